@@ -1,8 +1,11 @@
-# The peers' timing programs, built only on request and only where the peers are installed.
+# Timing programs, built only on request, and the peers' only where those are installed.
 pkg_check_modules(OPENMPI QUIET IMPORTED_TARGET ompi-c)
 if(OPENMPI_FOUND)
   add_executable(peer-openmpi EXCLUDE_FROM_ALL peers/mpi_peer.c)
   target_link_libraries(peer-openmpi PRIVATE PkgConfig::OPENMPI)
+  add_executable(ping-pong-openmpi EXCLUDE_FROM_ALL peers/ping_pong.c)
+  target_compile_definitions(ping-pong-openmpi PRIVATE WITH_MPI)
+  target_link_libraries(ping-pong-openmpi PRIVATE PkgConfig::OPENMPI)
 endif()
 
 pkg_check_modules(MPICH QUIET IMPORTED_TARGET mpich)
@@ -25,5 +28,17 @@ foreach(mpi ${RONDO_MPIS})
   target_link_libraries(both-ways-${mpi} PRIVATE PkgConfig::${mpi})
 endforeach()
 
+add_executable(bench-first-call EXCLUDE_FROM_ALL calls/first_call.c)
+target_link_libraries(bench-first-call PRIVATE rondo_objects)
+add_executable(bench-counts EXCLUDE_FROM_ALL calls/counts.c)
+target_link_libraries(bench-counts PRIVATE rondo::rondo)
+
 add_executable(peer-copy EXCLUDE_FROM_ALL peers/copy_peer.c)
 target_include_directories(peer-copy PRIVATE ../src)
+
+add_executable(delay-line EXCLUDE_FROM_ALL delay_line.c)
+
+add_executable(ping-pong EXCLUDE_FROM_ALL peers/ping_pong.c)
+add_executable(bench-groups EXCLUDE_FROM_ALL groups.c)
+target_link_libraries(ping-pong PRIVATE rondo::rondo)
+target_link_libraries(bench-groups PRIVATE rondo::rondo)

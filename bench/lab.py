@@ -20,6 +20,7 @@ class Cable:
     ends: tuple[int, int]
     mbit: float  # each way; 0 for no limit
     burst_kib: int = 32  # what the limiter lets through at once after a rest, as no cable does
+    delay_ms: float = 0  # each way; it needs the lab's `delay_line`
 
 
 def cables_of(rondo: Path, topology: str, mbit: float, burst_kib: int = 32) -> list[Cable]:
@@ -46,8 +47,11 @@ class Lab:
     A host reaches only its neighbours, until `forward` is called. Cable c is the device `cC`.
     """
 
-    def __init__(self, cables: Sequence[Cable]) -> None:
+    MPI_DEVICE = "host0"
+
+    def __init__(self, cables: Sequence[Cable], delay_line: Path | None = None) -> None:
         self.cables = cables
+        self.delay_line = delay_line
         self.hosts = 1 + max(max(cable.ends) for cable in cables)
         self.prefix = f"rondo{os.getpid()}-"
         self.cleanup = ExitStack()
@@ -60,7 +64,8 @@ class Lab:
                 stack.callback(batch, "ip", [f"netns del {self.namespace(host)}"])
             batch("ip", (f"link add c{c} netns {self.namespace(cable.ends[0])} type veth "
                          f"peer name c{c} netns {self.namespace(cable.ends[1])}"
-                         for c, cable in enumerate(self.cables)))
+                         for c, cable in enumerate(self.cables) if not cable.delay_ms))
+            self.lay_delayed_cables(stack)
             for host in range(self.hosts):
                 self.configure(host)
             self.cleanup = stack.pop_all()
@@ -68,6 +73,23 @@ class Lab:
 
     def __exit__(self, *_: object) -> None:
         self.cleanup.close()
+
+    def lay_delayed_cables(self, stack: ExitStack) -> None:
+        """Each is two tap devices, which one process joins. Not every kernel has netem.
+
+        That process runs in real time, or ranks that spin would add to the delay.
+        """
+        delays = {c: cable.delay_ms for c, cable in enumerate(self.cables) if cable.delay_ms}
+        if not delays:
+            return
+        words = [word for c, delay in delays.items() for word in (f"c{c}e0", f"c{c}e1", delay)]
+        line = stack.enter_context(subprocess.Popen(
+            self.on(0, ["chrt", "--fifo", 1, self.delay_line, *words]), stdout=subprocess.PIPE))
+        stack.callback(line.kill)
+        if not line.stdout or not line.stdout.readline():
+            raise RuntimeError("the delay line did not start")
+        batch("ip", (f"link set c{c}e{end} netns {self.namespace(self.cables[c].ends[end])} "
+                     f"name c{c}" for c in delays for end in (0, 1)), "-n", self.namespace(0))
 
     def namespace(self, host: int) -> str:
         return f"{self.prefix}{host}"
@@ -164,15 +186,18 @@ class Lab:
                            {"RONDO_RANK": rank, "RONDO_SECRET": self.folder.name, **settings})
                 for rank in range(self.hosts * slots)]
 
+    def mpi_address(self, host: int) -> str:
+        return self.address(host)
+
     def mpirun(self, options: Command, command: Command, slots: int = 1) -> "subprocess.Popen[str]":
         """Starts `slots` ranks a host under Open MPI, which needs `forward`."""
         settings = {"plm_rsh_agent": Path(__file__).with_name("lab-rsh.sh"),
                     "plm_rsh_no_tree_spawn": 1, "routed": "direct", "rtc": "^hwloc", "pml": "ob1",
-                    "btl": "tcp,self", "btl_tcp_if_include": "host0",
-                    "oob_tcp_if_include": "host0", "mpi_yield_when_idle": 1}
+                    "btl": "tcp,self", "btl_tcp_if_include": self.MPI_DEVICE,
+                    "oob_tcp_if_include": self.MPI_DEVICE, "mpi_yield_when_idle": 1}
         words = ["unshare", "-u", "sh", "-c", 'hostname host0; exec "$@"', "sh", "mpirun.openmpi",
                  "--allow-run-as-root", "--bind-to", "none",
-                 "-H", ",".join(f"{self.address(host)}:{slots}" for host in range(self.hosts)),
+                 "-H", ",".join(f"{self.mpi_address(host)}:{slots}" for host in range(self.hosts)),
                  *mca(settings)]
         return self.start(0, [*words, *options, *command],
                           {"LAB_PREFIX": self.prefix, "LAB_FOLDER": self.folder})

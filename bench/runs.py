@@ -67,6 +67,12 @@ def bench_command(call: Call, iterations: int) -> list[object]:
     return [RONDO, "bench", call[0], "--bytes", call[1], "--iterations", iterations, "--json"]
 
 
+def named(lab: Lab, topology: str, mbit: float) -> dict[str, object]:
+    """The settings of a job on a named shape."""
+    return {"RONDO_TOPOLOGY": topology, "RONDO_HOSTFILE": lab.hostfile(),
+            "RONDO_BANDWIDTH": f"{mbit}Mbit"}
+
+
 def rondo_in_lab(lab: Lab, call: Call, iterations: int, settings: Mapping[str, object],
                  slots: int = 1) -> dict[str, Any]:
     """One row of `rondo bench --json`."""

@@ -8,7 +8,7 @@ _rondo() {
     choices=
   elif [[ $word == -* ]]; then
     choices=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null | sed -n 's/^  ....\(--[a-z-]*\).*/\1/p')
-  elif [[ $before == -t || $before == --topology ]]; then
+  elif [[ ($before == -t || $before == --topology) && ! ${COMP_WORDS[1]} =~ ^(launch|cp)$ ]]; then
     choices="ring: torus: hyperring: hypercube: line: mesh: full:"
     compopt -o nospace 2>/dev/null
   elif [[ $before =~ ^(bench|plan|simulate|verify)$ ]]; then

@@ -1,7 +1,6 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS rondo EXPORT rondo)
-install(TARGETS rondo_cli)
 install(DIRECTORY include/ TYPE INCLUDE)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/rondo)
@@ -26,8 +25,14 @@ install(CODE [[
 install(FILES "${PROJECT_BINARY_DIR}/\${kind}/rondo.pc"
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+if(TARGET rondo-pmpi-abi)
+  get_target_property(cores rondo-pmpi-abi MANUALLY_ADDED_DEPENDENCIES)
+  install(TARGETS rondo-pmpi-abi ${cores} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
 foreach(mpi ${RONDO_MPIS})
   install(TARGETS rondo-mpi-${mpi} rondo-pmpi-${mpi} EXPORT rondo)
+  get_target_property(cores rondo-pmpi-${mpi} MANUALLY_ADDED_DEPENDENCIES)
+  install(TARGETS ${cores} DESTINATION ${CMAKE_INSTALL_LIBDIR})
   configure_file(packaging/rondo-mpi.pc.in rondo-mpi-${mpi}.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/rondo-mpi-${mpi}.pc
           DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
@@ -35,10 +40,14 @@ endforeach()
 
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS PATTERN CMakeLists.txt EXCLUDE)
-install(FILES packaging/completion.sh RENAME rondo
-        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 
-if(NOT CMAKE_CROSSCOMPILING)
+if(RONDO_COMMAND)
+  install(TARGETS rondo_cli)
+  install(FILES packaging/completion.sh RENAME rondo
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+endif()
+
+if(RONDO_COMMAND AND NOT CMAKE_CROSSCOMPILING)
   set(man_page ${PROJECT_BINARY_DIR}/rondo.1)
   set(man_sources man-page.sh rondo.1.head rondo.1.tail)
   list(TRANSFORM man_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
@@ -57,8 +66,10 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SECTION science)
   set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/triggers)
   # The libraries for an MPI are of use only where that MPI is installed already.
+  execute_process(COMMAND getconf GNU_LIBC_VERSION OUTPUT_VARIABLE libc ERROR_QUIET)
+  string(REGEX MATCH "[0-9.]+" libc "${libc}")
   set(CPACK_DEBIAN_PACKAGE_DEPENDS
-      "libc6, libstdc++6, libjansson4, libsodium23, libisal2, libpopt0")
+      "libc6 (>= ${libc}), libstdc++6, libjansson4, libsodium23, libisal2, libpopt0")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openmpi-bin | mpich")
   set(CPACK_SOURCE_GENERATOR TGZ)
   set(CPACK_SOURCE_PACKAGE_FILE_NAME rondo-${PROJECT_VERSION})

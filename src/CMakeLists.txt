@@ -1,4 +1,4 @@
-set(layers base topology schedule protocol sim transport comm)
+set(layers base os topology schedule protocol link join engine node comm study)
 list(TRANSFORM layers APPEND /*.c OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
 
@@ -7,9 +7,21 @@ add_library(rondo_objects OBJECT ${sources})
 target_include_directories(rondo_objects PUBLIC . ../include)
 target_compile_definitions(rondo_objects PRIVATE RONDO_VERSION_TEXT="${PROJECT_VERSION}")
 target_link_libraries(rondo_objects PUBLIC PkgConfig::JANSSON PkgConfig::SODIUM PkgConfig::ISAL
-                                           Threads::Threads m)
+                                           Threads::Threads ${CMAKE_DL_LIBS} m)
 
-set_source_files_properties(comm/reduce.c PROPERTIES COMPILE_OPTIONS
+# The digest by which builds know each other. Configuring writes it too, for the linters.
+file(GLOB_RECURSE digested CONFIGURE_DEPENDS *.[ch] *.def)
+set(digest_header ${CMAKE_CURRENT_BINARY_DIR}/source_digest.h)
+set(write_digest ${CMAKE_COMMAND} -DSOURCES=${CMAKE_CURRENT_SOURCE_DIR} -DHEADER=${digest_header}
+                 -P ${CMAKE_CURRENT_SOURCE_DIR}/source_digest.cmake)
+execute_process(COMMAND ${write_digest} COMMAND_ERROR_IS_FATAL ANY)
+add_custom_command(OUTPUT ${digest_header} COMMAND ${write_digest} VERBATIM
+                   DEPENDS ${digested} source_digest.cmake)
+add_custom_target(rondo_source_digest DEPENDS ${digest_header})
+add_dependencies(rondo_objects rondo_source_digest)
+target_include_directories(rondo_objects PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+set_source_files_properties(engine/reduce.c engine/average.c PROPERTIES COMPILE_OPTIONS
                             "-fopenmp-simd;-fno-trapping-math")
 
 add_library(rondo SHARED)
@@ -28,9 +40,16 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_BUILD_TYPE MATCHES Rel AND NOT RON
     $<IF:$<STREQUAL:$<TARGET_PROPERTY:NAME>,rondo>,-flto=auto,-fno-lto>)
 endif()
 
+if(NOT RONDO_COMMAND)
+  return()
+endif()
+pkg_check_modules(POPT REQUIRED IMPORTED_TARGET popt)
+
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(rondo_cli ${cli_sources})
-target_link_libraries(rondo_cli PRIVATE rondo PkgConfig::JANSSON PkgConfig::POPT m)
+target_include_directories(rondo_cli PRIVATE .)
+target_link_libraries(rondo_cli PRIVATE rondo PkgConfig::JANSSON PkgConfig::POPT PkgConfig::SODIUM
+                                        PkgConfig::ISAL m)
 # Only the command links the SAT solver, which is a static C++ library.
 find_library(CADICAL cadical REQUIRED)
 target_link_libraries(rondo_cli PRIVATE ${CADICAL} stdc++)

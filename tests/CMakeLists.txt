@@ -21,6 +21,13 @@ foreach(source ${rank_programs})
   target_link_libraries(rank-${name} PRIVATE rondo::rondo m)
 endforeach()
 
+# nodes/: whole jobs in one process, on simulated threads and sockets.
+add_subdirectory(nodes)
+
+# search/: every interleaving of the control protocols, for a few ranks.
+add_executable(search-faults search/main.c search/machine.c)
+target_link_libraries(search-faults PRIVATE rondo_objects)
+
 # fuzz/: only the fuzz preset can link these, but every build keeps them compiling.
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.c)
 add_library(fuzz_objects OBJECT ${fuzzers})

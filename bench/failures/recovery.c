@@ -1,9 +1,13 @@
-/* A rank for bench/failures.py, which has three parts:
+/* A rank for bench/failures.py, which has these parts:
  *
  *   outage BYTES  Repeats an allreduce until one succeeds after a recovery. Prints the clock then,
  *                 and the share of a core that the failed call used.
  *   remnant BYTES Loses the last rank, and prints the time of an allreduce among the others.
- *   stripe BYTES TO SPARE  Prints the time of a striped send from rank 0. */
+ *   stripe BYTES TO SPARE  Prints the time of a striped send from rank 0.
+ *   heal BYTES    Repeats a short allreduce and rondo_grow, and prints the time from before
+ *                 rondo_init to its first right result. After SIGUSR1, times an allreduce.
+ *   grow 0        Prints the times of 1,000 barriers, and of 1,000 calls of rondo_grow with
+ *                 nobody waiting. */
 #include <rondo.h>
 
 #include <signal.h>
@@ -11,7 +15,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { REPEATS = 3 };
+enum { REPEATS = 3, MANY = 1000 };
 
 /* A shorter call was at work and not waiting, as when its plan does not use the cut cable. */
 #define LONG_WAIT 0.1
@@ -65,7 +69,7 @@ static void outage(void) {
 }
 
 /* The mean of some runs, after one to warm up. Each ends when the slowest rank is done. */
-static void print_time(void (*run)(void)) {
+static double mean_time(void (*run)(void)) {
   double total = 0;
   for (int repeat = 0; repeat <= REPEATS; repeat++) {
     check(rondo_barrier(comm));
@@ -75,8 +79,10 @@ static void print_time(void (*run)(void)) {
     check(rondo_allreduce(comm, &took, &took, 1, RONDO_F64, RONDO_MAX));
     total += repeat > 0 ? took : 0;
   }
-  printf("%.6f\n", total / REPEATS);
+  return total / REPEATS;
 }
+
+static void print_time(void (*run)(void)) { printf("%.6f\n", mean_time(run)); }
 
 static void checked_allreduce(void) { check(allreduce()); }
 
@@ -91,6 +97,41 @@ static void remnant(void) {
   while (rondo_barrier(comm) != RONDO_OK);
   print_time(checked_allreduce);
   check_output((float)rondo_size(comm));
+}
+
+static volatile sig_atomic_t is_told_to_stop;
+
+static void on_signal(__attribute__((unused)) int number) { is_told_to_stop = 1; }
+
+static void heal(double began) {
+  signal(SIGUSR1, on_signal);
+  for (int sums[] = {0, 0}; sums[1] == 0;) {
+    rondo_status status =
+        rondo_allreduce(comm, (int[]){1, is_told_to_stop}, sums, 2, RONDO_I32, RONDO_SUM);
+    if (status == RONDO_OK && sums[0] != rondo_size(comm))
+      exit(1);
+    if (status == RONDO_OK && began > 0) {
+      printf("%.6f\n", seconds_on(CLOCK_MONOTONIC) - began);
+      fflush(stdout);
+      began = 0;
+    }
+    if (status == RONDO_OK)
+      status = rondo_grow(comm, NULL);
+    if (status != RONDO_OK)
+      check(rondo_recover(comm, NULL));
+  }
+  print_time(checked_allreduce);
+  check_output((float)rondo_size(comm));
+}
+
+static void many_barriers(void) {
+  for (int i = 0; i < MANY; i++)
+    check(rondo_barrier(comm));
+}
+
+static void many_growths(void) {
+  for (int i = 0; i < MANY; i++)
+    check(rondo_grow(comm, NULL));
 }
 
 static int target, spare_paths;
@@ -114,11 +155,18 @@ int main(int argc, char **argv) {
     return 1;
   for (size_t i = 0; i < count; i++)
     input[i] = 1;
+  double began = seconds_on(CLOCK_MONOTONIC);
   check(rondo_init(NULL, &comm));
   if (!strcmp(argv[1], "outage")) {
     outage();
   } else if (!strcmp(argv[1], "remnant")) {
     remnant();
+  } else if (!strcmp(argv[1], "heal")) {
+    heal(began);
+  } else if (!strcmp(argv[1], "grow")) {
+    double barriers = mean_time(many_barriers), growths = mean_time(many_growths);
+    if (rondo_rank(comm) == 0)
+      printf("%.6f %.6f\n", barriers, growths);
   } else if (argc == 5) {
     target = (int)strtol(argv[3], NULL, 10);
     spare_paths = (int)strtol(argv[4], NULL, 10);

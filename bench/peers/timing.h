@@ -2,14 +2,17 @@
  * of calls that each start from a barrier and last as long as their slowest rank.
  *
  * The arguments are ITERATIONS and then any number of COLLECTIVE:BYTES. Rank 0 prints a line
- * "COLLECTIVE BYTES SECONDS" for each. */
+ * "COLLECTIVE BYTES SECONDS" for each.
+ *
+ * On slow cables a barrier lets ranks go at different times, which would count against the call.
+ * With PEER_SETTLE_SECONDS, ranks that share a clock instead all start that long after the last. */
 #ifndef RONDO_BENCH_TIMING_H
 #define RONDO_BENCH_TIMING_H
 
+#include "median.h"
+
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum collective { ALLREDUCE, ALLGATHER, BROADCAST };
 
@@ -18,14 +21,16 @@ static void peer_call(enum collective collective, float *in, float *out, size_t 
 static void peer_barrier(void);
 static void peer_maximum(double *values, size_t count);
 
-static double now(void) {
-  struct timespec t;
-  clock_gettime(CLOCK_MONOTONIC, &t);
-  return (double)t.tv_sec + 1e-9 * (double)t.tv_nsec;
-}
-
-static int by_value(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+static void start_together(void) {
+  const char *settle = getenv("PEER_SETTLE_SECONDS");
+  if (!settle) {
+    peer_barrier();
+    return;
+  }
+  double start = now() + strtod(settle, NULL);
+  peer_maximum(&start, 1);
+  struct timespec until = {(time_t)start, (long)(1e9 * (start - (double)(time_t)start))};
+  clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
 
 static size_t expected(enum collective collective, size_t ranks, size_t count, size_t i) {
@@ -45,7 +50,7 @@ static double median_time(enum collective collective, int rank, int ranks, size_
   for (size_t i = 0; i < count; i++)
     in[i] = out[i] = (float)(rank + i % 11);
   for (size_t i = 0; i <= iterations; i++) {
-    peer_barrier();
+    start_together();
     double start = now();
     peer_call(collective, in, out, count);
     times[i] = now() - start;
@@ -56,12 +61,11 @@ static double median_time(enum collective collective, int rank, int ranks, size_
       exit(1);
     }
   peer_maximum(times, iterations + 1);
-  qsort(times + 1, iterations, sizeof *times, by_value);
-  double median = times[1 + iterations / 2];
+  double seconds = median(times + 1, iterations);
   free(in);
   free(out);
   free(times);
-  return median;
+  return seconds;
 }
 
 static void time_all(int rank, int ranks, char **arguments) {

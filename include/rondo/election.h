@@ -26,8 +26,8 @@ typedef struct rondo_election {
 
   size_t nodes;        /* may be 0 if `ring` implies it */
   const uint64_t *ids; /* distinct; or NULL, and then `ring` arranges 1 to n */
-  /* "random", "ascending", "descending", "bit-reversed", "fibonacci", "pieces:3x5" or
-   * "composed:3,1,2/2,1". */
+  /* "random", "ascending", "descending", "bit-reversed", "fibonacci", "alternating", "pieces:3x5"
+   * or "composed:3,1,2/2,1". */
   const char *ring;
 
   const size_t *starters; /* the positions that start unprompted; NULL means all */

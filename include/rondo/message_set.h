@@ -1,8 +1,9 @@
-/* Unidirectional algorithms as sets (Bodlaender 1985, sections 2 and 5). See docs/elections.md.
+/* Algorithms as sets (Bodlaender 1985, sections 2 and 5). See docs/elections.md.
  *
- * In an algorithm's full-information form, a message is the list of the ids that it has passed.
- * The algorithm is then just the set of the lists that get sent. A set here holds either order
- * patterns, where 2,1 stands for any falling pair, or lists of the actual ids 1 to m. */
+ * In a unidirectional algorithm's full-information form, a message is the list of the ids that it
+ * has passed. The algorithm is then just the set of the lists that get sent. A set here holds
+ * either order patterns, where 2,1 stands for any falling pair, or lists of the actual ids 1 to m.
+ */
 #ifndef RONDO_MESSAGE_SET_H
 #define RONDO_MESSAGE_SET_H
 
@@ -65,5 +66,16 @@ RONDO_API rondo_status rondo_message_set_count(const rondo_message_set *set, con
 
 /* The algorithm that sends exactly these messages. It solves B, and lasts as long as the set. */
 RONDO_API const rondo_protocol *rondo_message_set_protocol(const rondo_message_set *set);
+
+/* On a bidirectional ring, a message is its sender's id and all that it has received, in order:
+ * "3(l:1 r:2(r:4))" heard 1 from its left, and then 2 from its right, which had heard 4. The ids
+ * are ranks. `for_any_ids` is false if only some ids in that order send the message. */
+typedef void rondo_sided_message_function(rondo_side to, const char *pattern, bool for_any_ids,
+                                          void *context);
+
+/* Reports each message of at most `length` ids, from 3 to 7, that a deterministic algorithm can
+ * send under any schedule, on a ring of three or more nodes. */
+RONDO_API rondo_status rondo_sided_sets_of(const rondo_protocol *protocol, size_t length,
+                                           rondo_sided_message_function *report, void *context);
 
 #endif

@@ -50,6 +50,7 @@ typedef struct rondo_plan_options {
   size_t bytes;          /* in a rank's larger buffer */
   size_t element_size;   /* data is cut only between elements; 0 means 1 */
   const char *algorithm; /* NULL for the one that a job would choose */
+  size_t reproducible;   /* nonzero if a reduction must add in rank order, as RONDO_REPRODUCIBLE */
 } rondo_plan_options;
 
 /* The algorithms of a collective, counted from 0; NULL after the last. Those named "kary" and
@@ -100,6 +101,24 @@ RONDO_API rondo_status rondo_plan_balance(const rondo_plan *plan, rondo_balance 
 /* Jung and Sakho's M(p,v)(n,k,t): the nodes of the torus with n sides of k that lie t hops from a
  * node, and are v hops from it along exactly p of the dimensions. */
 RONDO_API rondo_status rondo_torus_count(int p, int v, int n, int k, int t, uint64_t *count);
+
+/* ---- Advice on cabling ---- */
+
+/* The library fills this in, and later releases may add to its end. It lasts until the function
+ * below returns. */
+typedef struct rondo_candidate {
+  const rondo_topology *topology; /* named "searched" if rondo_topology_parse has no name for it */
+  const rondo_plan_summary *plan;
+  int ports;                              /* the most that a machine uses */
+  int machines_survived, cables_survived; /* whichever fail, the rest stay connected */
+} rondo_candidate;
+
+typedef void rondo_candidate_function(const rondo_candidate *candidate, void *context);
+
+/* Reports ways to cable machines that have so many ports each, the fastest for `call` first. */
+RONDO_API rondo_status rondo_advise(int machines, int ports, const rondo_network_options *figures,
+                                    const rondo_plan_options *call,
+                                    rondo_candidate_function *report, void *context);
 
 /* ---- Exports. A plan that is too large for one is refused before anything is written. ---- */
 

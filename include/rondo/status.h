@@ -20,7 +20,8 @@ typedef enum rondo_status {
   RONDO_PEER_FAILED = 6,  /* Another rank, or a cable, was lost. */
   RONDO_MISMATCH = 7,     /* Ranks differ in their call, their cluster or their secret. */
   RONDO_FAULTY = 8,       /* A verifier found a fault in what it was given. */
-  RONDO_EXCLUDED = 9      /* This rank is cut off from the majority, and cannot go on. */
+  RONDO_EXCLUDED = 9,     /* This rank is cut off from the majority, and cannot go on. */
+  RONDO_ABORTED = 10      /* This rank gave up. */
 } rondo_status;
 
 /* The cause of the calling thread's last failure. Valid until its next call into rondo. */

@@ -9,7 +9,8 @@
 /* A connected graph. It never changes, so threads may share it. */
 typedef struct rondo_topology rondo_topology;
 
-/* Builds a shape: ring:8, torus:3x4x5, hyperring:11, hypercube:4, line:5, mesh:3x4 or full:4. */
+/* Builds a shape: ring:8, torus:3x4x5, hyperring:11, hypercube:4, line:5, mesh:3x4, full:4,
+ * circulant:12+2+3, bipartite:4x4 or parallel:2:ring:4. */
 RONDO_API rondo_status rondo_topology_parse(const char *name, rondo_topology **topology);
 
 /* Reads a cluster file. */
@@ -25,11 +26,25 @@ RONDO_API rondo_status rondo_topology_subset(const rondo_topology *topology, con
 RONDO_API rondo_status rondo_topology_write(const rondo_topology *topology, double bytes_per_second,
                                             FILE *file);
 
+/* Draws it as SVG, with the names of the hosts and ports where it has them. */
+RONDO_API rondo_status rondo_topology_draw(const rondo_topology *topology, FILE *file);
+
 /* Frees a topology. Accepts NULL. */
 RONDO_API void rondo_topology_free(rondo_topology *topology);
 
 /* The shape's name in its usual spelling, or the cluster file's path. */
 RONDO_API const char *rondo_topology_name(const rondo_topology *topology);
+
+/* The shape that the cables make, such as "ring:4", whatever the ranks' numbers; or NULL. Parallel
+ * cables count as one. */
+RONDO_API const char *rondo_topology_shape(const rondo_topology *topology);
+
+/* What the user should know about a topology that was discovered: that some of its cables are ways
+ * across a shared network, and which. Or NULL. */
+RONDO_API const char *rondo_topology_remark(const rondo_topology *topology);
+
+/* The name of a node's machine, from discovery or a cluster file; or NULL. */
+RONDO_API const char *rondo_topology_host(const rondo_topology *topology, int node);
 
 /* How many nodes and cables there are. */
 RONDO_API int rondo_topology_nodes(const rondo_topology *topology);
@@ -40,6 +55,19 @@ RONDO_API int rondo_topology_diameter(const rondo_topology *topology);
 
 /* The number of cables at a node, or -1 if there is no such node. */
 RONDO_API int rondo_topology_degree(const rondo_topology *topology, int node);
+
+/* The node that a node's cable leads to, or -1. A node's ports count from 0 up to its degree. */
+RONDO_API int rondo_topology_neighbour(const rondo_topology *topology, int node, int port);
+
+/* A shape is a grid, in which rings, lines, hyper-rings and full graphs have one dimension. Any
+ * other graph has 0. */
+RONDO_API int rondo_topology_dimensions(const rondo_topology *topology);
+
+/* The nodes along a dimension, or -1 if there is no such dimension. Dimensions count from 0. */
+RONDO_API int rondo_topology_side(const rondo_topology *topology, int dimension);
+
+/* Where a node lies along a dimension, from 0; or -1 if there is no such node or dimension. */
+RONDO_API int rondo_topology_coordinate(const rondo_topology *topology, int node, int dimension);
 
 /* The node at `end` 0 or 1 of a cable, or -1 if there is no such end. Cables count from 0. */
 RONDO_API int rondo_cable_node(const rondo_topology *topology, int cable, int end);

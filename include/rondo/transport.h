@@ -37,6 +37,11 @@ typedef struct rondo_transport {
   ssize_t (*receive)(void *link, const struct iovec *parts, int count);
   int (*ready)(void *link, int events);
   void (*close)(void *link, int failed);
+
+  /* If not 0, and the links are rondo's own, the communicator has groups and messages. It then has
+   * threads that relay for them and spread the news of a failure, and that call none of the above.
+   * End it with rondo_finalize. */
+  size_t has_groups;
 } rondo_transport;
 
 /* As rondo_options_from_environment, but reads no rank or size: the other system knows those. */
@@ -55,6 +60,10 @@ RONDO_API rondo_status rondo_init_over(const rondo_transport *transport,
 /* Frees a communicator from rondo_init_over without waiting for the other ranks. Its requests must
  * have ended, and either all ranks end it this way or none. Accepts NULL. */
 RONDO_API void rondo_detach(rondo_comm *comm);
+
+/* As rondo_detach, for a rank that cannot go on although none of its calls has failed. Its
+ * neighbours' calls fail, where they would have waited for it. */
+RONDO_API void rondo_abandon(rondo_comm *comm);
 
 /* Sets the last error and returns `status`, for a transport's functions to fail with. */
 RONDO_API rondo_status rondo_set_error(rondo_status status, const char *cause);

@@ -1,6 +1,7 @@
 /* Sizes, times and rates as people write them. */
 #include "base/ascii.h"
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/util.h"
 
 #include <ctype.h>
@@ -53,6 +54,7 @@ static const char *apply_prefix(struct quantity *quantity) {
 }
 
 rondo_status rondo_parse_size(const char *text, size_t *bytes) {
+  DEFAULT_FLOAT_MODE();
   NEED(text, bytes);
   struct quantity size;
   const char *unit = split(text, &size) ? apply_prefix(&size) : NULL;
@@ -67,6 +69,7 @@ rondo_status rondo_parse_size(const char *text, size_t *bytes) {
 }
 
 rondo_status rondo_parse_time(const char *text, double *seconds) {
+  DEFAULT_FLOAT_MODE();
   NEED(text, seconds);
   static const struct {
     const char *name;
@@ -85,6 +88,7 @@ rondo_status rondo_parse_time(const char *text, double *seconds) {
 }
 
 rondo_status rondo_parse_rate(const char *text, double *bytes_per_second) {
+  DEFAULT_FLOAT_MODE();
   NEED(text, bytes_per_second);
   struct quantity rate;
   if (!split(text, &rate))

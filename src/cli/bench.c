@@ -6,7 +6,6 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/param.h>
-#include <time.h>
 
 enum { MOST_AUTOMATIC_ITERATIONS = 2000, MOST_ITERATIONS = 10000000 };
 
@@ -27,12 +26,6 @@ struct result {
   rondo_explanation plan;
 };
 
-static double now(void) {
-  struct timespec t;
-  clock_gettime(CLOCK_MONOTONIC, &t);
-  return (double)t.tv_sec + 1e-9 * (double)t.tv_nsec;
-}
-
 /* Each call starts from a barrier, and takes as long as its slowest rank. Returns the median. */
 static double time_calls(const struct workload *w, size_t iterations) {
   double *times = cli_alloc(iterations, sizeof *times);
@@ -40,9 +33,9 @@ static double time_calls(const struct workload *w, size_t iterations) {
     if (i == iterations - 1)
       workload_fill(w);
     cli_check(rondo_barrier(w->comm));
-    double start = now();
+    double start = cli_now();
     cli_check(workload_call(w));
-    times[i] = now() - start;
+    times[i] = cli_now() - start;
   }
   cli_check(rondo_allreduce(w->comm, times, times, iterations, RONDO_F64, RONDO_MAX));
   double median = cli_median(times, iterations);
@@ -147,6 +140,8 @@ static int rank_main(void *data) {
   struct workload *w = &b->workload;
   cli_check(rondo_init(NULL, &w->comm));
   bool is_first = rondo_rank(w->comm) == 0, prints = is_first && !cli_is_stdout(b->trace);
+  if (is_first)
+    cli_remark(rondo_comm_topology(w->comm));
   if (prints && !b->json)
     print_heading(w);
   json_t *rows = json_array();

@@ -59,8 +59,12 @@ static void report(struct calibration *c) {
     cli_check(rondo_profile_write(c->topology, c->latencies, c->bandwidths, file));
     cli_close(file, c->path);
   }
-  if (!cli_is_stdout(c->path))
-    (c->json ? print_json : print_table)(c);
+  if (cli_is_stdout(c->path))
+    return;
+  if (c->json)
+    print_json(c);
+  else
+    print_table(c);
 }
 
 static int rank_main(void *data) {

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 const struct command *cli_command;
@@ -120,6 +121,12 @@ rondo_type cli_type(const char *text) {
            text);
 }
 
+double cli_now(void) {
+  struct timespec t;
+  clock_gettime(CLOCK_MONOTONIC, &t);
+  return (double)t.tv_sec + 1e-9 * (double)t.tv_nsec;
+}
+
 static int by_value(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
@@ -130,21 +137,33 @@ double cli_median(double *values, size_t count) {
 }
 
 bool cli_is_file(const char *topology) {
+  if (cli_is_auto(topology))
+    return false;
   return strchr(topology, '/') || strcasestr(topology, ".json") ||
          (!strchr(topology, ':') && !access(topology, F_OK));
 }
 
+bool cli_is_auto(const char *topology) { return topology && !strcasecmp(topology, "auto"); }
+
 rondo_topology *cli_topology(const char *text) {
   if (!text)
     cli_exit(EXIT_USAGE, "name a topology, as in -t torus:3x3");
+  if (cli_is_auto(text))
+    cli_exit(EXIT_USAGE, "only a running job can discover its cabling; give -t a shape, or a file "
+                         "from rondo discover --write");
   rondo_topology *topology;
   cli_check(cli_is_file(text) ? rondo_topology_load(text, &topology)
                               : rondo_topology_parse(text, &topology));
   return topology;
 }
 
+void cli_remark(const rondo_topology *topology) {
+  if (rondo_topology_remark(topology))
+    fprintf(stderr, "rondo %s: %s\n", cli_command->name, rondo_topology_remark(topology));
+}
+
 void cli_export_topology(const char *text) {
-  bool is_file = cli_is_file(text);
+  bool is_file = cli_is_file(text) || cli_is_auto(text);
   unsetenv(is_file ? "RONDO_TOPOLOGY" : "RONDO_CLUSTER");
   if (is_file)
     unsetenv("RONDO_HOSTFILE");

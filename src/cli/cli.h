@@ -17,6 +17,7 @@ struct command {
   const char *example;  /* likewise */
   const char *launcher; /* what comes before the example, or NULL */
   bool runs_program;    /* options end at the first other word */
+  bool is_internal;     /* so --help leaves it out */
   int (*run)(int argc, const char **argv);
 };
 
@@ -72,14 +73,23 @@ void cli_sweep(struct sizes *sizes, const char *first, const char *last, int fac
 /* Adds a list of sizes and sweeps, such as "8,1KiB..4MiB"; or exits. */
 void cli_sizes(struct sizes *sizes, const char *text, int factor);
 
+/* Seconds, from any start. */
+double cli_now(void);
+
 /* Sorts the values. */
 double cli_median(double *values, size_t count);
 
 /* Whether a -t value names a cluster file and not a shape. */
 bool cli_is_file(const char *topology);
 
+/* Whether it is "auto", which leaves the cabling to discovery. Accepts NULL. */
+bool cli_is_auto(const char *topology);
+
 /* Builds the topology that a -t value names, or exits. */
 rondo_topology *cli_topology(const char *text);
+
+/* Prints the topology's remark on standard error, if it has one. */
+void cli_remark(const rondo_topology *topology);
 
 /* Puts a -t value in the environment, for ranks to read. */
 void cli_export_topology(const char *text);

@@ -58,7 +58,7 @@ static int run(int argc, const char **argv) {
       CLI_FLAG("list", &list, "list the algorithms"),
       CLI_TEXT("ids", 0, &id_list, "3,1,2", "the ring, in the direction of travel"),
       CLI_TEXT("ring", 0, &election.ring, "SHAPE",
-               "random, ascending, descending, bit-reversed, fibonacci, pieces:3x5 or "
+               "random, ascending, descending, bit-reversed, fibonacci, alternating, pieces:3x5 or "
                "composed:3,1,2/2,1"),
       CLI_TEXT("goal", 0, &goal, "A-E", "the problem to solve; an announcement is added if needed"),
       CLI_FLAG("time-n", &time_n, "run the form that solves B or D in time n"),

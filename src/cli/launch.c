@@ -1,10 +1,9 @@
 #include "launch.h"
 
+#include "process.h"
 #include "supervisor.h"
 
-#include <sched.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -19,21 +18,6 @@ static void set_number(const char *name, int value) {
   char text[16];
   snprintf(text, sizeof text, "%d", value);
   setenv(name, text, 1);
-}
-
-/* Ranks that wake each other tend to pile up on one core, where they run in turns. So each rank
- * keeps to its own share of the cores; or to one, if there are too few and they divide evenly. */
-static void bind_to_cores(int rank, int ranks) {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores))
-    return;
-  int count = CPU_COUNT(&cores), shares = MIN(ranks, count);
-  if (ranks % shares != 0)
-    return;
-  for (int core = 0, index = 0; index < count; core++)
-    if (CPU_ISSET(core, &cores) && index++ * shares / count != rank % shares)
-      CPU_CLR(core, &cores);
-  sched_setaffinity(0, sizeof cores, &cores);
 }
 
 static int become_rank(int rank, void *context) {
@@ -56,37 +40,70 @@ static int apply_options(const struct launch *launch) {
   const char *name = getenv("RONDO_CLUSTER");
   if (!name || !*name)
     name = getenv("RONDO_TOPOLOGY");
-  if (!name || !*name)
+  if (!name || !*name || cli_is_auto(name))
     return ranks;
   rondo_topology *topology = cli_topology(name);
   int nodes = rondo_topology_nodes(topology);
   rondo_topology_free(topology);
   if (nodes > MOST_RANKS)
     cli_exit(EXIT_USAGE, "%s has %d nodes; a job's limit is %d", name, nodes, MOST_RANKS);
-  if (ranks && ranks != nodes && !getenv("RONDO_HOSTFILE"))
+  if (ranks && ranks != nodes && !getenv("RONDO_HOSTFILE") && !getenv("RONDO_LOCAL_SIZE"))
     cli_exit(EXIT_USAGE, "%s has %d nodes, but -n asks for %d ranks", name, nodes, ranks);
   return ranks ? ranks : nodes;
 }
 
 int launch_ranks(const struct launch *launch, int (*rank_main)(void *data), void *data) {
+  unsetenv("RONDO_LOCAL_RANK"); /* they would be those of a job around this one */
+  unsetenv("RONDO_LOCAL_SIZE");
+  unsetenv("RONDO_REJOIN");
   int ranks = apply_options(launch);
   if (ranks == 0)
     cli_exit(EXIT_USAGE, "say how many ranks to start, with -n or -t");
-  if (launch->topology && cli_is_file(launch->topology))
+  if (launch->topology && cli_is_file(launch->topology)) {
     setenv("RONDO_LOCAL", "1", 1);
+    fprintf(stderr,
+            "rondo %s: this is a rehearsal: all %d ranks of %s run on this machine, and no "
+            "address in it is used\n",
+            cli_command->name, ranks, launch->topology);
+  }
   set_number("RONDO_SIZE", ranks);
   char job[64];
   snprintf(job, sizeof job, "run-%d-%lld", getpid(), (long long)time(NULL));
   setenv("RONDO_JOB", job, 1);
+  setenv("RONDO_RUN", job,
+         1); /* tells a launcher's ranks, inside one of ours, what is not theirs */
 
-  return supervise_ranks(ranks, launch->keep_going, become_rank,
+  return supervise_ranks(ranks, launch->policy, become_rank,
                          &(struct start){launch, ranks, rank_main, data});
 }
 
+/* -n may supply the size of a job that is started by hand, but not contradict one. */
+static void check_ranks(int asked) {
+  const char *size = getenv("RONDO_SIZE");
+  if (!size || !*size)
+    set_number("RONDO_SIZE", asked);
+  rondo_options job = {.size = sizeof job};
+  cli_check(rondo_options_from_environment(&job));
+  if (job.ranks != asked)
+    cli_exit(EXIT_USAGE, "-n asks for %d ranks, but this process was started as rank %d of %d",
+             asked, job.rank, job.ranks);
+}
+
+static bool has_given_rank(void) {
+  rondo_options job = {.size = sizeof job};
+  cli_check(rondo_options_from_environment(&job));
+  return job.rank >= 0;
+}
+
 int launch_unless_launched(const struct launch *launch, int (*rank_main)(void *data), void *data) {
-  if (!rondo_is_launched())
+  if (launch->topology)
+    cli_export_topology(launch->topology);
+  bool names_file = launch->topology && cli_is_file(launch->topology);
+  bool is_rehearsal = names_file && !launch->never_rehearses && !has_given_rank();
+  if (is_rehearsal || !rondo_is_launched())
     return launch_ranks(launch, rank_main, data);
-  if (apply_options(launch) && launch->ranks)
-    setenv("RONDO_SIZE", launch->ranks, 0);
+  int ranks = apply_options(launch);
+  if (launch->ranks)
+    check_ranks(ranks);
   return rank_main(data);
 }

@@ -3,19 +3,24 @@
 #define RONDO_CLI_LAUNCH_H
 
 #include "cli.h"
+#include "outcome.h"
 
 struct launch {
   const char *ranks, *topology; /* the values of -n and -t, or NULL */
-  int keep_going, unbound;
+  struct policy policy;
+  int unbound;
+  bool never_rehearses; /* with -t FILE, this process is one rank even if nothing says which */
 };
 
 #define CLI_RANKS(place) CLI_TEXT("ranks", 'n', place, "N", "the number of ranks")
+
+#define CLI_STATS(place) CLI_FLAG("stats", place, "at the end, say where the time went")
 
 /* Runs `rank_main` in a new process for each rank, with the job in its environment. Returns the
  * job's exit status. */
 int launch_ranks(const struct launch *launch, int (*rank_main)(void *data), void *data);
 
-/* Likewise, unless a launcher has made this process a rank already; then it runs `rank_main`
+/* Likewise, unless this process is one rank of a job already; then it runs `rank_main`
  * here. */
 int launch_unless_launched(const struct launch *launch, int (*rank_main)(void *data), void *data);
 

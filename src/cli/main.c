@@ -17,7 +17,8 @@ static void print_usage(FILE *file) {
         "Usage: rondo COMMAND [OPTION...]\n\n",
         file);
   for (const struct command *const *command = commands; *command; command++)
-    fprintf(file, "  %-10s %s\n", (*command)->name, (*command)->summary);
+    if (!(*command)->is_internal)
+      fprintf(file, "  %-10s %s\n", (*command)->name, (*command)->summary);
   fputs("\n'rondo COMMAND --help' lists a command's options, with an example.\n", file);
 }
 

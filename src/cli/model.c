@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 struct poptOption model_options(struct model_flags *f) {
   const struct poptOption table[MODEL_OPTION_COUNT] = {
@@ -13,10 +14,12 @@ struct poptOption model_options(struct model_flags *f) {
                "the whole buffer (4MiB; for verify, what the file covers)"),
       CLI_TEXT("type", 0, &f->type, "TYPE", "cut only between such elements (u8)"),
       CLI_TEXT("root", 0, &f->root, "RANK", "the root (0)"),
+      CLI_TEXT("failed", 0, &f->failed, "RANK,...", "leave these out, and renumber the rest"),
       CLI_TEXT("ports", 0, &f->ports, "one|all", "how many a node uses at once (all)"),
       CLI_TEXT("latency", 0, &f->latency, "TIME", "of a cable (20us)"),
       CLI_TEXT("bandwidth", 0, &f->bandwidth, "RATE", "of a cable that states none (1Gbit)"),
       CLI_TEXT("profile", 0, &f->profile, "FILE", "figures from rondo calibrate"),
+      CLI_FLAG("reproducible", &f->reproducible, "add floats in rank order, and prove it"),
       CLI_JSON(&f->json),
       POPT_TABLEEND};
   memcpy(f->table, table, sizeof table);
@@ -29,7 +32,7 @@ static const char *setting(const char *option, const char *variable) {
   return value && (option || *value) ? value : NULL;
 }
 
-static rondo_network_options read_figures(const struct model_flags *f, bool switched) {
+rondo_network_options model_read_figures(const struct model_flags *f, bool switched) {
   rondo_network_options o = {sizeof o, switched, RONDO_DEFAULT_LATENCY, RONDO_DEFAULT_BANDWIDTH,
                              setting(f->profile, "RONDO_PROFILE")};
   if (f->profile && (f->latency || f->bandwidth))
@@ -47,24 +50,57 @@ static rondo_network_options read_figures(const struct model_flags *f, bool swit
   return o;
 }
 
+/* The survivors keep their order, as after rondo_recover. */
+static void drop_failed(struct model *model, const struct model_flags *f, rondo_topology **t) {
+  int nodes = rondo_topology_nodes(*t), count = 0;
+  size_t failures;
+  uint64_t *failed = cli_numbers("a failed rank", f->failed, nodes - 1, &failures);
+  bool *has_failed = cli_alloc(nodes, sizeof *has_failed);
+  int *survivors = cli_alloc(nodes, sizeof *survivors);
+  for (size_t i = 0; i < failures; i++)
+    has_failed[failed[i]] = true;
+  rondo_collective c = model->call.collective;
+  bool has_root =
+      c == RONDO_BROADCAST || c == RONDO_REDUCE || c == RONDO_GATHER || c == RONDO_SCATTER;
+  int root = f->root ? (int)cli_number("--root", f->root, 0, nodes - 1) : 0;
+  if (has_root && has_failed[root])
+    cli_exit(EXIT_USAGE, "rank %d has failed, and is the root; choose another with --root", root);
+  for (int node = 0; node < nodes; node++) {
+    if (node == root && has_root)
+      model->call.root = count;
+    if (!has_failed[node])
+      survivors[count++] = node;
+  }
+  rondo_topology *whole = *t;
+  if (rondo_topology_subset(whole, survivors, count, t) != RONDO_OK)
+    cli_exit(EXIT_USAGE, "among the survivors, renumbered, %s", rondo_last_error());
+  rondo_topology_free(whole);
+  free(survivors);
+  free(has_failed);
+  free(failed);
+}
+
 static void add_network(struct model *model, const struct model_flags *f, const char *name,
                         bool switched) {
   if (model->network_count == MOST_NETWORKS)
     cli_exit(EXIT_USAGE, "that is more than the limit of %d topologies", MOST_NETWORKS);
   struct modelled_network *n = &model->networks[model->network_count++];
   n->switched = switched;
-  n->figures = read_figures(f, switched);
+  n->figures = model_read_figures(f, switched);
   n->topology = cli_topology(name);
   int nodes = rondo_topology_nodes(n->topology);
   if (f->ranks && cli_number("-n", f->ranks, 1, INT32_MAX) != nodes)
     cli_exit(EXIT_USAGE, "%s has %d nodes, but -n says %s", name, nodes, f->ranks);
+  if (f->failed)
+    drop_failed(model, f, &n->topology);
   cli_check(rondo_network_create(n->topology, &n->figures, &n->network));
 }
 
 static void read_networks(struct model *model, struct model_flags *f) {
   for (const char **value = f->topologies; value && *value; value++) {
     char *rest = (char *)*value;
-    for (const char *separator = cli_is_file(rest) ? "" : ","; rest;)
+    /* A comma may be part of a file's name. */
+    for (const char *separator = access(rest, F_OK) == 0 ? "" : ","; rest;)
       add_network(model, f, strsep(&rest, separator), false);
     free((char *)*value);
   }
@@ -78,8 +114,17 @@ static void read_networks(struct model *model, struct model_flags *f) {
               f->ranks);
 }
 
-void model_read(struct model *model, struct model_flags *flags, const char *collective,
-                const char *default_bytes) {
+/* As in a job, the setting leaves integers alone. */
+static bool is_reproducible(const struct model_flags *f, rondo_collective collective) {
+  const char *value = f->reproducible ? "1" : setting(NULL, "RONDO_REPRODUCIBLE");
+  bool reduces = collective == RONDO_ALLREDUCE || collective == RONDO_REDUCE ||
+                 collective == RONDO_REDUCE_SCATTER;
+  return value && cli_number("RONDO_REPRODUCIBLE", value, 0, 1) && reduces &&
+         (!f->type || cli_type(f->type) >= RONDO_F16);
+}
+
+void model_read_call(struct model *model, const struct model_flags *flags, const char *collective,
+                     const char *default_bytes) {
   rondo_plan_options *call = &model->call;
   *model = (struct model){.call.size = sizeof *call};
   cli_check(rondo_parse_collective(collective, &call->collective));
@@ -91,6 +136,12 @@ void model_read(struct model *model, struct model_flags *flags, const char *coll
   call->bytes = model->sizes.items[0];
   call->element_size = flags->type ? rondo_type_size(cli_type(flags->type)) : 1;
   call->root = flags->root ? (int)cli_number("--root", flags->root, 0, INT32_MAX) : 0;
+  call->reproducible = is_reproducible(flags, call->collective);
+}
+
+void model_read(struct model *model, struct model_flags *flags, const char *collective,
+                const char *default_bytes) {
+  model_read_call(model, flags, collective, default_bytes);
   read_networks(model, flags);
 }
 
@@ -123,9 +174,14 @@ void model_print_heading(const struct model *model) {
   printf("%s", rondo_collective_name(model->call.collective));
   if (model->sizes.count == 1 && model->call.collective != RONDO_BARRIER)
     printf(" of %s", cli_size(model->call.bytes).text);
+  if (model->call.reproducible)
+    printf(" in rank order");
   if (model->network_count == 1)
     printf(" %s %s", n->switched ? "behind a switch, linked as" : "on",
            rondo_topology_name(n->topology));
+  const char *shape = rondo_topology_shape(n->topology);
+  if (model->network_count == 1 && shape && strcmp(shape, rondo_topology_name(n->topology)) != 0)
+    printf(" (%s)", shape);
   printf(", %s, ", n->figures.one_port ? "one port" : "all ports");
   if (n->figures.profile)
     printf("figures from %s\n\n", n->figures.profile);

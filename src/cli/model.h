@@ -6,12 +6,12 @@
 
 #include <rondo/plan.h>
 
-enum { MOST_NETWORKS = 32, MODEL_OPTION_COUNT = 12 };
+enum { MOST_NETWORKS = 32, MODEL_OPTION_COUNT = 14 };
 
 struct model_flags {
   const char **topologies;
-  const char *ranks, *bytes, *type, *root, *ports, *latency, *bandwidth, *profile;
-  int json;
+  const char *ranks, *bytes, *type, *root, *failed, *ports, *latency, *bandwidth, *profile;
+  int reproducible, json;
   struct poptOption table[MODEL_OPTION_COUNT];
 };
 
@@ -35,6 +35,11 @@ struct model {
 /* Exits on bad input. */
 void model_read(struct model *model, struct model_flags *flags, const char *collective,
                 const char *default_bytes);
+
+/* The parts of that which need no topology. */
+void model_read_call(struct model *model, const struct model_flags *flags, const char *collective,
+                     const char *default_bytes);
+rondo_network_options model_read_figures(const struct model_flags *flags, bool switched);
 
 /* Exits if the user gave several topologies or sizes. */
 void model_need_one(const struct model *model, const char *what);

@@ -14,6 +14,7 @@ static const struct mpi {
   const char *libraries[2]; /* one of which its programs link */
   const char *variable;     /* that only its own launcher sets */
 } mpis[] = {
+    {"abi", {"libmpi_abi.so", "libmpi_abi.so"}, NULL}, /* MPI 5's, which any MPI may offer */
     {"openmpi", {"libmpi.so.40", "libopen-pal"}, "OMPI_COMM_WORLD_RANK"},
     {"mpich", {"libmpi.so.12", "libmpich"}, "MPI_LOCALRANKID"},
 };
@@ -23,7 +24,7 @@ static const struct mpi *named(const char *name) {
   for (const struct mpi *mpi = mpis; mpi < mpis_end; mpi++)
     if (!strcasecmp(name, mpi->name))
       return mpi;
-  cli_exit(EXIT_USAGE, "--mpi is openmpi or mpich, not '%s'", name);
+  cli_exit(EXIT_USAGE, "--mpi is abi, openmpi or mpich, not '%s'", name);
 }
 
 static const struct mpi *linked_by(const char *program) {
@@ -44,7 +45,7 @@ static const struct mpi *linked_by(const char *program) {
 static const struct mpi *detect(const char *program) {
   const struct mpi *found = program ? linked_by(program) : NULL;
   for (const struct mpi *mpi = mpis; mpi < mpis_end && !found; mpi++)
-    if (getenv(mpi->variable))
+    if (mpi->variable && getenv(mpi->variable))
       found = mpi;
   if (!found)
     cli_exit(EXIT_USAGE, "cannot tell which MPI %s uses; add --mpi openmpi or --mpi mpich",
@@ -81,8 +82,7 @@ static void refuse_launcher(const char *program) {
   for (size_t i = 0; i < sizeof launchers / sizeof *launchers; i++)
     if (strcspn(name, ".") == strlen(launchers[i]) &&
         !strncmp(name, launchers[i], strcspn(name, ".")))
-      cli_exit(EXIT_USAGE, "put the launcher first: %s -n 9 rondo mpi -t torus:3x3 -- PROGRAM",
-               name);
+      cli_exit(EXIT_USAGE, "put the launcher first: %s -n 9 rondo mpi -- PROGRAM", name);
 }
 
 static void describe_cabling(const char *topology, const char *bandwidth) {
@@ -98,12 +98,14 @@ static void describe_cabling(const char *topology, const char *bandwidth) {
 
 static int run(int argc, const char **argv) {
   const char *topology = NULL, *bandwidth = NULL, *name = NULL;
-  int stats = 0, print = 0;
+  int stats = 0, watch = 0, print = 0;
   const struct poptOption options[] = {
       CLI_TOPOLOGY(&topology),
       CLI_TEXT("bandwidth", 0, &bandwidth, "RATE", "a cable's rate, such as 10Gbit"),
-      CLI_FLAG("stats", &stats, "at the end, say which calls rondo handled"),
-      CLI_TEXT("mpi", 0, &name, "NAME", "openmpi or mpich, where the program does not show it"),
+      CLI_FLAG("stats", &stats, "at the end, show MPI's traffic and what rondo took of it"),
+      CLI_FLAG("watch", &watch, "show the same, but leave every call to MPI"),
+      CLI_TEXT("mpi", 0, &name, "NAME",
+               "abi, openmpi or mpich, where the program does not show it"),
       CLI_FLAG("print", &print, "print the drop-in's path, and run nothing"),
       POPT_TABLEEND};
   struct words program = cli_parse(argc, argv, options, 0, argc);
@@ -118,8 +120,13 @@ static int run(int argc, const char **argv) {
     puts(path);
     return 0;
   }
-  if (stats)
+  if (watch)
+    setenv("RONDO_MPI_WATCH", "1", 1);
+  if (stats || watch)
     setenv("RONDO_STATS", "1", 1);
+  char process[16]; /* which is expected to start MPI */
+  snprintf(process, sizeof process, "%d", (int)getpid());
+  setenv("RONDO_MPI_PROCESS", process, 1);
   preload(path);
   execvp(program.items[0], (char **)program.items);
   cli_exit(EXIT_USAGE, "cannot run %s: %m", program.items[0]);
@@ -128,8 +135,8 @@ static int run(int argc, const char **argv) {
 const struct command mpi_command = {
     .name = "mpi",
     .summary = "Run an MPI program with rondo's collectives; goes after mpirun or srun",
-    .usage = "[-t TOPOLOGY] [--bandwidth RATE] [--stats] -- PROGRAM...",
-    .example = "-t torus:3x3 --stats -- ./my-mpi-program",
+    .usage = "[-t TOPOLOGY] [--bandwidth RATE] [--stats | --watch] -- PROGRAM...",
+    .example = "--stats -- ./my-mpi-program",
     .launcher = "mpirun -n 9 ",
     .runs_program = true,
     .run = run,

@@ -128,8 +128,12 @@ static int run(int argc, const char **argv) {
     cli_check(rondo_paths_draw(paths, graph_of(&network), file));
     cli_close(file, svg);
   }
-  if (!cli_is_stdout(svg))
-    (json ? print_json : print_table)(paths);
+  if (!cli_is_stdout(svg)) {
+    if (json)
+      print_json(paths);
+    else
+      print_table(paths);
+  }
   rondo_paths_free(paths);
   rondo_topology_free(network.topology);
   free(failed);

@@ -40,16 +40,17 @@ double plan_gap(const rondo_plan_summary *summary) {
 json_t *plan_json(const struct finding *f) {
   const rondo_plan_summary *s = &f->summary;
   return json_pack(
-      "{s:s,s:s,s:i,s:I,s:s,s:s,s:I,s:I,s:f,s:f,s:f,s:f,s:f,s:s?,s:o?,s:b,s:b,s:b,s:s}",
+      "{s:s,s:s,s:s?,s:i,s:I,s:s,s:s,s:I,s:I,s:f,s:f,s:f,s:f,s:f,s:s?,s:o?,s:b,s:b,s:b,s:b,s:s}",
       "collective", rondo_collective_name(f->call.collective), "topology",
-      rondo_topology_name(f->network->topology), "nodes",
+      rondo_topology_name(f->network->topology), "shape",
+      rondo_topology_shape(f->network->topology), "nodes",
       rondo_topology_nodes(f->network->topology), "bytes", (json_int_t)f->call.bytes, "ports",
       f->network->figures.one_port ? "one" : "all", "algorithm", s->algorithm, "steps",
       (json_int_t)s->steps, "segments", (json_int_t)s->segments, "time_s", s->time, "lower_bound_s",
       s->lower_bound, "latency_bound_s", s->latency_bound, "bandwidth_bound_s", s->bandwidth_bound,
       "gap", plan_gap(s), "formula", s->formula, "formula_s",
       s->formula ? json_real(s->formula_time) : NULL, "routed", s->routed, "lockstep", s->lockstep,
-      "verified", f->verified, "verdict", f->verdict);
+      "reproducible", f->call.reproducible != 0, "verified", f->verified, "verdict", f->verdict);
 }
 
 static void study_whole_blocks(const struct finding *f, const rondo_plan *plan,
@@ -127,7 +128,10 @@ static int plan_one(const struct model *model, const struct plan_flags *flags, b
       !cli_is_stdout(flags->svg)) {
     if (!json)
       model_print_heading(model);
-    (json ? print_json : print_table)(&f, w);
+    if (json)
+      print_json(&f, w);
+    else
+      print_table(&f, w);
   }
   return f.verified ? 0 : EXIT_FAILED;
 }

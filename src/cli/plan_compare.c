@@ -148,8 +148,12 @@ int plan_compare(const struct model *model, bool all_algorithms, const char *cha
   cli_progress_end();
   if (chart)
     draw_chart(&c, chart);
-  if (!cli_is_stdout(chart))
-    (json ? print_json : print_table)(&c);
+  if (!cli_is_stdout(chart)) {
+    if (json)
+      print_json(&c);
+    else
+      print_table(&c);
+  }
 
   int status = 0;
   for (int i = 0; i < c.finding_count; i++)

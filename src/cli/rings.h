@@ -46,6 +46,9 @@ const char *rings_model(const rondo_protocol *protocol);
 json_t *rings_set_json(const rondo_message_set *set);
 void rings_print_set(const rondo_message_set *set);
 
+/* Finds and prints the two sets of a bidirectional algorithm. */
+void rings_show_sided_sets(const rondo_protocol *protocol, size_t length, bool json);
+
 /* Writes the set if there is a path. Returns whether standard output is still free. */
 bool rings_write_set(const rondo_message_set *set, const char *path);
 

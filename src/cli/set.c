@@ -1,21 +1,15 @@
-/* rondo set: a unidirectional algorithm as the set of its full-information messages. */
+/* rondo set: an algorithm as the set of its full-information messages. */
 #include "rings.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 
-static rondo_message_set *obtain(const char *name, const char *nodes) {
+static rondo_message_set *load(const char *path, const char *nodes) {
+  if (nodes)
+    cli_exit(EXIT_USAGE, "a set's file states its own size, so leave out -n");
   rondo_message_set *set;
-  if (rings_names_file(name)) {
-    if (nodes)
-      cli_exit(EXIT_USAGE, "a set's file states its own size, so leave out -n");
-    cli_check(rondo_message_set_load(name, &set));
-    return set;
-  }
-  const rondo_protocol *protocol;
-  cli_check(rondo_protocol_find(name, &protocol));
-  cli_check(rondo_message_set_of(protocol, nodes ? rings_nodes(nodes) : 5, &set));
+  cli_check(rondo_message_set_load(path, &set));
   return set;
 }
 
@@ -49,12 +43,26 @@ static int run(int argc, const char **argv) {
   const char *nodes = NULL, *id_list = NULL, *path = NULL;
   int json = 0;
   const struct poptOption options[] = {
-      CLI_TEXT("nodes", 'n', &nodes, "N", "the largest ring that an algorithm's set covers (5)"),
+      CLI_TEXT("nodes", 'n', &nodes, "N", "the longest message and the largest ring (5)"),
       CLI_TEXT("ids", 0, &id_list, "3,1,2", "count the messages on this ring"),
       CLI_TEXT("write", 'o', &path, "FILE", "write the set, for 'rondo elect FILE'"),
       CLI_JSON(&json), POPT_TABLEEND};
   const char *name = cli_parse(argc, argv, options, 1, 1).items[0];
-  rondo_message_set *set = obtain(name, nodes);
+  const rondo_protocol *protocol = NULL;
+  if (!rings_names_file(name))
+    cli_check(rondo_protocol_find(name, &protocol));
+  size_t longest = nodes ? rings_nodes(nodes) : 5;
+  if (protocol && protocol->bidirectional) {
+    if (id_list || path)
+      cli_exit(EXIT_USAGE, "--ids and --write are for unidirectional algorithms");
+    rings_show_sided_sets(protocol, longest, json);
+    return 0;
+  }
+  rondo_message_set *set;
+  if (protocol)
+    cli_check(rondo_message_set_of(protocol, longest, &set));
+  else
+    set = load(name, nodes);
   uint64_t count = 0;
   if (id_list) {
     size_t length;
@@ -64,8 +72,12 @@ static int run(int argc, const char **argv) {
   }
   rondo_message_set_report report = {.size = sizeof report};
   cli_check(rondo_message_set_check(set, &report));
-  if (rings_write_set(set, path))
-    (json ? print_json : print_table)(set, &report, id_list ? &count : NULL);
+  if (rings_write_set(set, path)) {
+    if (json)
+      print_json(set, &report, id_list ? &count : NULL);
+    else
+      print_table(set, &report, id_list ? &count : NULL);
+  }
   rondo_message_set_free(set);
   return report.exhaustive ? 0 : EXIT_FAILED;
 }

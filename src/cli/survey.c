@@ -2,27 +2,49 @@
 #include "rings.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 struct listing {
   bool prints_table;
+  size_t nodes;
   double unit; /* n log n */
   int figure;  /* the one that is being printed: 1 or 2; or 0 */
   json_t *rows;
 };
 
+/* A printed figure is a factor, and then n log n, n H(n) or n^2. */
+static double evaluate(const char *figure, size_t nodes) {
+  char *term;
+  double factor = strtod(figure, &term), n = (double)nodes, harmonic = 0;
+  factor = term == figure ? 1 : factor;
+  for (size_t i = 1; i <= nodes; i++)
+    harmonic += 1 / (double)i;
+  if (strstr(term, "H(n)"))
+    return factor * n * harmonic;
+  return factor * n * (strstr(term, "n^2") ? n : log2(n));
+}
+
+static struct label in_the_unit(const struct listing *l, const char *figure) {
+  struct label label = {"      -"};
+  if (figure)
+    snprintf(label.text, sizeof label.text, "%7.3f = %s", evaluate(figure, l->nodes) / l->unit,
+             figure);
+  return label;
+}
+
 static void print_row(struct listing *l, const rondo_survey_row *row) {
   if (l->figure != 1 + row->bidirectional)
-    printf("%s%-36s %16s  %-14s %10s  %s\n", l->figure ? "\n" : "",
+    printf("%s%-36s %16s  %-24s %10s  %s\n", l->figure ? "\n" : "",
            row->bidirectional ? "Figure 1.2, bidirectional" : "Figure 1.1, unidirectional", "mean",
            "printed", "worst seen", "printed");
   l->figure = 1 + row->bidirectional;
-  const char *mean = row->printed_mean ? row->printed_mean : "-";
-  const char *worst = row->printed_worst ? row->printed_worst : "-";
+  struct label mean = in_the_unit(l, row->printed_mean), worst = in_the_unit(l, row->printed_worst);
   if (row->protocol)
-    printf("%-36s %7.3f +- %.3f  %-14s %10.3f  %s\n", row->title, row->mean / l->unit,
-           row->standard_error / l->unit, mean, row->worst / l->unit, worst);
+    printf("%-36s %7.3f +- %.3f  %-24s %10.3f  %s\n", row->title, row->mean / l->unit,
+           row->standard_error / l->unit, mean.text, row->worst / l->unit, worst.text);
   else
-    printf("%-36s %16s  %-14s %10s  %s\n", row->title, "absent", mean, "absent", worst);
+    printf("%-36s %16s  %-24s %10s  %s\n", row->title, "absent", mean.text, "absent", worst.text);
 }
 
 static void list_row(const rondo_survey_row *row, void *context) {
@@ -53,14 +75,14 @@ static int run(int argc, const char **argv) {
   cli_parse(argc, argv, options, 0, 0);
   size_t nodes = rings_nodes(nodes_text);
   long long runs = cli_number("--runs", runs_text, 1, INT64_MAX);
-  struct listing l = {!json && !cli_is_stdout(path), (double)nodes * log2((double)nodes),
+  struct listing l = {!json && !cli_is_stdout(path), nodes, (double)nodes * log2((double)nodes),
                       .rows = json_array()};
   FILE *svg = path ? cli_create(path) : NULL;
   cli_check(rondo_survey(nodes, runs, rings_seed(seed), svg, list_row, &l));
   if (svg)
     cli_close(svg, path);
   if (l.prints_table)
-    printf("\nMeasured figures are messages / (n log n) at n = %zu; means are over %lld random "
+    printf("\nAll figures are messages / (n log n) at n = %zu; means are over %lld random "
            "rings.\nThe printed ones, from Bodlaender (1985), are asymptotic.\n",
            nodes, runs);
   else if (!cli_is_stdout(path))

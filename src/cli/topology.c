@@ -1,12 +1,11 @@
 /* rondo topology: what a shape looks like, and which cables to plug in. */
-#include "cli.h"
+#include "cabling.h"
+#include "routes.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 enum { MOST_CABLES_LISTED = 65536 };
 
@@ -27,33 +26,25 @@ static bool is_listed(const rondo_topology *t) {
   return rondo_topology_cables(t) <= MOST_CABLES_LISTED;
 }
 
-static json_t *cable_json(const rondo_topology *t, int cable) {
-  json_t *object =
-      json_pack("{s:[ii]}", "ranks", rondo_cable_node(t, cable, 0), rondo_cable_node(t, cable, 1));
-  if (rondo_cable_address(t, cable, 0))
-    json_object_set_new(
-        object, "addresses",
-        json_pack("[ss]", rondo_cable_address(t, cable, 0), rondo_cable_address(t, cable, 1)));
-  if (rondo_cable_rate(t, cable) > 0)
-    json_object_set_new(object, "bytes_per_s", json_real(rondo_cable_rate(t, cable)));
-  return object;
-}
-
 static void print_json(const rondo_topology *t) {
   json_t *cables = is_listed(t) ? json_array() : NULL;
   for (int cable = 0; cables && cable < rondo_topology_cables(t); cable++)
-    json_array_append_new(cables, cable_json(t, cable));
+    json_array_append_new(cables, cabling_cable_json(t, cable));
   struct degrees degrees = degrees_of(t);
-  cli_print_json(json_pack("{s:s,s:i,s:i,s:i,s:i,s:i,s:o?}", "topology", rondo_topology_name(t),
-                           "nodes", rondo_topology_nodes(t), "degree", degrees.most, "min_degree",
+  cli_print_json(json_pack("{s:s,s:s?,s:i,s:i,s:i,s:i,s:i,s:o?}", "topology",
+                           rondo_topology_name(t), "shape", rondo_topology_shape(t), "nodes",
+                           rondo_topology_nodes(t), "degree", degrees.most, "min_degree",
                            degrees.least, "diameter", rondo_topology_diameter(t), "cable_count",
                            rondo_topology_cables(t), "cables", cables));
 }
 
 static void print_table(const rondo_topology *t) {
   struct degrees degrees = degrees_of(t);
-  printf("topology  %s\nnodes     %d\ndegree    %d", rondo_topology_name(t),
-         rondo_topology_nodes(t), degrees.least);
+  const char *name = rondo_topology_name(t), *shape = rondo_topology_shape(t);
+  printf("topology  %s\n", name);
+  if (shape && strcmp(shape, name) != 0)
+    printf("shape     %s\n", shape);
+  printf("nodes     %d\ndegree    %d", rondo_topology_nodes(t), degrees.least);
   if (degrees.most > degrees.least)
     printf(" to %d", degrees.most);
   printf("\ndiameter  %d\ncables    %d%s\n", rondo_topology_diameter(t), rondo_topology_cables(t),
@@ -75,40 +66,38 @@ static void print_table(const rondo_topology *t) {
   free(plugged);
 }
 
-/* People edit cluster files, so an existing one is never replaced. */
-static void write_cluster(const rondo_topology *t, const char *path, double rate) {
-  bool to_file = !cli_is_stdout(path);
-  FILE *file = to_file ? fopen(path, "wxe") : stdout;
-  if (!file)
-    cli_exit(EXIT_USAGE, "cannot create %s: %m%s", path,
-             errno == EEXIST ? "; remove it, or choose another name" : "");
-  rondo_status status = rondo_topology_write(t, rate, file);
-  if (status != RONDO_OK && to_file)
-    unlink(path);
-  cli_check(status);
-  cli_close(file, path);
-}
-
 static int run(int argc, const char **argv) {
-  const char *name = NULL, *path = NULL, *bandwidth = NULL;
+  const char *name = NULL, *path = NULL, *bandwidth = NULL, *routes = NULL, *subnet = NULL;
   int json = 0;
   const struct poptOption options[] = {
       CLI_TOPOLOGY(&name),
       CLI_TEXT("write", 'o', &path, "FILE", "write a new cluster file; - is standard output"),
       CLI_TEXT("bandwidth", 0, &bandwidth, "RATE", "the rate to write for each cable"),
-      CLI_JSON(&json), POPT_TABLEEND};
+      CLI_TEXT("routes", 0, &routes, "RANK",
+               "print the commands that let its machine reach all others"),
+      CLI_SUBNET(&subnet),
+      CLI_JSON(&json),
+      POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 0, 1);
   if (name && words.count)
     cli_exit(EXIT_USAGE, "name one topology, not both %s and %s", name, words.items[0]);
+  if (routes && (json || cli_is_stdout(path)))
+    cli_exit(EXIT_USAGE, "--routes needs standard output to itself");
   double rate = 0;
   if (bandwidth)
     cli_check(rondo_parse_rate(bandwidth, &rate));
 
   rondo_topology *topology = cli_topology(name ? name : words.items[0]);
   if (path)
-    write_cluster(topology, path, rate);
-  if (!cli_is_stdout(path))
-    (json ? print_json : print_table)(topology);
+    cabling_write(topology, path, rate);
+  if (routes)
+    routes_print(topology,
+                 (int)cli_number("--routes", routes, 0, rondo_topology_nodes(topology) - 1),
+                 routes_subnet(subnet));
+  else if (!cli_is_stdout(path) && json)
+    print_json(topology);
+  else if (!cli_is_stdout(path))
+    print_table(topology);
   rondo_topology_free(topology);
   return 0;
 }

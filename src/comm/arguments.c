@@ -1,12 +1,6 @@
 /* From a user's arguments to a call that can be planned, or to the reason why not. */
 #include "base/random.h"
-#include "comm/comm.h"
-
-static rondo_collective collective_of(int call) {
-  return call == CALL_ALLGATHERV ? RONDO_ALLGATHER
-         : call > RONDO_BARRIER  ? RONDO_BARRIER
-                                 : (rondo_collective)call;
-}
+#include "comm/request.h"
 
 static rondo_status too_large(void) {
   return FAIL(RONDO_TOO_LARGE, "the count makes a buffer of over %zu bytes", CALL_MAX_BYTES);
@@ -15,93 +9,149 @@ static rondo_status too_large(void) {
 rondo_status call_describe(const rondo_comm *comm, const struct arguments *arguments,
                            struct call *call) {
   const struct arguments *a = arguments;
-  rondo_collective collective = collective_of(a->call);
   int ranks = rondo_size(comm);
-  size_t size = rondo_type_size(a->type), blocks = collective_counts_blocks(collective) ? ranks : 1;
+  size_t size = rondo_type_size(a->type),
+         blocks = collective_counts_blocks(a->collective) ? ranks : 1;
   if (size == 0)
     return FAIL(RONDO_INVALID, "%d is not a rondo_type", (int)a->type);
-  if (collective_has_root(collective) && (a->root < 0 || a->root >= ranks))
+  if (collective_has_root(a->collective) && (a->root < 0 || a->root >= ranks))
     return FAIL(RONDO_INVALID, "the root %d is not one of the %d ranks", a->root, ranks);
   if (a->count > CALL_MAX_BYTES || a->count * blocks * size > CALL_MAX_BYTES)
     return too_large();
-  *call = call_on_buffer(collective, ranks, a->root, a->count * blocks, size);
+  *call = call_on_buffer(a->collective, ranks, a->root, a->count * blocks, size);
+  /* A user's operation may have floats in its records, whatever the type. */
+  bool order_matters = type_is_float(a->type) || !rondo_op_name(a->op);
+  call->in_rank_order =
+      comm->node->job.is_reproducible && collective_combines_data(a->collective) && order_matters;
+  return RONDO_OK;
+}
+
+rondo_status counts_add_up(const struct call *call, const size_t *counts, size_t *starts) {
+  if (!counts)
+    return FAIL(RONDO_INVALID, "%sv needs a count for each rank",
+                rondo_collective_name(call->collective));
+  starts[0] = 0;
+  for (int rank = 0; rank < call->ranks; rank++) {
+    starts[rank + 1] = starts[rank] + counts[rank];
+    if (counts[rank] > CALL_MAX_BYTES || starts[rank + 1] * call->element_size > CALL_MAX_BYTES)
+      return too_large();
+  }
   return RONDO_OK;
 }
 
 static rondo_status describe_counts(rondo_request *r, const size_t *counts) {
-  if (!counts)
-    return FAIL(RONDO_INVALID, "allgatherv needs a count for each rank");
-  r->starts[0] = 0;
-  for (int rank = 0; rank < r->call.ranks; rank++) {
-    r->starts[rank + 1] = r->starts[rank] + counts[rank];
-    if (counts[rank] > CALL_MAX_BYTES ||
-        r->starts[rank + 1] * r->call.element_size > CALL_MAX_BYTES)
-      return too_large();
-    r->signature.detail = fingerprint(r->signature.detail, counts[rank]);
-  }
-  r->call.starts = r->starts;
-  r->signature.count = r->call.elements = r->starts[r->call.ranks];
+  struct collective *c = &r->collective;
+  TRY(counts_add_up(&c->call, counts, r->starts));
+  for (int rank = 0; rank < c->call.ranks; rank++)
+    c->signature.detail = (uint32_t)fingerprint(c->signature.detail, counts[rank]);
+  c->call.starts = r->starts;
+  c->call.elements = r->starts[c->call.ranks];
+  c->signature.count = c->call.elements;
   return RONDO_OK;
 }
 
-static rondo_status describe_op(rondo_request *r, const struct arguments *a) {
-  size_t size = r->call.element_size;
-  unsigned user = (unsigned)a->op - RONDO_FIRST_USER_OP;
-  if (rondo_op_name(a->op)) {
-    r->reducer = (struct reducer){reduce_kernel(r->comm->isa, a->type, a->op), NULL, size};
-    return r->reducer.function ? RONDO_OK
-                               : FAIL(RONDO_INVALID, "%s takes integers, not %s",
-                                      rondo_op_name(a->op), rondo_type_name(a->type));
-  }
-  if (user >= USER_OP_COUNT || !r->comm->user_ops[user].function)
-    return FAIL(RONDO_INVALID, "%d is not a rondo_op of this communicator", (int)a->op);
+static rondo_status describe_built_in(rondo_request *r, const struct arguments *a) {
+  struct collective *c = &r->collective;
+  rondo_op op = a->op == RONDO_AVERAGE ? RONDO_SUM : a->op;
+  c->reducer = (struct reducer){reduce_kernel(r->comm->isa, a->type, op),
+                                .record_size = c->call.element_size};
+  if (!c->reducer.function)
+    return FAIL(RONDO_INVALID, "%s takes integers, not %s", rondo_op_name(op),
+                rondo_type_name(a->type));
+  c->reducer.floats = float_kernels(r->comm->isa, a->type, op);
+  /* A rank that is alone combines nothing, so nothing would turn its 5 into 1. */
+  bool is_logical = op == RONDO_LAND || op == RONDO_LOR || op == RONDO_LXOR;
+  if (is_logical && c->call.ranks == 1)
+    c->last_step = LAST_STEP_TRUTH;
+  bool rounds_once = c->call.in_rank_order && c->reducer.floats->widen;
+  if (a->op == RONDO_AVERAGE && rounds_once)
+    c->reducer.divisor = c->call.ranks;
+  else if (a->op == RONDO_AVERAGE)
+    c->last_step = LAST_STEP_DIVIDE;
+  return RONDO_OK;
+}
 
-  r->reducer = r->comm->user_ops[user];
-  size_t record = r->reducer.record_size ? r->reducer.record_size : size;
-  if (a->count * size % record != 0)
+static rondo_status count_records(size_t *elements, size_t size, size_t record) {
+  if (*elements * size % record != 0)
     return FAIL(RONDO_INVALID,
                 "%zu bytes are not a whole number of the operation's %zu-byte records",
-                a->count * size, record);
-  r->call.elements = call_extent(&r->call) / record;
-  r->signature.detail = r->call.element_size = r->reducer.record_size = record;
+                *elements * size, record);
+  *elements = *elements * size / record;
+  return RONDO_OK;
+}
+
+/* The planner takes each record for an element, and so never cuts one apart. */
+static rondo_status describe_users_op(rondo_request *r, const struct arguments *a) {
+  struct collective *c = &r->collective;
+  unsigned index = (unsigned)a->op - RONDO_FIRST_USER_OP;
+  if (index >= USER_OP_COUNT || !r->comm->user_ops[index].function)
+    return FAIL(RONDO_INVALID, "%d is not a rondo_op of this communicator", (int)a->op);
+  c->reducer = r->comm->user_ops[index];
+  size_t size = c->call.element_size,
+         record = c->reducer.record_size ? c->reducer.record_size : size;
+  TRY(count_records(&(size_t){a->count}, size, record));
+  for (int rank = 1; a->is_uneven && rank <= c->call.ranks; rank++)
+    TRY(count_records(&r->starts[rank], size, record));
+  c->call.elements = call_extent(&c->call) / record;
+  c->call.element_size = record;
+  c->reducer.record_size = record;
+  c->signature.detail += (uint32_t)record;
+  return RONDO_OK;
+}
+
+rondo_status buffers_check(const rondo_comm *comm, const struct arguments *arguments,
+                           size_t send_bytes, size_t recv_bytes, bool *overlap) {
+  uintptr_t send = (uintptr_t)arguments->send, recv = (uintptr_t)arguments->recv;
+  if ((send_bytes && !send) || (recv_bytes && !recv))
+    return FAIL(RONDO_INVALID, "rank %d needs a %s buffer for this %s, but it is NULL", comm->rank,
+                send_bytes && !send ? "send" : "receive",
+                rondo_collective_name(arguments->collective));
+  *overlap = send_bytes && recv_bytes && send < recv + recv_bytes && recv < send + send_bytes;
   return RONDO_OK;
 }
 
 static rondo_status describe_buffers(rondo_request *r, const struct arguments *a) {
-  int rank = rondo_rank(r->comm);
-  struct region input = call_input(&r->call, rank), output = call_output(&r->call, rank, 0);
-  size_t send_bytes = input.end - input.start;
-  size_t recv_bytes = (output.end - output.start) * call_output_count(&r->call);
-  if ((send_bytes && !a->send) || (recv_bytes && !a->recv))
-    return FAIL(RONDO_INVALID, "rank %d needs a %s buffer for this %s, but it is NULL", rank,
-                send_bytes && !a->send ? "send" : "receive",
-                rondo_collective_name(r->call.collective));
-
-  uintptr_t send = (uintptr_t)a->send, recv = (uintptr_t)a->recv;
-  r->send = a->send;
-  r->recv = a->recv;
-  r->in_place = send_bytes && recv_bytes && send < recv + recv_bytes && recv < send + send_bytes;
-  if (r->in_place && (send - input.start != recv - output.start || call_output_count(&r->call) > 1))
+  struct collective *c = &r->collective;
+  int rank = r->comm->rank, outputs = call_output_count(&c->call);
+  struct region input = call_input(&c->call, rank), output = call_output(&c->call, rank, 0);
+  TRY(buffers_check(r->comm, a, region_bytes(input), region_bytes(output) * outputs, &c->in_place));
+  c->send = a->send;
+  c->recv = a->recv;
+  bool lines_up = (uintptr_t)a->send - input.start == (uintptr_t)a->recv - output.start;
+  if (c->in_place && (!lines_up || outputs > 1))
     return FAIL(RONDO_INVALID, "the buffers of this %s overlap on rank %d, and not in place",
-                rondo_collective_name(r->call.collective), rank);
+                rondo_collective_name(a->collective), rank);
   return RONDO_OK;
 }
 
-rondo_status request_describe(rondo_request *request, const struct arguments *arguments) {
-  struct arguments a = *arguments;
-  TRY(call_describe(request->comm, &a, &request->call));
-  request->program = a.program;
-  if (request->call.collective == RONDO_BARRIER) {
-    /* A barrier reduces one byte, for which an unused count has room. */
-    request->starts[0] = 0;
-    void *token = a.program ? a.recv : request->starts;
-    a = (struct arguments){a.call, token, token, .op = RONDO_BOR};
-  }
-  request->signature = (struct signature){SIGNATURE_VERSION, (uint8_t)a.call, (uint8_t)a.type,
-                                          (uint8_t)a.op,     a.root,          .count = a.count};
-  if (a.call == CALL_ALLGATHERV)
-    TRY(describe_counts(request, a.counts));
-  if (collective_reduces(request->call.collective))
-    TRY(describe_op(request, &a));
-  return describe_buffers(request, &a);
+static rondo_status describe_barrier(rondo_request *r, const struct arguments *a) {
+  struct collective *c = &r->collective;
+  c->reducer = (struct reducer){reduce_kernel(r->comm->isa, RONDO_U8, RONDO_BOR), .record_size = 1};
+  c->recv = a->recv ? a->recv : &r->comm->token;
+  c->send = c->recv;
+  c->in_place = true;
+  return RONDO_OK;
+}
+
+rondo_status collective_describe(rondo_request *request, const struct arguments *arguments) {
+  const struct arguments *a = arguments;
+  struct collective *c = &request->collective;
+  int call = a->purpose ? a->purpose : (int)a->collective + (a->is_uneven ? CALL_UNEVEN : 0);
+  c->signature = (struct signature){SIGNATURE_VERSION, (uint8_t)call,     (uint8_t)a->type,
+                                    (uint8_t)a->op,    (uint16_t)a->root, .count = a->count};
+  c->program = a->program;
+  c->last_step = LAST_STEP_NONE;
+  c->counts_towards_resume = !a->purpose;
+  c->routine = NULL;
+  c->is_running = c->gathers_counts = false;
+  TRY(call_describe(request->comm, a, &c->call));
+  if (a->collective == RONDO_BARRIER)
+    return describe_barrier(request, a);
+  if (a->is_uneven && a->collective == RONDO_ALLTOALL)
+    return alltoallv_describe(request, a);
+  if (a->is_uneven)
+    TRY(describe_counts(request, a->counts));
+  if (collective_reduces(a->collective))
+    TRY(rondo_op_name(a->op) ? describe_built_in(request, a) : describe_users_op(request, a));
+  return describe_buffers(request, a);
 }

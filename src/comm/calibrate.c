@@ -5,8 +5,8 @@
  * once, from the extra time that three times the data takes; that cancels the latency, and any
  * burst that a rate limiter lets through. */
 #include "base/util.h"
-#include "comm/comm.h"
-#include "transport/system.h"
+#include "comm/request.h"
+#include "os/system.h"
 
 #include <math.h>
 #include <string.h>
@@ -25,10 +25,16 @@ struct survey {
   double *times; /* by cable */
 };
 
+/* Leaves every rank with the largest of each element. */
+static rondo_status share_largest(rondo_comm *comm, void *values, size_t count, rondo_type type) {
+  return request_run(comm, &(struct arguments){RONDO_ALLREDUCE, values, values, count, type,
+                                               RONDO_MAX, .purpose = CALL_CALIBRATE});
+}
+
 /* Each way once if `steps` is 1, and otherwise back and forth. */
 static rondo_status make_program(const struct survey *s, size_t bytes, int steps,
                                  struct program *program) {
-  const rondo_topology *t = s->comm->job.topology;
+  const rondo_topology *t = s->comm->topology;
   struct transfer transfers[2 * ROUND_TRIPS];
   size_t count = s->arc == NONE ? 0 : MAX(steps, 2);
   for (size_t i = 0; i < count; i++)
@@ -42,15 +48,14 @@ static rondo_status make_program(const struct survey *s, size_t bytes, int steps
 static rondo_status time_program(struct survey *s, const struct program *program, double rest,
                                  double *seconds) {
   poll_for(NULL, 0, rest);
-  TRY(rondo_barrier(s->comm));
+  TRY(request_run(s->comm, &(struct arguments){RONDO_BARRIER, .purpose = CALL_CALIBRATE}));
   double start = clock_now();
-  TRY(request_run(s->comm,
-                  &(struct arguments){CALL_CALIBRATE, .recv = s->buffer, .program = program}));
-  memset(s->times, 0, s->comm->job.topology->cables * sizeof *s->times);
+  TRY(request_run(s->comm, &(struct arguments){RONDO_BARRIER, .recv = s->buffer,
+                                               .purpose = CALL_CALIBRATE, .program = program}));
+  memset(s->times, 0, s->comm->topology->cables * sizeof *s->times);
   if (s->arc != NONE)
     s->times[arc_cable(s->arc)] = clock_now() - start;
-  TRY(rondo_allreduce(s->comm, s->times, s->times, s->comm->job.topology->cables, RONDO_F64,
-                      RONDO_MAX));
+  TRY(share_largest(s->comm, s->times, s->comm->topology->cables, RONDO_F64));
   *seconds = s->arc == NONE ? INFINITY : s->times[arc_cable(s->arc)];
   return RONDO_OK;
 }
@@ -79,7 +84,7 @@ static rondo_status find_size(struct survey *s, size_t *bytes) {
     TRY(measure(s, *bytes, 1, 1, &seconds));
     any_grew = seconds < LONG_ENOUGH && *bytes < MOST_BYTES;
     *bytes <<= any_grew;
-    TRY(rondo_allreduce(s->comm, &any_grew, &any_grew, 1, RONDO_U8, RONDO_LOR));
+    TRY(share_largest(s->comm, &any_grew, 1, RONDO_U8));
   }
   return RONDO_OK;
 }
@@ -100,7 +105,7 @@ static rondo_status measure_round(struct survey *s, double *latencies, double *b
 
 /* Takes cables that have no figure yet and share no rank. Returns whether there were any. */
 static bool choose_round(struct survey *s, bool *done, bool *busy) {
-  const rondo_topology *t = s->comm->job.topology;
+  const rondo_topology *t = s->comm->topology;
   bool any = false;
   memset(busy, 0, t->nodes * sizeof *busy);
   s->arc = NONE;
@@ -117,7 +122,7 @@ static bool choose_round(struct survey *s, bool *done, bool *busy) {
 
 rondo_status rondo_calibrate(rondo_comm *comm, double *latencies, double *bandwidths) {
   NEED(comm, latencies, bandwidths);
-  const rondo_topology *t = comm->job.topology;
+  const rondo_topology *t = comm->topology;
   SCOPED_POOL(pool);
   struct survey s = {comm, NONE, POOL_NEW(&pool, char, 6 * (size_t)MOST_BYTES),
                      POOL_NEW(&pool, double, t->cables)};
@@ -128,6 +133,6 @@ rondo_status rondo_calibrate(rondo_comm *comm, double *latencies, double *bandwi
   memset(bandwidths, 0, t->cables * sizeof *bandwidths);
   while (choose_round(&s, done, busy))
     TRY(measure_round(&s, latencies, bandwidths));
-  TRY(rondo_allreduce(comm, latencies, latencies, t->cables, RONDO_F64, RONDO_MAX));
-  return rondo_allreduce(comm, bandwidths, bandwidths, t->cables, RONDO_F64, RONDO_MAX);
+  TRY(share_largest(comm, latencies, t->cables, RONDO_F64));
+  return share_largest(comm, bandwidths, t->cables, RONDO_F64);
 }

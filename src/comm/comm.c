@@ -1,147 +1,158 @@
-/* The life of a communicator. */
+/* What the job's communicator and its groups have in common. */
 #include "comm/comm.h"
 
-#include "transport/shm_wiring.h"
-#include "transport/system.h"
-#include "transport/tcp.h"
+#include "comm/request.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-static void on_failed(void *context, rondo_status status) {
-  monitor_fail(((rondo_comm *)context)->monitor, status);
-}
-
-void port_describe(struct port *port) {
-  char *text = port->link->description;
-  snprintf(text + strlen(text), LINK_DESCRIPTION_SIZE - strlen(text), ", cable %d to rank %d",
-           port->cable, port->peer);
-}
-
-static void on_connected(void *context, int index, enum channel channel, int fd) {
-  rondo_comm *comm = context;
-  struct port *port = &comm->engine.ports[index];
-  if (channel == CHANNEL_CONTROL && comm->job.failure_timeout == 0) {
-    descriptor_close(&fd);
-  } else if (channel == CHANNEL_CONTROL) {
-    monitor_attach(comm->monitor, index, fd);
-  } else if (tcp_link_open(fd, &port->link) != RONDO_OK) {
-    descriptor_close(&fd);
-    on_failed(comm, RONDO_NO_MEMORY);
-  }
-}
-
-static struct wiring_client client_of(rondo_comm *comm) {
-  return (struct wiring_client){comm, on_connected, on_failed, monitor_failure_bell(comm->monitor),
-                                .lender = &comm->lender};
-}
-
-rondo_status comm_wire(rondo_comm *comm) {
-  struct wiring_client client = client_of(comm);
-  if (comm->job.wiring.wire_count > 0)
-    wiring_connect(&comm->job.wiring, &client);
-  return monitor_check(comm->monitor);
-}
-
-rondo_status comm_share_memory(rondo_comm *comm) {
-  SCOPED_POOL(pool);
-  struct engine *e = &comm->engine;
-  struct wiring_client client = client_of(comm);
-  struct link **links = POOL_NEW(&pool, struct link *, e->port_count);
-  TRY(pool_status(&pool));
-  for (int port = 0; port < e->port_count; port++)
-    links[port] = e->ports[port].link;
-  rondo_status status = shm_wiring_upgrade(&comm->job.wiring, links, &client);
-  for (int port = 0; port < e->port_count; port++) {
-    e->ports[port].link = links[port];
-    port_describe(&e->ports[port]);
-  }
-  return status == RONDO_OK ? RONDO_OK : monitor_fail(comm->monitor, status);
+void comm_number_contacts(rondo_comm *comm) {
+  struct contact *contacts = comm->client.endpoint.contacts;
+  for (int first = 0; first < comm->node->job.topology->nodes; first++)
+    contacts[first].rank = -1;
+  for (int rank = 0; rank < comm->topology->nodes; rank++)
+    contacts[first_rank(&comm->lineage, rank)].rank = rank;
 }
 
 rondo_status comm_equip(rondo_comm *comm) {
-  struct job *job = &comm->job;
+  const struct job *job = &comm->node->job;
   comm->isa = best_instruction_set();
-  comm->programs = (struct program_cache){
-      .planner.network = &job->network, .rank = job->rank, .algorithm = job->algorithm};
-  TRY(engine_init(&comm->engine, &job->network, job->rank));
-  comm->engine.lender = &comm->lender;
-  return monitor_start(job->topology, job->rank, job->failure_timeout, &comm->monitor);
+  comm->programs = (struct program_cache){.workshop = {.planner.network = &comm->network,
+                                                       .rank = comm->rank,
+                                                       .algorithm = job->algorithm}};
+  comm->client.endpoint.contacts = POOL_NEW(&comm->pool, struct contact, job->topology->nodes);
+  precedents_make(comm);
+  TRY(pool_status(&comm->pool));
+  comm_number_contacts(comm);
+  return engine_init(&comm->client.engine, &comm->network, comm->rank);
 }
 
-rondo_status comm_greet(rondo_comm *comm, const rondo_options *options) {
-  TRY(request_run(comm, &(struct arguments){.call = CALL_INIT}));
-  /* The election waits for every rank, so whoever returns from here first leaves the others at
-   * least this far. If it then dies at once, they still get a communicator that can recover. */
-  rondo_status status = comm_elect(comm);
-  if (status != RONDO_PEER_FAILED && status != RONDO_MISMATCH)
-    TRY(status);
-  comm->failure_returned = false;
-  comm->finished = 0;
-  for (int port = 0; options->verbose && rondo_link_description(comm, port); port++)
-    fprintf(stderr, "rondo: rank %d: %s\n", comm->job.rank, rondo_link_description(comm, port));
-  return RONDO_OK;
-}
-
-static rondo_status join(rondo_comm *comm, const rondo_options *options) {
-  TRY(job_read(options, &comm->job));
-  TRY(comm_equip(comm));
-  TRY(comm_wire(comm));
-  TRY(comm_share_memory(comm));
-  return comm_greet(comm, options);
+/* Returns whether the communicator was the last of a node that is closed. */
+static bool part_from_node(rondo_comm *comm) {
+  struct node *node = comm->node;
+  if (!comm->client.is_group) {
+    node->lender.failed |= node->failure_returned;
+    node_close(node);
+  }
+  node_enter(node);
+  if (comm->is_client)
+    node_remove_client(node, &comm->client);
+  engine_free(&comm->client.engine);
+  bool was_last = node->is_closed && node->client_count == 0;
+  node_leave(node);
+  return was_last;
 }
 
 void comm_destroy(rondo_comm *comm) {
-  comm->lender.failed = comm->failure_returned;
-  monitor_stop(comm->monitor);
-  engine_free(&comm->engine);
+  bool was_last = part_from_node(comm);
+  requests_release_all(comm);
+  precedents_release(comm);
   program_cache_clear(&comm->programs);
-  pool_free(&comm->requests);
+  descriptor_close(&comm->client.bell);
   pool_free(&comm->lineage.pool);
-  rondo_topology_free(comm->first_topology);
-  job_free(&comm->job);
-  if (comm->lender.transport.release)
-    comm->lender.transport.release(comm->lender.transport.context);
+  pool_free(&comm->pool);
+  rondo_topology_free(comm->own_topology);
+  if (was_last) {
+    registrations_clear(comm->node);
+    node_free(comm->node);
+  }
   free(comm);
 }
 
-rondo_status rondo_init(const rondo_options *options, rondo_comm **comm) {
+/* ---- Calls, and their failures ---- */
+
+rondo_status comm_require_relay(const rondo_comm *comm, const char *call) {
+  if (!comm->node->has_relay)
+    return FAIL(RONDO_INVALID, "%s needs a job from rondo_init; under another system, use its own",
+                call);
+  return RONDO_OK;
+}
+
+rondo_status comm_require_monitor(const rondo_comm *comm, const char *call) {
+  if (comm->client.is_group)
+    return FAIL(RONDO_INVALID, "%s needs the job's own communicator, and not a group", call);
+  return monitor_require_connections(comm->node->monitor, call);
+}
+
+rondo_status comm_check(rondo_comm *comm) {
+  TRY(node_check(comm->node));
+  if (comm->client.is_group && !comm->client.endpoint.is_open)
+    return FAIL(RONDO_PEER_FAILED, "this group is from before a recovery; make it again");
+  return RONDO_OK;
+}
+
+rondo_status comm_wait(rondo_comm *comm, struct wait wait) {
+  wait.timeout = comm->timeout;
+  return node_wait(comm->node, &wait);
+}
+
+rondo_status comm_leave(rondo_comm *comm, rondo_status status) {
+  struct node *node = comm->node;
+  if (status != RONDO_OK && node->is_halted && status != RONDO_INVALID)
+    node->failure_returned = true;
+  node_leave(node);
+  return status;
+}
+
+rondo_status comm_fail(rondo_comm *comm, rondo_status status) {
+  struct node *node = comm->node;
+  node_enter(node);
+  status = node_fail(node, status);
+  node->failure_returned = true;
+  return comm_leave(comm, status);
+}
+
+rondo_status rondo_abort(rondo_comm *comm, const char *reason) {
+  NEED(comm, reason);
+  struct node *node = comm->node;
+  node_enter(node);
+  node->aborts++;
+  if (!node->is_closed)
+    node_fail(node, FAIL(RONDO_ABORTED, "rank %d aborted: %s", node->job.rank, reason));
+  node_leave(node);
+  return RONDO_OK;
+}
+
+rondo_status rondo_set_timeout(rondo_comm *comm, double seconds) {
   NEED(comm);
-  *comm = NULL;
-  rondo_options own;
-  TRY(job_take_options(options, &own));
-  rondo_comm *made = calloc(1, sizeof *made);
-  if (!made)
-    return FAIL_NO_MEMORY();
-  rondo_status status = join(made, &own);
-  if (status == RONDO_OK)
-    *comm = made;
-  else
-    comm_destroy(made);
+  if (!(seconds == 0 || seconds >= 1e-3))
+    return FAIL(RONDO_INVALID, "a call's timeout must be 0, or at least 1 ms");
+  if (!comm->client.is_group)
+    TRY(comm_require_monitor(comm, "rondo_set_timeout"));
+  node_enter(comm->node);
+  comm->timeout = seconds;
+  return comm_leave(comm, RONDO_OK);
+}
+
+rondo_status rondo_set_interrupt(rondo_comm *comm, rondo_interrupt_function *function,
+                                 void *context) {
+  NEED(comm);
+  node_enter(comm->node);
+  comm->node->interrupt = function;
+  comm->node->interrupt_context = context;
+  return comm_leave(comm, RONDO_OK);
+}
+
+rondo_status rondo_completion_descriptor(rondo_comm *comm, int *descriptor) {
+  NEED(comm, descriptor);
+  node_enter(comm->node);
+  rondo_status status = comm->client.bell < 0 ? bell_open(&comm->client.bell) : RONDO_OK;
+  comm->client.endpoint.has_news = true; /* of requests that have ended already */
+  *descriptor = comm->client.bell;
+  node_leave(comm->node);
   return status;
 }
 
-rondo_status rondo_finalize(rondo_comm *comm) {
-  if (!comm)
-    return RONDO_OK;
-  rondo_status status = RONDO_OK;
-  monitor_say_goodbye(comm->monitor);
-  if (!comm->failure_returned)
-    status = request_run(comm, &(struct arguments){.call = CALL_FINALIZE});
-  monitor_leave(comm->monitor, !comm->failure_returned);
-  comm_destroy(comm);
-  return status;
-}
+/* ---- Questions ---- */
 
-int rondo_rank(const rondo_comm *comm) { return comm ? comm->job.rank : -1; }
-int rondo_size(const rondo_comm *comm) { return comm ? comm->job.topology->nodes : -1; }
+int rondo_rank(const rondo_comm *comm) { return comm ? comm->rank : -1; }
+int rondo_size(const rondo_comm *comm) { return comm ? comm->topology->nodes : -1; }
 int rondo_leader(const rondo_comm *comm) { return comm ? comm->leader : -1; }
 
 const rondo_topology *rondo_comm_topology(const rondo_comm *comm) {
-  return comm ? comm->job.topology : NULL;
+  return comm ? comm->topology : NULL;
 }
 
 const char *rondo_link_description(const rondo_comm *comm, int link) {
-  bool exists = comm && link >= 0 && link < comm->engine.port_count;
-  return exists ? comm->engine.ports[link].link->description : NULL;
+  bool exists = comm && link >= 0 && link < comm->client.engine.port_count;
+  return exists ? comm->client.engine.ports[link].link->description : NULL;
 }

@@ -1,94 +1,94 @@
-/* The communicator, and the requests that queue on it. */
+/* A communicator: some of a job's ranks in an order, the network among them, and its plans. The
+ * job's own runs on the cables, and a group on circuits. */
 #ifndef RONDO_COMM_COMM_H
 #define RONDO_COMM_COMM_H
 
-#include "comm/engine.h"
-#include "comm/job.h"
-#include "comm/lineage.h"
-#include "comm/monitor.h"
-#include "comm/program_cache.h"
+#include "engine/program_cache.h"
+#include "node/lineage.h"
+#include "node/wait.h"
 
 enum { USER_OP_COUNT = RONDO_LAST_USER_OP - RONDO_FIRST_USER_OP + 1 };
 
-/* A call as the user made it. */
-struct arguments {
-  int call; /* as in struct signature */
-  const void *send;
-  void *recv;
-  size_t count;
-  const size_t *counts;
-  rondo_type type;
-  rondo_op op;
-  int root;
-  const struct program *program; /* to run on `recv`, for a call that is no collective */
-};
-
-struct rondo_request {
-  rondo_comm *comm;
-  rondo_request *next; /* in the queue, or among the spare ones */
-  enum { REQUEST_QUEUED, REQUEST_RUNNING, REQUEST_DONE } state;
-  struct call call;
-  struct signature signature;
-  struct reducer reducer;
-  const struct program *program; /* or NULL, to plan the call */
-  const void *send;
-  void *recv;
-  bool in_place;
-  size_t starts[]; /* room for an allgatherv's */
-};
-
 struct rondo_comm {
-  struct job job;
-  struct monitor *monitor;
-  struct lender lender;
-  struct engine engine;
+  struct pool pool;
+  struct node *node;
+  struct client client;
+  bool is_client; /* of the node, so it needs removing */
+
+  int rank, leader;
+  const rondo_topology *topology;
+  rondo_topology *own_topology; /* unless it is the node's */
+  struct network network;
+  struct lineage lineage;
+
   struct program_cache programs;
+  struct precedent *precedents; /* by collective */
+  uint8_t token;                /* which barriers reduce; always 0 */
   enum instruction_set isa;
   struct reducer user_ops[USER_OP_COUNT];
+  double timeout; /* of each call; or 0 */
 
-  struct pool requests;
-  rondo_request *first, *last, *spare;
-  uint32_t epoch, sequence;
-  int leader;
-  bool failure_returned;
+  rondo_request *requests, *spare_requests; /* lists: of all, and of those not in use */
+  uint32_t sequence;                        /* of the next collective, in this epoch */
 
   /* For recovery. */
-  uint64_t finished; /* collectives, since rondo_init returned */
-  struct lineage lineage;
-  rondo_topology *first_topology; /* the monitor's, once the job has another */
-  int *report_ranks;
+  uint64_t finished;           /* the program's collectives */
+  struct chronicle *chronicle; /* NULL until there is a report */
 };
 
-/* The steps from a job that has been read to a communicator, in order. */
-rondo_status comm_equip(rondo_comm *comm);
-rondo_status comm_wire(rondo_comm *comm);
-rondo_status comm_share_memory(rondo_comm *comm);
+/* Makes the job's communicator with a node of its own, into which the caller reads the job. */
+rondo_status comm_new(rondo_comm **comm);
+
+/* The steps from there, with the node's between the two. */
+rondo_status comm_equip_job(rondo_comm *comm, bool has_relay);
 rondo_status comm_greet(rondo_comm *comm, const rondo_options *options);
 
-/* Adds the cable and the peer to the description of a port's new link. */
-void port_describe(struct port *port);
+/* In place of the last of those, for a rank that rejoins. */
+rondo_status comm_rejoin(rondo_comm *comm);
 
-/* Frees a communicator, however far it got. */
+/* Gives a communicator whose rank, topology, network and lineage are set all else but its links. */
+rondo_status comm_equip(rondo_comm *comm);
+
+/* Tells the endpoint which ranks are members, and their ranks here. */
+void comm_number_contacts(rondo_comm *comm);
+
+void registrations_clear(struct node *node);
+
+/* Frees a communicator, however far it got. The job's closes the node, and the last frees it. */
 void comm_destroy(rondo_comm *comm);
 
-/* Checks a call's arguments and fills in what the request needs to run. */
-rondo_status request_describe(rondo_request *request, const struct arguments *arguments);
+/* What it has now, or may grow back to. */
+static inline int comm_most_ranks(const rondo_comm *comm) {
+  return comm->client.is_group ? comm->topology->nodes : comm->node->job.topology->nodes;
+}
 
-/* The part of that which needs no buffers and no operation. */
-rondo_status call_describe(const rondo_comm *comm, const struct arguments *arguments,
-                           struct call *call);
+/* Fails unless the communicator can have groups and messages, which `call` needs. */
+rondo_status comm_require_relay(const rondo_comm *comm, const char *call);
 
-/* Queues a call. */
-rondo_status request_start(rondo_comm *comm, const struct arguments *arguments,
-                           rondo_request **request);
+/* Fails unless it is the job's own, and has control connections. */
+rondo_status comm_require_monitor(const rondo_comm *comm, const char *call);
 
-/* Queues a call and waits for it. */
-rondo_status request_run(rondo_comm *comm, const struct arguments *arguments);
-
-/* Fails the job, for a call that runs outside the queue and is about to return. */
+/* Fails the job, for a call that holds no lock and is about to return. */
 rondo_status comm_fail(rondo_comm *comm, rondo_status status);
+
+/* Likewise, unless `status` is RONDO_OK: a rank that cannot go on would leave the others waiting.
+ */
+static inline rondo_status comm_share_failure(rondo_comm *comm, rondo_status status) {
+  return status == RONDO_OK ? RONDO_OK : comm_fail(comm, status);
+}
 
 /* Elects `leader`, with no priorities. All ranks must have ended the same call just before. */
 rondo_status comm_elect(rondo_comm *comm);
+
+/* ---- With the node's lock ---- */
+
+/* Whether a call may begin. */
+rondo_status comm_check(rondo_comm *comm);
+
+/* Waits as node_wait does, for the communicator's timeout at most. */
+rondo_status comm_wait(rondo_comm *comm, struct wait wait);
+
+/* Leaves the node at the end of a call, and returns `status`. */
+rondo_status comm_leave(rondo_comm *comm, rondo_status status);
 
 #endif

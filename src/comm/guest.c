@@ -3,24 +3,30 @@
  *
  * After each step that may fail on some ranks only, all trade verdicts. So all make the same
  * allgathers, and all return the same status. */
+#include "base/float_mode.h"
 #include "base/sized.h"
 #include "comm/comm.h"
-#include "transport/interfaces.h"
-#include "transport/system.h"
-#include "transport/tcp.h"
+#include "join/interfaces.h"
+#include "link/tcp.h"
+#include "os/system.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* All ranks are known to be there, so a connection that takes longer will not come. */
 #define CONNECT_TIMEOUT 10.0
 
+/* Seconds of silence that a guest with groups bears with. Its host decides who is dead. */
+#define ALMOST_FOR_EVER 1e6
+
+/* Builds must keep this layout, or they could not even tell each other that they differ. */
 struct verdict {
   rondo_status status;
   int port;
   struct key key; /* rank 0's counts */
   unsigned char digest[crypto_generichash_BYTES];
-  char cause[ERROR_TEXT_SIZE];
+  char cause[ERROR_TEXT_SIZE]; /* of a failure; or else how the summary begins */
 };
 
 struct joining {
@@ -29,9 +35,14 @@ struct joining {
   rondo_options options;
   rondo_comm *comm;
   int port_holder;
+  struct job_summary summary; /* of the build alone, until the job is read */
   struct verdict own, *verdicts;
   struct interfaces *machines;
 };
+
+static bool has_groups(const struct joining *j) {
+  return j->transport->has_groups && !j->transport->open;
+}
 
 /* A rank that only missed its neighbour is named if no other has failed. */
 static bool is_consequence(rondo_status status) {
@@ -39,14 +50,24 @@ static bool is_consequence(rondo_status status) {
 }
 
 static void close_links(rondo_comm *comm) {
-  comm->lender.failed = true;
-  engine_free(&comm->engine);
-  comm->engine = (struct engine){0};
+  comm->node->lender.failed = true;
+  engine_free(&comm->client.engine);
+  comm->client.engine = (struct engine){0};
+}
+
+static rondo_status name_difference(const struct verdict *verdicts, int rank) {
+  const char *first = verdicts[0].cause, *other = verdicts[rank].cause;
+  if (strcmp(first, other) == 0)
+    return FAIL(RONDO_MISMATCH, "ranks 0 and %d read different clusters or settings", rank);
+  static const char untold[] = "an earlier build";
+  return summaries_name_difference(0, *first ? first : untold, rank, *other ? other : untold);
 }
 
 static rondo_status agree(struct joining *j, rondo_status status) {
   j->own.status = status;
-  snprintf(j->own.cause, sizeof j->own.cause, "%s", status == RONDO_OK ? "" : rondo_last_error());
+  snprintf(j->own.cause, sizeof j->own.cause, "%s",
+           status == RONDO_OK ? j->summary.text : rondo_last_error());
+  memcpy(j->own.digest, j->summary.digest, sizeof j->own.digest);
   if (status != RONDO_OK)
     close_links(j->comm); /* or neighbours that wait on them would never come */
   TRY(j->transport->allgather(j->transport->context, &j->own, j->verdicts, sizeof j->own));
@@ -57,7 +78,7 @@ static rondo_status agree(struct joining *j, rondo_status status) {
         return FAIL(v->status, "rank %d: %s", (int)(v - j->verdicts), v->cause);
   for (int rank = 0; rank < j->options.ranks; rank++)
     if (memcmp(j->verdicts[rank].digest, j->verdicts[0].digest, sizeof j->own.digest) != 0)
-      return FAIL(RONDO_MISMATCH, "ranks 0 and %d read different clusters or settings", rank);
+      return name_difference(j->verdicts, rank);
   return status;
 }
 
@@ -75,11 +96,44 @@ static rondo_status spread_over_hosts(struct joining *j, rondo_topology **t) {
   return topology_expand(t, first_rank);
 }
 
-static rondo_status prepare(struct joining *j, const rondo_topology *given) {
-  rondo_options *o = &j->options;
+static rondo_status look_around(struct joining *j, struct interfaces *here) {
   if (sodium_init() < 0)
     return FAIL(RONDO_SYSTEM_ERROR, "libsodium cannot start");
-  rondo_topology **t = &j->comm->job.topology;
+  j->summary = summary_of(summary_build_line());
+  return interfaces_list(here);
+}
+
+static rondo_status reserve_any_port(struct joining *j) {
+  j->port_holder = tcp_reserve();
+  if (j->port_holder < 0)
+    return FAIL(RONDO_SYSTEM_ERROR, "cannot find a free port: %m");
+  j->own.port = tcp_local_port(j->port_holder);
+  return RONDO_OK;
+}
+
+/* The claim is on a name. To bind the port itself would fail while old connections linger on it. */
+static bool try_port(struct joining *j, int port) {
+  char name[32];
+  snprintf(name, sizeof name, "rondo-port-%d", port);
+  j->own.port = port;
+  j->port_holder = named_listen(name);
+  return j->port_holder >= 0;
+}
+
+/* Communicators that start at once on one machine each have a rank 0. Whoever comes second takes
+ * the lowest port that is free, and so stays in the range that a firewall has open for the job. */
+static rondo_status claim_port(struct joining *j, int base_port) {
+  if (try_port(j, base_port + j->options.rank))
+    return RONDO_OK;
+  for (int port = base_port; errno == EADDRINUSE && port <= UINT16_MAX; port++)
+    if (try_port(j, port))
+      return RONDO_OK;
+  return FAIL(RONDO_SYSTEM_ERROR, "cannot claim a port from %d on (RONDO_PORT): %m", base_port);
+}
+
+static rondo_status prepare(struct joining *j, const rondo_topology *given) {
+  rondo_options *o = &j->options;
+  rondo_topology **t = &j->comm->node->job.topology;
   if (given) {
     TRY(rondo_topology_subset(given, NULL, given->nodes, t));
     o->topology = given->name;
@@ -93,10 +147,9 @@ static rondo_status prepare(struct joining *j, const rondo_topology *given) {
   if (j->transport->open)
     return RONDO_OK;
   int base_port = o->port ? o->port : ((*t)->hosts ? (*t)->hosts : *t)->base_port;
-  if (!base_port && (j->port_holder = tcp_reserve()) < 0)
-    return FAIL(RONDO_SYSTEM_ERROR, "cannot find a free port: %m");
-  j->own.port = base_port ? base_port + o->rank : tcp_local_port(j->port_holder);
-  return RONDO_OK;
+  if (base_port)
+    return claim_port(j, base_port);
+  return reserve_any_port(j);
 }
 
 /* Lent links need no addresses, but the default figures depend on whether all are loopback. */
@@ -121,7 +174,7 @@ static rondo_status find_addresses(struct joining *j, rondo_topology *t) {
 }
 
 static rondo_status read_job(struct joining *j) {
-  struct job *job = &j->comm->job;
+  struct job *job = &j->comm->node->job;
   if (!job->topology->addresses)
     TRY(find_addresses(j, job->topology));
   const struct key *key = &j->verdicts[0].key;
@@ -129,6 +182,7 @@ static rondo_status read_job(struct joining *j) {
   rondo_options o = j->options;
   o.secret = sodium_bin2hex(secret, sizeof secret, key->bytes, sizeof *key);
   o.hostfile = o.secret_file = NULL;
+  o.job = NULL; /* the host says who belongs, and may have joined ranks of several launches */
   o.transport = j->transport->open ? NULL : o.transport;
   o.connect_timeout = o.connect_timeout != 0 ? o.connect_timeout : CONNECT_TIMEOUT;
   TRY(job_read(&o, job));
@@ -137,19 +191,19 @@ static rondo_status read_job(struct joining *j) {
   for (int rank = 0; rank < o.ranks; rank++)
     ports[rank] = j->verdicts[rank].port;
   job->wiring.ports = ports;
-  memcpy(j->own.digest, job->wiring.summary.digest, sizeof j->own.digest);
-  job->failure_timeout = 0;
-  return comm_equip(j->comm);
+  j->summary = job->wiring.summary;
+  job->failure_timeout = has_groups(j) ? ALMOST_FOR_EVER : 0;
+  return comm_equip_job(j->comm, has_groups(j));
 }
 
 static rondo_status borrow_links(rondo_comm *comm) {
-  struct port *ports = comm->engine.ports;
-  for (int index = 0; index < comm->engine.port_count; index++) {
-    int lane = 0;
-    for (int other = 0; other < comm->engine.port_count; other++)
-      lane += ports[other].peer == ports[index].peer && ports[other].cable < ports[index].cable;
-    TRY(lent_link_open(&comm->lender, ports[index].peer, lane, &ports[index].link));
-    port_describe(&ports[index]);
+  struct port *ports = comm->client.engine.ports;
+  for (int index = 0; index < comm->client.engine.port_count; index++) {
+    int ordinal = 0;
+    for (int other = 0; other < comm->client.engine.port_count; other++)
+      ordinal += ports[other].peer == ports[index].peer && ports[other].cable < ports[index].cable;
+    TRY(lent_link_open(&comm->node->lender, ports[index].peer, ordinal, &ports[index].link));
+    link_describe(ports[index].link, ports[index].cable, ports[index].peer);
   }
   return RONDO_OK;
 }
@@ -167,7 +221,7 @@ static rondo_status make_room(struct joining *j) {
 /* A guest cannot recover, so here a failure that rondo_init would put off counts at once. */
 static rondo_status greet(struct joining *j) {
   TRY(comm_greet(j->comm, &j->options));
-  return monitor_check(j->comm->monitor);
+  return monitor_check(j->comm->node->monitor);
 }
 
 static rondo_status join(struct joining *j, const rondo_topology *topology) {
@@ -180,23 +234,27 @@ static rondo_status join(struct joining *j, const rondo_topology *topology) {
     return FAIL(RONDO_INVALID, "a job has 1 to %d ranks, not %d", JOB_MAX_RANKS, ranks);
   TRY(make_room(j));
   struct interfaces here;
-  TRY(agree(j, interfaces_list(&here)));
+  TRY(agree(j, look_around(j, &here)));
   TRY(t->allgather(t->context, &here, j->machines, sizeof here));
   TRY(agree(j, prepare(j, topology)));
   TRY(agree(j, read_job(j)));
-  TRY(agree(j, t->open ? borrow_links(j->comm) : comm_wire(j->comm)));
+  TRY(agree(j, t->open ? borrow_links(j->comm)
+                       : node_connect(j->comm->node, &j->comm->client.engine)));
   if (!t->open)
-    TRY(agree(j, comm_share_memory(j->comm)));
+    TRY(agree(j, node_upgrade_links(j->comm->node, &j->comm->client.engine)));
+  if (has_groups(j))
+    TRY(agree(j, node_start_thread(j->comm->node, false)));
   return agree(j, greet(j));
 }
 
 rondo_status rondo_init_over(const rondo_transport *transport, const rondo_topology *topology,
                              const rondo_options *options, rondo_comm **comm) {
+  DEFAULT_FLOAT_MODE();
   rondo_transport lent;
   TRY(sized_read(&lent, sizeof lent, transport, "rondo_transport"));
-  struct joining j = {.transport = &lent, .comm = calloc(1, sizeof *j.comm), .port_holder = -1};
-  if (j.comm)
-    j.comm->lender.transport = lent;
+  struct joining j = {.transport = &lent, .port_holder = -1};
+  if (comm_new(&j.comm) == RONDO_OK)
+    j.comm->node->lender.transport = lent;
   rondo_status status = comm ? sized_read(&j.options, sizeof j.options, options, "rondo_options")
                              : FAIL(RONDO_INVALID, "the place for the communicator is NULL");
   if (status == RONDO_OK)
@@ -217,6 +275,12 @@ rondo_status rondo_init_over(const rondo_transport *transport, const rondo_topol
 void rondo_detach(rondo_comm *comm) {
   if (comm)
     comm_destroy(comm);
+}
+
+void rondo_abandon(rondo_comm *comm) {
+  if (comm)
+    comm->node->failure_returned = true;
+  rondo_detach(comm);
 }
 
 rondo_status rondo_set_error(rondo_status status, const char *cause) {

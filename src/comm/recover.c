@@ -1,235 +1,184 @@
-/* rondo_recover: agree on a view, move the communicator onto what is left, and clear the links.
+/* rondo_recover, rondo_grow, and a newcomer's side of that.
  *
- * A failed call leaves each data stream somewhere in the middle. So a rank that joins a recovery
- * tells each neighbour how many bytes it has written in all, and afterwards the neighbour throws
- * away what it has not yet read of those. The counts never restart, so if a new failure interrupts
- * this, the next recovery finishes it. */
+ * All three end alike. After a view that takes cables back, the ranks meet in a barrier, so that
+ * none sends by way of a rank that does not have its new links yet. In a growth, the barrier also
+ * tells whether more are waiting, as one is whose only neighbours have just been let in. Further
+ * views follow until none is, and the program gets one report for them all. */
+#include "base/float_mode.h"
 #include "base/sized.h"
-#include "comm/comm.h"
-#include "protocol/control/control.h"
-#include "transport/system.h"
+#include "comm/epoch.h"
+#include "comm/request.h"
 
-#include <math.h>
+/* ---- Reports ---- */
 
-enum { DRAIN_BYTES = 32 << 10 };
-
-/* The monitor's number for the port of a cable. */
-static int first_port_of(const struct control *control, const struct lineage *lineage, int cable) {
-  const rondo_topology *first = control->mesh.topology;
-  int arc = 2 * first_cable(lineage, cable);
-  return arc_port(first, arc_tail(first, arc) == control->mesh.rank ? arc : arc_reverse(arc));
-}
-
-static rondo_status join(rondo_comm *comm, struct control *control) {
-  SCOPED_POOL(pool);
-  uint64_t *marks = POOL_NEW(&pool, uint64_t, control->mesh.degree);
-  TRY(pool_status(&pool));
-  for (int i = 0; i < comm->engine.port_count; i++) {
-    const struct link *link = comm->engine.ports[i].link;
-    int port = first_port_of(control, &comm->lineage, comm->engine.ports[i].cable);
-    marks[port] = link->sent;
-    if (link->broken)
-      control_lose(control, port, CUT_CLOSED);
-  }
-  control_join_recovery(
-      control, (struct candidacy){comm->finished, rondo_leader(comm) == rondo_rank(comm)}, marks);
-  return RONDO_OK;
-}
-
-/* A neighbour's mark may come by a slower way than the decision. */
-static bool is_decided(struct control *control, const void *context) {
-  const struct membership *m = &control->membership;
-  if (m->epoch == ((const rondo_comm *)context)->epoch)
-    return m->excluded;
-  FOR_OPEN_PORTS(port, &control->mesh) {
-    if (m->ports[port].mark_epoch < m->epoch)
-      return false;
-  }
-  return true;
-}
-
-/* On success the view stays as it is until this rank joins again, so it needs no lock. */
-static rondo_status agree(rondo_comm *comm, const struct control **view) {
-  struct control *control = monitor_lock(comm->monitor);
-  const struct membership *m = &control->membership;
-  *view = control;
-  rondo_status status = m->epoch == comm->epoch ? join(comm, control) : RONDO_OK;
-  if (status == RONDO_OK)
-    status = monitor_await(comm->monitor, is_decided, comm);
-  bool is_excluded = m->excluded && m->epoch == comm->epoch;
-  monitor_unlock(comm->monitor);
-  return status == RONDO_OK && is_excluded ? monitor_check(comm->monitor) : status;
-}
-
-/* All that a communicator replaces when its topology changes. */
-struct cabling {
-  struct lineage lineage;
-  rondo_topology *topology;
-  struct network network;
-  struct engine engine;
-  int rank;
+/* What has become of the ranks since the last report. */
+struct chronicle {
+  rondo_recovery report; /* the last */
+  uint64_t repeat;
+  int old_size;
+  int *old_ranks; /* by rank at start-up; or -1 */
+  bool *is_new;   /* likewise */
+  int *new_ranks, *lost, *joined;
 };
 
-static rondo_status build_cabling(const rondo_comm *comm, const struct control *control,
-                                  struct cabling *next) {
-  const struct membership *m = &control->membership;
-  TRY(lineage_build(control->mesh.topology, m->is_member, m->is_cut, &next->lineage,
-                    &next->topology));
-  next->rank = lineage_find_rank(&next->lineage, m->size, control->mesh.rank);
-  const struct network *old = &comm->job.network;
-  struct cable_figures *by_cable =
-      POOL_NEW(&next->lineage.pool, struct cable_figures, next->topology->cables);
-  TRY(pool_status(&next->lineage.pool));
-  for (int cable = 0, was = 0; cable < next->topology->cables; cable++) {
-    while (first_cable(&comm->lineage, was) != first_cable(&next->lineage, cable))
-      was++;
-    by_cable[cable] = arc_figures(old, 2 * was);
+static void turn_page(rondo_comm *comm) {
+  struct chronicle *c = comm->chronicle;
+  for (int first = 0; first < comm->node->job.topology->nodes; first++) {
+    c->old_ranks[first] = comm->client.endpoint.contacts[first].rank;
+    c->is_new[first] = false;
   }
-  next->network = *old;
-  next->network.topology = next->topology;
-  network_set_figures(&next->network, by_cable);
-  TRY(engine_init(&next->engine, &next->network, next->rank));
-  next->engine.lender = comm->engine.lender;
-  return RONDO_OK;
+  c->old_size = rondo_size(comm);
+  c->repeat = 0;
 }
 
-static void move_links(rondo_comm *comm, struct cabling *next) {
-  for (int to = 0; to < next->engine.port_count; to++)
-    for (int from = 0; from < comm->engine.port_count; from++) {
-      struct port *old = &comm->engine.ports[from], *port = &next->engine.ports[to];
-      if (first_cable(&comm->lineage, old->cable) == first_cable(&next->lineage, port->cable)) {
-        port->link = old->link;
-        old->link = NULL;
-      }
-    }
-}
-
-/* Leaves in `cabling` what is to be freed. */
-static void swap_cabling(rondo_comm *comm, struct cabling *cabling) {
-  struct job *job = &comm->job;
-  struct cabling old = {comm->lineage, comm->first_topology ? job->topology : NULL,
-                        .engine = comm->engine};
-  program_cache_clear(&comm->programs);
-  if (!comm->first_topology)
-    comm->first_topology = job->topology;
-  comm->lineage = cabling->lineage;
-  comm->engine = cabling->engine;
-  job->topology = cabling->topology;
-  job->network = cabling->network;
-  job->rank = comm->programs.rank = cabling->rank;
-  *cabling = old;
-}
-
-static rondo_status replan(rondo_comm *comm, const struct control *control) {
-  struct cabling cabling = {0};
-  rondo_status status = build_cabling(comm, control, &cabling);
-  if (status == RONDO_OK) {
-    move_links(comm, &cabling);
-    swap_cabling(comm, &cabling);
+static void write_report(rondo_comm *comm) {
+  struct chronicle *c = comm->chronicle;
+  rondo_recovery *r = &c->report;
+  *r = (rondo_recovery){.epoch = comm->node->epoch,
+                        .resume = comm->finished,
+                        .repeat = c->repeat,
+                        .lost = c->lost,
+                        .new_ranks = c->new_ranks,
+                        .joined = c->joined,
+                        .old_size = c->old_size,
+                        .old_rank = c->old_ranks[comm->node->job.rank]};
+  for (int first = 0; first < comm->node->job.topology->nodes; first++) {
+    int old = c->old_ranks[first], rank = comm->client.endpoint.contacts[first].rank;
+    if (old >= 0)
+      c->new_ranks[old] = c->is_new[first] ? -1 : rank;
+    if (old >= 0 && c->new_ranks[old] < 0)
+      c->lost[r->lost_count++] = old;
+    if (rank >= 0 && c->is_new[first])
+      c->joined[r->joined_count++] = rank;
   }
-  engine_free(&cabling.engine);
-  rondo_topology_free(cabling.topology);
-  pool_free(&cabling.lineage.pool);
-  return status;
+  turn_page(comm);
 }
 
-static rondo_status describe(rondo_comm *comm, const struct membership *m, rondo_recovery *report) {
-  int old_size = rondo_size(comm), kept = 0;
-  if (!comm->report_ranks)
-    comm->report_ranks = POOL_NEW(&comm->job.pool, int, 2 * old_size);
-  if (!comm->report_ranks)
+static rondo_status open_chronicle(rondo_comm *comm) {
+  if (comm->chronicle)
+    return RONDO_OK;
+  size_t ranks = comm->node->job.topology->nodes;
+  struct chronicle *c = POOL_NEW(&comm->pool, struct chronicle, 1);
+  int *numbers = POOL_NEW(&comm->pool, int, 4 * ranks);
+  bool *is_new = POOL_NEW(&comm->pool, bool, ranks);
+  if (!c || !numbers || !is_new)
     return FAIL_NO_MEMORY();
-  int *new_ranks = comm->report_ranks, *lost = new_ranks + old_size;
-  for (int rank = 0; rank < old_size; rank++) {
-    bool stays = m->is_member[first_rank(&comm->lineage, rank)];
-    new_ranks[rank] = stays ? kept++ : -1;
-    if (!stays)
-      lost[rank - kept] = rank;
-  }
-  *report = (rondo_recovery){.epoch = m->epoch,
-                             .resume = m->view.resume,
-                             .repeat = comm->finished - m->view.resume,
-                             .old_rank = rondo_rank(comm),
-                             .old_size = old_size,
-                             .lost_count = old_size - kept,
-                             .lost = lost,
-                             .new_ranks = new_ranks};
+  *c = (struct chronicle){.old_ranks = numbers,
+                          .is_new = is_new,
+                          .new_ranks = numbers + ranks,
+                          .lost = numbers + 2 * ranks,
+                          .joined = numbers + 3 * ranks};
+  comm->chronicle = c;
+  turn_page(comm);
+  write_report(comm);
   return RONDO_OK;
 }
 
-static void await_bytes(struct link *link, int bell) {
-  double seconds = INFINITY;
-  struct pollfd fds[] = {link_watch(link, POLLIN, &seconds), {bell, POLLIN, 0}};
-  poll_for(fds, COUNT_OF(fds), seconds);
-  link_ready(link, POLLIN, &fds[0]);
+/* To a newcomer, the old ranks are those that it found there. */
+static void begin_newcomers_page(rondo_comm *comm, const struct membership *m) {
+  struct chronicle *c = comm->chronicle;
+  c->old_size = 0;
+  for (int first = 0; first < comm->node->job.topology->nodes; first++) {
+    bool was_there = membership_includes(m, first) && !view_has_joined(&m->view, first);
+    c->old_ranks[first] = was_there ? c->old_size++ : -1;
+  }
 }
 
-static rondo_status drain(rondo_comm *comm, const struct port *port, uint64_t mark) {
-  struct link *link = port->link;
-  char waste[DRAIN_BYTES];
-  while (link->received < mark) {
-    TRY(monitor_check(comm->monitor));
-    struct iovec part = {waste, MIN(sizeof waste, mark - link->received)};
-    ssize_t got = link->methods->receive(link, &part, 1);
-    if (got < 0)
-      return engine_lost(&comm->engine, port, (int)-got);
-    link_count(link, false, got);
-    if ((size_t)got < part.iov_len)
-      await_bytes(link, monitor_failure_bell(comm->monitor));
-  }
+static rondo_status hand_out(const rondo_comm *comm, rondo_recovery *report) {
+  if (!report)
+    return RONDO_OK;
+  return sized_write(report, &comm->chronicle->report, sizeof *report, "rondo_recovery");
+}
+
+/* ---- Views ---- */
+
+static rondo_status enter(rondo_comm *comm, const struct membership *m) {
+  uint64_t finished = MAX(comm->finished, m->view.resume);
+  TRY(epoch_enter(comm, m));
+  comm->chronicle->repeat += finished - m->view.resume;
+  for (size_t i = 0; i < m->view.joined.count; i++)
+    comm->chronicle->is_new[m->view.joined.items[i]] = true;
   return RONDO_OK;
 }
 
-/* A failure here belongs to the new epoch, and the next call returns it. */
-static void drain_links(rondo_comm *comm) {
-  monitor_begin_wait(comm->monitor);
-  for (int i = 0; i < comm->engine.port_count; i++) {
-    const struct port *port = &comm->engine.ports[i];
-    const struct control *control = monitor_lock(comm->monitor);
-    uint64_t mark =
-        control->membership.ports[first_port_of(control, &comm->lineage, port->cable)].mark;
-    monitor_unlock(comm->monitor);
-    rondo_status status = drain(comm, port, mark);
-    if (status != RONDO_OK)
-      monitor_fail(comm->monitor, status);
-  }
-  monitor_end_wait(comm->monitor);
+/* A barrier that also finds out whether a cable or a rank is waiting anywhere. */
+static rondo_status look_for_offers(rondo_comm *comm, bool *are_any) {
+  uint8_t flag = monitor_has_offer(comm->node->monitor);
+  TRY(request_run(comm, &(struct arguments){RONDO_BARRIER, .recv = &flag, .purpose = CALL_GROW}));
+  *are_any = flag;
+  return RONDO_OK;
 }
 
-static void enter_epoch(rondo_comm *comm, const struct membership *m) {
-  comm->epoch = (uint32_t)m->epoch;
-  comm->sequence = 0;
-  comm->finished = m->view.resume;
-  comm->leader = lineage_find_rank(&comm->lineage, m->size, m->view.leader);
-  comm->first = NULL;
-  comm->failure_returned = false;
-  monitor_lock(comm->monitor);
-  monitor_enter_epoch(comm->monitor);
-  monitor_unlock(comm->monitor);
+static void leave_failure_to_next_call(rondo_comm *comm) {
+  node_enter(comm->node);
+  comm->node->failure_returned = false;
+  node_leave(comm->node);
+}
+
+/* A rank whose barrier fails returns as if all were well, since others may have done so already. */
+static rondo_status settle_in(rondo_comm *comm, const struct membership *m) {
+  do {
+    TRY(enter(comm, m));
+    bool are_more = false;
+    if (m->view.taken.count > 0)
+      look_for_offers(comm, &are_more);
+    if (!are_more || !m->view.is_growth)
+      break;
+    TRY(epoch_agree(comm, TO_GROW_FURTHER, &m));
+  } while (m->view.is_growth);
+  leave_failure_to_next_call(comm);
+  write_report(comm);
+  return RONDO_OK;
+}
+
+/* ---- The calls ---- */
+
+static rondo_status check_call(rondo_comm *comm, const char *call, rondo_recovery *report) {
+  NEED(comm);
+  if (report)
+    TRY(sized_write(report, &(rondo_recovery){0}, sizeof *report, "rondo_recovery"));
+  TRY(comm_require_monitor(comm, call));
+  return open_chronicle(comm);
 }
 
 rondo_status rondo_recover(rondo_comm *comm, rondo_recovery *report) {
-  NEED(comm);
-  rondo_recovery own = {0};
-  if (report)
-    TRY(sized_write(report, &own, sizeof own, "rondo_recovery"));
-  TRY(monitor_require_connections(comm->monitor, "rondo_recover"));
-  const struct control *control;
-  comm->failure_returned = true;
-  TRY(agree(comm, &control));
-  TRY(describe(comm, &control->membership, &own));
-  if (control->membership.view.cut_cables.count > 0)
-    TRY(replan(comm, control));
-  enter_epoch(comm, &control->membership);
-  drain_links(comm);
-  return report ? sized_write(report, &own, sizeof own, "rondo_recovery") : RONDO_OK;
+  DEFAULT_FLOAT_MODE();
+  TRY(check_call(comm, "rondo_recover", report));
+  const struct membership *m;
+  TRY(epoch_agree(comm, TO_RECOVER, &m));
+  TRY(settle_in(comm, m));
+  return hand_out(comm, report);
 }
 
-rondo_status rondo_set_timeout(rondo_comm *comm, double seconds) {
-  NEED(comm);
-  if (!(seconds == 0 || seconds >= 1e-3))
-    return FAIL(RONDO_INVALID, "a call's timeout must be 0, or at least 1 ms");
-  TRY(monitor_require_connections(comm->monitor, "rondo_set_timeout"));
-  monitor_set_call_timeout(comm->monitor, seconds);
-  return RONDO_OK;
+rondo_status rondo_grow(rondo_comm *comm, rondo_recovery *report) {
+  DEFAULT_FLOAT_MODE();
+  TRY(check_call(comm, "rondo_grow", report));
+  bool are_any;
+  TRY(look_for_offers(comm, &are_any));
+  if (!are_any) {
+    write_report(comm);
+    return hand_out(comm, report);
+  }
+  const struct membership *m;
+  TRY(epoch_agree(comm, TO_GROW, &m));
+  if (!m->view.is_growth)
+    return FAIL(RONDO_PEER_FAILED, "the job failed while it was growing; call rondo_recover");
+  TRY(settle_in(comm, m));
+  return hand_out(comm, report);
+}
+
+rondo_status rondo_last_recovery(rondo_comm *comm, rondo_recovery *report) {
+  NEED(report);
+  TRY(check_call(comm, "rondo_last_recovery", report));
+  return hand_out(comm, report);
+}
+
+rondo_status comm_rejoin(rondo_comm *comm) {
+  TRY(open_chronicle(comm));
+  const struct membership *m;
+  comm->timeout = comm->node->job.wiring.timeout;
+  TRY(node_await_admission(comm->node, &m));
+  comm->timeout = 0;
+  begin_newcomers_page(comm, m);
+  return settle_in(comm, m);
 }

@@ -1,5 +1,7 @@
 /* The reliable calls. The monitor's thread moves their data; the caller only waits for it.
- * Payloads are copied outside the lock, so that a large one does not hold up the heartbeats. */
+ * Payloads are copied outside the lock, so that a large one does not hold up the heartbeats.
+ *
+ * They go on after any failure but one: broadcasts of different lengths stop them all. */
 #include "comm/comm.h"
 #include "protocol/control/control.h"
 
@@ -11,8 +13,8 @@ static rondo_status check_call(rondo_comm *comm, const char *call, const void *b
     return FAIL(RONDO_INVALID, "%s: the %s is NULL", call, comm ? "buffer" : "communicator");
   if (rank < 0 || rank >= rondo_size(comm))
     return FAIL(RONDO_INVALID, "%s: there is no rank %d among %d", call, rank, rondo_size(comm));
-  TRY(monitor_require_connections(comm->monitor, call));
-  return monitor_check(comm->monitor) == RONDO_EXCLUDED ? RONDO_EXCLUDED : RONDO_OK;
+  TRY(comm_require_monitor(comm, call));
+  return monitor_check(comm->node->monitor) == RONDO_EXCLUDED ? RONDO_EXCLUDED : RONDO_OK;
 }
 
 static rondo_status check_length(size_t bytes) {
@@ -29,15 +31,48 @@ static rondo_status check_peer(const rondo_comm *comm, int peer) {
 }
 
 static rondo_status lost_peer(struct control *control, int first) {
-  return FAIL(RONDO_PEER_FAILED, "rank %d %s", first,
-              mesh_reaches(&control->mesh, first) ? "has gone on to rondo_recover or rondo_finalize"
-                                                  : "is lost: no path leads to it");
+  if (mesh_reaches(&control->mesh, first))
+    return FAIL(RONDO_PEER_FAILED, "rank %d has gone on to rondo_recover or rondo_finalize", first);
+  const struct mesh *mesh = &control->mesh;
+  char cause[ERROR_TEXT_SIZE] = "the others have gone on without it";
+  if (mesh->cuts.count > 0)
+    liveness_describe_cut(&control->liveness, mesh->cuts.items[mesh->cuts.count - 1], cause,
+                          sizeof cause);
+  return FAIL(RONDO_PEER_FAILED, "no path is left to rank %d: %s", first, cause);
+}
+
+static bool is_stopped(const struct control *control) {
+  return control->liveness.alarm.stops_delivery;
+}
+
+static rondo_status check_not_stopped(const struct control *control) {
+  if (is_stopped(control))
+    return FAIL(RONDO_MISMATCH, "%s", control->liveness.alarm.text);
+  return RONDO_OK;
+}
+
+/* Unlocks the monitor at the end of a call, or of its wait. */
+static rondo_status unlock_with(rondo_comm *comm, rondo_status status) {
+  monitor_unlock(comm->node->monitor);
+  if (status == RONDO_MISMATCH)
+    return comm_fail(comm, status);
+  return status;
 }
 
 static bool has_sent(struct control *control, const void *to) {
-  int state = control->unicast.sending.state;
-  return state == SEND_DELIVERED || state == SEND_UNREACHABLE ||
-         (state == SEND_WAITING && liveness_goodbye_of(&control->liveness, *(const int *)to));
+  const struct sending *sending = &control->unicast.sending;
+  bool is_held_up = sending->state == SEND_WAITING && sending->was_refused;
+  return sending->state == SEND_DELIVERED || sending->state == SEND_UNREACHABLE ||
+         is_stopped(control) ||
+         (is_held_up && liveness_goodbye_of(&control->liveness, *(const int *)to));
+}
+
+static rondo_status await_receipt(rondo_comm *comm, struct control *control, int first) {
+  TRY(monitor_await(comm->node->monitor, has_sent, &first));
+  if (control->unicast.sending.state == SEND_DELIVERED)
+    return RONDO_OK;
+  TRY(check_not_stopped(control));
+  return lost_peer(control, first);
 }
 
 static rondo_status send_over_paths(rondo_comm *comm, const char *call, const void *buffer,
@@ -46,14 +81,14 @@ static rondo_status send_over_paths(rondo_comm *comm, const char *call, const vo
   TRY(check_peer(comm, to));
   TRY(check_length(bytes));
   int first = first_rank(&comm->lineage, to);
-  struct control *control = monitor_lock(comm->monitor);
-  unicast_send(&control->unicast, first, buffer, bytes, spare_paths);
-  rondo_status status = monitor_await(comm->monitor, has_sent, &first);
-  if (status == RONDO_OK && control->unicast.sending.state != SEND_DELIVERED)
-    status = lost_peer(control, first);
-  unicast_end_send(&control->unicast);
-  monitor_unlock(comm->monitor);
-  return status;
+  struct control *control = monitor_lock(comm->node->monitor);
+  rondo_status status = check_not_stopped(control);
+  if (status == RONDO_OK) {
+    unicast_send(&control->unicast, first, buffer, bytes, spare_paths);
+    status = await_receipt(comm, control, first);
+    unicast_end_send(&control->unicast);
+  }
+  return unlock_with(comm, status);
 }
 
 rondo_status rondo_reliable_send(rondo_comm *comm, const void *buffer, size_t bytes, int to) {
@@ -74,40 +109,49 @@ struct origin {
 };
 
 static const struct message *peek(const struct control *control, const struct origin *origin) {
-  return origin->is_broadcast ? broadcast_peek(&control->broadcast, origin->first)
-                              : unicast_peek(&control->unicast, origin->first);
+  if (origin->is_broadcast)
+    return broadcast_peek(&control->broadcast, origin->first);
+  return unicast_peek(&control->unicast, origin->first);
 }
 
 /* A send ends only after delivery, but a goodbye can overtake a broadcast. */
 static bool has_come_or_never_will(struct control *control, const void *context) {
   const struct origin *origin = context;
   const struct goodbye *goodbye = liveness_goodbye_of(&control->liveness, origin->first);
-  return peek(control, origin) || !mesh_reaches(&control->mesh, origin->first) ||
+  return peek(control, origin) || is_stopped(control) ||
+         !mesh_reaches(&control->mesh, origin->first) ||
          (goodbye && (!origin->is_broadcast ||
                       goodbye->broadcasts <= broadcast_count(&control->broadcast, origin->first)));
 }
 
 static rondo_status await_message(rondo_comm *comm, struct origin origin,
                                   const struct message **message) {
-  struct control *control = monitor_lock(comm->monitor);
-  rondo_status status = monitor_await(comm->monitor, has_come_or_never_will, &origin);
+  struct control *control = monitor_lock(comm->node->monitor);
+  rondo_status status = monitor_await(comm->node->monitor, has_come_or_never_will, &origin);
   *message = peek(control, &origin);
+  if (status == RONDO_OK)
+    status = check_not_stopped(control);
   if (status == RONDO_OK && !*message)
     status = lost_peer(control, origin.first);
-  monitor_unlock(comm->monitor);
-  return status;
+  if (status == RONDO_OK && (*message)->lost) {
+    broadcast_take(&control->broadcast, origin.first);
+    status = FAIL(RONDO_PEER_FAILED,
+                  "rank %d's broadcast was still on its way when the job took a cable back",
+                  origin.first);
+  }
+  return unlock_with(comm, status);
 }
 
 static void take_message(rondo_comm *comm, struct origin origin, const struct message *message,
                          void *buffer) {
   if (message->bytes > 0)
     memcpy(buffer, message->data, message->bytes);
-  struct control *control = monitor_lock(comm->monitor);
+  struct control *control = monitor_lock(comm->node->monitor);
   if (origin.is_broadcast)
     broadcast_take(&control->broadcast, origin.first);
   else
     unicast_take(&control->unicast, origin.first);
-  monitor_unlock(comm->monitor);
+  monitor_unlock(comm->node->monitor);
 }
 
 rondo_status rondo_reliable_receive(rondo_comm *comm, void *buffer, size_t capacity, int from,
@@ -136,7 +180,8 @@ static int find_departed(struct control *control) {
 
 static bool may_post_or_never_will(struct control *control,
                                    __attribute__((unused)) const void *context) {
-  return broadcast_has_room(&control->broadcast) || find_departed(control) >= 0;
+  return broadcast_has_room(&control->broadcast) || is_stopped(control) ||
+         find_departed(control) >= 0;
 }
 
 static rondo_status post(rondo_comm *comm, const void *buffer, size_t bytes) {
@@ -145,16 +190,24 @@ static rondo_status post(rondo_comm *comm, const void *buffer, size_t bytes) {
     return FAIL_NO_MEMORY();
   if (bytes > 0)
     memcpy(message->data, buffer, bytes);
-  struct control *control = monitor_lock(comm->monitor);
-  rondo_status status = monitor_await(comm->monitor, may_post_or_never_will, NULL);
+  struct control *control = monitor_lock(comm->node->monitor);
+  rondo_status status = monitor_await(comm->node->monitor, may_post_or_never_will, NULL);
+  if (status == RONDO_OK)
+    status = check_not_stopped(control);
   if (status == RONDO_OK && !broadcast_has_room(&control->broadcast))
     status = lost_peer(control, find_departed(control));
   if (status == RONDO_OK)
     broadcast_post(&control->broadcast, message);
   else
     free(message);
-  monitor_unlock(comm->monitor);
-  return status;
+  return unlock_with(comm, status);
+}
+
+static rondo_status report_mismatch(rondo_comm *comm, int root, size_t posted, size_t expected) {
+  error_set("rank %d broadcast %zu bytes, but rank %d expects %zu", root, posted, rondo_rank(comm),
+            expected);
+  liveness_stop_delivery(&monitor_lock(comm->node->monitor)->liveness, rondo_last_error());
+  return unlock_with(comm, RONDO_MISMATCH);
 }
 
 rondo_status rondo_reliable_broadcast(rondo_comm *comm, void *buffer, size_t bytes, int root) {
@@ -166,8 +219,7 @@ rondo_status rondo_reliable_broadcast(rondo_comm *comm, void *buffer, size_t byt
   const struct message *message;
   TRY(await_message(comm, origin, &message));
   if (message->bytes != bytes)
-    return FAIL(RONDO_MISMATCH, "rank %d broadcast %zu bytes, but rank %d expects %zu", root,
-                message->bytes, rondo_rank(comm), bytes);
+    return report_mismatch(comm, root, message->bytes, bytes);
   take_message(comm, origin, message, buffer);
   return RONDO_OK;
 }

@@ -1,163 +1,187 @@
-/* The queue of requests. The first one runs, and a failure ends them all. */
-#include "comm/comm.h"
-#include "transport/system.h"
+/* The life of a request, and the calls that wait for one. */
+#include "comm/request.h"
 
-/* A rank that fails tells its neighbours why, and then closes its links. If we find a link closed,
- * the reason may be this far behind. */
-#define REASON_DELAY 0.05
+#include "base/float_mode.h"
 
-/* Rounds of work that one call without waiting may do. */
-enum { ROUNDS_A_TEST = 16 };
-
-static rondo_status fail_job(rondo_comm *comm, rondo_status status) {
-  struct pollfd bell = {monitor_failure_bell(comm->monitor), POLLIN, 0};
-  if (status == RONDO_PEER_FAILED)
-    poll_for(&bell, 1, REASON_DELAY);
-  else if (status != RONDO_MISMATCH)
-    error_set("rank %d: %s", rondo_rank(comm), rondo_last_error());
-  return monitor_fail(comm->monitor, status);
+rondo_status request_new(rondo_comm *comm, rondo_request **request) {
+  TRY(comm_check(comm));
+  rondo_request *r = comm->spare_requests;
+  if (r) {
+    comm->spare_requests = r->next_spare;
+  } else {
+    r = pool_alloc(&comm->pool, 1, sizeof *r + (comm_most_ranks(comm) + 1) * sizeof *r->starts);
+    if (!r)
+      return FAIL_NO_MEMORY();
+    r->comm = comm;
+    r->next = comm->requests;
+    comm->requests = r;
+  }
+  r->epoch = comm->node->epoch;
+  *request = r;
+  return RONDO_OK;
 }
 
-rondo_status comm_fail(rondo_comm *comm, rondo_status status) {
-  comm->failure_returned = true;
-  return fail_job(comm, status);
+void request_recycle(rondo_request *request) {
+  if (!request->is_letter)
+    collective_release(&request->collective);
+  request->next_spare = request->comm->spare_requests;
+  request->comm->spare_requests = request;
 }
 
-static rondo_status begin(rondo_comm *comm, rondo_request *r) {
-  const struct program *program = r->program;
-  if (!program)
-    TRY(program_cache_get(&comm->programs, &r->call, r->in_place, &program));
-  r->state = REQUEST_RUNNING;
-  return engine_start(&comm->engine, program, r->send, r->recv, &r->reducer, &r->signature);
+void requests_release_all(rondo_comm *comm) {
+  for (rondo_request *r = comm->requests; r; r = r->next)
+    if (!r->is_letter)
+      collective_release(&r->collective);
 }
 
-/* One round of work on the first request. */
-static rondo_status advance(rondo_comm *comm, bool *moved) {
-  TRY(monitor_check(comm->monitor));
-  rondo_request *r = comm->first;
-  rondo_status status = r->state == REQUEST_QUEUED ? begin(comm, r) : RONDO_OK;
+/* ---- How a request ends ---- */
+
+static bool has_run_its_course(const rondo_request *r) {
+  return r->is_letter ? letter_has_ended(&r->letter) : r->task.is_done;
+}
+
+/* The node has let go of it. */
+static bool is_abandoned(const rondo_request *r) {
+  const struct node *node = r->comm->node;
+  return node->is_halted || node->is_closed || node->epoch != r->epoch;
+}
+
+static bool has_ended(const rondo_request *r) { return has_run_its_course(r) || is_abandoned(r); }
+
+static bool is_hopeless(const rondo_request *r, bool waits) {
+  return r->is_letter && letter_is_hopeless(r->comm, &r->letter, waits);
+}
+
+static rondo_status status_of(rondo_request *r) {
+  if (!has_run_its_course(r) && r->comm->node->epoch != r->epoch)
+    return FAIL(RONDO_PEER_FAILED, "the request was still unfinished at a recovery");
+  if (!has_run_its_course(r) && is_abandoned(r))
+    return node_check(r->comm->node);
+  return r->is_letter ? letter_conclude(r->comm, &r->letter, r->arrival) : RONDO_OK;
+}
+
+static rondo_status conclude(rondo_request *request) {
+  rondo_status status = status_of(request);
+  request_recycle(request);
+  return status;
+}
+
+static bool wait_is_over(void *request) { return has_ended(request) || is_hopeless(request, true); }
+static bool test_is_over(void *request) {
+  return has_ended(request) || is_hopeless(request, false);
+}
+
+void request_set_off(rondo_request *request) {
+  struct node *node = request->comm->node;
+  if (!request->is_letter)
+    atomic_store_explicit(&node->starter, thread_identity(), memory_order_relaxed);
+  /* A thread of the node's own is there so that the caller can get on with its work. */
+  int rounds = node->background.runs_tasks ? 1 : ROUNDS_A_TEST;
+  node_try(node,
+           &(struct wait){
+               .is_over = test_is_over, .subject = request, .needs_relay = request->is_letter},
+           rounds);
+}
+
+/* A wait that fails has halted the node, so the request has ended either way. */
+rondo_status request_finish(rondo_request *request, bool has_spun) {
+  rondo_status status = RONDO_OK;
+  if (!wait_is_over(request))
+    status = comm_wait(request->comm, (struct wait){.is_over = wait_is_over,
+                                                    .subject = request,
+                                                    .needs_relay = request->is_letter,
+                                                    .has_spun = has_spun});
   if (status == RONDO_OK)
-    status = engine_advance(&comm->engine, moved);
-  if (status != RONDO_OK)
-    return fail_job(comm, status);
-  if (engine_is_done(&comm->engine)) {
-    r->state = REQUEST_DONE;
-    comm->first = r->next;
-    comm->finished++;
-  }
-  return RONDO_OK;
-}
-
-static rondo_status drive(rondo_request *request, bool waits) {
-  rondo_comm *comm = request->comm;
-  for (int round = 0; request->state != REQUEST_DONE && (waits || round < ROUNDS_A_TEST); round++) {
-    bool moved = false;
-    TRY(advance(comm, &moved));
-    if (engine_is_done(&comm->engine))
-      continue;
-    if (waits && !moved) {
-      engine_wait(&comm->engine, monitor_failure_bell(comm->monitor));
-      round = 0;
-    } else if (!engine_poll(&comm->engine) && !moved) {
-      if (comm->engine.idled)
-        break;
-      comm->engine.idled = true;
-    }
-  }
-  return RONDO_OK;
-}
-
-static void recycle(rondo_request *request) {
-  request->next = request->comm->spare;
-  request->comm->spare = request;
-}
-
-static rondo_status enqueue(rondo_comm *comm, const struct arguments *arguments,
-                            rondo_request **request) {
-  if (!comm || !request)
-    return FAIL(RONDO_INVALID, "the %s is NULL", comm ? "place for the request" : "communicator");
-  rondo_status status = monitor_check(comm->monitor);
-  comm->failure_returned = status != RONDO_OK;
-  TRY(status);
-
-  rondo_request *r = comm->spare;
-  if (r)
-    comm->spare = r->next;
-  else
-    r = pool_alloc(&comm->requests, 1, sizeof *r + (rondo_size(comm) + 1) * sizeof *r->starts);
-  if (!r)
-    return FAIL_NO_MEMORY();
-  r->comm = comm;
-  status = request_describe(r, arguments);
-  if (status != RONDO_OK) {
-    recycle(r);
-    return status;
-  }
-  r->state = REQUEST_QUEUED;
-  r->signature.epoch = comm->epoch;
-  r->signature.sequence = comm->sequence++;
-  r->next = NULL;
-  *(comm->first ? &comm->last->next : &comm->first) = r;
-  *request = comm->last = r;
-  return RONDO_OK;
-}
-
-static rondo_status drive_in_time(rondo_request *request, bool waits) {
-  rondo_comm *comm = request->comm;
-  if (waits)
-    monitor_begin_wait(comm->monitor);
-  rondo_status status = drive(request, waits);
-  monitor_end_wait(comm->monitor);
-  if (status != RONDO_OK) {
-    comm->failure_returned = true;
-    comm->first = NULL;
-  }
-  return status;
-}
-
-static rondo_status outlived(const rondo_request *request) {
-  if (request->state == REQUEST_DONE)
-    return RONDO_OK;
-  return FAIL(RONDO_PEER_FAILED, "the request was still unfinished at a recovery");
-}
-
-static rondo_status end(rondo_request **request, bool waits) {
-  if (!*request)
-    return RONDO_OK;
-  rondo_comm *comm = (*request)->comm;
-  rondo_status status = (*request)->signature.epoch == comm->epoch ? drive_in_time(*request, waits)
-                                                                   : outlived(*request);
-  if (status != RONDO_OK || (*request)->state == REQUEST_DONE) {
-    recycle(*request);
-    *request = NULL;
-  }
-  return status;
-}
-
-rondo_status request_start(rondo_comm *comm, const struct arguments *arguments,
-                           rondo_request **request) {
-  if (request)
-    *request = NULL;
-  TRY(enqueue(comm, arguments, request));
-  drive(*request, false); /* a failure stays with the job, for the test or the wait to return */
-  return RONDO_OK;
-}
-
-rondo_status request_run(rondo_comm *comm, const struct arguments *arguments) {
-  rondo_request *request;
-  TRY(enqueue(comm, arguments, &request));
-  return end(&request, true);
-}
-
-rondo_status rondo_test(rondo_request **request, int *done) {
-  if (!request || !done)
-    return FAIL(RONDO_INVALID, "rondo_test needs the addresses of a request and of a flag");
-  rondo_status status = end(request, false);
-  *done = !*request;
+    return conclude(request);
+  request_recycle(request);
   return status;
 }
 
 rondo_status rondo_wait(rondo_request **request) {
-  return request ? end(request, true)
-                 : FAIL(RONDO_INVALID, "rondo_wait needs the address of a request");
+  DEFAULT_FLOAT_MODE();
+  if (!request)
+    return FAIL(RONDO_INVALID, "rondo_wait needs the address of a request");
+  rondo_request *r = *request;
+  if (!r)
+    return RONDO_OK;
+  *request = NULL;
+  rondo_comm *comm = r->comm;
+  node_enter(comm->node);
+  return comm_leave(comm, request_finish(r, false));
+}
+
+rondo_status rondo_test(rondo_request **request, int *done) {
+  DEFAULT_FLOAT_MODE();
+  if (!request || !done)
+    return FAIL(RONDO_INVALID, "rondo_test needs the addresses of a request and of a flag");
+  rondo_request *r = *request;
+  *done = true;
+  if (!r)
+    return RONDO_OK;
+  rondo_comm *comm = r->comm;
+  node_enter(comm->node);
+  if (!test_is_over(r))
+    node_try(comm->node,
+             &(struct wait){.is_over = test_is_over, .subject = r, .needs_relay = r->is_letter},
+             ROUNDS_A_TEST);
+  *done = test_is_over(r);
+  if (!*done)
+    return comm_leave(comm, RONDO_OK);
+  *request = NULL;
+  return comm_leave(comm, conclude(r));
+}
+
+/* ---- Any of several ---- */
+
+struct choice {
+  rondo_request **requests;
+  int count;
+};
+
+/* The first request that has ended; or the first of all, if all are hopeless; or -1. */
+static int choose(const struct choice *choice) {
+  int first = -1;
+  bool has_hope = false;
+  for (int i = 0; i < choice->count; i++) {
+    const rondo_request *r = choice->requests[i];
+    if (r && has_ended(r))
+      return i;
+    if (r && first < 0)
+      first = i;
+    has_hope = has_hope || (r && !is_hopeless(r, true));
+  }
+  return has_hope ? -1 : first;
+}
+
+static bool has_choice(void *choice) { return choose(choice) >= 0; }
+
+rondo_status rondo_wait_any(rondo_request **requests, int count, int *index) {
+  DEFAULT_FLOAT_MODE();
+  NEED(index);
+  *index = -1;
+  if (count < 0 || (count > 0 && !requests))
+    return FAIL(RONDO_INVALID, "rondo_wait_any needs an array of 0 or more requests");
+  rondo_comm *comm = NULL;
+  bool any_letter = false;
+  for (int i = count - 1; i >= 0; i--) {
+    if (!requests[i])
+      continue;
+    if (comm && comm->node != requests[i]->comm->node)
+      return FAIL(RONDO_INVALID, "rondo_wait_any needs requests of one job");
+    comm = requests[i]->comm;
+    any_letter |= requests[i]->is_letter;
+  }
+  if (!comm)
+    return RONDO_OK;
+
+  struct choice choice = {requests, count};
+  node_enter(comm->node);
+  if (!has_choice(&choice))
+    comm_wait(comm, (struct wait){.is_over = has_choice,
+                                  .subject = &choice,
+                                  .needs_relay = any_letter}); /* a failure ends them all */
+  *index = choose(&choice);
+  rondo_request *chosen = requests[*index];
+  requests[*index] = NULL;
+  return comm_leave(comm, conclude(chosen));
 }

@@ -17,7 +17,7 @@ enum frame_type { FRAME_MESSAGE, FRAME_ACKNOWLEDGE, FRAME_END };
 struct frame {
   uint8_t type, kind, from, unused;
   uint32_t length, to, time;
-  uint64_t maximum; /* in END */
+  uint64_t result; /* in END */
 };
 
 struct mailbox {
@@ -29,16 +29,17 @@ struct mailbox {
 };
 
 struct host {
+  struct task task; /* first, so that it leads to the host */
   struct pool pool;
   struct engine *engine;
   const struct embedding *embedding;
-  struct ring *ring;
-  enum ring_ending ending;
+  const struct ring_tenant *tenant;
+  size_t nodes;
   struct mailbox *mailboxes; /* by port */
   int creditor;              /* the port on whose behalf this rank is busy, or IDLE or ROOT */
   size_t unacknowledged;
-  bool ended;
-  uint64_t maximum;
+  bool has_moved, ended;
+  uint64_t result;
 };
 
 rondo_status embedding_make(struct pool *pool, const rondo_topology *topology,
@@ -97,20 +98,20 @@ static void acknowledge(struct host *h, int port) {
   append(h, port, &(struct frame){.type = FRAME_ACKNOWLEDGE}, sizeof(struct frame));
 }
 
-static void end_run(struct host *h, uint64_t maximum) {
+static void end_run(struct host *h, uint64_t result) {
   if (h->ended)
     return;
   h->ended = true;
-  h->maximum = maximum;
+  h->result = result;
   for (int port = 0; port < h->engine->port_count; port++)
-    append(h, port, &(struct frame){.type = FRAME_END, .maximum = maximum}, sizeof(struct frame));
+    append(h, port, &(struct frame){.type = FRAME_END, .result = result}, sizeof(struct frame));
 }
 
 /* Delivers a message, or passes it on. */
 static void route(struct host *h, struct envelope *envelope) {
   int target = h->embedding->rank[envelope->to];
   if (target == h->engine->rank) {
-    ring_deliver(h->ring, envelope);
+    h->tenant->deliver(h->tenant->node, envelope);
     return;
   }
   int port = port_towards(h, target);
@@ -119,21 +120,20 @@ static void route(struct host *h, struct envelope *envelope) {
   append(h, port, &frame, sizeof frame);
   append(h, port, envelope->words, envelope->length * sizeof(uint64_t));
   h->unacknowledged++;
-  envelope_recycle(&h->ring->host.store, envelope);
+  envelope_recycle(&h->tenant->node->host->store, envelope);
 }
 
 /* Sends what the node has sent, and sees whether that was the end. */
 static rondo_status settle(struct host *h) {
-  struct ring *ring = h->ring;
-  for (struct envelope *envelope; !ring_must_stop(ring) && (envelope = envelope_pop(&ring->sent));)
-    route(h, envelope);
-  TRY(node_status(&ring->node));
-  if (h->ending == UNTIL_MAXIMUM_KNOWN) {
-    if (ring->referee.tally[FACT_MAXIMUM])
-      end_run(h, ring->referee.most[FACT_MAXIMUM]);
-  } else if (ring_must_stop(ring) || (h->unacknowledged == 0 && h->creditor == ROOT)) {
-    end_run(h, 0);
-  } else if (h->unacknowledged == 0 && h->creditor != IDLE) {
+  const struct ring_tenant *tenant = h->tenant;
+  uint64_t result = 0;
+  while (!tenant->is_over(tenant->node, &result) && tenant->sent->first)
+    route(h, envelope_pop(tenant->sent));
+  TRY(node_status(tenant->node));
+  bool is_quiet = tenant->ends_in_silence && h->unacknowledged == 0;
+  if (tenant->is_over(tenant->node, &result) || (is_quiet && h->creditor == ROOT)) {
+    end_run(h, result);
+  } else if (is_quiet && h->creditor != IDLE) {
     acknowledge(h, h->creditor);
     h->creditor = IDLE;
   }
@@ -145,7 +145,7 @@ static rondo_status take_frame(struct host *h, int port) {
   const struct frame *frame = &box->frame;
   if (frame->type == FRAME_END) {
     box->ended = true;
-    end_run(h, frame->maximum);
+    end_run(h, frame->result);
   }
   if (h->ended)
     return pool_status(&h->pool);
@@ -155,10 +155,10 @@ static rondo_status take_frame(struct host *h, int port) {
   }
   if (h->creditor == IDLE)
     h->creditor = port;
-  else if (h->ending == UNTIL_SILENT)
+  else if (h->tenant->ends_in_silence)
     acknowledge(h, port);
   rondo_message message = {frame->from, frame->kind, frame->length, box->words};
-  struct envelope *envelope = envelope_make(&h->ring->host.store, &message);
+  struct envelope *envelope = envelope_make(&h->tenant->node->host->store, &message);
   if (!envelope)
     return FAIL_NO_MEMORY();
   envelope->to = frame->to;
@@ -168,21 +168,20 @@ static rondo_status take_frame(struct host *h, int port) {
 }
 
 static bool is_sound(const struct host *h, const struct frame *frame) {
-  return frame->type <= FRAME_END && frame->kind < h->ring->node.kinds &&
-         frame->from <= RONDO_RIGHT && frame->length <= RONDO_MOST_WORDS &&
-         frame->to < h->ring->nodes;
+  return frame->type <= FRAME_END && frame->kind < h->tenant->node->kinds &&
+         frame->from <= RONDO_RIGHT && frame->length <= RONDO_MOST_WORDS && frame->to < h->nodes;
 }
 
 /* Moves bytes one way, and adds them to `*done`. */
 static rondo_status move(struct host *h, int index, int way, struct iovec part, size_t *done) {
   struct port *port = &h->engine->ports[index];
-  const struct link_methods *methods = port->link->methods;
-  ssize_t bytes = (way == OP_SEND ? methods->send : methods->receive)(port->link, &part, 1);
+  ssize_t bytes =
+      way == OP_SEND ? link_send(port->link, &part, 1) : link_receive(port->link, &part, 1);
   if (bytes < 0)
     return engine_lost(h->engine, port, (int)-bytes);
   port->streams[way].stalled = (size_t)bytes < part.iov_len;
-  link_count(port->link, way == OP_SEND, bytes);
   *done += bytes;
+  h->has_moved |= bytes > 0;
   return RONDO_OK;
 }
 
@@ -230,36 +229,46 @@ static rondo_status begin(struct host *h) {
   }
   TRY(pool_status(&h->pool));
   h->creditor = engine->rank == 0 ? ROOT : port_to(engine, embedding->parent[engine->rank]);
-  for (size_t rank = 0; rank < h->ring->nodes; rank++)
+  for (size_t rank = 0; rank < h->nodes; rank++)
     h->unacknowledged += embedding->parent[rank] == engine->rank;
-  ring_start_node(h->ring, embedding->position[engine->rank]);
+  h->tenant->start(h->tenant->node, embedding->position[engine->rank]);
   return settle(h);
 }
 
-static rondo_status serve(struct host *h, struct monitor *monitor) {
-  TRY(begin(h));
-  for (;;) {
-    TRY(monitor_check(monitor));
-    for (int port = 0; port < h->engine->port_count; port++)
-      TRY(receive_frames(h, port));
-    bool finished = h->ended;
-    for (int port = 0; port < h->engine->port_count; port++) {
-      TRY(send_frames(h, port));
-      finished &= h->mailboxes[port].ended && h->mailboxes[port].outgoing.count == 0;
-    }
-    if (finished)
-      return RONDO_OK;
-    engine_wait(h->engine, monitor_failure_bell(monitor));
+static rondo_status advance(struct task *task, bool *moved) {
+  struct host *h = (struct host *)task;
+  h->has_moved = false;
+  if (!h->mailboxes)
+    TRY(begin(h));
+  for (int port = 0; port < h->engine->port_count; port++)
+    TRY(receive_frames(h, port));
+  bool finished = h->ended;
+  for (int port = 0; port < h->engine->port_count; port++) {
+    TRY(send_frames(h, port));
+    finished &= h->mailboxes[port].ended && h->mailboxes[port].outgoing.count == 0;
   }
+  task->is_done = finished;
+  *moved = h->has_moved;
+  return RONDO_OK;
 }
 
-rondo_status ring_host_run(rondo_comm *comm, const struct embedding *embedding, struct ring *ring,
-                           enum ring_ending ending, uint64_t *maximum) {
-  struct host h = {.engine = &comm->engine, .embedding = embedding, .ring = ring, .ending = ending};
-  monitor_begin_wait(comm->monitor);
-  rondo_status status = serve(&h, comm->monitor);
-  monitor_end_wait(comm->monitor);
+static bool is_done(void *task) { return ((const struct task *)task)->is_done; }
+
+rondo_status ring_host_run(rondo_comm *comm, const struct embedding *embedding,
+                           const struct ring_tenant *tenant, uint64_t *result) {
+  struct host h = {.task.advance = advance,
+                   .engine = &comm->client.engine,
+                   .embedding = embedding,
+                   .tenant = tenant,
+                   .nodes = rondo_size(comm)};
+  node_enter(comm->node);
+  rondo_status status = comm_check(comm);
+  if (status == RONDO_OK) {
+    node_add_task(comm->node, &comm->client, &h.task);
+    status = comm_wait(comm, (struct wait){.is_over = is_done, .subject = &h.task});
+  }
+  comm_leave(comm, status);
   pool_free(&h.pool);
-  *maximum = h.maximum;
+  *result = h.result;
   return status;
 }

@@ -3,7 +3,7 @@
 #define RONDO_COMM_RING_HOST_H
 
 #include "comm/comm.h"
-#include "sim/ring/ring.h"
+#include "protocol/ring/node.h"
 
 /* A ring through any connected graph: the ranks in the order of a depth-first walk from rank 0.
  * Neighbours on the ring that share no cable are joined along the walk's tree, so a lap crosses
@@ -17,14 +17,21 @@ struct embedding {
 rondo_status embedding_make(struct pool *pool, const rondo_topology *topology,
                             struct embedding *embedding);
 
-enum ring_ending {
-  UNTIL_SILENT,       /* every message is delivered */
-  UNTIL_MAXIMUM_KNOWN /* the first node to know the maximum ends the run, and tells all ranks */
+/* The node that is hosted. It leaves what it sends in `sent`, addressed to positions. */
+struct ring_tenant {
+  rondo_node *node;
+  struct envelope_queue *sent;
+  bool ends_in_silence; /* once every message is delivered */
+  void (*start)(rondo_node *node, size_t position);
+  void (*deliver)(rondo_node *node, struct envelope *envelope);
+
+  /* Whether the run must end now, and if so, with what result for all ranks. */
+  bool (*is_over)(const rondo_node *node, uint64_t *result);
 };
 
-/* All ranks call this together, with no request running and with rings that were opened alike.
- * Only this rank's node in `ring` is used. After a failure, the caller must fail the job. */
-rondo_status ring_host_run(rondo_comm *comm, const struct embedding *embedding, struct ring *ring,
-                           enum ring_ending ending, uint64_t *maximum);
+/* All ranks call this together, with no request running and with tenants that were made alike.
+ * A failure fails the job. */
+rondo_status ring_host_run(rondo_comm *comm, const struct embedding *embedding,
+                           const struct ring_tenant *tenant, uint64_t *result);
 
 #endif

@@ -9,7 +9,7 @@ rondo_status rondo_op_create(rondo_comm *comm, rondo_op_function *function, void
     return FAIL(RONDO_TOO_LARGE, "a record has at most %d bytes", LARGEST_RECORD);
   for (int i = 0; i < USER_OP_COUNT; i++)
     if (!comm->user_ops[i].function) {
-      comm->user_ops[i] = (struct reducer){function, context, record_size};
+      comm->user_ops[i] = (struct reducer){function, context, .record_size = record_size};
       *op = (rondo_op)(RONDO_FIRST_USER_OP + i);
       return RONDO_OK;
     }

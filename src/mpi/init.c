@@ -1,6 +1,7 @@
 /* MPI as the system that a communicator is the guest of.
  *
  * All calls go to MPI's profiling names, so that the drop-in never meets its own traffic. */
+#include "join.h"
 #include "stream.h"
 
 #include <stdio.h>
@@ -56,7 +57,9 @@ static rondo_status duplicate(MPI_Comm from, MPI_Comm *copy) {
     return status_of(code);
   code = PMPI_Comm_create(from, group, copy);
   PMPI_Group_free(&group);
-  return status_of(code == MPI_SUCCESS ? PMPI_Comm_set_errhandler(*copy, MPI_ERRORS_RETURN) : code);
+  if (code == MPI_SUCCESS)
+    code = PMPI_Comm_set_errhandler(*copy, MPI_ERRORS_RETURN);
+  return status_of(code);
 }
 
 static rondo_status choose_links(rondo_options *options, rondo_transport *transport) {
@@ -80,28 +83,46 @@ static rondo_status choose_links(rondo_options *options, rondo_transport *transp
   return RONDO_OK;
 }
 
-rondo_status rondo_mpi_init(MPI_Comm from, const rondo_topology *topology,
-                            const rondo_options *options, rondo_comm **comm) {
+/* One rank must not turn back alone, or take other steps, and leave the others waiting. */
+static rondo_status agree(MPI_Comm from, rondo_status own, bool uses_messages) {
+  struct {
+    int status, uses_messages, uses_own_links;
+  } any = {own, uses_messages, !uses_messages};
+  rondo_status status = status_of(PMPI_Allreduce(MPI_IN_PLACE, &any, 3, MPI_INT, MPI_MAX, from));
+  if (own != RONDO_OK)
+    return own;
+  if (status != RONDO_OK)
+    return status;
+  if (any.status == RONDO_NO_MEMORY)
+    return rondo_set_error(RONDO_NO_MEMORY, "another rank is out of memory");
+  if (any.status != RONDO_OK)
+    return rondo_set_error((rondo_status)any.status, "another rank names an unknown transport");
+  if (any.uses_messages && any.uses_own_links)
+    return rondo_set_error(RONDO_MISMATCH, "some ranks' transport is mpi, and others' is not");
+  return RONDO_OK;
+}
+
+rondo_status mpi_join(MPI_Comm from, const rondo_topology *topology, const rondo_options *options,
+                      bool has_groups, rondo_comm **comm) {
   if (comm)
     *comm = NULL;
   rondo_options own = {.size = sizeof own};
   if (options)
     memcpy(&own, options, MAX(sizeof own.size, MIN(options->size, sizeof own)));
   own.size = MIN(own.size, sizeof own);
-  rondo_transport transport = {sizeof transport, "mpi", .allgather = allgather, .release = release};
+  rondo_transport transport = {sizeof transport, "mpi", .allgather = allgather, .release = release,
+                               .has_groups = has_groups};
   rondo_status status = check_communicator(from);
-  if (status == RONDO_OK)
-    status = choose_links(&own, &transport);
   if (status != RONDO_OK)
     return status;
 
-  /* One rank must not turn back alone, and leave the others waiting. */
   struct channel *channel = transport.context = calloc(1, sizeof *channel);
-  int all_have_memory = channel != NULL;
-  status = status_of(PMPI_Allreduce(MPI_IN_PLACE, &all_have_memory, 1, MPI_INT, MPI_MIN, from));
-  if (status == RONDO_OK)
-    status = channel && all_have_memory ? duplicate(from, &channel->comm)
-                                        : rondo_set_error(RONDO_NO_MEMORY, "out of memory");
+  status = choose_links(&own, &transport);
+  if (status == RONDO_OK && !channel)
+    status = rondo_set_error(RONDO_NO_MEMORY, "out of memory");
+  status = agree(from, status, transport.open != NULL);
+  if (status == RONDO_OK && channel)
+    status = duplicate(from, &channel->comm);
   if (status != RONDO_OK) {
     free(channel);
     return status;
@@ -109,4 +130,9 @@ rondo_status rondo_mpi_init(MPI_Comm from, const rondo_topology *topology,
   PMPI_Comm_rank(from, &own.rank);
   PMPI_Comm_size(from, &own.ranks);
   return rondo_init_over(&transport, topology, &own, comm);
+}
+
+rondo_status rondo_mpi_init(MPI_Comm from, const rondo_topology *topology,
+                            const rondo_options *options, rondo_comm **comm) {
+  return mpi_join(from, topology, options, false, comm);
 }

@@ -98,13 +98,13 @@ static bool peer_has_failed(struct stream *s) {
   return false;
 }
 
-rondo_status stream_open(void *context, int peer, int lane, void **link) {
+rondo_status stream_open(void *context, int peer, int ordinal, void **link) {
   struct stream *s = calloc(1, sizeof *s);
   if (!s)
     return rondo_set_error(RONDO_NO_MEMORY, "out of memory");
   s->channel = context;
   s->peer = peer;
-  s->tag = lane;
+  s->tag = ordinal;
   for (int i = 0; i < SLOTS; i++) {
     s->out[i].request = s->in[i].request = MPI_REQUEST_NULL;
     post_receive(s, &s->in[i]);

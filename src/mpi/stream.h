@@ -12,7 +12,7 @@ struct channel {
   struct stream *failed; /* a list of those that were closed with messages perhaps under way */
 };
 
-rondo_status stream_open(void *context, int peer, int lane, void **link);
+rondo_status stream_open(void *context, int peer, int ordinal, void **link);
 ssize_t stream_send(void *link, const struct iovec *parts, int count);
 ssize_t stream_receive(void *link, const struct iovec *parts, int count);
 int stream_ready(void *link, int events);

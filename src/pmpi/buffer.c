@@ -26,6 +26,8 @@ static int origin_of(MPI_Datatype type, MPI_Datatype *part) {
   return combiner;
 }
 
+int type_origin(MPI_Datatype type) { return origin_of(type, NULL); }
+
 /* A size that equals the extent proves too little: the pieces may be out of order. */
 bool type_is_packed(MPI_Datatype type) {
   MPI_Datatype part = MPI_DATATYPE_NULL;
@@ -37,7 +39,7 @@ bool type_is_packed(MPI_Datatype type) {
   if (part == MPI_DATATYPE_NULL)
     return false;
   bool packed = type_is_packed(part);
-  int origin = origin_of(part, NULL);
+  int origin = type_origin(part);
   if (origin != MPI_COMBINER_NAMED && origin != MPI_COMBINER_F90_REAL &&
       origin != MPI_COMBINER_F90_COMPLEX && origin != MPI_COMBINER_F90_INTEGER)
     PMPI_Type_free(&part);

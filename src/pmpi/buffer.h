@@ -8,6 +8,9 @@
  * take some working out. */
 bool type_is_packed(MPI_Datatype type);
 
+/* One of the MPI_COMBINER_ constants. */
+int type_origin(MPI_Datatype type);
+
 MPI_Aint type_extent(MPI_Datatype type);
 
 /* Copies between any two layouts of the same data. Returns an MPI error code. */

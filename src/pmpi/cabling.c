@@ -3,6 +3,7 @@
 #include "world.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { MOST_DIMENSIONS = 20 };
 
@@ -77,23 +78,45 @@ static enum reason part_of_machines(int *nodes, int ranks, rondo_topology **part
         return RANKS_SCATTERED;
     nodes[count++] = machine;
   }
-  return part_of(world.topology, nodes, count, part);
+  return part_of(world.settings.topology, nodes, count, part);
 }
 
-enum reason cabling_of(MPI_Comm comm, int ranks, rondo_topology **topology) {
-  *topology = NULL;
-  int *nodes = calloc(ranks, 2 * sizeof *nodes);
-  if (!nodes)
+static bool is_whole_world(const int *nodes, int ranks) {
+  for (int rank = 0; rank < ranks; rank++)
+    if (nodes[rank] != rank)
+      return false;
+  return ranks == world.ranks;
+}
+
+static enum reason find_cables(MPI_Comm comm, int ranks, int *nodes, rondo_topology **topology) {
+  if (world.nodes_are_machines)
+    return part_of_machines(nodes, ranks, topology);
+  /* Each cable then belongs to one rank of its machine, who may be no member. */
+  bool shares_cables = world.cables_are_found && world.machine_count < world.ranks;
+  if (shares_cables && world.backbone && !is_whole_world(nodes, ranks))
+    return NOT_CONNECTED;
+  if (world.settings.topology)
+    return part_of(world.settings.topology, nodes, ranks, topology);
+  return cartesian(comm, ranks, nodes, topology);
+}
+
+enum reason cabling_of(MPI_Comm comm, int ranks, struct cabling *cabling) {
+  *cabling = (struct cabling){.members = calloc(ranks, 2 * sizeof(int))};
+  if (!cabling->members)
     return CANNOT_START;
-  enum reason reason = find_in_world(comm, ranks, nodes);
-  if (reason == NO_REASON)
-    reason = world.nodes_are_machines ? part_of_machines(nodes, ranks, topology)
-             : world.topology         ? part_of(world.topology, nodes, ranks, topology)
-                                      : cartesian(comm, ranks, nodes, topology);
-  free(nodes);
-  if (reason != NO_REASON || world.insists || rondo_topology_cables(*topology) > 1)
+  enum reason reason = find_in_world(comm, ranks, cabling->members);
+  if (reason != NO_REASON)
     return reason;
-  rondo_topology_free(*topology);
-  *topology = NULL;
-  return ONE_CABLE;
+  int *nodes = memcpy(cabling->members + ranks, cabling->members, ranks * sizeof *nodes);
+  reason = find_cables(comm, ranks, nodes, &cabling->topology);
+  if (reason == NOT_CONNECTED || reason == RANKS_SCATTERED)
+    return world.backbone ? NO_REASON : reason;
+  if (reason != NO_REASON || world.insists || world.mpi_is_slower)
+    return reason;
+  return rondo_topology_cables(cabling->topology) > 1 ? NO_REASON : ONE_CABLE;
+}
+
+void cabling_free(struct cabling *cabling) {
+  free(cabling->members);
+  rondo_topology_free(cabling->topology);
 }

@@ -4,8 +4,14 @@
 
 #include "call.h"
 
-/* Gives a topology for the caller to free, or a reason not to use one. Sends no message. The
- * answer is the same on all ranks, unless it is CANNOT_START. */
-enum reason cabling_of(MPI_Comm comm, int ranks, rondo_topology **topology);
+struct cabling {
+  int *members;             /* their ranks in MPI_COMM_WORLD */
+  rondo_topology *topology; /* NULL if they need the backbone to relay for them */
+};
+
+/* Sends no message. The answer is the same on all ranks, unless it is CANNOT_START. Free the
+ * cabling whatever it is. */
+enum reason cabling_of(MPI_Comm comm, int ranks, struct cabling *cabling);
+void cabling_free(struct cabling *cabling);
 
 #endif

@@ -9,12 +9,20 @@
 #include <rondo/mpi.h>
 
 #include <stdbool.h>
+#include <stdint.h>
+
+enum { MOST_RANKS = 1024 }; /* of a rondo communicator */
 
 enum function {
   BCAST,
   ALLGATHER,
   ALLGATHERV,
   ALLTOALL,
+  ALLTOALLV,
+  GATHER,
+  GATHERV,
+  SCATTER,
+  SCATTERV,
   ALLREDUCE,
   REDUCE,
   REDUCE_SCATTER,
@@ -24,7 +32,10 @@ enum function {
 
 enum reason {
   NO_REASON, /* so rondo handles the call */
+  RANKS_MISSING,
+  OTHER_BUILDS,
   BAD_SETTINGS,
+  ONLY_WATCHING,
   ONE_MACHINE,
   NO_CABLING,
   ONE_CABLE,
@@ -41,6 +52,8 @@ enum reason {
   NOT_COMMUTATIVE,
   AWKWARD_RECORDS,
   TOO_UNEVEN,
+  COUNTS_DIFFER,
+  SELDOM_USED,
   REASON_COUNT
 };
 
@@ -62,7 +75,7 @@ struct buffer {
   size_t element_size;
 };
 
-struct call {
+struct mpi_call {
   enum function function;
   MPI_Comm comm;
   struct buffer send, recv; /* a broadcast has only `recv` */
@@ -70,25 +83,31 @@ struct call {
   int root;
 
   int rank, ranks;
-  size_t bytes; /* in the larger buffer */
+  size_t bytes;     /* in the larger buffer */
+  bool keeps_order; /* it is a reproducible reduction, so speed is no reason to leave it to MPI */
+  size_t *sizes;    /* room for the bytes of each rank's block, and one number more */
   rondo_comm *rondo;
-  int code; /* what to return, if the call is handled */
+  enum reason reason;
+  uint64_t began; /* if statistics are kept */
+  int code;       /* what to return, if the call is handled */
 };
 
 /* Runs the call and returns true, or leaves it to MPI. */
-bool call_handle(struct call *call);
+bool call_handle(struct mpi_call *call);
 
 /* Records a failure of rondo's or of MPI's in `code`, and returns whether all is still well. */
-bool call_check(struct call *call, rondo_status status);
-bool call_check_mpi(struct call *call, int code);
+bool call_check(struct mpi_call *call, rondo_status status);
+bool call_check_mpi(struct mpi_call *call, int code);
 
 /* Zeroed memory; or NULL, and the call has failed. */
-char *call_allocate(struct call *call, size_t bytes);
+char *call_allocate(struct mpi_call *call, size_t bytes);
 
 /* These run a call that has been accepted, or return a reason that they found on all ranks. */
-enum reason run_broadcast(struct call *call);
-enum reason run_allgather(struct call *call);
-enum reason run_alltoall(struct call *call);
-enum reason run_reduction(struct call *call);
+enum reason run_broadcast(struct mpi_call *call);
+enum reason run_allgather(struct mpi_call *call);
+enum reason run_alltoall(struct mpi_call *call);
+enum reason run_gather(struct mpi_call *call);
+enum reason run_scatter(struct mpi_call *call);
+enum reason run_reduction(struct mpi_call *call);
 
 #endif

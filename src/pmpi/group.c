@@ -3,19 +3,28 @@
 #include "cabling.h"
 #include "world.h"
 
+#include <limits.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Each holds sockets, scratch memory and one of MPI's communicators, which the program needs too.
  */
 enum { MOST_GROUPS = 32 };
 
+/* Setting a group up costs about as much as this many short calls. */
+enum { SHORT_CALLS_TO_WAKE = 16 };
+
 static int key;
 static struct group groups[MOST_GROUPS];
 static atomic_bool is_taken[MOST_GROUPS];
-static struct group
-    refusals[REASON_COUNT]; /* shared by the communicators that rondo leaves alone */
-static atomic_bool tcp_has_failed;
+
+/* These are shared by all communicators in the same state. */
+static struct group refusals[REASON_COUNT], sleepers[SHORT_CALLS_TO_WAKE];
+
+static bool has_place(const struct group *group) {
+  return (uintptr_t)group - (uintptr_t)groups < sizeof groups;
+}
 
 static struct group *take_place(void) {
   for (int i = 0; i < MOST_GROUPS; i++)
@@ -26,7 +35,7 @@ static struct group *take_place(void) {
 
 /* Programs count on MPI_Comm_free not to wait for other ranks, though the standard lets it. */
 static void give_back(struct group *group) {
-  if (!group || group->refusal != NO_REASON)
+  if (!has_place(group))
     return;
   rondo_detach(group->rondo);
   *group = (struct group){0};
@@ -42,6 +51,8 @@ static int on_free(__attribute__((unused)) MPI_Comm comm, __attribute__((unused)
 void groups_start(void) {
   for (int reason = 0; reason < REASON_COUNT; reason++)
     refusals[reason].refusal = (enum reason)reason;
+  for (int calls = 0; calls < SHORT_CALLS_TO_WAKE; calls++)
+    sleepers[calls].short_calls = calls;
   PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_free, &key, NULL);
 }
 
@@ -53,10 +64,10 @@ void groups_finish(void) {
 
 static bool start(MPI_Comm comm, const rondo_topology *topology, const char *transport,
                   const char *consequence, rondo_comm **rondo) {
-  rondo_options options = world.options;
+  rondo_options options = world.settings.options;
   options.transport = transport;
-  if (!world.topology ||
-      strcmp(rondo_topology_name(topology), rondo_topology_name(world.topology)) != 0)
+  if (!world.settings.topology ||
+      strcmp(rondo_topology_name(topology), rondo_topology_name(world.settings.topology)) != 0)
     options.profile = NULL; /* it describes the whole */
   if (rondo_mpi_init(comm, topology, &options, rondo) == RONDO_OK)
     return true;
@@ -67,51 +78,97 @@ static bool start(MPI_Comm comm, const rondo_topology *topology, const char *tra
   return false;
 }
 
-static enum reason set_up(MPI_Comm comm, const rondo_topology *topology, struct group *group) {
-  struct {
-    int ready, has_place, trusts_tcp;
-  } vote = {topology != NULL, group != NULL, !tcp_has_failed};
-  if (PMPI_Allreduce(MPI_IN_PLACE, &vote, 3, MPI_INT, MPI_MIN, comm) != MPI_SUCCESS || !vote.ready)
-    return CANNOT_START;
-  if (!vote.has_place || !group)
-    return TOO_MANY_GROUPS;
-
-  /* Where MPI has only TCP itself, rondo's own links are faster. */
-  if (!world.options.transport && !world.has_rdma && vote.trusts_tcp) {
+static enum reason connect_members(MPI_Comm comm, const rondo_topology *topology, bool trusts_tcp,
+                                   struct group *group) {
+  /* Where MPI has only TCP itself, or a slower network, rondo's own links are faster. */
+  if (!world.settings.terms.transport && (!world.has_rdma || world.mpi_is_slower) && trusts_tcp) {
     if (start(comm, topology, "shm", "trying MPI's messages instead of TCP", &group->rondo))
       return NO_REASON;
-    tcp_has_failed = true;
+    world.tcp_has_failed = true;
   }
-  return start(comm, topology, world.options.transport,
+  return start(comm, topology, world.settings.options.transport,
                "MPI will run this communicator's collectives", &group->rondo)
              ? NO_REASON
              : CANNOT_START;
 }
 
+static enum reason join_backbone(MPI_Comm comm, const struct cabling *cabling, int ranks, int tag,
+                                 struct group *group) {
+  group->is_relayed = true;
+  int is_made =
+      rondo_group(world.backbone, cabling->members, ranks, tag, &group->rondo) == RONDO_OK;
+  if (!is_made) {
+    world_warn("MPI will run this communicator's collectives");
+    rondo_abort(world.backbone, "it could not make a group"); /* or the others might wait */
+  }
+  PMPI_Allreduce(MPI_IN_PLACE, &is_made, 1, MPI_INT, MPI_MIN, comm);
+  return is_made ? NO_REASON : CANNOT_START;
+}
+
+/* No other rank proposes it, and this one not again for a long time. */
+static int propose_tag(void) {
+  static atomic_uint proposals;
+  return (int)(proposals++ % (INT_MAX / MOST_RANKS)) * MOST_RANKS + world.rank % MOST_RANKS;
+}
+
+static enum reason set_up(MPI_Comm comm, int ranks, struct group *group) {
+  struct cabling cabling;
+  enum reason reason = cabling_of(comm, ranks, &cabling);
+  struct {
+    int ready, has_place, trusts_tcp, tag;
+  } vote = {reason == NO_REASON, group != NULL, !world.tcp_has_failed, propose_tag()};
+  if (PMPI_Allreduce(MPI_IN_PLACE, &vote, 4, MPI_INT, MPI_MIN, comm) != MPI_SUCCESS || !vote.ready)
+    reason = CANNOT_START;
+  else if (!vote.has_place || !group)
+    reason = TOO_MANY_GROUPS;
+  else if (cabling.topology)
+    reason = connect_members(comm, cabling.topology, vote.trusts_tcp, group);
+  else
+    reason = join_backbone(comm, &cabling, ranks, vote.tag, group);
+  cabling_free(&cabling);
+  return reason;
+}
+
+static struct group *attach(MPI_Comm comm, struct group *group) {
+  PMPI_Comm_set_attr(comm, key, group);
+  return group;
+}
+
+/* A rank that lacks the memory to look says so when the group is woken. */
 struct group *group_of(MPI_Comm comm, int ranks) {
   struct group *group = NULL;
   int found = 0;
   PMPI_Comm_get_attr(comm, key, &group, &found);
   if (found)
     return group;
+  struct cabling cabling;
+  enum reason reason = cabling_of(comm, ranks, &cabling);
+  cabling_free(&cabling);
+  return attach(comm, reason == NO_REASON || reason == CANNOT_START ? sleepers : &refusals[reason]);
+}
 
-  rondo_topology *topology;
-  enum reason reason = cabling_of(comm, ranks, &topology);
-  if (reason == NO_REASON || reason == CANNOT_START) {
-    group = take_place();
-    reason = set_up(comm, topology, group);
-  }
-  rondo_topology_free(topology);
-  if (reason != NO_REASON) {
-    give_back(group);
-    group = &refusals[reason];
-  }
-  PMPI_Comm_set_attr(comm, key, group);
-  return group;
+struct group *group_wake(struct group *group, MPI_Comm comm, int ranks, bool is_short) {
+  if (group->rondo)
+    return group;
+  if (is_short && comm != MPI_COMM_WORLD && group->short_calls + 1 < SHORT_CALLS_TO_WAKE)
+    return attach(comm, &sleepers[group->short_calls + 1]);
+  group = take_place();
+  enum reason reason = set_up(comm, ranks, group);
+  if (reason == NO_REASON)
+    return attach(comm, group);
+  give_back(group);
+  return attach(comm, &refusals[reason]);
 }
 
 void group_fail(struct group *group, int code) {
-  rondo_detach(group->rondo);
+  if (!group->rondo)
+    return;
+  if (group->is_relayed) {
+    rondo_abort(group->rondo, "an MPI call failed");
+    rondo_detach(group->rondo);
+  } else {
+    rondo_abandon(group->rondo);
+  }
   group->rondo = NULL;
   group->failure = code;
 }

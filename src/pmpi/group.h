@@ -7,6 +7,8 @@
 
 struct group {
   rondo_comm *rondo;
+  bool is_relayed; /* it is a group of the backbone, and has no links of its own */
+  int short_calls; /* that it has left to MPI, while it sleeps */
   enum reason refusal;
   int failure; /* an MPI error code; once it is set, `rondo` is gone */
   enum { PLAN_UNKNOWN, PLAN_EXISTS, PLAN_LACKING } plans[FUNCTION_COUNT];
@@ -15,10 +17,14 @@ struct group {
 void groups_start(void);
 void groups_finish(void);
 
-/* All the communicator's ranks call this together. */
+/* Sends no message. With no `rondo`, refusal or failure, the group sleeps. */
 struct group *group_of(MPI_Comm comm, int ranks);
 
-/* Closes the links, which tells the neighbours. */
+/* Sets a sleeping group up, unless it has had only a few calls, and all short. Returns the group as
+ * it is now. All the communicator's ranks call this together. */
+struct group *group_wake(struct group *group, MPI_Comm comm, int ranks, bool is_short);
+
+/* Tells the other ranks. If the group is relayed, all relayed groups fail with it. */
 void group_fail(struct group *group, int code);
 
 #endif

@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
-/* Where the packed result goes: the program's own buffer, or a copy to unpack from. */
-struct landing {
+/* A buffer's packed data: in the program's own memory, or in a copy. */
+struct packed {
   char *bytes, *copy;
 };
 
@@ -16,65 +16,129 @@ static size_t bytes_before(const struct buffer *buffer, int block) {
   return bytes;
 }
 
-static bool landing_open(struct call *c, struct landing *landing) {
-  *landing = (struct landing){buffer_as_packed(&c->recv), NULL};
-  if (!landing->bytes)
-    landing->bytes = landing->copy = call_allocate(c, bytes_before(&c->recv, c->recv.blocks));
-  return landing->bytes != NULL;
+static struct packed allocate(struct mpi_call *c, size_t bytes) {
+  char *copy = call_allocate(c, bytes + 1);
+  return (struct packed){copy, copy};
 }
 
-static enum reason landing_close(struct call *c, struct landing *landing, bool has_result) {
-  if (landing->copy && has_result && c->code == MPI_SUCCESS)
-    call_check_mpi(c, buffer_unpack(&c->recv, landing->copy));
-  free(landing->copy);
+static struct packed open_output(struct mpi_call *c, const struct buffer *buffer) {
+  size_t bytes = bytes_before(buffer, buffer->blocks);
+  char *own = bytes > 0 ? buffer_as_packed(buffer) : NULL;
+  return own ? (struct packed){own, NULL} : allocate(c, bytes);
+}
+
+static struct packed open_input(struct mpi_call *c, const struct buffer *buffer, bool must_copy) {
+  struct packed input =
+      must_copy ? allocate(c, bytes_before(buffer, buffer->blocks)) : open_output(c, buffer);
+  if (input.copy)
+    call_check_mpi(c, buffer_pack(buffer, input.copy));
+  return input;
+}
+
+static enum reason close_output(struct mpi_call *c, struct packed output, bool has_result) {
+  if (output.copy && has_result && c->code == MPI_SUCCESS)
+    call_check_mpi(c, buffer_unpack(&c->recv, output.copy));
+  free(output.copy);
   return NO_REASON;
 }
 
-enum reason run_broadcast(struct call *call) {
-  struct call *c = call;
-  struct landing all;
-  bool is_root = c->rank == c->root;
-  if (landing_open(c, &all) && (!is_root || call_check_mpi(c, buffer_pack(&c->recv, all.bytes))))
-    call_check(c,
-               rondo_broadcast(c->rondo, all.bytes, block_bytes(&c->recv, 0), RONDO_U8, c->root));
-  return landing_close(c, &all, !is_root);
+static size_t *sizes_of(struct mpi_call *c, const struct buffer *buffer) {
+  size_t *sizes = (size_t *)call_allocate(c, c->ranks * sizeof *sizes);
+  for (int rank = 0; sizes && rank < c->ranks; rank++)
+    sizes[rank] = block_bytes(buffer, rank);
+  return sizes;
 }
 
-static void gather_in_place(struct call *c, const char *own, char *all) {
-  size_t *counts = (size_t *)call_allocate(c, c->ranks * sizeof *counts);
-  if (!counts)
+enum reason run_broadcast(struct mpi_call *call) {
+  struct mpi_call *c = call;
+  bool is_root = c->rank == c->root;
+  struct packed all = is_root ? open_input(c, &c->recv, false) : open_output(c, &c->recv);
+  if (c->code == MPI_SUCCESS)
+    call_check(c, rondo_broadcast(c->rondo, all.bytes, c->bytes, RONDO_U8, c->root));
+  return close_output(c, all, !is_root);
+}
+
+static void gather_in_place(struct mpi_call *c, const char *own, char *all) {
+  size_t *sizes = sizes_of(c, &c->recv);
+  if (!sizes)
     return;
   bool even = true;
-  for (int rank = 0; rank < c->ranks; rank++) {
-    counts[rank] = block_bytes(&c->recv, rank);
-    even &= counts[rank] == counts[0];
-  }
-  call_check(c, even ? rondo_allgather(c->rondo, own, all, counts[0], RONDO_U8)
-                     : rondo_allgatherv(c->rondo, own, all, counts, RONDO_U8));
-  free(counts);
+  for (int rank = 0; rank < c->ranks; rank++)
+    even &= sizes[rank] == sizes[0];
+  call_check(c, even ? rondo_allgather(c->rondo, own, all, sizes[0], RONDO_U8)
+                     : rondo_allgatherv(c->rondo, own, all, sizes, RONDO_U8));
+  free(sizes);
 }
 
-enum reason run_allgather(struct call *call) {
-  struct call *c = call;
-  struct landing all;
-  if (landing_open(c, &all)) {
+enum reason run_allgather(struct mpi_call *call) {
+  struct mpi_call *c = call;
+  struct packed all = open_output(c, &c->recv);
+  if (all.bytes) {
     char *own = all.bytes + bytes_before(&c->recv, c->rank);
     if (call_check_mpi(c, c->send.base == MPI_IN_PLACE ? block_pack(&c->recv, c->rank, own)
                                                        : block_pack(&c->send, 0, own)))
       gather_in_place(c, own, all.bytes);
   }
-  return landing_close(c, &all, true);
+  return close_output(c, all, true);
 }
 
-enum reason run_alltoall(struct call *call) {
-  struct call *c = call;
+static void trade_unevenly(struct mpi_call *c, const struct buffer *input, const char *in,
+                           char *out) {
+  size_t *sent = sizes_of(c, input), *received = sizes_of(c, &c->recv);
+  if (c->code == MPI_SUCCESS)
+    call_check(c, rondo_alltoallv(c->rondo, in, sent, out, received, RONDO_U8));
+  free(sent);
+  free(received);
+}
+
+enum reason run_alltoall(struct mpi_call *call) {
+  struct mpi_call *c = call;
   const struct buffer *input = c->send.base == MPI_IN_PLACE ? &c->recv : &c->send;
-  char *packed = input->base == c->recv.base ? NULL : buffer_as_packed(input), *copy = NULL;
-  if (!packed && (packed = copy = call_allocate(c, bytes_before(input, c->ranks))))
-    call_check_mpi(c, buffer_pack(input, copy));
-  struct landing all;
-  if (landing_open(c, &all) && c->code == MPI_SUCCESS)
-    call_check(c, rondo_alltoall(c->rondo, packed, all.bytes, block_bytes(input, 0), RONDO_U8));
-  free(copy);
-  return landing_close(c, &all, true);
+  struct packed in = open_input(c, input, input->base == c->recv.base);
+  struct packed out = open_output(c, &c->recv);
+  if (c->function == ALLTOALLV)
+    trade_unevenly(c, input, in.bytes, out.bytes);
+  else if (c->code == MPI_SUCCESS)
+    call_check(c, rondo_alltoall(c->rondo, in.bytes, out.bytes, block_bytes(input, 0), RONDO_U8));
+  free(in.copy);
+  return close_output(c, out, true);
+}
+
+static struct packed copy_of_block(struct mpi_call *c, const struct buffer *buffer, int block) {
+  struct packed own = allocate(c, block_bytes(buffer, block));
+  if (own.copy)
+    call_check_mpi(c, block_pack(buffer, block, own.copy));
+  return own;
+}
+
+enum reason run_gather(struct mpi_call *call) {
+  struct mpi_call *c = call;
+  bool is_root = c->rank == c->root;
+  struct packed own = c->send.base == MPI_IN_PLACE ? copy_of_block(c, &c->recv, c->rank)
+                                                   : open_input(c, &c->send, is_root);
+  struct packed all = is_root ? open_output(c, &c->recv) : (struct packed){0};
+  if (c->code == MPI_SUCCESS && c->function == GATHERV)
+    call_check(c, rondo_gatherv(c->rondo, own.bytes, all.bytes, c->sizes, RONDO_U8, c->root));
+  else if (c->code == MPI_SUCCESS)
+    call_check(
+        c, rondo_gather(c->rondo, own.bytes, all.bytes, c->bytes / c->ranks, RONDO_U8, c->root));
+  free(own.copy);
+  return close_output(c, all, true);
+}
+
+enum reason run_scatter(struct mpi_call *call) {
+  struct mpi_call *c = call;
+  bool is_root = c->rank == c->root, is_in_place = c->recv.base == MPI_IN_PLACE;
+  struct packed all = {0};
+  if (is_root)
+    all = open_input(c, &c->send, c->send.base == c->recv.base);
+  struct packed own =
+      is_in_place ? allocate(c, block_bytes(&c->send, c->rank)) : open_output(c, &c->recv);
+  if (c->code == MPI_SUCCESS && c->function == SCATTERV)
+    call_check(c, rondo_scatterv(c->rondo, all.bytes, own.bytes, c->sizes, RONDO_U8, c->root));
+  else if (c->code == MPI_SUCCESS)
+    call_check(
+        c, rondo_scatter(c->rondo, all.bytes, own.bytes, c->bytes / c->ranks, RONDO_U8, c->root));
+  free(all.copy);
+  return close_output(c, own, !is_in_place);
 }

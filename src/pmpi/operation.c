@@ -45,6 +45,11 @@ static const struct {
     {MPI_BYTE, BYTE},
     {MPI_FLOAT_INT, PAIR}, {MPI_DOUBLE_INT, PAIR}, {MPI_LONG_DOUBLE_INT, PAIR},
     {MPI_SHORT_INT, PAIR}, {MPI_2INT, PAIR}, {MPI_LONG_INT, PAIR},
+#ifdef MPI_REAL8 /* an MPI that was built without Fortran may lack these */
+    {MPI_REAL4, FLOATING}, {MPI_REAL8, FLOATING}, {MPI_COMPLEX8, COMPLEX}, {MPI_COMPLEX16, COMPLEX},
+    {MPI_INTEGER1, OTHER_INTEGER}, {MPI_INTEGER2, OTHER_INTEGER}, {MPI_INTEGER4, OTHER_INTEGER},
+    {MPI_INTEGER8, OTHER_INTEGER},
+#endif
     {MPI_2REAL, PAIR}, {MPI_2DOUBLE_PRECISION, PAIR}, {MPI_2INTEGER, PAIR},
 };
 /* clang-format on */
@@ -74,7 +79,12 @@ static unsigned kind_of(MPI_Datatype type) {
   for (size_t i = 0; i < sizeof types / sizeof *types; i++)
     if (types[i].type == type)
       return types[i].kind;
-  return 0;
+  int origin = type && type != MPI_DATATYPE_NULL ? type_origin(type) : MPI_COMBINER_NAMED;
+  if (origin == MPI_COMBINER_F90_INTEGER)
+    return OTHER_INTEGER;
+  if (origin == MPI_COMBINER_F90_REAL)
+    return FLOATING;
+  return origin == MPI_COMBINER_F90_COMPLEX ? COMPLEX : 0;
 }
 
 static const struct predefined *find_predefined(MPI_Op op) {
@@ -104,8 +114,8 @@ static bool find_type(unsigned kind, size_t size, rondo_type *type) {
               {RONDO_U16, UNSIGNED},
               {RONDO_U32, UNSIGNED},
               {RONDO_U64, UNSIGNED},
-              {RONDO_I8, SIGNED},
-              {RONDO_I16, SIGNED},
+              {RONDO_I8, SIGNED | OTHER_INTEGER},
+              {RONDO_I16, SIGNED | OTHER_INTEGER},
               {RONDO_I32, SIGNED | OTHER_INTEGER},
               {RONDO_I64, SIGNED | OTHER_INTEGER}};
   for (size_t i = 0; i < sizeof ours / sizeof *ours; i++)
@@ -136,7 +146,7 @@ static void reduce_by_mpi(const void *left, const void *right, void *result, siz
 }
 
 /* With an operation of the program's, each rank may lay its elements out in its own way. */
-static bool all_have_plain_records(struct call *c) {
+static bool all_have_plain_records(struct mpi_call *c) {
   size_t size = c->send.element_size;
   int record = size <= LARGEST_RECORD && type_is_packed(c->send.type) ? (int)size : 0;
   int least[] = {record, -record};
@@ -144,7 +154,7 @@ static bool all_have_plain_records(struct call *c) {
          least[0] > 0 && least[0] == -least[1];
 }
 
-enum reason operation_open(struct call *call, struct operation *operation) {
+enum reason operation_open(struct mpi_call *call, struct operation *operation) {
   struct operation *o = operation;
   const struct predefined *predefined = find_predefined(call->op);
   if (!predefined && !all_have_plain_records(call))
@@ -152,6 +162,13 @@ enum reason operation_open(struct call *call, struct operation *operation) {
   *o = (struct operation){.extent = type_extent(call->send.type), .scale = 1, .call = call};
   if (predefined && find_type(kind_of(call->send.type), o->extent, &o->type)) {
     o->op = predefined->ours;
+    return NO_REASON;
+  }
+  /* Complex numbers add up as their parts do. */
+  if (call->op == MPI_SUM && kind_of(call->send.type) == COMPLEX &&
+      find_type(FLOATING, o->extent / 2, &o->type)) {
+    o->op = RONDO_SUM;
+    o->scale = 2;
     return NO_REASON;
   }
   o->type = RONDO_U8;

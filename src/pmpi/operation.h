@@ -11,7 +11,7 @@ struct operation {
   size_t extent; /* of an MPI element */
   size_t scale;  /* rondo's elements in one of those */
 
-  struct call *call;
+  struct mpi_call *call;
   char *spare; /* room for a batch of elements, if MPI does the arithmetic */
 };
 
@@ -19,7 +19,7 @@ struct operation {
 enum reason operation_check(MPI_Op op, MPI_Datatype type);
 
 /* All ranks call this together. Unless it gives a reason, close the operation afterwards. */
-enum reason operation_open(struct call *call, struct operation *operation);
+enum reason operation_open(struct mpi_call *call, struct operation *operation);
 void operation_close(struct operation *operation);
 
 #endif

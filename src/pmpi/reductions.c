@@ -3,13 +3,14 @@
  * blocks; and in place, it would leave a rank's block elsewhere than MPI's does. */
 #include "buffer.h"
 #include "operation.h"
+#include "world.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 struct reduction {
-  struct call *call;
+  struct mpi_call *call;
   struct operation operation;
   size_t longest, total; /* elements in a block of the input, and in all of them */
   bool has_gaps;
@@ -40,7 +41,7 @@ static char *copy_input(struct reduction *r) {
 }
 
 static rondo_status reduce(const struct reduction *r, const void *in, void *out) {
-  const struct call *c = r->call;
+  const struct mpi_call *c = r->call;
   const struct operation *o = &r->operation;
   size_t count = r->longest * o->scale;
   if (c->function == ALLREDUCE)
@@ -52,7 +53,7 @@ static rondo_status reduce(const struct reduction *r, const void *in, void *out)
 }
 
 static void run(struct reduction *r) {
-  struct call *c = r->call;
+  struct mpi_call *c = r->call;
   bool scatters = c->send.blocks > 1, uneven = r->total != c->send.blocks * r->longest;
   bool receives = c->function != REDUCE || c->rank == c->root;
   r->has_gaps = r->operation.extent != c->send.element_size;
@@ -66,14 +67,14 @@ static void run(struct reduction *r) {
   free(out);
 }
 
-enum reason run_reduction(struct call *call) {
+enum reason run_reduction(struct mpi_call *call) {
   struct reduction r = {.call = call};
   for (int block = 0; block < call->send.blocks; block++) {
     r.longest = MAX(r.longest, (size_t)block_count(&call->send, block));
     r.total += (size_t)block_count(&call->send, block);
   }
   /* A second cable makes up for twice the bytes, and no more. */
-  if (r.longest * call->send.blocks > 2 * r.total)
+  if (r.longest * call->send.blocks > 2 * r.total && !call->keeps_order && !world.mpi_is_slower)
     return TOO_UNEVEN;
   enum reason reason = operation_open(call, &r.operation);
   if (reason != NO_REASON)

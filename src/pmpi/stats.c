@@ -1,14 +1,21 @@
 #include "stats.h"
 
+#include "settings.h"
+#include "traffic.h"
+
 #include <stdatomic.h>
-#include <stdlib.h>
-#include <string.h>
+#include <time.h>
 
 static const char *const function_names[FUNCTION_COUNT] = {
     [BCAST] = "MPI_Bcast",
     [ALLGATHER] = "MPI_Allgather",
     [ALLGATHERV] = "MPI_Allgatherv",
     [ALLTOALL] = "MPI_Alltoall",
+    [ALLTOALLV] = "MPI_Alltoallv",
+    [GATHER] = "MPI_Gather",
+    [GATHERV] = "MPI_Gatherv",
+    [SCATTER] = "MPI_Scatter",
+    [SCATTERV] = "MPI_Scatterv",
     [ALLREDUCE] = "MPI_Allreduce",
     [REDUCE] = "MPI_Reduce",
     [REDUCE_SCATTER] = "MPI_Reduce_scatter",
@@ -17,9 +24,13 @@ static const char *const function_names[FUNCTION_COUNT] = {
 
 static const char *const outcomes[REASON_COUNT] = {
     [NO_REASON] = "by rondo",
+    [RANKS_MISSING] = "by MPI: not every rank is known to have the drop-in",
+    [OTHER_BUILDS] = "by MPI: the ranks have different builds of the drop-in",
     [BAD_SETTINGS] = "by MPI: the settings are wrong",
+    [ONLY_WATCHING] = "by MPI: rondo only watches",
     [ONE_MACHINE] = "by MPI: all the ranks are on one machine",
-    [NO_CABLING] = "by MPI: no RONDO_TOPOLOGY, RONDO_CLUSTER or Cartesian communicator",
+    [NO_CABLING] =
+        "by MPI: no cables found, and no RONDO_TOPOLOGY, RONDO_CLUSTER or Cartesian communicator",
     [ONE_CABLE] = "by MPI: the ranks have one cable at most",
     [NOT_CONNECTED] = "by MPI: the cables among the ranks do not connect them",
     [RANKS_SCATTERED] = "by MPI: the ranks of a machine are not consecutive",
@@ -34,33 +45,114 @@ static const char *const outcomes[REASON_COUNT] = {
     [NOT_COMMUTATIVE] = "by MPI: the operation is not commutative",
     [AWKWARD_RECORDS] = "by MPI: a user's operation on a datatype that is not plainly contiguous",
     [TOO_UNEVEN] = "by MPI: the counts are too uneven",
+    [COUNTS_DIFFER] = "by MPI: the ranks' counts do not match",
+    [SELDOM_USED] = "by MPI: one of a communicator's first short calls",
 };
 
-static bool is_counting;
-static atomic_size_t counts[FUNCTION_COUNT][REASON_COUNT];
+static const char *const kind_names[KIND_COUNT] = {"collectives", "point to point", "one-sided",
+                                                   "waits and tests"};
 
-bool stats_start(int rank) {
-  const char *setting = getenv("RONDO_STATS");
-  is_counting = rank == 0 && setting && *setting && strcmp(setting, "0") != 0;
-  return is_counting;
+struct tally {
+  _Atomic uint64_t calls, bytes, nanoseconds;
+};
+
+bool stats_are_kept;
+static uint64_t started_at;
+static struct tally offered[FUNCTION_COUNT][REASON_COUNT], watched[ENTRY_COUNT];
+
+uint64_t stats_clock(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
 }
 
-void stats_count(enum function function, enum reason reason) {
-  if (is_counting)
-    atomic_fetch_add_explicit(&counts[function][reason], 1, memory_order_relaxed);
+void stats_start(int rank) {
+  stats_are_kept = rank == 0 && is_switched_on("RONDO_STATS");
+  started_at = stats_clock();
 }
+
+static void add(struct tally *sum, const struct tally *part) {
+  sum->calls += part->calls;
+  sum->bytes += part->bytes;
+  sum->nanoseconds += part->nanoseconds;
+}
+
+void stats_count(const struct mpi_call *call) {
+  add(&offered[call->function][call->reason],
+      &(struct tally){1, call->bytes, stats_clock() - call->began});
+}
+
+void stats_count_watched(enum entry entry, uint64_t began, uint64_t bytes) {
+  add(&watched[entry], &(struct tally){1, bytes, stats_clock() - began});
+}
+
+/* ---- Printing ---- */
+
+/* Of one function, or with FUNCTION_COUNT of all. */
+static void sum_offered(enum function wanted, struct tally *all, struct tally *ours) {
+  for (enum function function = 0; function < FUNCTION_COUNT; function++) {
+    if (function != wanted && wanted != FUNCTION_COUNT)
+      continue;
+    add(ours, &offered[function][NO_REASON]);
+    for (int reason = 0; reason < REASON_COUNT; reason++)
+      add(all, &offered[function][reason]);
+  }
+}
+
+static void print_outcomes(void) {
+  struct tally all = {0}, ours = {0};
+  sum_offered(FUNCTION_COUNT, &all, &ours);
+  fprintf(stderr, "rondo: handled %ju forwarded %ju\n", (uintmax_t)ours.calls,
+          (uintmax_t)(all.calls - ours.calls));
+  for (int function = 0; function < FUNCTION_COUNT; function++)
+    for (int reason = 0; reason < REASON_COUNT; reason++)
+      if (offered[function][reason].calls > 0)
+        fprintf(stderr, "rondo: %8ju %-24s %s\n", (uintmax_t)offered[function][reason].calls,
+                function_names[function], outcomes[reason]);
+}
+
+/* With integers alone, so that neither the program's locale nor its traps matter. */
+static void print_row(int indent, const char *name, const struct tally *all, uint64_t our_bytes) {
+  uintmax_t milliseconds = all->nanoseconds / 1000000;
+  if (all->calls > 0)
+    fprintf(stderr, "rondo: %*s%-*s %10ju %14ju %6ju.%03ju %14ju\n", indent, "", 28 - indent, name,
+            (uintmax_t)all->calls, (uintmax_t)all->bytes, milliseconds / 1000, milliseconds % 1000,
+            (uintmax_t)our_bytes);
+}
+
+static void print_kind(enum traffic_kind kind, struct tally *total, struct tally *ours) {
+  struct tally sum = {0}, taken = {0};
+  if (kind == COLLECTIVE)
+    sum_offered(FUNCTION_COUNT, &sum, &taken);
+  for (int entry = 0; entry < ENTRY_COUNT; entry++)
+    if (watched_functions[entry].kind == kind)
+      add(&sum, &watched[entry]);
+  print_row(0, kind_names[kind], &sum, taken.bytes);
+  add(total, &sum);
+  add(ours, &taken);
+
+  for (enum function function = 0; kind == COLLECTIVE && function < FUNCTION_COUNT; function++) {
+    struct tally all = {0}, handled = {0};
+    sum_offered(function, &all, &handled);
+    print_row(2, function_names[function], &all, handled.bytes);
+  }
+  for (int entry = 0; entry < ENTRY_COUNT; entry++)
+    if (watched_functions[entry].kind == kind)
+      print_row(2, watched_functions[entry].name, &watched[entry], 0);
+}
+
+static uintmax_t percent(uint64_t part, uint64_t whole) { return whole ? 100 * part / whole : 0; }
 
 void stats_print(void) {
-  if (!is_counting)
+  if (!stats_are_kept)
     return;
-  size_t handled = 0, forwarded = 0;
-  for (int function = 0; function < FUNCTION_COUNT; function++)
-    for (int reason = 0; reason < REASON_COUNT; reason++)
-      *(reason == NO_REASON ? &handled : &forwarded) += counts[function][reason];
-  fprintf(stderr, "rondo: handled %zu forwarded %zu\n", handled, forwarded);
-  for (int function = 0; function < FUNCTION_COUNT; function++)
-    for (int reason = 0; reason < REASON_COUNT; reason++)
-      if (counts[function][reason] > 0)
-        fprintf(stderr, "rondo: %8zu %-24s %s\n", (size_t)counts[function][reason],
-                function_names[function], outcomes[reason]);
+  print_outcomes();
+  struct tally total = {0}, ours = {0};
+  fprintf(stderr, "rondo: %-28s %10s %14s %10s %14s\n", "rank 0's traffic", "calls", "bytes",
+          "seconds", "rondo's bytes");
+  for (enum traffic_kind kind = 0; kind < KIND_COUNT; kind++)
+    print_kind(kind, &total, &ours);
+  fprintf(stderr,
+          "rondo: MPI's calls took %ju%% of the run, and rondo carried %ju%% of their bytes\n",
+          percent(total.nanoseconds, stats_clock() - started_at), percent(ours.bytes, total.bytes));
 }

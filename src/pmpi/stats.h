@@ -1,13 +1,23 @@
-/* What RONDO_STATS=1 shows: rank 0's calls, and why those that went to MPI did. */
+/* What RONDO_STATS=1 shows: rank 0's traffic, and why the collectives that went to MPI did. */
 #ifndef RONDO_PMPI_STATS_H
 #define RONDO_PMPI_STATS_H
 
 #include "call.h"
+#include "core.h"
 
-/* Returns whether this rank counts its calls. */
-bool stats_start(int rank);
+enum traffic_kind { COLLECTIVE, POINT_TO_POINT, ONE_SIDED, WAITING, KIND_COUNT };
 
-void stats_count(enum function function, enum reason reason);
+extern bool stats_are_kept; /* by this rank */
+
+void stats_start(int rank);
+
+/* In nanoseconds. */
+uint64_t stats_clock(void);
+
+/* For a call that has just ended. */
+void stats_count(const struct mpi_call *call);
+void stats_count_watched(enum entry entry, uint64_t began, uint64_t bytes);
+
 void stats_print(void);
 
 #endif

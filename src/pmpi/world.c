@@ -1,26 +1,22 @@
+/* The ranks meet in three steps, each of which makes the next one safe: the roll call shows that
+ * all have the drop-in, so collectives can be used; equal builds show that all lay out their cards
+ * alike; and equal cards show that all will choose alike for every call. */
 #include "world.h"
 
+#include "backbone.h"
 #include "group.h"
+#include "roll_call.h"
 #include "stats.h"
 
 #include <glob.h>
-#include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <sys/param.h>
-
-/* A call gains from more cables when it keeps one busy for longer than a few hops take. A long call
- * is LONG_FACTOR times that. */
-enum { LEAST_BYTES = 16 << 10, LONG_FACTOR = 64 };
-#define LEAST_SECONDS 100e-6
 
 struct world world;
 
 /* What each rank tells the others. */
 struct card {
-  uint64_t settings; /* a hash of all that decides whether a call is handled */
-  int first_here;    /* the lowest rank that it shares memory with */
+  struct terms terms;
+  int first_here; /* the lowest rank that it shares memory with */
   bool failed, has_rdma;
 };
 
@@ -28,66 +24,9 @@ void world_warn(const char *consequence) {
   fprintf(stderr, "rondo: %s; %s\n", rondo_last_error(), consequence);
 }
 
-#define REFUSE(...)                              \
-  do {                                           \
-    char text[640];                              \
-    snprintf(text, sizeof text, __VA_ARGS__);    \
-    return rondo_set_error(RONDO_INVALID, text); \
-  } while (0)
-
-static rondo_status read_cabling(void) {
-  const rondo_options *o = &world.options;
-  if (o->cluster && o->topology)
-    REFUSE("set RONDO_CLUSTER or RONDO_TOPOLOGY, not both");
-  if (!o->cluster && !o->topology)
-    return RONDO_OK;
-  return o->cluster ? rondo_topology_load(o->cluster, &world.topology)
-                    : rondo_topology_parse(o->topology, &world.topology);
-}
-
-static rondo_status choose_sizes(void) {
-  double rate = world.options.bandwidth;
-  for (int cable = 0; world.topology && cable < rondo_topology_cables(world.topology); cable++)
-    rate = MAX(rate, rondo_cable_rate(world.topology, cable));
-  world.least_bytes = (size_t)MAX(LEAST_BYTES, MIN(rate * LEAST_SECONDS, INT32_MAX));
-  world.long_bytes = LONG_FACTOR * world.least_bytes;
-  const char *stated = getenv("RONDO_MPI_MIN_SIZE");
-  if (stated && *stated && rondo_parse_size(stated, &world.least_bytes) != RONDO_OK)
-    REFUSE("RONDO_MPI_MIN_SIZE: %s", rondo_last_error());
-  return RONDO_OK;
-}
-
-/* From 1; or 0 for none. */
-static int transport_number(void) {
-  static const char *const names[] = {"mpi", "tcp", "shm", NULL};
-  for (int i = 0; world.options.transport && names[i]; i++)
-    if (!strcasecmp(world.options.transport, names[i]))
-      return i + 1;
-  return 0;
-}
-
-static rondo_status read_settings(void) {
-  world.options.size = sizeof world.options;
-  rondo_status status = rondo_options_from_variables(&world.options);
-  if (status != RONDO_OK)
-    return status;
-  const char *transport = world.options.transport;
-  if (transport && transport_number() == 0)
-    REFUSE("under MPI, RONDO_TRANSPORT is mpi, tcp or shm, not '%s'", transport);
-  world.insists = transport != NULL;
-  status = read_cabling();
-  return status == RONDO_OK ? choose_sizes() : status;
-}
-
-static uint64_t mix(uint64_t hash, uint64_t value) { return (hash ^ value) * 0x100000001b3; }
-
-static uint64_t hash_settings(void) {
-  const rondo_topology *t = world.topology;
-  uint64_t hash = mix(mix(mix(1, world.least_bytes), world.long_bytes), t != NULL);
-  hash = mix(hash, transport_number());
-  for (int cable = 0; t && cable < rondo_topology_cables(t); cable++)
-    hash = mix(mix(hash, rondo_cable_node(t, cable, 0)), rondo_cable_node(t, cable, 1));
-  return hash;
+bool world_spans_machines(const rondo_topology *topology, int cable) {
+  return world.machines[rondo_cable_node(topology, cable, 0)] !=
+         world.machines[rondo_cable_node(topology, cable, 1)];
 }
 
 static bool has_rdma(void) {
@@ -105,25 +44,57 @@ static int first_rank_here(int rank) {
   return rank;
 }
 
-static rondo_status compare_settings(const struct card *cards, int ranks) {
-  for (int rank = 0; rank < ranks; rank++)
-    if (cards[rank].settings != cards[0].settings)
-      REFUSE("ranks 0 and %d have different RONDO_ settings or cluster files", rank);
+/* Every rank's `own`, in memory for MPI_Free_mem. */
+static void *gather(const void *own, int bytes, int ranks) {
+  void *all;
+  PMPI_Alloc_mem((MPI_Aint)ranks * bytes, MPI_INFO_NULL, &all);
+  PMPI_Allgather(own, bytes, MPI_BYTE, all, bytes, MPI_BYTE, MPI_COMM_WORLD);
+  return all;
+}
+
+/* All builds must make this exchange in just this way. */
+static bool builds_are_equal(int rank, int ranks) {
+  static const char own[64] = RONDO_PMPI_BUILD;
+  char(*all)[sizeof own] = gather(own, sizeof own, ranks);
+  int other = 1;
+  while (other < ranks && !memcmp(all[other], all[0], sizeof own))
+    other++;
+  if (other < ranks && rank == 0)
+    fprintf(stderr,
+            "rondo: ranks 0 and %d have different builds of the drop-in, %s and %.63s; MPI will "
+            "run all collectives\n",
+            other, own, all[other]);
+  PMPI_Free_mem(all);
+  return other == ranks;
+}
+
+static rondo_status compare_terms(const struct card *cards, int ranks) {
+  for (int rank = 1; rank < ranks; rank++) {
+    const char *difference = terms_difference(&cards[0].terms, &cards[rank].terms);
+    if (difference)
+      REFUSE("ranks 0 and %d have different %s", rank, difference);
+  }
   return RONDO_OK;
 }
 
 static rondo_status place_ranks(const struct card *cards, int ranks) {
+  const rondo_topology *topology = world.settings.topology;
   world.has_rdma = true;
   for (int rank = 0; rank < ranks; rank++) {
     int first = cards[rank].first_here;
-    world.machines[rank] = first == rank ? world.machine_count++ : world.machines[first];
+    if (first == rank)
+      world.machines[rank] = world.machine_count++;
+    else
+      world.machines[rank] = world.machines[first];
     world.has_rdma &= cards[rank].has_rdma;
   }
-  int nodes = world.topology ? rondo_topology_nodes(world.topology) : ranks;
+  int nodes = ranks;
+  if (topology)
+    nodes = rondo_topology_nodes(topology);
   world.nodes_are_machines = nodes != ranks;
   if (nodes != ranks && nodes != world.machine_count)
     REFUSE("%s has %d nodes, but the job has %d ranks on %d machine%s",
-           rondo_topology_name(world.topology), nodes, ranks, world.machine_count,
+           rondo_topology_name(topology), nodes, ranks, world.machine_count,
            world.machine_count == 1 ? "" : "s");
   return RONDO_OK;
 }
@@ -133,12 +104,33 @@ static enum reason judge(const struct card *cards, int rank, int ranks) {
   int speaker = 0;
   while (speaker < ranks && !cards[speaker].failed)
     speaker++;
-  if (speaker == ranks && compare_settings(cards, ranks) == RONDO_OK &&
-      place_ranks(cards, ranks) == RONDO_OK)
+  if (speaker == ranks && compare_terms(cards, ranks) == RONDO_OK &&
+      place_ranks(cards, ranks) == RONDO_OK) {
+    if (world.settings.terms.only_watches)
+      return ONLY_WATCHING;
     return world.machine_count > 1 || world.insists ? NO_REASON : ONE_MACHINE;
+  }
   if (rank == (speaker < ranks ? speaker : 0))
     world_warn("MPI will run all collectives");
   return BAD_SETTINGS;
+}
+
+static enum reason meet(int rank, int ranks) {
+  struct card own;
+  memset(&own, 0, sizeof own);
+  own.failed = settings_read(&world.settings) != RONDO_OK;
+  if (!roll_call(world.settings.patience, world.settings.every_rank_is_promised))
+    return RANKS_MISSING;
+  if (!builds_are_equal(rank, ranks))
+    return OTHER_BUILDS;
+  own.terms = world.settings.terms;
+  own.has_rdma = has_rdma();
+  own.first_here = first_rank_here(rank);
+  world.insists = own.terms.transport || own.terms.reproducible;
+  struct card *cards = gather(&own, sizeof own, ranks);
+  enum reason refusal = judge(cards, rank, ranks);
+  PMPI_Free_mem(cards);
+  return refusal;
 }
 
 static int finish(__attribute__((unused)) MPI_Comm comm, __attribute__((unused)) int key,
@@ -147,39 +139,37 @@ static int finish(__attribute__((unused)) MPI_Comm comm, __attribute__((unused))
   stats_print();
   if (world.refusal == NO_REASON) {
     groups_finish();
+    backbone_finish();
     PMPI_Comm_free(&world.self);
   }
-  rondo_topology_free(world.topology);
+  rondo_topology_free(world.settings.topology);
   return PMPI_Free_mem(world.machines);
 }
 
 /* Errors are still fatal here, so no MPI call needs a check. */
-void world_start(void) {
+bool world_start(void) {
   int rank, ranks, key;
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
   PMPI_Comm_size(MPI_COMM_WORLD, &ranks);
-  struct card own, *cards;
-  memset(&own, 0, sizeof own);
-  own.failed = read_settings() != RONDO_OK;
-  own.settings = hash_settings();
-  own.has_rdma = has_rdma();
-  own.first_here = first_rank_here(rank);
-  PMPI_Alloc_mem(ranks * (MPI_Aint)sizeof *cards, MPI_INFO_NULL, &cards);
   PMPI_Alloc_mem(ranks * (MPI_Aint)sizeof *world.machines, MPI_INFO_NULL, &world.machines);
-  PMPI_Allgather(&own, sizeof own, MPI_BYTE, cards, sizeof own, MPI_BYTE, MPI_COMM_WORLD);
-  world.refusal = judge(cards, rank, ranks);
-  PMPI_Free_mem(cards);
+  world.rank = rank;
+  world.ranks = ranks;
+  world.refusal = meet(rank, ranks);
+  world.least_bytes = world.settings.terms.least_bytes;
 
   if (world.refusal == NO_REASON) {
     PMPI_Comm_dup(MPI_COMM_SELF, &world.self);
     PMPI_Comm_set_errhandler(world.self, MPI_ERRORS_RETURN);
     groups_start();
+    backbone_start();
   }
-  world.looks_at_calls = stats_start(rank) || world.refusal == NO_REASON;
+  stats_start(rank);
+  world.looks_at_calls = stats_are_kept || world.refusal == NO_REASON;
 
   /* MPI_Finalize deletes these attributes last to first, so the program's own callbacks, which may
    * call collectives, come before ours. */
   PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, finish, &key, NULL);
   PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
   PMPI_Comm_free_keyval(&key);
+  return world.looks_at_calls;
 }

@@ -19,6 +19,10 @@ enum algorithm_trait {
   NOT_FOR_SYMMETRIC = 1 << 4,
   ONLY_BY_NAME = 1 << 5,
   ONLY_FOR_HOSTS = 1 << 6, /* of several ranks */
+  ONLY_FOR_ORDER = 1 << 7, /* when a call must add in rank order */
+  SAVES_STEPS = 1 << 8,    /* at a cost in bytes, so that it is for calls where steps matter */
+  /* It can serve a call that must add in rank order. */
+  IN_RANK_ORDER = 1 << 9,
 };
 
 struct algorithm {
@@ -36,13 +40,24 @@ extern const struct algorithm algorithms[];
 #include "schedule/algorithms.def"
 #undef ALGORITHM
 
-/* For algorithms that treat ranks as numbers modulo N and use only the first `jumps` of +1, +2,
- * +4 and so on. Makes the pattern symmetric if it can be, and returns the number of ranks whose
+/* For algorithms that treat places as numbers modulo N and use only the first `jumps` of +1, +2,
+ * +4 and so on. Makes the pattern symmetric if it can be, and returns the number of places whose
  * moves must be added. */
 int pattern_on_circle(struct pattern *pattern, int jumps);
 
-static inline int circle_rank(const struct pattern *pattern, int64_t number) {
-  return (int)((number % pattern->ranks + pattern->ranks) % pattern->ranks);
+/* A ring of 4 is a square, once its corners are numbered in Gray code. Gives the place in a grid
+ * whose rings of 4 are so numbered. */
+int gray_place(const rondo_topology *t, int label);
+
+/* The rank at a place, modulo N. */
+static inline int circle_rank(const struct pattern *pattern, int64_t place) {
+  int ranks = pattern->ranks;
+  return node_at(pattern->network->topology, (int)((place % ranks + ranks) % ranks));
+}
+
+/* The rank that is so many places after the root. */
+static inline int rank_after_root(const struct pattern *pattern, int64_t places) {
+  return circle_rank(pattern, node_place(pattern->network->topology, pattern->root) + places);
 }
 
 #endif

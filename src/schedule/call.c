@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/util.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum holding { ALL, ALL_AT_ROOT, OWN_BLOCK, PAIR_BLOCKS };
@@ -73,11 +74,26 @@ struct call call_on_buffer(rondo_collective collective, int ranks, int root, siz
 }
 
 size_t call_buffer_bytes(const struct call *call) {
-  return call_extent(call) / (call->collective == RONDO_ALLTOALL ? call->ranks : 1);
+  if (call->collective != RONDO_ALLTOALL)
+    return call_extent(call);
+  size_t most = call_extent(call) / call->ranks;
+  size_t ranks = call->ranks;
+  for (size_t rank = 0; call->starts && rank < ranks; rank++) {
+    size_t sent = call->starts[(rank + 1) * ranks] - call->starts[rank * ranks], received = 0;
+    for (size_t block = rank; block < ranks * ranks; block += ranks)
+      received += call->starts[block + 1] - call->starts[block];
+    most = MAX(most, MAX(sent, received) * call->element_size);
+  }
+  return most;
 }
 
 size_t call_block_start(const struct call *call, int64_t block, int64_t blocks) {
-  return call->starts ? call->starts[block] : scale(call->elements, block, blocks);
+  if (!call->starts)
+    return scale(call->elements, block, blocks);
+  if (blocks == call_blocks(call))
+    return call->starts[block];
+  assert(call_blocks(call) % blocks == 0);
+  return call->starts[block * (call_blocks(call) / blocks)];
 }
 
 struct region call_block(const struct call *call, int64_t block, int64_t blocks) {
@@ -106,14 +122,29 @@ struct region call_output(const struct call *call, int rank, int index) {
   return held(call, meanings[call->collective].output, rank);
 }
 
+size_t call_output_bytes(const struct call *call, int rank) {
+  size_t bytes = 0;
+  for (int index = 0; index < call_output_count(call); index++)
+    bytes += region_bytes(call_output(call, rank, index));
+  return bytes;
+}
+
+/* The last block that starts at or before the element. */
+static int64_t block_of(const struct call *call, size_t element) {
+  if (!call->starts)
+    return (int64_t)((((unsigned __int128)element + 1) * call_blocks(call) - 1) / call->elements);
+  int64_t block = 0;
+  for (int64_t span = call_blocks(call); span > 1; span -= span / 2)
+    if (call->starts[block + span / 2] <= element)
+      block += span / 2;
+  return block;
+}
+
 struct rank_span call_receivers(const struct call *call, size_t offset) {
   enum holding output = meanings[call->collective].output;
   if (output == ALL)
     return (struct rank_span){0, call->ranks};
   if (output == ALL_AT_ROOT)
     return (struct rank_span){call->root, 1};
-  /* The last block that starts at or before the element. */
-  unsigned __int128 blocks = (uint64_t)call->ranks * (output == PAIR_BLOCKS ? call->ranks : 1);
-  uint64_t block = ((offset / call->element_size + 1) * blocks - 1) / call->elements;
-  return (struct rank_span){(int)(block % call->ranks), 1};
+  return (struct rank_span){(int)(block_of(call, offset / call->element_size) % call->ranks), 1};
 }

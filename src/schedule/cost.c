@@ -8,6 +8,13 @@
  * its reduction, and a few slices are all the scratch memory that a call needs. */
 enum { SLICE_PER_RANK = 256 << 10, SLICE_MOST = 4 << 20, SLICE_LEAST_PER_RANK = 16 << 10 };
 
+/* An all-to-all reduces nothing, so its slices may grow until latency is this part of their time.
+ */
+#define ALLTOALL_LATENCY_SHARE 0.02
+
+/* The most of a slice that a rank may hold for others. Its scratch memory is a few times that. */
+enum { MOST_HELD_BYTES = 8 << 20 };
+
 /* Finer pipelines than these cost more to plan and to run than the model knows. */
 enum { MOST_MOVES_PER_RANK = 1 << 15, LEAST_BYTES_PER_MOVE = 256 };
 
@@ -21,6 +28,12 @@ struct tally {
   struct span *sending, *receiving; /* by port_of, in the one-port model */
 };
 
+/* In blocks of the mean size. */
+static double move_weight(const struct pattern *p, const struct move *move) {
+  return pattern_block_weight(p, move->block) * (double)(move->share.end - move->share.start) /
+         WHOLE_BLOCK;
+}
+
 static void tally_step(struct tally *tally, int step) {
   const struct pattern *p = tally->pattern;
   for (size_t i = p->first_move[step]; i < p->first_move[step + 1]; i++) {
@@ -29,8 +42,7 @@ static void tally_step(struct tally *tally, int step) {
     if (!tally->used[link])
       tally->links[tally->link_count++] = link;
     tally->used[link] = true;
-    tally->load[link] += pattern_block_weight(p, move->block) *
-                         (double)(move->share.end - move->share.start) / WHOLE_BLOCK;
+    tally->load[link] += move_weight(p, move);
   }
 }
 
@@ -113,17 +125,28 @@ rondo_status pattern_cost(const struct pattern *pattern, struct cost *cost) {
                         .sending = POOL_NEW(&pool, struct span, ports),
                         .receiving = POOL_NEW(&pool, struct span, ports)};
   size_t *moves = POOL_NEW(&pool, size_t, nodes);
+  double *weights = POOL_NEW(&pool, double, nodes);
   TRY(pool_status(&pool));
   if (pattern->symmetric)
     find_slowest(pattern->network, tally.slowest);
 
-  *cost = (struct cost){folded(&tally, pattern->steps), folded(&tally, pattern->period), 1};
+  *cost = (struct cost){folded(&tally, pattern->steps), folded(&tally, pattern->period),
+                        .moves_per_rank = 1};
   for (size_t i = 0; i < pattern->moves.count; i++) {
-    moves[pattern->symmetric ? 0 : pattern->moves.items[i].from]++;
-    moves[pattern->symmetric ? 0 : pattern->moves.items[i].to]++;
+    const struct move *move = &pattern->moves.items[i];
+    int from = pattern->symmetric ? 0 : move->from, to = pattern->symmetric ? 0 : move->to;
+    double weight = move_weight(pattern, move);
+    moves[from]++;
+    moves[to]++;
+    weights[from] += weight;
+    weights[to] += weight;
+    if (move->action == ACTION_FOLD)
+      cost->folded_blocks = pattern->blocks;
   }
-  for (int node = 0; node < nodes; node++)
+  for (int node = 0; node < nodes; node++) {
     cost->moves_per_rank = MAX(cost->moves_per_rank, moves[node]);
+    cost->traffic = MAX(cost->traffic, weights[node] / pattern->blocks);
+  }
   return RONDO_OK;
 }
 
@@ -133,28 +156,54 @@ double cost_time(const struct cost *cost, size_t extent, size_t segments) {
          (double)(segments - 1) * (cost->beat.fixed + cost->beat.per_byte * slice);
 }
 
-static size_t fewest_segments(const struct call *call, const rondo_topology *t) {
+/* Shortens a slice for each of whose bytes a rank holds `held`, but to no less than an element of
+ * each rank's block. */
+static size_t within_scratch(double slice, double held, const struct call *call) {
+  if (slice * held > MOST_HELD_BYTES)
+    slice = MAX(MOST_HELD_BYTES / held, (double)(call->ranks * call->element_size));
+  return slice < (double)CALL_MAX_BYTES ? (size_t)slice : CALL_MAX_BYTES;
+}
+
+/* The slice of one rank's buffer, given the one that other collectives would have. */
+static size_t alltoall_slice(const struct cost *cost, const struct call *call, size_t usual) {
+  int ranks = call->ranks;
+  double slice = cost->beat.fixed / ALLTOALL_LATENCY_SHARE / (cost->beat.per_byte * ranks);
+  double passed_on = cost->traffic * ranks / 2 - (1 - 1.0 / ranks);
+  return within_scratch(MAX(slice, (double)usual), passed_on, call);
+}
+
+static size_t fewest_segments(const struct cost *cost, const struct call *call, size_t buffer_bytes,
+                              const rondo_topology *t) {
   /* These two receive straight into their results. */
   if (call->collective == RONDO_ALLGATHER || call->collective == RONDO_BROADCAST || t->nodes == 1)
     return 1;
   size_t slice = MIN((size_t)t->nodes * SLICE_PER_RANK, SLICE_MOST);
   if (call->collective == RONDO_ALLTOALL) /* a rank also holds what passes through it */
     slice /= MAX(1, t->diameter / 2);
-  slice = MAX(slice, (size_t)t->nodes * MAX(SLICE_LEAST_PER_RANK, call->element_size));
-  return MAX(1, divide_up(call_buffer_bytes(call), slice));
+  size_t blocks = t->nodes;
+  if (cost->folded_blocks) { /* a rank keeps apart most of what it receives, until it is folded */
+    slice = (size_t)((double)slice / MAX(1, cost->traffic / 2 - 1));
+    blocks = cost->folded_blocks;
+  }
+  slice = MAX(slice, blocks * MAX(SLICE_LEAST_PER_RANK, call->element_size));
+  if (call->collective == RONDO_ALLTOALL)
+    slice = alltoall_slice(cost, call, slice);
+  else if (cost->folded_blocks)
+    slice = within_scratch((double)slice, cost->traffic / 2, call);
+  return MAX(1, divide_up(buffer_bytes, slice));
 }
 
 size_t cost_best_segments(const struct cost *cost, const struct call *call,
                           const rondo_topology *topology, bool pipelines) {
-  size_t extent = call_extent(call), fewest = fewest_segments(call, topology);
+  size_t extent = call_extent(call), buffer_bytes = call_buffer_bytes(call);
+  size_t fewest = fewest_segments(cost, call, buffer_bytes, topology);
   double overlap = (cost->fill.per_byte - cost->beat.per_byte) * (double)extent;
   if (!pipelines || overlap <= 0)
     return fewest;
 
   /* More segments shrink `overlap / segments` and add `beat.fixed` each. */
   size_t least_move = MAX(LEAST_BYTES_PER_MOVE, call->element_size);
-  size_t most =
-      MIN(MOST_MOVES_PER_RANK, call_buffer_bytes(call) / least_move) / cost->moves_per_rank;
+  size_t most = MIN(MOST_MOVES_PER_RANK, buffer_bytes / least_move) / cost->moves_per_rank;
   double ideal = cost->beat.fixed > 0 ? sqrt(overlap / cost->beat.fixed) : (double)most;
   size_t best = MAX(fewest, (size_t)MIN(ideal, (double)most));
   if (best < most && cost_time(cost, extent, best + 1) < cost_time(cost, extent, best))

@@ -1,4 +1,4 @@
-/* What a pattern costs in the α-β model, and what no schedule can beat. */
+/* What a pattern costs in the α-β model. */
 #ifndef RONDO_SCHEDULE_COST_H
 #define RONDO_SCHEDULE_COST_H
 
@@ -14,6 +14,8 @@ struct span {
 struct cost {
   struct span fill, beat;
   size_t moves_per_rank; /* at the busiest */
+  double traffic;        /* the most that a rank sends and receives, as a part of the vector */
+  int folded_blocks;     /* the pattern's blocks, if it has folds; or 0 */
 };
 
 rondo_status pattern_cost(const struct pattern *pattern, struct cost *cost);
@@ -23,13 +25,5 @@ double cost_time(const struct cost *cost, size_t extent, size_t segments);
 /* The number of segments with the least time, among those that bound the scratch memory. */
 size_t cost_best_segments(const struct cost *cost, const struct call *call,
                           const rondo_topology *topology, bool pipelines);
-
-struct bound {
-  double latency, bandwidth; /* each is a bound by itself */
-  double time;               /* the best that they give together */
-};
-
-rondo_status lower_bound(const struct network *network, const struct call *call,
-                         struct bound *bound);
 
 #endif

@@ -12,6 +12,9 @@ void cuts_add(struct pool *pool, cuts *c, size_t start, size_t bytes);
 /* Call once all ranges are in. Atom i then runs from items[i] to items[i + 1]. */
 rondo_status cuts_sort(struct pool *pool, cuts *c);
 
+/* The atom that has a byte. For a byte past all atoms, that is the number of the last cut. */
+size_t cuts_atom_at(const cuts *c, size_t start);
+
 /* The atoms of a range that was added. */
 struct atom_span {
   size_t first, end;

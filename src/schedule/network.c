@@ -43,9 +43,9 @@ struct network network_of_hosts(const struct network *network) {
 bool network_has_all_jumps(const struct network *network) {
   const rondo_topology *t = network->topology;
   int distinct = t->symmetric && t->dimensions == 1 ? 1 : t->nodes;
-  for (int node = 0; node < distinct; node++)
+  for (int place = 0; place < distinct; place++)
     for (int jump = 1; jump < t->nodes; jump *= 2)
-      if (arc_between(t, node, (node + jump) % t->nodes) < 0)
+      if (arc_between(t, node_at(t, place), node_at(t, (place + jump) % t->nodes)) < 0)
         return false;
   return true;
 }
@@ -75,9 +75,9 @@ rondo_status network_narrowest_cut(const struct network *network, double *rate) 
   const rondo_topology *t = network->topology;
   struct network all_port = *network;
   all_port.one_port = false;
-  *rate = node_rate(&all_port, 0);
+  *rate = node_rate(&all_port, node_at(t, 0));
   /* In an even torus or mesh, no cut is narrower than the one around a corner. */
-  if (t->dimensions > 0 && !network->by_cable)
+  if (t->strands > 0 && !network->by_cable)
     return RONDO_OK;
 
   SCOPED_POOL(pool);

@@ -43,8 +43,12 @@ static inline bool network_is_symmetric(const struct network *network) {
   return network->topology->symmetric && !network->by_cable;
 }
 
-/* Whether every rank r has a cable to r + 2^k, for all 2^k < N. */
+/* Whether the rank at every place p has a cable to that at p + 2^k, for all 2^k < N. */
 bool network_has_all_jumps(const struct network *network);
+
+static inline bool network_is_switch(const struct network *network) {
+  return network->one_port && network_has_all_jumps(network);
+}
 
 /* The fastest arc from a node to one that is nearer the source of `hops`. */
 int arc_to_parent(const struct network *network, const int *hops, int node);

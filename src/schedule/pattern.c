@@ -23,14 +23,19 @@ void pattern_add(struct pattern *pattern, struct move move) {
     VECTOR_PUSH(&pattern->pool, &pattern->moves, move);
 }
 
-void pattern_copy(struct pattern *pattern, int step, int arc, int block, struct share share) {
+struct move move_over(const struct pattern *pattern, int step, int arc, int block,
+                      struct share share) {
   const rondo_topology *t = pattern->network->topology;
-  pattern_add(pattern, (struct move){.step = step,
-                                     .from = arc_tail(t, arc),
-                                     .to = arc_head(t, arc),
-                                     .port = arc_port(t, arc),
-                                     .block = block,
-                                     .share = share});
+  return (struct move){.step = step,
+                       .from = arc_tail(t, arc),
+                       .to = arc_head(t, arc),
+                       .port = arc_port(t, arc),
+                       .block = block,
+                       .share = share};
+}
+
+void pattern_copy(struct pattern *pattern, int step, int arc, int block, struct share share) {
+  pattern_add(pattern, move_over(pattern, step, arc, block, share));
 }
 
 /* The port of the fastest cable from one node to another. */
@@ -58,6 +63,14 @@ void pattern_send(struct pattern *pattern, int step, int from, int to, int block
     pattern->status = FAIL(RONDO_INVALID, "no cable joins ranks %d and %d", from, to);
   pattern->routed |= port == NO_PORT;
   pattern_add(pattern, (struct move){step, from, to, port, block, WHOLE_SHARE, {0}, action});
+}
+
+struct move move_of_term(struct move move, struct term term) {
+  move.lanes.to = (uint16_t)(1 + term.index);
+  move.lanes.from = term.starts_here ? 0 : move.lanes.to;
+  move.lanes.terms = term.is_folded ? (uint16_t)term.count : 0;
+  move.action = term.is_folded ? ACTION_FOLD : ACTION_COPY;
+  return move;
 }
 
 int pattern_length(const struct pattern *pattern) {
@@ -91,6 +104,14 @@ void pattern_mirror(struct pattern *pattern) {
     pattern_add(pattern, reversed(pattern, pattern->moves.items[i], steps, ACTION_REDUCE));
     pattern->moves.items[i].step += steps;
   }
+}
+
+void pattern_expand(struct pattern *pattern) {
+  size_t count = pattern->symmetric ? pattern->moves.count : 0;
+  for (int by = 1; by < pattern->ranks; by++)
+    for (size_t i = 0; i < count; i++)
+      pattern_add(pattern, move_shifted(pattern, pattern->moves.items[i], by));
+  pattern->symmetric = false;
 }
 
 rondo_status pattern_finish(struct pattern *pattern) {
@@ -138,8 +159,8 @@ rondo_status pattern_finish(struct pattern *pattern) {
 
 double pattern_block_weight(const struct pattern *pattern, int block) {
   const size_t *starts = pattern->starts;
-  if (!starts || starts[pattern->ranks] == 0)
+  if (!starts || starts[pattern->blocks] == 0)
     return 1;
-  return (double)(starts[block + 1] - starts[block]) * pattern->ranks /
-         (double)starts[pattern->ranks];
+  return (double)(starts[block + 1] - starts[block]) * pattern->blocks /
+         (double)starts[pattern->blocks];
 }

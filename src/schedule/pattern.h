@@ -1,7 +1,12 @@
 /* An algorithm's moves on a network, for any size of message.
  *
  * A move carries a share of one block over one cable, in a numbered step. It reads what its sender
- * held before that step, and the moves of a step land in their order. */
+ * held before that step, and the moves of a step land in their order.
+ *
+ * What arrives replaces the receiver's value, or is reduced into it, or is kept apart as a term of
+ * a fold. A fold of K terms is a plain loop over lanes 1 to K, from left to right. It happens once
+ * K - 1 of them have landed: the rank's own value stands in for the other, and the result replaces
+ * it. So the order of a fold does not depend on the order in which its terms came. */
 #ifndef RONDO_SCHEDULE_PATTERN_H
 #define RONDO_SCHEDULE_PATTERN_H
 
@@ -13,7 +18,7 @@
 
 enum { PATTERN_MAX_MOVES = 1 << 23, NO_PORT = -1 };
 
-enum action { ACTION_COPY, ACTION_REDUCE };
+enum __attribute__((packed)) action { ACTION_COPY, ACTION_REDUCE, ACTION_FOLD };
 
 struct share {
   uint32_t start, end;
@@ -24,9 +29,11 @@ struct share {
 struct share share_of(uint64_t first, uint64_t end, uint64_t parts);
 
 /* A rank's own copy of the vector is lane 0. A rank that relays a partial result for others keeps
- * it apart, in the lane numbered 1 + the rank that it came from. */
+ * it apart, in another lane. In a symmetric pattern or on a route, that is numbered 1 + the rank
+ * that the result came from. */
 struct lanes {
   uint16_t from, to;
+  uint16_t terms; /* the K of ACTION_FOLD */
 };
 
 struct move {
@@ -68,12 +75,22 @@ rondo_status pattern_expect(const struct pattern *pattern, double moves);
 
 void pattern_add(struct pattern *pattern, struct move move);
 
-/* Copies a share of a block over an arc. */
+/* The move that copies a share of a block over an arc; the second also adds it. */
+struct move move_over(const struct pattern *pattern, int step, int arc, int block,
+                      struct share share);
 void pattern_copy(struct pattern *pattern, int step, int arc, int block, struct share share);
 
 /* Moves a whole block between two ranks, which need not be neighbours. */
 void pattern_send(struct pattern *pattern, int step, int from, int to, int block,
                   enum action action);
+
+/* Makes a move carry one term of a fold, counted from 0. The rank that the term starts from has it
+ * as its own value, and a rank that does not fold it only passes it on. */
+struct term {
+  int index, count;
+  bool starts_here, is_folded;
+};
+struct move move_of_term(struct move move, struct term term);
 
 /* The number of steps so far. */
 int pattern_length(const struct pattern *pattern);
@@ -88,6 +105,9 @@ void pattern_mirror(struct pattern *pattern);
 /* Replaces each move between strangers with hops along a shortest path. */
 rondo_status pattern_route(struct pattern *pattern, rondo_collective collective);
 
+/* Replaces each move of a symmetric pattern with all that it stands for. */
+void pattern_expand(struct pattern *pattern);
+
 /* Sorts the moves by step and drops empty steps. */
 rondo_status pattern_finish(struct pattern *pattern);
 
@@ -97,6 +117,10 @@ static inline struct move move_shifted(const struct pattern *pattern, struct mov
   int ranks = pattern->ranks;
   move.from = node_add(t, move.from, by);
   move.to = port_peer(t, move.from, move.port);
+  if (move.lanes.from)
+    move.lanes.from = (uint16_t)(1 + node_add(t, move.lanes.from - 1, by));
+  if (move.lanes.to)
+    move.lanes.to = (uint16_t)(1 + node_add(t, move.lanes.to - 1, by));
   if (pattern->blocks == ranks)
     move.block = node_add(t, move.block, by);
   else if (pattern->blocks > ranks)

@@ -1,6 +1,8 @@
 #include "schedule/planner.h"
 
 #include "base/ascii.h"
+#include "base/float_mode.h"
+#include "base/random.h"
 #include "base/util.h"
 
 #include <stdlib.h>
@@ -10,7 +12,9 @@ enum {
   MOST_KEPT_MOVES = 1 << 19,
   MOVES_A_CANDIDATE = 512,
   RADIX_SEARCH_END = 16,
-  PACKET_HEADER_BYTES = 64
+  PACKET_HEADER_BYTES = 64,
+  MOST_RANKS_TO_SAVE_STEPS = 1024,
+  LEAST_SAVING = 32, /* steps are worth saving if that may take off one part in this many */
 };
 
 /* One algorithm's pattern for one collective, or the fact that it has none. */
@@ -22,6 +26,7 @@ struct candidate {
   rondo_status status;
   struct pattern pattern;
   struct cost cost;
+  uint64_t fingerprint; /* of the pattern; 0 until it is needed */
 };
 
 static void derive(struct pattern *pattern, rondo_collective built, rondo_collective wanted) {
@@ -52,10 +57,10 @@ static rondo_status build(struct candidate *c) {
 
 static rondo_status find_candidate(struct planner *planner, const struct call *call,
                                    const struct algorithm *algorithm, int radix, bool may_route,
-                                   const struct candidate **found) {
+                                   struct candidate **found) {
   const rondo_topology *t = planner->network->topology;
   int root = collective_has_root(call->collective) ? call->root : t->centre;
-  for (const struct candidate *c = planner->candidates; c && !call->starts; c = c->next)
+  for (struct candidate *c = planner->candidates; c && !call->starts; c = c->next)
     if (c->algorithm == algorithm && c->collective == call->collective && !c->uneven &&
         c->pattern.root == root && c->pattern.radix == radix && c->pattern.may_route == may_route &&
         (c->status == RONDO_OK || !may_route)) { /* a named algorithm fails with its reason */
@@ -84,8 +89,9 @@ static rondo_status find_candidate(struct planner *planner, const struct call *c
     return RONDO_NO_MEMORY;
   }
   planner->candidates = c;
-  planner->kept_moves += MOVES_A_CANDIDATE + (c->uneven ? c->pattern.moves.count : 0) +
-                         (collective_has_root(call->collective) ? c->pattern.moves.count : 0);
+  if (!c->uneven)
+    planner->kept_moves +=
+        MOVES_A_CANDIDATE + (collective_has_root(call->collective) ? c->pattern.moves.count : 0);
   *found = c;
   return c->status;
 }
@@ -93,11 +99,13 @@ static rondo_status find_candidate(struct planner *planner, const struct call *c
 static rondo_status plan_with(struct planner *planner, const struct call *call,
                               const struct algorithm *algorithm, int radix, bool may_route,
                               struct plan *plan) {
-  const struct candidate *c;
+  struct candidate *c;
   TRY(find_candidate(planner, call, algorithm, radix, may_route, &c));
   plan->pattern = &c->pattern;
-  plan->segments =
-      cost_best_segments(&c->cost, call, planner->network->topology, algorithm->traits & PIPELINES);
+  plan->candidate = c;
+  plan->cost = c->cost;
+  plan->pipelines = algorithm->traits & PIPELINES;
+  plan->segments = cost_best_segments(&c->cost, call, planner->network->topology, plan->pipelines);
   plan->estimate = cost_time(&c->cost, call_extent(call), plan->segments);
   if (algorithm->traits & HAS_RADIX)
     snprintf(plan->algorithm, sizeof plan->algorithm, "%s:%d", algorithm->name, radix);
@@ -106,33 +114,76 @@ static rondo_status plan_with(struct planner *planner, const struct call *call,
   return RONDO_OK;
 }
 
+static bool keeps_order(const struct algorithm *algorithm, const struct call *call) {
+  return !call->in_rank_order || (algorithm->traits & IN_RANK_ORDER);
+}
+
+/* Whether a plan of about this many steps could be clearly faster than the best so far. */
+static bool may_save_steps(const struct network *network, const struct plan *best, int steps) {
+  const rondo_topology *t = network->topology;
+  if (t->nodes > MOST_RANKS_TO_SAVE_STEPS)
+    return false;
+  int least_steps = network->one_port ? MAX(t->diameter, log2_up(t->nodes)) : t->diameter;
+  double latency = network->figures.latency;
+  return network->by_cable || (steps * latency < best->estimate &&
+                               LEAST_SAVING * least_steps * latency > best->estimate);
+}
+
+/* Replaces the best plan if the algorithm's is faster by the margin. */
+static rondo_status challenge(struct planner *planner, const struct call *call,
+                              const struct algorithm *algorithm, int radix, double margin,
+                              struct plan *best) {
+  struct plan plan;
+  rondo_status status = plan_with(planner, call, algorithm, radix, false, &plan);
+  if (status == RONDO_OK &&
+      (!best->pattern || plan.estimate < best->estimate * (1 - 1e-9) - margin))
+    *best = plan;
+  return status == RONDO_NO_MEMORY ? status : RONDO_OK;
+}
+
+/* Here a K adds about K - 1 steps to the diameter, and its neighbours cost much the same. */
+static rondo_status challenge_in_steps(struct planner *planner, const struct call *call,
+                                       const struct algorithm *algorithm, double margin,
+                                       struct plan *best) {
+  const struct network *network = planner->network;
+  int diameter = network->topology->diameter;
+  if (!(algorithm->traits & HAS_RADIX))
+    return may_save_steps(network, best, diameter)
+               ? challenge(planner, call, algorithm, 2, margin, best)
+               : RONDO_OK;
+  for (int extra = 1; extra < diameter && may_save_steps(network, best, diameter + extra);
+       extra *= 2)
+    TRY(challenge(planner, call, algorithm, 1 + extra, margin, best));
+  return RONDO_OK;
+}
+
 static rondo_status choose(struct planner *planner, const struct call *call, struct plan *best) {
   const struct network *network = planner->network;
   unsigned passed_over = ONLY_BY_NAME;
-  if (network->one_port && network_has_all_jumps(network))
+  if (network_is_switch(network))
     passed_over |= NOT_FOR_SWITCH;
   if (network_is_symmetric(network) && !call->starts)
     passed_over |= NOT_FOR_SYMMETRIC;
   if (!network->topology->hosts)
     passed_over |= ONLY_FOR_HOSTS;
+  if (!call->in_rank_order)
+    passed_over |= ONLY_FOR_ORDER;
   /* A saving under this is lost in the handling of more pieces, which the model leaves out. */
   double margin = MAX(network->figures.latency / 4, PACKET_HEADER_BYTES / network->figures.rate);
 
   best->pattern = NULL;
   for (const struct algorithm *a = algorithms; a->name; a++) {
-    if (!(a->serves & SERVES(call->collective)) || (a->traits & passed_over))
+    if (!(a->serves & SERVES(call->collective)) || (a->traits & passed_over) ||
+        !keeps_order(a, call))
       continue;
     if (best->pattern && (a->traits & SPLITS) &&
         best->estimate - (double)plan_steps(best) * network->figures.latency < margin &&
         best->segments == 1 && !network->by_cable)
       continue;
-    struct plan plan;
-    rondo_status status = plan_with(planner, call, a, 2, false, &plan);
-    if (status == RONDO_NO_MEMORY)
-      return status;
-    if (status == RONDO_OK &&
-        (!best->pattern || plan.estimate < best->estimate * (1 - 1e-9) - margin))
-      *best = plan;
+    if (best->pattern && (a->traits & SAVES_STEPS))
+      TRY(challenge_in_steps(planner, call, a, margin, best));
+    else
+      TRY(challenge(planner, call, a, 2, margin, best));
   }
   if (!best->pattern)
     return FAIL(RONDO_TOO_LARGE, "%s on %s is past the limits of every algorithm",
@@ -180,12 +231,24 @@ rondo_status algorithm_check_name(const char *name) {
                    : unknown_algorithm(name, "rondo", ~0u);
 }
 
-bool algorithm_serves(const char *name, rondo_collective collective) {
-  return find_algorithm(name, SERVES(collective));
+bool algorithm_serves(const char *name, const struct call *call) {
+  const struct algorithm *algorithm = find_algorithm(name, SERVES(call->collective));
+  return algorithm && keeps_order(algorithm, call);
+}
+
+static void drop_latest(struct planner *planner) {
+  struct candidate *c = planner->candidates;
+  planner->candidates = c->next;
+  pool_free(&c->pattern.pool);
+  free(c);
 }
 
 static void make_room(struct planner *planner) {
-  if (!planner->keeps_all && planner->kept_moves > MOST_KEPT_MOVES)
+  if (planner->keeps_all)
+    return;
+  while (planner->candidates && planner->candidates->uneven)
+    drop_latest(planner);
+  if (planner->kept_moves > MOST_KEPT_MOVES)
     planner_clear(planner);
 }
 
@@ -210,6 +273,7 @@ static rondo_status search_radix(struct planner *planner, const struct call *cal
 
 rondo_status planner_plan(struct planner *planner, const struct call *call, const char *algorithm,
                           struct plan *plan) {
+  DEFAULT_FLOAT_MODE();
   make_room(planner);
   if (!algorithm)
     return choose(planner, call, plan);
@@ -218,6 +282,9 @@ rondo_status planner_plan(struct planner *planner, const struct call *call, cons
   if (!named)
     return unknown_algorithm(algorithm, rondo_collective_name(call->collective),
                              SERVES(call->collective));
+  if (!keeps_order(named, call))
+    return FAIL(RONDO_INVALID, "%s does not add in rank order, as a reproducible call must",
+                named->name);
   int radix;
   TRY(parse_radix(algorithm, named, &radix));
   rondo_status status = RONDO_OK;
@@ -228,12 +295,29 @@ rondo_status planner_plan(struct planner *planner, const struct call *call, cons
   return status == RONDO_OK ? status : FAIL(status, "%s: %s", algorithm, rondo_last_error());
 }
 
-void planner_clear(struct planner *planner) {
-  while (planner->candidates) {
-    struct candidate *c = planner->candidates;
-    planner->candidates = c->next;
-    pool_free(&c->pattern.pool);
-    free(c);
+static uint64_t pack(uint32_t high, uint32_t low) { return (uint64_t)high << 32 | low; }
+
+static uint64_t pattern_fingerprint(const struct pattern *p) {
+  uint64_t hash = pack(p->period, 2 * p->blocks + p->symmetric);
+  for (const struct move *m = p->moves.items; m < p->moves.items + p->moves.count; m++) {
+    hash = fingerprint(hash ^ pack(m->step, move_arc(p, m)), pack(m->share.start, m->share.end));
+    hash = fingerprint(hash ^ pack(m->lanes.terms, m->action),
+                       pack(m->block, (uint32_t)m->lanes.from << 16 | m->lanes.to));
   }
+  return hash;
+}
+
+uint64_t plan_fingerprint(const struct plan *plan, const struct call *call) {
+  if (plan->candidate->fingerprint == 0)
+    plan->candidate->fingerprint = pattern_fingerprint(plan->pattern);
+  uint64_t blocks = 0; /* a sum, whose terms need not wait for each other */
+  for (int64_t block = 0, last = call_blocks(call); call->starts && block <= last; block++)
+    blocks += fingerprint(block, call->starts[block]);
+  return fingerprint(fingerprint(plan->candidate->fingerprint, plan->segments), blocks);
+}
+
+void planner_clear(struct planner *planner) {
+  while (planner->candidates)
+    drop_latest(planner);
   planner->kept_moves = 0;
 }

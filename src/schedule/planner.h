@@ -23,6 +23,9 @@ struct plan {
   char algorithm[ALGORITHM_NAME_SIZE];
   size_t segments;
   double estimate; /* seconds, if every step waited for the one before */
+  struct cost cost;
+  bool pipelines; /* as its algorithm's trait says */
+  struct candidate *candidate;
 };
 
 /* Plans with the named algorithm, or with the best one if `algorithm` is NULL. A named algorithm
@@ -30,11 +33,14 @@ struct plan {
 rondo_status planner_plan(struct planner *planner, const struct call *call, const char *algorithm,
                           struct plan *plan);
 
+/* Covers all that schedule_build turns into transfers, which it does in whole numbers. */
+uint64_t plan_fingerprint(const struct plan *plan, const struct call *call);
+
 void planner_clear(struct planner *planner);
 
 /* Fails if no collective has an algorithm of this name. */
 rondo_status algorithm_check_name(const char *name);
-bool algorithm_serves(const char *name, rondo_collective collective);
+bool algorithm_serves(const char *name, const struct call *call);
 
 static inline size_t plan_steps(const struct plan *plan) {
   const struct pattern *p = plan->pattern;

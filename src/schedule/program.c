@@ -5,12 +5,27 @@
  * is soon used again and so stays in the cache. An operation waits for the last write to whatever
  * it touches, and a write also waits for the reads since then.
  *
+ * For example, two ranks allreduce a vector of two atoms, A and B. In step 0 each gets the other's
+ * part of one atom, and in step 1 they trade the results. Rank 0's program is:
+ *
+ *   0  send     send[B]
+ *   1  receive  scratch
+ *   2  reduce   recv[A] = send[A] op scratch   waits for 1
+ *   3  send     recv[A]                        waits for 2
+ *   4  receive  recv[B]
+ *
+ * In place, operation 0 reads recv[B], so operation 4 also waits for that.
+ *
+ * The terms of a fold wait in scratch memory, each in an atom of its own lane. Those lanes are cut
+ * just as lane 0 is, so the terms of one atom line up, and the last to land sets off their fold.
+ *
  * Invariant: a send or a receive waits only for earlier steps, so no cycle of ranks can stall. */
 #include "schedule/program.h"
 
 #include "base/util.h"
 #include "schedule/cuts.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum {
@@ -32,6 +47,8 @@ struct cell {
 struct atom {
   int home, current; /* cells */
   int last_step;
+  int terms_held; /* in lane 0: how many wait for its next fold */
+  bool is_term;   /* in another lane: it is one of those */
 };
 
 struct pair {
@@ -44,8 +61,10 @@ struct builder {
   int rank, step;
   cuts cuts;
   struct atom *atoms;
+  struct atom_span *spans; /* by transfer */
   VECTOR(struct cell) cells;
   VECTOR(struct op) ops;
+  VECTOR(place) terms;
   VECTOR(struct pair) reads;      /* an operation, and the next in the list */
   VECTOR(struct pair) edges;      /* the second operation waits for the first */
   struct pair free[SIZE_CLASSES]; /* queues of scratch cells: the oldest and the newest */
@@ -87,6 +106,7 @@ static void release(struct builder *b, size_t atom, int cell) {
 
 static void wait_for(struct builder *b, int earlier) {
   int op = (int)b->ops.count;
+  assert(earlier <= op || b->pool->failed); /* so the graph has no cycle */
   if (earlier != NONE && earlier != op)
     VECTOR_PUSH(b->pool, &b->edges, (struct pair){earlier, op});
 }
@@ -98,6 +118,7 @@ static place use(struct builder *b, int index, bool writes) {
   cell->last_step = b->step;
   wait_for(b, cell->writer);
   if (writes) {
+    assert(place_buffer(cell->place) != BUFFER_SEND);
     for (int read = cell->readers; read != NONE; read = b->reads.items[read].second)
       wait_for(b, b->reads.items[read].first);
     cell->writer = (int)b->ops.count;
@@ -141,7 +162,7 @@ static void receive(struct builder *b, const struct transfer *transfer, int port
   emit(b, OP_RECEIVE, port, atom, (struct operands){landing, NONE, NONE});
   int result = reduces && home != NONE ? home : landing;
   if (reduces) {
-    bool ours_first = b->rank < transfer_origin(b->schedule, transfer);
+    bool ours_first = !transfer_goes_left(b->schedule, transfer);
     emit(b, OP_REDUCE, NO_PORT, atom,
          (struct operands){result, ours_first ? held : landing, ours_first ? landing : held});
   }
@@ -153,9 +174,52 @@ static void receive(struct builder *b, const struct transfer *transfer, int port
 /* After an atom's last transfer, its value goes home, or is dropped. */
 static void retire(struct builder *b, size_t atom) {
   struct atom *a = &b->atoms[atom];
+  if (a->is_term)
+    return;
   if (a->home != NONE && a->current != a->home)
     emit(b, OP_COPY, NO_PORT, atom, (struct operands){a->home, a->current, NONE});
   move_to(b, atom, a->home);
+}
+
+/* The atom that has the same bytes of the vector in another lane. */
+static size_t atom_in_lane(const struct builder *b, size_t atom, int lane) {
+  size_t extent = call_extent(&b->schedule->call);
+  return cuts_atom_at(&b->cuts, lane * extent + b->cuts.items[atom] % extent);
+}
+
+/* Replaces the value of an atom of lane 0 with the fold of itself and the terms that wait. */
+static void fold(struct builder *b, size_t own, int terms) {
+  int result = b->atoms[own].home != NONE ? b->atoms[own].home : take_scratch(b, own);
+  if (b->pool->failed)
+    return;
+  struct op op = {.first_term = b->terms.count,
+                  .term_count = terms,
+                  .origin = b->cuts.items[own],
+                  .bytes = atom_bytes(&b->cuts, own),
+                  .kind = OP_FOLD,
+                  .step = b->step,
+                  .port = NO_PORT};
+  op.target = use(b, result, true);
+  for (int lane = 1; lane <= terms; lane++) {
+    size_t atom = atom_in_lane(b, own, lane);
+    bool has_landed = b->atoms[atom].is_term;
+    int cell = b->atoms[has_landed ? atom : own].current;
+    place term = cell == result ? op.target : use(b, cell, false);
+    VECTOR_PUSH(b->pool, &b->terms, term);
+    b->atoms[atom].is_term = false;
+    if (has_landed && b->atoms[atom].last_step < b->step)
+      retire(b, atom);
+  }
+  VECTOR_PUSH(b->pool, &b->ops, op);
+  b->atoms[own].terms_held = 0;
+  move_to(b, own, result);
+}
+
+static void keep_term(struct builder *b, size_t atom, int terms) {
+  size_t own = atom_in_lane(b, atom, 0);
+  b->atoms[atom].is_term = true;
+  if (++b->atoms[own].terms_held == terms - 1)
+    fold(b, own, terms);
 }
 
 static bool sends(const struct builder *b, const struct transfer *transfer) {
@@ -167,6 +231,10 @@ static size_t address(const struct builder *b, const struct transfer *transfer) 
                             : transfer_target(b->schedule, transfer);
 }
 
+static bool brings_term(const struct builder *b, const struct transfer *transfer) {
+  return transfer->action == ACTION_FOLD && !sends(b, transfer);
+}
+
 enum phase { SENDING, RECEIVING, RETIRING };
 
 static void lower(struct builder *b, const struct transfer *transfer, enum phase phase) {
@@ -174,7 +242,7 @@ static void lower(struct builder *b, const struct transfer *transfer, enum phase
     return;
   int port = arc_port(b->schedule->topology,
                       sends(b, transfer) ? transfer->arc : arc_reverse(transfer->arc));
-  struct atom_span span = cuts_find(&b->cuts, address(b, transfer), transfer->bytes);
+  struct atom_span span = b->spans[transfer - b->schedule->transfers.items];
   for (size_t atom = span.first; atom < span.end && !b->pool->failed; atom++)
     if (phase == SENDING)
       emit(b, OP_SEND, port, atom, (struct operands){NONE, b->atoms[atom].current, NONE});
@@ -182,10 +250,42 @@ static void lower(struct builder *b, const struct transfer *transfer, enum phase
       receive(b, transfer, port, atom);
     else if (b->atoms[atom].last_step == b->step)
       retire(b, atom);
+  if (phase == RECEIVING && brings_term(b, transfer))
+    for (size_t atom = span.first; atom < span.end && !b->pool->failed; atom++)
+      keep_term(b, atom, transfer->lanes.terms);
 }
 
 static void add_range(struct builder *b, size_t start, size_t bytes) {
   cuts_add(b->pool, &b->cuts, start, bytes);
+}
+
+/* Gives lane 0 the cuts of all lanes, and then each term those of lane 0. */
+static rondo_status line_up_terms(struct builder *b) {
+  const struct schedule *s = b->schedule;
+  size_t first = 0;
+  while (first < s->transfers.count && !brings_term(b, &s->transfers.items[first]))
+    first++;
+  if (first == s->transfers.count)
+    return RONDO_OK;
+  for (size_t i = 0, count = b->cuts.count; i < count; i++) {
+    size_t offset = b->cuts.items[i] % call_extent(&s->call);
+    VECTOR_PUSH(b->pool, &b->cuts, offset);
+  }
+  TRY(cuts_sort(b->pool, &b->cuts));
+
+  size_t sorted = b->cuts.count;
+  for (size_t i = first; i < s->transfers.count; i++) {
+    const struct transfer *transfer = &s->transfers.items[i];
+    if (!brings_term(b, transfer))
+      continue;
+    struct atom_span own =
+        cuts_find(&(cuts){b->cuts.items, sorted, sorted}, transfer->offset, transfer->bytes);
+    for (size_t atom = own.first + 1; atom < own.end; atom++) {
+      size_t cut = address(b, transfer) + (b->cuts.items[atom] - transfer->offset);
+      VECTOR_PUSH(b->pool, &b->cuts, cut);
+    }
+  }
+  return cuts_sort(b->pool, &b->cuts);
 }
 
 /* Cuts each atom that is in use and too long into equal parts. */
@@ -202,13 +302,19 @@ static rondo_status shorten_atoms(struct builder *b) {
   return b->cuts.count > count ? cuts_sort(b->pool, &b->cuts) : RONDO_OK;
 }
 
+static void note_use(struct builder *b, struct atom_span span, const struct transfer *transfer) {
+  for (size_t atom = span.first; atom < span.end; atom++)
+    b->atoms[atom].last_step = transfer->step;
+}
+
 /* Gives every atom its home, its first value and its last step. */
 static rondo_status settle_atoms(struct builder *b, bool in_place) {
   const struct schedule *s = b->schedule;
   b->cells.count = 0;
   b->atoms = POOL_NEW(b->pool, struct atom, b->cuts.count);
   TRY(pool_status(b->pool));
-  memset(b->atoms, NONE, b->cuts.count * sizeof *b->atoms);
+  for (size_t atom = 0; atom < b->cuts.count; atom++)
+    b->atoms[atom] = (struct atom){.home = NONE, .current = NONE, .last_step = NONE};
 
   size_t packed = 0;
   for (int i = 0; i < call_output_count(&s->call); i++) {
@@ -227,9 +333,10 @@ static rondo_status settle_atoms(struct builder *b, bool in_place) {
             : new_cell(b, place_in(BUFFER_SEND, b->cuts.items[atom] - input.start));
   for (size_t i = 0; i < s->transfers.count; i++) {
     const struct transfer *transfer = &s->transfers.items[i];
-    span = cuts_find(&b->cuts, address(b, transfer), transfer->bytes);
-    for (size_t atom = span.first; atom < span.end; atom++)
-      b->atoms[atom].last_step = transfer->step;
+    b->spans[i] = cuts_find(&b->cuts, address(b, transfer), transfer->bytes);
+    note_use(b, b->spans[i], transfer);
+    if (brings_term(b, transfer))
+      note_use(b, cuts_find(&b->cuts, transfer->offset, transfer->bytes), transfer);
   }
   return pool_status(b->pool);
 }
@@ -245,6 +352,8 @@ static rondo_status make_atoms(struct builder *b, bool in_place) {
   for (size_t i = 0; i < s->transfers.count; i++)
     add_range(b, address(b, &s->transfers.items[i]), s->transfers.items[i].bytes);
   TRY(cuts_sort(b->pool, &b->cuts));
+  TRY(line_up_terms(b));
+  b->spans = POOL_NEW(b->pool, struct atom_span, s->transfers.count);
   TRY(settle_atoms(b, in_place));
   size_t count = b->cuts.count;
   TRY(shorten_atoms(b));
@@ -258,11 +367,14 @@ static rondo_status link_program(const struct builder *b, struct program *progra
                       .op_count = count,
                       .waits = POOL_NEW(&pool, int, count),
                       .successors = POOL_NEW(&pool, int, b->edges.count),
+                      .terms = b->terms.count ? POOL_NEW(&pool, place, b->terms.count) : NULL,
                       .ports = ports,
                       .first_op = pool_alloc(&pool, ports, sizeof *p.first_op),
                       .scratch_bytes = b->scratch_bytes,
                       .output_bytes = b->output_bytes};
   TRY(pool_status(&pool));
+  if (p.terms)
+    memcpy(p.terms, b->terms.items, b->terms.count * sizeof *p.terms);
   memset(p.first_op, NO_OP, ports * sizeof *p.first_op);
   for (int i = count - 1; i >= 0; i--) {
     struct op *op = &p.ops[i];
@@ -292,6 +404,7 @@ rondo_status program_build(const struct schedule *schedule, int rank, bool in_pl
   TRY(make_atoms(&b, in_place));
   for (size_t first = 0, end; first < schedule->transfers.count; first = end) {
     end = schedule_step_end(schedule, first);
+    assert(schedule->transfers.items[first].step >= b.step);
     b.step = schedule->transfers.items[first].step;
     for (enum phase phase = SENDING; phase <= RETIRING; phase++)
       for (size_t i = first; i < end; i++)

@@ -28,12 +28,21 @@ enum op_kind {
   OP_RECEIVE, /* target */
   OP_COPY,    /* target = left */
   OP_REDUCE,  /* target = left op right; it follows the receive of one, and alone reads that */
+  OP_FOLD,    /* target = its terms, combined from the first to the last */
 };
 
 enum { NO_OP = -1 };
 
 struct op {
-  place target, left, right;
+  place target;
+  union {
+    struct {
+      place left, right;
+    };
+    struct {
+      size_t first_term, term_count; /* of a fold, in the program's `terms` */
+    };
+  };
   size_t origin; /* which bytes of the logical vector these are */
   size_t bytes;
   enum op_kind kind;
@@ -49,9 +58,11 @@ struct program {
   int op_count;
   int *waits; /* by operation: how many others it waits for */
   int *successors;
+  place *terms; /* of all folds; NULL if there are none */
   int ports;
   int (*first_op)[2]; /* by port, and by OP_SEND or OP_RECEIVE */
   size_t scratch_bytes, output_bytes;
+  uint64_t fingerprint; /* of the whole plan, and so alike on all ranks; the builder leaves it 0 */
 };
 
 /* `schedule` needs only this rank's transfers. In place, the bytes that are both input and output

@@ -71,7 +71,7 @@ rondo_status pattern_route(struct pattern *pattern, rondo_collective collective)
   TRY(pattern_expect(pattern, hops));
 
   /* Plain data does no harm to a rank that it passes, and neither does a barrier's token. */
-  bool keep_apart = collective_reduces(collective) && collective != RONDO_BARRIER;
+  bool keep_apart = collective_combines_data(collective);
   pattern->moves = (typeof(pattern->moves)){0};
   for (size_t i = 0; i < count; i++) {
     struct move move = moves[i];

@@ -2,6 +2,8 @@
 
 #include "base/util.h"
 
+#include <assert.h>
+
 /* A move between two real ranks, with its block's place in the vector. */
 struct placed_move {
   size_t block_start, block_elements;
@@ -35,9 +37,11 @@ static inline struct transfer cut(const struct placed_move *move, const struct c
 }
 
 static void add(struct schedule *s, struct transfer transfer, size_t step) {
+  if (transfer.bytes == 0)
+    return;
+  assert(s->transfers.count < s->transfers.capacity);
   transfer.step = (int)step;
-  if (transfer.bytes > 0)
-    s->transfers.items[s->transfers.count++] = transfer;
+  s->transfers.items[s->transfers.count++] = transfer;
 }
 
 /* Moves are kept only if they are needed again, for further segments. */
@@ -79,10 +83,10 @@ double schedule_size(const struct plan *plan) {
 }
 
 static size_t moves_of_rank(const struct pattern *pattern, int rank) {
-  if (rank == EVERY_RANK || pattern->symmetric)
-    return pattern->moves.count * (!pattern->symmetric  ? 1
-                                   : rank == EVERY_RANK ? pattern->ranks
-                                                        : 2);
+  if (pattern->symmetric)
+    return pattern->moves.count * (rank == EVERY_RANK ? pattern->ranks : 2);
+  if (rank == EVERY_RANK)
+    return pattern->moves.count;
   size_t count = 0;
   for (size_t i = 0; i < pattern->moves.count; i++)
     count += pattern->moves.items[i].from == rank || pattern->moves.items[i].to == rank;

@@ -1,8 +1,8 @@
 /* A collective as a list of transfers: byte ranges of the logical vector, step by step.
  *
  * A transfer reads what its sender held before its step, and the transfers of a step land in their
- * order. A reduction's left operand is the value from the lower of the two ranks. The transfers on
- * one arc in one step form one message. */
+ * order. A reduction's left operand is the value from the rank that comes first in the topology's
+ * order. The transfers on one arc in one step form one message. */
 #ifndef RONDO_SCHEDULE_SCHEDULE_H
 #define RONDO_SCHEDULE_SCHEDULE_H
 
@@ -39,9 +39,11 @@ static inline size_t transfer_target(const struct schedule *s, const struct tran
   return transfer->lanes.to * call_extent(&s->call) + transfer->offset;
 }
 
-/* The rank whose value a transfer carries. */
-static inline int transfer_origin(const struct schedule *s, const struct transfer *transfer) {
-  return transfer->lanes.from ? transfer->lanes.from - 1 : arc_tail(s->topology, transfer->arc);
+/* Whether what a reduction's transfer carries is the left operand. */
+static inline bool transfer_goes_left(const struct schedule *s, const struct transfer *transfer) {
+  const rondo_topology *t = s->topology;
+  int origin = transfer->lanes.from ? transfer->lanes.from - 1 : arc_tail(t, transfer->arc);
+  return node_place(t, origin) < node_place(t, arc_head(t, transfer->arc));
 }
 
 /* Where the step that starts at `first` ends. */

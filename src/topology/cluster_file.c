@@ -3,15 +3,14 @@
 #include "base/text_file.h"
 #include "base/util.h"
 #include "topology/host_file.h"
+#include "topology/lookalike.h"
 #include "topology/topology.h"
 
 #include <string.h>
 
 enum { FORMAT_VERSION = 1, LONGEST_ADDRESS = 253, SUBNETS_PER_OCTET = 256 };
 
-static rondo_status read_end(rondo_topology *t, int arc, json_t *rank, json_t *address) {
-  TRY(json_bounded_int(rank, "a rank", 0, GRAPH_MAX_NODES - 1, &t->tails[arc]));
-  t->nodes = MAX(t->nodes, t->tails[arc] + 1);
+static rondo_status read_address(rondo_topology *t, int arc, json_t *address) {
   if (!json_is_string(address) || json_string_length(address) > LONGEST_ADDRESS)
     return FAIL(RONDO_INVALID, "an address must be an IP address or a host name, in quotes");
   char *text = pool_printf(&t->pool, "%s", json_string_value(address));
@@ -23,15 +22,32 @@ static rondo_status read_end(rondo_topology *t, int arc, json_t *rank, json_t *a
   return RONDO_OK;
 }
 
+/* The first cable decides whether the file has addresses, or is a design on paper. */
+static rondo_status read_addresses(rondo_topology *t, int cable, json_t *pair) {
+  if (cable == 0 && !pair)
+    t->addresses = NULL;
+  if (!pair != !t->addresses)
+    return FAIL(RONDO_INVALID, "either every cable has \"addresses\", or none has");
+  if (pair && json_array_size(pair) != 2)
+    return FAIL(RONDO_INVALID, "it needs two \"addresses\"");
+  for (int end = 0; pair && end < 2; end++)
+    TRY(read_address(t, 2 * cable + end, json_array_get(pair, end)));
+  return RONDO_OK;
+}
+
 static rondo_status read_cable(rondo_topology *t, int cable, json_t *object) {
   enum { RANKS, ADDRESSES, RATE, COMMENT, FIELDS };
   json_t *field[FIELDS];
   TRY(json_fields(object, (const char *[]){"ranks", "addresses", "rate", "comment", NULL}, field));
-  if (json_array_size(field[RANKS]) != 2 || json_array_size(field[ADDRESSES]) != 2)
-    return FAIL(RONDO_INVALID, "it needs two \"ranks\" and two \"addresses\"");
-  for (int end = 0; end < 2; end++)
-    TRY(read_end(t, 2 * cable + end, json_array_get(field[RANKS], end),
-                 json_array_get(field[ADDRESSES], end)));
+  if (json_array_size(field[RANKS]) != 2)
+    return FAIL(RONDO_INVALID, "it needs two \"ranks\"");
+  for (int end = 0; end < 2; end++) {
+    int *rank = &t->tails[2 * cable + end];
+    TRY(json_bounded_int(json_array_get(field[RANKS], end), "a rank", 0, GRAPH_MAX_NODES - 1,
+                         rank));
+    t->nodes = MAX(t->nodes, *rank + 1);
+  }
+  TRY(read_addresses(t, cable, field[ADDRESSES]));
   if (t->tails[2 * cable] == t->tails[2 * cable + 1])
     return FAIL(RONDO_INVALID, "it joins rank %d to itself", t->tails[2 * cable]);
   if (!field[RATE])
@@ -41,10 +57,31 @@ static rondo_status read_cable(rondo_topology *t, int cable, json_t *object) {
   return rondo_parse_rate(json_string_value(field[RATE]), &t->rates[cable]);
 }
 
+static bool has_control_character(const char *text) {
+  while ((unsigned char)*text >= ' ')
+    text++;
+  return *text != '\0';
+}
+
+static rondo_status read_host_names(rondo_topology *t, json_t *names) {
+  if (!json_is_array(names) || json_array_size(names) != (size_t)t->nodes)
+    return FAIL(RONDO_INVALID, "\"hosts\" must list a name for each of the %d ranks", t->nodes);
+  t->host_names = POOL_NEW(&t->pool, const char *, t->nodes);
+  TRY(pool_status(&t->pool));
+  for (int rank = 0; rank < t->nodes; rank++) {
+    const char *name = json_string_value(json_array_get(names, rank));
+    if (!name || strlen(name) > LONGEST_ADDRESS || has_control_character(name))
+      return FAIL(RONDO_INVALID, "the host of rank %d must be a name, in quotes", rank);
+    t->host_names[rank] = pool_printf(&t->pool, "%s", name);
+  }
+  return pool_status(&t->pool);
+}
+
 static rondo_status read_cluster(const char *path, json_t *root, rondo_topology **topology) {
-  enum { VERSION, CABLES, PORT, COMMENT, FIELDS };
+  enum { VERSION, CABLES, HOSTS, PORT, COMMENT, FIELDS };
   json_t *field[FIELDS];
-  TRY(json_fields(root, (const char *[]){"version", "cables", "port", "comment", NULL}, field));
+  TRY(json_fields(root, (const char *[]){"version", "cables", "hosts", "port", "comment", NULL},
+                  field));
   if (!json_is_array(field[CABLES]))
     return FAIL(RONDO_INVALID, "it needs a list of \"cables\"");
   size_t cables = json_array_size(field[CABLES]);
@@ -64,19 +101,21 @@ static rondo_status read_cluster(const char *path, json_t *root, rondo_topology 
     if (status != RONDO_OK)
       return FAIL(status, "cable %d: %s", cable, rondo_last_error());
   }
+  if (field[HOSTS])
+    TRY(read_host_names(t, field[HOSTS]));
   return topology_finish(t);
 }
 
 rondo_status rondo_topology_load(const char *path, rondo_topology **topology) {
   NEED(path, topology);
   json_t *root;
-  TRY(json_file_read(path, FORMAT_VERSION, &root));
+  TRY(explain_bad_cluster_file(json_file_read(path, FORMAT_VERSION, &root), path));
   rondo_topology *t = NULL;
   rondo_status status = read_cluster(path, root, &t);
   json_decref(root);
   if (status != RONDO_OK) {
     rondo_topology_free(t);
-    return FAIL(status, "%s: %s", path, rondo_last_error());
+    return explain_bad_cluster_file(FAIL(status, "%s: %s", path, rondo_last_error()), path);
   }
   *topology = t;
   return RONDO_OK;
@@ -99,6 +138,18 @@ static json_t *rate_json(double bytes_per_second) {
   return json_sprintf("%llu%sbit", bits, prefixes[prefix]);
 }
 
+static rondo_status write_host_names(const rondo_topology *t, FILE *file) {
+  json_t *names = json_array();
+  bool is_whole = names;
+  for (int rank = 0; rank < t->nodes && is_whole; rank++)
+    is_whole = json_array_append_new(names, json_string(t->host_names[rank])) == 0;
+  fputs("  \"hosts\": ", file);
+  is_whole = is_whole && (json_dumpf(names, file, 0) == 0 || ferror(file));
+  fputs(",\n", file);
+  json_decref(names);
+  return is_whole ? RONDO_OK : FAIL_NO_MEMORY();
+}
+
 rondo_status rondo_topology_write(const rondo_topology *topology, double bytes_per_second,
                                   FILE *file) {
   NEED(topology, file);
@@ -109,6 +160,8 @@ rondo_status rondo_topology_write(const rondo_topology *topology, double bytes_p
   fprintf(file, "{\n  \"version\": %d,\n", FORMAT_VERSION);
   if (t->base_port)
     fprintf(file, "  \"port\": %d,\n", t->base_port);
+  if (t->host_names)
+    TRY(write_host_names(t, file));
   fputs("  \"cables\": [", file);
   for (int cable = 0; cable < t->cables; cable++) {
     double rate = rondo_cable_rate(t, cable) > 0 ? t->rates[cable] : bytes_per_second;

@@ -15,6 +15,7 @@ struct node_style {
   const char *fill; /* a dark colour, since the rank is then white */
   bool crossed_out;
   const char *tooltip;
+  const char *caption; /* beside it */
 };
 
 /* An arc with a colour is an arrow, and the two arcs of a cable run side by side. A cable with
@@ -23,6 +24,7 @@ struct arc_style {
   struct svg_pen pen;
   const char *label; /* a few characters */
   const char *tooltip;
+  const char *port; /* a name, by its tail, if the cable is a faint line */
 };
 
 struct legend_entry {
@@ -36,6 +38,7 @@ struct drawing {
   const struct arc_style *arcs;   /* by arc, or NULL */
   const struct legend_entry *legend;
   int legend_count;
+  double zoom; /* more room between the nodes, for long names; 0 means 1 */
 };
 
 /* Writes nothing if the topology is past the limits. */

@@ -1,17 +1,18 @@
-/* Open MPI and MPICH host files. */
+/* Open MPI, MPICH and Slurm host files. */
 #ifndef RONDO_TOPOLOGY_HOST_FILE_H
 #define RONDO_TOPOLOGY_HOST_FILE_H
 
 #include "base/pool.h"
 
 struct host {
-  const char *address; /* in lower case, without a user name or brackets */
-  int slots;
+  const char *address; /* for its data: in lower case, without a user name or brackets */
+  int slots;           /* at least 1 */
 };
 
 struct host_file {
   VECTOR(struct host) hosts;
-  int slots; /* of all hosts */
+  int slots;          /* of all hosts */
+  bool gathers_lines; /* a host's later line was moved up past other hosts */
 };
 
 rondo_status host_file_read(struct pool *pool, const char *path, struct host_file *file);

@@ -28,17 +28,8 @@ static void add_cable(struct wiring *wiring, int a, int b) {
 static rondo_status build(const struct wiring *wiring, const char *name, int nodes,
                           rondo_topology **topology) {
   TRY(pool_status(wiring->pool));
-
-  rondo_topology *t;
-  TRY(topology_allocate(name, nodes, (int)wiring->tails.count / 2, &t));
-  for (size_t arc = 0; arc < wiring->tails.count; arc++)
-    t->tails[arc] = wiring->tails.items[arc];
-  rondo_status status = topology_finish(t);
-  if (status == RONDO_OK)
-    *topology = t;
-  else
-    rondo_topology_free(t);
-  return status;
+  return topology_of_cables(name, nodes, (int)wiring->tails.count / 2, wiring->tails.items,
+                            topology);
 }
 
 static rondo_status check_size(int nodes) {

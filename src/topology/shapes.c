@@ -1,7 +1,7 @@
 /* The named shapes. Each is a grid of ranks and a set of jumps along its dimensions. */
 #include "base/ascii.h"
 #include "base/util.h"
-#include "topology/topology.h"
+#include "topology/families.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -79,7 +79,8 @@ static rondo_status parse_grid(const char *text, struct grid *grid) {
     }
   return FAIL(RONDO_INVALID,
               "unknown topology '%s'; the shapes are ring:8, torus:3x4x5, hyperring:11, "
-              "hypercube:4, line:5, mesh:3x4 and full:4",
+              "hypercube:4, line:5, mesh:3x4, full:4, circulant:12+2+3, bipartite:4x4 and "
+              "parallel:2:ring:4",
               text);
 }
 
@@ -140,6 +141,8 @@ static void lay_cables(rondo_topology *t, const jump_list *jumps) {
 
 rondo_status rondo_topology_parse(const char *name, rondo_topology **topology) {
   NEED(name, topology);
+  if (family_has(name))
+    return family_build(name, topology);
   SCOPED_POOL(pool);
   struct grid grid;
   jump_list jumps = {0};
@@ -155,7 +158,9 @@ rondo_status rondo_topology_parse(const char *name, rondo_topology **topology) {
 
   rondo_topology *t;
   TRY(topology_allocate(grid.name, grid.nodes, (int)cables, &t));
-  t->symmetric = grid.shape->wraps;
+  t->shape = t->name;
+  t->symmetric = t->wraps = grid.shape->wraps;
+  t->strands = 1;
   t->dimensions = grid.dimensions;
   memcpy(t->sides, grid.sides, sizeof t->sides);
   lay_cables(t, &jumps);

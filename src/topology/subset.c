@@ -37,7 +37,12 @@ rondo_status topology_copy_part(const rondo_topology *t, const char *name, const
     part->rates = POOL_NEW(&part->pool, double, cables);
   if (t->addresses)
     part->addresses = POOL_NEW(&part->pool, const char *, 2 * cables);
+  if (t->host_names)
+    part->host_names = POOL_NEW(&part->pool, const char *, nodes);
   TRY(pool_status(&part->pool));
+  for (int node = 0; t->host_names && node < t->nodes; node++)
+    if (place[node] >= 0)
+      part->host_names[place[node]] = pool_printf(&part->pool, "%s", t->host_names[node]);
   for (int arc = 0, kept = 0; arc < 2 * t->cables; arc++) {
     if (!is_kept(t, place, is_cut, arc_cable(arc)))
       continue;
@@ -50,21 +55,20 @@ rondo_status topology_copy_part(const rondo_topology *t, const char *name, const
   return pool_status(&part->pool);
 }
 
-static void copy_structure(const rondo_topology *t, rondo_topology *copy) {
+static rondo_status copy_structure(const rondo_topology *t, rondo_topology *copy) {
   copy->diameter = t->diameter;
   copy->centre = t->centre;
   copy->symmetric = t->symmetric;
-  copy->dimensions = t->dimensions;
-  memcpy(copy->sides, t->sides, sizeof t->sides);
+  copy->strands = t->strands;
   memcpy(copy->first_port, t->first_port, (t->nodes + 1) * sizeof *t->first_port);
   memcpy(copy->ports, t->ports, 2 * sizeof *t->ports * t->cables);
+  TRY(topology_take_shape(copy, t));
+  return topology_set_order(copy, t->order);
 }
 
 static rondo_status finish_part(const rondo_topology *t, bool is_whole, rondo_topology *part) {
-  if (is_whole) {
-    copy_structure(t, part);
-    return RONDO_OK;
-  }
+  if (is_whole)
+    return copy_structure(t, part);
   if (part->nodes > GRAPH_MAX_NODES || part->cables > GRAPH_MAX_CABLES)
     return FAIL(RONDO_TOO_LARGE, "a part of a topology has at most %d nodes and %d cables",
                 GRAPH_MAX_NODES, GRAPH_MAX_CABLES);

@@ -49,6 +49,46 @@ rondo_status topology_finish(rondo_topology *t) {
       t->centre = source;
     }
   }
+  /* Links inside a host are not like cables, whatever shape they make together. */
+  return t->hosts ? RONDO_OK : topology_recognise(t);
+}
+
+rondo_status topology_of_cables(const char *name, int nodes, int cables, const int *ends,
+                                rondo_topology **topology) {
+  rondo_topology *t;
+  TRY(topology_allocate(name, nodes, cables, &t));
+  for (int arc = 0; arc < 2 * cables; arc++)
+    t->tails[arc] = ends[arc];
+  rondo_status status = topology_finish(t);
+  if (status == RONDO_OK)
+    *topology = t;
+  else
+    rondo_topology_free(t);
+  return status;
+}
+
+rondo_status topology_take_shape(rondo_topology *t, const rondo_topology *model) {
+  if (model->shape)
+    t->shape = pool_printf(&t->pool, "%s", model->shape);
+  t->wraps = model->wraps;
+  t->dimensions = model->dimensions;
+  memcpy(t->sides, model->sides, sizeof t->sides);
+  return pool_status(&t->pool);
+}
+
+rondo_status topology_set_order(rondo_topology *t, const int *order) {
+  bool is_their_own = true;
+  for (int place = 0; order && place < t->nodes; place++)
+    is_their_own &= order[place] == place;
+  if (is_their_own)
+    return RONDO_OK;
+  t->order = POOL_NEW(&t->pool, int, t->nodes);
+  t->places = POOL_NEW(&t->pool, int, t->nodes);
+  TRY(pool_status(&t->pool));
+  for (int place = 0; place < t->nodes; place++) {
+    t->order[place] = order[place];
+    t->places[order[place]] = place;
+  }
   return RONDO_OK;
 }
 
@@ -100,8 +140,13 @@ static int add_multiple(const rondo_topology *t, int a, int sign, int b) {
   return sum;
 }
 
-int node_add(const rondo_topology *t, int a, int b) { return add_multiple(t, a, 1, b); }
-int node_subtract(const rondo_topology *t, int a, int b) { return add_multiple(t, a, -1, b); }
+int node_add(const rondo_topology *t, int a, int b) {
+  return node_at(t, add_multiple(t, node_place(t, a), 1, node_place(t, b)));
+}
+
+int node_subtract(const rondo_topology *t, int a, int b) {
+  return node_at(t, add_multiple(t, node_place(t, a), -1, node_place(t, b)));
+}
 
 void rondo_topology_free(rondo_topology *topology) {
   if (!topology)
@@ -111,12 +156,41 @@ void rondo_topology_free(rondo_topology *topology) {
 }
 
 const char *rondo_topology_name(const rondo_topology *topology) { return topology->name; }
+const char *rondo_topology_shape(const rondo_topology *topology) { return topology->shape; }
 int rondo_topology_nodes(const rondo_topology *topology) { return topology->nodes; }
 int rondo_topology_cables(const rondo_topology *topology) { return topology->cables; }
 int rondo_topology_diameter(const rondo_topology *topology) { return topology->diameter; }
 
+const char *rondo_topology_remark(const rondo_topology *topology) { return topology->remark; }
+
+const char *rondo_topology_host(const rondo_topology *topology, int node) {
+  return topology->host_names && node >= 0 && node < topology->nodes ? topology->host_names[node]
+                                                                     : NULL;
+}
+
 int rondo_topology_degree(const rondo_topology *topology, int node) {
   return node >= 0 && node < topology->nodes ? node_degree(topology, node) : -1;
+}
+
+int rondo_topology_neighbour(const rondo_topology *topology, int node, int port) {
+  if (port < 0 || port >= rondo_topology_degree(topology, node))
+    return -1;
+  return port_peer(topology, node, port);
+}
+
+int rondo_topology_dimensions(const rondo_topology *topology) { return topology->dimensions; }
+
+int rondo_topology_side(const rondo_topology *topology, int dimension) {
+  return dimension >= 0 && dimension < topology->dimensions ? topology->sides[dimension] : -1;
+}
+
+int rondo_topology_coordinate(const rondo_topology *topology, int node, int dimension) {
+  if (node < 0 || node >= topology->nodes || rondo_topology_side(topology, dimension) < 0)
+    return -1;
+  int place = node_place(topology, node);
+  for (int d = topology->dimensions - 1; d > dimension; d--)
+    place /= topology->sides[d];
+  return place % topology->sides[dimension];
 }
 
 static bool has_end(const rondo_topology *t, int cable, int end) {

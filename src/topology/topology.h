@@ -16,6 +16,7 @@ enum {
   /* Graphs given cable by cable have no structure to lean on, and cost more. */
   GRAPH_MAX_NODES = 4096,
   GRAPH_MAX_CABLES = 65536,
+  EXPANDED_MAX_NODES = 1024, /* of ranks that share hosts, as only those of a job do */
 };
 
 struct rondo_topology {
@@ -29,9 +30,11 @@ struct rondo_topology {
   int *first_port; /* by node, and one more: where its ports start in `ports` */
   int *ports;      /* arcs */
 
-  /* Only from a cluster file; otherwise NULL or 0. */
-  double *rates;          /* by cable: bytes a second, or 0 */
-  const char **addresses; /* by arc: the address of the end it leaves */
+  /* Only from a cluster file or from discovery; otherwise NULL or 0. */
+  double *rates;           /* by cable: bytes a second, or 0 */
+  const char **addresses;  /* by arc: the address of the end it leaves */
+  const char **host_names; /* by node */
+  const char *remark;      /* what the user should know about how it came to be */
   int base_port;
 
   /* Only where the nodes are ranks that share hosts; otherwise NULL. The hosts' cables come first
@@ -39,11 +42,18 @@ struct rondo_topology {
   rondo_topology *hosts;
   int *first_rank; /* by host, and one more */
 
-  /* A symmetric topology is a Cayley graph of the group Z(sides[0]) x Z(sides[1]) x ..., whose
-   * elements are the row-major ranks. Port p adds the same element at every node. */
-  bool symmetric;
-  int dimensions; /* 0 unless the shape is named */
+  /* A shape, named or recognised, is a grid. A node's place in it counts in row-major order. */
+  const char *shape; /* its name; otherwise NULL, and the rest are 0 */
+  int dimensions;
   int sides[TOPOLOGY_MAX_DIMENSIONS];
+  bool wraps;  /* as all do but lines and meshes */
+  int strands; /* the cables between any two neighbours, or 0 if that varies */
+
+  int *order, *places; /* nodes by place, and places by node; NULL if each node is in its own */
+
+  /* A symmetric topology is a Cayley graph of the group Z(sides[0]) x Z(sides[1]) x ..., whose
+   * elements are the places. Port p adds the same element at every node, and node 0 is the zero. */
+  bool symmetric;
 };
 
 static inline int arc_cable(int arc) { return arc / 2; }
@@ -61,6 +71,15 @@ static inline int port_peer(const rondo_topology *t, int node, int port) {
   return arc_head(t, port_arc(t, node, port));
 }
 
+/* The nodes in the shape's order: round a ring, or row by row. Ranks that share hosts follow the
+ * order of those. Any other nodes are in their own. */
+static inline int node_at(const rondo_topology *t, int place) {
+  return t->order ? t->order[place] : place;
+}
+static inline int node_place(const rondo_topology *t, int node) {
+  return t->places ? t->places[node] : node;
+}
+
 /* The port by which an arc leaves its tail. */
 int arc_port(const rondo_topology *t, int arc);
 
@@ -76,9 +95,14 @@ int node_subtract(const rondo_topology *t, int a, int b);
 int topology_search(const rondo_topology *t, int source, int *hops, int *order);
 
 /* Building a graph cable by cable: allocate, set `tails`, and then finish, which fails if the
- * graph is not connected. The caller frees the topology either way. */
+ * graph is not connected. The caller frees the topology either way. Finishing recognises a shape,
+ * and so may put a node's ports in another order than that of their cables. */
 rondo_status topology_allocate(const char *name, int nodes, int cables, rondo_topology **topology);
 rondo_status topology_finish(rondo_topology *t);
+
+/* All three steps. Cable c joins ends[2c] and ends[2c + 1]. */
+rondo_status topology_of_cables(const char *name, int nodes, int cables, const int *ends,
+                                rondo_topology **topology);
 
 /* Takes the place of the first two of those steps. `place` has each node's new number, or -1. The
  * cables among those nodes keep their order, but for any in `is_cut`, which may be NULL. */
@@ -89,6 +113,23 @@ rondo_status topology_copy_part(const rondo_topology *t, const char *name, const
  * caller frees the topology either way. */
 rondo_status topology_expand(rondo_topology **topology, const int *first_rank);
 
+/* Gives an expanded topology its hosts' addresses, rates and names. Links inside a host are on its
+ * loopback device, and have no rate. */
+rondo_status topology_inherit_addresses(rondo_topology *t);
+
+/* Gives an unfinished part of an expanded topology its hosts, unless the ranks of one no longer
+ * reach each other inside it. The part keeps the ranks' order, and `is_cut` has all that it lacks.
+ */
+rondo_status topology_keep_hosts(const rondo_topology *t, const int *place, const bool *is_cut,
+                                 rondo_topology *part);
+
+/* Lists the ranks that a rank reaches inside its host, nearest first, and returns how many.
+ * `is_cut` may be NULL. */
+struct host_visit {
+  int rank, arc, hops; /* the arc leads to the rank */
+};
+int host_search(const rondo_topology *t, int source, const bool *is_cut, struct host_visit *visits);
+
 /* In a topology that was not expanded, each rank is a host. */
 static inline int host_first_rank(const rondo_topology *t, int host) {
   return t->hosts ? t->first_rank[host] : host;
@@ -98,7 +139,24 @@ static inline int host_size(const rondo_topology *t, int host) {
 }
 int host_of_rank(const rondo_topology *t, int rank);
 
+/* Whether it has cables, but says nothing of where they are. */
+static inline bool topology_is_design(const rondo_topology *t) {
+  return t->cables > 0 && !t->addresses;
+}
+
+/* In a topology with addresses: whether a cable has the same one at both ends. */
+bool cable_is_inside_host(const rondo_topology *t, int cable);
+
 /* Numbers each node's ports in the order of their cables. */
 void topology_number_ports(rondo_topology *t);
+
+/* The last part of finishing: gives the graph its shape, if it has one. */
+rondo_status topology_recognise(rondo_topology *t);
+
+/* Copies a shape's name and grid. */
+rondo_status topology_take_shape(rondo_topology *t, const rondo_topology *model);
+
+/* `order` has the nodes by place, or is NULL. */
+rondo_status topology_set_order(rondo_topology *t, const int *order);
 
 #endif

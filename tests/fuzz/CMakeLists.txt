@@ -1,8 +1,7 @@
-# One libFuzzer program a file. They link only the layers that read input, to keep the build short.
+# One libFuzzer program a file. They leave out the reduction kernels, which are slow to build.
 get_target_property(sources rondo_objects SOURCES)
-list(FILTER sources EXCLUDE REGEX "/src/(comm|sim/faults)/")
-add_library(rondo_readers STATIC ${sources} ../../src/comm/control_socket.c
-                                 ../../src/comm/signature.c ../../src/comm/types.c)
+list(FILTER sources EXCLUDE REGEX "/src/engine/reduce[.]c")
+add_library(rondo_readers STATIC ${sources})
 foreach(property INCLUDE_DIRECTORIES COMPILE_DEFINITIONS LINK_LIBRARIES)
   get_target_property(${property} rondo_objects ${property})
 endforeach()

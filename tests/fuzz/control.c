@@ -3,12 +3,12 @@
  * a length, and that many bytes. */
 #include "fuzz.h"
 
-#include "comm/control_socket.h"
+#include "node/control_socket.h"
 
 #include <sys/socket.h>
 
 enum { RANKS = 4, RANK = 1, PORTS = 2 };
-enum event { FRAME, RAW_BYTES, SEND, BROADCAST, RECOVER, WAIT, EVENTS };
+enum event { FRAME, RAW_BYTES, SEND, BROADCAST, RECOVER, WAIT, RECONNECT, EVENTS };
 
 struct rank {
   struct control control;
@@ -34,10 +34,13 @@ static void happen(struct rank *r, enum event event, int port, const uint8_t *da
     CHECK(message);
     memcpy(message->data, data, size);
     broadcast_post(&control->broadcast, message);
-  } else if (event == RECOVER) {
-    control_join_recovery(control, (struct candidacy){size, port}, (uint64_t[PORTS]){0});
+  } else if (event == RECOVER && !control->membership.newcomer) { /* that has no comm yet */
+    control_join_recovery(control, (struct candidacy){size, port, size % MOTIVES},
+                          (uint64_t[PORTS]){0});
   } else if (event == WAIT) {
     r->now += 0.01 * (double)size;
+  } else if (event == RECONNECT && admission_errand(&control->admission, port) != ERRAND_NONE) {
+    admission_connect(&control->admission, port, size, r->now);
   }
 }
 
@@ -60,6 +63,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   struct rank r = {0};
   CHECK(rondo_topology_parse("ring:4", &ring) == RONDO_OK);
   CHECK(control_init(&r.control, ring, RANK, 10, r.now) == RONDO_OK);
+  control_admit_returns(&r.control, 1);
+  admission_learn_job(&r.control.admission, 1, FROM_HERE);
+  if (size % 8 == 0)
+    control_become_newcomer(&r.control, 1);
   for (int port = 0; port < PORTS; port++) {
     int fds[2];
     CHECK(!socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds));

@@ -3,7 +3,8 @@
  * ends may agree only if the keys, the jobs and all that they were sent are the same. */
 #include "fuzz.h"
 
-#include "transport/handshake.h"
+#include "join/handshake.h"
+#include "os/system.h"
 
 #include <sys/socket.h>
 
@@ -29,17 +30,21 @@ static void pass(struct end *from, struct end *to, size_t most, uint8_t change) 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (size == 0 || sodium_init() < 0)
     return 0;
-  bool keys_differ = data[0] & 1, jobs_differ = data[0] & 2;
+  bool keys_differ = data[0] & 1, jobs_differ = data[0] & 6;
   struct key keys[] = {{{0}}, {{keys_differ}}};
-  struct job_summary jobs[] = {{"ranks: 2\nport: 1\n", {0}}, {"ranks: 2\n", {1}}};
+  struct job_summary jobs[] = {summary_of("rondo\njob: a\nranks: 2\n"),
+                               summary_of("rondo\njob: a\n"), summary_of("rondo\njob: b\n"),
+                               summary_of("rondo")};
+  struct introduction dialler = {&jobs[0], 0, clock_now()};
+  struct introduction listener = {&jobs[data[0] / 2 % 4], 1, clock_now()};
   struct end ends[2] = {0};
   int fds[2][2];
   for (int i = 0; i < 2; i++) {
     CHECK(!socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds[i]));
     ends[i].relay = fds[i][1];
   }
-  handshake_dial(&ends[0].handshake, fds[0][0], &keys[0], &jobs[0], 0, 1, 0);
-  handshake_answer(&ends[1].handshake, fds[1][0], &keys[1], &jobs[jobs_differ], 1);
+  handshake_dial(&ends[0].handshake, fds[0][0], &keys[0], &dialler, 1, 0, 0);
+  handshake_answer(&ends[1].handshake, fds[1][0], &keys[1], &listener);
 
   for (size_t at = 1; at + 3 <= size; at += 3)
     pass(&ends[data[at] % 2], &ends[1 - data[at] % 2], data[at + 1], data[at + 2]);
@@ -49,6 +54,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   bool is_honest = !keys_differ && !jobs_differ && !ends[0].was_misled && !ends[1].was_misled;
   CHECK((ends[0].result == HANDSHAKE_AGREED) == is_honest);
   CHECK(ends[1].result != HANDSHAKE_AGREED || !(keys_differ || jobs_differ || ends[1].was_misled));
+  CHECK(ends[0].result < HANDSHAKE_OLDER_JOB || ends[0].result != ends[1].result);
   for (int i = 0; i < 2; i++) {
     handshake_close(&ends[i].handshake);
     close(ends[i].relay);

@@ -1,7 +1,7 @@
 /* The 32 bytes that open a call on a data stream, from two ranks that may say anything. */
 #include "fuzz.h"
 
-#include "comm/signature.h"
+#include "engine/signature.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   struct signature pair[2] = {0};

@@ -13,3 +13,11 @@ foreach(mpi ${RONDO_MPIS})
     target_link_libraries(${program} PRIVATE PkgConfig::${mpi} Threads::Threads ${CMAKE_DL_LIBS} m)
   endforeach()
 endforeach()
+
+# system/test_mpi_loading.py links these in its own ways. This keeps them under warnings and lint.
+if(RONDO_MPIS)
+  list(GET RONDO_MPIS 0 mpi)
+  file(GLOB loading_sources CONFIGURE_DEPENDS loading/*.c)
+  add_library(mpi-loading OBJECT ${loading_sources})
+  target_link_libraries(mpi-loading PRIVATE PkgConfig::${mpi})
+endif()

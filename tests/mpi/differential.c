@@ -8,7 +8,10 @@
 
 #include <stdlib.h>
 
-enum { BCAST, ALLGATHER, ALLGATHERV, ALLTOALL, ALLREDUCE, REDUCE, SCATTER, SCATTER_BLOCK, KINDS };
+/* clang-format off */
+enum { BCAST, ALLGATHER, ALLGATHERV, ALLTOALL, ALLTOALLV, GATHER, GATHERV, SCATTER, SCATTERV,
+       ALLREDUCE, REDUCE, REDUCE_SCATTER, REDUCE_SCATTER_BLOCK, KINDS };
+/* clang-format on */
 enum { MOST_RANKS = 16, MARGIN = 64, GAP_BYTE = 0x5a };
 
 struct trial {
@@ -17,6 +20,7 @@ struct trial {
   bool in_place, large_count;
   MPI_Datatype send_type, recv_type;
   int send_count, recv_count, counts[MOST_RANKS], places[MOST_RANKS];
+  int send_counts[MOST_RANKS], send_places[MOST_RANKS];
   MPI_Op op;
   bool owns_types, owns_op;
   size_t half;    /* of the memory: the send buffer, and then the receive buffer, with margins */
@@ -45,28 +49,45 @@ static void fill_randomly(struct trial *t) {
     memcpy(t->memory + i, &(uint64_t){random_next(&own)}, sizeof(uint64_t));
 }
 
+/* Returns the elements that the blocks span. */
+static int place_blocks(const int *counts, int *places, int ranks) {
+  bool tidy = random_below(&own, 2);
+  int end = 0;
+  for (int i = 0; i < ranks; i++) {
+    int rank = tidy ? i : ranks - 1 - i;
+    places[rank] = end + !tidy;
+    end = places[rank] + counts[rank];
+  }
+  return end;
+}
+
+/* The groups of ints that one rank sends to another. In place, it gets as many back. */
+static int share_of(const struct trial *t, uint64_t seed, int groups, int from, int to) {
+  bool is_uneven = t->kind == ALLGATHERV || t->kind == GATHERV || t->kind == SCATTERV;
+  if (!is_uneven && t->kind != ALLTOALLV)
+    return groups;
+  int pair = t->in_place ? MIN(from, to) * MOST_RANKS + MAX(from, to) : from * MOST_RANKS + to;
+  struct random chance = {fingerprint(seed, is_uneven ? from : pair)};
+  return random_below(&chance, 4) ? (int)random_below(&chance, 2 * groups + 1) : 0;
+}
+
+/* A scatter is a gather backwards: it sends from the receive buffer. */
 static void draw_move(struct trial *t) {
-  int send_ints, recv_ints, groups = draw_count(4000 / t->ranks), end = 0;
+  int send_ints, recv_ints, groups = draw_count(4000 / t->ranks);
+  uint64_t seed = random_next(&shared);
   t->send_type = draw_layout(&own, &send_ints);
   t->recv_type = draw_layout(&own, &recv_ints);
   t->owns_types = true;
-  t->send_count = groups * INTS_A_GROUP / send_ints;
   t->recv_count = groups * INTS_A_GROUP / recv_ints;
-  bool tidy = random_below(&own, 2);
   for (int rank = 0; rank < t->ranks; rank++) {
-    int share = t->kind != ALLGATHERV      ? groups
-                : random_below(&shared, 4) ? (int)random_below(&shared, 2 * groups + 1)
-                                           : 0;
-    t->counts[rank] = share * INTS_A_GROUP / recv_ints;
-    if (rank == t->rank)
-      t->send_count = share * INTS_A_GROUP / send_ints;
+    t->counts[rank] = share_of(t, seed, groups, rank, t->rank) * INTS_A_GROUP / recv_ints;
+    t->send_counts[rank] = share_of(t, seed, groups, t->rank, rank) * INTS_A_GROUP / send_ints;
   }
-  for (int i = 0; i < t->ranks; i++) {
-    int rank = tidy ? i : t->ranks - 1 - i;
-    t->places[rank] = end + !tidy;
-    end = t->places[rank] + t->counts[rank];
-  }
-  allocate(t, (size_t)end * recv_ints * WIDEST_SPREAD * sizeof(int));
+  t->send_count = t->send_counts[0];
+  size_t received = (size_t)place_blocks(t->counts, t->places, t->ranks) * recv_ints;
+  size_t sent = (size_t)place_blocks(t->send_counts, t->send_places, t->ranks) * send_ints;
+  t->in_place &= t->kind < GATHER || t->rank == t->root;
+  allocate(t, MAX(sent, received) * WIDEST_SPREAD * sizeof(int));
   fill_randomly(t);
 }
 
@@ -90,12 +111,12 @@ static void draw_reduction(struct trial *t) {
   } else {
     draw_user_op(t);
   }
-  bool scatters = t->kind >= SCATTER, lopsided = random_below(&shared, 4) == 0;
+  bool scatters = t->kind >= REDUCE_SCATTER, lopsided = random_below(&shared, 4) == 0;
   int count = t->recv_count = draw_count(20000 / (scatters ? t->ranks : 1)), total = 0;
   for (int rank = 0; rank < (scatters ? t->ranks : 1); rank++)
-    total += t->counts[rank] = t->kind != SCATTER ? count
-                               : lopsided         ? count * (int)random_below(&shared, 2)
-                                                  : count + (int)random_below(&shared, 3);
+    total += t->counts[rank] = t->kind != REDUCE_SCATTER ? count
+                               : lopsided                ? count * (int)random_below(&shared, 2)
+                                                         : count + (int)random_below(&shared, 3);
   MPI_Aint lower, extent;
   MPI_Type_get_extent(t->recv_type, &lower, &extent);
   allocate(t, total * extent);
@@ -114,25 +135,34 @@ static void draw_reduction(struct trial *t) {
 
 #define CALLER(name, prefix, suffix, count_t, offset_t)                                         \
   static int name(const struct trial *t, char *memory) {                                        \
-    const void *in = t->in_place ? MPI_IN_PLACE : memory + MARGIN;                              \
-    void *out = t->kind == REDUCE && t->rank != t->root ? NULL : memory + t->half + MARGIN;     \
+    void *in = t->in_place ? MPI_IN_PLACE : memory + MARGIN;                                    \
+    bool is_rooted = t->kind == REDUCE || (t->kind >= GATHER && t->kind <= SCATTERV);           \
+    void *out = is_rooted && t->rank != t->root ? NULL : memory + t->half + MARGIN;             \
     MPI_Datatype sent = t->in_place ? MPI_DATATYPE_NULL : t->send_type, type = t->recv_type;    \
-    count_t counts[MOST_RANKS], m = t->in_place ? 0 : t->send_count, n = t->recv_count;         \
-    offset_t places[MOST_RANKS];                                                                \
+    count_t ms[MOST_RANKS], ns[MOST_RANKS], m = t->in_place ? 0 : t->send_count,                \
+                                            n = t->recv_count;                                  \
+    offset_t from[MOST_RANKS], to[MOST_RANKS];                                                  \
     for (int rank = 0; rank < MOST_RANKS; rank++) {                                             \
-      counts[rank] = t->counts[rank];                                                           \
-      places[rank] = t->places[rank];                                                           \
+      ms[rank] = t->send_counts[rank];                                                          \
+      ns[rank] = t->counts[rank];                                                               \
+      from[rank] = t->send_places[rank];                                                        \
+      to[rank] = t->places[rank];                                                               \
     }                                                                                           \
+    MPI_Comm c = t->comm;                                                                       \
     switch (t->kind) {                                                                          \
-    case BCAST: return prefix##Bcast##suffix(out, n, type, t->root, t->comm);                   \
-    case ALLGATHER: return prefix##Allgather##suffix(in, m, sent, out, n, type, t->comm);       \
-    case ALLGATHERV:                                                                            \
-      return prefix##Allgatherv##suffix(in, m, sent, out, counts, places, type, t->comm);       \
-    case ALLTOALL: return prefix##Alltoall##suffix(in, m, sent, out, n, type, t->comm);         \
-    case ALLREDUCE: return prefix##Allreduce##suffix(in, out, n, type, t->op, t->comm);         \
-    case REDUCE: return prefix##Reduce##suffix(in, out, n, type, t->op, t->root, t->comm);      \
-    case SCATTER: return prefix##Reduce_scatter##suffix(in, out, counts, type, t->op, t->comm); \
-    default: return prefix##Reduce_scatter_block##suffix(in, out, n, type, t->op, t->comm);     \
+    case BCAST: return prefix##Bcast##suffix(out, n, type, t->root, c);                         \
+    case ALLGATHER: return prefix##Allgather##suffix(in, m, sent, out, n, type, c);             \
+    case ALLGATHERV: return prefix##Allgatherv##suffix(in, m, sent, out, ns, to, type, c);      \
+    case ALLTOALL: return prefix##Alltoall##suffix(in, m, sent, out, n, type, c);               \
+    case ALLTOALLV: return prefix##Alltoallv##suffix(in, ms, from, sent, out, ns, to, type, c); \
+    case GATHER: return prefix##Gather##suffix(in, m, sent, out, n, type, t->root, c);          \
+    case GATHERV: return prefix##Gatherv##suffix(in, m, sent, out, ns, to, type, t->root, c);   \
+    case SCATTER: return prefix##Scatter##suffix(out, n, type, in, m, sent, t->root, c);        \
+    case SCATTERV: return prefix##Scatterv##suffix(out, ns, to, type, in, m, sent, t->root, c); \
+    case ALLREDUCE: return prefix##Allreduce##suffix(in, out, n, type, t->op, c);               \
+    case REDUCE: return prefix##Reduce##suffix(in, out, n, type, t->op, t->root, c);            \
+    case REDUCE_SCATTER: return prefix##Reduce_scatter##suffix(in, out, ns, type, t->op, c);    \
+    default: return prefix##Reduce_scatter_block##suffix(in, out, n, type, t->op, c);           \
     }                                                                                           \
   }
 

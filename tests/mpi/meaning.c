@@ -1,13 +1,16 @@
 /* What MPI promises beyond a call's result. Usage: mpi-meaning SCENARIO...
  *
  * An ordinary MPI program, for at least three ranks. */
+#include "support/flush_to_zero.h"
 #include "support/rank.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <fenv.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 enum { COUNT = 8192 }; /* ints: enough for the drop-in to want the call */
 
@@ -28,6 +31,15 @@ static void sum(void) { check_sum(MPI_COMM_WORLD, 0); }
 static void small(void) {
   MPI_Bcast(&(int){0}, 1, MPI_INT, 0, MPI_COMM_WORLD);
   MPI_Allreduce(MPI_IN_PLACE, NULL, 0, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+}
+
+/* For RONDO_REPRODUCIBLE: a call too small to gain, and blocks too uneven to. */
+static void rank_order(void) {
+  float own = rank == 0 ? 0x1p24f : 1, total = 0, block = 0;
+  int counts[64] = {1};
+  MPI_Allreduce(&own, &total, 1, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+  MPI_Reduce_scatter(&own, &block, counts, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+  EXPECT(total == 0x1p24f && (rank > 0 || block == total), "ones were added to each other first");
 }
 
 /* Rank 1 cannot reach the collective until rank 0, which is inside it, has taken its message. */
@@ -73,12 +85,13 @@ static int class_of(int code) {
   return code;
 }
 
-#define FAILS_ALIKE(function, ...)                                                        \
-  do {                                                                                    \
-    int ours = MPI_##function(__VA_ARGS__), theirs = PMPI_##function(__VA_ARGS__);        \
-    EXPECT(ours != MPI_SUCCESS && class_of(ours) == class_of(theirs) && errors_seen == 2, \
-           "%s gave %d, not %d; %d errors", #function, ours, theirs, errors_seen);        \
-    errors_seen = 0;                                                                      \
+/* The handler shows that both failed. MPICH 5 may then return success all the same. */
+#define FAILS_ALIKE(function, ...)                                                 \
+  do {                                                                             \
+    int ours = MPI_##function(__VA_ARGS__), theirs = PMPI_##function(__VA_ARGS__); \
+    EXPECT(class_of(ours) == class_of(theirs) && errors_seen == 2,                 \
+           "%s gave %d, not %d; %d errors", #function, ours, theirs, errors_seen); \
+    errors_seen = 0;                                                               \
   } while (0)
 
 static void errors(void) {
@@ -244,6 +257,124 @@ static void sum_among(int colour) {
 static void even_ranks(void) { sum_among(rank % 2); }
 static void pairs(void) { sum_among(rank / 2); }
 
+/* 16 MiB among all ranks, and then among every other one. */
+static void bulk(void) {
+  enum { LONG = 4 << 20 };
+  int *values = calloc(LONG, sizeof *values), size;
+  EXPECT(values, "out of memory");
+  MPI_Comm half;
+  MPI_Comm_split(MPI_COMM_WORLD, rank / 2 % 2, rank, &half);
+  MPI_Comm_size(half, &size);
+  values[LONG - 1] = 1;
+  MPI_Allreduce(MPI_IN_PLACE, values, LONG, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  MPI_Allreduce(MPI_IN_PLACE, values, LONG, MPI_INT, MPI_SUM, half);
+  EXPECT(values[LONG - 1] == ranks * size, "the sum is %d", values[LONG - 1]);
+  MPI_Comm_free(&half);
+  free(values);
+}
+
+static void chatter(void) {
+  MPI_Comm comm;
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  for (int turn = 0; turn < 20; turn++) {
+    int value = turn;
+    MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, comm);
+    EXPECT(value == turn * ranks, "sum %d is %d", turn, value);
+  }
+  MPI_Comm_free(&comm);
+}
+
+/* The standard forbids more room than is sent, but MPIs bear with it and programs count on that. */
+static void roomy(void) {
+  static int all[64 * COUNT], own[2 * COUNT], counts[64], places[64];
+  for (int other = 0; other < ranks; other++) {
+    counts[other] = COUNT;
+    places[other] = other * COUNT;
+    all[places[other]] = other + 1;
+  }
+  MPI_Scatterv(all, counts, places, MPI_INT, own, 2 * COUNT, MPI_INT, 0, MPI_COMM_WORLD);
+  EXPECT(own[0] == rank + 1, "it got %d", own[0]);
+}
+
+/* Only under the drop-in: ranks that share no cable disagree, and neither waits for ever. */
+static void relayed_mismatch(void) {
+  static int values[COUNT + 1];
+  MPI_Comm all = counting_errors(), part;
+  MPI_Comm_split(all, rank % 2, rank, &part);
+  check_sum(part, 0);
+  PMPI_Barrier(all);
+  if (rank % 2 == 0) {
+    int code = MPI_Allreduce(MPI_IN_PLACE, values, COUNT + (rank == 0), MPI_INT, MPI_SUM, part);
+    EXPECT(code == MPI_ERR_OTHER, "the code is %d", code);
+  }
+  MPI_Comm_free(&part);
+  MPI_Comm_free(&all);
+  sum();
+}
+
+static void messages(void) {
+  static short in[COUNT], out[COUNT];
+  MPI_Request requests[2];
+  MPI_Irecv(in, COUNT, MPI_SHORT, (rank + ranks - 1) % ranks, 0, MPI_COMM_WORLD, &requests[0]);
+  MPI_Isend(out, 100, MPI_SHORT, (rank + 1) % ranks, 0, MPI_COMM_WORLD, &requests[1]);
+  MPI_Waitall(2, requests, (MPI_Status[2]){0});
+  MPI_Ialltoall(out, 10, MPI_SHORT, in, 10, MPI_SHORT, MPI_COMM_WORLD, &requests[0]);
+  MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+}
+
+/* Communicators that start at the same moment, each with a rank 0. */
+static void siblings(void) {
+  for (int turn = 0; turn < 5; turn++)
+    pairs();
+  threads();
+}
+
+static void rounding(void) {
+  enum { LONG = 60000 };
+  static int values[LONG];
+  if (rank == 1)
+    fesetround(FE_UPWARD);
+  for (int i = 0; i < LONG; i++)
+    values[i] = i + rank;
+  MPI_Allreduce(MPI_IN_PLACE, values, LONG, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  for (int i = 0; i < LONG; i++)
+    EXPECT(values[i] == ranks * i + ranks * (ranks - 1) / 2, "sum %d is %d", i, values[i]);
+  EXPECT(rank != 1 || fegetround() == FE_UPWARD, "the program's rounding mode was changed");
+}
+
+/* The bits of a subnormal float add up as an integer's do. */
+static void subnormals(void) {
+  enum { LONG = 60000 };
+  static int values[LONG];
+  flush_to_zero(rank == 1);
+  for (int i = 0; i < LONG; i++)
+    values[i] = i + rank;
+  MPI_Allreduce(MPI_IN_PLACE, values, LONG, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+  for (int i = 0; i < LONG; i++)
+    EXPECT(values[i] == ranks * i + ranks * (ranks - 1) / 2, "sum %d is %d", i, values[i]);
+}
+
+/* Only under the drop-in: the root has no memory to pack its data in, and nobody waits for it. */
+static void starved(void) {
+  enum { HALF = 40 << 20 }; /* more than malloc keeps at hand */
+  char *bytes = calloc(2 * HALF + 1, 1);
+  MPI_Datatype halves;
+  MPI_Type_vector(2, HALF, HALF + 1, MPI_BYTE, &halves);
+  MPI_Type_commit(&halves);
+  MPI_Comm comm = counting_errors();
+  check_sum(comm, 0);
+  struct rlimit before;
+  getrlimit(RLIMIT_DATA, &before);
+  if (rank == 0)
+    setrlimit(RLIMIT_DATA, &(struct rlimit){1, before.rlim_max});
+  int code = MPI_Bcast(bytes, 1, halves, 0, comm);
+  setrlimit(RLIMIT_DATA, &before);
+  EXPECT(code == (rank == 0 ? MPI_ERR_NO_MEM : MPI_ERR_OTHER), "the code is %d", code);
+  MPI_Comm_free(&comm);
+  MPI_Type_free(&halves);
+  free(bytes);
+}
+
 static void sum_across(MPI_Comm both_jobs, int is_child) {
   MPI_Comm merged;
   MPI_Intercomm_merge(both_jobs, is_child, &merged);
@@ -289,15 +420,20 @@ static void huge(void) {
 static const struct {
   const char *name;
   void (*run)(void);
-} scenarios[] = {SCENARIO(sum),       SCENARIO(small),     SCENARIO(progress),
-                 SCENARIO(errors),    SCENARIO(mismatch),  SCENARIO(intercommunicator),
-                 SCENARIO(freed),     SCENARIO(threads),   SCENARIO(gaps),
-                 SCENARIO(finalizer), SCENARIO(cartesian), SCENARIO(even_ranks),
-                 SCENARIO(pairs),     SCENARIO(spawned),   SCENARIO(huge),
-                 {NULL, NULL}};
+} scenarios[] = {SCENARIO(sum),       SCENARIO(small),      SCENARIO(progress),
+                 SCENARIO(errors),    SCENARIO(mismatch),   SCENARIO(intercommunicator),
+                 SCENARIO(freed),     SCENARIO(threads),    SCENARIO(gaps),
+                 SCENARIO(finalizer), SCENARIO(cartesian),  SCENARIO(even_ranks),
+                 SCENARIO(pairs),     SCENARIO(spawned),    SCENARIO(huge),
+                 SCENARIO(siblings),  SCENARIO(rounding),   SCENARIO(subnormals),
+                 SCENARIO(starved),   SCENARIO(rank_order), SCENARIO(bulk),
+                 SCENARIO(chatter),   SCENARIO(roomy),      SCENARIO(relayed_mismatch),
+                 SCENARIO(messages),  {NULL, NULL}};
 
 int main(int argc, char **argv) {
   int level;
+  if (getenv("ROUND_DOWNWARD"))
+    fesetround(FE_DOWNWARD);
   MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
   EXPECT(level == MPI_THREAD_MULTIPLE, "this MPI has no threads");
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);

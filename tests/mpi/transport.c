@@ -61,6 +61,10 @@ static void check_refusals(const char *topology) {
   EXPECT_ERROR(rondo_mpi_init(MPI_COMM_WORLD, NULL, &o, &comm), RONDO_MISMATCH, "settings");
   o.transport = "pigeon";
   EXPECT_ERROR(rondo_mpi_init(MPI_COMM_WORLD, NULL, &o, &comm), RONDO_INVALID, "pigeon");
+  o = (rondo_options){sizeof o, .topology = topology, .transport = rank == 1 ? "pigeon" : "mpi"};
+  EXPECT_ERROR(rondo_mpi_init(MPI_COMM_WORLD, NULL, &o, &comm), RONDO_INVALID, "unknown transport");
+  o.transport = rank == 1 ? "tcp" : "mpi";
+  EXPECT_ERROR(rondo_mpi_init(MPI_COMM_WORLD, NULL, &o, &comm), RONDO_MISMATCH, "transport");
   EXPECT(!comm, "a failure gave a communicator");
 }
 

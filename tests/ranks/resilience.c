@@ -2,6 +2,7 @@
  * prints "ready", waits for the end of its input, plays its part, and prints "done". */
 #include "support/rank.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 enum { LARGE = 5 << 20 };
@@ -96,6 +97,110 @@ static void backlog(int as_broadcast) {
       expect_message(0, LARGE, i);
 }
 
+/* The most messages of a size that can be sent while none is taken. */
+static unsigned backlog_of(size_t bytes) {
+  size_t to_fill = bytes ? ((16 << 20) + bytes - 1) / bytes : SIZE_MAX;
+  return to_fill < 1024 ? (unsigned)to_fill : 1024;
+}
+
+static rondo_status send_either_way(size_t bytes, unsigned key, int to) {
+  if (key % 2)
+    return rondo_striped_send(comm, message(bytes, key), bytes, to, 0);
+  return rondo_reliable_send(comm, message(bytes, key), bytes, to);
+}
+
+/* Two ranks each send a whole backlog before they receive. One message more has to wait. */
+static void full_backlog(int bytes) {
+  unsigned count = backlog_of(bytes);
+  for (unsigned i = 0; i < count; i++)
+    EXPECT_OK(send_either_way(bytes, i, 1 - rank));
+  EXPECT_OK(rondo_set_timeout(comm, 0.05));
+  EXPECT_ERROR(send_either_way(bytes, count, 1 - rank), RONDO_TIMEOUT, "deadline");
+  EXPECT_OK(rondo_set_timeout(comm, 0));
+  EXPECT_OK(rondo_barrier(comm));
+  for (unsigned i = 0; i < count; i++)
+    expect_message(1 - rank, bytes, i);
+  if (rank == 0)
+    EXPECT_OK(send_either_way(bytes, 7, 1));
+  else
+    expect_message(0, bytes, 7);
+}
+
+/* On a line of three, a whole backlog passes the middle rank while that takes none. What it has
+ * taken before is too little for it to have told the root. */
+static void full_broadcast_backlog(int bytes) {
+  unsigned count = backlog_of(bytes);
+  for (unsigned i = 0; i < count / 5; i++)
+    broadcast(bytes, i, 0);
+  for (unsigned i = 0; rank != 1 && i < count; i++)
+    broadcast(bytes, i, 0);
+  EXPECT_OK(rondo_barrier(comm));
+  for (unsigned i = 0; rank == 1 && i < count; i++)
+    broadcast(bytes, i, 0);
+}
+
+/* A send to a rank that is recovering fails only if that rank's backlog is still full. */
+static void backlog_at_recovery(int is_emptied) {
+  for (unsigned i = 0; rank == 0 && i < 1024; i++)
+    EXPECT_OK(send_either_way(1, i, 1));
+  EXPECT_OK(rondo_barrier(comm));
+  broadcast(0, 0, 0); /* so that the recovery cannot fail rank 0's barrier */
+  for (unsigned i = 0; rank == 1 && is_emptied && i < 1024; i++)
+    expect_message(0, 1, i);
+  if (rank == 0) {
+    EXPECT_ERROR(rondo_reliable_receive(comm, got, 1, 1, NULL), RONDO_PEER_FAILED, "recover");
+    if (is_emptied)
+      EXPECT_OK(send_either_way(1, 0, 1));
+    else
+      EXPECT_ERROR(send_either_way(1, 0, 1), RONDO_PEER_FAILED, "recover");
+  }
+  EXPECT_OK(rondo_recover(comm, NULL));
+}
+
+/* Rank 1 expects another length. Every rank finds out, and a recovery voids the old broadcasts. */
+static void other_length(int after_a_death) {
+  if (after_a_death)
+    EXPECT_ERROR(rondo_barrier(comm), RONDO_PEER_FAILED, "rank 3");
+  if (rank != 0)
+    broadcast(0, 0, 2); /* so that rank 2 is past its barrier */
+  /* The root's second message is under way, or not even posted, when the first one fails. */
+  if (rank == 0) {
+    broadcast(9, 1, 0);
+    rondo_reliable_broadcast(comm, sent, LARGE, 0);
+  }
+  if (rank == 1)
+    EXPECT_ERROR(rondo_reliable_broadcast(comm, got, 8, 0), RONDO_MISMATCH, "9 bytes");
+  else
+    EXPECT_ERROR(rondo_reliable_receive(comm, got, 1, 1, NULL), RONDO_MISMATCH, "9 bytes");
+  EXPECT_ERROR(rondo_reliable_broadcast(comm, got, 9, 0), RONDO_MISMATCH, "rank 1 expects 8");
+  EXPECT_ERROR(rondo_reliable_send(comm, got, 1, !rank), RONDO_MISMATCH, "9 bytes");
+  EXPECT_ERROR(rondo_barrier(comm), RONDO_MISMATCH, "9 bytes");
+  EXPECT_OK(rondo_recover(comm, NULL));
+  broadcast(9, 2, 0);
+  EXPECT_OK(rondo_barrier(comm));
+}
+
+/* Bytes that malloc has mapped for large blocks. It gives 0 under a sanitizer's allocator. */
+static size_t large_blocks(void) { return mallinfo2().hblkhd; }
+
+/* Rank 2 dies and leaves rank 0 a small message, which it takes, and large ones, which it can't. */
+static void orphans(int mib) {
+  size_t bytes = (size_t)mib << 20;
+  if (rank == 2) {
+    void *large = calloc(1, bytes);
+    EXPECT_OK(rondo_reliable_broadcast(comm, large, bytes, 2));
+    EXPECT_OK(rondo_reliable_send(comm, message(9, 1), 9, 0));
+    EXPECT_OK(rondo_reliable_send(comm, large, bytes, 0));
+    puts("done");
+    _exit(0);
+  }
+  EXPECT(rondo_barrier(comm) == RONDO_PEER_FAILED, "the death went unnoticed");
+  if (rank == 0)
+    expect_message(2, 9, 1);
+  EXPECT_OK(rondo_recover(comm, NULL));
+  EXPECT(large_blocks() < bytes, "%zu bytes are still held", large_blocks());
+}
+
 /* The last rank is late for a barrier, and the first has a deadline. Nobody is lost. */
 static void deadline(int milliseconds) {
   rondo_recovery report = {.size = sizeof report};
@@ -148,7 +253,6 @@ static void bad_arguments(int other) {
   } else if (rank == other) {
     EXPECT_ERROR(rondo_reliable_receive(comm, got, 8, 0, &bytes), RONDO_TOO_LARGE, "9 bytes");
     expect_message(0, bytes, 0);
-    EXPECT_ERROR(rondo_reliable_broadcast(comm, got, 8, 0), RONDO_MISMATCH, "9 bytes");
   }
   broadcast(9, 0, 0);
   EXPECT_OK(rondo_barrier(comm));
@@ -160,6 +264,11 @@ static const struct {
 } scenes[] = {{"deliver", deliver_and_part},
               {"across_recovery", across_recovery},
               {"backlog", backlog},
+              {"full_backlog", full_backlog},
+              {"full_broadcast_backlog", full_broadcast_backlog},
+              {"backlog_at_recovery", backlog_at_recovery},
+              {"other_length", other_length},
+              {"orphans", orphans},
               {"deadline", deadline},
               {"late_recovery", late_recovery},
               {"bad_arguments", bad_arguments}};

@@ -51,6 +51,39 @@ static inline rondo_topology *random_graph(struct random *random, int nodes, int
   return t;
 }
 
+static inline rondo_topology *graph_of(int nodes, int cables, const int *tails) {
+  rondo_topology *t;
+  assert_ok(topology_of_cables("graph", nodes, cables, tails, &t));
+  return t;
+}
+
+static inline int *random_order(struct random *random, struct pool *pool, int count) {
+  int *order = POOL_NEW(pool, int, count);
+  for (int i = 0; i < count; i++) {
+    int other = (int)random_below(random, i + 1);
+    order[i] = order[other];
+    order[other] = i;
+  }
+  return order;
+}
+
+/* A shape with each cable `strands` times, and its ranks, cables and ends in any order. */
+static inline rondo_topology *shuffled(struct random *random, const char *name, int strands) {
+  SCOPED_POOL(pool);
+  rondo_topology *named = shape(name);
+  int cables = named->cables * strands, *tails = POOL_NEW(&pool, int, 2 * cables);
+  const int *ranks = random_order(random, &pool, named->nodes);
+  const int *order = random_order(random, &pool, cables);
+  for (int cable = 0; cable < cables; cable++) {
+    int arc = 2 * (order[cable] / strands) + (int)random_below(random, 2);
+    tails[2 * cable] = ranks[arc_tail(named, arc)];
+    tails[2 * cable + 1] = ranks[arc_head(named, arc)];
+  }
+  rondo_topology *t = graph_of(named->nodes, cables, tails);
+  rondo_topology_free(named);
+  return t;
+}
+
 /* A shape with a slower cable 0. */
 static inline rondo_topology *with_slow_cable(const char *name, double share) {
   rondo_topology *t = shape(name);

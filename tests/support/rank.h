@@ -20,6 +20,14 @@
 
 #define EXPECT_OK(call) EXPECT((call) == RONDO_OK, "%s: %s", #call, rondo_last_error())
 
+/* Returns from the caller, if the call fails. */
+#define PASS_ON(call)                \
+  do {                               \
+    rondo_status passed_on = (call); \
+    if (passed_on != RONDO_OK)       \
+      return passed_on;              \
+  } while (0)
+
 #define EXPECT_ERROR(call, status, words)                                          \
   EXPECT((call) == (status) && strstr(rondo_last_error(), words), "%s: %s", #call, \
          rondo_last_error())

@@ -9,11 +9,15 @@
 #include <stdlib.h>
 
 static atomic_long allocations_to_failure;
+static _Thread_local long allocations_by_thread, failure_in_thread;
 
 /* The allocation numbered `n` from now, counted from 1, will fail. */
 static inline void scarcity_begin(long n) { allocations_to_failure = n; }
 
-/* Returns whether it did. */
+/* Likewise, but only the calling thread's allocations count. */
+static inline void scarcity_begin_here(long n) { failure_in_thread = allocations_by_thread + n; }
+
+/* Returns whether the first kind of failure came. */
 static inline bool scarcity_end(void) { return atomic_exchange(&allocations_to_failure, -1) <= 0; }
 
 /* These run before the sanitizers have started. */
@@ -25,7 +29,8 @@ UNSANITIZED static bool is_refused(void) {
   if (made++ < 4)
     return false;
 #endif
-  if (--allocations_to_failure != 0)
+  allocations_by_thread++;
+  if (--allocations_to_failure != 0 && allocations_by_thread != failure_in_thread)
     return false;
   errno = ENOMEM;
   return true;

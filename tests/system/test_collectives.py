@@ -43,8 +43,16 @@ class Collectives(JobCase):
                           "bruck", "scatter-allgather", "trees"):
             self.conform("-t", "mesh:2x3", RONDO_ALGORITHM=algorithm, **FINE_GRAINED)
 
+    def test_algorithms_that_fold(self):
+        for shape, algorithm in (("torus:2x4", "dimensions"), ("ring:8", "hubs:2"),
+                                 ("ring:4", "gather-sum"), ("mesh:2x3", "owner-sum")):
+            self.conform("-t", shape, RONDO_ALGORITHM=algorithm, **FINE_GRAINED)
+
     def test_bad_arguments_do_no_harm(self):
         self.assertReports(self.start_all(3, "bad_arguments"), OK)
+
+    def test_registered_memory_needs_no_rdma(self):
+        self.rondo("run", "-t", "ring:3", BIN / "rank-registered", "check", 1, 300000)
 
     def test_signals_do_no_harm(self):
         self.assertReports(self.start_all(3, "interrupted"), OK)
@@ -61,6 +69,7 @@ class CollectivesOverTcp(Collectives):
     settings = {"RONDO_TRANSPORT": "tcp"}
     # These try the plans, which the transport does not change.
     test_1_to_17_ranks_behind_a_switch = test_classic_algorithms_routed_hop_by_hop = None
+    test_algorithms_that_fold = None
 
 
 if __name__ == "__main__":

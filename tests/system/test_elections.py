@@ -22,7 +22,7 @@ class Elect(Case):
 
     def test_every_listed_algorithm_runs(self):
         listed = self.rondo_json("elect", "--list")["algorithms"]
-        self.assertEqual(len(listed), 20)
+        self.assertEqual(len(listed), 21)
         for algorithm in listed:
             self.assertIn("messages", self.rondo("elect", algorithm["name"], "-n", 9).stdout)
 
@@ -50,6 +50,10 @@ class Elect(Case):
 
         rows = self.rondo_json("survey", "-n", 32, "--runs", 5, "--svg", "all.svg")["rows"]
         self.assertEqual([row["most_messages"] for row in rows[:2]], [32 * 32, 32 * 33 // 2])
+        worst = {row["algorithm"]: row.get("most_messages") for row in rows}
+        self.assertEqual(worst["korach-rotem-santoro"], 32 * 33 // 2)
+        self.assertEqual(worst["alternating-probes"],
+                         self.rondo_json("elect", "alternating-probes", "-n", 32)["bound"])
         self.assertEqual(sum(row["algorithm"] is None for row in rows), 3)
         ElementTree.parse(self.folder / "all.svg")
 
@@ -132,12 +136,22 @@ class Bounds(Case):
             run = self.rondo_json("elect", "best.json", "-n", nodes, "--every-ring")
             self.assertEqual([run["messages"], run["leader"]], [wanted, nodes])
 
+    def test_the_quadratic_algorithms_take_time_n_as_they_are(self):
+        for name, goal in (("chang-roberts", "C"), ("le-lann", "A"), ("le-lann", "E")):
+            run = self.rondo_json("elect", name, "-n", 9, "--time-n", "--goal", goal)
+            self.assertLessEqual(run["time"], 9)
+        self.assertRefused(["elect", "chang-roberts", "-n", 9, "--time-n", "--goal", "E"],
+                           "le-lann")
+
     def test_formulas(self):
         def bound(name, *words):
             return self.rondo_json("bound", *words)["bounds"][name]["messages"]
-        self.assertEqual([bound("known-size-composed", n) for n in (4, 5, 25)], [7, 12, 104])
+        self.assertEqual([bound("known-size-composed", n) for n in (4, 5, 8, 25, 1024)],
+                         [7, 12, 25, 104, 8447])
         self.assertEqual(bound("known-size-mean", 1024), 1024 * 10 / 2 - 1)
-        self.assertAlmostEqual(bound("known-size-asymptotic", 1024) / 10240, 0.689, 3)
+        self.assertAlmostEqual(bound("known-size-asymptotic", 625), 8 / 5 * 625 * 4)
+        self.assertIsNone(bound("known-size-asymptotic", 1024))
+        self.assertIsNone(bound("known-size-k8", 1024))
         self.assertEqual(bound("attrition", 24), (6 + 2 * 2) / 32)
         self.assertEqual(bound("attrition-as-printed", 4096, "--epsilon", 2 ** -32), 4)
         self.assertIsNone(bound("attrition-as-printed", 4096, "--epsilon", 0.01))

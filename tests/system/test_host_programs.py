@@ -54,14 +54,14 @@ class Habits(Case):
         lines = self.play("has_few_descriptors", "full:8", LIMIT=20, SPARE=20).splitlines()
         self.assertEqual(len(lines), 8)
         for line in lines:
-            self.assertRegex(line, f"^{SYSTEM_ERROR} .* needs 37 descriptors, but ulimit -n is 20")
-        self.assertEqual(self.play("has_few_descriptors", "full:8", LIMIT=37, SPARE=37).split(),
+            self.assertRegex(line, f"^{SYSTEM_ERROR} .* needs 58 descriptors, but ulimit -n is 20")
+        self.assertEqual(self.play("has_few_descriptors", "full:8", LIMIT=58, SPARE=58).split(),
                          [str(OK)] * 8)
 
     def test_descriptors_run_out_at_each_point(self):
         outputs = [self.play("has_few_descriptors", "ring:2", LIMIT=40, SPARE=spare,
-                             RONDO_CONNECT_TIMEOUT="0.5s" if spare < 12 else "20s")
-                   for spare in range(2 * SANITIZED, 13)]  # the leak checker needs some
+                             RONDO_CONNECT_TIMEOUT="0.5s" if spare < 13 else "20s")
+                   for spare in range(2 * SANITIZED, 14)]  # the leak checker needs some
         for output in outputs:
             statuses = {int(line.split()[0]) for line in output.splitlines()}
             self.assertLessEqual(statuses, {OK, SYSTEM_ERROR, PEER_FAILED, TIMEOUT}, output)

@@ -18,12 +18,16 @@ LAUNCHERS = {
     "openmpi": ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
                 *lab.mca({"pml": "ob1", "btl": "vader,tcp,self", "btl_tcp_if_include": "lo",
                           "mpi_yield_when_idle": 1}), *UNTUNED],
-    # The collectives of MPICH's device crash on an in-place reduce to a root other than 0.
-    "mpich": ["mpiexec.hydra", "-genv", "MPIR_CVAR_DEVICE_COLLECTIVES", "none"]}
+    # The collectives of MPICH's device crash on an in-place reduce to a root other than 0. Its
+    # ring for an allgatherv has the same fault as Open MPI's.
+    "mpich": ["mpiexec.hydra", "-genv", "MPIR_CVAR_DEVICE_COLLECTIVES", "none",
+              "-genv", "MPIR_CVAR_ALLGATHERV_INTRA_ALGORITHM", "brucks"]}
 # Neither MPI frees all that it allocates, and UCX's memory hooks clash with the sanitizer's.
 QUIET = {"ASAN_OPTIONS": "detect_leaks=0", "UCX_MEM_EVENTS": "no", "UCX_TLS": "self,posix"}
 FUNCTIONS = ["Bcast", "Allgather", "Allgatherv", "Alltoall", "Allreduce", "Reduce",
-             "Reduce_scatter", "Reduce_scatter_block"]
+             "Reduce_scatter", "Reduce_scatter_block", "Alltoallv", "Gather", "Gatherv", "Scatter",
+             "Scatterv"]
+HASTY = {"RONDO_CONNECT_TIMEOUT": "1s"}
 DEBIAN_PYTHON = "/usr/bin/python3"
 MANUAL = SOURCE / "docs/mpi.md"
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
@@ -93,16 +97,54 @@ class OnOneMachine:
                                     "freed", "threads", "gaps", "even_ranks", "finalizer",
                                     RONDO_TOPOLOGY="ring:4", RONDO_TRANSPORT=transport)
             self.assertIn("ranks differ in the count", errors)
-            self.assertEqual(self.outcomes(errors), {
-                "Allreduce": 51, "Bcast": 12, "too small to gain": 2, "an invalid argument": 7,
-                "rondo lacks the operation for this datatype": 1, "an inter-communicator": 1,
-                "rondo serves too many communicators already": 3,
-                "the cables among the ranks do not connect them": 1})
+            unrelayed = int(transport == "mpi")
+            self.assertEqual(self.outcomes(errors), Counter({
+                "Allreduce": 52 - unrelayed, "Bcast": 12, "too small to gain": 2,
+                "an invalid argument": 7, "rondo lacks the operation for this datatype": 1,
+                "an inter-communicator": 1, "rondo serves too many communicators already": 3,
+                "the cables among the ranks do not connect them": unrelayed}))
+
+    def test_counts_that_do_not_match(self):
+        errors = self.scenarios("roomy", "relayed_mismatch", RONDO_TOPOLOGY="ring:4",
+                                RONDO_TRANSPORT="tcp")
+        self.assertEqual(self.outcomes(errors),
+                         {"the ranks' counts do not match": 1, "Allreduce": 3})
+
+    def test_all_traffic_is_counted(self):
+        errors = self.scenarios("sum", "messages", RONDO_TOPOLOGY="ring:4", RONDO_TRANSPORT="tcp")
+        rows = re.findall(r"(?m)^rondo: +([a-zM][\w -]*?) +(\d+) +(\d+) +\d+\.\d+ +(\d+)$", errors)
+        self.assertEqual({name: tuple(map(int, numbers)) for name, *numbers in rows}, {
+            "collectives": (2, 32848, 32768), "MPI_Allreduce": (1, 32768, 32768),
+            "MPI_Ialltoall": (1, 80, 0), "point to point": (2, 200, 0), "MPI_Isend": (1, 200, 0),
+            "MPI_Irecv": (1, 0, 0), "waits and tests": (2, 0, 0), "MPI_Waitall": (1, 0, 0),
+            "MPI_Wait": (1, 0, 0)})
+        self.assertIn("rondo carried 99% of their bytes", errors)
+
+    @unsanitized
+    def test_fortran_in_each_of_its_bindings(self):
+        for flags in (["-DHEADER", "-fallow-argument-mismatch"], [], ["-DF08"]):
+            self.call(f"mpif90.{self.mpi}", *flags, SOURCE / "tests/mpi/collectives.F90")
+            done = self.launch(3, *drop_in("-t", "ring:3"), "./a.out", RONDO_TRANSPORT="tcp")
+            self.assertEqual(done.stdout, "Fortran agrees\n")
+            self.assertEqual(self.outcomes(done.stderr),
+                             {**dict.fromkeys(FUNCTIONS, 1), "Allreduce": 6}, flags)
+            self.assertRegex(done.stderr, r"MPI_Sendrecv_replace +1 +24000 ")
+
+    def test_reproducible_reductions_never_go_to_mpi(self):
+        errors = self.scenarios("rank_order", RONDO_TOPOLOGY="ring:4", RONDO_REPRODUCIBLE=1)
+        self.assertEqual(self.outcomes(errors), {"Allreduce": 1, "Reduce_scatter": 1})
 
     @unsanitized
     def test_one_machine_is_left_to_mpi(self):
         self.assertEqual(self.outcomes(self.scenarios("sum", "errors", RONDO_TOPOLOGY="ring:4")),
                          {"all the ranks are on one machine": 10})
+
+    @unsanitized
+    def test_watching_takes_no_call(self):
+        done = self.launch(4, *drop_in("--watch", "-t", "ring:4"), self.program("meaning"), "sum",
+                           RONDO_TRANSPORT="tcp")
+        self.assertEqual(self.outcomes(done.stderr), {"rondo only watches": 1})
+        self.assertRegex(done.stderr, r"collectives +1 +32768 +[\d.]+ +0\n")
 
     @unsanitized
     def test_the_command_finds_the_library(self):
@@ -127,6 +169,17 @@ class OnOneMachine:
 @needs("mpich")
 class Mpich(OnOneMachine, MpiCase):
     mpi = "mpich"
+
+    def test_the_standard_abi(self):
+        if not (BUILD / "lib/librondo-pmpi-abi.so").exists():
+            self.skipTest("needs MPICH 5; see make test-mpi5")
+        sources = [SOURCE / f"tests/mpi/{name}.c" for name in ("differential", "yielding")]
+        self.call("mpicc_abi", "-D_GNU_SOURCE", f"-I{SOURCE}/tests", f"-I{SOURCE}/include",
+                  *sources)
+        self.assertIn("libmpi_abi", self.call("ldd", "a.out").stdout)
+        done = self.launch(4, *drop_in("-t", "ring:4"), "./a.out", 4, 10, 25, RONDO_TRANSPORT="shm",
+                           RONDO_MPI_MIN_SIZE=1)
+        self.assertMostlyHandled(done.stdout, done.stderr, 250)
 
 
 @needs("openmpi")
@@ -192,7 +245,7 @@ class OpenMpi(OnOneMachine, MpiCase):
         self.assertEqual(ours.stdout, self.launch(3, *script).stdout)
         self.assertEqual(len(set(ours.stdout.split())), 3)
         counts = self.outcomes(ours.stderr)
-        self.assertTrue(all(counts[name] for name in FUNCTIONS), counts)
+        self.assertTrue(all(counts[name] for name in FUNCTIONS[:8]), counts)
 
 
 @needs("openmpi")
@@ -216,30 +269,39 @@ class AcrossMachines(MpiCase):
     def test_several_ranks_a_machine(self):
         for cabling in ({"RONDO_TOPOLOGY": "ring:4"},
                         {"RONDO_CLUSTER": self.lab.cluster_file(ipv6=True)})[SANITIZED:]:
-            output, errors = self.run_there("differential", 5, 1, 60, slots=2, RONDO_MPI_MIN_SIZE=1,
+            output, errors = self.run_there("differential", 5, 1, 99, slots=2, RONDO_MPI_MIN_SIZE=1,
                                             **cabling)
-            self.assertMostlyHandled(output, errors, 60)
-            self.assertIn("tcp from " + ("fd00:" if "RONDO_CLUSTER" in cabling else "10.200."),
+            self.assertMostlyHandled(output, errors, 99)
+            self.assertIn("tcp from " + ("fd00:" if "RONDO_CLUSTER" in cabling else "fe80:"),
                           errors)
             self.assertRegex(errors, r"rank 0: shared memory.* to rank 1")
 
+    def prevent_discovery(self):
+        for host in range(self.lab.hosts):
+            self.call(*self.lab.on(host, ["sh", "-c", "echo 1 >/proc/sys/net/ipv6/conf/all/"
+                                          "disable_ipv6"]))
+
     @unsanitized
-    def test_scattered_ranks_are_left_to_mpi(self):
-        _, errors = self.run_there("meaning", "sum", slots=2, options=["--map-by", "node"],
-                                   RONDO_TOPOLOGY="ring:4")
-        self.assertEqual(self.outcomes(errors), {"the ranks of a machine are not consecutive": 1})
+    def test_a_stated_shape_serves_where_discovery_cannot(self):
+        self.prevent_discovery()
+        _, errors = self.run_there("meaning", "sum", RONDO_TOPOLOGY="ring:4", **HASTY)
+        self.assertRegex(errors, "(?s)no cables are known.*may cross a shared.*tcp from 10.200.")
+        self.assertEqual(self.outcomes(errors), {"Allreduce": 1})
 
     @unsanitized
     def test_a_cartesian_communicator_gives_the_cabling(self):
-        _, errors = self.run_there("meaning", "sum", "cartesian")
+        self.prevent_discovery()
+        _, errors = self.run_there("meaning", "sum", "cartesian", **HASTY)
         self.assertEqual(self.outcomes(errors), {
-            "Allreduce": 1, "no RONDO_TOPOLOGY, RONDO_CLUSTER or Cartesian communicator": 1})
+            "Allreduce": 1,
+            "no cables found, and no RONDO_TOPOLOGY, RONDO_CLUSTER or Cartesian communicator": 1})
 
     def test_mpis_messages_serve_where_tcp_cannot(self):
+        self.prevent_discovery()
         cluster = self.lab.cluster_file().read_text().replace("10.200.0.1", "10.200.0.9")
-        _, errors = self.run_there("meaning", "progress", "pairs", RONDO_CONNECT_TIMEOUT="300ms",
+        _, errors = self.run_there("meaning", "progress", "pairs", RONDO_CONNECT_TIMEOUT="4s",
                                    RONDO_CLUSTER=self.write("wrong.json", cluster))
-        self.assertRegex(errors, "10.200.0.9 is not an address.*trying MPI's messages")
+        self.assertRegex(errors, "(?s)no port .* has the address 10.200.0.9.*trying MPI's messages")
         self.assertEqual(self.outcomes(errors),
                          {"Allreduce": 2, "Bcast": 1, "the ranks have one cable at most": 1})
 

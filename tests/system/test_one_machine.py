@@ -30,7 +30,7 @@ class SharedMemory(JobCase):
     def test_ranks_must_agree_on_the_transport(self):
         job = [self.start("plain", RONDO_RANK=rank, RONDO_SIZE=2, RONDO_TRANSPORT=transport)
                for rank, transport in enumerate(["shm", "tcp"])]
-        self.assertReports(job, MISMATCH, "transport: tcp")
+        self.assertReports(job, MISMATCH, "(RONDO_TRANSPORT): tcp")
 
     def test_without_copies_between_processes(self):
         self.call(FORBID, "process_vm_readv", RONDO, *ONCE, "-n", 2, RONDO_TRANSPORT="shm")
@@ -61,7 +61,7 @@ class SharedMemory(JobCase):
         if os.geteuid() == 0:  # nobody else may look here
             modes = [path.stat().st_mode & 0o777 for path in (process / "map_files").iterdir()
                      if "memfd" in os.readlink(path)]
-            self.assertEqual(modes, [0])
+            self.assertEqual(set(modes), {0})
         job[1].kill()
         self.assertReports(job[:1], PEER_FAILED, "rank 1 ")
 

@@ -116,13 +116,14 @@ class Plan(Case):
         self.assertTrue(goal.startswith("num_ranks 5\n"))
         ends = {"send": Counter(), "recv": Counter()}
         for rank, block in re.findall(r"rank (\d+) \{\n(.*?)\}", goal, re.S):
-            labels = set()
+            labels, lanes = set(), {}
             for line in block.splitlines():
                 if op := re.fullmatch(r"([a-z]\w*): (send|recv) (\d+)b (?:to|from) (\d+) tag (\d+) "
-                                      r"nic [01]", line):
+                                      r"cpu (\d+) nic \6", line):
                     labels.add(op[1])
+                    self.assertEqual(lanes.setdefault(op[6], (op[2], op[4])), (op[2], op[4]))
                     pair = (rank, op[4]) if op[2] == "send" else (op[4], rank)
-                    ends[op[2]][pair, op[3], op[5]] += 1
+                    ends[op[2]][pair, op[3], op[5], op[6]] += 1
                 else:
                     self.assertLessEqual(set(line.split(" requires ")), labels)
         self.assertEqual(ends["send"], ends["recv"])

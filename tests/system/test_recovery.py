@@ -239,6 +239,23 @@ class Scenes(RankCase):
         self.play("ring:3", 3, "backlog", 0)
         self.play("ring:3", 3, "backlog", 1)
 
+    def test_the_stated_backlog_is_exact(self):
+        for size in (0, 16385, 1 << 20, (4 << 20) + 1):
+            with self.subTest(size=size):
+                self.play("ring:2", 2, "full_backlog", size)
+                self.play("line:3", 3, "full_broadcast_backlog", size)
+
+    def test_only_a_full_backlog_fails_a_send_to_a_recovering_rank(self):
+        self.play("ring:2", 2, "backlog_at_recovery", 0)
+        self.play("ring:2", 2, "backlog_at_recovery", 1)
+
+    def test_broadcasts_of_different_lengths_fail_every_rank(self):
+        self.play("line:3", 3, "other_length", 0)
+        self.play("ring:4", 4, "other_length", 1, [3])
+
+    def test_a_dead_ranks_messages_are_taken_or_freed(self):
+        self.play("ring:3", 3, "orphans", 40)
+
     def test_deadlines(self):
         self.play("ring:4", 4, "deadline", 50)
         self.play("ring:4", 4, "late_recovery", 50)

@@ -42,6 +42,19 @@ class Run(Case):
         done = self.shell("echo $RONDO_RANK/$RONDO_SIZE/$RONDO_TOPOLOGY", "-t", "ring:3")
         self.assertEqual(sorted(done.stdout.split()), [f"{r}/3/ring:3" for r in range(3)])
 
+    def test_the_variables_of_torch_scripts(self):
+        done = self.shell("echo $RANK/$LOCAL_RANK/$WORLD_SIZE/$LOCAL_WORLD_SIZE "
+                          "$MASTER_ADDR:$MASTER_PORT", RANK=7, MASTER_PORT=1)
+        ranks, stores = zip(*map(str.split, done.stdout.splitlines()))
+        self.assertEqual(sorted(ranks), [f"{r}/{r}/3/3" for r in range(3)])
+        self.assertEqual(len(set(stores)), 1)
+        self.assertRegex(stores[0], r"^127\.0\.0\.1:\d{4,5}$")
+
+    def test_a_rank_may_make_itself_a_job_of_one(self):
+        done = self.shell("RONDO_JOB=$RONDO_JOB-$RANK RONDO_RANK=0 RONDO_SIZE=1 "
+                          f"exec {BIN / 'example-allreduce'}")
+        self.assertEqual(done.stdout, "1 ranks, whose numbers add up to 0\n" * 3)
+
     def test_64_ranks(self):
         done = self.rondo("run", "-n", 64, BIN / "example-allreduce")
         self.assertEqual(done.stdout, "64 ranks, whose numbers add up to 2016\n")
@@ -71,6 +84,13 @@ class Run(Case):
         self.assertEqual(job.stdout.read(), "got\n" * 3)
         self.assertEqual(job.wait(), 5)
         self.assertGone(pids)
+
+    def test_a_signal_outranks_the_errors_that_it_causes(self):
+        for others, status in (("sleep 0.3; exit 143", 143), ("sleep 60", 1)):
+            job, _ = self.start(f"trap '[ $RONDO_RANK = 0 ] && exit 1; {others}' TERM; "
+                                + WITH_CHILD + "wait")
+            job.terminate()
+            self.assertEqual(job.wait(), status)
 
     def test_killing_the_command_kills_everything(self):
         job, pids = self.start(WITH_CHILD + "wait")

@@ -7,13 +7,15 @@ import unittest
 from jobs import INVALID
 from support import BUILD, SANITIZED, SOURCE, Case
 
-LAYERS = ["base", "topology", "schedule", "protocol", "sim", "transport", "comm"]
+LAYERS = ["base", "os", "topology", "schedule", "protocol", "link", "join", "engine", "node",
+          "comm", "study"]
 RECORD = SOURCE / "packaging/declarations.txt"
 HEADERS = sorted(SOURCE.glob("include/**/*.h"))
 # Beyond their own files, the fronts see only the public headers; and each other's, as listed.
-FRONTS = {"cli": [], "mpi": [], "pmpi": []}
+FRONTS = {"cli": [], "mpi": [], "pmpi": ["mpi"], "rdma": ["base", "link"]}
 # Nor may a layer use everything that lies below it.
-STRANGERS = {"protocol": ["schedule"], "transport": ["schedule", "protocol", "sim"]}
+STRANGERS = {"topology": ["os"], "schedule": ["os"], "protocol": ["os", "schedule"],
+             "link": ["schedule", "protocol"]}
 
 
 def wrong_includes(path, text):
@@ -21,6 +23,7 @@ def wrong_includes(path, text):
     layer = path.split("/")[0]
     allowed = ([layer, *FRONTS[layer]] if layer in FRONTS else LAYERS[:LAYERS.index(layer) + 1])
     allowed = set(allowed) - set(STRANGERS.get(layer, []))
+    allowed |= {"remote"} if layer == "cli" else set()  # its own subfolder
     return [name for name in re.findall(r'#include "([^"]*/[^"]*)"', text)
             if name.split("/")[0] not in allowed]
 
@@ -58,7 +61,8 @@ class Structure(Case):
 
     def test_that_check_can_fail(self):
         for path, name in (("schedule/a.c", "comm/comm.h"), ("cli/a.c", "base/pool.h"),
-                           ("cli/a.c", "../base/pool.h"), ("transport/a.c", "schedule/call.h")):
+                           ("cli/a.c", "../base/pool.h"), ("link/a.c", "schedule/call.h"),
+                           ("comm/a.c", "study/ring/ring.h")):
             self.assertEqual(wrong_includes(path, f'#include "{name}"'), [name])
 
     @unittest.skipIf(SANITIZED, "the sanitizers export symbols of their own")
@@ -67,6 +71,10 @@ class Structure(Case):
         listed = self.call("nm", "-D", "--defined-only", BUILD / "lib/librondo.so").stdout
         exported = sorted(line.split()[-1] for line in listed.splitlines())
         self.assertEqual(exported, (SOURCE / "packaging/symbols.txt").read_text().split())
+
+    @unittest.skipUnless(SANITIZED, "a release may leave them out")
+    def test_invariants_are_asserted(self):
+        self.assertIn("__assert_fail", self.call("nm", "-Du", BUILD / "lib/librondo.so").stdout)
 
     def test_declarations(self):
         """A released line may change only by growing at the end of a struct or an enum."""

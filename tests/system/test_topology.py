@@ -33,6 +33,23 @@ class Topology(Case):
                         text.replace("ranks", "RANKS").replace('"b.lan', '" b.lan')):
             self.assertEqual(self.rondo_json("topology", self.write("c.json", variant)), clean)
 
+    def test_a_design_needs_no_addresses(self):
+        cables = [{"ranks": [i, (i + 1) % 4], "rate": "10Gbit"} for i in range(4)]
+        design = self.write("design.json", json.dumps({"cables": cables}))
+        self.assertEqual(self.rondo_json("plan", "allreduce", "-t", design)["time_s"],
+                         self.rondo_json("plan", "allreduce", "-t", "ring:4", "--bandwidth",
+                                         "10Gbit")["time_s"])
+        self.rondo("bench", "allreduce", "-t", design, "--bytes", 8, "--iterations", 1)
+        self.rondo("topology", design, "--write", "real.json")
+        self.assertEqual(len(self.rondo_json("topology", "real.json")["cables"][3]["addresses"]), 2)
+        self.assertRefused(["launch", "-t", design, "true"], "has no addresses")
+        for rank in {}, {"RONDO_RANK": 0}:
+            for command in ["bench", "barrier"], ["calibrate"], ["doctor"]:
+                self.assertRefused(command, "only a design", RONDO_CLUSTER=design, **rank)
+        for mixed in [cables[0], CABLES[2]], [CABLES[0], cables[1]]:
+            self.assertRefused(["topology", self.write("bad.json", json.dumps({"cables": mixed}))],
+                               'cable 1: either every cable has "addresses", or none')
+
     def test_bad_files(self):
         def with_cable(**fields):
             return json.dumps({"cables": [CABLES[0], {**CABLES[2], **fields}]})

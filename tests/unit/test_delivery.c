@@ -3,7 +3,9 @@
 
 #include "base/random.h"
 #include "protocol/control/control.h"
-#include "sim/faults/faults.h"
+#include "study/faults/faults.h"
+
+#include <malloc.h>
 
 enum { MOST_TARGETS = 16, LARGE = 10000 };
 
@@ -126,12 +128,46 @@ TEST(garbled_frames_cost_the_cable_and_nothing_else) {
   rondo_topology_free(t);
 }
 
+/* Moves up to `count` frames over the one cable of a line of two. */
+static void carry(struct control *from, struct control *to, int count) {
+  for (struct frame *frame; count-- > 0 && (frame = control_next_frame(from, 0)); free(frame))
+    control_receive(to, 0, frame->bytes + FRAME_PREFIX, frame->size - FRAME_PREFIX);
+}
+
+/* A block this large is always mapped by itself. A sanitizer's allocator counts none. */
+TEST(half_a_message_is_freed_once_its_sender_is_out_of_reach) {
+  enum { BYTES = 100 << 20 };
+  rondo_topology *t;
+  struct control sender, receiver;
+  assert_ok(rondo_topology_parse("line:2", &t));
+  assert_ok(control_init(&sender, t, 0, 1, 0));
+  assert_ok(control_init(&receiver, t, 1, 1, 0));
+  struct message *large = calloc(1, sizeof *large + BYTES);
+  large->bytes = BYTES;
+  size_t before = mallinfo2().hblkhd;
+  broadcast_post(&sender.broadcast, message_new(0, 0));
+  broadcast_post(&sender.broadcast, large);
+  unicast_send(&sender.unicast, 1, large->data, BYTES, 0);
+  carry(&sender, &receiver, 10);
+  assert_true(before == 0 || mallinfo2().hblkhd >= before + (size_t)2 * BYTES);
+
+  control_lose(&receiver, 0, CUT_CLOSED);
+  assert_true(mallinfo2().hblkhd < before + BYTES);
+  assert_non_null(broadcast_peek(&receiver.broadcast, 0));
+  broadcast_take(&receiver.broadcast, 0);
+  assert_null(broadcast_peek(&receiver.broadcast, 0));
+  control_clear(&sender);
+  control_clear(&receiver);
+  rondo_topology_free(t);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(every_set_of_failures_in_small_hyperrings),
       cmocka_unit_test(random_failures_in_a_large_hyperring),
       cmocka_unit_test(one_death_more_is_too_many),
       cmocka_unit_test(any_shares_in_any_order_give_the_stripe_back),
+      cmocka_unit_test(half_a_message_is_freed_once_its_sender_is_out_of_reach),
       cmocka_unit_test(garbled_frames_cost_the_cable_and_nothing_else)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

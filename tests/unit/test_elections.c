@@ -2,8 +2,8 @@
 #include "support/test.h"
 
 #include "base/util.h"
-#include "sim/ring/segments.h"
-#include "sim/ring/shapes.h"
+#include "study/ring/segments.h"
+#include "study/ring/shapes.h"
 
 #include <rondo/election.h>
 
@@ -20,6 +20,7 @@ static const struct reference {
                   {"dkr-basic", 1.368, 25, 35},
                   {"dkr", 1.066, 17, 26},
                   {"higham-przytycka", 0.990, 18, 26},
+                  {"late-promotion", 0.932, 18, 26},
                   {"hirschberg-sinclair", 3.151, 55, 78},
                   {"franklin", 1.467, 30, 42},
                   {"alternating-probes", 1.698, 32, 43},
@@ -186,6 +187,28 @@ TEST(named_rings) {
   }
 }
 
+TEST(the_exact_bounds_are_attained) {
+  for (size_t n = 3; n <= 1025; n += 1 + n / 2) {
+    rondo_election election = election_of("alternating-probes", n);
+    election.ring = "alternating";
+    assert_int_equal(solved(&election).messages, election.protocol->bound(n));
+    assert_true(election.protocol->bound(n) < 3 * (double)n * log2((double)n));
+  }
+  for (const struct reference *r = references; r->worst_of_5; r++) {
+    if (strcmp(r->name, "alternating-probes") != 0 && strcmp(r->name, "van-leeuwen-tan") != 0)
+      continue;
+    assert_int_equal(election_of(r->name, 5).protocol->bound(5), r->worst_of_5);
+    assert_int_equal(election_of(r->name, 7).protocol->bound(7), r->worst_of_7);
+  }
+  assert_int_equal(election_of("alternating-probes", 1025).protocol->bound(1025), 28363);
+
+  char leftwards[233 + 1] = "";
+  rondo_election election = election_of("van-leeuwen-tan", 233);
+  election.ring = "fibonacci";
+  election.coins = memset(leftwards, '0', 233);
+  assert_int_equal(solved(&election).messages, election.protocol->bound(233));
+}
+
 TEST(nested_segments_stop_where_they_would_not_fit) {
   assert_int_equal(segment_length(1024, 5), 10);
   assert_int_equal(segment_levels(1024), 5);
@@ -231,6 +254,7 @@ int main(void) {
       cmocka_unit_test(unidirectional_outcomes_ignore_the_schedule),
       cmocka_unit_test(b_and_d_take_time_n_and_no_more_messages),
       cmocka_unit_test(named_rings),
+      cmocka_unit_test(the_exact_bounds_are_attained),
       cmocka_unit_test(nested_segments_stop_where_they_would_not_fit),
       cmocka_unit_test(the_error_rate_is_as_predicted),
       cmocka_unit_test(attrition_costs_by_its_contenders)};

@@ -6,7 +6,7 @@
 #include "support/test.h"
 
 #include "base/util.h"
-#include "sim/faults/faults.h"
+#include "study/faults/faults.h"
 
 #include <inttypes.h>
 
@@ -21,6 +21,11 @@ TEST(promises_hold) {
                 " inherited from an earlier ballot; %" PRIu64 " exclusions; %" PRIu64 " messages\n",
                 totals.faults, totals.faults_in_recovery, totals.epochs, totals.inherited_views,
                 totals.exclusions, totals.messages);
+  print_message("%" PRIu64 " cables and %" PRIu64 " ranks taken back; %" PRIu64
+                " deaths in mid-join\n",
+                totals.cables_back, totals.ranks_back, totals.deaths_in_joining);
+  assert_true(totals.ranks_back >= seed_count / 10);
+  assert_true(totals.deaths_in_joining >= seed_count / 100);
   assert_true(totals.faults_in_recovery >= seed_count / 2);
   assert_true(totals.inherited_views >= seed_count / 50);
   assert_true(totals.exclusions >= seed_count / 2);
@@ -31,10 +36,9 @@ TEST(planted_bugs_are_found) {
   static const struct {
     enum sabotage sabotage;
     const char *verdict;
-  } bugs[] = {{SABOTAGE_AMNESIA, "two views"},
-              {SABOTAGE_SMALL_QUORUM, "split brain"},
-              {SABOTAGE_DEAFNESS, "stuck"},
-              {SABOTAGE_BIT_FLIPS, "wrong message"}};
+  } bugs[] = {{SABOTAGE_AMNESIA, "two views"},    {SABOTAGE_SMALL_QUORUM, "split brain"},
+              {SABOTAGE_DEAFNESS, "stuck"},       {SABOTAGE_BIT_FLIPS, "wrong message"},
+              {SABOTAGE_SHUT_DOORS, "never let"}, {SABOTAGE_EAGER_VOTES, "earlier life"}};
   for (size_t i = 0; i < COUNT_OF(bugs); i++) {
     struct fault_run run = {.sabotage = bugs[i].sabotage};
     while (simulate_faults(run, &(struct fault_totals){0}) == RONDO_OK ||

@@ -1,7 +1,7 @@
 /* What a communicator inside another system rests on: parts of topologies, and chosen addresses. */
+#include "join/interfaces.h"
 #include "support/test.h"
 #include "topology/topology.h"
-#include "transport/interfaces.h"
 
 #include <arpa/inet.h>
 

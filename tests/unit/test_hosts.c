@@ -2,15 +2,15 @@
 #include "support/networks.h"
 
 #include "base/util.h"
-#include "schedule/verify.h"
+#include "study/plans/bound.h"
+#include "study/plans/verify.h"
 
 enum { MOST_HOSTS = 16 };
 
 static struct random chance = {7};
 
 /* Every host has `slots` ranks; or from 1 to 5, if that is 0. */
-static void bench_on_hosts(struct bench *b, const char *name, int slots, bool one_port) {
-  rondo_topology *t = shape(name);
+static void bench_on_hosts(struct bench *b, rondo_topology *t, int slots, bool one_port) {
   int first_rank[MOST_HOSTS + 1] = {0};
   for (int host = 0; host < t->nodes; host++)
     first_rank[host + 1] = first_rank[host] + (slots ? slots : 1 + (int)random_below(&chance, 5));
@@ -26,7 +26,7 @@ static void bench_on_hosts(struct bench *b, const char *name, int slots, bool on
 
 TEST(each_cable_exists_once) {
   struct bench b;
-  bench_on_hosts(&b, "torus:2x3", 0, false);
+  bench_on_hosts(&b, shape("torus:2x3"), 0, false);
   const rondo_topology *t = b.topology;
   for (int arc = 0; arc < 2 * t->cables; arc++) {
     int host = host_of_rank(t, arc_tail(t, arc));
@@ -49,9 +49,9 @@ static void check_plan(struct bench *b, const struct call *call, const char *alg
           rondo_last_error());
 }
 
-static void check_hosts(const char *name, int slots, bool one_port) {
+static void check_hosts(rondo_topology *hosts, int slots, bool one_port) {
   struct bench b;
-  bench_on_hosts(&b, name, slots, one_port);
+  bench_on_hosts(&b, hosts, slots, one_port);
   int ranks = b.topology->nodes;
   for (rondo_collective c = 0; c <= RONDO_BARRIER; c++) {
     struct call call = call_on_buffer(c, ranks, (int)random_below(&chance, ranks), ranks * 999, 4);
@@ -63,7 +63,7 @@ static void check_hosts(const char *name, int slots, bool one_port) {
   size_t starts[5 * MOST_HOSTS + 1] = {0};
   for (int rank = 0; rank < ranks; rank++)
     starts[rank + 1] = starts[rank] + random_below(&chance, 3) * 500;
-  check_plan(&b, &(struct call){RONDO_ALLGATHER, ranks, 0, starts[ranks], 4, starts},
+  check_plan(&b, &(struct call){RONDO_ALLGATHER, ranks, 0, starts[ranks], 4, .starts = starts},
              "hierarchical");
   bench_free(&b);
 }
@@ -72,11 +72,12 @@ TEST(plans_are_right) {
   static const char *const names[] = {"ring:1", "ring:2", "ring:4",
                                       "ring:5", "line:3", "torus:2x3"};
   for (size_t i = 0; i < COUNT_OF(names); i++) {
-    check_hosts(names[i], 0, false);
-    check_hosts(names[i], 2, false);
+    check_hosts(shuffled(&chance, names[i], 1), 0, false);
+    check_hosts(shape(names[i]), 2, false);
   }
-  check_hosts("hyperring:3", 4, true);
-  check_hosts("hyperring:6", 0, true);
+  check_hosts(shuffled(&chance, "torus:2x4", 1), 2, false);
+  check_hosts(shape("hyperring:3"), 4, true);
+  check_hosts(shape("hyperring:6"), 0, true);
 }
 
 static size_t bytes_on_cables(const struct plan *plan, const struct call *call) {
@@ -93,7 +94,7 @@ static size_t bytes_on_cables(const struct plan *plan, const struct call *call) 
 /* A byte enters each other host once, and the time is near that of the hosts alone. */
 static void assert_cables_are_spared(const char *name, int slots, bool one_port) {
   struct bench b, alone;
-  bench_on_hosts(&b, name, slots, one_port);
+  bench_on_hosts(&b, shape(name), slots, one_port);
   bench_on(&alone, shape(name), one_port);
   size_t hosts = alone.topology->nodes, bytes = hosts * slots << 22;
   for (rondo_collective c = RONDO_ALLREDUCE; c <= RONDO_REDUCE; c++) {
@@ -124,7 +125,7 @@ TEST(large_messages_cross_each_cable_once) {
 
 TEST(a_small_allreduce_waits_for_few_cables) {
   struct bench b;
-  bench_on_hosts(&b, "ring:4", 4, false);
+  bench_on_hosts(&b, shape("ring:4"), 4, false);
   struct call call = call_on_buffer(RONDO_ALLREDUCE, 16, 0, 2, 4);
   struct plan plan;
   assert_ok(planner_plan(&b.planner, &call, NULL, &plan));

@@ -70,7 +70,7 @@ TEST(other_formulas_are_exact_at_a_power_of_two) {
   int checked = 0;
   for (rondo_collective c = 0; c < RONDO_BARRIER; c++)
     for (size_t i = 0; i < COUNT_OF(names); i++)
-      if (algorithm_serves(names[i], c)) {
+      if (algorithm_serves(names[i], &(struct call){.collective = c})) {
         struct study s = study_of(shape("full:16"), true, c, 55440 * 16, names[i]);
         require(fabs(s.summary.time / s.summary.formula_time - 1) < 1e-4, "%s by %s",
                 rondo_collective_name(c), names[i]);

@@ -3,7 +3,8 @@
 #include "support/networks.h"
 
 #include "base/util.h"
-#include "schedule/verify.h"
+#include "study/plans/bound.h"
+#include "study/plans/verify.h"
 
 #include <stdio.h>
 
@@ -18,7 +19,8 @@ static struct call random_call(rondo_collective collective, int ranks, size_t mo
 static void check_plan(struct bench *b, const struct call *call, const char *algorithm) {
   struct plan plan;
   rondo_status status = planner_plan(&b->planner, call, algorithm, &plan);
-  if (status == RONDO_INVALID && algorithm && !strcmp(algorithm, "cube"))
+  bool needs_grid = algorithm && (!strcmp(algorithm, "cube") || !strcmp(algorithm, "dimensions"));
+  if (status == RONDO_INVALID && needs_grid)
     return;
   if (status == RONDO_OK) {
     plan.segments = MIN(plan.segments, 1 + random_below(&chance, 7));
@@ -37,35 +39,46 @@ static void check_plan(struct bench *b, const struct call *call, const char *alg
           rondo_collective_name(call->collective), plan.algorithm, b->topology->name);
 }
 
-static void check_uneven_allgather(struct bench *b) {
-  size_t starts[65] = {0};
-  int ranks = b->topology->nodes;
-  for (int rank = 0; rank < ranks; rank++)
-    starts[rank + 1] =
-        starts[rank] + (random_below(&chance, 3) ? random_below(&chance, 1 << rank % 20) : 0);
-  struct call call = {RONDO_ALLGATHER, ranks, 0, starts[ranks], 4, starts};
+/* An algorithm that claims the order must prove it, and so must the planner's choice. */
+static void check_algorithms(struct bench *b, struct call call) {
   check_plan(b, &call, NULL);
-  for (const struct algorithm *a = algorithms; a->name; a++)
-    if (a->builds == RONDO_ALLGATHER)
-      check_plan(b, &call, a->name);
+  for (const struct algorithm *a = algorithms; a->name; a++) {
+    char name[ALGORITHM_NAME_SIZE];
+    snprintf(name, sizeof name, a->traits & HAS_RADIX ? "%s:%d" : "%s", a->name,
+             2 + (int)random_below(&chance, 3));
+    call.in_rank_order = a->traits & IN_RANK_ORDER;
+    if (a->serves & SERVES(call.collective))
+      check_plan(b, &call, name);
+  }
+  call.in_rank_order = true;
+  if (collective_combines_data(call.collective))
+    check_plan(b, &call, NULL);
+}
+
+/* A third of the blocks are empty, and now and then all of them. */
+static void check_uneven(struct bench *b, rondo_collective collective) {
+  SCOPED_POOL(pool);
+  struct call call = random_call(collective, b->topology->nodes, 1);
+  size_t *starts = POOL_NEW(&pool, size_t, call_blocks(&call) + 1);
+  bool is_empty = random_below(&chance, 8) == 0;
+  for (int64_t block = 0; block < call_blocks(&call); block++) {
+    size_t most = is_empty || !random_below(&chance, 3) ? 1 : 1 << random_below(&chance, 18);
+    starts[block + 1] = starts[block] + random_below(&chance, most);
+  }
+  call.starts = starts;
+  call.elements = starts[call_blocks(&call)];
+  check_algorithms(b, call);
 }
 
 static void check_network(rondo_topology *topology, bool one_port) {
   struct bench b;
   bench_on(&b, topology, one_port);
   for (rondo_collective collective = 0; collective <= RONDO_BARRIER; collective++)
-    for (size_t most = 40; most < 1 << 24; most <<= 15) {
-      struct call call = random_call(collective, topology->nodes, most);
-      check_plan(&b, &call, NULL);
-      for (const struct algorithm *a = algorithms; a->name; a++) {
-        char name[ALGORITHM_NAME_SIZE];
-        snprintf(name, sizeof name, a->traits & HAS_RADIX ? "%s:%d" : "%s", a->name,
-                 2 + (int)random_below(&chance, 3));
-        if (a->serves & SERVES(collective))
-          check_plan(&b, &call, name);
-      }
-    }
-  check_uneven_allgather(&b);
+    for (size_t most = 40; most < 1 << 24; most <<= 15)
+      check_algorithms(&b, random_call(collective, topology->nodes, most));
+  for (rondo_collective collective = 0; collective <= RONDO_BARRIER; collective++)
+    if (collective_counts_blocks(collective))
+      check_uneven(&b, collective);
   bench_free(&b);
 }
 
@@ -83,6 +96,14 @@ TEST(one_port) {
                                       "hyperring:8", "hyperring:13", "full:7",      "torus:3x3"};
   for (size_t i = 0; i < COUNT_OF(names); i++)
     check_network(shape(names[i]), true);
+}
+
+TEST(shuffled_shapes) {
+  static const char *const names[] = {"ring:2", "ring:4",   "ring:5",     "torus:2x3",
+                                      "line:4", "mesh:2x3", "hyperring:9"};
+  for (size_t i = 0; i < COUNT_OF(names); i++)
+    check_network(shuffled(&chance, names[i], i % 3 == 0 ? 2 : 1), false);
+  check_network(shuffled(&chance, "hyperring:10", 1), true);
 }
 
 TEST(random_graphs) {
@@ -153,7 +174,7 @@ TEST(small_messages_are_not_split) {
   bench_on(&b, shape("torus:3x4"), false);
   for (rondo_collective c = 0; c <= RONDO_BARRIER; c++) {
     struct plan plan = plan_for(&b, c, 96, &(double){0});
-    assert_int_equal(plan_steps(&plan), b.topology->diameter * (c == RONDO_ALLREDUCE ? 2 : 1));
+    assert_int_equal(plan_steps(&plan), b.topology->diameter);
     for (size_t i = 0; i < plan.pattern->moves.count; i++)
       assert_memory_equal(&plan.pattern->moves.items[i].share, &WHOLE_SHARE, sizeof(struct share));
   }
@@ -167,9 +188,13 @@ TEST(small_messages_are_not_split) {
 static void assert_little_scratch(rondo_topology *topology, bool one_port) {
   struct bench b;
   bench_on(&b, topology, one_port);
-  for (rondo_collective c = 0; c < RONDO_BARRIER; c++) {
+  for (int i = 0; i < 2 * RONDO_BARRIER; i++) {
     SCOPED_POOL(pool);
+    rondo_collective c = i / 2;
     struct call call = call_on_buffer(c, topology->nodes, 0, 1 << 28, 4);
+    call.in_rank_order = i % 2;
+    if (call.in_rank_order && !collective_reduces(c))
+      continue;
     struct plan plan;
     struct schedule schedule;
     struct program program;
@@ -196,6 +221,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(named_shapes),
       cmocka_unit_test(one_port),
+      cmocka_unit_test(shuffled_shapes),
       cmocka_unit_test(random_graphs),
       cmocka_unit_test(large_messages_use_every_cable),
       cmocka_unit_test(uneven_networks_get_trees),

@@ -2,8 +2,7 @@
 #include "support/test.h"
 
 #include "base/random.h"
-#include "comm/half.h"
-#include "comm/reduce.h"
+#include "engine/fold.h"
 
 #include <math.h>
 
@@ -51,6 +50,36 @@ TEST(half_floats_round_to_nearest_even) {
   check_rounding(bf16_to_f32, f32_to_bf16, 0x7f80);
 }
 
+/* Random bits, with many NaNs on both sides. One at a time is how a call's last few are done. */
+TEST(a_fold_gives_the_same_bits_at_any_length_on_any_processor) {
+  enum { TERMS = 3, TERM_BYTES = 5000 };
+  static unsigned char inputs[TERMS * TERM_BYTES], whole[TERM_BYTES], singly[TERM_BYTES];
+  _Alignas(64) static char spare[1 << 14];
+  struct random chance = {2};
+  for (size_t at = 0; at < sizeof inputs; at += sizeof(uint64_t)) {
+    uint64_t nan_in_every_type = 0x7ff07ff07ff07ff0;
+    uint64_t bits = random_next(&chance) | (random_below(&chance, 2) ? nan_in_every_type : 0);
+    memcpy(inputs + at, &bits, sizeof bits);
+  }
+  for (enum instruction_set isa = ISA_BASELINE; isa <= best_instruction_set(); isa++)
+    for (int i = 0; i < 4 * (RONDO_MAX + 1); i++) {
+      rondo_type type = RONDO_F16 + i % 4;
+      struct reducer reducer = {.record_size = rondo_type_size(type),
+                                .floats = float_kernels(isa, type, i / 4)};
+      const place places[TERMS] = {0, TERM_BYTES, 2 * TERM_BYTES};
+      char *buffer = (char *)inputs;
+      struct terms terms = {&buffer, places, TERMS};
+      assert_in_range(fold_spare_bytes(&reducer), 1, sizeof spare);
+      fold_terms(&reducer, terms, TERM_BYTES, (char *)whole, spare);
+      reducer.floats = float_kernels(ISA_BASELINE, type, i / 4);
+      for (size_t at = 0; at < TERM_BYTES; at += reducer.record_size) {
+        buffer = (char *)inputs + at;
+        fold_terms(&reducer, terms, reducer.record_size, (char *)singly + at, spare);
+      }
+      assert_memory_equal(whole, singly, TERM_BYTES);
+    }
+}
+
 TEST(a_nan_survives_min_and_max) {
   for (rondo_op op = RONDO_MIN; op <= RONDO_MAX; op++) {
     double result[2];
@@ -61,8 +90,10 @@ TEST(a_nan_survives_min_and_max) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(every_instruction_set_gives_the_same_bits),
-                                     cmocka_unit_test(half_floats_round_to_nearest_even),
-                                     cmocka_unit_test(a_nan_survives_min_and_max)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(every_instruction_set_gives_the_same_bits),
+      cmocka_unit_test(half_floats_round_to_nearest_even),
+      cmocka_unit_test(a_fold_gives_the_same_bits_at_any_length_on_any_processor),
+      cmocka_unit_test(a_nan_survives_min_and_max)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

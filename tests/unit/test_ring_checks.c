@@ -6,7 +6,7 @@
 #include "protocol/elections/elections.h"
 #include "protocol/ring/arrangement.h"
 #include "protocol/ring/message_set.h"
-#include "sim/ring/orders.h"
+#include "study/ring/orders.h"
 
 static rondo_outcome search(const rondo_protocol *protocol, size_t nodes, unsigned every) {
   rondo_election election = {.size = sizeof election, .protocol = protocol, .nodes = nodes};
@@ -228,13 +228,29 @@ TEST(broken_sets_are_caught) {
   assert_fails(rondo_message_set_of(&protocol, 4, &set), RONDO_INVALID, "holds messages");
 }
 
+static void note_exception(rondo_side to, const char *pattern, bool for_any_ids, void *first) {
+  if (!for_any_ids && !*(char *)first)
+    sprintf(first, "%c %s", to == RONDO_LEFT ? 'L' : 'R', pattern);
+}
+
+TEST(sided_sets_that_look_at_more_than_order_are_caught) {
+  char exception[64] = "";
+  assert_ok(rondo_sided_sets_of(&chang_roberts_protocol, 4, note_exception, exception));
+  assert_string_equal(exception, "");
+  rondo_protocol protocol = chang_roberts_with(prefers_odd_ids);
+  assert_ok(rondo_sided_sets_of(&protocol, 4, note_exception, exception));
+  assert_string_equal(exception, "R 1(l:2)");
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(a_race_that_unit_delays_hide_is_found),
-                                     cmocka_unit_test(each_kind_of_fault_is_named),
-                                     cmocka_unit_test(goals_that_are_only_claimed_are_missed),
-                                     cmocka_unit_test(leaving_the_model_is_refused),
-                                     cmocka_unit_test(the_reduction_loses_no_worst_case),
-                                     cmocka_unit_test(a_set_sends_what_its_algorithm_does),
-                                     cmocka_unit_test(broken_sets_are_caught)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_race_that_unit_delays_hide_is_found),
+      cmocka_unit_test(each_kind_of_fault_is_named),
+      cmocka_unit_test(goals_that_are_only_claimed_are_missed),
+      cmocka_unit_test(leaving_the_model_is_refused),
+      cmocka_unit_test(the_reduction_loses_no_worst_case),
+      cmocka_unit_test(a_set_sends_what_its_algorithm_does),
+      cmocka_unit_test(broken_sets_are_caught),
+      cmocka_unit_test(sided_sets_that_look_at_more_than_order_are_caught)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

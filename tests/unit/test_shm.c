@@ -4,8 +4,8 @@
 #include "base/copy.h"
 #include "base/random.h"
 #include "base/util.h"
-#include "transport/shm.h"
-#include "transport/system.h"
+#include "link/shm.h"
+#include "os/system.h"
 
 #include <errno.h>
 #include <signal.h>

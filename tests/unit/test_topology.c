@@ -33,6 +33,30 @@ TEST(ranks_are_row_major) {
   rondo_topology_free(t);
 }
 
+TEST(coordinates_and_neighbours) {
+  rondo_topology *t = shape("mesh:2x3x4");
+  assert_int_equal(rondo_topology_dimensions(t), 3);
+  for (int d = 0; d < 3; d++) {
+    assert_int_equal(rondo_topology_side(t, d), 2 + d);
+    assert_int_equal(rondo_topology_coordinate(t, 23, d), 1 + d);
+    assert_int_equal(rondo_topology_coordinate(t, 4, d), d == 1);
+  }
+  assert_int_equal(rondo_topology_neighbour(t, 0, 0), 12);
+  assert_int_equal(rondo_topology_neighbour(t, 0, 2), 1);
+  const int nothing[] = {rondo_topology_side(t, 3),           rondo_topology_side(t, -1),
+                         rondo_topology_coordinate(t, 24, 0), rondo_topology_coordinate(t, 0, 3),
+                         rondo_topology_neighbour(t, 0, 3),   rondo_topology_neighbour(t, -1, 0),
+                         rondo_topology_neighbour(t, 0, -1)};
+  for (size_t i = 0; i < COUNT_OF(nothing); i++)
+    assert_int_equal(nothing[i], -1);
+  rondo_topology_free(t);
+
+  t = without_a_node("torus:3x3");
+  assert_int_equal(rondo_topology_dimensions(t), 0);
+  assert_int_equal(rondo_topology_coordinate(t, 0, 0), -1);
+  rondo_topology_free(t);
+}
+
 TEST(a_port_means_the_same_at_every_node) {
   static const char *const names[] = {"torus:2x3x4", "hyperring:12", "hyperring:11", "full:6"};
   for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -84,7 +108,9 @@ TEST(narrowest_cut) {
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(sizes_of_shapes),
                                      cmocka_unit_test(ranks_are_row_major),
+                                     cmocka_unit_test(coordinates_and_neighbours),
                                      cmocka_unit_test(a_port_means_the_same_at_every_node),
-                                     cmocka_unit_test(bad_names), cmocka_unit_test(narrowest_cut)};
+                                     cmocka_unit_test(bad_names),
+                                     cmocka_unit_test(narrowest_cut)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,7 +2,7 @@
 #include "support/networks.h"
 
 #include "base/util.h"
-#include "schedule/verify.h"
+#include "study/plans/verify.h"
 
 struct subject {
   struct pool pool;
@@ -156,10 +156,62 @@ TEST(broken_programs) {
   }
 }
 
+static place *terms_of_first_fold(const struct program *p) {
+  return &p->terms[first_of(p, OP_FOLD, 0)->first_term];
+}
+
+static void swap_terms(struct program *p) {
+  place *terms = terms_of_first_fold(p), first = terms[0];
+  terms[0] = terms[1];
+  terms[1] = first;
+}
+
+static void drop_a_term(struct program *p) { first_of(p, OP_FOLD, 0)->term_count--; }
+static void repeat_a_term(struct program *p) { p->terms[1] = p->terms[0]; }
+static void take_a_term_of_other_bytes(struct program *p) { p->terms[2] = p->terms[7]; }
+
+TEST(broken_folds) {
+  static const struct {
+    void (*spoil)(struct program *);
+    const char *fault;
+  } cases[] = {{swap_terms, "another value"},
+               {drop_a_term, "another value"},
+               {repeat_a_term, "another value"},
+               {take_a_term_of_other_bytes, "other data"}};
+  for (size_t i = 0; i < COUNT_OF(cases); i++) {
+    struct subject s;
+    struct program program;
+    make(&s, "ring:5", RONDO_ALLREDUCE, "owner-sum-whole", 2);
+    assert_ok(program_build(&s.schedule, 2, false, &program));
+    assert_ok(verify_program(&s.schedule, 2, false, &program));
+    cases[i].spoil(&program);
+    assert_fails(verify_program(&s.schedule, 2, false, &program), RONDO_FAULTY, cases[i].fault);
+    program_free(&program);
+    discard(&s);
+  }
+}
+
+/* Each of these is a sound allreduce with the same bits everywhere, but in another order. */
+TEST(rank_order_is_proved_and_not_assumed) {
+  static const char *const names[] = {"tree", "breadth-first", "dimensions", "hubs:2"};
+  for (size_t i = 0; i < COUNT_OF(names); i++) {
+    struct subject s;
+    make(&s, "torus:3x3", RONDO_ALLREDUCE, names[i], 0);
+    assert_ok(verify_every_rank(&s.plan, &s.call));
+    s.call.in_rank_order = true;
+    assert_fails(verify_every_rank(&s.plan, &s.call), RONDO_FAULTY, "in rank order");
+    assert_fails(verify_pattern(s.plan.pattern, &s.call), RONDO_FAULTY, "in rank order");
+    discard(&s);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(every_transfer_is_missed_if_cut_short), cmocka_unit_test(faults_are_named),
+      cmocka_unit_test(every_transfer_is_missed_if_cut_short),
+      cmocka_unit_test(faults_are_named),
       cmocka_unit_test(the_check_by_symmetry_agrees_with_the_full_one),
-      cmocka_unit_test(broken_programs)};
+      cmocka_unit_test(broken_programs),
+      cmocka_unit_test(broken_folds),
+      cmocka_unit_test(rank_order_is_proved_and_not_assumed)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,16 +3,24 @@
  * without anyone having to know which that is, and a piece is new exactly if it is the next.
  *
  * A rank releases a message once it has taken it and offered it to all neighbours. A neighbour is
- * only sent messages that start within BACKLOG_PIECES of what it has released, which bounds
- * memory. Releasing a message waits only on releases of earlier ones, so there is no deadlock. */
+ * only sent messages that start within a backlog of what it has released, which bounds memory.
+ * Releasing a message waits only on releases of earlier ones, so there is no deadlock.
+ *
+ * A stream ends when its root is out of reach. Its whole messages can still be taken.
+ *
+ * A new cable's neighbour may lack pieces that have been released, so each era starts the streams
+ * afresh. Whole messages stay to be taken. Any others leave a gap, which their call reports. */
 #include "protocol/control/broadcast.h"
 
 #include <string.h>
 
+/* Releases are announced in steps of this much, so a neighbour's credit may be a step behind. */
+#define CREDIT_STEP ((struct volume){BACKLOG.messages / 4, BACKLOG.bytes / 4})
+
 struct cursor {
   uint64_t piece;          /* the first that the neighbour may lack */
   struct message *message; /* which holds that piece; NULL if it has not begun to arrive */
-  uint64_t released;       /* by the neighbour */
+  struct volume released;  /* by the neighbour */
 };
 
 struct stream {
@@ -20,12 +28,15 @@ struct stream {
   int root;
   struct message_list kept;
   struct message *untaken;
-  uint64_t taken;                         /* messages */
-  uint64_t received, released, announced; /* pieces */
-  struct cursor *cursors;                 /* by port */
+  uint64_t received;        /* pieces */
+  uint64_t taken, unwanted; /* messages, from the start of the stream */
+  struct volume begun, released, announced;
+  struct cursor *cursors; /* by port */
 };
 
-static uint64_t end_of(const struct message *m) { return m->first_piece + message_pieces(m); }
+static uint64_t end_of(const struct message *m) {
+  return m->is_of_past_era ? 0 : m->first_piece + message_pieces(m);
+}
 
 static size_t offset_of(const struct message *m, uint64_t piece) {
   return (piece - m->first_piece) * PIECE_BYTES;
@@ -57,10 +68,12 @@ static struct stream *open_stream(struct broadcast *broadcast, int root) {
 
 static void append(const struct mesh *mesh, struct stream *stream, struct message *message) {
   message->first_piece = stream->received;
+  message->before = stream->begun;
+  stream->begun = volume_plus(stream->begun, message_volume(message));
   message_list_add(&stream->kept, message);
   if (!stream->untaken)
     stream->untaken = message;
-  FOR_OPEN_PORTS(port, mesh) {
+  FOR_PORTS_IN_USE(port, mesh) {
     if (!stream->cursors[port].message)
       stream->cursors[port].message = message;
   }
@@ -68,21 +81,40 @@ static void append(const struct mesh *mesh, struct stream *stream, struct messag
 
 static bool is_needed(const struct mesh *mesh, const struct stream *stream,
                       const struct message *message) {
-  FOR_OPEN_PORTS(port, mesh) {
+  FOR_PORTS_IN_USE(port, mesh) {
     if (stream->cursors[port].message == message)
       return true;
   }
   return message == stream->untaken;
 }
 
+static bool has_whole_message(const struct stream *stream) {
+  return stream->untaken && end_of(stream->untaken) <= stream->received;
+}
+
+/* Takes one message, or up to `most` of a gap. */
+static void take(struct stream *stream, uint64_t most) {
+  struct message *message = stream->untaken;
+  uint64_t of_gap = MIN(message->lost, most);
+  message->lost -= of_gap;
+  stream->taken += MAX(of_gap, 1);
+  if (message->lost == 0)
+    stream->untaken = message->next;
+}
+
 static void release(struct mesh *mesh, struct stream *stream) {
+  while (stream->taken < stream->unwanted && has_whole_message(stream))
+    take(stream, stream->unwanted - stream->taken);
   while (stream->kept.first && !is_needed(mesh, stream, stream->kept.first)) {
-    stream->released = end_of(stream->kept.first);
+    if (!stream->kept.first->is_of_past_era)
+      stream->released = volume_plus(stream->released, message_volume(stream->kept.first));
     message_list_drop_first(&stream->kept);
   }
-  if (stream->released - stream->announced >= BACKLOG_PIECES / 4) {
+  if (volume_fills(stream->announced, stream->released, CREDIT_STEP)) {
     stream->announced = stream->released;
-    mesh_flood(mesh, FROM_HERE, frame_of(FRAME_CREDIT, NUMBERS(stream->root, stream->released)));
+    mesh_flood(mesh, FROM_HERE,
+               frame_of(FRAME_CREDIT,
+                        NUMBERS(stream->root, stream->released.messages, stream->released.bytes)));
   }
 }
 
@@ -113,17 +145,24 @@ static void store_piece(struct mesh *mesh, struct stream *stream, struct reader 
          reader_left(reader));
 }
 
+static void take_credit(struct cursor *cursor, struct reader *reader) {
+  cursor->released.messages = read_number(reader);
+  cursor->released.bytes = read_number(reader);
+}
+
 void broadcast_receive(struct broadcast *broadcast, int port, enum frame_type type,
                        struct reader *reader) {
   struct mesh *mesh = broadcast->mesh;
   struct stream *stream = open_stream(broadcast, (int)read_below(reader, mesh->topology->nodes));
-  uint64_t piece = read_number(reader);
-  if (!stream || reader->garbled)
+  if (!stream || reader->garbled || !mesh_reaches(mesh, stream->root))
     return;
   if (type == FRAME_CREDIT) {
-    stream->cursors[port].released = piece;
+    take_credit(&stream->cursors[port], reader);
     return;
   }
+  uint64_t piece = read_number(reader);
+  if (reader->garbled)
+    return;
   if (piece == stream->received)
     store_piece(mesh, stream, reader);
   if (piece < stream->received)
@@ -133,11 +172,14 @@ void broadcast_receive(struct broadcast *broadcast, int port, enum frame_type ty
 }
 
 struct frame *broadcast_next_frame(struct broadcast *broadcast, int port) {
+  if (broadcast->mesh->ports[port].state != PORT_IN_USE)
+    return NULL;
   for (struct stream *stream = broadcast->streams; stream; stream = stream->next) {
     const struct cursor *cursor = &stream->cursors[port];
     const struct message *message = cursor->message;
     uint64_t piece = cursor->piece;
-    if (piece == stream->received || message->first_piece >= cursor->released + BACKLOG_PIECES)
+    if (!message || piece == stream->received ||
+        volume_fills(cursor->released, message->before, volume_plus(BACKLOG, CREDIT_STEP)))
       continue;
     struct frame *frame = frame_new(FRAME_PIECE, 3, size_of(message, piece));
     frame_put_all(frame, NUMBERS(stream->root, piece, message->bytes));
@@ -149,14 +191,75 @@ struct frame *broadcast_next_frame(struct broadcast *broadcast, int port) {
   return NULL;
 }
 
+/* The neighbours will hear of the same cuts before any further piece, so none is offered. */
+static void end_stream(const struct mesh *mesh, struct stream *stream) {
+  for (int port = 0; port < mesh->degree; port++)
+    stream->cursors[port].message = NULL;
+  if (!stream->kept.first || end_of(stream->kept.last) <= stream->received)
+    return;
+  if (stream->untaken == stream->kept.last)
+    stream->untaken = NULL;
+  message_list_drop_last(&stream->kept);
+}
+
 void broadcast_note_cuts(struct broadcast *broadcast) {
-  for (struct stream *stream = broadcast->streams; stream; stream = stream->next)
+  for (struct stream *stream = broadcast->streams; stream; stream = stream->next) {
+    if (!mesh_reaches(broadcast->mesh, stream->root))
+      end_stream(broadcast->mesh, stream);
     release(broadcast->mesh, stream);
+  }
+}
+
+void broadcast_begin_era(struct broadcast *broadcast) {
+  struct mesh *mesh = broadcast->mesh;
+  for (struct stream *stream = broadcast->streams; stream; stream = stream->next) {
+    end_stream(mesh, stream);
+    for (struct message *message = stream->kept.first; message; message = message->next)
+      message->is_of_past_era = true;
+    memset(stream->cursors, 0, mesh->degree * sizeof *stream->cursors);
+    stream->received = 0;
+    stream->begun = stream->released = stream->announced = (struct volume){0};
+    release(mesh, stream);
+  }
+}
+
+void broadcast_expect(struct broadcast *broadcast, int root, uint64_t posted) {
+  struct stream *stream = open_stream(broadcast, root);
+  if (!stream)
+    return;
+  uint64_t known = stream->taken;
+  for (const struct message *message = stream->untaken; message; message = message->next)
+    known += MAX(message->lost, 1);
+  if (known >= posted)
+    return;
+  struct message *gap = message_new(0, 0);
+  broadcast->mesh->pool.failed |= !gap;
+  if (!gap)
+    return;
+  gap->is_of_past_era = true;
+  gap->lost = posted - known;
+  message_list_add(&stream->kept, gap);
+  if (!stream->untaken)
+    stream->untaken = gap;
+  release(broadcast->mesh, stream);
+}
+
+static void forget_stream(const struct broadcast *broadcast, struct stream *stream) {
+  while (stream->kept.first)
+    message_list_drop_first(&stream->kept);
+  memset(stream->cursors, 0, broadcast->mesh->degree * sizeof *stream->cursors);
+  *stream = (struct stream){.next = stream->next, .root = stream->root, .cursors = stream->cursors};
+}
+
+void broadcast_forget(struct broadcast *broadcast, int root) {
+  struct stream *stream = find_stream(broadcast, root);
+  if (stream)
+    forget_stream(broadcast, stream);
 }
 
 bool broadcast_has_room(const struct broadcast *broadcast) {
   const struct stream *stream = find_stream(broadcast, broadcast->mesh->rank);
-  return !stream || stream->received - stream->released < BACKLOG_PIECES;
+  return !stream || !volume_fills(stream->released, stream->begun, BACKLOG);
 }
 
 void broadcast_post(struct broadcast *broadcast, struct message *message) {
@@ -172,24 +275,29 @@ void broadcast_post(struct broadcast *broadcast, struct message *message) {
 
 const struct message *broadcast_peek(const struct broadcast *broadcast, int root) {
   const struct stream *stream = find_stream(broadcast, root);
-  bool is_whole = stream && stream->untaken && end_of(stream->untaken) <= stream->received;
-  return is_whole ? stream->untaken : NULL;
+  return stream && has_whole_message(stream) ? stream->untaken : NULL;
 }
 
 void broadcast_take(struct broadcast *broadcast, int root) {
   struct stream *stream = find_stream(broadcast, root);
-  stream->untaken = stream->untaken->next;
-  stream->taken++;
+  take(stream, 1);
+  release(broadcast->mesh, stream);
+}
+
+void broadcast_discard(struct broadcast *broadcast, int root, uint64_t count) {
+  struct stream *stream = open_stream(broadcast, root);
+  if (!stream)
+    return;
+  stream->unwanted = count;
   release(broadcast->mesh, stream);
 }
 
 uint64_t broadcast_count(const struct broadcast *broadcast, int root) {
   const struct stream *stream = find_stream(broadcast, root);
-  return stream ? stream->taken : 0;
+  return stream ? MAX(stream->taken, stream->unwanted) : 0;
 }
 
 void broadcast_clear(struct broadcast *broadcast) {
   for (struct stream *stream = broadcast->streams; stream; stream = stream->next)
-    while (stream->kept.first)
-      message_list_drop_first(&stream->kept);
+    forget_stream(broadcast, stream);
 }

@@ -16,8 +16,16 @@ void broadcast_receive(struct broadcast *broadcast, int port, enum frame_type ty
 /* The next piece that a neighbour lacks and has room for, or NULL. */
 struct frame *broadcast_next_frame(struct broadcast *broadcast, int port);
 
-/* Frees what only closed ports were waiting for. */
+/* Frees what only closed ports were waiting for, and what can never arrive whole. */
 void broadcast_note_cuts(struct broadcast *broadcast);
+
+/* Starts every stream afresh. The second function then leaves a gap for whatever has not come of
+ * the messages that a root had posted. */
+void broadcast_begin_era(struct broadcast *broadcast);
+void broadcast_expect(struct broadcast *broadcast, int root, uint64_t posted);
+
+/* Frees a lost rank's messages, and expects its next incarnation to number its own afresh. */
+void broadcast_forget(struct broadcast *broadcast, int root);
 
 /* Whether this rank may post another message, which the second function then takes over. */
 bool broadcast_has_room(const struct broadcast *broadcast);
@@ -27,7 +35,10 @@ void broadcast_post(struct broadcast *broadcast, struct message *message);
 const struct message *broadcast_peek(const struct broadcast *broadcast, int root);
 void broadcast_take(struct broadcast *broadcast, int root);
 
-/* The messages of a root that have been taken here, or posted if it is this rank. */
+/* Nobody will take the first `count` messages of a root, whether or not they have come. */
+void broadcast_discard(struct broadcast *broadcast, int root, uint64_t count);
+
+/* The messages of a root that have been taken or discarded here, or posted if it is this rank. */
 uint64_t broadcast_count(const struct broadcast *broadcast, int root);
 
 void broadcast_clear(struct broadcast *broadcast);

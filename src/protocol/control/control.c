@@ -10,11 +10,24 @@ rondo_status control_init(struct control *control, const rondo_topology *t, int 
   mesh->ports = POOL_NEW(&mesh->pool, struct mesh_port, node_degree(t, rank));
   TRY(pool_status(&mesh->pool));
   for (; mesh->degree < node_degree(t, rank); mesh->degree++)
-    mesh->ports[mesh->degree].open = true;
+    mesh->ports[mesh->degree].state = PORT_IN_USE;
   control->broadcast_first = POOL_NEW(&mesh->pool, bool, mesh->degree);
   liveness_init(&control->liveness, mesh, timeout, now);
   membership_init(&control->membership, mesh, &control->liveness);
+  admission_init(&control->admission, &control->membership);
   return pool_status(&mesh->pool);
+}
+
+void control_admit_returns(struct control *control, uint64_t draw) {
+  control->admission.is_open = true;
+  if (control->mesh.rank == 0)
+    admission_learn_job(&control->admission, draw, FROM_HERE);
+}
+
+void control_become_newcomer(struct control *control, uint64_t draw) {
+  mesh_close(&control->mesh);
+  control->membership.newcomer = draw;
+  control->admission.is_open = true;
 }
 
 void control_clear(struct control *control) {
@@ -24,19 +37,71 @@ void control_clear(struct control *control) {
   pool_free(&control->mesh.pool);
 }
 
+static void begin_era(struct control *control) {
+  const struct membership *m = &control->membership;
+  bool is_new = view_newcomer(&m->view, control->mesh.topology, control->mesh.rank);
+  unicast_begin_era(&control->unicast);
+  broadcast_begin_era(&control->broadcast);
+  for (size_t i = 0; i < m->view.broadcasts.count; i++) {
+    struct broadcast_total total = m->view.broadcasts.items[i];
+    broadcast_expect(&control->broadcast, total.root, total.posted);
+    if (is_new)
+      broadcast_discard(&control->broadcast, total.root, total.posted);
+  }
+}
+
 static void settle(struct control *control) {
   struct mesh *mesh = &control->mesh;
-  if (control->cuts_noted < mesh->cuts.count) {
-    while (control->cuts_noted < mesh->cuts.count)
-      membership_note_cut(&control->membership, mesh->cuts.items[control->cuts_noted++]);
+  /* Each may make work for the other: a view opens spares, and a spare upsets a wave. */
+  do {
+    membership_note_cables(&control->membership);
+    admission_settle(&control->admission);
+  } while (mesh->spares_have_changed);
+  if (control->era_noted != mesh->era)
+    begin_era(control);
+  if (control->changes_noted != mesh->changes) {
     unicast_note_cuts(&control->unicast);
     broadcast_note_cuts(&control->broadcast);
   }
+  control->era_noted = mesh->era;
+  control->changes_noted = mesh->changes;
   /* A lost frame would break every protocol here, but they all survive a crash. */
   if (mesh->pool.failed) {
     mesh_close(mesh);
-    control->liveness.alarm = (struct alarm){RONDO_NO_MEMORY, "out of memory"};
+    control->liveness.alarm = (struct alarm){.status = RONDO_NO_MEMORY, .text = "out of memory"};
   }
+}
+
+/* With no default, the compiler misses a type that is given to nobody. */
+static void dispatch(struct control *control, int port, enum frame_type type,
+                     struct reader *reader) {
+  switch (type) {
+  case FRAME_HEARTBEAT:
+  case FRAME_CUT:
+  case FRAME_ALARM:
+  case FRAME_GOODBYE:
+  case FRAME_FAREWELL: liveness_receive(&control->liveness, port, type, reader); break;
+  case FRAME_MARK:
+  case FRAME_PREPARE:
+  case FRAME_PROMISE:
+  case FRAME_ACCEPT:
+  case FRAME_ACCEPTED:
+  case FRAME_DECIDE:
+  case FRAME_NO_QUORUM: membership_receive(&control->membership, port, type, reader); break;
+  case FRAME_SHARE:
+  case FRAME_RECEIPT: unicast_receive(&control->unicast, port, type, reader); break;
+  case FRAME_PIECE:
+  case FRAME_CREDIT: broadcast_receive(&control->broadcast, port, type, reader); break;
+  case FRAME_BIRTH: admission_learn_job(&control->admission, read_number(reader), port); break;
+  case FRAME_HELLO: admission_receive(&control->admission, port, type, reader); break;
+  case FRAME_TYPES: reader->garbled = true; break;
+  }
+}
+
+/* Whether a frame holds good even though its sender had not yet learnt of this era. */
+static bool outlasts_era(enum frame_type type) {
+  return type == FRAME_MARK || type == FRAME_DECIDE || type == FRAME_FAREWELL ||
+         type == FRAME_HELLO;
 }
 
 void control_receive(struct control *control, int port, const uint8_t *body, size_t size) {
@@ -44,14 +109,11 @@ void control_receive(struct control *control, int port, const uint8_t *body, siz
     return;
   struct reader reader = {.body = body, .size = size};
   enum frame_type type = read_below(&reader, FRAME_TYPES);
-  if (type >= FRAME_PIECE)
-    broadcast_receive(&control->broadcast, port, type, &reader);
-  else if (type >= FRAME_SHARE)
-    unicast_receive(&control->unicast, port, type, &reader);
-  else if (type >= FRAME_MARK)
-    membership_receive(&control->membership, port, type, &reader);
-  else
-    liveness_receive(&control->liveness, port, type, &reader);
+  const struct mesh_port *p = &control->mesh.ports[port];
+  if (p->state == PORT_WAITING && type != FRAME_HEARTBEAT)
+    admission_receive(&control->admission, port, type, &reader);
+  else if (p->epoch >= control->mesh.era || outlasts_era(type))
+    dispatch(control, port, type, &reader);
   if (reader.garbled)
     liveness_lose(&control->liveness, port, CUT_GARBLED);
   settle(control);
@@ -64,16 +126,17 @@ void control_lose(struct control *control, int port, enum cut_cause cause) {
 
 double control_tick(struct control *control, double now) {
   double beat_due = liveness_tick(&control->liveness, now);
+  double gate_due = admission_tick(&control->admission, now);
   settle(control);
   double probe_due = unicast_tick(&control->unicast, now);
-  return MIN(beat_due, probe_due);
+  return MIN(MIN(beat_due, gate_due), probe_due);
 }
 
 struct frame *control_next_frame(struct control *control, int port) {
   if (control->mesh.pool.failed)
     settle(control);
   struct mesh_port *queues = &control->mesh.ports[port];
-  if (!queues->open || queues->urgent.first)
+  if (queues->state != PORT_IN_USE || queues->urgent.first)
     return frame_queue_pop(&queues->urgent);
   control->broadcast_first[port] = !control->broadcast_first[port];
   struct frame *frame = control->broadcast_first[port] || !queues->bulk.first
@@ -95,21 +158,38 @@ static void raise_for_call(struct control *control, const char *call) {
 
 void control_join_recovery(struct control *control, struct candidacy candidacy,
                            const uint64_t *marks) {
-  raise_for_call(control, "rondo_recover");
+  if (candidacy.motive == TO_RECOVER)
+    raise_for_call(control, "rondo_recover");
   say_goodbye_until(control, control->membership.epoch + 1);
   membership_join(&control->membership, candidacy, marks);
+  settle(control);
+}
+
+static void drop_messages_from(struct control *control, int rank) {
+  unicast_forget(&control->unicast, rank);
+  broadcast_forget(&control->broadcast, rank);
+}
+
+void control_enter_epoch(struct control *control) {
+  const uint64_t *void_broadcasts = control->liveness.void_broadcasts;
+  for (int rank = 0; rank < control->mesh.topology->nodes; rank++)
+    if (!membership_includes(&control->membership, rank))
+      drop_messages_from(control, rank);
+    else if (void_broadcasts && void_broadcasts[rank] > 0)
+      broadcast_discard(&control->broadcast, rank, void_broadcasts[rank]);
 }
 
 void control_say_goodbye(struct control *control) { say_goodbye_until(control, UINT64_MAX); }
 
 void control_leave(struct control *control, bool all_are_leaving) {
+  admission_close(&control->admission, all_are_leaving);
   if (all_are_leaving)
     liveness_bid_farewell(&control->liveness);
   else
     raise_for_call(control, "rondo_finalize");
 }
 
-static bool has_no_company(const struct control *control) {
+static bool all_neighbours_have_left(const struct control *control) {
   FOR_OPEN_PORTS(port, &control->mesh) {
     const struct neighbour *neighbour = &control->liveness.neighbours[port];
     if (neighbour->heard < INFINITY && !neighbour->bade_farewell)
@@ -126,6 +206,6 @@ static bool all_are_leaving(struct control *control) {
 }
 
 bool control_may_stop(struct control *control) {
-  return has_no_company(control) || control->membership.ballot ||
+  return all_neighbours_have_left(control) || control->membership.ballot ||
          (control->liveness.alarm.status != RONDO_OK && all_are_leaving(control));
 }

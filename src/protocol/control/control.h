@@ -1,22 +1,24 @@
 /* One rank's side of the control channel: failure detection, membership and reliable delivery.
  *
  * It does no I/O and reads no clock. Its driver, which is the monitor thread or the fault
- * simulator, feeds it frames and the time, sends what it hands back, and closes the connection of
- * any port that is no longer open. After a call straight to one of the parts, the driver ticks. */
+ * simulator, feeds it frames and the time, sends what it hands back, and then closes the connection
+ * of any port that is no longer open. After a call straight to one of the parts, the driver ticks.
+ */
 #ifndef RONDO_PROTOCOL_CONTROL_CONTROL_H
 #define RONDO_PROTOCOL_CONTROL_CONTROL_H
 
+#include "protocol/control/admission.h"
 #include "protocol/control/broadcast.h"
-#include "protocol/control/membership.h"
 #include "protocol/control/unicast.h"
 
 struct control {
   struct mesh mesh;
   struct liveness liveness;
   struct membership membership;
+  struct admission admission;
   struct unicast unicast;
   struct broadcast broadcast;
-  size_t cuts_noted;
+  uint64_t era_noted, changes_noted; /* by the reliable calls' parts */
   bool *broadcast_first; /* by port: whose turn it is, when both kinds of bulk are waiting */
 };
 
@@ -24,6 +26,12 @@ struct control {
 rondo_status control_init(struct control *control, const rondo_topology *t, int rank,
                           double timeout, double now);
 void control_clear(struct control *control);
+
+/* Only after one of these may cables be connected again. The first is for a rank that began with
+ * the job. The second comes straight after control_init, and leaves all ports closed. A draw is
+ * random, and not 0. */
+void control_admit_returns(struct control *control, uint64_t draw);
+void control_become_newcomer(struct control *control, uint64_t draw);
 
 /* Any bytes from a neighbour show that it lives, even part of a frame. The first call, on
  * connecting, starts the wait for silence. */
@@ -42,12 +50,15 @@ double control_tick(struct control *control, double now);
 struct frame *control_next_frame(struct control *control, int port);
 
 static inline bool control_is_open(const struct control *control, int port) {
-  return control->mesh.ports[port].open;
+  return control->mesh.ports[port].state != PORT_CLOSED;
 }
 
-/* Fails the epoch, if nothing has, and goes on as membership_join does. */
+/* Goes on as membership_join does. To recover, it first fails the epoch, if nothing has. */
 void control_join_recovery(struct control *control, struct candidacy candidacy,
                            const uint64_t *marks);
+
+/* The program has caught up with the latest view. Frees the messages that it can no longer take. */
+void control_enter_epoch(struct control *control);
 
 /* The two steps of leaving. Between them, a rank may try to find out whether all are leaving. */
 void control_say_goodbye(struct control *control);

@@ -26,6 +26,10 @@ struct frame *frame_copy(const uint8_t *body, size_t size) {
   return frame;
 }
 
+struct frame *frame_duplicate(const struct frame *frame) {
+  return frame ? frame_copy(frame->bytes + FRAME_PREFIX, frame->size - FRAME_PREFIX) : NULL;
+}
+
 struct frame *frame_of(enum frame_type type, const uint64_t *numbers, size_t count) {
   struct frame *frame = frame_new(type, count, 0);
   frame_put_all(frame, numbers, count);
@@ -84,7 +88,10 @@ uint64_t read_below(struct reader *reader, uint64_t bound) {
 }
 
 void frame_queue_push(struct frame_queue *queue, struct frame *frame) {
-  *(queue->first ? &queue->last->next : &queue->first) = frame;
+  if (queue->first)
+    queue->last->next = frame;
+  else
+    queue->first = frame;
   queue->last = frame;
 }
 

@@ -33,6 +33,9 @@ enum frame_type {
   /* broadcast.c */
   FRAME_PIECE,
   FRAME_CREDIT,
+  /* admission.c */
+  FRAME_BIRTH,
+  FRAME_HELLO,
   FRAME_TYPES
 };
 
@@ -47,6 +50,7 @@ struct frame {
  * a frame pass over NULL, so that only the one that sends it has to check. */
 struct frame *frame_new(enum frame_type type, size_t numbers, size_t payload);
 struct frame *frame_copy(const uint8_t *body, size_t size);
+struct frame *frame_duplicate(const struct frame *frame);
 void frame_put(struct frame *frame, uint64_t number);
 void frame_put_all(struct frame *frame, const uint64_t *numbers, size_t count);
 

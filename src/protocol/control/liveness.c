@@ -1,4 +1,4 @@
-/* A cable is cut when its connection closes, or brings nothing for the timeout. Either end may
+/* A cable is cut when it closes, is silent for the timeout, or is stuck (health.c). Either end may
  * decide that, and its word is final, so a wrong suspicion costs a cable but never makes two ranks
  * disagree for long. Cuts, alarms and goodbyes are flooded: each rank passes each on once. */
 #include "protocol/control/liveness.h"
@@ -22,9 +22,19 @@ void liveness_init(struct liveness *liveness, struct mesh *mesh, double timeout,
 
 void liveness_lose(struct liveness *liveness, int port, enum cut_cause cause) {
   struct mesh *mesh = liveness->mesh;
-  if (liveness->neighbours[port].bade_farewell)
+  if (mesh->ports[port].state == PORT_CLOSED)
+    return;
+  bool is_in_use = mesh->ports[port].state == PORT_IN_USE;
+  /* The neighbour's last word may be stuck behind its data. */
+  if (cause == CUT_CLOSED && liveness->neighbours[port].reports_stall)
+    cause = CUT_STUCK;
+  mesh->ports[port].lost_by = cause;
+  /* A neighbour that leaves on our farewell may lose its own to the reset of the connection. By
+   * then no rank needs our word: one that still waits has a cable of its own to watch. Until
+   * then a neighbour's farewell excuses nothing, since it may have overtaken its last data. */
+  if (!is_in_use || liveness->has_bid_farewell)
     mesh_close_port(mesh, port);
-  else if (mesh->ports[port].open)
+  else
     mesh_learn_cut(mesh, (struct cut){port_arc(mesh->topology, mesh->rank, port), cause},
                    FROM_HERE);
 }
@@ -37,55 +47,110 @@ double liveness_tick(struct liveness *liveness, double now) {
   if (beats)
     liveness->next_beat = now + interval;
   double due = liveness->next_beat;
-  FOR_OPEN_PORTS(port, mesh) {
+  FOR_CONNECTED_PORTS(port, mesh) {
     struct neighbour *neighbour = &liveness->neighbours[port];
     if (overslept)
       neighbour->heard = MAX(neighbour->heard, now);
     if (beats && !mesh->ports[port].urgent.first)
       mesh_send(mesh, port, frame_new(FRAME_HEARTBEAT, 0, 0));
     if (now >= neighbour->heard + liveness->timeout)
-      liveness_lose(liveness, port, CUT_SILENT);
+      liveness_lose(liveness, port, neighbour->is_unanswered ? CUT_UNANSWERED : CUT_SILENT);
     else
       due = MIN(due, neighbour->heard + liveness->timeout);
   }
   return due;
 }
 
-static void raise_from(struct liveness *liveness, int port, rondo_status status, const void *text,
+static struct frame *alarm_frame(const struct liveness *liveness) {
+  const struct alarm *alarm = &liveness->alarm;
+  struct frame *frame = frame_new(FRAME_ALARM, 3, strlen(alarm->text));
+  frame_put_all(frame, NUMBERS(liveness->epoch, alarm->status, alarm->stops_delivery));
+  frame_put_bytes(frame, alarm->text, strlen(alarm->text));
+  return frame;
+}
+
+static void raise_from(struct liveness *liveness, int port, struct alarm alarm, const void *text,
                        size_t length) {
-  if (liveness->alarm.status != RONDO_OK)
+  bool outranks = alarm.stops_delivery && !liveness->alarm.stops_delivery;
+  if (liveness->alarm.status != RONDO_OK && !outranks)
     return;
-  length = MIN(length, sizeof liveness->alarm.text - 1);
-  liveness->alarm = (struct alarm){.status = status};
-  memcpy(liveness->alarm.text, text, length);
-  struct frame *frame = frame_new(FRAME_ALARM, 2, length);
-  frame_put_all(frame, NUMBERS(liveness->epoch, status));
-  frame_put_bytes(frame, text, length);
-  mesh_flood(liveness->mesh, port, frame);
+  length = MIN(length, sizeof alarm.text - 1);
+  memcpy(alarm.text, text, length);
+  liveness->alarm = alarm;
+  mesh_flood(liveness->mesh, port, alarm_frame(liveness));
 }
 
 void liveness_raise(struct liveness *liveness, rondo_status status, const char *text) {
-  raise_from(liveness, FROM_HERE, status, text, strlen(text));
+  raise_from(liveness, FROM_HERE, (struct alarm){.status = status}, text, strlen(text));
+}
+
+void liveness_stop_delivery(struct liveness *liveness, const char *text) {
+  struct alarm alarm = {.status = RONDO_MISMATCH, .stops_delivery = true};
+  raise_from(liveness, FROM_HERE, alarm, text, strlen(text));
+}
+
+void liveness_describe_cut(const struct liveness *liveness, struct cut cut, char *text,
+                           size_t size) {
+  const rondo_topology *t = liveness->mesh->topology;
+  int cable = arc_cable(cut.arc), witness = arc_tail(t, cut.arc), other = arc_head(t, cut.arc);
+  bool is_about_us = other == liveness->mesh->rank;
+  char opening[64];
+  snprintf(opening, sizeof opening, "cable %d (rank %d to rank %d) is cut", cable, witness, other);
+  if (cut.cause == CUT_CLOSED && !is_about_us)
+    snprintf(text, size,
+             "rank %d has probably ended: it closed the connection, as rank %d saw on cable %d",
+             other, witness, cable);
+  else if (cut.cause == CUT_SILENT)
+    snprintf(text, size, "rank %d was silent for %g s, so rank %d gave up cable %d", other,
+             liveness->timeout, witness, cable);
+  else if (cut.cause == CUT_UNANSWERED)
+    snprintf(text, size, "%s: it was silent for %g s%s", opening, liveness->timeout,
+             is_about_us ? "" : "; it is unplugged, or the machine beyond it is down");
+  else if (cut.cause == CUT_STUCK)
+    snprintf(text, size,
+             "%s: it passes heartbeats but not data; check that its MTU is the same all along, and "
+             "that no firewall drops a connection",
+             opening);
+  else if (cut.cause == CUT_GARBLED)
+    snprintf(text, size, "%s: it brought a garbled message", opening);
+  else
+    snprintf(text, size, "%s: its connection broke", opening);
 }
 
 void liveness_raise_for_cut(struct liveness *liveness, struct cut cut) {
   if (liveness->alarm.status != RONDO_OK)
     return;
-  const rondo_topology *t = liveness->mesh->topology;
-  char silence[64];
-  snprintf(silence, sizeof silence, "it was silent for %g s", liveness->timeout);
   liveness->alarm.status = RONDO_PEER_FAILED;
-  snprintf(liveness->alarm.text, sizeof liveness->alarm.text,
-           "rank %d is lost: %s, as rank %d saw on cable %d", arc_head(t, cut.arc),
-           cut.cause == CUT_SILENT   ? silence
-           : cut.cause == CUT_CLOSED ? "it closed the connection"
-                                     : "it sent a garbled message",
-           arc_tail(t, cut.arc), arc_cable(cut.arc));
+  liveness_describe_cut(liveness, cut, liveness->alarm.text, sizeof liveness->alarm.text);
+}
+
+/* Each member's goodbye has come before the decision, and no later one has. */
+static void void_broadcasts(struct liveness *liveness) {
+  struct mesh *mesh = liveness->mesh;
+  if (!liveness->void_broadcasts)
+    liveness->void_broadcasts = POOL_NEW(&mesh->pool, uint64_t, mesh->topology->nodes);
+  if (!liveness->void_broadcasts || !liveness->goodbyes)
+    return;
+  for (int rank = 0; rank < mesh->topology->nodes; rank++)
+    liveness->void_broadcasts[rank] = liveness->goodbyes[rank].broadcasts;
 }
 
 void liveness_begin_epoch(struct liveness *liveness, uint64_t epoch) {
+  if (liveness->alarm.stops_delivery)
+    void_broadcasts(liveness);
   liveness->epoch = epoch;
-  liveness->alarm.status = RONDO_OK;
+  liveness->alarm = (struct alarm){.status = RONDO_OK};
+}
+
+void liveness_forget(struct liveness *liveness, int rank) {
+  if (liveness->goodbyes)
+    liveness->goodbyes[rank] = (struct goodbye){0};
+  if (liveness->void_broadcasts)
+    liveness->void_broadcasts[rank] = 0;
+}
+
+static struct frame *goodbye_frame(int rank, struct goodbye goodbye) {
+  return frame_of(FRAME_GOODBYE, NUMBERS(rank, goodbye.until, goodbye.broadcasts));
 }
 
 static void learn_goodbye(struct liveness *liveness, int port, int rank, struct goodbye goodbye) {
@@ -95,7 +160,7 @@ static void learn_goodbye(struct liveness *liveness, int port, int rank, struct 
   if (!liveness->goodbyes || liveness->goodbyes[rank].until >= goodbye.until)
     return;
   liveness->goodbyes[rank] = goodbye;
-  mesh_flood(mesh, port, frame_of(FRAME_GOODBYE, NUMBERS(rank, goodbye.until, goodbye.broadcasts)));
+  mesh_flood(mesh, port, goodbye_frame(rank, goodbye));
 }
 
 void liveness_say_goodbye(struct liveness *liveness, struct goodbye goodbye) {
@@ -103,12 +168,25 @@ void liveness_say_goodbye(struct liveness *liveness, struct goodbye goodbye) {
 }
 
 void liveness_bid_farewell(struct liveness *liveness) {
+  liveness->has_bid_farewell = true;
   mesh_flood(liveness->mesh, FROM_HERE, frame_new(FRAME_FAREWELL, 0, 0));
 }
 
 const struct goodbye *liveness_goodbye_of(const struct liveness *liveness, int rank) {
   bool is_in_force = liveness->goodbyes && liveness->goodbyes[rank].until > liveness->epoch;
   return is_in_force ? &liveness->goodbyes[rank] : NULL;
+}
+
+void liveness_brief(struct liveness *liveness, int port) {
+  struct mesh *mesh = liveness->mesh;
+  for (size_t i = 0; i < mesh->cuts.count; i++)
+    mesh_send(mesh, port,
+              frame_of(FRAME_CUT, NUMBERS(mesh->cuts.items[i].arc, mesh->cuts.items[i].cause)));
+  if (liveness->alarm.status != RONDO_OK)
+    mesh_send(mesh, port, alarm_frame(liveness));
+  for (int rank = 0; rank < mesh->topology->nodes; rank++)
+    if (liveness_goodbye_of(liveness, rank))
+      mesh_send(mesh, port, goodbye_frame(rank, liveness->goodbyes[rank]));
 }
 
 void liveness_receive(struct liveness *liveness, int port, enum frame_type type,
@@ -122,9 +200,10 @@ void liveness_receive(struct liveness *liveness, int port, enum frame_type type,
   } else if (type == FRAME_ALARM) {
     uint64_t epoch = read_number(reader);
     bool is_mismatch = read_number(reader) == RONDO_MISMATCH;
+    struct alarm alarm = {.status = is_mismatch ? RONDO_MISMATCH : RONDO_PEER_FAILED,
+                          .stops_delivery = read_below(reader, 2)};
     if (!reader->garbled && epoch == liveness->epoch)
-      raise_from(liveness, port, is_mismatch ? RONDO_MISMATCH : RONDO_PEER_FAILED,
-                 reader_rest(reader), reader_left(reader));
+      raise_from(liveness, port, alarm, reader_rest(reader), reader_left(reader));
   } else if (type == FRAME_GOODBYE) {
     int rank = (int)read_below(reader, t->nodes);
     struct goodbye goodbye = {.until = read_number(reader)};

@@ -7,6 +7,7 @@
 /* The first reason, if any, why an epoch's collectives cannot go on. */
 struct alarm {
   rondo_status status;
+  bool stops_delivery; /* the reliable calls cannot go on either; this outranks an earlier alarm */
   char text[ERROR_TEXT_SIZE];
 };
 
@@ -18,7 +19,9 @@ struct goodbye {
 };
 
 struct neighbour {
-  double heard; /* when bytes last came; INFINITY until it is connected */
+  double heard;       /* when bytes last came; INFINITY until it is connected */
+  bool is_unanswered; /* the driver sees that its kernel has stopped acknowledging */
+  bool reports_stall; /* it says the same of ours, although it hears us */
   bool bade_farewell;
 };
 
@@ -30,6 +33,9 @@ struct liveness {
   uint64_t epoch;
   struct alarm alarm;
   struct goodbye *goodbyes; /* by rank; NULL until there is one */
+  /* By rank: how many it had posted when delivery last stopped. Or NULL. */
+  uint64_t *void_broadcasts;
+  bool has_bid_farewell;
 };
 
 void liveness_init(struct liveness *liveness, struct mesh *mesh, double timeout, double now);
@@ -46,10 +52,24 @@ double liveness_tick(struct liveness *liveness, double now);
  * RONDO_PEER_FAILED, except that a mismatch stays one. */
 void liveness_raise(struct liveness *liveness, rondo_status status, const char *text);
 
-/* Likewise, but only here, since the cut itself is news that reaches every rank. */
+/* Raises a mismatch between reliable broadcasts. Ranks no longer agree which call goes with which
+ * message, so the next epoch voids all that were posted before it. */
+void liveness_stop_delivery(struct liveness *liveness, const char *text);
+
+/* One cut cannot prove that a rank is lost, so this says what was seen, and what that points to. */
+void liveness_describe_cut(const struct liveness *liveness, struct cut cut, char *text,
+                           size_t size);
+
+/* Raises an alarm only here, since the cut itself is news that reaches every rank. */
 void liveness_raise_for_cut(struct liveness *liveness, struct cut cut);
 
 void liveness_begin_epoch(struct liveness *liveness, uint64_t epoch);
+
+/* Drops what a rank's earlier incarnation said. */
+void liveness_forget(struct liveness *liveness, int rank);
+
+/* Tells a neighbour that may have missed it all the news that still holds. */
+void liveness_brief(struct liveness *liveness, int port);
 
 void liveness_say_goodbye(struct liveness *liveness, struct goodbye goodbye);
 void liveness_bid_farewell(struct liveness *liveness);

@@ -8,99 +8,149 @@
  * view is chosen for an epoch, whatever the timing.
  *
  * There are no timers. A wave stalls only at a cable that is about to be cut, and a rank that loses
- * a cable starts a higher wave. Cables are finite, so some wave is the last. The proposer starts
- * again too when it hears of any cut. A wave that completes has therefore visited exactly the
- * proposer's component, which can only shrink: without a quorum now, it will never have one. */
+ * a cable, or gains a spare, starts a higher wave. The proposer starts again too when it hears of
+ * any cut. So once cables stop changing, some wave is the last, and a wave that completes has
+ * visited exactly the proposer's component. If that has no quorum, its ranks give up for good,
+ * which to the others is a crash.
+ *
+ * Promises also carry offers: the spare cables, and those at which newcomers wait. A view names the
+ * incarnation of each connection and rank that it takes. A newcomer sees no wave before the DECIDE
+ * that names it, and so is an acceptor only of epochs that began with it. A rank that restarts has
+ * a new incarnation, and cannot take up its old one's vote. */
 #include "protocol/control/membership.h"
 
 #include "base/util.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
 void membership_init(struct membership *m, struct mesh *mesh, struct liveness *liveness) {
   *m = (struct membership){.mesh = mesh,
                            .liveness = liveness,
-                           .size = mesh->topology->nodes,
+                           .roll.size = mesh->topology->nodes,
                            .ports = POOL_NEW(&mesh->pool, struct wave_port, mesh->degree)};
 }
 
-static void copy_view(struct membership *m, struct view *to, const struct view *from) {
-  to->leader = from->leader;
-  to->resume = from->resume;
-  to->cut_cables.count = 0;
-  for (size_t i = 0; i < from->cut_cables.count; i++)
-    VECTOR_PUSH(&m->mesh->pool, &to->cut_cables, from->cut_cables.items[i]);
-}
-
-static void read_view(struct membership *m, struct reader *reader, struct view *view) {
-  const rondo_topology *t = m->mesh->topology;
-  view->leader = (int)read_below(reader, t->nodes);
-  view->resume = read_number(reader);
-  view->cut_cables.count = 0;
-  for (uint64_t left = read_below(reader, t->cables + 1); left > 0 && !reader->garbled; left--)
-    VECTOR_PUSH(&m->mesh->pool, &view->cut_cables, (int)read_below(reader, t->cables));
-}
-
-/* Every frame of a wave starts with the epoch and the ballot. */
-static struct frame *wave_frame(const struct membership *m, enum frame_type type,
-                                const uint64_t *numbers, size_t count, const struct view *view) {
-  struct frame *frame = frame_new(type, 5 + count + (view ? view->cut_cables.count : 0), 0);
+/* Every frame of a wave starts with the epoch and the ballot. It has room for `more` numbers. */
+static struct frame *wave_frame(const struct membership *m, enum frame_type type, size_t more) {
+  struct frame *frame = frame_new(type, 2 + more, 0);
   frame_put_all(frame, NUMBERS(m->epoch, m->ballot));
-  frame_put_all(frame, numbers, count);
-  if (view) {
-    frame_put_all(frame, NUMBERS(view->leader, view->resume, view->cut_cables.count));
-    for (size_t i = 0; i < view->cut_cables.count; i++)
-      frame_put(frame, view->cut_cables.items[i]);
-  }
   return frame;
 }
 
-static void find_members(struct membership *m) {
-  struct mesh *mesh = m->mesh;
-  const rondo_topology *t = mesh->topology;
-  if (!m->is_member) {
-    m->is_member = POOL_NEW(&mesh->pool, bool, t->nodes);
-    m->is_cut = POOL_NEW(&mesh->pool, bool, t->cables);
-  }
-  int *queue = malloc(t->nodes * sizeof *queue);
-  mesh->pool.failed |= !queue;
-  if (!mesh->pool.failed) {
-    for (size_t i = 0; i < m->view.cut_cables.count; i++)
-      m->is_cut[m->view.cut_cables.items[i]] = true;
-    m->size = mark_component(t, m->is_cut, m->view.leader, m->is_member, queue);
-    while (!m->is_member[m->lowest] && m->lowest < t->nodes - 1)
-      m->lowest++;
-  }
-  free(queue);
+static struct frame *view_frame(const struct membership *m, enum frame_type type,
+                                const struct view *view) {
+  struct frame *frame = wave_frame(m, type, view_length(view));
+  view_write(frame, view);
+  return frame;
 }
 
-/* Starts the next epoch with the view that is in m->view. */
-static void install(struct membership *m, int from_port) {
-  struct mesh *mesh = m->mesh;
-  mesh_flood(mesh, from_port, wave_frame(m, FRAME_DECIDE, NULL, 0, &m->view));
-  find_members(m);
-  m->epoch++;
-  m->joined = false;
-  m->ballot = m->accepted_ballot = 0;
-  m->phase = WAVE_NONE;
-  liveness_begin_epoch(m->liveness, m->epoch);
-  /* A view that outlived its proposer has cables that have been cut since. */
-  for (size_t i = 0; i < mesh->cuts.count && !mesh->pool.failed; i++)
-    if (!m->is_cut[arc_cable(mesh->cuts.items[i].arc)])
-      liveness_raise_for_cut(m->liveness, mesh->cuts.items[i]);
-}
+/* ---- The end of an epoch ---- */
 
-static void exclude(struct membership *m, int from_port) {
-  mesh_flood(m->mesh, from_port, wave_frame(m, FRAME_NO_QUORUM, NULL, 0, NULL));
+/* A neighbour that has gone on to a higher wave sees only that the cable has closed. */
+static void exclude(struct membership *m, struct frame *last_word) {
+  FOR_OPEN_PORTS(port, m->mesh) { mesh_hang_up(m->mesh, port, frame_duplicate(last_word)); }
+  FOR_CONNECTED_PORTS(port, m->mesh) { mesh_close_port(m->mesh, port); }
+  free(last_word);
   m->excluded = true;
   m->phase = WAVE_NONE;
 }
 
+static bool takes_connection(const struct view *view, const struct mesh *mesh, int port) {
+  const struct offer *offer = view_find_offer(view, mesh_cable_at(mesh, port));
+  return offer && offer->incarnation == mesh->ports[port].incarnation;
+}
+
+static void follow_view_at_ports(struct membership *m, const struct frame *decision) {
+  struct mesh *mesh = m->mesh;
+  FOR_CONNECTED_PORTS(port, mesh) {
+    struct mesh_port *p = &mesh->ports[port];
+    int cable = mesh_cable_at(mesh, port);
+    bool is_outdated = m->roll.is_cut[cable] || view_find_offer(&m->view, cable);
+    bool leads_outside = !membership_includes(m, port_peer(mesh->topology, mesh->rank, port));
+    if (takes_connection(&m->view, mesh, port)) {
+      p->state = PORT_IN_USE;
+      m->ports[port] = (struct wave_port){.mark_epoch = m->epoch + 1};
+    } else if ((p->state == PORT_IN_USE && is_outdated) ||
+               (p->state == PORT_SPARE && leads_outside)) {
+      mesh_hang_up(mesh, port, frame_duplicate(decision));
+    }
+  }
+}
+
+/* A view that outlived its proposer has cables that have been cut since. Those cuts stay. */
+static void follow_view_in_cuts(struct membership *m) {
+  struct mesh *mesh = m->mesh;
+  memcpy(mesh->is_cut, m->roll.is_cut, mesh->topology->cables * sizeof *mesh->is_cut);
+  size_t kept = 0;
+  for (size_t i = 0; i < mesh->cuts.count; i++) {
+    int cable = arc_cable(mesh->cuts.items[i].arc);
+    if (mesh->is_cut[cable] || view_find_offer(&m->view, cable))
+      continue;
+    mesh->is_cut[cable] = true;
+    mesh->cuts.items[kept++] = mesh->cuts.items[i];
+  }
+  mesh->cuts.count = kept;
+  mesh->cuts_noted = 0;
+  mesh->changes++;
+}
+
+static void begin_era(struct membership *m) {
+  struct mesh *mesh = m->mesh;
+  const rondo_topology *t = mesh->topology;
+  mesh->era = m->epoch;
+  for (size_t i = 0; i < m->view.taken.count; i++)
+    if (m->view.taken.items[i].newcomer)
+      liveness_forget(m->liveness, arc_head(t, m->view.taken.items[i].arc));
+  FOR_OPEN_PORTS(port, mesh) {
+    frame_queue_clear(&mesh->ports[port].bulk);
+    liveness_brief(m->liveness, port);
+  }
+  for (int port = 0; port < mesh->degree; port++)
+    if (view_find_offer(&m->view, mesh_cable_at(mesh, port)) &&
+        mesh->ports[port].state != PORT_IN_USE)
+      mesh_learn_cut(mesh, (struct cut){port_arc(t, mesh->rank, port), CUT_BROKEN}, FROM_HERE);
+}
+
+/* Starts the next epoch with a view that has been chosen. */
+static void install(struct membership *m, const struct view *view, int from_port) {
+  struct mesh *mesh = m->mesh;
+  view_spell_out(mesh, view, &m->next_roll);
+  if (mesh->pool.failed)
+    return;
+  struct frame *decision = view_frame(m, FRAME_DECIDE, view);
+  if (!roll_includes(&m->next_roll, mesh->rank)) {
+    exclude(m, decision);
+    return;
+  }
+  view_copy(&mesh->pool, &m->view, view);
+  struct roll old_roll = m->roll;
+  m->roll = m->next_roll;
+  m->next_roll = old_roll;
+  follow_view_at_ports(m, decision);
+  /* At the start of an era, even the sender must be told where the old frames end. */
+  bool begins_era = view->taken.count > 0;
+  mesh_flood(mesh, begins_era ? FROM_HERE : from_port, decision);
+  m->epoch++;
+  m->newcomer = 0;
+  m->joined = false;
+  m->ballot = m->accepted_ballot = 0;
+  m->phase = WAVE_NONE;
+  liveness_begin_epoch(m->liveness, m->epoch);
+  follow_view_in_cuts(m);
+  if (begins_era)
+    begin_era(m);
+}
+
+/* ---- Waves ---- */
+
 /* Two votes a member and a third for the lowest make the total odd, so there is no tie. */
-static uint64_t own_votes(const struct membership *m) { return 2 + (m->mesh->rank == m->lowest); }
+static uint64_t own_votes(const struct membership *m) {
+  return 2 + (m->mesh->rank == m->roll.lowest);
+}
 static bool is_quorum(const struct membership *m, uint64_t votes) {
-  return votes > (uint64_t)m->size;
+  return votes > (uint64_t)m->roll.size;
 }
 
 static void count_in(struct tally *tally, uint64_t votes, struct candidacy best, int leader) {
@@ -110,6 +160,7 @@ static void count_in(struct tally *tally, uint64_t votes, struct candidacy best,
     tally->leader = leader;
   }
   tally->best.finished = tally->votes ? MIN(tally->best.finished, best.finished) : best.finished;
+  tally->best.motive = tally->votes ? MIN(tally->best.motive, best.motive) : best.motive;
   tally->votes += votes;
 }
 
@@ -120,42 +171,98 @@ static void accept(struct membership *m) {
   for (int port = 0; port < m->mesh->degree; port++) {
     m->ports[port].awaited = m->ports[port].child;
     if (m->ports[port].child)
-      mesh_send(m->mesh, port, wave_frame(m, FRAME_ACCEPT, NULL, 0, &m->accepted));
+      mesh_send(m->mesh, port, view_frame(m, FRAME_ACCEPT, &m->accepted));
   }
 }
 
-static void propose(struct membership *m) {
-  struct mesh *mesh = m->mesh;
-  copy_view(m, &m->accepted, &m->tally.accepted);
-  /* Paxos's rule: a view that may have been chosen already goes before a fresh one. */
-  if (!m->tally.accepted_ballot) {
-    m->accepted.leader = m->tally.leader;
-    m->accepted.resume = m->tally.best.finished;
-    m->accepted.cut_cables.count = 0;
-    for (size_t i = 0; i < mesh->cuts.count; i++)
-      VECTOR_PUSH(&mesh->pool, &m->accepted.cut_cables, arc_cable(mesh->cuts.items[i].arc));
+/* Each member's goodbye has come before its promise, and it posts nothing after that. */
+static void count_broadcasts(struct membership *m, struct view *view) {
+  for (int rank = 0; rank < m->mesh->topology->nodes; rank++) {
+    const struct goodbye *goodbye = liveness_goodbye_of(m->liveness, rank);
+    if (roll_includes(&m->next_roll, rank) && goodbye && goodbye->broadcasts > 0)
+      VECTOR_PUSH(&m->mesh->pool, &view->broadcasts,
+                  (struct broadcast_total){rank, goodbye->broadcasts});
   }
+}
+
+/* An era may cost a reliable broadcast that is under way, and those are promised to outlast a
+ * recovery. So in a job that makes any, a recovery takes spares only to keep a rank. */
+static bool does_without_spares(struct membership *m, struct view *view) {
+  view_choose_cables(m->mesh, &m->roll, &(offer_list){0}, view, &m->next_roll);
+  if (m->mesh->pool.failed)
+    return true;
+  count_broadcasts(m, view);
+  bool does = view->broadcasts.count > 0 && (uint64_t)m->next_roll.size == m->tally.votes / 2;
+  view->broadcasts.count = 0;
+  return does;
+}
+
+static void draft_view(struct membership *m, struct view *view) {
+  struct mesh *mesh = m->mesh;
+  const struct tally *tally = &m->tally;
+  view_copy(&mesh->pool, view,
+            &(struct view){tally->leader, tally->best.finished,
+                           .is_growth = tally->best.motive != TO_RECOVER});
+  if (!view->is_growth && does_without_spares(m, view))
+    return;
+  view_choose_cables(mesh, &m->roll, &tally->offers, view, &m->next_roll);
+  if (mesh->pool.failed)
+    return;
+  for (size_t i = 0; tally->best.motive == TO_GROW_FURTHER && i < m->view.joined.count; i++)
+    if (roll_includes(&m->next_roll, m->view.joined.items[i]))
+      VECTOR_PUSH(&mesh->pool, &view->joined, m->view.joined.items[i]);
+  if (view->taken.count > 0)
+    count_broadcasts(m, view);
+}
+
+static void propose(struct membership *m) {
+  assert(m->joined && is_quorum(m, m->tally.votes));
+  /* Paxos's rule: a view that may have been chosen already goes before a fresh one. */
+  if (m->tally.accepted_ballot)
+    view_copy(&m->mesh->pool, &m->accepted, &m->tally.accepted);
+  else
+    draft_view(m, &m->accepted);
   accept(m);
+}
+
+static void add_own_offers(struct membership *m) {
+  struct mesh *mesh = m->mesh;
+  FOR_CONNECTED_PORTS(port, mesh) {
+    const struct mesh_port *p = &mesh->ports[port];
+    struct offer offer = {port_arc(mesh->topology, mesh->rank, port), p->incarnation, p->newcomer};
+    if (p->state == PORT_SPARE || (p->state == PORT_WAITING && p->newcomer))
+      VECTOR_PUSH(&mesh->pool, &m->tally.offers, offer);
+  }
+}
+
+static struct frame *promise_frame(const struct membership *m) {
+  const struct tally *tally = &m->tally;
+  struct frame *frame = wave_frame(
+      m, FRAME_PROMISE, 6 + offers_length(&tally->offers) + view_length(&tally->accepted));
+  frame_put_all(frame, NUMBERS(tally->votes, tally->best.finished, tally->best.priority,
+                               tally->best.motive, tally->leader));
+  offers_write(frame, &tally->offers);
+  frame_put(frame, tally->accepted_ballot);
+  if (tally->accepted_ballot)
+    view_write(frame, &tally->accepted);
+  return frame;
 }
 
 static void promise(struct membership *m) {
   struct tally *tally = &m->tally;
   count_in(tally, own_votes(m), m->candidacy, m->mesh->rank);
+  add_own_offers(m);
   if (m->accepted_ballot > tally->accepted_ballot) {
     tally->accepted_ballot = m->accepted_ballot;
-    copy_view(m, &tally->accepted, &m->accepted);
+    view_copy(&m->mesh->pool, &tally->accepted, &m->accepted);
   }
   m->phase = WAVE_PROMISED;
   if (m->parent != FROM_HERE)
-    mesh_send(m->mesh, m->parent,
-              wave_frame(m, FRAME_PROMISE,
-                         NUMBERS(tally->votes, tally->best.finished, tally->best.priority,
-                                 tally->leader, tally->accepted_ballot),
-                         tally->accepted_ballot ? &tally->accepted : NULL));
+    mesh_send(m->mesh, m->parent, promise_frame(m));
   else if (is_quorum(m, tally->votes))
     propose(m);
   else
-    exclude(m, FROM_HERE);
+    exclude(m, wave_frame(m, FRAME_NO_QUORUM, 0));
 }
 
 static bool awaits_any(const struct membership *m) {
@@ -172,24 +279,25 @@ static void advance(struct membership *m) {
   if (m->phase != WAVE_ACCEPTING || awaits_any(m) || m->mesh->pool.failed)
     return;
   if (m->parent == FROM_HERE) {
-    copy_view(m, &m->view, &m->accepted);
-    install(m, FROM_HERE);
+    install(m, &m->accepted, FROM_HERE);
   } else {
-    mesh_send(m->mesh, m->parent, wave_frame(m, FRAME_ACCEPTED, NULL, 0, NULL));
+    mesh_send(m->mesh, m->parent, wave_frame(m, FRAME_ACCEPTED, 0));
     m->phase = WAVE_NONE;
   }
 }
 
 static void enter_wave(struct membership *m, uint64_t ballot, int parent) {
+  assert(!m->excluded && !m->newcomer);
   m->ballot = ballot;
   m->parent = parent;
   m->phase = WAVE_PREPARING;
   m->tally.votes = m->tally.accepted_ballot = 0;
+  m->tally.offers.count = 0;
   for (int port = 0; port < m->mesh->degree; port++) {
-    m->ports[port].awaited = m->mesh->ports[port].open && port != parent;
+    m->ports[port].awaited = mesh_is_open(m->mesh, port) && port != parent;
     m->ports[port].child = false;
   }
-  mesh_flood(m->mesh, parent, wave_frame(m, FRAME_PREPARE, NULL, 0, NULL));
+  mesh_flood(m->mesh, parent, wave_frame(m, FRAME_PREPARE, 0));
 }
 
 /* A ballot is a round and its proposer's rank, so no two waves share one. */
@@ -199,21 +307,30 @@ static void start_wave(struct membership *m) {
   advance(m);
 }
 
-void membership_note_cut(struct membership *m, struct cut cut) {
-  const struct mesh *mesh = m->mesh;
-  if (m->is_cut && m->is_cut[arc_cable(cut.arc)])
-    return;
-  liveness_raise_for_cut(m->liveness, cut);
-  bool is_ours = arc_tail(mesh->topology, cut.arc) == mesh->rank ||
-                 arc_head(mesh->topology, cut.arc) == mesh->rank;
-  if (m->ballot && !m->excluded && (is_ours || m->parent == FROM_HERE))
+/* Returns whether the wave that this rank is in, if any, must give way to another. */
+static bool take_in_changes(struct membership *m) {
+  struct mesh *mesh = m->mesh;
+  bool is_upset = mesh->spares_have_changed;
+  mesh->spares_have_changed = false;
+  for (; mesh->cuts_noted < mesh->cuts.count; mesh->cuts_noted++) {
+    struct cut cut = mesh->cuts.items[mesh->cuts_noted];
+    liveness_raise_for_cut(m->liveness, cut);
+    is_upset |= m->parent == FROM_HERE || arc_tail(mesh->topology, cut.arc) == mesh->rank ||
+                arc_head(mesh->topology, cut.arc) == mesh->rank;
+  }
+  return is_upset;
+}
+
+/* A rank that is left alone may go through a whole wave here, and begin an epoch. */
+void membership_note_cables(struct membership *m) {
+  while (take_in_changes(m) && m->ballot && !m->excluded)
     start_wave(m);
 }
 
 void membership_join(struct membership *m, struct candidacy candidacy, const uint64_t *marks) {
   if (m->joined || m->excluded)
     return;
-  FOR_OPEN_PORTS(port, m->mesh) {
+  FOR_PORTS_IN_USE(port, m->mesh) {
     mesh_send(m->mesh, port, frame_of(FRAME_MARK, NUMBERS(m->epoch + 1, marks[port])));
   }
   m->joined = true;
@@ -228,11 +345,13 @@ static void receive_promise(struct membership *m, struct reader *reader) {
   uint64_t votes = read_number(reader);
   struct candidacy best = {.finished = read_number(reader)};
   best.priority = read_number(reader);
+  best.motive = read_below(reader, MOTIVES);
   count_in(&m->tally, votes, best, (int)read_below(reader, m->mesh->topology->nodes));
+  offers_read(m->mesh, reader, &m->tally.offers);
   uint64_t accepted_ballot = read_number(reader);
   if (accepted_ballot > m->tally.accepted_ballot) {
     m->tally.accepted_ballot = accepted_ballot;
-    read_view(m, reader, &m->tally.accepted);
+    view_read(m->mesh, reader, &m->tally.accepted);
   }
 }
 
@@ -240,7 +359,7 @@ static void receive_promise(struct membership *m, struct reader *reader) {
 static void receive_in_wave(struct membership *m, int port, enum frame_type type,
                             struct reader *reader) {
   if (type == FRAME_ACCEPT) {
-    read_view(m, reader, &m->accepted);
+    view_read(m->mesh, reader, &m->accepted);
     accept(m);
     return;
   }
@@ -249,6 +368,22 @@ static void receive_in_wave(struct membership *m, int port, enum frame_type type
     m->ports[port].child = true;
   }
   m->ports[port].awaited = false;
+}
+
+/* A port that waits is believed only if the view names its connection, and with that the job. */
+static void receive_decision(struct membership *m, int port, uint64_t epoch,
+                             struct reader *reader) {
+  struct mesh *mesh = m->mesh;
+  mesh->ports[port].epoch = MAX(mesh->ports[port].epoch, epoch + 1);
+  if (epoch != m->epoch && !m->newcomer)
+    return;
+  view_read(mesh, reader, &m->decided);
+  if (reader->garbled || (!mesh_is_open(mesh, port) && !takes_connection(&m->decided, mesh, port)))
+    return;
+  if (m->newcomer && m->newcomer != view_newcomer(&m->decided, mesh->topology, mesh->rank))
+    return;
+  m->epoch = epoch;
+  install(m, &m->decided, port);
 }
 
 void membership_receive(struct membership *m, int port, enum frame_type type,
@@ -261,14 +396,13 @@ void membership_receive(struct membership *m, int port, enum frame_type type,
   }
   /* DECIDE travels ahead of all that follows from it, so no frame is of a later epoch. */
   uint64_t ballot = read_number(reader);
-  if (reader->garbled || epoch != m->epoch || m->excluded)
+  if (!reader->garbled && type == FRAME_DECIDE)
+    receive_decision(m, port, epoch, reader);
+  if (reader->garbled || type == FRAME_DECIDE || epoch != m->epoch)
     return;
-  if (type == FRAME_DECIDE) {
-    read_view(m, reader, &m->view);
-    if (!reader->garbled)
-      install(m, port);
-  } else if (type == FRAME_NO_QUORUM) {
-    exclude(m, port);
+  if (type == FRAME_NO_QUORUM) {
+    if (ballot == m->ballot)
+      exclude(m, wave_frame(m, FRAME_NO_QUORUM, 0));
   } else if (type == FRAME_PREPARE && ballot > m->ballot) {
     enter_wave(m, ballot, port);
   } else if (ballot == m->ballot) {

@@ -1,27 +1,26 @@
-/* Agreement on who is left. */
+/* Agreement on who is in the job. */
 #ifndef RONDO_PROTOCOL_CONTROL_MEMBERSHIP_H
 #define RONDO_PROTOCOL_CONTROL_MEMBERSHIP_H
 
 #include "protocol/control/liveness.h"
+#include "protocol/control/view.h"
 
-/* What is agreed for an epoch. Its members are the ranks that uncut cables join to the leader. */
-struct view {
-  int leader;
-  uint64_t resume; /* the fewest collectives that any member had finished */
-  VECTOR(int) cut_cables;
-};
+/* Why a rank wants a new view. Newcomers are let in only if no rank has come to recover. */
+enum motive { TO_RECOVER, TO_GROW, TO_GROW_FURTHER, MOTIVES };
 
-/* What a rank brings to a recovery. */
+/* What a rank brings to the agreement. */
 struct candidacy {
   uint64_t finished; /* collectives */
   uint64_t priority; /* the highest leads; among equals, the lowest rank */
+  enum motive motive;
 };
 
 /* What a wave has gathered from this rank and those below it in the tree. */
 struct tally {
   uint64_t votes;
-  struct candidacy best; /* the fewest finished, and the highest priority */
+  struct candidacy best; /* the fewest finished, the highest priority and the least motive */
   int leader;
+  offer_list offers;
   uint64_t accepted_ballot; /* the highest, or 0 */
   struct view accepted;
 };
@@ -39,10 +38,9 @@ struct membership {
 
   uint64_t epoch;
   struct view view;
-  int size, lowest; /* of the view's members */
-  bool *is_member;  /* by rank; NULL in epoch 0, when all are */
-  bool *is_cut;     /* by cable, likewise */
-  bool excluded;    /* for good: this rank's side has no quorum */
+  struct roll roll;
+  uint64_t newcomer; /* this rank's incarnation, until a view lets it in; or 0 */
+  bool excluded;     /* for good: this rank's side has no quorum, or a view lacks it */
 
   /* The agreement on the next view. */
   bool joined;
@@ -54,21 +52,23 @@ struct membership {
   int parent; /* a port, or FROM_HERE at the proposer */
   struct tally tally;
   struct wave_port *ports;
+  struct view decided; /* until it is known to have this rank */
+  struct roll next_roll;
 };
 
 void membership_init(struct membership *m, struct mesh *mesh, struct liveness *liveness);
 void membership_receive(struct membership *m, int port, enum frame_type type,
                         struct reader *reader);
 
-/* Call this for each cut, before the next frame. */
-void membership_note_cut(struct membership *m, struct cut cut);
+/* Call this before the next frame, whenever a cable has been cut or a spare has come or gone. */
+void membership_note_cables(struct membership *m);
 
 /* Takes part in the agreement on the next epoch, which ends once all who are left have joined.
  * `marks` holds, by port, the bytes written to the data link. */
 void membership_join(struct membership *m, struct candidacy candidacy, const uint64_t *marks);
 
 static inline bool membership_includes(const struct membership *m, int rank) {
-  return !m->is_member || m->is_member[rank];
+  return roll_includes(&m->roll, rank);
 }
 
 #endif

@@ -5,7 +5,7 @@
 
 static void enqueue(struct mesh *mesh, int port, struct frame_queue *queue, struct frame *frame) {
   mesh->pool.failed |= !frame;
-  if (frame && mesh->ports[port].open)
+  if (frame && mesh->ports[port].state != PORT_CLOSED)
     frame_queue_push(queue, frame);
   else
     free(frame);
@@ -17,41 +17,77 @@ void mesh_send(struct mesh *mesh, int port, struct frame *frame) {
 
 void mesh_send_bulk(struct mesh *mesh, int port, struct frame *frame) {
   enqueue(mesh, port, &mesh->ports[port].bulk, frame);
+  if (mesh->ports[port].state != PORT_IN_USE) /* a path may be older than the port's connection */
+    frame_queue_clear(&mesh->ports[port].bulk);
 }
 
 void mesh_flood(struct mesh *mesh, int except_port, struct frame *frame) {
   mesh->pool.failed |= !frame;
   FOR_OPEN_PORTS(port, mesh) {
     if (frame && port != except_port)
-      mesh_send(mesh, port, frame_copy(frame->bytes + FRAME_PREFIX, frame->size - FRAME_PREFIX));
+      mesh_send(mesh, port, frame_duplicate(frame));
   }
   free(frame);
 }
 
 void mesh_close_port(struct mesh *mesh, int port) {
-  mesh->ports[port].open = false;
+  mesh->spares_have_changed |= mesh->ports[port].state == PORT_SPARE;
+  mesh->ports[port].state = PORT_CLOSED;
   frame_queue_clear(&mesh->ports[port].urgent);
   frame_queue_clear(&mesh->ports[port].bulk);
 }
 
 void mesh_close(struct mesh *mesh) {
-  FOR_OPEN_PORTS(port, mesh) { mesh_close_port(mesh, port); }
+  for (int port = 0; port < mesh->degree; port++)
+    mesh_close_port(mesh, port);
 }
 
-void mesh_learn_cut(struct mesh *mesh, struct cut cut, int from_port) {
+void mesh_hang_up(struct mesh *mesh, int port, struct frame *last_word) {
+  mesh_close_port(mesh, port);
+  mesh->pool.failed |= !last_word;
+  if (last_word)
+    frame_queue_push(&mesh->ports[port].urgent, last_word);
+}
+
+void mesh_connect(struct mesh *mesh, int port, uint64_t incarnation) {
+  mesh_close_port(mesh, port);
+  mesh->ports[port] = (struct mesh_port){PORT_WAITING, .incarnation = incarnation};
+}
+
+void mesh_open_spare(struct mesh *mesh, int port, uint64_t epoch) {
+  mesh->ports[port].state = PORT_SPARE;
+  mesh->ports[port].epoch = epoch;
+  mesh->spares_have_changed = true;
+}
+
+bool mesh_prepare_for_cuts(struct mesh *mesh) {
   const rondo_topology *t = mesh->topology;
   if (!mesh->is_cut) {
     mesh->is_cut = POOL_NEW(&mesh->pool, bool, t->cables);
     mesh->reached = POOL_NEW(&mesh->pool, bool, t->nodes);
     mesh->search_queue = POOL_NEW(&mesh->pool, int, t->nodes);
   }
-  if (mesh->pool.failed || mesh->is_cut[arc_cable(cut.arc)])
+  return !mesh->pool.failed;
+}
+
+/* The other end would take a connection that just closes for this rank's death. */
+static void close_for_cut(struct mesh *mesh, int port, struct cut cut) {
+  mesh->ports[port].lost_by = cut.cause;
+  if (cut.cause == CUT_CLOSED)
+    mesh_close_port(mesh, port);
+  else
+    mesh_hang_up(mesh, port, frame_of(FRAME_CUT, NUMBERS(cut.arc, cut.cause)));
+}
+
+void mesh_learn_cut(struct mesh *mesh, struct cut cut, int from_port) {
+  if (!mesh_prepare_for_cuts(mesh) || mesh->is_cut[arc_cable(cut.arc)])
     return;
   mesh->is_cut[arc_cable(cut.arc)] = true;
+  mesh->changes++;
   VECTOR_PUSH(&mesh->pool, &mesh->cuts, cut);
-  FOR_OPEN_PORTS(port, mesh) {
-    if (arc_cable(port_arc(t, mesh->rank, port)) == arc_cable(cut.arc))
-      mesh_close_port(mesh, port);
+  FOR_PORTS_IN_USE(port, mesh) {
+    if (mesh_cable_at(mesh, port) == arc_cable(cut.arc))
+      close_for_cut(mesh, port, cut);
   }
   mesh_flood(mesh, from_port, frame_of(FRAME_CUT, NUMBERS(cut.arc, cut.cause)));
 }
@@ -71,8 +107,8 @@ int mark_component(const rondo_topology *t, const bool *is_cut, int start, bool 
 }
 
 bool mesh_reaches(struct mesh *mesh, int rank) {
-  if (mesh->cuts_searched < mesh->cuts.count)
+  if (mesh->changes_searched < mesh->changes)
     mark_component(mesh->topology, mesh->is_cut, mesh->rank, mesh->reached, mesh->search_queue);
-  mesh->cuts_searched = mesh->cuts.count;
-  return mesh->cuts.count == 0 || mesh->reached[rank];
+  mesh->changes_searched = mesh->changes;
+  return mesh->changes == 0 || mesh->reached[rank];
 }

@@ -8,15 +8,32 @@
 
 #define MESSAGE_MAX_BYTES (UINT64_C(1) << 32)
 
-enum {
-  PIECE_BYTES = 16384,  /* the most payload in one frame */
-  BACKLOG_PIECES = 1024 /* a source waits while this many of its pieces lie untaken */
+enum { PIECE_BYTES = 16384 }; /* the most payload in one frame */
+
+/* Some whole messages. */
+struct volume {
+  uint64_t messages, bytes;
 };
+
+/* A source waits while this much of what it has sent lies untaken. */
+#define BACKLOG ((struct volume){1024, 16 << 20})
+
+static inline struct volume volume_plus(struct volume a, struct volume b) {
+  return (struct volume){a.messages + b.messages, a.bytes + b.bytes};
+}
+
+/* Whether what lies between two places in a stream fills `limit`, by either measure. */
+static inline bool volume_fills(struct volume from, struct volume to, struct volume limit) {
+  return to.messages >= from.messages + limit.messages || to.bytes >= from.bytes + limit.bytes;
+}
 
 /* Freed with free(). */
 struct message {
   struct message *next;
   uint64_t first_piece; /* of a broadcast: its place in the root's stream */
+  struct volume before; /* likewise */
+  bool is_of_past_era;  /* so it is in no stream, and only waits to be taken */
+  uint64_t lost;        /* if not 0, it only stands for this many broadcasts that never came */
   size_t bytes;
   uint8_t data[];
 };
@@ -32,12 +49,19 @@ static inline size_t message_pieces(const struct message *message) {
   return MAX(1, divide_up(message->bytes, PIECE_BYTES));
 }
 
+static inline struct volume message_volume(const struct message *message) {
+  return (struct volume){1, message->bytes};
+}
+
 struct message_list {
   struct message *first, *last;
 };
 
 static inline void message_list_add(struct message_list *list, struct message *message) {
-  *(list->first ? &list->last->next : &list->first) = message;
+  if (list->first)
+    list->last->next = message;
+  else
+    list->first = message;
   list->last = message;
 }
 
@@ -45,6 +69,14 @@ static inline void message_list_drop_first(struct message_list *list) {
   struct message *first = list->first;
   list->first = first->next;
   free(first);
+}
+
+static inline void message_list_drop_last(struct message_list *list) {
+  struct message **slot = &list->first;
+  for (list->last = NULL; (*slot)->next; slot = &(*slot)->next)
+    list->last = *slot;
+  free(*slot);
+  *slot = NULL;
 }
 
 #endif

@@ -2,15 +2,15 @@
 #include "protocol/control/unicast_frames.h"
 
 /* A route, as seen from the rank that a frame has reached. */
-struct route {
+struct frame_route {
   struct reader arcs;
   int hops, origin;
   int next_arc; /* -1 at the end */
 };
 
-static struct route read_route(const struct mesh *mesh, int port, struct reader *reader) {
+static struct frame_route read_route(const struct mesh *mesh, int port, struct reader *reader) {
   const rondo_topology *t = mesh->topology;
-  struct route route = {.hops = (int)read_below(reader, t->nodes), .next_arc = -1};
+  struct frame_route route = {.hops = (int)read_below(reader, t->nodes), .next_arc = -1};
   route.arcs = *reader;
   int came_by = arc_reverse(port_arc(t, mesh->rank, port)), previous = -1;
   for (int hop = 0; hop < route.hops; hop++) {
@@ -27,7 +27,7 @@ static struct route read_route(const struct mesh *mesh, int port, struct reader 
   return route;
 }
 
-static void answer(struct mesh *mesh, int port, struct route route, struct label label,
+static void answer(struct mesh *mesh, int port, struct frame_route route, struct label label,
                    struct receipt receipt) {
   int *arcs = calloc(route.hops, sizeof *arcs);
   struct frame *frame = arcs ? frame_new(FRAME_RECEIPT, route.hops + 7, 0) : NULL;
@@ -45,15 +45,21 @@ static void answer(struct mesh *mesh, int port, struct route route, struct label
 void unicast_receive(struct unicast *unicast, int port, enum frame_type type,
                      struct reader *reader) {
   struct mesh *mesh = unicast->mesh;
-  struct route route = read_route(mesh, port, reader);
+  struct frame_route route = read_route(mesh, port, reader);
   struct label label = {.message = read_number(reader)};
   label.plan = read_number(reader);
   label.path = (int)read_below(reader, ERASURE_MAX_SHARES);
   if (reader->garbled)
     return;
   if (route.next_arc >= 0) {
-    (type == FRAME_SHARE ? mesh_send_bulk : mesh_send)(
-        mesh, arc_port(mesh->topology, route.next_arc), frame_copy(reader->body, reader->size));
+    int next_port = arc_port(mesh->topology, route.next_arc);
+    if (mesh->ports[next_port].state != PORT_IN_USE)
+      return;
+    struct frame *copy = frame_copy(reader->body, reader->size);
+    if (type == FRAME_SHARE)
+      mesh_send_bulk(mesh, next_port, copy);
+    else
+      mesh_send(mesh, next_port, copy);
   } else if (type == FRAME_SHARE) {
     answer(mesh, port, route, label, receiver_take_share(unicast, route.origin, label, reader));
   } else {
@@ -63,6 +69,11 @@ void unicast_receive(struct unicast *unicast, int port, enum frame_type type,
     if (!reader->garbled)
       sender_take_receipt(unicast, route.origin, label, receipt);
   }
+}
+
+void unicast_note_cuts(struct unicast *unicast) {
+  sender_note_cuts(unicast);
+  receiver_note_cuts(unicast);
 }
 
 uint8_t *unicast_scratch(struct unicast *unicast, struct stripe_shape shape) {

@@ -25,6 +25,7 @@ struct sending {
   struct stripe_shape shape;
   uint64_t stripes, stripes_done;
   double next_probe, probe_pause; /* while the receiver's backlog is full */
+  bool was_refused;               /* a probe found it full; until then, it may have been emptied */
 };
 
 struct unicast {
@@ -38,7 +39,15 @@ struct unicast {
 
 void unicast_receive(struct unicast *unicast, int port, enum frame_type type,
                      struct reader *reader);
+
+/* Finds new paths if need be, and frees what had half arrived from ranks now out of reach. */
 void unicast_note_cuts(struct unicast *unicast);
+
+/* All shares and receipts that were under way are lost, so a send starts again. */
+void unicast_begin_era(struct unicast *unicast);
+
+/* Frees a lost rank's messages, and expects its next incarnation to number its own afresh. */
+void unicast_forget(struct unicast *unicast, int from);
 
 /* Returns when it is next due. */
 double unicast_tick(struct unicast *unicast, double now);

@@ -7,7 +7,7 @@
 /* After its route, a SHARE or a RECEIPT says which message and path it belongs to. */
 struct label {
   uint64_t message; /* from 1 */
-  uint64_t plan;    /* the number of cuts that the sender's paths avoid */
+  uint64_t plan;    /* how often the sender's mesh had changed when it chose the paths */
   int path;
 };
 
@@ -31,10 +31,12 @@ uint8_t *unicast_scratch(struct unicast *unicast, struct stripe_shape shape);
 
 void sender_take_receipt(struct unicast *unicast, int from, struct label label,
                          struct receipt receipt);
+void sender_note_cuts(struct unicast *unicast);
 void sender_clear(struct unicast *unicast);
 
 struct receipt receiver_take_share(struct unicast *unicast, int from, struct label label,
                                    struct reader *reader);
+void receiver_note_cuts(struct unicast *unicast);
 void receiver_clear(struct unicast *unicast);
 
 #endif

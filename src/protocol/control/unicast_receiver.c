@@ -19,7 +19,7 @@ struct source {
   int rank;
   uint64_t last_delivered;
   struct message_list untaken;
-  size_t backlog; /* pieces */
+  struct volume delivered, taken;
   struct assembly assembly;
 };
 
@@ -97,7 +97,7 @@ static void assemble(struct unicast *unicast, struct source *source, struct labe
   store(unicast, assembly, stripe, label.path, reader_rest(reader));
   if (assembly->stripes_done == assembly->stripes) {
     source->last_delivered = label.message;
-    source->backlog += message_pieces(assembly->message);
+    source->delivered = volume_plus(source->delivered, message_volume(assembly->message));
     message_list_add(&source->untaken, assembly->message);
     assembly->message = NULL;
   }
@@ -106,12 +106,12 @@ static void assemble(struct unicast *unicast, struct source *source, struct labe
 struct receipt receiver_take_share(struct unicast *unicast, int from, struct label label,
                                    struct reader *reader) {
   struct source *source = open_source(unicast, from);
-  if (!source)
+  if (!source || !mesh_reaches(unicast->mesh, from))
     return (struct receipt){0};
   assemble(unicast, source, label, reader);
   bool is_current = compare_attempts(label, source->assembly.label) == 0;
   return (struct receipt){.delivered = label.message == source->last_delivered,
-                          .backlog_full = source->backlog >= BACKLOG_PIECES,
+                          .backlog_full = volume_fills(source->taken, source->delivered, BACKLOG),
                           .stripes_done = is_current ? source->assembly.stripes_done : 0};
 }
 
@@ -122,14 +122,32 @@ const struct message *unicast_peek(const struct unicast *unicast, int from) {
 
 void unicast_take(struct unicast *unicast, int from) {
   struct source *source = find_source(unicast, from);
-  source->backlog -= message_pieces(source->untaken.first);
+  source->taken = volume_plus(source->taken, message_volume(source->untaken.first));
   message_list_drop_first(&source->untaken);
 }
 
+void receiver_note_cuts(struct unicast *unicast) {
+  for (struct source *source = unicast->sources; source; source = source->next)
+    if (!mesh_reaches(unicast->mesh, source->rank)) {
+      free(source->assembly.message);
+      source->assembly.message = NULL;
+    }
+}
+
+static void forget_source(struct source *source) {
+  free(source->assembly.message);
+  while (source->untaken.first)
+    message_list_drop_first(&source->untaken);
+  *source = (struct source){.next = source->next, .rank = source->rank};
+}
+
+void unicast_forget(struct unicast *unicast, int from) {
+  struct source *source = find_source(unicast, from);
+  if (source)
+    forget_source(source);
+}
+
 void receiver_clear(struct unicast *unicast) {
-  for (struct source *source = unicast->sources; source; source = source->next) {
-    free(source->assembly.message);
-    while (source->untaken.first)
-      message_list_drop_first(&source->untaken);
-  }
+  for (struct source *source = unicast->sources; source; source = source->next)
+    forget_source(source);
 }

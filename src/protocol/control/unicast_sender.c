@@ -8,7 +8,7 @@ enum { WINDOW_SHARES = 64 }; /* without a receipt, on one path */
 #define SHORTEST_PROBE_PAUSE 1e-3
 #define LONGEST_PROBE_PAUSE 64e-3
 
-struct lane {
+struct path_window {
   int in_flight; /* carries over from message to message */
   uint64_t next_stripe;
 };
@@ -20,8 +20,8 @@ struct destination {
   bool backlog_full;
   rondo_paths *paths;
   uint64_t plan;
-  int lane_count;
-  struct lane lanes[ERASURE_MAX_SHARES];
+  int path_count;
+  struct path_window windows[ERASURE_MAX_SHARES];
 };
 
 static struct destination *find_destination(const struct unicast *unicast, int rank) {
@@ -50,62 +50,63 @@ static const uint8_t *stripe_data(struct unicast *unicast, uint64_t stripe) {
   return padded;
 }
 
-/* Sends a lane's next share, or a probe while the send is waiting. */
-static void send_share(struct unicast *unicast, int lane) {
+/* Sends a path's next share, or a probe while the send is waiting. */
+static void send_share(struct unicast *unicast, int index) {
   const struct sending *sending = &unicast->sending;
   struct destination *to = sending->to;
-  const struct path *path = &to->paths->list.items[lane];
+  const struct path *path = &to->paths->list.items[index];
   bool is_probe = sending->state == SEND_WAITING;
   struct stripe_shape shape = is_probe ? (struct stripe_shape){0} : sending->shape;
-  uint64_t stripe = is_probe ? 0 : to->lanes[lane].next_stripe++;
+  uint64_t stripe = is_probe ? 0 : to->windows[index].next_stripe++;
 
   struct frame *frame = frame_new(FRAME_SHARE, path->hops + 7, shape.piece_bytes);
   frame_put(frame, path->hops);
   for (int hop = 0; hop < path->hops; hop++)
     frame_put(frame, path->arcs[hop]);
-  frame_put_all(frame, NUMBERS(to->messages, to->plan, lane, sending->bytes, shape.pieces, stripe));
+  frame_put_all(frame,
+                NUMBERS(to->messages, to->plan, index, sending->bytes, shape.pieces, stripe));
   const uint8_t *data = is_probe ? NULL : stripe_data(unicast, stripe);
   if (frame && data)
-    erasure_encode(shape, data, lane, frame_put_bytes(frame, NULL, shape.piece_bytes));
+    erasure_encode(shape, data, index, frame_put_bytes(frame, NULL, shape.piece_bytes));
   mesh_send_bulk(unicast->mesh, arc_port(unicast->mesh->topology, path->arcs[0]), frame);
-  to->lanes[lane].in_flight++;
+  to->windows[index].in_flight++;
 }
 
-static void fill_lanes(struct unicast *unicast) {
+static void fill_windows(struct unicast *unicast) {
   struct sending *sending = &unicast->sending;
-  for (int i = 0; sending->state == SEND_STREAMING && i < sending->to->lane_count; i++) {
-    struct lane *lane = &sending->to->lanes[i];
-    lane->next_stripe = MAX(lane->next_stripe, sending->stripes_done);
-    while (lane->in_flight < WINDOW_SHARES && lane->next_stripe < sending->stripes)
+  for (int i = 0; sending->state == SEND_STREAMING && i < sending->to->path_count; i++) {
+    struct path_window *window = &sending->to->windows[i];
+    window->next_stripe = MAX(window->next_stripe, sending->stripes_done);
+    while (window->in_flight < WINDOW_SHARES && window->next_stripe < sending->stripes)
       send_share(unicast, i);
   }
 }
 
 static void plan_paths(struct mesh *mesh, struct destination *to) {
-  if (to->paths && to->plan == mesh->cuts.count)
+  if (to->paths && to->plan == mesh->changes)
     return;
   rondo_paths_free(to->paths);
   to->paths = NULL;
-  to->plan = mesh->cuts.count;
+  to->plan = mesh->changes;
   mesh->pool.failed |= paths_avoiding(mesh->topology, mesh->rank, to->rank, mesh->is_cut, NULL,
                                       &to->paths) != RONDO_OK;
-  to->lane_count = to->paths ? MIN(rondo_paths_count(to->paths), ERASURE_MAX_SHARES) : 0;
-  memset(to->lanes, 0, sizeof to->lanes);
+  to->path_count = to->paths ? MIN(rondo_paths_count(to->paths), ERASURE_MAX_SHARES) : 0;
+  memset(to->windows, 0, sizeof to->windows);
 }
 
 static void start_attempt(struct unicast *unicast) {
   struct sending *sending = &unicast->sending;
   struct destination *to = sending->to;
   plan_paths(unicast->mesh, to);
-  sending->shape = shape_for(sending->bytes, MAX(1, to->lane_count - sending->spare_paths));
+  sending->shape = shape_for(sending->bytes, MAX(1, to->path_count - sending->spare_paths));
   sending->stripes = count_stripes(sending->bytes, sending->shape);
   sending->stripes_done = 0;
-  for (int lane = 0; lane < to->lane_count; lane++)
-    to->lanes[lane].next_stripe = 0;
-  sending->state = !to->lane_count    ? SEND_UNREACHABLE
+  for (int index = 0; index < to->path_count; index++)
+    to->windows[index].next_stripe = 0;
+  sending->state = !to->path_count    ? SEND_UNREACHABLE
                    : to->backlog_full ? SEND_WAITING
                                       : SEND_STREAMING;
-  fill_lanes(unicast);
+  fill_windows(unicast);
 }
 
 void unicast_send(struct unicast *unicast, int to, const void *data, size_t bytes,
@@ -135,9 +136,9 @@ double unicast_tick(struct unicast *unicast, double now) {
   if (sending->state != SEND_WAITING)
     return INFINITY;
   if (now >= sending->next_probe) {
-    for (int lane = 0; lane < sending->to->lane_count; lane++)
-      if (sending->to->lanes[lane].in_flight < WINDOW_SHARES)
-        send_share(unicast, lane);
+    for (int index = 0; index < sending->to->path_count; index++)
+      if (sending->to->windows[index].in_flight < WINDOW_SHARES)
+        send_share(unicast, index);
     sending->next_probe = now + sending->probe_pause;
     sending->probe_pause = MIN(2 * sending->probe_pause, LONGEST_PROBE_PAUSE);
   }
@@ -151,14 +152,19 @@ static bool is_intact(const struct mesh *mesh, const struct path *path) {
   return true;
 }
 
-void unicast_note_cuts(struct unicast *unicast) {
+void sender_note_cuts(struct unicast *unicast) {
   const struct sending *sending = &unicast->sending;
   if (!is_under_way(sending))
     return;
   int intact = 0;
-  for (int lane = 0; lane < sending->to->lane_count; lane++)
-    intact += is_intact(unicast->mesh, &sending->to->paths->list.items[lane]);
+  for (int index = 0; index < sending->to->path_count; index++)
+    intact += is_intact(unicast->mesh, &sending->to->paths->list.items[index]);
   if (intact < sending->shape.pieces)
+    start_attempt(unicast);
+}
+
+void unicast_begin_era(struct unicast *unicast) {
+  if (is_under_way(&unicast->sending))
     start_attempt(unicast);
 }
 
@@ -168,7 +174,7 @@ void sender_take_receipt(struct unicast *unicast, int from, struct label label,
   struct destination *to = find_destination(unicast, from);
   if (!to || label.plan != to->plan)
     return;
-  to->lanes[label.path].in_flight--;
+  to->windows[label.path].in_flight--;
   if (sending->to != to || !is_under_way(sending))
     return;
   if (label.message == to->messages && receipt.delivered) {
@@ -177,10 +183,12 @@ void sender_take_receipt(struct unicast *unicast, int from, struct label label,
   } else if (label.message == to->messages && !receipt.backlog_full) {
     to->backlog_full = false;
     sending->state = SEND_STREAMING;
+  } else if (label.message == to->messages) {
+    sending->was_refused = true;
   }
   if (label.message == to->messages)
     sending->stripes_done = MAX(sending->stripes_done, receipt.stripes_done);
-  fill_lanes(unicast);
+  fill_windows(unicast);
 }
 
 void sender_clear(struct unicast *unicast) {

@@ -24,7 +24,7 @@ rondo_status rondo_protocol_find(const char *name, const rondo_protocol **protoc
     const char *name, *instead;
   } absent[] = {{"burns", "alternating-probes"},
                 {"moran-shalom-zaks", "van-leeuwen-tan"},
-                {"dkr-1.356", "higham-przytycka"}};
+                {"dkr-1.356", "late-promotion"}};
   for (const rondo_protocol *const *each = protocols; *each; each++)
     if (same_word(name, (*each)->name)) {
       *protocol = *each;

@@ -3,8 +3,9 @@
  * do are more than 2^k apart, so a phase costs O(n).
  *
  * Alternating probes is the same with one probe a phase, to the right and left in turn. It stands
- * in for the 3 n log n algorithm of Burns (1980), but is not his, and its bound is not proved. */
+ * in for the 3 n log n algorithm of Burns (1980), but is not his. */
 #include "protocol/elections/elections.h"
+#include "protocol/elections/probes_worst.h"
 
 enum { PROBE, REPLY };
 enum { ID, HOPS };
@@ -45,7 +46,12 @@ static void receive(rondo_node *node, void *memory, const rondo_message *message
 }
 
 static double bound(size_t n) { return 8 * (double)n * (1 + log2_up(n)); }
-static double alternating_bound(size_t n) { return 3 * (double)n * log2((double)n); }
+
+/* Of two candidates in phase k, the smaller has probed both ways, in phases k - 1 and k - 2. So
+ * they are over 2^(k-2) apart, and the same bound holds where the exact one is too slow to find. */
+static double alternating_bound(size_t n) {
+  return n <= PROBES_MOST_EXACT_NODES ? (double)probes_worst_messages(n) : bound(n);
+}
 
 const rondo_protocol hirschberg_sinclair_protocol = {
     .size = sizeof(rondo_protocol),
@@ -75,6 +81,7 @@ const rondo_protocol alternating_probes_protocol = {
     .bidirectional = true,
     .title = "Alternating probes",
     .provenance = "stand-in",
-    .bound_text = "3 n log n",
+    .bound_text = "its worst case up to n = 4,096, and then 8n(1 + ceil(log n))",
     .bound = alternating_bound,
+    .bound_is_proved = true,
 };

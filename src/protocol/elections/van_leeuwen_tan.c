@@ -34,7 +34,9 @@ static void receive(rondo_node *node, void *memory, const rondo_message *message
     elect_knowing(node, largest);
 }
 
-static double bound(size_t n) { return (double)n * fibonacci_index(n); }
+/* A node sends once a phase at most, and the values of a phase are at least as many as those of the
+ * next two together. */
+static double bound(size_t n) { return (double)n * (fibonacci_index(n) - 1); }
 
 const rondo_protocol van_leeuwen_tan_protocol = {
     .size = sizeof(rondo_protocol),
@@ -47,6 +49,7 @@ const rondo_protocol van_leeuwen_tan_protocol = {
     .randomized = true,
     .title = "Van Leeuwen and Tan 1985",
     .provenance = RECONSTRUCTED,
-    .bound_text = "nJ",
+    .bound_text = "n(J-1)",
     .bound = bound,
+    .bound_is_proved = true,
 };

@@ -26,7 +26,10 @@ struct envelope_queue {
 
 static inline void envelope_push(struct envelope_queue *queue, struct envelope *envelope) {
   envelope->next = NULL;
-  *(queue->first ? &queue->last->next : &queue->first) = envelope;
+  if (queue->first)
+    queue->last->next = envelope;
+  else
+    queue->first = envelope;
   queue->last = envelope;
 }
 

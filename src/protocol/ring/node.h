@@ -63,6 +63,12 @@ struct rondo_node {
   void *owner;       /* for `send` and `report` */
 };
 
+static inline size_t ring_neighbour(size_t nodes, size_t position, rondo_side side) {
+  if (side == RONDO_RIGHT)
+    return position + 1 < nodes ? position + 1 : 0;
+  return (position ? position : nodes) - 1;
+}
+
 /* At least 1. */
 int protocol_kinds(const rondo_protocol *protocol);
 

@@ -139,9 +139,9 @@ static void plant(struct growth *g, int trees) {
 static void use_jumps(struct growth *g) {
   const rondo_topology *t = g->topology;
   g->pattern->period = log2_up(t->nodes);
-  for (int rank = 0; rank < t->nodes; rank++)
+  for (int place = 0; place < t->nodes; place++)
     for (int k = 0; k < g->pattern->period; k++) {
-      int arc = arc_between(t, rank, (rank + (1 << k)) % t->nodes);
+      int arc = arc_between(t, node_at(t, place), circle_rank(g->pattern, place + (1 << k)));
       g->spare[arc] = 1;
       g->phase[arc] = k;
     }

@@ -1,4 +1,4 @@
-/* Recursive doubling: in round k, ranks whose numbers differ in bit k swap all that they have.
+/* Recursive doubling: in round k, ranks whose places differ in bit k swap all that they have.
  *
  * With P the largest power of 2 up to N, each rank r >= P hands its part to r - P first, and gets
  * the result back last, much as in MPICH (Thakur, Rabenseifner and Gropp 2005).
@@ -11,12 +11,11 @@ static int core_size(const struct pattern *pattern) {
   return (1 << log2_up((uint64_t)pattern->ranks + 1)) / 2;
 }
 
-/* A ring of 4 is a square, once its corners are numbered in Gray code. */
-static int gray_rank(const rondo_topology *t, int label) {
-  for (int d = t->dimensions - 1, stride = 1; d >= 0; stride *= t->sides[d--])
-    if (t->sides[d] == 4 && (label & 2 * stride))
-      label ^= stride;
-  return label;
+static void send_by_place(struct pattern *pattern, int step, int from, int to, int block,
+                          enum action action) {
+  const rondo_topology *t = pattern->network->topology;
+  pattern_send(pattern, step, node_at(t, from), node_at(t, to),
+               pattern->blocks > 1 ? node_at(t, block) : 0, action);
 }
 
 static rondo_status swap_sums(struct pattern *pattern, bool gray) {
@@ -24,14 +23,14 @@ static rondo_status swap_sums(struct pattern *pattern, bool gray) {
   int core = core_size(pattern), rounds = log2_up(core);
   TRY(pattern_expect(pattern, (double)core * rounds));
   for (int extra = core; extra < pattern->ranks; extra++) {
-    pattern_send(pattern, 0, extra, extra - core, 0, ACTION_REDUCE);
-    pattern_send(pattern, rounds + 1, extra - core, extra, 0, ACTION_COPY);
+    send_by_place(pattern, 0, extra, extra - core, 0, ACTION_REDUCE);
+    send_by_place(pattern, rounds + 1, extra - core, extra, 0, ACTION_COPY);
   }
   for (int k = 0; k < rounds; k++)
     for (int a = 0; a < core; a++) {
       int b = a ^ 1 << k;
-      pattern_send(pattern, 1 + k, gray ? gray_rank(t, a) : a, gray ? gray_rank(t, b) : b, 0,
-                   ACTION_REDUCE);
+      send_by_place(pattern, 1 + k, gray ? gray_place(t, a) : a, gray ? gray_place(t, b) : b, 0,
+                    ACTION_REDUCE);
     }
   return RONDO_OK;
 }
@@ -53,15 +52,15 @@ rondo_status doubling_allgather(struct pattern *pattern) {
   TRY(pattern_expect(pattern, (double)n * n));
   pattern->blocks = n;
   for (int extra = core; extra < n; extra++) {
-    pattern_send(pattern, 0, extra, extra - core, extra, ACTION_COPY);
+    send_by_place(pattern, 0, extra, extra - core, extra, ACTION_COPY);
     for (int block = 0; block < n; block++)
       if (block != extra)
-        pattern_send(pattern, rounds + 1, extra - core, extra, block, ACTION_COPY);
+        send_by_place(pattern, rounds + 1, extra - core, extra, block, ACTION_COPY);
   }
   for (int k = 0; k < rounds; k++)
     for (int rank = 0; rank < core; rank++)
       for (int low = 0; low < 1 << k; low++)
         for (int block = (rank >> k << k) + low; block < n; block += core)
-          pattern_send(pattern, 1 + k, rank, rank ^ 1 << k, block, ACTION_COPY);
+          send_by_place(pattern, 1 + k, rank, rank ^ 1 << k, block, ACTION_COPY);
   return RONDO_OK;
 }

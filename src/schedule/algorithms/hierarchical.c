@@ -2,7 +2,8 @@
  *
  * Every step of the hosts' pattern becomes one step on the cables and then a few inside the hosts,
  * where the rank at the cable's end spreads the data down a binomial tree. So a byte enters a host
- * once, and in a reduction, which is the same backwards, a host combines before it sends.
+ * once, and in a reduction, which is the same backwards, a host combines before it sends. A host
+ * that has lost a rank may lack the links for that tree, and then has a breadth-first one.
  *
  * Invariant: before each step on the cables, every rank holds all that its host does. */
 #include "base/util.h"
@@ -13,8 +14,31 @@ struct lift {
   const rondo_topology *topology; /* of the ranks */
   struct network network;         /* of the hosts */
   struct pattern hosts;
-  int rounds; /* of the tallest tree inside a host */
+  int rounds;                         /* of the tallest tree inside a host */
+  bool is_intact[EXPANDED_MAX_NODES]; /* by host */
+  struct host_visit visits[EXPANDED_MAX_NODES];
 };
+
+static bool has_binomial_trees(const rondo_topology *t, int host) {
+  int first = host_first_rank(t, host), size = host_size(t, host);
+  for (int from = 0; from < size; from++)
+    for (int jump = 1; jump < size; jump *= 2)
+      if (arc_between(t, first + from, first + (from + jump) % size) < 0)
+        return false;
+  return true;
+}
+
+static int tallest_tree(struct lift *l, int host) {
+  const rondo_topology *t = l->topology;
+  if (l->is_intact[host])
+    return log2_up(host_size(t, host));
+  int tallest = 0;
+  for (int rank = host_first_rank(t, host); rank < host_first_rank(t, host + 1); rank++) {
+    int count = host_search(t, rank, NULL, l->visits);
+    tallest = MAX(tallest, l->visits[count - 1].hops);
+  }
+  return tallest;
+}
 
 /* `l` must not move, and its hosts' pool needs freeing. */
 static void begin(struct lift *l, struct pattern *pattern) {
@@ -25,13 +49,21 @@ static void begin(struct lift *l, struct pattern *pattern) {
                               .root = host_of_rank(t, pattern->root),
                               .may_route = pattern->may_route,
                               .blocks = 1};
-  for (int host = 0; host < l->hosts.ranks; host++)
-    l->rounds = MAX(l->rounds, log2_up(host_size(t, host)));
+  for (int host = 0; t->hosts && host < l->hosts.ranks; host++) {
+    l->is_intact[host] = has_binomial_trees(t, host);
+    l->rounds = MAX(l->rounds, tallest_tree(l, host));
+  }
 }
 
 /* Copies from a rank to the others of its host, in the `rounds` steps from `step` on. */
 static void spread(struct lift *l, int step, int host, int source, int block, struct share share) {
   int first = host_first_rank(l->topology, host), size = host_size(l->topology, host);
+  if (size > 1 && !l->is_intact[host]) {
+    host_search(l->topology, source, NULL, l->visits);
+    for (const struct host_visit *visit = l->visits + 1; visit < l->visits + size; visit++)
+      pattern_copy(l->ranks, step + visit->hops - 1, visit->arc, block, share);
+    return;
+  }
   for (int jump = 1; jump < size; jump *= 2, step++)
     for (int holder = 0; holder < jump && holder + jump < size; holder++) {
       int from = first + (source - first + holder) % size;
@@ -96,9 +128,12 @@ rondo_status hierarchical_allgather(struct pattern *pattern) {
   pattern->blocks = pattern->ranks;
   for (int rank = 0; rank < pattern->ranks; rank++)
     spread(&l, 0, host_of_rank(l.topology, rank), rank, rank, WHOLE_SHARE);
-  bool switched = l.network.one_port && network_has_all_jumps(&l.network);
-  return finish(&l, (switched ? bruck_allgather : breadth_first_allgather)(&l.hosts),
-                RONDO_ALLGATHER, l.rounds);
+  rondo_status status;
+  if (network_is_switch(&l.network))
+    status = bruck_allgather(&l.hosts);
+  else
+    status = breadth_first_allgather(&l.hosts);
+  return finish(&l, status, RONDO_ALLGATHER, l.rounds);
 }
 
 rondo_status hierarchical_broadcast(struct pattern *pattern) {

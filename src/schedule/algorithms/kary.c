@@ -12,8 +12,8 @@ rondo_status kary_broadcast(struct pattern *pattern) {
     int parent = (child - 1) / pattern->radix, turn = (child - 1) % pattern->radix;
     int step = holds_from[parent] + (pattern->network->one_port ? turn : 0);
     holds_from[child] = step + 1;
-    pattern_send(pattern, step, circle_rank(pattern, pattern->root + parent),
-                 circle_rank(pattern, pattern->root + child), 0, ACTION_COPY);
+    pattern_send(pattern, step, rank_after_root(pattern, parent), rank_after_root(pattern, child),
+                 0, ACTION_COPY);
   }
   return RONDO_OK;
 }

@@ -7,7 +7,7 @@
 #include "schedule/algorithm.h"
 
 static rondo_status grow(struct pattern *pattern, bool scatters) {
-  int n = pattern->ranks, root = pattern->root;
+  int n = pattern->ranks;
   int64_t k = pattern->radix, top = 1;
   int rounds = 1;
   for (; top * k < n; rounds++)
@@ -20,9 +20,9 @@ static rondo_status grow(struct pattern *pattern, bool scatters) {
     for (int64_t turn = 1; turn < k && turn * stride < n; turn++) {
       for (int64_t child = turn * stride; child < n; child += k * stride)
         for (int64_t b = child; b < (scatters ? MIN(child + stride, n) : child + 1); b++)
-          pattern_send(pattern, step, circle_rank(pattern, root + child - turn * stride),
-                       circle_rank(pattern, root + child),
-                       scatters ? circle_rank(pattern, root + b) : 0, ACTION_COPY);
+          pattern_send(pattern, step, rank_after_root(pattern, child - turn * stride),
+                       rank_after_root(pattern, child), scatters ? rank_after_root(pattern, b) : 0,
+                       ACTION_COPY);
       step += pattern->network->one_port;
     }
     step += !pattern->network->one_port;

@@ -1,25 +1,50 @@
 /* Scatter and all-to-all, where every block has one destination, as a choice of paths.
  *
- * Each piece of a block takes the cheapest path (Dijkstra 1959), where a link's price rises
- * steeply with its load. Further passes take each piece off again and let it choose afresh. That
- * approaches the routing whose busiest link finishes earliest, and pipelining then keeps that
- * link busy. Longer paths start earlier, so that all end together.
+ * The aim is the routing whose busiest link finishes earliest. We lower a smooth stand-in for that,
+ * the strain: the sum, over the links, of a high power of the time that each is busy. A piece of a
+ * block is taken off its path, the path that would add least strain is found (Moore 1959), and
+ * the piece takes the better of the two. The power rises from pass to pass, so that in the end only
+ * the busiest links count.
  *
- * Invariant: `load` counts the pieces whose current path uses each link. */
-#include "base/heap.h"
+ * Whole blocks go first, on shortest paths. On ring:4 that sends three blocks one way round and one
+ * the other. Then each block is cut into pieces, and half of the opposite block goes each way.
+ * Pipelining keeps the busiest link busy. Longer paths start earlier, so that
+ * all end together.
+ *
+ * Invariant: `load` is the weight of the pieces whose current path uses each link. */
 #include "base/util.h"
 #include "schedule/algorithm.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { MOST_PIECES = 12, PASSES = 3, MOST_RANKS_TO_SPLIT = 64 };
+enum { MOST_PIECES = 12, MOST_RANKS_TO_SPLIT = 256 };
+enum { MOST_HOPS_TO_REORDER = 32, REORDERING_SWEEPS = 4 };
+
+/* A piece should be no more than this part of the busiest link's load. */
+#define FINEST_PART (1.0 / 48)
+
+/* Each hop adds this much strain however idle its link is, which keeps paths short. */
+#define TOLL 0.02
 
 /* The arcs that all searches together may look at. Past it, one search serves several pieces. */
-#define SEARCH_BUDGET 4e7
+#define SEARCH_BUDGET_A_PAIR 200.0
+#define LEAST_SEARCH_BUDGET 8e5
+#define MOST_SEARCH_BUDGET 4e7
+
+#define UNKNOWN_PRICE (-1.0)
+
+struct pass {
+  int squarings; /* the strain's power is 2 to this */
+  bool only_shortest;
+};
+
+static const struct pass whole_passes[] = {{3, true}, {3, true}, {4, true}};
+static const struct pass split_passes[] = {{3, true},  {3, true},  {3, false}, {4, false},
+                                           {4, false}, {5, false}, {5, false}, {6, false}};
 
 struct path {
-  size_t first; /* in `arcs`, which lists it from its end backwards */
+  int first; /* in `arcs`, which lists it from its end backwards */
   int length;
 };
 
@@ -27,155 +52,403 @@ struct routing {
   struct pattern *pattern;
   const rondo_topology *topology;
   struct pool *pool;
-  int pieces;         /* of a block */
-  bool only_shortest; /* in hops */
-  double fair_time;   /* what a link would be busy if all were alike */
-  int *load;          /* by link: an arc, or in a symmetric pattern a port */
-  int *link;          /* by arc */
+  int first_source, sources;
+  int *first_piece;   /* by block, and one more */
+  struct path *paths; /* by piece */
   VECTOR(int) arcs;
+
+  int links;
+  int *link;     /* by arc: itself, or in a symmetric pattern its port */
+  double *rate;  /* by link */
+  double *load;  /* by link, in blocks of the mean size */
+  double *price; /* by link: the strain that `grain` more would add, once a search asks */
+
+  struct pass pass;
+  double grain;     /* the weight of a typical piece */
+  double unit_time; /* about what the busiest link takes */
+  int stride;       /* pieces for each search */
+
+  /* The latest search. */
   int *hops, *order, *arc_into;
-  double *price; /* by node */
-  heap frontier;
+  double *distance;
+  int *queue; /* a ring, whose size is a power of two */
+  size_t queue_mask;
+  bool *is_queued;
 };
 
-static double eighth_power(double x) { return (x * x) * (x * x) * ((x * x) * (x * x)); }
-
-/* The toll on every hop keeps paths short where the links are idle. */
-static double arc_price(const struct routing *r, int arc) {
-  double piece = 1 / arc_rate(r->pattern->network, arc) / r->fair_time;
-  return piece * (eighth_power((r->load[r->link[arc]] + 0.5) * piece) + eighth_power(0.75));
+static int pieces_of(const struct routing *r, int block) {
+  return r->first_piece[block + 1] - r->first_piece[block];
 }
 
-static void search_from(struct routing *r, int source) {
+static int block_count(const struct routing *r) { return r->sources * r->topology->nodes; }
+
+/* ---- Strain ---- */
+
+/* Far past the unit it grows in a straight line, so that no slow cable can overflow it. */
+static double strain(const struct routing *r, int link, double load) {
+  double time = load / (r->rate[link] * r->unit_time);
+  double capped = MIN(time, 16), power = capped;
+  for (int i = 0; i < r->pass.squarings; i++)
+    power *= power;
+  if (time > capped)
+    power *= time / capped;
+  return power + TOLL * (1 << r->pass.squarings) * time;
+}
+
+/* Never negative, so no search can go round a cycle. */
+static double added_strain(const struct routing *r, int link, double weight) {
+  return MAX(0, strain(r, link, r->load[link] + weight) - strain(r, link, r->load[link]));
+}
+
+static int link_of_hop(const struct routing *r, struct path path, int hop) {
+  return r->link[r->arcs.items[path.first + hop]];
+}
+
+static void add_load(struct routing *r, struct path path, double weight) {
+  for (int hop = 0; hop < path.length; hop++) {
+    int link = link_of_hop(r, path, hop);
+    r->load[link] = MAX(0, r->load[link] + weight);
+    r->price[link] = UNKNOWN_PRICE;
+  }
+}
+
+/* A path of a symmetric pattern may use a link several times, which a search cannot see. */
+static double path_strain(const struct routing *r, struct path path, double weight) {
+  double total = 0;
+  for (int hop = 0; hop < path.length; hop++) {
+    int link = link_of_hop(r, path, hop), earlier_uses = 0;
+    for (int earlier = 0; r->pattern->symmetric && earlier < hop; earlier++)
+      earlier_uses += link_of_hop(r, path, earlier) == link;
+    double load = r->load[link] + earlier_uses * weight;
+    total += strain(r, link, load + weight) - strain(r, link, load);
+  }
+  return total;
+}
+
+static int busiest_link(const struct routing *r) {
+  int busiest = 0;
+  for (int link = 1; link < r->links; link++)
+    if (r->load[link] * r->rate[busiest] > r->load[busiest] * r->rate[link])
+      busiest = link;
+  return busiest;
+}
+
+/* ---- Choosing paths ---- */
+
+/* In a symmetric pattern, a second hop in a row by one port costs more than the first. Only
+ * shortest paths are told so, since others would take detours to dodge it. */
+static double hop_price(struct routing *r, int source, int arc) {
+  int link = r->link[arc], node = arc_tail(r->topology, arc);
+  if (r->price[link] < 0)
+    r->price[link] = added_strain(r, link, r->grain);
+  bool repeats = r->pattern->symmetric && r->pass.only_shortest && node != source &&
+                 r->link[r->arc_into[node]] == link;
+  return repeats ? added_strain(r, link, 2 * r->grain) - r->price[link] : r->price[link];
+}
+
+/* A node whose distance falls joins the queue, unless it is there. On these small graphs that beats
+ * a heap. Ties go by port, so that a shape gets the same paths under any numbering. */
+static void search(struct routing *r, int source) {
   const rondo_topology *t = r->topology;
   for (int node = 0; node < t->nodes; node++)
-    r->price[node] = INFINITY;
-  r->price[source] = 0;
-  heap_push(r->pool, &r->frontier, 0, source);
-  while (r->frontier.count > 0) {
-    struct heap_entry next = heap_pop(&r->frontier);
-    int node = (int)next.item;
-    for (int port = 0; next.key == r->price[node] && port < node_degree(t, node); port++) {
+    r->distance[node] = INFINITY;
+  r->distance[source] = 0;
+  r->queue[0] = source;
+  for (size_t head = 0, tail = 1; head < tail; head++) {
+    int node = r->queue[head & r->queue_mask], degree = node_degree(t, node);
+    double so_far = r->distance[node];
+    r->is_queued[node] = false;
+    for (int port = 0; port < degree; port++) {
       int arc = port_arc(t, node, port), peer = arc_head(t, arc);
-      double price = next.key + arc_price(r, arc);
-      if (price < r->price[peer] && (!r->only_shortest || r->hops[peer] > r->hops[node])) {
-        r->price[peer] = price;
-        r->arc_into[peer] = arc;
-        heap_push(r->pool, &r->frontier, price, peer);
-      }
+      if (r->pass.only_shortest && r->hops[peer] <= r->hops[node])
+        continue;
+      double distance = so_far + hop_price(r, source, arc);
+      if (distance >= r->distance[peer])
+        continue;
+      r->distance[peer] = distance;
+      r->arc_into[peer] = arc;
+      if (!r->is_queued[peer])
+        r->queue[tail++ & r->queue_mask] = peer;
+      r->is_queued[peer] = true;
     }
   }
 }
 
-static void add_load(struct routing *r, struct path path, int amount) {
-  for (int i = 0; i < path.length; i++)
-    r->load[r->link[r->arcs.items[path.first + i]]] += amount;
+static bool same_path(const struct routing *r, struct path a, struct path b) {
+  return a.length == b.length &&
+         !memcmp(&r->arcs.items[a.first], &r->arcs.items[b.first], a.length * sizeof(int));
 }
 
-/* `paths` has the pieces for node 0, then those for node 1, and so on. */
-static rondo_status route_from(struct routing *r, int source, struct path *paths, int stride) {
+/* Gives a piece the path that the search found, if it has none or that is clearly better. */
+static rondo_status offer_path(struct routing *r, int source, int target, double weight,
+                               struct path *path) {
+  struct path found = {(int)r->arcs.count, 0};
+  for (int node = target; node != source; node = arc_tail(r->topology, r->arc_into[node])) {
+    VECTOR_PUSH(r->pool, &r->arcs, r->arc_into[node]);
+    found.length++;
+  }
+  TRY(pool_status(r->pool));
+  if (path->length == 0 || (!same_path(r, found, *path) &&
+                            path_strain(r, found, weight) < 0.999 * path_strain(r, *path, weight)))
+    *path = found;
+  else
+    r->arcs.count = found.first;
+  return pattern_expect(r->pattern, (double)r->arcs.count / 4);
+}
+
+/* `offers` counts those from this source in this pass. */
+static rondo_status route_block(struct routing *r, int source, int target, int *offers) {
+  int block = (source - r->first_source) * r->topology->nodes + target;
+  double weight = pattern_block_weight(r->pattern, block) / pieces_of(r, block);
+  struct path refused = {.length = -1};
+  for (int piece = r->first_piece[block]; piece < r->first_piece[block + 1]; piece++) {
+    struct path *path = &r->paths[piece], before = *path;
+    if (same_path(r, before, refused) || (weight == 0 && before.length > 0))
+      continue;
+    add_load(r, before, -weight);
+    if ((*offers)++ % r->stride == 0)
+      search(r, source);
+    TRY(offer_path(r, source, target, weight, path));
+    add_load(r, *path, weight);
+    if (same_path(r, before, *path))
+      refused = before; /* and so would the others on that path */
+  }
+  return RONDO_OK;
+}
+
+static rondo_status run_pass(struct routing *r, struct pass pass) {
   const rondo_topology *t = r->topology;
-  topology_search(t, source, r->hops, r->order);
-  for (int piece = 0, routed = 0; piece < r->pieces; piece++)
-    for (int i = 1; i < t->nodes; i++) {
-      struct path *path = &paths[r->order[i] * r->pieces + piece];
-      add_load(r, *path, -1);
-      if (routed++ % stride == 0)
-        search_from(r, source);
-      TRY(pool_status(r->pool));
-      *path = (struct path){r->arcs.count, 0};
-      for (int node = r->order[i]; node != source; node = arc_tail(t, r->arc_into[node])) {
-        VECTOR_PUSH(r->pool, &r->arcs, r->arc_into[node]);
-        path->length++;
+  int busiest = busiest_link(r);
+  if (r->load[busiest] > 0)
+    r->unit_time = r->load[busiest] / r->rate[busiest];
+  r->pass = pass;
+  for (int link = 0; link < r->links; link++)
+    r->price[link] = UNKNOWN_PRICE;
+  for (int source = r->first_source; source < r->first_source + r->sources; source++) {
+    topology_search(t, source, r->hops, r->order);
+    for (int i = 1, offers = 0; i < t->nodes; i++)
+      TRY(route_block(r, source, r->order[i], &offers));
+  }
+  return RONDO_OK;
+}
+
+/* A large network gets only the first passes, and fewer searches in each. */
+static rondo_status run_passes(struct routing *r, const struct pass *passes, int count,
+                               double share_of_budget) {
+  const rondo_topology *t = r->topology;
+  double budget = SEARCH_BUDGET_A_PAIR * t->nodes * t->nodes;
+  budget = share_of_budget * MIN(MAX(budget, LEAST_SEARCH_BUDGET), MOST_SEARCH_BUDGET);
+  double searches = budget / (2.0 * t->cables) / r->sources; /* from each source */
+  count = (int)MAX(1, MIN(count, 2 * searches));
+  double offers = (double)count * t->nodes * (r->grain < 1 ? 2 : 1);
+  r->stride = (int)MIN(1 + offers / searches, (double)t->nodes * MOST_PIECES);
+  for (int i = 0; i < count; i++)
+    TRY(run_pass(r, passes[i]));
+  return RONDO_OK;
+}
+
+/* Halves and thirds are what even shapes need, so the number divides MOST_PIECES. */
+static int pieces_for(double weight, double finest) {
+  static const int choices[] = {1, 2, 4, 6};
+  for (size_t i = 0; i < COUNT_OF(choices); i++)
+    if (weight <= choices[i] * finest)
+      return choices[i];
+  return MOST_PIECES;
+}
+
+/* Cuts each whole block into pieces, which start on its path. Those of a symmetric pattern start
+ * afresh, so that each block spreads over all its shortest paths and every step can be even. */
+static rondo_status split_blocks(struct routing *r) {
+  double finest = FINEST_PART * r->load[busiest_link(r)];
+  if (r->pattern->symmetric) /* a piece may load one link at each hop along a side */
+    finest /= MAX(1, r->topology->diameter / r->topology->dimensions);
+  int blocks = block_count(r);
+  for (int block = 0; block < blocks; block++)
+    r->first_piece[block + 1] =
+        r->first_piece[block] + pieces_for(pattern_block_weight(r->pattern, block), finest);
+  struct path *paths = POOL_NEW(r->pool, struct path, r->first_piece[blocks]);
+  TRY(pool_status(r->pool));
+  if (r->pattern->symmetric)
+    memset(r->load, 0, r->links * sizeof *r->load);
+  else
+    for (int block = 0; block < blocks; block++)
+      for (int piece = r->first_piece[block]; piece < r->first_piece[block + 1]; piece++)
+        paths[piece] = r->paths[block];
+  r->paths = paths;
+  r->grain = 1.0 / pieces_for(1, finest);
+  return RONDO_OK;
+}
+
+/* ---- From paths to moves ---- */
+
+/* The load of a symmetric pattern, by step and port. */
+struct timetable {
+  int steps;
+  double *load;
+};
+
+static double *load_at_hop(const struct routing *r, struct timetable table, int hop) {
+  return &table.load[(size_t)(table.steps - 1 - hop) * r->links];
+}
+
+static void enter(const struct routing *r, struct timetable table, struct path path,
+                  double weight) {
+  for (int hop = 0; hop < path.length; hop++)
+    load_at_hop(r, table, hop)[link_of_hop(r, path, hop)] += weight;
+}
+
+/* Takes next the hop whose port has had the least part of its load in that step. */
+static void reorder_hops(const struct routing *r, struct timetable table, struct path path,
+                         double weight) {
+  int *arcs = &r->arcs.items[path.first];
+  for (int hop = path.length - 1, node = 0; hop >= 0; hop--) {
+    const double *load = load_at_hop(r, table, hop);
+    int best = hop;
+    for (int other = 0; other < hop; other++) {
+      int port = r->link[arcs[other]], best_port = r->link[arcs[best]];
+      if ((load[port] + weight / 2) / r->load[port] <
+          (load[best_port] + weight / 2) / r->load[best_port] - 1e-9)
+        best = other;
+    }
+    int port = r->link[arcs[best]];
+    arcs[best] = arcs[hop];
+    arcs[hop] = port_arc(r->topology, node, port);
+    node = port_peer(r->topology, node, port);
+  }
+}
+
+static rondo_status unshare_paths(struct routing *r) {
+  for (int piece = 0; piece < r->first_piece[block_count(r)]; piece++) {
+    struct path shared = r->paths[piece];
+    r->paths[piece].first = (int)r->arcs.count;
+    for (int hop = 0; hop < shared.length; hop++)
+      VECTOR_PUSH(r->pool, &r->arcs, r->arcs.items[shared.first + hop]);
+  }
+  return pool_status(r->pool);
+}
+
+/* In a symmetric pattern, the hops of a path lead to the same end in any order. We order them so
+ * that every step loads the ports alike, which makes a short pipeline as good as a long one. */
+static rondo_status even_out_steps(struct routing *r, int steps) {
+  struct timetable table = {steps, POOL_NEW(r->pool, double, (size_t)steps * r->links)};
+  TRY(unshare_paths(r));
+  for (int sweep = 0; sweep < REORDERING_SWEEPS; sweep++)
+    for (int place = 0; place < r->topology->nodes; place++) {
+      int block = node_at(r->topology, place);
+      double weight = 1.0 / pieces_of(r, block);
+      for (int piece = r->first_piece[block]; piece < r->first_piece[block + 1]; piece++) {
+        if (sweep > 0)
+          enter(r, table, r->paths[piece], -weight);
+        reorder_hops(r, table, r->paths[piece], weight);
+        enter(r, table, r->paths[piece], weight);
       }
-      TRY(pool_status(r->pool));
-      TRY(pattern_expect(r->pattern, (double)r->arcs.count / PASSES));
-      add_load(r, *path, 1);
     }
   return RONDO_OK;
 }
 
 /* Pieces on the same path travel as one. */
-static void add_block(struct routing *r, struct path *paths, int block, int steps) {
-  for (int i = 0, placed = 0; i < r->pieces; i++) {
-    int length = paths[i].length, together = 0;
-    const int *arcs = &r->arcs.items[paths[i].first];
-    for (int j = i; length > 0 && j < r->pieces; j++)
-      if (paths[j].length == length &&
-          !memcmp(&r->arcs.items[paths[j].first], arcs, length * sizeof *arcs)) {
+static void add_block(struct routing *r, int block, int steps) {
+  struct path *paths = &r->paths[r->first_piece[block]];
+  int pieces = pieces_of(r, block);
+  for (int i = 0, placed = 0; i < pieces; i++) {
+    struct path path = paths[i];
+    int together = 0;
+    for (int j = i; path.length > 0 && j < pieces; j++)
+      if (same_path(r, paths[j], path)) {
         paths[j].length = 0;
         together++;
       }
-    for (int hop = 0; hop < length; hop++)
-      pattern_copy(r->pattern, steps - 1 - hop, arcs[hop], block,
-                   share_of(placed, placed + together, r->pieces));
+    for (int hop = 0; hop < path.length; hop++)
+      pattern_copy(r->pattern, steps - 1 - hop, r->arcs.items[path.first + hop], block,
+                   share_of(placed, placed + together, pieces));
     placed += together;
   }
 }
 
-/* Returns the hops of all blocks together, if each took a shortest path. */
-static double estimate_load(struct routing *r, int first_source, bool from_all) {
+static rondo_status add_moves(struct routing *r) {
+  int steps = 0;
+  for (int piece = 0; piece < r->first_piece[block_count(r)]; piece++)
+    steps = MAX(steps, r->paths[piece].length);
+  if (r->pattern->symmetric && steps <= MOST_HOPS_TO_REORDER)
+    TRY(even_out_steps(r, steps));
+  for (int block = 0; block < block_count(r); block++)
+    add_block(r, block, steps);
+  return RONDO_OK;
+}
+
+/* ---- The algorithms ---- */
+
+/* Numbers the links, and guesses the busiest one's time as if all were alike. Returns the hops of
+ * one source's blocks together, if each took a shortest path. */
+static double survey(struct routing *r, bool from_all) {
   const rondo_topology *t = r->topology;
   double hops = 0, rate = 0;
-  topology_search(t, first_source, r->hops, r->order);
+  topology_search(t, r->first_source, r->hops, r->order);
   for (int node = 0; node < t->nodes; node++) {
     hops += r->hops[node];
     for (int port = 0; port < node_degree(t, node); port++) {
       int arc = port_arc(t, node, port);
       r->link[arc] = r->pattern->symmetric ? port : arc;
-      rate += from_all || node == first_source ? arc_rate(r->pattern->network, arc) : 0;
+      r->rate[r->link[arc]] = arc_rate(r->pattern->network, arc);
+      if (from_all || node == r->first_source)
+        rate += arc_rate(r->pattern->network, arc);
     }
   }
-  r->fair_time = r->pieces * (from_all ? hops * t->nodes : t->nodes - 1) / rate;
+  r->unit_time = (from_all ? hops * t->nodes : t->nodes - 1) / rate;
   return hops;
+}
+
+static rondo_status begin(struct routing *r, bool from_all) {
+  const rondo_topology *t = r->topology;
+  int blocks = block_count(r);
+  r->first_piece = POOL_NEW(r->pool, int, blocks + 1);
+  r->paths = POOL_NEW(r->pool, struct path, blocks);
+  r->links = pattern_links(r->pattern);
+  r->link = POOL_NEW(r->pool, int, 2 * t->cables);
+  r->rate = POOL_NEW(r->pool, double, r->links);
+  r->load = POOL_NEW(r->pool, double, r->links);
+  r->price = POOL_NEW(r->pool, double, r->links);
+  r->hops = POOL_NEW(r->pool, int, t->nodes);
+  r->order = POOL_NEW(r->pool, int, t->nodes);
+  r->arc_into = POOL_NEW(r->pool, int, t->nodes);
+  r->distance = POOL_NEW(r->pool, double, t->nodes);
+  r->queue_mask = ((size_t)1 << log2_up(t->nodes)) - 1;
+  r->queue = POOL_NEW(r->pool, int, r->queue_mask + 1);
+  r->is_queued = POOL_NEW(r->pool, bool, t->nodes);
+  VECTOR_PUSH(r->pool, &r->arcs, 0); /* so that an empty path has an address */
+  TRY(pool_status(r->pool));
+  TRY(pattern_expect(r->pattern, r->sources * survey(r, from_all)));
+  for (int block = 0; block <= blocks; block++)
+    r->first_piece[block] = block;
+  r->grain = 1;
+  return RONDO_OK;
 }
 
 static rondo_status build(struct pattern *pattern, bool from_all, bool splits) {
   const rondo_topology *t = pattern->network->topology;
-  int n = t->nodes, first_source = from_all ? 0 : pattern->root;
+  int n = t->nodes;
   if (from_all && n > GRAPH_MAX_NODES)
     return FAIL(RONDO_TOO_LARGE, "it is limited to %d ranks", GRAPH_MAX_NODES);
   pattern->blocks = from_all ? n * n : n;
-  pattern->symmetric = from_all && network_is_symmetric(pattern->network);
-  int sources = from_all && !pattern->symmetric ? n : 1;
-  int pieces = !splits || n > MOST_RANKS_TO_SPLIT ? 1
-               : network_is_symmetric(pattern->network)
-                   ? MIN(MAX(node_degree(t, 0), 1), MOST_PIECES)
-                   : MOST_PIECES;
-  TRY(pattern_expect(pattern, (double)sources * n));
-
+  pattern->symmetric = from_all && network_is_symmetric(pattern->network) && !pattern->starts;
   SCOPED_POOL(pool);
   struct routing r = {.pattern = pattern,
                       .topology = t,
                       .pool = &pool,
-                      .pieces = pieces,
-                      .only_shortest = !splits,
-                      .load = POOL_NEW(&pool, int, 2 * t->cables),
-                      .link = POOL_NEW(&pool, int, 2 * t->cables),
-                      .hops = POOL_NEW(&pool, int, n),
-                      .order = POOL_NEW(&pool, int, n),
-                      .arcs = {POOL_NEW(&pool, int, n), 0, n},
-                      .arc_into = POOL_NEW(&pool, int, n),
-                      .price = POOL_NEW(&pool, double, n)};
-  size_t per_source = (size_t)n * pieces;
-  struct path *paths = POOL_NEW(&pool, struct path, sources * per_source);
-  TRY(pool_status(&pool));
+                      .first_source = from_all ? 0 : pattern->root,
+                      .sources = from_all && !pattern->symmetric ? n : 1};
+  TRY(pattern_expect(pattern, (double)r.sources * n));
   if (n == 1)
     return RONDO_OK;
-  TRY(pattern_expect(pattern, sources * estimate_load(&r, first_source, from_all)));
-
-  double work = (double)sources * (double)per_source * 2 * t->cables;
-  int stride = (int)MIN(1 + work / SEARCH_BUDGET, (double)per_source);
-  for (int pass = 0; pass < (work * PASSES < SEARCH_BUDGET ? PASSES : 1); pass++)
-    for (int s = 0; s < sources; s++)
-      TRY(route_from(&r, first_source + s, &paths[s * per_source], stride));
-
-  int steps = 0;
-  for (size_t i = 0; i < sources * per_source; i++)
-    steps = MAX(steps, paths[i].length);
-  for (int block = 0; block < sources * n; block++)
-    add_block(&r, &paths[(size_t)block * pieces], block, steps);
-  return RONDO_OK;
+  TRY(begin(&r, from_all));
+  bool has_choices = t->cables >= n; /* as a tree has not */
+  TRY(run_passes(&r, whole_passes, splits || !has_choices ? 1 : COUNT_OF(whole_passes), 0.25));
+  if (!splits || !has_choices)
+    return add_moves(&r);
+  if (n <= MOST_RANKS_TO_SPLIT)
+    TRY(split_blocks(&r));
+  TRY(run_passes(&r, split_passes, COUNT_OF(split_passes), 1));
+  return add_moves(&r);
 }
 
 rondo_status shortest_path_scatter(struct pattern *pattern) { return build(pattern, false, false); }

@@ -5,8 +5,8 @@
 
 rondo_status ring_broadcast(struct pattern *pattern) {
   for (int step = 0; step < pattern->ranks - 1; step++)
-    pattern_send(pattern, step, circle_rank(pattern, pattern->root + step),
-                 circle_rank(pattern, pattern->root + step + 1), 0, ACTION_COPY);
+    pattern_send(pattern, step, rank_after_root(pattern, step), rank_after_root(pattern, step + 1),
+                 0, ACTION_COPY);
   return RONDO_OK;
 }
 
@@ -15,9 +15,9 @@ rondo_status ring_allgather(struct pattern *pattern) {
   TRY(pattern_expect(pattern, (double)senders * pattern->ranks));
   pattern->blocks = pattern->ranks;
   for (int step = 0; step < pattern->ranks - 1; step++)
-    for (int rank = 0; rank < senders; rank++)
-      pattern_send(pattern, step, rank, circle_rank(pattern, rank + 1),
-                   circle_rank(pattern, rank - step), ACTION_COPY);
+    for (int place = 0; place < senders; place++)
+      pattern_send(pattern, step, circle_rank(pattern, place), circle_rank(pattern, place + 1),
+                   circle_rank(pattern, place - step), ACTION_COPY);
   return RONDO_OK;
 }
 
@@ -27,7 +27,7 @@ rondo_status ring_allreduce(struct pattern *pattern) {
   for (size_t i = 0, count = pattern->moves.count; i < count; i++) {
     struct move sum = pattern->moves.items[i];
     pattern->moves.items[i].step += pattern->ranks - 1;
-    sum.block = circle_rank(pattern, sum.block - 1);
+    sum.block = circle_rank(pattern, node_place(pattern->network->topology, sum.block) - 1);
     sum.action = ACTION_REDUCE;
     pattern_add(pattern, sum);
   }

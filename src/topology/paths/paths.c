@@ -110,7 +110,8 @@ static rondo_status arcs_in_hyperring(rondo_paths *paths, const rondo_topology *
 rondo_status paths_avoiding(const rondo_topology *t, int from, int to, const bool *cut,
                             const rondo_paths_options *options, rondo_paths **paths) {
   TRY(begin(t->nodes, from, to, options, paths));
-  bool whole_hyperring = !cut && t->symmetric && !strncmp(t->name, "hyperring:", 10);
+  bool whole_hyperring = !cut && t->shape && !strncmp(t->shape, "hyperring:", 10) &&
+                         !strcmp(t->name, t->shape) && !t->order && t->strands == 1;
   return end(whole_hyperring ? arcs_in_hyperring(*paths, t) : paths_by_flow(*paths, t, cut), paths);
 }
 

@@ -57,5 +57,6 @@ rondo_status rondo_paths_draw(const rondo_paths *paths, const rondo_topology *to
   nodes[paths->from].fill = nodes[paths->to].fill = SVG_INK;
   for (size_t i = 0; i < paths->failed_count; i++)
     nodes[paths->failed[i]] = (struct node_style){.crossed_out = true, .tooltip = "failed"};
-  return topology_draw(topology, &(struct drawing){title, nodes, arcs, legend, count}, file);
+  return topology_draw(topology,
+                       &(struct drawing){title, nodes, arcs, legend, .legend_count = count}, file);
 }

@@ -1,0 +1,62 @@
+"""Joining a job, and leaving it when the program ends."""
+import atexit
+import os
+import queue
+import sys
+import threading
+from typing import Any
+
+from . import _core
+from ._communicator import Communicator, open_jobs
+from ._errors import InvalidError
+
+Option = str | float | os.PathLike[str] | None
+
+
+def _join(settings: dict[str, object], outcomes: "queue.SimpleQueue[Any]") -> None:
+    try:
+        outcomes.put(_core.init(settings))
+    except Exception as error:
+        outcomes.put(error)
+
+
+def init(**options: Option) -> Communicator:
+    """Joins a job, and returns once all its ranks have.
+
+    The rank and the size come from the launcher, and the rest from the RONDO_ variables. An option
+    overrules its variable, and is named like it: `topology="ring:4"`, `bandwidth="25Gbit"`. The
+    exception is `ranks`, for RONDO_SIZE.
+
+    The job is closed when the program ends, if not before.
+    """
+    settings: dict[str, object] = {
+        name: os.fspath(value) if isinstance(value, os.PathLike) else value
+        for name, value in options.items() if value is not None}
+    # The library cannot be interrupted until it has a job, so Ctrl-C ends a wait for a thread.
+    outcomes: "queue.SimpleQueue[Any]" = queue.SimpleQueue()
+    threading.Thread(target=_join, args=(settings, outcomes), daemon=True).start()
+    outcome = outcomes.get()
+    if isinstance(outcome, Exception):
+        raise outcome
+    job = Communicator(*outcome)
+    open_jobs.add(job)
+    return job
+
+
+def uncaught_exception() -> BaseException | None:
+    """What is ending the program. A prompt also leaves its last exception there."""
+    return None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
+
+
+@atexit.register
+def _close_jobs() -> None:
+    """A rank that just left would look dead to those that still need it to pass their data on."""
+    cause = uncaught_exception()
+    for job in list(open_jobs):
+        if cause is not None:
+            job._give_up(cause)
+            continue
+        try:
+            job.close()
+        except InvalidError as daemon_is_in_a_call:
+            job._give_up(daemon_is_in_a_call)

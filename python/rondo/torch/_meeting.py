@@ -1,0 +1,117 @@
+"""Turns ranks that PyTorch has brought together, and that share its store, into a rondo job.
+
+Each rank puts a card in the store, with its machine and its address. From all the cards come what
+the RONDO_ variables leave open: a name for the job, a secret, and a host file. The job itself is an
+ordinary one, with its own connections and heartbeats.
+"""
+import itertools
+import json
+import os
+import secrets
+import socket
+import tempfile
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from torch._C._distributed_c10d import PrefixStore, Store
+
+import rondo
+
+from .._job import Option
+
+
+class _Card(NamedTuple):
+    machine: str  # the same for ranks that share a loopback device
+    address: str  # the machine's own, on the way to the store
+    store_address: str  # as the machine knows it
+    job: str  # rank 0's counts, as does its secret
+    secret: str
+
+
+def default_progress() -> str:
+    """DDP and FSDP count on calls moving while they compute."""
+    return os.environ.get("RONDO_PROGRESS") or "thread"
+
+
+def _store_host(store: Any) -> str:
+    while isinstance(store, PrefixStore):
+        store = store.underlying_store
+    return getattr(store, "host", None) or socket.gethostname()
+
+
+def _find_addresses(store: Store) -> tuple[str, str]:
+    """Empty if they cannot be found, which matters only if they are needed."""
+    try:
+        found = socket.getaddrinfo(_store_host(store), 1, type=socket.SOCK_DGRAM)
+    except OSError:
+        found = []
+    for family, kind, _, _, target in sorted(found):  # IPv4 first
+        try:
+            with socket.socket(family, kind) as probe:
+                probe.connect(target)  # which looks up a route, and sends nothing
+                return probe.getsockname()[0], str(target[0])
+        except OSError:
+            continue
+    return "", ""
+
+
+def _own_card(store: Store) -> _Card:
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    address, store_address = _find_addresses(store)
+    return _Card(f"{boot} {os.stat('/proc/self/ns/net').st_ino}",
+                 os.environ.get("RONDO_HOST") or address, store_address,
+                 f"torch-{secrets.token_hex(8)}", secrets.token_hex(32))
+
+
+def _is_outward(address: str) -> bool:
+    try:
+        return not ip_address(address).is_loopback
+    except ValueError:
+        return bool(address)  # a name
+
+
+def _address_of(rank: int, cards: list[_Card]) -> str:
+    """The store's own machine may know itself only as 127.0.1.1, but the others know better."""
+    own = cards[rank]
+    candidates = [own.address]
+    if own.store_address:
+        candidates += {card.store_address for card in cards if card.address != card.store_address}
+    outward = list(filter(_is_outward, candidates))
+    if not outward:
+        raise rondo.InvalidError(f"rank {rank} has no address that other machines can reach; set "
+                                 "RONDO_HOST there, or RONDO_CLUSTER or RONDO_HOSTFILE everywhere")
+    return outward[0] if _is_outward(own.address) else min(outward)
+
+
+def _host_file(cards: list[_Card]) -> str:
+    addresses = [_address_of(rank, cards) for rank in range(len(cards))]
+    lines = []
+    for address, ranks in itertools.groupby(addresses):
+        host = f"[{address}]" if ":" in address else address
+        lines.append(f"{host}:{len(list(ranks))}\n")
+    return "".join(lines)
+
+
+def _join(cards: list[_Card], rank: int) -> rondo.Communicator:
+    options: dict[str, Option] = {"rank": rank, "ranks": len(cards), "job": cards[0].job,
+                                  "progress": default_progress()}
+    if not any(os.environ.get(name) for name in ("RONDO_SECRET", "RONDO_SECRET_FILE")):
+        options["secret"] = cards[0].secret
+    is_placed = os.environ.get("RONDO_CLUSTER") or os.environ.get("RONDO_HOSTFILE")
+    if is_placed or len({card.machine for card in cards}) == 1:
+        return rondo.init(**options)
+    with tempfile.NamedTemporaryFile("w", prefix="rondo-hosts-") as hosts:
+        hosts.write(_host_file(cards))
+        hosts.flush()
+        return rondo.init(hostfile=hosts.name, **options)
+
+
+def meet(store: Store, rank: int, ranks: int) -> rondo.Communicator:
+    """All the ranks call it."""
+    attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+    keys = [f"rondo/{attempt}/{each}" for each in range(ranks)]
+    store.set(keys[rank], json.dumps(_own_card(store)))
+    job = _join([_Card(*json.loads(store.get(key))) for key in keys], rank)
+    store.delete_key(keys[rank])  # all have read it, and a later job may use the same store
+    return job

@@ -1,0 +1,117 @@
+"""Which rondo job a process group belongs to, and when that job begins and ends.
+
+The first group of some ranks starts a job, and its shutdown ends it. Every group among those ranks
+is then a group of that job.
+"""
+import atexit
+from array import array
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any, Sequence
+
+import torch.distributed as dist
+
+import rondo
+
+from .._job import Option, uncaught_exception
+from ._meeting import default_progress, meet
+from ._process_group import ProcessGroup
+from ._store import CableStore
+
+
+class _Job:
+    def __init__(self, comm: rondo.Communicator, members: Sequence[int],
+                 store: CableStore | None = None) -> None:
+        self.comm = comm
+        self.members = list(members)  # PyTorch's global ranks, by rank in the job
+        self.store = store
+        self.groups: list[ProcessGroup] = []  # the first is the one that started it
+
+    def add_group(self, ranks: Sequence[int], timeout: timedelta) -> ProcessGroup:
+        if not self.groups and list(ranks) == self.members:
+            comm = self.comm
+        else:
+            comm = self.comm.group(map(self.members.index, ranks))
+        self.groups.append(ProcessGroup(comm, timeout, self.remove_group))
+        return self.groups[-1]
+
+    def remove_group(self, group: ProcessGroup) -> None:
+        if self.groups and group is self.groups[0]:
+            self.close()
+        elif group in self.groups:
+            self.groups.remove(group)
+            group.waiters.close()
+            with suppress(rondo.PeerFailedError, rondo.AbortedError):
+                group.communicator.close()
+
+    def _await_other_ranks(self) -> rondo.Error | None:
+        """Until they have all come, they may use the store. Returns the job's failure, if any."""
+        self.comm.timeout = None  # rank 0 may still be saving the model, for however long
+        try:
+            self.comm.barrier()
+        except rondo.Error as failure:
+            return failure
+        return None
+
+    def close(self) -> None:
+        """It raises no failure of the job's, since this rank has all its results or an error."""
+        _jobs.remove(self)
+        groups, self.groups = self.groups, []
+        for group in groups:
+            group.waiters.close()
+        failure = self._await_other_ranks()
+        if self.store:
+            self.store.close()
+        if failure:
+            self.comm._give_up(failure)
+        with suppress(rondo.PeerFailedError):
+            self.comm.close()
+
+
+_jobs: list[_Job] = []
+
+
+def create_process_group(options: Any) -> ProcessGroup:
+    """PyTorch calls it on the group's members. For the default group, it lists no ranks."""
+    ranks = options.global_ranks_in_group or range(options.group_size)
+    for job in _jobs:
+        if set(ranks) <= set(job.members):
+            return job.add_group(ranks, options.timeout)
+    comm = meet(options.store, options.group_rank, options.group_size)
+    # Ranks that find their own cabling number themselves, and perhaps not as PyTorch did.
+    members = array("i", ranks)
+    comm.allgather(array("i", [ranks[options.group_rank]]), members)
+    _jobs.append(_Job(comm, members))
+    return _jobs[-1].add_group(ranks, options.timeout)
+
+
+def join_job(**options: Option) -> tuple[CableStore, int, int]:
+    """The store, the rank and the size, from rondo's own settings."""
+    comm = rondo.init(**{"progress": default_progress(), **options})
+    store = CableStore(comm)
+    _jobs.append(_Job(comm, range(comm.size), store))
+    return store, comm.rank, comm.size
+
+
+def init_process_group(*, timeout: timedelta | None = None, **options: Option) -> CableStore:
+    """Starts torch.distributed from rondo's own settings, with no TCPStore and so with no routes.
+
+    The options are those of `rondo.init`. Returns the store, which works over the cables.
+    """
+    if dist.is_initialized():
+        raise ValueError("torch.distributed has been initialized already")
+    store, rank, size = join_job(**options)
+    if timeout is not None:
+        store.set_timeout(timeout)
+    dist.init_process_group("rondo", timeout=timeout, store=store, rank=rank, world_size=size)
+    return store
+
+
+@atexit.register
+def _close_jobs() -> None:
+    """Runs before the package's own handler, which would find our threads still in their calls."""
+    cause = uncaught_exception()
+    for job in list(_jobs):
+        if cause is not None:
+            job.comm.abort(ascii(cause))
+        job.close()

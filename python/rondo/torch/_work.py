@@ -1,0 +1,180 @@
+"""A call of the back end that may still be running.
+
+rondo's own thread moves the data. Whoever first waits for the work, or finds it complete, copies
+the results back. PyTorch's futures need somebody to complete them, so asking for one hands the work
+to a thread that waits for it.
+"""
+import queue
+import threading
+from datetime import timedelta
+from typing import Callable, Sequence
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+from torch.futures import Future
+
+import rondo
+
+from .._request import attempts
+from ._staging import Staging
+
+
+class Waiters:
+    """Threads, as many as there are tasks at once: a future's callback may wait for another future.
+
+    Those of concurrent.futures would be joined before a failing program could abort its job.
+    """
+
+    def __init__(self) -> None:
+        self._tasks: queue.Queue[Callable[[], None] | None] = queue.Queue()
+        self._idle = threading.Semaphore(0)
+        self._threads: list[threading.Thread] = []
+
+    def submit(self, task: Callable[[], None]) -> None:
+        self._tasks.put(task)
+        if not self._idle.acquire(blocking=False):
+            thread = threading.Thread(target=self._serve, name="rondo-future", daemon=True)
+            self._threads.append(thread)
+            thread.start()
+
+    def _serve(self) -> None:
+        while task := self._tasks.get():
+            task()
+            del task  # and with it the tensors
+            self._idle.release()
+            self._tasks.task_done()
+        self._tasks.task_done()  # or a second close would wait for it
+
+    def close(self) -> None:
+        """Waits for the tasks, also for those that they submit."""
+        self._tasks.join()
+        for _ in self._threads:
+            self._tasks.put(None)
+        for thread in self._threads:
+            thread.join()
+        self._threads = []
+        self._idle = threading.Semaphore(0)
+
+
+def seconds_in(timeout: timedelta | None) -> float | None:
+    """PyTorch writes "no timeout" as zero or less."""
+    return timeout.total_seconds() if timeout and timeout > timedelta(0) else None
+
+
+class Finished(dist.Work):
+    """Stands for any blocking call that has left nothing to do."""
+
+    def is_completed(self) -> bool:
+        return True
+
+    def wait(self, timeout: timedelta | None = None) -> bool:
+        return True
+
+
+class Work(dist.Work):
+    """What torch.distributed returns for async_op=True."""
+
+    def __init__(self, results: Sequence[Tensor], waiters: Waiters, blocks: bool) -> None:
+        super().__init__()
+        self.staging = Staging()
+        self.blocks = blocks  # the caller will wait at once, so no request is needed
+        self.requests: list[rondo.Request] = []
+        self.parts: list[Work] = []  # of a coalesced call
+        self.expected_bytes: int | None = None  # of a receive
+        self.timeout: float | None = None  # of this call alone
+        self._results = list(results)
+        self._waiters = waiters
+        self._lock = threading.Lock()  # held while it is being finished
+        self._has_ended = False
+        self._error: Exception | None = None
+        self._source = -1
+        self._future: Future[list[Tensor]] | None = None
+
+    def _note(self, arrival: rondo.Arrival) -> None:
+        self._source = arrival.source
+        if arrival.length != self.expected_bytes:
+            raise rondo.MismatchError(f"rank {arrival.source} sent {arrival.length} bytes, but the "
+                                      f"tensor that receives them has {self.expected_bytes}")
+
+    def _finish(self) -> None:
+        """With the lock."""
+        if self._has_ended:
+            return
+        try:
+            for part in self.parts:
+                part.wait()
+            for request in self.requests:
+                if arrival := request.wait():
+                    self._note(arrival)
+            self.staging.deliver()
+        except Exception as error:
+            self._error = error
+        self._has_ended = True
+
+    def _requests_have_ended(self) -> bool:
+        try:
+            return all(request.test() for request in self.requests)
+        except rondo.Error:
+            return True  # and waiting raises it again
+
+    def is_completed(self) -> bool:
+        if not self._has_ended and self._lock.acquire(blocking=False):
+            try:
+                if self._requests_have_ended() and all(part.is_completed() for part in self.parts):
+                    self._finish()
+            finally:
+                self._lock.release()
+        return self._has_ended
+
+    def wait(self, timeout: timedelta | None = None) -> bool:
+        """A timeout given here raises TimedOutError, and leaves the call and the job going."""
+        seconds = seconds_in(timeout) or self.timeout
+        if seconds and not any(self.is_completed() for _ in attempts(seconds)):
+            raise rondo.TimedOutError(f"the call has not ended after {seconds:g} s")
+        with self._lock:
+            self._finish()
+        if self._error:
+            raise self._error
+        self.synchronize()
+        return True
+
+    def synchronize(self) -> None:
+        self.staging.hold_back_current_streams()
+        for part in self.parts:
+            part.synchronize()
+
+    def is_success(self) -> bool:
+        return self._error is None
+
+    def exception(self) -> Exception | None:
+        return self._error
+
+    def result(self) -> list[Tensor]:
+        self.wait()
+        return self._results
+
+    def _source_rank(self) -> int:
+        return self._source
+
+    source_rank = _source_rank
+
+    def _complete(self, promise: Future[list[Tensor]]) -> None:
+        try:
+            self.wait()
+        except Exception as error:
+            promise.set_exception(error)  # type: ignore[arg-type]
+        else:
+            promise.set_result(self._results)
+
+    def get_future(self) -> Future[list[Tensor]]:
+        if self._future is None:
+            promise: Future[list[Tensor]] = torch.futures.Future(devices=[*self.staging.streams])
+            # C++ takes the exception of set_exception for a value, and DDP then crashes. One that
+            # a callback raises is an error to C++ too.
+            self._future = promise.then(lambda done: done.wait())
+            if self.is_completed():
+                self._complete(promise)
+            else:
+                self._waiters.submit(lambda: self._complete(promise))
+        return self._future

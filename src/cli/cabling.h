@@ -1,0 +1,21 @@
+/* What the commands that show cables share. */
+#ifndef RONDO_CLI_CABLING_H
+#define RONDO_CLI_CABLING_H
+
+#include "cli.h"
+
+/* The port's name at one end of a cable, if its address has one; or NULL. */
+const char *cabling_port(const rondo_topology *t, int cable, int end);
+
+/* Whether its cables have no addresses. */
+bool cabling_is_design(const rondo_topology *t);
+
+/* Whether a cable joins two ranks of one machine. */
+bool cabling_is_inside(const rondo_topology *t, int cable);
+
+json_t *cabling_cable_json(const rondo_topology *t, int cable);
+
+/* Writes a new cluster file, or exits. */
+void cabling_write(const rondo_topology *t, const char *path, double rate);
+
+#endif

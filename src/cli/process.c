@@ -1,0 +1,101 @@
+#include "process.h"
+
+#include "cli.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+pid_t fork_tied(int signal) {
+  pid_t parent = getpid(), pid = fork();
+  if (pid < 0)
+    cli_exit(EXIT_FAILED, "cannot start a process: %m");
+  if (pid == 0 && (prctl(PR_SET_PDEATHSIG, signal) || getppid() != parent))
+    _exit(EXIT_FAILED);
+  return pid;
+}
+
+int open_signals(const int *numbers) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (; *numbers; numbers++) {
+    struct sigaction action;
+    sigaction(*numbers, NULL, &action);
+    if (*numbers != SIGHUP || action.sa_handler != SIG_IGN) /* as under nohup */
+      sigaddset(&set, *numbers);
+  }
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGCHLD, SIG_DFL);
+  sigprocmask(SIG_BLOCK, &set, NULL);
+  int fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+  if (fd < 0)
+    cli_exit(EXIT_FAILED, "cannot watch for signals: %m");
+  return fd;
+}
+
+void restore_signals(void) {
+  for (int number = 1; number < NSIG; number++)
+    signal(number, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* Ranks that wake each other tend to pile up on one core, where they run in turns. So each rank
+ * keeps to its own share of the cores; or to one, if there are too few and they divide evenly. */
+void bind_to_cores(int rank, int ranks) {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores))
+    return;
+  int count = CPU_COUNT(&cores), shares = MIN(ranks, count);
+  if (ranks % shares != 0)
+    return;
+  for (int core = 0, index = 0; index < count; core++)
+    if (CPU_ISSET(core, &cores) && index++ * shares / count != rank % shares)
+      CPU_CLR(core, &cores);
+  sched_setaffinity(0, sizeof cores, &cores);
+}
+
+void raise_descriptor_limit(void) {
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_NOFILE, &limit))
+    return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+const char *own_path(void) {
+  static char path[PATH_MAX];
+  if (!*path && readlink("/proc/self/exe", path, sizeof path - 1) < 0)
+    cli_exit(EXIT_FAILED, "cannot find this program's own file: %m");
+  return path;
+}
+
+struct process_status {
+  char state; /* as ps shows it, with X for a process that is gone */
+  pid_t parent;
+};
+
+static struct process_status read_status(pid_t pid) {
+  char path[32], line[512];
+  snprintf(path, sizeof path, "/proc/%d/stat", pid);
+  FILE *file = fopen(path, "re");
+  if (!file)
+    return (struct process_status){.state = 'X'};
+  const char *after_name = fgets(line, sizeof line, file) ? strrchr(line, ')') : NULL;
+  fclose(file);
+  if (!after_name)
+    return (struct process_status){.state = 'X'};
+  const char *state = after_name + strlen(") ");
+  return (struct process_status){*state, (pid_t)strtol(state + 1, NULL, 10)};
+}
+
+pid_t process_parent(pid_t pid) { return read_status(pid).parent; }
+
+bool process_is_running(pid_t pid) { return !strchr("TtZX", read_status(pid).state); }

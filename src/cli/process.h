@@ -1,0 +1,34 @@
+/* Starting processes, and waiting for signals. */
+#ifndef RONDO_CLI_PROCESS_H
+#define RONDO_CLI_PROCESS_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+enum { EXIT_CANNOT_RUN = 127 };
+
+/* Forks a child that gets `signal` when this process dies. */
+pid_t fork_tied(int signal);
+
+/* Blocks the signals, whose list ends with 0, and gives a signalfd for them. Ignores SIGPIPE. */
+int open_signals(const int *numbers);
+
+/* Undoes that, and whatever was inherited, in a child that is about to run a program. */
+void restore_signals(void);
+
+/* Keeps this process, one of `ranks` on its machine, to its share of the cores. */
+void bind_to_cores(int rank, int ranks);
+
+/* Allows as many descriptors as the system will. */
+void raise_descriptor_limit(void);
+
+/* 0 if the process is gone. */
+pid_t process_parent(pid_t pid);
+
+/* Whether it has neither ended nor been stopped. */
+bool process_is_running(pid_t pid);
+
+/* The file of this program. */
+const char *own_path(void);
+
+#endif

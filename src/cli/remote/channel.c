@@ -1,0 +1,89 @@
+#include "channel.h"
+
+#include "cli/cli.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { LONGEST_FRAME = 32 << 20 };
+
+struct header {
+  uint32_t kind, slot, number, length;
+};
+
+void close_once(int *fd) {
+  if (*fd >= 0)
+    close(*fd);
+  *fd = -1;
+}
+
+void open_pipe(int ends[2]) {
+  if (pipe2(ends, O_CLOEXEC))
+    cli_exit(EXIT_FAILED, "cannot make a pipe: %m; see ulimit -n");
+}
+
+struct channel channel_open(int in, int out) {
+  fcntl(in, F_SETFL, O_NONBLOCK);
+  fcntl(out, F_SETFL, O_NONBLOCK);
+  return (struct channel){.in = in, .out = out};
+}
+
+void channel_close_output(struct channel *c) {
+  close_once(&c->out);
+  queue_free(&c->unsent);
+}
+
+void channel_close(struct channel *c) {
+  channel_close_output(c);
+  close_once(&c->in);
+  queue_free(&c->received);
+}
+
+static void write_unsent(struct channel *c) {
+  if (!queue_write(&c->unsent, c->out, SIZE_MAX))
+    channel_close_output(c);
+}
+
+void channel_send(struct channel *c, struct frame frame) {
+  if (c->out < 0)
+    return;
+  struct header header = {htonl(frame.kind), htonl(frame.slot), htonl(frame.number),
+                          htonl(frame.length)};
+  queue_add(&c->unsent, &header, sizeof header);
+  queue_add(&c->unsent, frame.bytes, frame.length);
+  write_unsent(c);
+}
+
+bool channel_take(struct channel *c, struct frame *frame) {
+  struct header header;
+  if (queue_length(&c->received) < sizeof header)
+    return false;
+  memcpy(&header, queue_front(&c->received), sizeof header);
+  size_t length = ntohl(header.length);
+  if (ntohl(header.kind) > FRAME_ENDED || ntohl(header.slot) > INT32_MAX ||
+      length > LONGEST_FRAME) {
+    channel_close(c);
+    return false;
+  }
+  if (queue_length(&c->received) < sizeof header + length)
+    return false;
+  *frame = (struct frame){ntohl(header.kind), (int)ntohl(header.slot), (int)ntohl(header.number),
+                          queue_front(&c->received) + sizeof header, length};
+  queue_drop(&c->received, sizeof header + length);
+  return true;
+}
+
+void channel_watch(const struct channel *c, struct pollfd *fds, bool wants_frames) {
+  fds[0] = (struct pollfd){wants_frames ? c->in : -1, POLLIN, 0};
+  fds[1] = (struct pollfd){queue_length(&c->unsent) ? c->out : -1, POLLOUT, 0};
+}
+
+void channel_serve(struct channel *c, const struct pollfd *fds) {
+  if (fds[0].revents && !queue_read(&c->received, c->in))
+    close_once(&c->in);
+  if (fds[1].revents)
+    write_unsent(c);
+}

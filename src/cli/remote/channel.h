@@ -1,0 +1,76 @@
+/* What `rondo launch` and its agent on each machine say to each other, over the agent's standard
+ * input and output.
+ *
+ * The agent opens with a line of greeting, before which a login script may print anything. Frames
+ * follow: a kind, a slot, a number and a length, as four big-endian words, and then that many
+ * bytes. A slot is one of the agent's processes. The end of its input ends the agent, and all that
+ * it has started. */
+#ifndef RONDO_CLI_REMOTE_CHANNEL_H
+#define RONDO_CLI_REMOTE_CHANNEL_H
+
+#include "queue.h"
+
+#include <poll.h>
+
+#define AGENT_GREETING "rondo agent, version "
+#define AGENT_VERSION "1\n"
+
+/* Either end gives the other up after this long without a word. */
+enum { SECONDS_OF_SILENCE = 30 };
+
+enum frame_kind {
+  /* To the agent. */
+  FRAME_LOOK,    /* asks for another FRAME_MACHINE */
+  FRAME_CLUSTER, /* a cluster file, for the processes that start from now on */
+  FRAME_START,   /* see below */
+  FRAME_SIGNAL,  /* for all its processes */
+  FRAME_INPUT,   /* the next of a slot's standard input; none for its end */
+  FRAME_PULSE,   /* the launcher lives */
+  /* From the agent. */
+  FRAME_MACHINE,     /* JSON, as inventory.h describes. It comes first, unasked. */
+  FRAME_OUTPUT,      /* the number is the descriptor, 1 or 2 */
+  FRAME_WANTS_INPUT, /* asks for one FRAME_INPUT */
+  FRAME_STOPPED,     /* the number is 1 if a signal has stopped it, and 0 if it goes on */
+  FRAME_ENDED,       /* the number is the status from waitpid */
+};
+
+/* A FRAME_START has strings, each with its final zero: a folder; variables, as NAME=VALUE to set
+ * one and NAME to remove it; an empty string; and a command. Its number has these flags, and above
+ * them the count of processes that share the machine's cores, or 0 to leave them unbound. */
+enum { START_TAKES_INPUT = 1, START_FLAG_BITS = 8 };
+
+struct frame {
+  enum frame_kind kind;
+  int slot, number;
+  const char *bytes;
+  size_t length;
+};
+
+struct channel {
+  int in, out; /* -1 once closed */
+  struct queue received, unsent;
+};
+
+/* Makes the descriptors non-blocking. The process must ignore SIGPIPE. */
+struct channel channel_open(int in, int out);
+void channel_close_output(struct channel *c);
+void channel_close(struct channel *c);
+
+void channel_send(struct channel *c, struct frame frame);
+
+/* Takes a frame, if a whole one has come. Its bytes last until the next channel_serve. Something
+ * that is no frame closes the channel. */
+bool channel_take(struct channel *c, struct frame *frame);
+
+/* Fills in CHANNEL_FDS entries for poll; and afterwards moves the bytes that they allow. */
+enum { CHANNEL_FDS = 2 };
+void channel_watch(const struct channel *c, struct pollfd *fds, bool wants_frames);
+void channel_serve(struct channel *c, const struct pollfd *fds);
+
+/* Closes a descriptor unless it is -1, and makes it -1. */
+void close_once(int *fd);
+
+/* A pipe that does not outlive exec, or an exit. */
+void open_pipe(int ends[2]);
+
+#endif

@@ -1,0 +1,38 @@
+/* What a machine can tell of itself and its neighbours, without root and before rondo runs on them:
+ *
+ *   {"name": "node2", "identity": "...", "can_ask": true,
+ *    "ports": [{"name": "p0", "kind": "cable", "addresses": ["fe80::1"],
+ *               "neighbours": ["fe80::2"]}]}
+ *
+ * Two processes have the same identity just if they have the same network devices. */
+#ifndef RONDO_CLI_REMOTE_INVENTORY_H
+#define RONDO_CLI_REMOTE_INVENTORY_H
+
+#include <jansson.h>
+#include <stdbool.h>
+
+/* A port's kinds. Each reads as the end of "p0 is ...". */
+#define PORT_CABLE "a cable"
+#define PORT_SHARED "on a shared network"
+#define PORT_SILENT "silent"
+#define PORT_DARK "without a carrier"
+#define PORT_DOWN "switched off"
+#define PORT_NO_ADDRESS "without an IPv6 link-local address"
+#define PORT_INTERNAL "internal"
+
+/* Takes a fraction of a second. */
+json_t *inventory_take(void);
+
+/* An object's string, or "". */
+const char *inventory_text(const json_t *object, const char *key);
+
+/* Whether an array, such as a port's addresses, has this string. */
+bool inventory_lists(const json_t *object, const char *key, const char *text);
+
+/* Accepts NULL. */
+bool inventory_port_is(const json_t *port, const char *kind);
+
+/* The first port with this address, or NULL. */
+const json_t *inventory_port_with(const json_t *inventory, const char *address);
+
+#endif

@@ -1,0 +1,56 @@
+/* One way to one machine's agent: a child process here, or ssh to somewhere else. */
+#ifndef RONDO_CLI_REMOTE_LOGIN_H
+#define RONDO_CLI_REMOTE_LOGIN_H
+
+#include "channel.h"
+#include "inventory.h"
+
+struct login {
+  /* The way there. */
+  const char *address;     /* as `via` or this machine would write it; NULL for this machine */
+  const struct login *via; /* the machine that passes the connection on; or NULL */
+  const char *known_as;    /* the name that its host key is under, if not the address; or NULL */
+  const char *socket;      /* by which later logins go through this one */
+  bool may_prompt;
+
+  pid_t pid; /* 0 once it has ended */
+  struct channel channel;
+  int errors;        /* the child's standard error, or -1 */
+  struct queue said; /* the last of that */
+  bool is_greeted, has_other_version;
+  json_t *inventory; /* NULL until the agent has answered */
+  int looks;         /* how many inventories have come */
+
+  struct login *next;
+};
+
+void login_start(struct login *l);
+
+/* As for a channel. */
+enum { LOGIN_FDS = CHANNEL_FDS + 1 };
+void login_watch(const struct login *l, struct pollfd *fds, bool wants_frames);
+void login_serve(struct login *l, const struct pollfd *fds);
+
+/* Takes a frame about a process. It keeps the greeting and the inventories for itself. */
+bool login_take(struct login *l, struct frame *frame);
+
+/* Whether nothing more will come. */
+static inline bool login_is_over(const struct login *l) {
+  return l->channel.in < 0 && l->errors < 0;
+}
+
+static inline const char *login_name(const struct login *l) {
+  return inventory_text(l->inventory, "name");
+}
+
+/* Such as "node0 -> node3 -> fe80::1%p0", where `here` is the first name. */
+const char *login_path(const struct login *l, const char *here);
+
+/* Of a login that is over. */
+bool login_needs_answers(const struct login *l); /* from the user: a password, or trust in a key */
+bool login_met_changed_key(const struct login *l);
+
+/* Lines with ssh's own words, and what to do about them. */
+const char *login_explain(const struct login *l);
+
+#endif

@@ -1,0 +1,180 @@
+/* From the options to a seat for each rank, and the environment that they all get. */
+#include "remote.h"
+
+#include "cli/cabling.h"
+#include "reach.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { SECRET_BYTES = 32, JOB_NAME_BYTES = 8 };
+
+/* What says which job a process is in. Any that this shell or a login has is about another. */
+static const char *const job_variables[] = {"RONDO_RANK",        "RONDO_SIZE",
+                                            "RONDO_LOCAL_RANK",  "RONDO_LOCAL_SIZE",
+                                            "RONDO_CLUSTER",     "RONDO_HOSTFILE",
+                                            "RONDO_TOPOLOGY",    "RONDO_HOST",
+                                            "RONDO_LOCAL",       "RONDO_SECRET",
+                                            "RONDO_SECRET_FILE", "RONDO_INSECURE",
+                                            "RONDO_JOB",         "RONDO_RUN",
+                                            "RONDO_REJOIN",      "RANK",
+                                            "WORLD_SIZE",        NULL};
+
+static const char *random_text(size_t bytes) {
+  unsigned char random[SECRET_BYTES];
+  randombytes_buf(random, bytes);
+  return sodium_bin2hex(lasting_alloc(2 * bytes + 1, 1), 2 * bytes + 1, random, bytes);
+}
+
+static const char *fresh_secret(void) {
+  return text_format("RONDO_SECRET=%s", random_text(SECRET_BYTES));
+}
+
+static bool is_passed_on(const char *setting) {
+  static const char *const starts[] = {"RONDO_", "PATH=", "LD_LIBRARY_PATH=", "PYTHONPATH="};
+  for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
+    if (text_starts_with(setting, starts[i]))
+      return true;
+  return false;
+}
+
+static void choose_variables(struct remote *r) {
+  if (sodium_init() < 0)
+    cli_exit(EXIT_FAILED, "cannot get random bytes for a secret");
+  struct texts *v = &r->variables;
+  texts_add(v, "PYTHONUNBUFFERED=1"); /* or a pipe would hold its output back */
+  for (char **setting = environ; *setting; setting++)
+    if (is_passed_on(*setting))
+      texts_add(v, *setting);
+  texts_add_all(v, job_variables);
+  const char *job = text_format("launch-%s", random_text(JOB_NAME_BYTES));
+  texts_add(v, "RONDO_CLUSTER=auto"); /* an agent that has a cluster file names that */
+  texts_add(v, text_format("RONDO_SIZE=%d", r->ranks));
+  texts_add(v, fresh_secret());
+  texts_add(v, text_format("RONDO_JOB=%s", job));
+  texts_add(v, text_format("RONDO_RUN=%s", job));
+}
+
+static struct texts read_hosts(const char *list) {
+  struct texts hosts = {0};
+  char *copy = text_format("%s", list ? list : ""), *rest;
+  for (char *name = strtok_r(copy, ", \t\r\n", &rest); name;
+       name = strtok_r(NULL, ", \t\r\n", &rest)) {
+    if (!text_is_plain(text_replace(name, '%', "")))
+      cli_exit(EXIT_USAGE, "--hosts: '%s' is no host's name or address", name);
+    texts_add(&hosts, name);
+  }
+  if (hosts.count >= MOST_RANKS)
+    cli_exit(EXIT_USAGE, "--hosts names %zu machines; a job's limit is %d", hosts.count,
+             MOST_RANKS);
+  return hosts;
+}
+
+static void open_by_cables(struct remote *r, const struct remote_options *o, struct login **homes) {
+  int slots = o->per_host ? (int)cli_number("--per-host", o->per_host, 1, MOST_RANKS) : 1;
+  r->ranks = (int)cli_number("-n", o->ranks, 1, MOST_RANKS);
+  if (r->ranks % slots != 0)
+    cli_exit(EXIT_USAGE, "-n counts all the ranks, so it must be a multiple of --per-host");
+  struct texts named = read_hosts(o->hosts);
+  fleet_open(&r->fleet);
+  reach_by_cables(&r->fleet, r->ranks / slots, &named);
+  for (int i = 0; i < r->ranks; i++)
+    homes[i] = r->fleet.members[i / slots];
+}
+
+static rondo_topology *open_by_file(struct remote *r, const struct remote_options *o,
+                                    struct login **homes) {
+  if (!cli_is_file(o->file))
+    cli_exit(EXIT_USAGE,
+             "-t takes a cluster file here. Give -n instead, and the shape is found "
+             "from the cables; or rehearse %s on this machine with rondo run",
+             o->file);
+  if (o->hosts || o->per_host)
+    cli_exit(EXIT_USAGE, "a cluster file says where each rank runs, so %s goes only with -n",
+             o->hosts ? "--hosts" : "--per-host");
+  rondo_topology *cluster = cli_topology(o->file);
+  if (cabling_is_design(cluster))
+    cli_exit(EXIT_USAGE, "%s has no addresses. Give -n instead, and the cables are found", o->file);
+  r->ranks = rondo_topology_nodes(cluster);
+  if (r->ranks > MOST_RANKS)
+    cli_exit(EXIT_USAGE, "%s has %d nodes; a job's limit is %d", o->file, r->ranks, MOST_RANKS);
+  if (o->ranks && cli_number("-n", o->ranks, 1, MOST_RANKS) != r->ranks)
+    cli_exit(EXIT_USAGE, "%s has %d nodes, but -n asks for %s ranks", o->file, r->ranks, o->ranks);
+  fleet_open(&r->fleet);
+  reach_by_file(&r->fleet, cluster, homes);
+  return cluster;
+}
+
+static void send_cluster(struct fleet *f, const rondo_topology *cluster) {
+  char *text;
+  size_t length;
+  FILE *file = open_memstream(&text, &length);
+  if (!file)
+    cli_exit(EXIT_FAILED, "out of memory");
+  cli_check(rondo_topology_write(cluster, 0, file));
+  fclose(file);
+  for (int i = 0; i < f->member_count; i++)
+    channel_send(&f->members[i]->channel,
+                 (struct frame){FRAME_CLUSTER, .bytes = text, .length = length});
+  free(text);
+}
+
+static void make_seats(struct remote *r, struct login **homes, bool knows_ranks) {
+  r->seats = lasting_alloc(r->ranks, sizeof *r->seats);
+  for (int i = 0; i < r->ranks; i++) {
+    struct seat *seat = &r->seats[i];
+    *seat = (struct seat){homes[i], .rank = knows_ranks ? i : -1};
+    for (int other = 0; other < r->ranks; other++) {
+      seat->slot += homes[other] == homes[i] && other < i;
+      seat->slots += homes[other] == homes[i];
+    }
+  }
+}
+
+void remote_open(struct remote *r, const struct remote_options *options) {
+  struct fleet *f = &r->fleet;
+  struct login *homes[MOST_RANKS] = {0};
+  rondo_topology *cluster = NULL;
+  if (options->file)
+    cluster = open_by_file(r, options, homes);
+  else if (options->ranks)
+    open_by_cables(r, options, homes);
+  else
+    cli_exit(EXIT_USAGE, "say how many ranks there are with -n, or name a cluster file with -t");
+  if (options->prefers_direct)
+    reach_directly(f, homes, r->ranks);
+  fleet_seal(f);
+  for (int i = 0; options->verbose && i < f->member_count; i++)
+    fprintf(stderr, "rondo %s: reached %s (%s)\n", cli_command->name,
+            login_path(f->members[i], login_name(f->here)),
+            f->members[i]->address ? f->members[i]->address : "this machine");
+  if (cluster)
+    send_cluster(f, cluster);
+  make_seats(r, homes, cluster);
+  choose_variables(r);
+  rondo_topology_free(cluster);
+}
+
+void remote_learn_ranks(struct remote *r) {
+  if (r->seats[0].rank >= 0)
+    return;
+  struct queue *answers = lasting_alloc(r->ranks, sizeof *answers);
+  struct texts variables = r->variables;
+  r->variables = (struct texts){0};
+  texts_add_all(&r->variables, variables.items);
+  texts_add(&r->variables, fresh_secret()); /* so that the job believes no hello from this */
+  const char *const command[] = {"rondo", "agent", "--rank", NULL};
+  int status = remote_run(r, &(struct errand){command, .answers = answers});
+  r->variables = variables;
+  if (status != 0) {
+    fleet_close(&r->fleet);
+    cli_exit(status, "the machines were reached, but the job did not start");
+  }
+  for (int i = 0; i < r->ranks; i++) {
+    const char *answer =
+        text_format("%.*s", (int)queue_length(&answers[i]), queue_front(&answers[i]));
+    r->seats[i].rank = (int)cli_number("a rank", text_before(answer, '\n'), 0, r->ranks - 1);
+  }
+}

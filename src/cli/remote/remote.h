@@ -1,0 +1,60 @@
+/* Running a command as the ranks of a job on many machines, from this one. */
+#ifndef RONDO_CLI_REMOTE_REMOTE_H
+#define RONDO_CLI_REMOTE_REMOTE_H
+
+#include "cli/cli.h"
+#include "fleet.h"
+#include "text.h"
+
+/* The options' values, or NULL. */
+struct remote_options {
+  const char *ranks, *file, *hosts, *per_host;
+  int verbose;
+  bool prefers_direct; /* since the job may outlive a cable or a machine */
+};
+
+#define REMOTE_OPTIONS(o, help_of_n)                                                            \
+  CLI_TEXT("ranks", 'n', &(o)->ranks, "N", help_of_n),                                          \
+      CLI_TEXT("topology", 't', &(o)->file, "FILE", "the machines of a cluster file, instead"), \
+      CLI_TEXT("hosts", 0, &(o)->hosts, "A,B", "with -n, machines that ssh reaches by name"),   \
+      CLI_FLAG("verbose", &(o)->verbose, "show the way to each machine")
+
+/* Where a rank runs. */
+struct seat {
+  struct login *home;
+  int slot, slots; /* on that machine */
+  int rank;        /* or -1, while that is left to discovery */
+};
+
+struct remote {
+  struct fleet fleet;
+  int ranks;
+  struct seat *seats;
+  struct texts variables; /* for every rank, as FRAME_START has them */
+};
+
+/* Logs in to the machines, or exits. `r` starts zeroed. */
+void remote_open(struct remote *r, const struct remote_options *options);
+
+/* Gives each seat its rank, by running discovery if need be. Exits if that fails. */
+void remote_learn_ranks(struct remote *r);
+
+struct errand {
+  const char *const *command;
+  const char *const *command_here; /* for this machine, if it differs */
+  enum {
+    SHOW_LABELLED,
+    SHOW_BARE,
+    SHOW_HERE, /* this machine's output bare, and the others' errors under their names */
+  } show;
+  struct queue *answers; /* by seat, to take standard output in place of showing it; or NULL */
+  bool passes_input;     /* to rank 0 */
+  bool enters_folder;    /* the one that this process is in */
+  bool binds;
+  struct policy policy;
+};
+
+/* Returns the job's exit status. */
+int remote_run(struct remote *r, const struct errand *errand);
+
+#endif

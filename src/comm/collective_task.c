@@ -1,0 +1,128 @@
+/* A collective from its start to its end. It is planned when it starts, so that a call which cannot
+ * be planned is refused and changes nothing. It runs when the calls before it have ended. */
+#include "base/float_mode.h"
+#include "comm/request.h"
+#include "comm/stats.h"
+#include "engine/average.h"
+#include "node/haste.h"
+
+void collective_release(struct collective *collective) {
+  if (collective->routine)
+    routine_release(collective->routine);
+  collective->routine = NULL;
+}
+
+rondo_status collective_plan(rondo_request *request) {
+  struct collective *c = &request->collective;
+  collective_release(c);
+  c->round = 0;
+  return program_cache_get(&request->comm->programs, &c->call, c->in_place, &c->routine);
+}
+
+static void take_last_step(const rondo_comm *comm, const struct collective *c) {
+  size_t count = call_output_bytes(&c->call, comm->rank) / c->call.element_size;
+  if (c->last_step == LAST_STEP_DIVIDE)
+    average_divide(c->signature.type, c->recv, count, c->call.ranks);
+  else
+    reduce_kernel(comm->isa, c->signature.type, RONDO_LOR)(c->recv, c->recv, c->recv, count, NULL);
+}
+
+static rondo_status advance(struct task *task, bool *moved) {
+  rondo_request *request = (rondo_request *)task;
+  struct collective *c = &request->collective;
+  rondo_comm *comm = request->comm;
+  struct engine *engine = &comm->client.engine;
+  if (!c->is_running && c->routine)
+    c->program = routine_program(c->routine, c->round);
+  if (!c->is_running)
+    TRY(engine_start(engine, c->program, c->send, c->recv, &c->reducer, &c->signature));
+  if (!c->is_running && comm->node->stats)
+    stats_call_begins(comm, c);
+  c->is_running = true;
+  TRY(engine_advance(engine, moved));
+  if (comm->node->stats)
+    stats_call_moves(comm);
+  if (!engine_is_done(engine))
+    return RONDO_OK;
+  if (c->routine && ++c->round < c->routine->rounds) {
+    c->is_running = false;
+    *moved = true;
+    return RONDO_OK;
+  }
+  if (c->gathers_counts) {
+    c->is_running = false;
+    *moved = true;
+    return alltoallv_proceed(request);
+  }
+  if (c->last_step != LAST_STEP_NONE)
+    take_last_step(comm, c);
+  comm->finished += c->counts_towards_resume;
+  if (comm->node->stats)
+    stats_call_ends(comm, c);
+  task->is_done = true;
+  return RONDO_OK;
+}
+
+static rondo_status prepare(rondo_request *request, const struct arguments *arguments) {
+  request->is_letter = false;
+  if (precedent_follow(request, arguments))
+    return RONDO_OK;
+  TRY(collective_describe(request, arguments));
+  if (request->collective.program)
+    return RONDO_OK;
+  rondo_status status = collective_plan(request);
+  if (status == RONDO_OK)
+    precedent_set(request, arguments);
+  /* This rank alone is short of memory, and the others would wait for it. */
+  return status == RONDO_NO_MEMORY ? node_fail(request->comm->node, status) : status;
+}
+
+static rondo_status enqueue(rondo_comm *comm, const struct arguments *arguments,
+                            rondo_request **request) {
+  rondo_request *r;
+  TRY(request_new(comm, &r));
+  rondo_status status = prepare(r, arguments);
+  if (status != RONDO_OK) {
+    request_recycle(r);
+    return status;
+  }
+  r->collective.signature.epoch = (uint16_t)r->epoch;
+  r->collective.signature.sequence = comm->sequence++;
+  r->collective.began = 0;
+  r->task = (struct task){.advance = advance};
+  node_add_task(comm->node, &comm->client, &r->task);
+  *request = r;
+  return RONDO_OK;
+}
+
+rondo_status request_start(rondo_comm *comm, const struct arguments *arguments,
+                           rondo_request **request) {
+  DEFAULT_FLOAT_MODE();
+  if (request)
+    *request = NULL;
+  if (!comm || !request)
+    return FAIL(RONDO_INVALID, "the %s is NULL", comm ? "place for the request" : "communicator");
+  node_enter(comm->node);
+  rondo_status status = enqueue(comm, arguments, request);
+  /* A failure from here on stays with the job, for the test or the wait to return. */
+  if (status == RONDO_OK)
+    request_set_off(*request);
+  return comm_leave(comm, status);
+}
+
+rondo_status request_run(rondo_comm *comm, const struct arguments *arguments) {
+  DEFAULT_FLOAT_MODE();
+  if (!comm)
+    return FAIL(RONDO_INVALID, "the communicator is NULL");
+  rondo_request *request;
+  node_enter(comm->node);
+  rondo_status status = enqueue(comm, arguments, &request);
+  if (status != RONDO_OK)
+    return comm_leave(comm, status);
+  enum haste haste = hasten_task(comm->node, &comm->client, &request->task);
+  if (haste != HASTE_DONE)
+    return comm_leave(comm, request_finish(request, haste == HASTE_SPUN_IN_VAIN));
+  request_recycle(request);
+  lock_release(&comm->node->lock); /* there is nothing to hand on */
+  return RONDO_OK;
+}

@@ -1,0 +1,238 @@
+/* Agree on a view, move the communicator onto its ranks and cables, and clear the links.
+ *
+ * A failed call leaves each data stream somewhere in the middle. So a rank that joins a recovery
+ * tells each neighbour how many bytes it has written in all, and afterwards the neighbour throws
+ * away what it has not yet read of those. The counts never restart, so if a new failure interrupts
+ * this, the next recovery finishes it. */
+#include "comm/epoch.h"
+
+#include "os/system.h"
+
+#include <assert.h>
+#include <math.h>
+
+enum { DRAIN_BYTES = 32 << 10 };
+
+/* The node's number for the port of a cable. */
+static int first_port_of(const rondo_comm *comm, const struct lineage *lineage, int cable) {
+  const struct job *job = &comm->node->job;
+  int arc = 2 * first_cable(lineage, cable);
+  return arc_port(job->topology,
+                  arc_tail(job->topology, arc) == job->rank ? arc : arc_reverse(arc));
+}
+
+/* ---- Agreeing ---- */
+
+static rondo_status join(rondo_comm *comm, struct control *control, enum motive motive) {
+  SCOPED_POOL(pool);
+  uint64_t *marks = POOL_NEW(&pool, uint64_t, control->mesh.degree);
+  TRY(pool_status(&pool));
+  for (int i = 0; i < comm->client.engine.port_count; i++) {
+    const struct link *link = comm->client.engine.ports[i].link;
+    int port = first_port_of(comm, &comm->lineage, comm->client.engine.ports[i].cable);
+    marks[port] = link->sent;
+    if (link->broken && mesh_uses(&control->mesh, port, comm->node->incarnations[port]))
+      control_lose(control, port, CUT_CLOSED);
+  }
+  bool leads = rondo_leader(comm) == rondo_rank(comm);
+  control_join_recovery(control, (struct candidacy){comm->finished, leads, motive}, marks);
+  return RONDO_OK;
+}
+
+/* A neighbour's mark may come by a slower way than the decision. */
+static bool is_decided(struct control *control, const void *context) {
+  const struct membership *m = &control->membership;
+  if (m->epoch == ((const rondo_comm *)context)->node->epoch)
+    return m->excluded;
+  FOR_PORTS_IN_USE(port, &control->mesh) {
+    if (m->ports[port].mark_epoch < m->epoch)
+      return false;
+  }
+  return true;
+}
+
+static void halt(rondo_comm *comm) {
+  node_enter(comm->node);
+  node_halt(comm->node);
+  comm->node->failure_returned = true;
+  node_leave(comm->node);
+}
+
+rondo_status epoch_agree(rondo_comm *comm, enum motive motive, const struct membership **next) {
+  halt(comm);
+  struct control *control = monitor_lock(comm->node->monitor);
+  const struct membership *m = &control->membership;
+  *next = m;
+  rondo_status status = m->epoch == comm->node->epoch ? join(comm, control, motive) : RONDO_OK;
+  if (status == RONDO_OK)
+    status = monitor_await(comm->node->monitor, is_decided, comm);
+  bool is_excluded = m->excluded && m->epoch == comm->node->epoch;
+  monitor_unlock(comm->node->monitor);
+  return status == RONDO_OK && is_excluded ? monitor_check(comm->node->monitor) : status;
+}
+
+/* ---- New cabling ---- */
+
+/* All that a communicator replaces when its topology changes. */
+struct cabling {
+  struct lineage lineage;
+  rondo_topology *own_topology; /* NULL if the job is whole */
+  struct network network;
+  struct engine engine;
+  int rank;
+};
+
+static rondo_status build_what_is_left(const struct job *job, const struct roll *roll,
+                                       struct cabling *next) {
+  TRY(lineage_build(job->topology, roll->is_member, roll->is_cut, &next->lineage,
+                    &next->own_topology));
+  int cables = next->own_topology->cables;
+  struct cable_figures *by_cable = POOL_NEW(&next->lineage.pool, struct cable_figures, cables);
+  TRY(pool_status(&next->lineage.pool));
+  for (int cable = 0; cable < cables; cable++)
+    by_cable[cable] = arc_figures(&job->network, 2 * first_cable(&next->lineage, cable));
+  next->network.topology = next->own_topology;
+  network_set_figures(&next->network, by_cable);
+  return RONDO_OK;
+}
+
+/* A cable that is taken back gets a dead link for now, since its connection may be lost already. */
+static rondo_status build_cabling(const struct job *job, const struct membership *m,
+                                  struct cabling *next) {
+  next->network = job->network;
+  if (m->view.cut_cables.count > 0)
+    TRY(build_what_is_left(job, &m->roll, next));
+  next->rank = lineage_find_rank(&next->lineage, m->roll.size, job->rank);
+  TRY(engine_init(&next->engine, &next->network, next->rank));
+  for (struct port *p = next->engine.ports; p < next->engine.ports + next->engine.port_count; p++) {
+    if (!view_find_offer(&m->view, first_cable(&next->lineage, p->cable)))
+      continue;
+    p->link = link_open_dead();
+    if (!p->link)
+      return FAIL_NO_MEMORY();
+  }
+  return RONDO_OK;
+}
+
+static void take_new_link(rondo_comm *comm, const struct cabling *next, struct port *port,
+                          uint64_t incarnation) {
+  int first_port = first_port_of(comm, &next->lineage, port->cable);
+  struct link *link = node_reopen_port(comm->node, first_port, incarnation);
+  if (!link)
+    return;
+  link_close(&port->link);
+  port->link = link;
+  const struct wire *wire = &comm->node->job.wiring.wires[first_port];
+  link_describe(link, wire->cable, wire->peer);
+}
+
+static void take_old_link(rondo_comm *comm, int cable, struct port *port) {
+  struct port *old = comm->client.engine.ports;
+  while (first_cable(&comm->lineage, old->cable) != cable)
+    old++;
+  port->link = old->link;
+  old->link = NULL;
+}
+
+static void move_links(rondo_comm *comm, const struct view *view, struct cabling *next) {
+  for (struct port *p = next->engine.ports; p < next->engine.ports + next->engine.port_count; p++) {
+    int cable = first_cable(&next->lineage, p->cable);
+    const struct offer *offer = view_find_offer(view, cable);
+    if (offer)
+      take_new_link(comm, next, p, offer->incarnation);
+    else
+      take_old_link(comm, cable, p);
+  }
+}
+
+/* Leaves in `cabling` what is to be freed. */
+static void swap_cabling(rondo_comm *comm, struct cabling *cabling) {
+  struct cabling old = {comm->lineage, comm->own_topology, .engine = comm->client.engine};
+  program_cache_clear(&comm->programs);
+  comm->lineage = cabling->lineage;
+  comm->client.engine = cabling->engine;
+  comm->own_topology = cabling->own_topology;
+  comm->topology = cabling->network.topology;
+  comm->network = cabling->network;
+  comm->rank = cabling->rank;
+  comm->programs.workshop.rank = cabling->rank;
+  comm_number_contacts(comm);
+  *cabling = old;
+}
+
+static rondo_status replan(rondo_comm *comm, const struct membership *m) {
+  struct cabling cabling = {0};
+  rondo_status status = build_cabling(&comm->node->job, m, &cabling);
+  if (status == RONDO_OK) {
+    move_links(comm, &m->view, &cabling);
+    swap_cabling(comm, &cabling);
+  }
+  engine_free(&cabling.engine);
+  rondo_topology_free(cabling.own_topology);
+  pool_free(&cabling.lineage.pool);
+  return status;
+}
+
+/* ---- Clearing the links ---- */
+
+static void await_bytes(struct link *link, int bell, double seconds) {
+  struct pollfd fds[] = {link_watch(link, POLLIN, &seconds), {bell, POLLIN, 0}};
+  poll_for(fds, COUNT_OF(fds), seconds);
+  link_ready(link, POLLIN, &fds[0]);
+}
+
+static rondo_status drain(rondo_comm *comm, const struct port *port, uint64_t mark,
+                          double deadline) {
+  struct monitor *monitor = comm->node->monitor;
+  struct link *link = port->link;
+  char waste[DRAIN_BYTES];
+  assert(link->received <= mark);
+  while (link->received < mark) {
+    TRY(monitor_check(monitor));
+    if (clock_now() >= deadline)
+      return FAIL(RONDO_TIMEOUT, "a recovery on rank %d passed its deadline of %g s",
+                  comm->node->job.rank, comm->timeout);
+    struct iovec part = {waste, MIN(sizeof waste, mark - link->received)};
+    ssize_t got = link_receive(link, &part, 1);
+    if (got < 0)
+      return engine_lost(&comm->client.engine, port, (int)-got);
+    if ((size_t)got < part.iov_len)
+      await_bytes(link, monitor_failure_bell(monitor), deadline - clock_now());
+  }
+  return RONDO_OK;
+}
+
+/* No task runs on these links meanwhile, so this needs no lock. */
+static void drain_links(rondo_comm *comm) {
+  struct monitor *monitor = comm->node->monitor;
+  double deadline = comm->timeout > 0 ? clock_now() + comm->timeout : INFINITY;
+  for (int i = 0; i < comm->client.engine.port_count; i++) {
+    const struct port *port = &comm->client.engine.ports[i];
+    int first_port = first_port_of(comm, &comm->lineage, port->cable);
+    const struct control *control = monitor_lock(monitor);
+    uint64_t mark = control->membership.ports[first_port].mark;
+    bool is_in_use = mesh_uses(&control->mesh, first_port, comm->node->incarnations[first_port]);
+    monitor_unlock(monitor);
+    rondo_status status = is_in_use ? drain(comm, port, mark, deadline) : RONDO_OK;
+    if (status != RONDO_OK)
+      monitor_fail(monitor, status);
+  }
+}
+
+/* With the node's lock. */
+static rondo_status move(rondo_comm *comm, const struct membership *m) {
+  if (m->view.cut_cables.count > 0 || m->view.taken.count > 0)
+    TRY(replan(comm, m));
+  comm->sequence = 0;
+  comm->finished = m->view.resume;
+  comm->leader = lineage_find_rank(&comm->lineage, m->roll.size, m->view.leader);
+  node_enter_epoch(comm->node, (uint32_t)m->epoch, m->roll.is_cut);
+  return RONDO_OK;
+}
+
+rondo_status epoch_enter(rondo_comm *comm, const struct membership *next) {
+  node_enter(comm->node);
+  TRY(comm_leave(comm, move(comm, next)));
+  drain_links(comm);
+  return RONDO_OK;
+}

@@ -1,0 +1,16 @@
+/* Taking the job's communicator from one epoch to the next. */
+#ifndef RONDO_COMM_EPOCH_H
+#define RONDO_COMM_EPOCH_H
+
+#include "comm/comm.h"
+#include "protocol/control/control.h"
+
+/* Ends this epoch's calls, and waits for the next view. On success that stays as it is until this
+ * rank agrees again, so it needs no lock. */
+rondo_status epoch_agree(rondo_comm *comm, enum motive motive, const struct membership **next);
+
+/* Moves onto the view's ranks and cables. A failure of the job's belongs to the new epoch, and is
+ * left for the next call to return. */
+rondo_status epoch_enter(rondo_comm *comm, const struct membership *next);
+
+#endif

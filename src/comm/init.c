@@ -1,0 +1,189 @@
+/* Joining a job and leaving it. */
+#include "base/float_mode.h"
+#include "comm/request.h"
+#include "comm/stats.h"
+#include "node/progress.h"
+
+#include <stdlib.h>
+
+rondo_status comm_new(rondo_comm **comm) {
+  rondo_comm *made = calloc(1, sizeof *made);
+  struct node *node = made ? node_new() : NULL;
+  if (!node) {
+    free(made);
+    return FAIL_NO_MEMORY();
+  }
+  made->node = node;
+  made->client.bell = -1;
+  *comm = made;
+  return RONDO_OK;
+}
+
+static bool monitor_has_answered(void *monitor) { return monitor_is_answered(monitor); }
+
+static rondo_status wait_for_monitor(void *context, int answer_bell, double began) {
+  rondo_comm *comm = context;
+  node_enter(comm->node);
+  rondo_status status = comm_wait(comm, (struct wait){.is_over = monitor_has_answered,
+                                                      .subject = comm->node->monitor,
+                                                      .began = began,
+                                                      .answer_bell = &answer_bell});
+  node_leave(comm->node);
+  return status;
+}
+
+rondo_status comm_equip_job(rondo_comm *comm, bool has_relay) {
+  struct node *node = comm->node;
+  comm->rank = node->job.rank;
+  comm->topology = node->job.topology;
+  comm->network = node->job.network;
+  TRY(node_equip(node, has_relay));
+  TRY(comm_equip(comm));
+  monitor_set_waiter(node->monitor, wait_for_monitor, comm);
+  node_add_client(node, &comm->client);
+  comm->is_client = true;
+  return RONDO_OK;
+}
+
+static rondo_status begin_work(rondo_comm *comm, const rondo_options *options) {
+  if (options->verbose && comm->rank == 0 && comm->topology->remark)
+    fprintf(stderr, "rondo: %s\n", comm->topology->remark);
+  for (int port = 0; options->verbose && rondo_link_description(comm, port); port++)
+    fprintf(stderr, "rondo: rank %d: %s\n", comm->rank, rondo_link_description(comm, port));
+  return stats_start(comm, options->stats);
+}
+
+/* A job that asks for RDMA may have cables without it, but not only those. */
+static rondo_status meet_for_the_first_time(rondo_comm *comm) {
+  const struct engine *engine = &comm->client.engine;
+  uint8_t has_rdma = false;
+  for (int port = 0; port < engine->port_count; port++)
+    has_rdma |= engine->ports[port].link->is_rdma;
+  TRY(request_run(comm,
+                  &(struct arguments){RONDO_BARRIER, .recv = &has_rdma, .purpose = CALL_INIT}));
+  if (has_rdma || !comm->node->job.wiring.rdma || engine->port_count == 0)
+    return RONDO_OK;
+  /* All ranks find that, and each must get to say so. */
+  request_run(comm, &(struct arguments){RONDO_BARRIER, .purpose = CALL_INIT});
+  return FAIL(RONDO_SYSTEM_ERROR,
+              "RONDO_TRANSPORT is rdma, but no cable can use it. Rank %d has %s", comm->rank,
+              rondo_link_description(comm, 0));
+}
+
+rondo_status comm_greet(rondo_comm *comm, const rondo_options *options) {
+  TRY(meet_for_the_first_time(comm));
+  /* The election waits for every rank, so whoever returns from here first leaves the others at
+   * least this far. If it then dies at once, they still get a communicator that can recover. */
+  rondo_status status = comm_elect(comm);
+  if (status != RONDO_PEER_FAILED && status != RONDO_MISMATCH)
+    TRY(status);
+  comm->node->failure_returned = false;
+  return begin_work(comm, options);
+}
+
+static rondo_status read_progress(const rondo_options *options, bool *is_in_background) {
+  const char *progress = options->progress ? options->progress : "caller";
+  *is_in_background = same_word(progress, "thread");
+  if (!*is_in_background && !same_word(progress, "caller"))
+    return FAIL(RONDO_INVALID, "RONDO_PROGRESS is caller or thread, not '%s'", progress);
+  return RONDO_OK;
+}
+
+static rondo_status join(rondo_comm *comm, const rondo_options *options) {
+  struct node *node = comm->node;
+  bool is_in_background;
+  TRY(read_progress(options, &is_in_background));
+  TRY(job_read(options, &node->job));
+  TRY(comm_equip_job(comm, true));
+  if (options->rejoin) {
+    TRY(node_start_thread(node, is_in_background));
+    TRY(comm_rejoin(comm));
+    return begin_work(comm, options);
+  }
+  TRY(node_connect(node, &comm->client.engine));
+  TRY(node_upgrade_links(node, &comm->client.engine));
+  TRY(node_start_thread(node, is_in_background));
+  TRY(comm_share_failure(comm, monitor_admit_returns(node->monitor, &node->job, false)));
+  return comm_greet(comm, options);
+}
+
+rondo_status rondo_init(const rondo_options *options, rondo_comm **comm) {
+  DEFAULT_FLOAT_MODE();
+  NEED(comm);
+  *comm = NULL;
+  rondo_options own;
+  rondo_comm *made;
+  TRY(job_take_options(options, &own));
+  TRY(comm_new(&made));
+  rondo_status status = join(made, &own);
+  if (status == RONDO_OK)
+    *comm = made;
+  else
+    comm_destroy(made);
+  return status;
+}
+
+/* ---- Leaving ---- */
+
+static bool has_no_tasks(void *client) { return STAILQ_EMPTY(&((struct client *)client)->tasks); }
+static bool groups_have_no_tasks(void *node) { return !progress_has_group_tasks(node); }
+
+/* The other members still need this rank's part in the collectives that it has started. */
+static rondo_status finish_group(rondo_comm *group) {
+  struct node *node = group->node;
+  node_enter(node);
+  rondo_status status = RONDO_OK;
+  if (!has_no_tasks(&group->client)) {
+    status = comm_wait(group, (struct wait){.is_over = has_no_tasks, .subject = &group->client});
+    status = status == RONDO_OK ? node_check(node) : status;
+  }
+  return comm_leave(group, status);
+}
+
+/* Ranks that wait for a message or a group's call from this one find out that none will come. */
+static rondo_status close_endpoints(rondo_comm *comm) {
+  struct node *node = comm->node;
+  node_enter(node);
+  endpoint_close(&node->courier.relay, &comm->client.endpoint);
+  rondo_status status =
+      comm_wait(comm, (struct wait){.is_over = groups_have_no_tasks, .subject = node});
+  struct client *client;
+  LIST_FOREACH(client, &node->clients, entry) {
+    endpoint_close(&node->courier.relay, &client->endpoint);
+  }
+  node->is_leaving = true;
+  return comm_leave(comm, status);
+}
+
+static rondo_status meet(rondo_comm *comm) {
+  return request_run(comm, &(struct arguments){RONDO_BARRIER, .purpose = CALL_FINALIZE});
+}
+
+static rondo_status meet_for_the_last_time(rondo_comm *comm) {
+  if (comm->node->stats) {
+    TRY(meet(comm));
+    TRY(stats_gather(comm));
+  }
+  return meet(comm);
+}
+
+static rondo_status leave_job(rondo_comm *comm) {
+  struct node *node = comm->node;
+  monitor_say_goodbye(node->monitor);
+  rondo_status status = close_endpoints(comm);
+  if (!node->failure_returned)
+    status = meet_for_the_last_time(comm);
+  monitor_leave(node->monitor, !node->failure_returned);
+  if (node->stats && comm->rank == 0 && status == RONDO_OK && !node->failure_returned)
+    return stats_report(node->stats, node->job.topology);
+  return status;
+}
+
+rondo_status rondo_finalize(rondo_comm *comm) {
+  DEFAULT_FLOAT_MODE();
+  if (!comm)
+    return RONDO_OK;
+  rondo_status status = comm->client.is_group ? finish_group(comm) : leave_job(comm);
+  comm_destroy(comm);
+  return status;
+}

@@ -1,0 +1,265 @@
+/* Messages between any two ranks of a communicator. The protocol is in protocol/relay/mail.c. */
+#include "comm/messages.h"
+
+#include "base/float_mode.h"
+#include "node/haste.h"
+
+_Static_assert((int)RONDO_ANY_RANK == (int)MAIL_ANY && (int)RONDO_ANY_TAG == (int)MAIL_ANY,
+               "wildcards pass as they are");
+
+enum direction { SENDS, RECEIVES };
+
+struct party {
+  int rank, tag;
+};
+
+static rondo_status address_letter(rondo_comm *comm, const char *call, enum direction direction,
+                                   struct iovec buffer, struct party party, struct letter *letter) {
+  if (!comm || (!buffer.iov_base && buffer.iov_len > 0))
+    return FAIL(RONDO_INVALID, "%s: the %s is NULL", call, comm ? "buffer" : "communicator");
+  TRY(comm_require_relay(comm, call));
+  bool any_rank = direction == RECEIVES && party.rank == RONDO_ANY_RANK;
+  bool any_tag = direction == RECEIVES && party.tag == RONDO_ANY_TAG;
+  if (!any_rank && (party.rank < 0 || party.rank >= rondo_size(comm)))
+    return FAIL(RONDO_INVALID, "%s: there is no rank %d among %d", call, party.rank,
+                rondo_size(comm));
+  if (!any_tag && party.tag < 0)
+    return FAIL(RONDO_INVALID, "%s: the tag %d is negative", call, party.tag);
+  if (direction == SENDS && buffer.iov_len > CALL_MAX_BYTES)
+    return FAIL(RONDO_TOO_LARGE, "%s: a message has at most %zu bytes", call, CALL_MAX_BYTES);
+  *letter = (struct letter){.endpoint = &comm->client.endpoint,
+                            .peer = any_rank ? MAIL_ANY : first_rank(&comm->lineage, party.rank),
+                            .tag = party.tag,
+                            .buffer = buffer.iov_base,
+                            .length = buffer.iov_len};
+  return RONDO_OK;
+}
+
+static rondo_status post(rondo_comm *comm, enum direction direction, struct letter *letter) {
+  struct relay *relay = &comm->node->courier.relay;
+  rondo_status status = RONDO_OK;
+  if (direction == SENDS)
+    status = mail_send(relay, letter);
+  else
+    mail_receive(relay, letter);
+  return relay_lacks_memory(relay) ? node_fail(comm->node, FAIL_NO_MEMORY()) : status;
+}
+
+rondo_status letter_post_send(rondo_comm *comm, struct letter *letter) {
+  return post(comm, SENDS, letter);
+}
+rondo_status letter_post_receive(rondo_comm *comm, struct letter *letter) {
+  return post(comm, RECEIVES, letter);
+}
+
+/* ---- How a letter ends ---- */
+
+bool letter_is_hopeless(const rondo_comm *comm, const struct letter *letter, bool waits) {
+  const struct node *node = comm->node;
+  bool rests_on_itself = letter->peer == node->job.rank || rondo_size(comm) == 1;
+  if (rests_on_itself && (!waits || node->background.runs_tasks))
+    return false;
+  return mail_is_forsaken(&node->courier.relay, letter);
+}
+
+static rondo_status fail_for_lack_of_peer(rondo_comm *comm, const struct letter *letter) {
+  if (letter->peer == comm->node->job.rank || rondo_size(comm) == 1)
+    error_set("rank %d waits for a message to or from itself, which nothing matches", comm->rank);
+  else if (letter->peer == MAIL_ANY)
+    error_set("rank %d waits for a message, but all the others have called rondo_finalize",
+              comm->rank);
+  else
+    error_set("rank %d waits for rank %d, which has called rondo_finalize", comm->rank,
+              letter->endpoint->contacts[letter->peer].rank);
+  return node_fail(comm->node, RONDO_PEER_FAILED);
+}
+
+rondo_status letter_conclude(rondo_comm *comm, const struct letter *letter,
+                             rondo_arrival *arrival) {
+  if (letter->state != LETTER_DONE && letter->state != LETTER_TOO_LONG)
+    return fail_for_lack_of_peer(comm, letter);
+  if (arrival)
+    *arrival = (rondo_arrival){letter->source, letter->tag, letter->length};
+  if (letter->state == LETTER_TOO_LONG)
+    return FAIL(RONDO_TOO_LARGE,
+                "rank %d sent %zu bytes with tag %d, which the buffer cannot hold; the message is "
+                "still there",
+                letter->source, letter->length, letter->tag);
+  return RONDO_OK;
+}
+
+struct pending {
+  rondo_comm *comm;
+  struct letter *letter;
+};
+
+static bool is_settled(void *subject) {
+  const struct pending *p = subject;
+  return letter_has_ended(p->letter) ||
+         (!p->comm->node->is_halted && letter_is_hopeless(p->comm, p->letter, true));
+}
+
+static rondo_status finish(rondo_comm *comm, struct letter *letter, bool has_spun,
+                           rondo_arrival *arrival) {
+  if (!letter_has_ended(letter))
+    TRY(comm_wait(comm, (struct wait){.is_over = is_settled,
+                                      .subject = &(struct pending){comm, letter},
+                                      .needs_relay = true,
+                                      .has_spun = has_spun}));
+  return letter_conclude(comm, letter, arrival);
+}
+
+rondo_status letter_finish(rondo_comm *comm, struct letter *letter, rondo_arrival *arrival) {
+  return finish(comm, letter, false, arrival);
+}
+
+/* ---- Blocking ---- */
+
+static rondo_status finish_receive(rondo_comm *comm, struct letter *letter,
+                                   rondo_arrival *arrival) {
+  return finish(comm, letter, hasten_receive(comm->node, letter) == HASTE_SPUN_IN_VAIN, arrival);
+}
+
+static rondo_status run(rondo_comm *comm, enum direction direction, struct letter *letter,
+                        rondo_arrival *arrival) {
+  TRY(comm_check(comm));
+  TRY(post(comm, direction, letter));
+  return direction == SENDS ? letter_finish(comm, letter, NULL)
+                            : finish_receive(comm, letter, arrival);
+}
+
+rondo_status rondo_send(rondo_comm *comm, const void *buffer, size_t bytes, int to, int tag) {
+  DEFAULT_FLOAT_MODE();
+  struct letter letter;
+  TRY(address_letter(comm, __func__, SENDS, (struct iovec){(void *)buffer, bytes},
+                     (struct party){to, tag}, &letter));
+  node_enter(comm->node);
+  return comm_leave(comm, run(comm, SENDS, &letter, NULL));
+}
+
+rondo_status rondo_receive(rondo_comm *comm, void *buffer, size_t capacity, int from, int tag,
+                           rondo_arrival *arrival) {
+  DEFAULT_FLOAT_MODE();
+  struct letter letter;
+  TRY(address_letter(comm, __func__, RECEIVES, (struct iovec){buffer, capacity},
+                     (struct party){from, tag}, &letter));
+  node_enter(comm->node);
+  return comm_leave(comm, run(comm, RECEIVES, &letter, arrival));
+}
+
+static rondo_status exchange(rondo_comm *comm, struct letter *out, struct letter *in,
+                             rondo_arrival *arrival) {
+  TRY(comm_check(comm));
+  TRY(post(comm, SENDS, out));
+  TRY(post(comm, RECEIVES, in));
+  TRY(letter_finish(comm, out, NULL));
+  return finish_receive(comm, in, arrival);
+}
+
+rondo_status rondo_send_receive(rondo_comm *comm, const void *send, size_t bytes, int to,
+                                int send_tag, void *recv, size_t capacity, int from, int recv_tag,
+                                rondo_arrival *arrival) {
+  DEFAULT_FLOAT_MODE();
+  struct letter out, in;
+  TRY(address_letter(comm, __func__, SENDS, (struct iovec){(void *)send, bytes},
+                     (struct party){to, send_tag}, &out));
+  TRY(address_letter(comm, __func__, RECEIVES, (struct iovec){recv, capacity},
+                     (struct party){from, recv_tag}, &in));
+  uintptr_t a = (uintptr_t)send, b = (uintptr_t)recv;
+  if (bytes > 0 && capacity > 0 && a < b + capacity && b < a + bytes)
+    return FAIL(RONDO_INVALID, "rondo_send_receive: the buffers overlap");
+  node_enter(comm->node);
+  return comm_leave(comm, exchange(comm, &out, &in, arrival));
+}
+
+/* ---- Without blocking ---- */
+
+static rondo_status start(rondo_comm *comm, enum direction direction, const struct letter *letter,
+                          rondo_arrival *arrival, rondo_request **request) {
+  rondo_request *r;
+  TRY(request_new(comm, &r));
+  r->is_letter = true;
+  r->letter = *letter;
+  r->arrival = arrival;
+  rondo_status status = post(comm, direction, &r->letter);
+  if (status == RONDO_OK)
+    *request = r;
+  else
+    request_recycle(r);
+  return status;
+}
+
+rondo_status rondo_isend(rondo_comm *comm, const void *buffer, size_t bytes, int to, int tag,
+                         rondo_request **request) {
+  DEFAULT_FLOAT_MODE();
+  NEED(request);
+  *request = NULL;
+  struct letter letter;
+  TRY(address_letter(comm, __func__, SENDS, (struct iovec){(void *)buffer, bytes},
+                     (struct party){to, tag}, &letter));
+  node_enter(comm->node);
+  return comm_leave(comm, start(comm, SENDS, &letter, NULL, request));
+}
+
+rondo_status rondo_ireceive(rondo_comm *comm, void *buffer, size_t capacity, int from, int tag,
+                            rondo_arrival *arrival, rondo_request **request) {
+  DEFAULT_FLOAT_MODE();
+  NEED(request);
+  *request = NULL;
+  struct letter letter;
+  TRY(address_letter(comm, __func__, RECEIVES, (struct iovec){buffer, capacity},
+                     (struct party){from, tag}, &letter));
+  node_enter(comm->node);
+  return comm_leave(comm, start(comm, RECEIVES, &letter, arrival, request));
+}
+
+/* ---- Probing ---- */
+
+static bool finds_message(void *subject) {
+  const struct pending *p = subject;
+  return letter_has_ended(p->letter) || (!p->comm->node->is_halted && mail_probe(p->letter));
+}
+
+static bool probe_is_settled(void *subject) {
+  return finds_message(subject) || is_settled(subject);
+}
+
+static rondo_status probe(rondo_comm *comm, struct letter *letter, rondo_arrival *arrival) {
+  TRY(comm_check(comm));
+  mail_watch(&comm->node->courier.relay, letter);
+  TRY(comm_wait(comm, (struct wait){.is_over = probe_is_settled,
+                                    .subject = &(struct pending){comm, letter},
+                                    .needs_relay = true}));
+  return letter_conclude(comm, letter, arrival);
+}
+
+rondo_status rondo_probe(rondo_comm *comm, int from, int tag, rondo_arrival *arrival) {
+  DEFAULT_FLOAT_MODE();
+  struct letter letter;
+  TRY(address_letter(comm, __func__, RECEIVES, (struct iovec){0}, (struct party){from, tag},
+                     &letter));
+  node_enter(comm->node);
+  return comm_leave(comm, probe(comm, &letter, arrival));
+}
+
+static rondo_status probe_once(rondo_comm *comm, struct letter *letter, rondo_arrival *arrival,
+                               int *found) {
+  TRY(comm_check(comm));
+  struct pending pending = {comm, letter};
+  node_try(comm->node,
+           &(struct wait){.is_over = finds_message, .subject = &pending, .needs_relay = true},
+           ROUNDS_A_TEST);
+  *found = finds_message(&pending);
+  return *found ? letter_conclude(comm, letter, arrival) : comm_check(comm);
+}
+
+rondo_status rondo_iprobe(rondo_comm *comm, int from, int tag, rondo_arrival *arrival, int *found) {
+  DEFAULT_FLOAT_MODE();
+  NEED(found);
+  *found = false;
+  struct letter letter;
+  TRY(address_letter(comm, __func__, RECEIVES, (struct iovec){0}, (struct party){from, tag},
+                     &letter));
+  node_enter(comm->node);
+  return comm_leave(comm, probe_once(comm, &letter, arrival, found));
+}

@@ -1,0 +1,54 @@
+/* Programs repeat their calls. Checking and planning a short one afresh would take a tenth of its
+ * time, so a communicator keeps its last short call of each collective, as it was when ready to
+ * run.
+ *
+ * Invariant: a precedent depends on nothing but its arguments and its epoch. */
+#include "comm/request.h"
+
+enum { SHORT_CALL_COUNT = 1 << 16, COLLECTIVES = RONDO_BARRIER + 1 };
+
+struct precedent {
+  struct arguments arguments;
+  uint32_t epoch;
+  struct collective collective; /* it holds its routine, unless there is no precedent */
+};
+
+/* A user's operation can be freed, and counts can change where they lie. */
+static bool may_repeat(const struct arguments *a) {
+  return a->count <= SHORT_CALL_COUNT && a->op < RONDO_FIRST_USER_OP && !a->is_uneven &&
+         !a->purpose && !a->program;
+}
+
+static bool are_alike(const struct arguments *a, const struct arguments *b) {
+  return a->send == b->send && a->recv == b->recv && a->count == b->count && a->type == b->type &&
+         a->op == b->op && a->root == b->root;
+}
+
+bool precedent_follow(rondo_request *request, const struct arguments *arguments) {
+  if (!may_repeat(arguments))
+    return false;
+  const struct precedent *p = &request->comm->precedents[arguments->collective];
+  if (!p->collective.routine || p->epoch != request->epoch || !are_alike(&p->arguments, arguments))
+    return false;
+  request->collective = p->collective;
+  routine_hold(p->collective.routine);
+  return true;
+}
+
+void precedent_set(const rondo_request *request, const struct arguments *arguments) {
+  if (!may_repeat(arguments))
+    return;
+  struct precedent *p = &request->comm->precedents[arguments->collective];
+  collective_release(&p->collective);
+  *p = (struct precedent){*arguments, request->epoch, request->collective};
+  routine_hold(p->collective.routine);
+}
+
+void precedents_make(rondo_comm *comm) {
+  comm->precedents = POOL_NEW(&comm->pool, struct precedent, COLLECTIVES);
+}
+
+void precedents_release(rondo_comm *comm) {
+  for (int i = 0; comm->precedents && i < COLLECTIVES; i++)
+    collective_release(&comm->precedents[i].collective);
+}

@@ -1,0 +1,73 @@
+/* A fold takes a batch of records through all its terms before it starts the next batch. So the
+ * running total stays in the cache, and a batch of the result is written only once every term's
+ * has been read. */
+#include "engine/fold.h"
+
+#include "base/util.h"
+#include "engine/average.h"
+
+#include <assert.h>
+
+enum { BATCH_BYTES = 4096, SPARE_ALIGNMENT = 64 };
+
+struct batch {
+  size_t offset; /* in bytes */
+  size_t records;
+};
+
+static size_t records_in_batch(const struct reducer *reducer) {
+  return MAX(1, BATCH_BYTES / reducer->record_size);
+}
+
+static bool widens(const struct reducer *reducer) {
+  return reducer->floats && reducer->floats->widen;
+}
+
+size_t fold_spare_bytes(const struct reducer *reducer) {
+  size_t record = widens(reducer) ? 2 * sizeof(float) : reducer->record_size;
+  return divide_up(records_in_batch(reducer) * record, SPARE_ALIGNMENT) * SPARE_ALIGNMENT;
+}
+
+static const void *term_at(struct terms terms, size_t index, struct batch batch) {
+  place where = terms.places[index];
+  return terms.buffers[place_buffer(where)] + place_offset(where) + batch.offset;
+}
+
+static void fold_records(const struct reducer *reducer, struct terms terms, struct batch batch,
+                         void *result, void *spare) {
+  rondo_op_function *combine = reducer->floats ? reducer->floats->combine : reducer->function;
+  const void *total = term_at(terms, 0, batch);
+  for (size_t i = 1; i < terms.count; i++) {
+    void *next_total = i + 1 < terms.count ? spare : result;
+    combine(total, term_at(terms, i, batch), next_total, batch.records, reducer->context);
+    total = next_total;
+  }
+}
+
+static void fold_halves(const struct reducer *reducer, struct terms terms, struct batch batch,
+                        void *result, void *spare) {
+  const struct float_kernels *kernels = reducer->floats;
+  float *total = spare, *term = total + records_in_batch(reducer);
+  kernels->widen(term_at(terms, 0, batch), total, batch.records);
+  for (size_t i = 1; i < terms.count; i++) {
+    kernels->widen(term_at(terms, i, batch), term, batch.records);
+    kernels->combine(total, term, total, batch.records, NULL);
+  }
+  if (reducer->divisor)
+    average_divide(RONDO_F32, total, batch.records, reducer->divisor);
+  kernels->narrow(total, result, batch.records);
+}
+
+void fold_terms(const struct reducer *reducer, struct terms terms, size_t bytes, char *result,
+                char *spare) {
+  assert(terms.count >= 2 && bytes % reducer->record_size == 0);
+  for (size_t done = 0; done < bytes;) {
+    struct batch batch = {done,
+                          MIN(records_in_batch(reducer), (bytes - done) / reducer->record_size)};
+    if (widens(reducer))
+      fold_halves(reducer, terms, batch, result + done, spare);
+    else
+      fold_records(reducer, terms, batch, result + done, spare);
+    done += batch.records * reducer->record_size;
+  }
+}

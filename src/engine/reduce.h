@@ -1,0 +1,42 @@
+/* The built-in types and operations. */
+#ifndef RONDO_ENGINE_REDUCE_H
+#define RONDO_ENGINE_REDUCE_H
+
+#include "engine/half.h"
+
+#include <rondo.h>
+
+#include <stdbool.h>
+
+enum { TYPE_COUNT = RONDO_F64 + 1, OP_COUNT = RONDO_BXOR + 1 };
+
+static inline bool type_is_float(rondo_type type) { return type >= RONDO_F16; }
+
+/* Each includes the ones before it. The baseline has SSE2 or NEON. */
+enum instruction_set { ISA_BASELINE, ISA_AVX2, ISA_AVX512 };
+
+enum instruction_set best_instruction_set(void);
+
+/* NULL if the operation does not apply to the type. Buffers need no alignment. */
+rondo_op_function *reduce_kernel(enum instruction_set isa, rondo_type type, rondo_op op);
+
+/* How a fold combines floats. Where two NaNs meet in `combine`, the left one always wins. */
+struct float_kernels {
+  rondo_op_function *combine;
+  /* Only for the 16-bit types, which `combine` takes as f32. */
+  void (*widen)(const half *from, float *to, size_t count);
+  void (*narrow)(const float *from, half *to, size_t count);
+};
+
+/* NULL unless the type is a float. The operation must apply to it. */
+const struct float_kernels *float_kernels(enum instruction_set isa, rondo_type type, rondo_op op);
+
+struct reducer {
+  rondo_op_function *function;
+  void *context;
+  size_t record_size;
+  const struct float_kernels *floats; /* or NULL */
+  int divisor;                        /* of a fold of 16-bit floats, before it rounds; or 0 */
+};
+
+#endif

@@ -1,0 +1,61 @@
+/* A yield only loses time on an idle core, but on a crowded one lets the awaited rank run. Another
+ * waiting rank soon yields back. A thread that computes keeps the core for its whole time slice,
+ * and only a sleeper may cut in; so beside such a thread we sleep at once. */
+#include "engine/spin.h"
+
+#include "base/util.h"
+#include "os/system.h"
+
+#define YIELD_EVERY 5e-6
+#define TIME_SLICE 1e-3 /* or more */
+
+enum { POLLS_A_CLOCK = 8, EAGER_YIELDS = 32, MOST_PENALTY = 4096 };
+
+/* Returns the time. */
+static double yield(struct spinner *s, double before) {
+  thread_yield();
+  if (s->eager_yields > 0)
+    s->eager_yields--;
+  if (s->eager_yields == 0) {
+    long preemptions = thread_preemptions();
+    s->eager_yields = preemptions != s->preemptions ? EAGER_YIELDS : 0;
+    s->preemptions = preemptions;
+  }
+  double now = clock_now();
+  if (now - before > TIME_SLICE) {
+    s->waits_without_yield = s->next_penalty;
+    s->next_penalty = MIN(8 * s->next_penalty + 8, MOST_PENALTY);
+  } else {
+    s->next_penalty = s->next_penalty * 7 / 8;
+  }
+  return now;
+}
+
+/* Keeps `now` up to date. */
+static bool poll_until(double end, double *now, bool (*poll)(void *), void *subject) {
+  while (*now < end) {
+    for (int i = 0; i < POLLS_A_CLOCK; i++) {
+      if (poll(subject))
+        return true;
+      processor_relax();
+    }
+    *now = clock_now();
+  }
+  return false;
+}
+
+bool spin(struct spinner *spinner, double start, bool (*poll)(void *subject), void *subject) {
+  for (double now = start; now - start < SPIN_SECONDS;) {
+    bool is_eager = spinner->eager_yields > 0 && spinner->waits_without_yield == 0;
+    if (!is_eager && poll_until(now + YIELD_EVERY, &now, poll, subject))
+      return true;
+    if (spinner->waits_without_yield > 0) {
+      spinner->waits_without_yield--;
+      return false;
+    }
+    now = yield(spinner, now);
+    if (poll(subject))
+      return true;
+  }
+  return false;
+}

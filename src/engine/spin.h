@@ -1,0 +1,21 @@
+/* Waiting for a short while without sleeping: by polling, and now and then yielding the core. */
+#ifndef RONDO_ENGINE_SPIN_H
+#define RONDO_ENGINE_SPIN_H
+
+#include <stdbool.h>
+
+/* Going to sleep and waking costs about a quarter of this. */
+#define SPIN_SECONDS 200e-6
+
+/* What yielding has shown of the other threads on this core. It starts zeroed. */
+struct spinner {
+  long preemptions;        /* when last asked */
+  int eager_yields;        /* left before we ask again; 0 if the core seems to be ours alone */
+  int waits_without_yield; /* that are left, after a yield that cost a time slice */
+  int next_penalty;        /* how many such waits the next costly yield brings */
+};
+
+/* Polls from the time `start` for up to SPIN_SECONDS, and returns whether a poll succeeded. */
+bool spin(struct spinner *spinner, double start, bool (*poll)(void *subject), void *subject);
+
+#endif

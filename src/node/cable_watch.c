@@ -1,0 +1,104 @@
+#include "node/cable_watch.h"
+
+#include "os/system.h"
+
+#include <math.h>
+
+/* The kernel probes an idle connection, since a sender whose peer was slow to read may not try
+ * again for minutes. Only the receiver can then find out that nothing would get through. */
+enum { PROBES_PER_TIMEOUT = 8 };
+
+enum { PULSES_A_READ = 64 };
+
+static void add(struct cable_watch *watch, struct control *control, struct connection connection) {
+  VECTOR_PUSH(&control->mesh.pool, &watch->connections,
+              (struct watched_connection){.connection = connection});
+}
+
+void cable_watch_start(struct cable_watch *watch, struct control *control, int fd, double now) {
+  struct connection connection;
+  if (!connection_identify(fd, &connection))
+    return;
+  add(watch, control, connection);
+  watch->pulse_fd = datagram_open_beside(connection);
+  watch->health = health_start(control->liveness.timeout, now);
+  watch->is_started = true;
+}
+
+void cable_watch_add(struct cable_watch *watch, struct control *control, int fd) {
+  struct connection connection;
+  if (control->liveness.timeout == 0 || !connection_identify(fd, &connection))
+    return;
+  add(watch, control, connection);
+  connection_probe_when_idle(connection, control->liveness.timeout / PROBES_PER_TIMEOUT);
+}
+
+static void send_pulse(const struct cable_watch *watch, double now) {
+  if (watch->pulse_fd >= 0)
+    datagram_send(watch->pulse_fd, (uint8_t)health_next_pulse(&watch->health, now));
+}
+
+/* Each of the two sees signs of life that the other does not. */
+static void share_signs_of_life(struct cable_watch *watch, struct control *control) {
+  health_hear(&watch->health, control->liveness.neighbours[watch->port].heard);
+  control_hear(control, watch->port, watch->health.heard);
+}
+
+void cable_watch_read(struct cable_watch *watch, struct control *control, double now) {
+  bool wants_answer = false;
+  for (int i = 0; i < PULSES_A_READ; i++) {
+    int pulse = datagram_receive(watch->pulse_fd);
+    if (pulse < 0 || pulse >= PULSE_KINDS)
+      break;
+    wants_answer |= health_take_pulse(&watch->health, pulse, now);
+    control->liveness.neighbours[watch->port].reports_stall = pulse == PULSE_STALLED;
+  }
+  if (wants_answer)
+    send_pulse(watch, now);
+  share_signs_of_life(watch, control);
+}
+
+/* Forgets the connections that have been closed. */
+static bool has_stuck_connection(struct cable_watch *watch, double now) {
+  bool is_stuck = false;
+  size_t kept = 0;
+  for (size_t i = 0; i < watch->connections.count; i++) {
+    struct watched_connection watched = watch->connections.items[i];
+    struct connection_state state;
+    if (!connection_inspect(watched.connection, &state))
+      continue;
+    health_hear(&watch->health, now - state.since_data);
+    struct flow_sample sample = {state.acknowledged, state.awaits_answer, state.retry_pause};
+    is_stuck |= health_is_stuck(&watch->health, &watched.flow, sample);
+    watch->connections.items[kept++] = watched;
+  }
+  watch->connections.count = kept;
+  return is_stuck;
+}
+
+static void run_round(struct cable_watch *watch, struct control *control, double now) {
+  share_signs_of_life(watch, control);
+  health_begin_round(&watch->health, now);
+  bool is_stuck = has_stuck_connection(watch, now);
+  share_signs_of_life(watch, control);
+  control->liveness.neighbours[watch->port].is_unanswered = watch->health.has_stall;
+  if (is_stuck)
+    control_lose(control, watch->port, CUT_STUCK);
+  else
+    send_pulse(watch, now);
+}
+
+double cable_watch_tick(struct cable_watch *watch, struct control *control, double now) {
+  if (!watch->is_started || !control_is_open(control, watch->port))
+    return INFINITY;
+  double interval = watch->health.timeout / PULSES_PER_TIMEOUT;
+  if (now >= watch->health.round_began + interval)
+    run_round(watch, control, now);
+  return watch->health.round_began + interval;
+}
+
+void cable_watch_stop(struct cable_watch *watch) {
+  descriptor_close(&watch->pulse_fd);
+  watch->is_started = false;
+  watch->connections.count = 0;
+}

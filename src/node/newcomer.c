@@ -1,0 +1,55 @@
+/* The wait of a rank that rejoins a running job. */
+#include "join/misplaced.h"
+#include "node/node.h"
+#include "node/porter.h"
+
+static bool is_settled(struct control *control, const void *obstacle) {
+  return !control->membership.newcomer || control->admission.job_has_ended ||
+         ((const struct obstacle *)obstacle)->status != RONDO_OK;
+}
+
+static rondo_status explain(const struct job *job, const struct control *control,
+                            const struct obstacle *obstacle) {
+  if (control->admission.job_has_ended)
+    return FAIL(RONDO_EXCLUDED, "rank %d cannot rejoin: the job ended without calling rondo_grow",
+                job->rank);
+  if (obstacle->status != RONDO_OK)
+    return FAIL(obstacle->status, "rank %d cannot rejoin: %s", job->rank, obstacle->text);
+  if (admission_is_near_job(&control->admission))
+    return FAIL(RONDO_TIMEOUT,
+                "rank %d cannot rejoin: the job is running, but has not called rondo_grow for "
+                "%.3g s; RONDO_CONNECT_TIMEOUT allows more time",
+                job->rank, job->wiring.timeout);
+  return FAIL(RONDO_TIMEOUT,
+              "rank %d cannot rejoin: in %.3g s (RONDO_CONNECT_TIMEOUT), it found no running job "
+              "that lacks it (%s)",
+              job->rank, job->wiring.timeout,
+              *obstacle->text ? obstacle->text : "its neighbours are waiting to rejoin too");
+}
+
+/* Brings the node to the end of the epoch before its first. */
+static void skip_to(struct node *node, uint64_t epoch) {
+  node_enter(node);
+  node->epoch = (uint32_t)epoch - 1;
+  node->is_halted = false;
+  node_halt(node);
+  node_leave(node);
+}
+
+rondo_status node_await_admission(struct node *node, const struct membership **first) {
+  SCOPED_POOL(pool);
+  if (node->job.wiring.wire_count == 0)
+    return FAIL(RONDO_INVALID, "a job of one rank cannot be rejoined; unset RONDO_REJOIN");
+  TRY(misplaced_check(&pool, &node->job.wiring, &(struct wiring_plan){0}));
+  TRY(monitor_admit_returns(node->monitor, &node->job, true));
+  struct control *control = monitor_lock(node->monitor);
+  const struct obstacle *obstacle = rewiring_obstacle(monitor_porter(node->monitor)->rewiring);
+  rondo_status status = monitor_await(node->monitor, is_settled, obstacle);
+  if (control->membership.newcomer && (status == RONDO_OK || status == RONDO_TIMEOUT))
+    status = explain(&node->job, control, obstacle);
+  *first = &control->membership;
+  monitor_unlock(node->monitor);
+  if (status == RONDO_OK)
+    skip_to(node, (*first)->epoch);
+  return status;
+}

@@ -1,0 +1,243 @@
+/* A node's life, and the ends of its epochs. */
+#include "node/node.h"
+
+#include "base/util.h"
+#include "join/upgrade.h"
+#include "link/tcp.h"
+#include "node/porter.h"
+#include "node/progress.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct node *node_new(void) {
+  struct node *node = malloc(sizeof *node);
+  if (!node)
+    return NULL;
+  *node = (struct node){.lock = LOCK_INITIALIZER, .background.bell = -1, .callers.driver_bell = -1};
+  siblings_add(node);
+  return node;
+}
+
+rondo_status node_equip(struct node *node, bool has_relay) {
+  struct job *job = &node->job;
+  const rondo_topology *t = job->topology;
+  size_t most_fds = sleep_most_fds(node_degree(t, job->rank));
+  double *rates = POOL_NEW(&job->pool, double, t->cables);
+  node->is_cut = POOL_NEW(&job->pool, bool, t->cables);
+  node->incarnations = POOL_NEW(&job->pool, uint64_t, node_degree(t, job->rank));
+  node->callers.fds = POOL_NEW(&job->pool, struct pollfd, most_fds);
+  node->background.fds = POOL_NEW(&job->pool, struct pollfd, most_fds);
+  TRY(pool_status(&job->pool));
+  for (int cable = 0; cable < t->cables; cable++)
+    rates[cable] = arc_rate(&job->network, 2 * cable);
+  node->map = (struct roadmap){t, rates, node->is_cut};
+  node->has_relay = has_relay;
+  TRY(courier_init(&node->courier, node->map, job->rank));
+  TRY(bell_open(&node->callers.driver_bell));
+  return monitor_start(t, job->rank, job->failure_timeout, &node->monitor);
+}
+
+/* ---- Wiring ---- */
+
+struct connecting {
+  struct node *node;
+  struct engine *engine;
+};
+
+static void on_failed(void *context, rondo_status status) {
+  monitor_fail(((struct connecting *)context)->node->monitor, status);
+}
+
+static void open_link(struct connecting *c, int port, int fd, struct link **link) {
+  if (tcp_link_open(fd, link) == RONDO_OK) {
+    monitor_watch_socket(c->node->monitor, port, fd);
+    return;
+  }
+  descriptor_close(&fd);
+  on_failed(c, RONDO_NO_MEMORY);
+}
+
+static void on_connected(void *context, int port, enum channel channel, int fd) {
+  struct connecting *c = context;
+  struct node *node = c->node;
+  if (channel == CHANNEL_DATA) {
+    open_link(c, port, fd, &c->engine->ports[port].link);
+  } else if (channel == CHANNEL_RELAY && node->has_relay) {
+    tcp_limit_unsent(fd, RELAY_UNSENT_BYTES);
+    open_link(c, port, fd, &node->courier.ports[port].link);
+  } else if (channel == CHANNEL_CONTROL && node->job.failure_timeout > 0) {
+    monitor_attach(node->monitor, port, fd);
+  } else {
+    descriptor_close(&fd);
+  }
+}
+
+static double before_sleep(void *context, double seconds) {
+  const struct node *node = ((struct connecting *)context)->node;
+  return siblings_advance(node) ? MIN(seconds, BLIND_NAP_SECONDS) : seconds;
+}
+
+static struct wiring_client client_of(struct connecting *c) {
+  return (struct wiring_client){c,
+                                on_connected,
+                                on_failed,
+                                monitor_failure_bell(c->node->monitor),
+                                .lender = &c->node->lender,
+                                .before_sleep = before_sleep};
+}
+
+rondo_status node_connect(struct node *node, struct engine *engine) {
+  struct connecting connecting = {node, engine};
+  struct wiring_client client = client_of(&connecting);
+  if (node->job.wiring.wire_count > 0)
+    wiring_connect(&node->job.wiring, &client);
+  return monitor_check(node->monitor);
+}
+
+static struct link **link_of(const struct connecting *c, enum channel channel, int port) {
+  return channel == CHANNEL_DATA ? &c->engine->ports[port].link
+                                 : &c->node->courier.ports[port].link;
+}
+
+static rondo_status upgrade_channel(struct connecting *c, enum channel channel) {
+  SCOPED_POOL(pool);
+  struct wiring_client client = client_of(c);
+  int ports = c->engine->port_count;
+  struct link **links = POOL_NEW(&pool, struct link *, ports);
+  TRY(pool_status(&pool));
+  for (int port = 0; port < ports; port++)
+    links[port] = *link_of(c, channel, port);
+  rondo_status status = upgrade_all(&c->node->job.wiring, channel, links, &client);
+  for (int port = 0; port < ports; port++)
+    *link_of(c, channel, port) = links[port];
+  return status;
+}
+
+rondo_status node_upgrade_links(struct node *node, struct engine *engine) {
+  struct connecting connecting = {node, engine};
+  rondo_status status = upgrade_channel(&connecting, CHANNEL_DATA);
+  if (status == RONDO_OK && node->has_relay)
+    status = upgrade_channel(&connecting, CHANNEL_RELAY);
+  if (status != RONDO_OK)
+    return monitor_fail(node->monitor, status);
+  for (int port = 0; port < engine->port_count; port++)
+    link_describe(engine->ports[port].link, engine->ports[port].cable, engine->ports[port].peer);
+  return RONDO_OK;
+}
+
+rondo_status node_start_thread(struct node *node, bool runs_tasks) {
+  rondo_status status = background_start(node, runs_tasks);
+  return status == RONDO_OK ? RONDO_OK : monitor_fail(node->monitor, status);
+}
+
+void node_close(struct node *node) {
+  if (node->is_closed)
+    return;
+  background_stop(node);
+  siblings_remove(node);
+  node_enter(node);
+  node->is_closed = true;
+  node->task_count = 0;
+  monitor_stop(node->monitor);
+  node->monitor = NULL;
+  for (int port = 0; port < node->courier.port_count; port++)
+    courier_close_port(&node->courier, port);
+  struct client *client;
+  LIST_FOREACH(client, &node->clients, entry) {
+    STAILQ_INIT(&client->tasks);
+    endpoint_close(&node->courier.relay, &client->endpoint);
+  }
+  courier_free(&node->courier);
+  descriptor_close(&node->callers.driver_bell);
+  lock_release(&node->lock);
+}
+
+void node_free(struct node *node) {
+  assert(node->is_closed && node->client_count == 0);
+  job_free(&node->job);
+  if (node->lender.transport.release)
+    node->lender.transport.release(node->lender.transport.context);
+  free(node);
+}
+
+/* ---- Clients and epochs ---- */
+
+void node_add_client(struct node *node, struct client *client) {
+  STAILQ_INIT(&client->tasks);
+  LIST_INSERT_HEAD(&node->clients, client, entry);
+  node->client_count++;
+  endpoint_open(&node->courier.relay, &client->endpoint);
+}
+
+void node_remove_client(struct node *node, struct client *client) {
+  assert(STAILQ_EMPTY(&client->tasks));
+  endpoint_close(&node->courier.relay, &client->endpoint);
+  LIST_REMOVE(client, entry);
+  node->client_count--;
+}
+
+void node_halt(struct node *node) {
+  if (node->is_halted)
+    return;
+  node->is_halted = true;
+  node->halts++;
+  node->task_count = 0;
+  relay_end_epoch(&node->courier.relay, (uint16_t)(node->epoch + 1));
+  struct client *client;
+  LIST_FOREACH(client, &node->clients, entry) {
+    STAILQ_INIT(&client->tasks);
+    engine_abandon(&client->engine);
+    client->endpoint.has_news = true;
+  }
+  progress_announce(node);
+}
+
+rondo_status node_check(struct node *node) {
+  if (node->is_closed)
+    return FAIL(RONDO_INVALID, "the job of this group has been finalized");
+  rondo_status status = monitor_check(node->monitor);
+  if (status != RONDO_OK)
+    node_halt(node);
+  else if (node->is_halted)
+    return FAIL(RONDO_PEER_FAILED, "rank %d called rondo_recover", node->job.rank);
+  return status;
+}
+
+rondo_status node_fail(struct node *node, rondo_status status) {
+  struct pollfd bell = {monitor_failure_bell(node->monitor), POLLIN, 0};
+  if (status == RONDO_PEER_FAILED)
+    poll_for(&bell, 1, REASON_DELAY);
+  else if (status != RONDO_MISMATCH && status != RONDO_TIMEOUT && status != RONDO_ABORTED)
+    error_set("rank %d: %s", node->job.rank, rondo_last_error());
+  if (status == RONDO_INVALID || status == RONDO_TOO_LARGE)
+    status = RONDO_ABORTED; /* those two promise that the job is as it was */
+  monitor_fail(node->monitor, status);
+  return node_check(node);
+}
+
+struct link *node_reopen_port(struct node *node, int port, uint64_t incarnation) {
+  monitor_lock(node->monitor);
+  struct bundle bundle = porter_hand_over(monitor_porter(node->monitor), port, incarnation);
+  monitor_unlock(node->monitor);
+  node->incarnations[port] = incarnation;
+  courier_replace_port(&node->courier, port, bundle.relay);
+  return bundle.data;
+}
+
+void node_enter_epoch(struct node *node, uint32_t epoch, const bool *is_cut) {
+  assert(node->is_halted && epoch == node->epoch + 1);
+  const rondo_topology *t = node->job.topology;
+  memcpy(node->is_cut, is_cut, t->cables * sizeof *is_cut);
+  for (int port = 0; port < node->courier.port_count; port++)
+    if (is_cut[arc_cable(port_arc(t, node->job.rank, port))])
+      courier_close_port(&node->courier, port);
+  monitor_lock(node->monitor);
+  monitor_enter_epoch(node->monitor);
+  monitor_unlock(node->monitor);
+  node->epoch = epoch;
+  node->is_halted = false;
+  node->failure_returned = false;
+  background_rouse(node);
+}

@@ -1,0 +1,230 @@
+/* The kernel is asked through netlink and ioctl, which answer for the caller's network namespace.
+ * /sys may show another's. */
+#include "os/ports.h"
+
+#include "base/util.h"
+#include "os/system.h"
+
+#include <errno.h>
+#include <linux/ethtool.h>
+#include <linux/pkt_sched.h>
+#include <linux/rtnetlink.h>
+#include <linux/sockios.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+
+enum {
+  DUMP_BYTES = 32768, /* the most that the kernel sends at once */
+  LEAST_IPV6_MTU = 1280,
+  WIRELESS_GET_NAME = 0x8B01, /* SIOCGIWNAME, whose header clashes with <net/if.h> */
+  DISABLE_IPV6_SETTING = 26,  /* DEVCONF_DISABLE_IPV6, likewise */
+};
+
+struct listing {
+  struct pool *pool;
+  port_list *ports;
+  int socket;
+  char *buffer;
+};
+
+/* A run of netlink attributes, or the value of one. `bytes` is NULL if it is absent. */
+struct span {
+  const char *bytes;
+  size_t length;
+};
+
+static struct span find_attribute(struct span all, int type) {
+  int left = (int)all.length;
+  for (const struct rtattr *a = (const void *)all.bytes; RTA_OK(a, left); a = RTA_NEXT(a, left))
+    if ((a->rta_type & NLA_TYPE_MASK) == type)
+      return (struct span){RTA_DATA(a), RTA_PAYLOAD(a)};
+  return (struct span){0};
+}
+
+/* What the value lacks is left as it was. */
+static void read_value(struct span value, size_t offset, void *out, size_t size) {
+  if (value.length > offset)
+    memcpy(out, value.bytes + offset, MIN(size, value.length - offset));
+}
+
+static uint32_t number_at(struct span value, size_t offset) {
+  uint32_t number = 0;
+  read_value(value, offset, &number, sizeof number);
+  return number;
+}
+
+static bool is_text(struct span value, const char *text) {
+  return value.length == strlen(text) + 1 && !memcmp(value.bytes, text, value.length);
+}
+
+static struct port_facts *find_port(const struct listing *l, unsigned index) {
+  for (size_t i = 0; i < l->ports->count; i++)
+    if (l->ports->items[i].index == index)
+      return &l->ports->items[i];
+  return NULL;
+}
+
+static bool ask_driver(const struct listing *l, const struct port_facts *port,
+                       unsigned long question, void *data) {
+  struct ifreq request = {.ifr_data = data};
+  memcpy(request.ifr_name, port->device.name, sizeof request.ifr_name);
+  return ioctl(l->socket, question, &request) == 0;
+}
+
+static uint64_t speed_of(const struct listing *l, const struct port_facts *port) {
+  struct ethtool_cmd settings = {.cmd = ETHTOOL_GSET};
+  if (!port->has_carrier || !ask_driver(l, port, SIOCETHTOOL, &settings))
+    return 0;
+  uint32_t megabits = (uint32_t)settings.speed_hi << 16 | settings.speed;
+  return megabits == (uint32_t)SPEED_UNKNOWN ? 0 : megabits * UINT64_C(1000000);
+}
+
+static bool has_ipv6(struct span attributes) {
+  struct span ipv6 = find_attribute(find_attribute(attributes, IFLA_AF_SPEC), AF_INET6);
+  struct span settings = find_attribute(ipv6, IFLA_INET6_CONF);
+  return settings.bytes && number_at(settings, DISABLE_IPV6_SETTING * sizeof(int32_t)) == 0;
+}
+
+/* Of a bridge or a bond, which speaks for it. A VRF leaves it its own addresses. */
+static bool is_member(struct span attributes, struct span about) {
+  return find_attribute(attributes, IFLA_MASTER).bytes &&
+         !is_text(find_attribute(about, IFLA_INFO_SLAVE_KIND), "vrf");
+}
+
+static void read_device(struct listing *l, const void *head, struct span attributes) {
+  const struct ifinfomsg *device = head;
+  struct span about = find_attribute(attributes, IFLA_LINKINFO);
+  struct span kind = find_attribute(about, IFLA_INFO_KIND);
+  if (!(device->ifi_flags & IFF_MULTICAST) ||
+      (device->ifi_flags & (IFF_LOOPBACK | IFF_POINTOPOINT | IFF_NOARP)) ||
+      is_member(attributes, about))
+    return;
+  struct port_facts port = {.index = device->ifi_index,
+                            .mtu = (int)number_at(find_attribute(attributes, IFLA_MTU), 0),
+                            .is_on = device->ifi_flags & IFF_UP,
+                            .has_carrier = device->ifi_flags & IFF_RUNNING,
+                            .has_ipv6 = has_ipv6(attributes),
+                            .is_bridge = is_text(kind, "bridge"),
+                            .is_vlan = is_text(kind, "vlan") || is_text(kind, "macvlan")};
+  read_value(find_attribute(attributes, IFLA_IFNAME), 0, port.device.name, IF_NAMESIZE - 1);
+  port.is_wireless = ask_driver(l, &port, WIRELESS_GET_NAME, NULL);
+  port.bits_per_second = speed_of(l, &port);
+  VECTOR_PUSH(l->pool, l->ports, port);
+}
+
+static void read_address(struct listing *l, const void *head, struct span attributes) {
+  const struct ifaddrmsg *about = head;
+  struct port_facts *port = find_port(l, about->ifa_index);
+  if (!port)
+    return;
+  port->has_router |=
+      about->ifa_scope == RT_SCOPE_UNIVERSE && !(about->ifa_flags & IFA_F_PERMANENT);
+  if (about->ifa_family != AF_INET6 || about->ifa_scope != RT_SCOPE_LINK)
+    return;
+  enum link_local state = about->ifa_flags & IFA_F_DADFAILED   ? LINK_LOCAL_DUPLICATE
+                          : about->ifa_flags & IFA_F_TENTATIVE ? LINK_LOCAL_TENTATIVE
+                                                               : LINK_LOCAL_USABLE;
+  if (state <= port->link_local)
+    return;
+  port->link_local = state;
+  read_value(find_attribute(attributes, IFA_ADDRESS), 0, &port->address, sizeof port->address);
+}
+
+static void read_route(struct listing *l, const void *head, struct span attributes) {
+  const struct rtmsg *route = head;
+  struct port_facts *port = find_port(l, number_at(find_attribute(attributes, RTA_OIF), 0));
+  if (port && route->rtm_dst_len == 0 && route->rtm_table == RT_TABLE_MAIN &&
+      find_attribute(attributes, RTA_GATEWAY).bytes)
+    port->has_router = true;
+}
+
+static void read_queue(struct listing *l, const void *head, struct span attributes) {
+  const struct tcmsg *queue = head;
+  struct port_facts *port = find_port(l, queue->tcm_ifindex);
+  if (!port || queue->tcm_parent != TC_H_ROOT ||
+      !is_text(find_attribute(attributes, TCA_KIND), "tbf"))
+    return;
+  struct span options = find_attribute(attributes, TCA_OPTIONS);
+  uint64_t bytes_per_second =
+      number_at(find_attribute(options, TCA_TBF_PARMS), offsetof(struct tc_tbf_qopt, rate.rate));
+  read_value(find_attribute(options, TCA_TBF_RATE64), 0, &bytes_per_second, sizeof(uint64_t));
+  if (port->bits_per_second == 0 || 8 * bytes_per_second < port->bits_per_second)
+    port->bits_per_second = 8 * bytes_per_second;
+}
+
+/* Has the kernel list all things of one type. Each has a head of that size, and then attributes. */
+static rondo_status dump(struct listing *l, int type, size_t head_size,
+                         void (*read)(struct listing *, const void *head, struct span)) {
+  struct {
+    struct nlmsghdr message;
+    struct tcmsg longest_head;
+  } request = {.message = {NLMSG_LENGTH(head_size), type, NLM_F_REQUEST | NLM_F_DUMP, 0, 0}};
+  ssize_t length = send(l->socket, &request, request.message.nlmsg_len, 0);
+  while (length > 0 && (length = recv(l->socket, l->buffer, DUMP_BYTES, 0)) > 0) {
+    ssize_t left = length;
+    for (const struct nlmsghdr *m = (void *)l->buffer; NLMSG_OK(m, left); m = NLMSG_NEXT(m, left)) {
+      /* A kernel that is built without queues or routes refuses to list them. */
+      if (m->nlmsg_type == NLMSG_DONE || m->nlmsg_type == NLMSG_ERROR)
+        return RONDO_OK;
+      if (m->nlmsg_len >= NLMSG_SPACE(head_size))
+        read(l, NLMSG_DATA(m),
+             (struct span){(const char *)m + NLMSG_SPACE(head_size), NLMSG_PAYLOAD(m, head_size)});
+    }
+  }
+  return FAIL(RONDO_SYSTEM_ERROR, "cannot list the network ports: %m");
+}
+
+static int by_name(const void *a, const void *b) {
+  return strverscmp(((const struct port_facts *)a)->device.name,
+                    ((const struct port_facts *)b)->device.name);
+}
+
+static rondo_status dump_all(struct listing *l) {
+  TRY(dump(l, RTM_GETLINK, sizeof(struct ifinfomsg), read_device));
+  TRY(dump(l, RTM_GETADDR, sizeof(struct ifaddrmsg), read_address));
+  TRY(dump(l, RTM_GETROUTE, sizeof(struct rtmsg), read_route));
+  TRY(dump(l, RTM_GETQDISC, sizeof(struct tcmsg), read_queue));
+  if (l->ports->count > 0)
+    qsort(l->ports->items, l->ports->count, sizeof *l->ports->items, by_name);
+  return pool_status(l->pool);
+}
+
+rondo_status ports_list(struct pool *pool, port_list *ports) {
+  *ports = (port_list){0};
+  struct listing l = {pool, ports, .buffer = POOL_NEW(pool, char, DUMP_BYTES)};
+  TRY(pool_status(pool));
+  l.socket = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+  if (l.socket < 0)
+    return FAIL(RONDO_SYSTEM_ERROR, "cannot list the network ports: %m");
+  rondo_status status = dump_all(&l);
+  descriptor_close(&l.socket);
+  return status;
+}
+
+static bool set_option(int fd, int level, int option, int value) {
+  return setsockopt(fd, level, option, &value, sizeof value) == 0;
+}
+
+/* Binding to the group, with a scope, ties the socket to the port, and leaves the UDP port's number
+ * free for other uses. Short frames get through a cable whose ends disagree on the MTU. */
+int multicast_open(unsigned port_index, int udp_port, bool reaches_own_machine) {
+  struct sockaddr_in6 all_nodes = {.sin6_family = AF_INET6,
+                                   .sin6_port = htons((uint16_t)udp_port),
+                                   .sin6_addr.s6_addr = {0xff, 0x02, [15] = 1},
+                                   .sin6_scope_id = port_index};
+  int fd = socket_open_datagram(AF_INET6);
+  if (fd >= 0 && !(set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1) &&
+                   set_option(fd, IPPROTO_IPV6, IPV6_MULTICAST_LOOP, reaches_own_machine) &&
+                   set_option(fd, IPPROTO_IPV6, IPV6_MTU, LEAST_IPV6_MTU) &&
+                   bind(fd, (struct sockaddr *)&all_nodes, sizeof all_nodes) == 0))
+    descriptor_close(&fd);
+  return fd;
+}
+
+void multicast_send(int fd, const void *bytes, size_t length) {
+  struct sockaddr_in6 group;
+  if (getsockname(fd, (struct sockaddr *)&group, &(socklen_t){sizeof group}) == 0)
+    sendto(fd, bytes, length, 0, (struct sockaddr *)&group, sizeof group);
+}
+
+ssize_t multicast_receive(int fd, void *bytes, size_t room) { return recv(fd, bytes, room, 0); }

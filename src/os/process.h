@@ -1,0 +1,20 @@
+/* What the system shows of other processes. It may show nothing, which is no failure. None of this
+ * allocates. */
+#ifndef RONDO_OS_PROCESS_H
+#define RONDO_OS_PROCESS_H
+
+#include <stdbool.h>
+
+/* 0 if there is none to be seen. */
+int process_parent(int pid);
+
+/* The start of a process's command line, with blanks between the words; or empty. */
+struct command_line {
+  char text[512];
+};
+struct command_line process_command_line(int pid);
+
+/* Whether a process's environment held this value when its program started. */
+bool process_started_with(int pid, const char *name, const char *value);
+
+#endif

@@ -1,0 +1,130 @@
+/* The cables part the machines into islands. Each shared network in turn, the fastest first, joins
+ * the islands that it touches, through one machine of each. Those are linked as a hyper-ring, as
+ * ranks behind a switch are, and each link gets its share of the port's rate. */
+#include "protocol/discovery/links.h"
+
+#include "base/util.h"
+#include "topology/topology.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct choice {
+  struct pool *pool;
+  const struct roster *roster;
+  link_list *links;
+  int *island, *degree; /* by machine */
+};
+
+struct ranked_network {
+  const struct segment *segment;
+  const struct port_record *first_port;
+  uint64_t slowest;
+};
+
+/* Of two rates, either of which may be unknown. */
+static uint64_t slower(uint64_t a, uint64_t b) { return a == 0 || b == 0 ? a + b : MIN(a, b); }
+
+static void add_link(struct choice *c, struct port_ref a, struct port_ref b, int sharers,
+                     bool is_shared) {
+  uint64_t bits = slower(roster_port(c->roster, a)->bits_per_second,
+                         roster_port(c->roster, b)->bits_per_second);
+  VECTOR_PUSH(c->pool, c->links,
+              (struct machine_link){{a, b}, (double)bits / sharers / 8, is_shared});
+  c->degree[a.machine]++;
+  c->degree[b.machine]++;
+  int absorbed = c->island[b.machine];
+  for (int machine = 0; machine < c->roster->machine_count; machine++)
+    if (c->island[machine] == absorbed)
+      c->island[machine] = c->island[a.machine];
+}
+
+/* Some adapters show one socket as several ports, each with a part of its rate. Those pair off. */
+static void add_cables(struct choice *c, const struct segment *s) {
+  int near_count = 1;
+  while (s->ports[near_count].machine == s->ports[0].machine)
+    near_count++;
+  for (int i = 0; i < near_count && near_count + i < s->port_count; i++)
+    add_link(c, s->ports[i], s->ports[near_count + i], 1, false);
+}
+
+static bool is_cable(const struct segment *s) { return !s->is_shared && s->machine_count == 2; }
+
+static bool is_vlan(const struct roster *r, const struct segment *s) {
+  return roster_port(r, s->ports[0])->traits & PORT_IS_VLAN;
+}
+
+static bool has_plain_twin(const struct roster *r, const struct segment *vlan) {
+  for (const struct segment *s = r->segments; s < r->segments + r->segment_count; s++)
+    if (is_cable(s) && !is_vlan(r, s) && s->ports[0].machine == vlan->ports[0].machine &&
+        s->ports[s->port_count - 1].machine == vlan->ports[vlan->port_count - 1].machine)
+      return true;
+  return false;
+}
+
+/* One port for each island: that of its machine with the fewest links. Returns how many. */
+static int choose_gateways(const struct choice *c, const struct segment *s,
+                           struct port_ref *gateways) {
+  int count = 0;
+  for (const struct port_ref *p = s->ports; p < s->ports + s->port_count; p++) {
+    int i = 0;
+    while (i < count && c->island[gateways[i].machine] != c->island[p->machine])
+      i++;
+    if (i == count || c->degree[p->machine] < c->degree[gateways[i].machine])
+      gateways[i] = *p;
+    count = MAX(count, i + 1);
+  }
+  return count;
+}
+
+static rondo_status join_islands(struct choice *c, const struct segment *s) {
+  struct port_ref *gateways = POOL_NEW(c->pool, struct port_ref, s->machine_count);
+  TRY(pool_status(c->pool));
+  char name[32];
+  snprintf(name, sizeof name, "hyperring:%d", choose_gateways(c, s, gateways));
+  rondo_topology *ring;
+  TRY(rondo_topology_parse(name, &ring));
+  for (int arc = 0; arc < 2 * ring->cables; arc += 2)
+    add_link(c, gateways[arc_tail(ring, arc)], gateways[arc_head(ring, arc)], node_degree(ring, 0),
+             true);
+  rondo_topology_free(ring);
+  return RONDO_OK;
+}
+
+static int fastest_first(const void *a, const void *b) {
+  const struct ranked_network *x = a, *y = b;
+  if (x->slowest != y->slowest)
+    return COMPARE(y->slowest, x->slowest);
+  if (x->segment->ports[0].machine != y->segment->ports[0].machine)
+    return COMPARE(x->segment->ports[0].machine, y->segment->ports[0].machine);
+  return strcmp(x->first_port->name, y->first_port->name);
+}
+
+static struct ranked_network rank_network(const struct roster *r, const struct segment *s) {
+  struct ranked_network network = {s, roster_port(r, s->ports[0]), 0};
+  for (int i = 0; i < s->port_count; i++)
+    network.slowest = slower(network.slowest, roster_port(r, s->ports[i])->bits_per_second);
+  return network;
+}
+
+rondo_status links_choose(struct pool *pool, const struct roster *roster, link_list *links) {
+  *links = (link_list){0};
+  struct choice c = {pool, roster, links, POOL_NEW(pool, int, roster->machine_count),
+                     POOL_NEW(pool, int, roster->machine_count)};
+  struct ranked_network *networks = POOL_NEW(pool, struct ranked_network, roster->segment_count);
+  TRY(pool_status(pool));
+  for (int machine = 0; machine < roster->machine_count; machine++)
+    c.island[machine] = machine;
+  int network_count = 0;
+  for (int i = 0; i < roster->segment_count; i++) {
+    const struct segment *s = &roster->segments[i];
+    if (s->is_shared)
+      networks[network_count++] = rank_network(roster, s);
+    else if (is_cable(s) && !(is_vlan(roster, s) && has_plain_twin(roster, s)))
+      add_cables(&c, s);
+  }
+  qsort(networks, network_count, sizeof *networks, fastest_first);
+  for (int i = 0; i < network_count; i++)
+    TRY(join_islands(&c, networks[i].segment));
+  return pool_status(pool);
+}

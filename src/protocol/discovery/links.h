@@ -1,0 +1,18 @@
+/* Which of the ways between machines a job uses: every cable, and a shared network only to reach
+ * what the cables do not. */
+#ifndef RONDO_PROTOCOL_DISCOVERY_LINKS_H
+#define RONDO_PROTOCOL_DISCOVERY_LINKS_H
+
+#include "protocol/discovery/roster.h"
+
+struct machine_link {
+  struct port_ref ends[2];
+  double rate; /* in bytes a second; or 0 */
+  bool is_shared;
+};
+typedef VECTOR(struct machine_link) link_list;
+
+/* They join all the roster's machines. */
+rondo_status links_choose(struct pool *pool, const struct roster *roster, link_list *links);
+
+#endif

@@ -1,0 +1,104 @@
+/* Machines are ordered by their names. Those with the same name are ordered by a colour, which
+ * starts from their cabled ports' names and addresses. Each round mixes in the neighbours' colours,
+ * until it stands for all that can be seen from the machine (colour refinement).
+ *
+ * Clones may be left that nothing tells apart, and then no deterministic rule can (Angluin 1980).
+ * They hold an election in the manner of Itai and Rodeh (1981): each has drawn a number at random,
+ * and the lowest wins. With 64 bits a tie is too rare for a second round. The winner gets a colour
+ * of its own, and the others are told apart by where they are from it. */
+#include "protocol/discovery/numbering.h"
+
+#include "base/random.h"
+#include "base/util.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct candidate {
+  const struct record *record;
+  uint64_t colour;
+  int machine;
+};
+
+struct colouring {
+  const struct roster *roster;
+  const link_list *links;
+  uint64_t *colours, *around; /* by machine */
+  struct candidate *order;
+};
+
+static uint64_t mix_bytes(uint64_t colour, const void *bytes, size_t length) {
+  for (size_t i = 0; i < length; i++)
+    colour = fingerprint(colour, ((const uint8_t *)bytes)[i]);
+  return colour;
+}
+
+static uint64_t colour_of_end(const struct colouring *c, struct port_ref end) {
+  const struct port_record *port = roster_port(c->roster, end);
+  uint64_t colour = mix_bytes(c->colours[end.machine], port->name, strlen(port->name));
+  return mix_bytes(colour, port->address, sizeof port->address);
+}
+
+static void mix_in_neighbours(struct colouring *c) {
+  memset(c->around, 0, c->roster->machine_count * sizeof *c->around);
+  for (const struct machine_link *l = c->links->items; l < c->links->items + c->links->count; l++) {
+    uint64_t near = colour_of_end(c, l->ends[0]), far = colour_of_end(c, l->ends[1]);
+    /* Who is linked to whom over a shared network was our choice, and says nothing. */
+    c->around[l->ends[0].machine] += l->is_shared ? near : fingerprint(near, far);
+    c->around[l->ends[1].machine] += l->is_shared ? far : fingerprint(far, near);
+  }
+  for (int machine = 0; machine < c->roster->machine_count; machine++)
+    c->colours[machine] = fingerprint(c->colours[machine], c->around[machine]);
+}
+
+static int compare_looks(const struct candidate *a, const struct candidate *b) {
+  int order = strverscmp(a->record->host, b->record->host);
+  return order != 0 ? order : COMPARE(a->colour, b->colour);
+}
+
+static int by_looks_and_draw(const void *a, const void *b) {
+  const struct candidate *x = a, *y = b;
+  int order = compare_looks(x, y);
+  return order != 0 ? order : COMPARE(x->record->draw, y->record->draw);
+}
+
+/* Returns how many look just like the one before them. `*winner` is the first of the first tie. */
+static int sort_machines(struct colouring *c, int *winner) {
+  int count = c->roster->machine_count, ties = 0;
+  for (int machine = 0; machine < count; machine++)
+    c->order[machine] =
+        (struct candidate){c->roster->machines[machine], c->colours[machine], machine};
+  qsort(c->order, count, sizeof *c->order, by_looks_and_draw);
+  for (int i = count - 1; i > 0; i--)
+    if (compare_looks(&c->order[i - 1], &c->order[i]) == 0) {
+      *winner = c->order[i - 1].machine;
+      ties++;
+    }
+  return ties;
+}
+
+rondo_status numbering_by_identity(const struct roster *roster, const link_list *links,
+                                   int *place) {
+  SCOPED_POOL(pool);
+  int count = roster->machine_count;
+  struct colouring c = {roster, links, POOL_NEW(&pool, uint64_t, count),
+                        POOL_NEW(&pool, uint64_t, count), POOL_NEW(&pool, struct candidate, count)};
+  TRY(pool_status(&pool));
+  for (int machine = 0; machine < count; machine++) {
+    const char *host = roster->machines[machine]->host;
+    c.colours[machine] = mix_bytes(0, host, strlen(host));
+  }
+  int winner = 0, ties = sort_machines(&c, &winner);
+  while (ties > 0) {
+    mix_in_neighbours(&c);
+    int ties_before = ties;
+    ties = sort_machines(&c, &winner);
+    if (ties == ties_before) {
+      c.colours[winner]++;
+      ties = sort_machines(&c, &winner);
+    }
+  }
+  for (int i = 0; i < count; i++)
+    place[c.order[i].machine] = i;
+  return RONDO_OK;
+}

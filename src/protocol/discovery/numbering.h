@@ -1,0 +1,11 @@
+/* The order of the machines, which is the same on every run as long as anything tells them apart.
+ */
+#ifndef RONDO_PROTOCOL_DISCOVERY_NUMBERING_H
+#define RONDO_PROTOCOL_DISCOVERY_NUMBERING_H
+
+#include "protocol/discovery/links.h"
+
+/* Fills `place`, by machine of the roster, with its position in that order. */
+rondo_status numbering_by_identity(const struct roster *roster, const link_list *links, int *place);
+
+#endif

@@ -1,0 +1,82 @@
+/* What a machine tells the others about itself. Records travel as they lie in memory, less the
+ * unused parts of their arrays, so these structs have no padding. */
+#ifndef RONDO_PROTOCOL_DISCOVERY_RECORD_H
+#define RONDO_PROTOCOL_DISCOVERY_RECORD_H
+
+#include <rondo/discovery.h>
+
+#include <stdbool.h>
+
+enum {
+  RECORD_MOST_PORTS = 64,
+  RECORD_MOST_RANKS = 256,
+  RECORD_MOST_FINDINGS = 128,
+  PORT_NAME_SIZE = 16,
+  HOST_NAME_SIZE = 64,
+  UNNUMBERED = -1,
+};
+
+enum port_state {
+  PORT_OFF,
+  PORT_NO_CARRIER,
+  PORT_NO_IPV6,
+  PORT_NO_ADDRESS,
+  PORT_DUPLICATE,
+  PORT_TENTATIVE,
+  PORT_READY,
+};
+
+enum port_trait {
+  PORT_HAS_ROUTER = 1,
+  PORT_IS_WIRELESS = 2,
+  PORT_IS_VLAN = 4,
+};
+
+/* Hellos that came by a port, and did not count. */
+enum port_noise {
+  NOISE_OF_STRANGERS = 1, /* with another secret or job */
+  NOISE_OF_SETTLED = 2,   /* from machines that have gone ahead without this one */
+};
+
+struct port_record {
+  char name[PORT_NAME_SIZE];
+  uint8_t address[16]; /* link-local */
+  /* The sum of the tokens of this port and of all that it hears; or 0 if it hears none. */
+  uint64_t segment;
+  uint64_t bits_per_second; /* or 0 */
+  uint32_t mtu;
+  uint8_t state, traits;
+  uint16_t noise;
+};
+
+/* What a rank found when it tried one of its cables. */
+struct finding {
+  char port[PORT_NAME_SIZE]; /* that the cable should be in; or empty */
+  uint64_t bits_per_second;  /* that arrived; or 0 */
+  uint32_t arc;              /* that leaves the rank */
+  uint16_t health;           /* a rondo_health */
+  uint16_t drops_large_frames;
+};
+
+struct record {
+  uint64_t draw; /* at random, when the machine started */
+  uint32_t version;
+  uint32_t job_size;
+  char host[HOST_NAME_SIZE];
+  uint16_t port_count, rank_count, finding_count;
+  uint16_t is_final;
+  struct port_record ports[RECORD_MOST_PORTS];
+  struct finding findings[RECORD_MOST_FINDINGS];
+  int16_t ranks[RECORD_MOST_RANKS]; /* of the processes here, as they were given; or UNNUMBERED */
+};
+
+/* A number for a port that no other is likely to have. */
+uint64_t port_token(uint64_t draw, int port);
+
+/* `bytes` has room for a whole struct. Returns the length. */
+size_t record_pack(const struct record *record, uint8_t *bytes);
+
+/* Returns whether the bytes are a record. */
+bool record_unpack(const uint8_t *bytes, size_t length, struct record *record);
+
+#endif

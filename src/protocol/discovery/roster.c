@@ -1,0 +1,133 @@
+/* A port's record does not list whom it hears, which on a LAN would be everybody. It has just the
+ * sum of their tokens and its own. Ports with the same sum hear the same set, and if their own
+ * tokens add up to that sum, they are that set. So a segment is confirmed from all its ends, and
+ * the record of a machine that has gone, or a hello that was replayed, joins nothing. */
+#include "protocol/discovery/roster.h"
+
+#include "base/util.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct sorted_port {
+  uint64_t segment;
+  struct port_ref ref;
+};
+
+static int by_name_and_draw(const void *a, const void *b) {
+  const struct record *x = *(const struct record *const *)a, *y = *(const struct record *const *)b;
+  int order = strverscmp(x->host, y->host);
+  return order != 0 ? order : COMPARE(x->draw, y->draw);
+}
+
+static int by_segment(const void *a, const void *b) {
+  const struct sorted_port *x = a, *y = b;
+  if (x->segment != y->segment)
+    return COMPARE(x->segment, y->segment);
+  if (x->ref.machine != y->ref.machine)
+    return COMPARE(x->ref.machine, y->ref.machine);
+  return COMPARE(x->ref.port, y->ref.port);
+}
+
+static void add_if_confirmed(struct roster *r, const struct port_ref *ports, int count) {
+  struct segment segment = {.ports = ports, .port_count = count};
+  uint64_t sum = 0;
+  int routed_machines = 0, last_routed = -1;
+  for (int i = 0; i < count; i++) {
+    const struct port_record *port = roster_port(r, ports[i]);
+    sum += port_token(r->machines[ports[i].machine]->draw, ports[i].port);
+    segment.machine_count += i == 0 || ports[i].machine != ports[i - 1].machine;
+    segment.is_shared |= (port->traits & PORT_IS_WIRELESS) != 0;
+    if ((port->traits & PORT_HAS_ROUTER) && ports[i].machine != last_routed) {
+      routed_machines++;
+      last_routed = ports[i].machine;
+    }
+  }
+  /* If only one end has a router, that is the other end, which shares its way out. */
+  segment.is_shared |= segment.machine_count > 2 || routed_machines == 2;
+  if (sum == roster_port(r, ports[0])->segment)
+    r->segments[r->segment_count++] = segment;
+}
+
+static rondo_status find_segments(struct pool *pool, struct roster *r) {
+  VECTOR(struct sorted_port) all = {0};
+  for (int machine = 0; machine < r->machine_count; machine++)
+    for (int port = 0; port < r->machines[machine]->port_count; port++) {
+      struct sorted_port item = {r->machines[machine]->ports[port].segment, {machine, port}};
+      if (item.segment != 0)
+        VECTOR_PUSH(pool, &all, item);
+    }
+  struct port_ref *refs = POOL_NEW(pool, struct port_ref, all.count);
+  r->segments = POOL_NEW(pool, struct segment, all.count);
+  r->segment_count = 0;
+  TRY(pool_status(pool));
+  if (all.count > 0)
+    qsort(all.items, all.count, sizeof *all.items, by_segment);
+  for (size_t first = 0, end = 0; first < all.count; first = end) {
+    for (; end < all.count && all.items[end].segment == all.items[first].segment; end++)
+      refs[end] = all.items[end].ref;
+    add_if_confirmed(r, refs + first, (int)(end - first));
+  }
+  return RONDO_OK;
+}
+
+/* Returns whether that reached any machine for the first time. */
+static bool spread_over(const struct segment *s, bool *is_reached) {
+  int reached = 0;
+  for (int i = 0; i < s->port_count; i++)
+    reached += is_reached[s->ports[i].machine];
+  for (int i = 0; reached > 0 && i < s->port_count; i++)
+    is_reached[s->ports[i].machine] = true;
+  return reached > 0 && reached < s->port_count;
+}
+
+static rondo_status keep_reached(struct pool *pool, struct roster *r, const struct record *own) {
+  bool *is_reached = POOL_NEW(pool, bool, r->machine_count);
+  TRY(pool_status(pool));
+  for (int machine = 0; machine < r->machine_count; machine++)
+    is_reached[machine] = r->machines[machine] == own;
+  for (bool has_grown = true; has_grown;) {
+    has_grown = false;
+    for (int i = 0; i < r->segment_count; i++)
+      has_grown |= spread_over(&r->segments[i], is_reached);
+  }
+  int kept = 0;
+  for (int machine = 0; machine < r->machine_count; machine++) {
+    if (!is_reached[machine])
+      continue;
+    if (r->machines[machine] == own)
+      r->own = kept;
+    r->rank_count += r->machines[machine]->rank_count;
+    r->machines[kept++] = r->machines[machine];
+  }
+  r->machine_count = kept;
+  return RONDO_OK;
+}
+
+rondo_status roster_make(struct pool *pool, const struct record *records, int count, int own,
+                         struct roster *roster) {
+  *roster = (struct roster){.machines = POOL_NEW(pool, const struct record *, count),
+                            .machine_count = count};
+  TRY(pool_status(pool));
+  for (int i = 0; i < count; i++)
+    roster->machines[i] = &records[i];
+  qsort(roster->machines, count, sizeof(const struct record *), by_name_and_draw);
+  TRY(find_segments(pool, roster));
+  TRY(keep_reached(pool, roster, &records[own]));
+  return roster->machine_count < count ? find_segments(pool, roster) : RONDO_OK;
+}
+
+const struct segment *roster_segment(const struct roster *r, struct port_ref ref) {
+  for (const struct segment *s = r->segments; s < r->segments + r->segment_count; s++)
+    if (roster_port(r, s->ports[0])->segment == roster_port(r, ref)->segment)
+      return s;
+  return NULL;
+}
+
+bool roster_is_full(const struct roster *r) {
+  uint32_t job_size = r->machines[r->own]->job_size;
+  for (int machine = 0; machine < r->machine_count; machine++)
+    if (r->machines[machine]->job_size != job_size)
+      return true;
+  return (uint32_t)r->rank_count >= job_size;
+}

@@ -1,0 +1,102 @@
+/* The writer stops when a window's worth is unpaid, and the reader pays in quarters of a window.
+ *
+ * Invariant: `unpaid` at one end is what is on the way, plus `unread` and `owed` at the other, plus
+ * the credit that is on its way back. `owed` stays under a window, so a writer that has stopped
+ * goes on once its bytes are read. */
+#include "protocol/relay/circuit.h"
+
+#include "base/util.h"
+
+#include <assert.h>
+
+void circuit_init(struct circuit *circuit, struct relay *relay, struct way way,
+                  const struct contact *peer, int peers_number) {
+  *circuit = (struct circuit){relay, way, peer, .peers_number = peers_number};
+  STAILQ_INIT(&circuit->unread);
+}
+
+static struct parcel_head head_of(const struct circuit *circuit, enum parcel_kind kind) {
+  return (struct parcel_head){
+      .kind = kind, .label = circuit->peers_number, .target = circuit->peer->endpoint};
+}
+
+bool circuit_can_write(const struct circuit *circuit) {
+  return circuit->unpaid < RELAY_WINDOW && way_is_clear(circuit->relay, &circuit->way);
+}
+
+size_t circuit_write(struct circuit *circuit, const struct iovec *parts, int count) {
+  const struct iovec *part = parts, *end = parts + count;
+  size_t most = way_most_bytes(&circuit->way), written = 0, part_done = 0;
+  while (part < end && circuit_can_write(circuit)) {
+    struct iovec payload[RELAY_MOST_PARTS];
+    int pieces = 0;
+    size_t bytes = 0;
+    while (part < end && bytes < most && pieces < RELAY_MOST_PARTS) {
+      size_t piece = MIN(part->iov_len - part_done, most - bytes);
+      payload[pieces++] = (struct iovec){(char *)part->iov_base + part_done, piece};
+      bytes += piece;
+      part_done += piece;
+      if (part_done == part->iov_len) {
+        part++;
+        part_done = 0;
+      }
+    }
+    if (bytes == 0)
+      continue;
+    relay_send(circuit->relay, &circuit->way, TRAFFIC_OWN, head_of(circuit, PARCEL_STREAM), payload,
+               pieces);
+    circuit->unpaid += parcel_cost(bytes);
+    written += bytes;
+  }
+  return written;
+}
+
+struct iovec circuit_peek(const struct circuit *circuit) {
+  struct parcel *first = STAILQ_FIRST(&circuit->unread);
+  if (!first)
+    return (struct iovec){NULL, 0};
+  return (struct iovec){first->body + circuit->first_read, first->head.bytes - circuit->first_read};
+}
+
+void circuit_consume(struct circuit *circuit, size_t bytes) {
+  assert(bytes > 0 && bytes <= circuit_peek(circuit).iov_len);
+  circuit->first_read += bytes;
+  if (circuit_peek(circuit).iov_len > 0)
+    return;
+  circuit->owed += parcel_cost(circuit->first_read);
+  circuit->first_read = 0;
+  parcel_recycle(&circuit->relay->store, parcel_pop(&circuit->unread));
+  if (circuit->owed < RELAY_WINDOW / 4)
+    return;
+  struct parcel_head credit = head_of(circuit, PARCEL_CREDIT);
+  credit.value = circuit->owed;
+  circuit->owed = 0;
+  relay_send(circuit->relay, &circuit->way, TRAFFIC_SHORT, credit, NULL, 0);
+}
+
+/* It queues with the stream, and so arrives after it. */
+void circuit_close(struct circuit *circuit) {
+  relay_send(circuit->relay, &circuit->way, TRAFFIC_OWN, head_of(circuit, PARCEL_CLOSE), NULL, 0);
+}
+
+bool circuit_take_parcel(struct relay *relay, struct parcel *parcel) {
+  struct parcel_head head = parcel->head;
+  struct endpoint *endpoint = endpoint_find(relay, head.target);
+  bool exists = endpoint && head.label >= 0 && head.label < endpoint->circuit_count;
+  struct circuit *circuit = exists ? &endpoint->circuits[head.label] : NULL;
+  if (circuit && head.kind == PARCEL_STREAM && head.bytes > 0) {
+    STAILQ_INSERT_TAIL(&circuit->unread, parcel, entry);
+    return true;
+  }
+  parcel_recycle(&relay->store, parcel);
+  if (!circuit)
+    return !endpoint;
+  if (head.kind == PARCEL_CLOSE) {
+    circuit->is_closed = true;
+    return true;
+  }
+  if (head.kind != PARCEL_CREDIT || head.value > circuit->unpaid)
+    return false;
+  circuit->unpaid -= head.value;
+  return true;
+}

@@ -1,0 +1,70 @@
+/* Messages between any two ranks, matched by source and tag as in MPI. */
+#ifndef RONDO_PROTOCOL_RELAY_MAIL_H
+#define RONDO_PROTOCOL_RELAY_MAIL_H
+
+#include "protocol/relay/relay.h"
+
+enum {
+  MAIL_ANY = -1, /* source or tag */
+
+  /* A message this short is sent unasked, while the cost of its sender's untaken ones is under the
+   * allowance. */
+  MAIL_MOST_UNASKED_BYTES = 32 << 10,
+  MAIL_ALLOWANCE = 512 << 10,
+
+  /* Sends that wait for their receives, each of which takes a little of the receiver's memory. */
+  MAIL_MOST_OFFERS = 1 << 16,
+};
+
+/* Letters of different purposes never match. */
+enum purpose { PURPOSE_PROGRAM, PURPOSE_GROUP, PURPOSE_SPLIT };
+
+/* A send, a receive or a probe. Its owner fills in the first group of fields, and keeps it in place
+ * until it has ended, or its endpoint is closed, or the epoch ends. */
+struct letter {
+  struct endpoint *endpoint;
+  enum purpose purpose;
+  int peer, tag; /* a match replaces MAIL_ANY */
+  char *buffer;
+  size_t length; /* of the buffer; a match makes it the message's */
+
+  enum {
+    LETTER_UNMATCHED,
+    LETTER_MOVING,
+    LETTER_DONE,
+    LETTER_TOO_LONG,  /* the message is left for another receive */
+    LETTER_WITHDRAWN, /* by its sender, who closed the endpoint */
+  } state;
+  int source; /* of a receive that has been matched: `peer` as a rank of the communicator */
+  TAILQ_ENTRY(letter) entry;
+  uint64_t id; /* of the send, among its sender's */
+  size_t moved;
+};
+
+static inline bool letter_has_ended(const struct letter *letter) {
+  return letter->state >= LETTER_DONE;
+}
+
+/* Fails, and does nothing, for lack of memory or past MAIL_MOST_OFFERS. */
+rondo_status mail_send(struct relay *relay, struct letter *letter);
+void mail_receive(struct relay *relay, struct letter *letter);
+
+/* Matches a letter with the message that it would receive now, if any, and leaves the message. */
+bool mail_probe(struct letter *letter);
+
+/* Asks the ranks that could match a letter to say when they close its endpoint. */
+void mail_watch(struct relay *relay, const struct letter *letter);
+
+/* Whether all of those have, so that only this rank itself could still match the letter. */
+bool mail_is_forsaken(const struct relay *relay, const struct letter *letter);
+
+/* For relay.c. */
+rondo_status mail_init(struct relay *relay);
+bool mail_take_parcel(struct relay *relay, struct parcel *parcel);
+bool mail_deliver(struct relay *relay, const struct parcel_head *head, const char *message);
+bool mail_can_advance(const struct relay *relay);
+bool mail_advance(struct relay *relay);
+void mail_close_endpoint(struct relay *relay, struct endpoint *endpoint);
+void mail_forget(struct relay *relay);
+
+#endif

@@ -1,0 +1,232 @@
+/* Parcels carry their own routes, and flow control is between their two ends alone: a sender never
+ * has more under way than its receiver has agreed to hold. So a rank always reads all that comes,
+ * and only queues what it cannot send on at once.
+ *
+ * Invariant: nothing that waits keeps a channel from being read. So no circuit or message can block
+ * another, no cycle of relays can stall, and a relay holds at most the windows that pass through
+ * it.
+ *
+ * Each parcel names its epoch. A rank moves on to the next as soon as it knows of a failure, which
+ * is before it joins the recovery, and so before any rank can send in that epoch. */
+#include "protocol/relay/relay.h"
+
+#include "base/copy.h"
+#include "protocol/relay/circuit.h"
+#include "protocol/relay/mail.h"
+
+#include <assert.h>
+
+enum { OWN_PARCELS_A_TURN = 16 };
+
+rondo_status relay_init(struct relay *relay, struct roadmap map, int rank, relay_writer *write,
+                        void *driver) {
+  *relay = (struct relay){.map = map,
+                          .rank = rank,
+                          .degree = node_degree(map.topology, rank),
+                          .write = write,
+                          .driver = driver};
+  relay->outboxes = POOL_NEW(&relay->pool, struct outbox, relay->degree + 1);
+  TRY(pool_status(&relay->pool));
+  for (int port = 0; port <= relay->degree; port++)
+    outbox_init(&relay->outboxes[port]);
+  return mail_init(relay);
+}
+
+void relay_clear(struct relay *relay) {
+  assert(LIST_EMPTY(&relay->endpoints));
+  if (relay->mail)
+    mail_forget(relay);
+  for (int port = 0; relay->outboxes && port <= relay->degree; port++)
+    outbox_close(&relay->outboxes[port], &relay->store);
+  parcel_store_clear(&relay->store);
+  pool_free(&relay->pool);
+  *relay = (struct relay){0};
+}
+
+/* ---- Sending ---- */
+
+rondo_status way_make(struct pool *pool, const struct relay *relay, const struct route *route,
+                      bool backwards, struct way *way) {
+  const rondo_topology *t = relay->map.topology;
+  uint16_t *ports = POOL_NEW(pool, uint16_t, route->hops); /* the last hop's first */
+  TRY(pool_status(pool));
+  for (int i = 0; i < route->hops; i++) {
+    int arc = backwards ? arc_reverse(route->arcs[i]) : route->arcs[route->hops - 1 - i];
+    ports[i] = (uint16_t)arc_port(t, arc);
+  }
+  *way = (struct way){.port = ports[route->hops - 1], .relays = route->hops - 1, .onward = ports};
+  return RONDO_OK;
+}
+
+/* Copies all but the first `skip` bytes of the parts to their places in a parcel. */
+static void fill(struct parcel *parcel, const struct iovec *parts, int count, size_t skip) {
+  size_t at = 0;
+  for (const struct iovec *part = parts; part < parts + count; part++) {
+    size_t start = MIN(MAX(skip, at) - at, part->iov_len);
+    copy_bytes(parcel_wire(parcel) + at + start, (char *)part->iov_base + start,
+               part->iov_len - start);
+    at += part->iov_len;
+  }
+}
+
+void relay_send(struct relay *relay, struct way *way, enum traffic traffic, struct parcel_head head,
+                const struct iovec *payload, int parts) {
+  assert(parts <= RELAY_MOST_PARTS);
+  struct outbox *outbox = &relay->outboxes[way->port];
+  head.relays = (uint16_t)way->relays;
+  head.source = (uint16_t)relay->rank;
+  head.epoch = relay->epoch;
+  struct iovec wire[RELAY_MOST_PARTS + 2];
+  int count = 0;
+  wire[count++] = (struct iovec){&head, sizeof head};
+  for (int i = 0; i < parts; i++) {
+    wire[count++] = payload[i];
+    head.bytes += (uint32_t)payload[i].iov_len;
+  }
+  if (way->relays > 0)
+    wire[count++] = (struct iovec){(void *)way->onward, way->relays * sizeof *way->onward};
+
+  /* The room is found first, since a parcel that has begun to leave must be finished. */
+  struct parcel *parcel = outbox->is_closed ? NULL : parcel_new(&relay->store, &head);
+  if (!parcel)
+    return;
+  size_t written = 0;
+  if (outbox->count == 0 && way->port < relay->degree)
+    written = relay->write(relay->driver, way->port, wire, count);
+  if (written == parcel_wire_bytes(&head)) {
+    parcel_recycle(&relay->store, parcel);
+    return;
+  }
+  fill(parcel, wire, count, written);
+  if (written > 0)
+    outbox_add_begun(outbox, parcel, written);
+  else
+    outbox_add(outbox, traffic, parcel);
+  if (traffic == TRAFFIC_OWN)
+    way->last_added = outbox->own_added;
+}
+
+bool relay_advance(struct relay *relay) {
+  bool moved = mail_advance(relay);
+  struct outbox *to_itself = &relay->outboxes[relay->degree];
+  for (int i = 0; i < OWN_PARCELS_A_TURN && to_itself->count > 0; i++) {
+    relay_receive(relay, outbox_take(to_itself));
+    moved = true;
+  }
+  return moved;
+}
+
+bool relay_has_output(const struct relay *relay) {
+  for (int port = 0; port <= relay->degree; port++)
+    if (relay->outboxes[port].count > 0)
+      return true;
+  return mail_can_advance(relay);
+}
+
+bool relay_lacks_memory(const struct relay *relay) { return relay->store.failed; }
+
+/* ---- Receiving ---- */
+
+bool relay_head_is_sound(const struct relay *relay, const struct parcel_head *head) {
+  int ranks = relay->map.topology->nodes;
+  return head->kind < PARCEL_KINDS && head->bytes <= PARCEL_MOST_BYTES && head->source < ranks &&
+         head->relays < ranks;
+}
+
+static bool is_short(const struct parcel_head *head) {
+  return head->kind != PARCEL_STREAM && head->kind != PARCEL_CLOSE && head->kind != PARCEL_CHUNK;
+}
+
+static bool forward(struct relay *relay, struct parcel *parcel) {
+  uint16_t port;
+  parcel->head.relays--;
+  memcpy(&port, parcel_wire(parcel) + parcel_wire_bytes(&parcel->head), sizeof port);
+  if (port >= relay->degree || relay->outboxes[port].is_closed)
+    parcel_recycle(&relay->store, parcel);
+  else
+    outbox_add(&relay->outboxes[port], is_short(&parcel->head) ? TRAFFIC_SHORT : TRAFFIC_RELAYED,
+               parcel);
+  return port < relay->degree;
+}
+
+bool relay_receive(struct relay *relay, struct parcel *parcel) {
+  if (parcel->head.epoch != relay->epoch) {
+    parcel_recycle(&relay->store, parcel);
+    return true;
+  }
+  if (parcel->head.relays > 0)
+    return forward(relay, parcel);
+  switch (parcel->head.kind) {
+  case PARCEL_STREAM:
+  case PARCEL_CREDIT:
+  case PARCEL_CLOSE: return circuit_take_parcel(relay, parcel);
+  default: return mail_take_parcel(relay, parcel);
+  }
+}
+
+size_t relay_receive_in_place(struct relay *relay, const char *wire, size_t bytes) {
+  struct parcel_head head;
+  if (bytes < sizeof head)
+    return 0;
+  memcpy(&head, wire, sizeof head);
+  bool is_for_us = head.kind == PARCEL_MESSAGE && head.relays == 0 && head.epoch == relay->epoch;
+  if (!is_for_us || parcel_wire_bytes(&head) > bytes || !relay_head_is_sound(relay, &head))
+    return 0;
+  return mail_deliver(relay, &head, wire + sizeof head) ? parcel_wire_bytes(&head) : 0;
+}
+
+/* ---- Endpoints ---- */
+
+void endpoint_open(struct relay *relay, struct endpoint *endpoint) {
+  endpoint->id = relay->next_endpoint++;
+  endpoint->is_open = true;
+  TAILQ_INIT(&endpoint->posted);
+  STAILQ_INIT(&endpoint->untaken);
+  LIST_INSERT_HEAD(&relay->endpoints, endpoint, entry);
+}
+
+struct endpoint *endpoint_find(const struct relay *relay, uint64_t id) {
+  struct endpoint *endpoint = LIST_FIRST(&relay->endpoints);
+  while (endpoint && endpoint->id != id)
+    endpoint = LIST_NEXT(endpoint, entry);
+  return endpoint;
+}
+
+static void empty_endpoint(struct relay *relay, struct endpoint *endpoint) {
+  TAILQ_INIT(&endpoint->posted);
+  parcel_recycle_all(&relay->store, &endpoint->untaken);
+  for (int i = 0; i < endpoint->circuit_count; i++)
+    parcel_recycle_all(&relay->store, &endpoint->circuits[i].unread);
+}
+
+static void remove_endpoint(struct endpoint *endpoint) {
+  LIST_REMOVE(endpoint, entry);
+  endpoint->is_open = false;
+}
+
+void endpoint_close(struct relay *relay, struct endpoint *endpoint) {
+  if (!endpoint->is_open)
+    return;
+  for (int i = 0; i < endpoint->circuit_count; i++)
+    circuit_close(&endpoint->circuits[i]);
+  mail_close_endpoint(relay, endpoint);
+  empty_endpoint(relay, endpoint);
+  remove_endpoint(endpoint);
+}
+
+void relay_end_epoch(struct relay *relay, uint16_t next_epoch) {
+  relay->epoch = next_epoch;
+  relay->store.failed = false;
+  mail_forget(relay);
+  for (int port = 0; port <= relay->degree; port++)
+    outbox_keep_epoch(&relay->outboxes[port], &relay->store, next_epoch);
+  for (struct endpoint *endpoint = LIST_FIRST(&relay->endpoints), *next; endpoint;
+       endpoint = next) {
+    next = LIST_NEXT(endpoint, entry);
+    empty_endpoint(relay, endpoint);
+    for (int rank = 0; rank < relay->map.topology->nodes; rank++)
+      endpoint->contacts[rank] = (struct contact){.rank = endpoint->contacts[rank].rank};
+    if (endpoint->id != JOB_ENDPOINT)
+      remove_endpoint(endpoint);
+  }
+}

@@ -1,0 +1,126 @@
+/* One rank's side of the relay channels, which carry all that is no collective of the whole job:
+ * the circuits of groups (circuit.h) and messages (mail.h).
+ *
+ * It does no I/O and reads no clock. Its driver hands it the parcels that arrive, empties its
+ * outboxes, and calls relay_advance. Ranks and ports are numbered as at start-up. */
+#ifndef RONDO_PROTOCOL_RELAY_RELAY_H
+#define RONDO_PROTOCOL_RELAY_RELAY_H
+
+#include "protocol/relay/outbox.h"
+#include "topology/routes.h"
+
+/* The most that one circuit, or one path of a pair's messages, has under way or unread. */
+enum { RELAY_WINDOW = 1 << 20 };
+
+/* A route as its sender uses it. */
+struct way {
+  int port; /* the rank's degree, for the way to itself */
+  int relays;
+  const uint16_t *onward; /* as a parcel carries them */
+  uint64_t last_added;    /* the number in the outbox of its latest long parcel */
+};
+
+/* What an endpoint knows of another rank. */
+struct contact {
+  uint64_t endpoint; /* the id that this rank gave its own side of the communicator */
+  int rank;          /* in the communicator, or -1 */
+  bool is_watched, watches_us, is_gone;
+};
+
+TAILQ_HEAD(letter_list, letter);
+
+/* One rank's side of a communicator. Its owner fills in the first three fields, and opens it. */
+struct endpoint {
+  struct contact *contacts; /* by rank at start-up */
+  struct circuit *circuits;
+  int circuit_count;
+
+  LIST_ENTRY(endpoint) entry;
+  uint64_t id;
+  bool is_open;
+  bool has_news;               /* a letter has ended, or a contact has gone; its owner clears it */
+  struct letter_list posted;   /* receives that nothing has matched */
+  struct parcel_queue untaken; /* messages and offers, likewise */
+};
+
+enum { JOB_ENDPOINT = 0 }; /* the id of every rank's first endpoint */
+
+/* Writes as much as a port takes at once, and returns how much that was. It spares a parcel that
+ * would not have to wait its copy into the outbox. */
+typedef size_t relay_writer(void *driver, int port, const struct iovec *parts, int count);
+
+/* It must not move. */
+struct relay {
+  struct pool pool;
+  struct roadmap map;
+  int rank, degree;
+  uint16_t epoch;
+  struct outbox *outboxes; /* by port, and one more to this rank itself */
+  struct parcel_store store;
+  relay_writer *write;
+  void *driver;
+  LIST_HEAD(, endpoint) endpoints;
+  uint64_t next_endpoint;
+  struct mail *mail;
+};
+
+/* The map's arrays may change between relay_end_epoch and the first send of the next. The relay
+ * needs clearing even if this fails. */
+rondo_status relay_init(struct relay *relay, struct roadmap map, int rank, relay_writer *write,
+                        void *driver);
+void relay_clear(struct relay *relay);
+
+/* Whether a head that has arrived could be a parcel's. */
+bool relay_head_is_sound(const struct relay *relay, const struct parcel_head *head);
+
+/* Takes over a parcel that has arrived. Returns false if it makes no sense. */
+bool relay_receive(struct relay *relay, struct parcel *parcel);
+
+/* If these bytes begin with a whole message that a receive is waiting for, this delivers it from
+ * where it lies, and returns its bytes on the wire. Otherwise it does nothing, and returns 0. */
+size_t relay_receive_in_place(struct relay *relay, const char *wire, size_t bytes);
+
+/* Does a bounded amount of sending, and returns whether there was any. */
+bool relay_advance(struct relay *relay);
+
+/* Whether anything waits in an outbox, or could be sent by relay_advance. */
+bool relay_has_output(const struct relay *relay);
+
+/* Once memory has run out, a parcel is lost, and the epoch cannot go on. */
+bool relay_lacks_memory(const struct relay *relay);
+
+/* Forgets every letter and all that is under way, and closes all endpoints but the job's. From here
+ * on only parcels of `next_epoch` count. */
+void relay_end_epoch(struct relay *relay, uint16_t next_epoch);
+
+void endpoint_open(struct relay *relay, struct endpoint *endpoint);
+
+/* Tells those who wait for it, and forgets its letters. Does nothing to one that is closed. */
+void endpoint_close(struct relay *relay, struct endpoint *endpoint);
+
+/* ---- For circuits and mail ---- */
+
+/* NULL if it has been closed. */
+struct endpoint *endpoint_find(const struct relay *relay, uint64_t id);
+
+/* `route` leads from this rank or, if `backwards`, to it. */
+rondo_status way_make(struct pool *pool, const struct relay *relay, const struct route *route,
+                      bool backwards, struct way *way);
+
+static inline size_t way_most_bytes(const struct way *way) {
+  return way->relays > 0 ? PARCEL_MOST_RELAYED_BYTES : PARCEL_MOST_BYTES;
+}
+
+/* A way has one long parcel in its outbox at most, so the ways through a port take turns. */
+static inline bool way_is_clear(const struct relay *relay, const struct way *way) {
+  return way->last_added <= relay->outboxes[way->port].own_taken;
+}
+
+enum { RELAY_MOST_PARTS = 128 };
+
+/* Sends a parcel, whose head lacks only what the way and the relay know. The payload is copied or
+ * written before this returns. */
+void relay_send(struct relay *relay, struct way *way, enum traffic traffic, struct parcel_head head,
+                const struct iovec *payload, int parts);
+
+#endif

@@ -1,0 +1,150 @@
+/* The strings of Bodlaender (1985, section 2) that can arise on one ring, found without going
+ * through its runs. Knowledge holds all that led up to it. So a node can receive a neighbour's
+ * message if that is the next on their link, and if the two tell the same story: of each node, what
+ * the one knows is the beginning of what the other does. Some run then has both pasts.
+ *
+ * Invariant: each knowledge before the one in hand has met every earlier one. */
+#include "protocol/ring/knowledge.h"
+
+#include "base/util.h"
+
+#include <string.h>
+
+struct search {
+  struct node_host host;
+  rondo_node node;
+  const uint64_t *ids;
+  size_t nodes, longest;
+  struct knowledge *first, *last;
+  struct knowledge *answering; /* NULL while a node's past is being replayed */
+};
+
+static void keep_answer(rondo_node *node, const rondo_message *message) {
+  struct search *s = node->owner;
+  struct envelope *envelope = s->answering ? envelope_make(&s->host.store, message) : NULL;
+  if (!envelope)
+    return;
+  envelope_push(&s->answering->answers, envelope);
+  s->answering->sent[rondo_opposite(message->from)]++;
+}
+
+/* Brings the node from the knowledge before to this. */
+static void learn(struct search *s, const struct knowledge *k) {
+  if (!k->before) {
+    memset(s->host.memory, 0, node_memory_size(s->node.protocol));
+    s->host.memory->id = s->ids[k->position];
+    node_start(&s->node);
+    return;
+  }
+  rondo_message message = envelope_message(k->envelope);
+  struct envelope *copy = envelope_make(&s->host.store, &message);
+  if (copy)
+    node_deliver(&s->node, copy);
+}
+
+static void replay(struct search *s, const struct knowledge *k) {
+  if (k->before)
+    replay(s, k->before);
+  learn(s, k);
+}
+
+static void add(struct search *s, const struct knowledge *draft) {
+  struct knowledge *k = POOL_NEW(&s->host.store.pool, struct knowledge, 1);
+  if (!k)
+    return;
+  *k = *draft;
+  k->latest[k->position] = k;
+  if (k->before)
+    replay(s, k->before);
+  s->answering = k;
+  learn(s, k);
+  s->answering = NULL;
+  if (s->last)
+    s->last->next = k;
+  else
+    s->first = k;
+  s->last = k;
+}
+
+/* Not knowing of a node is the beginning of anything. */
+static bool begins(const struct knowledge *earlier, const struct knowledge *later) {
+  while (later && later != earlier)
+    later = later->before;
+  return later == earlier;
+}
+
+/* Returns whether the two tell the same story. */
+static bool join_pasts(const struct knowledge *own, const struct knowledge *heard,
+                       const struct knowledge **latest) {
+  for (size_t position = 0; position < KNOWLEDGE_MOST_IDS; position++) {
+    const struct knowledge *ours = own->latest[position], *theirs = heard->latest[position];
+    if (begins(theirs, ours))
+      latest[position] = ours;
+    else if (position != own->position && begins(ours, theirs))
+      latest[position] = theirs;
+    else
+      return false;
+  }
+  return true;
+}
+
+/* The next message that a node awaits from a side, if it is among the neighbour's answers. */
+static const struct envelope *next_on_link(const struct knowledge *own, rondo_side from,
+                                           const struct knowledge *heard) {
+  unsigned number = heard->before ? heard->before->sent[rondo_opposite(from)] : 0;
+  for (const struct envelope *e = heard->answers.first; e; e = e->next)
+    if (e->from == from && number++ == own->received[from])
+      return e;
+  return NULL;
+}
+
+static void try_hearing(struct search *s, const struct knowledge *own,
+                        const struct knowledge *heard) {
+  if (own->length + heard->length > s->longest)
+    return;
+  for (rondo_side from = RONDO_LEFT; from <= RONDO_RIGHT; from++) {
+    if (heard->position != ring_neighbour(s->nodes, own->position, from))
+      continue;
+    struct knowledge draft = {.position = own->position,
+                              .length = own->length + heard->length,
+                              .before = own,
+                              .heard = heard,
+                              .envelope = next_on_link(own, from, heard)};
+    memcpy(draft.received, own->received, sizeof draft.received);
+    memcpy(draft.sent, own->sent, sizeof draft.sent);
+    draft.received[from]++;
+    if (draft.envelope && join_pasts(own, heard, draft.latest))
+      add(s, &draft);
+  }
+}
+
+static rondo_status find_all(struct search *s) {
+  s->host.memory = pool_alloc(&s->host.store.pool, 1, node_memory_size(s->node.protocol));
+  TRY(pool_status(&s->host.store.pool));
+  for (size_t position = 0; position < s->nodes; position++)
+    add(s, &(struct knowledge){.position = position, .length = 1});
+  for (const struct knowledge *k = s->first; k; k = k->next)
+    for (const struct knowledge *earlier = s->first; earlier != k; earlier = earlier->next) {
+      try_hearing(s, k, earlier);
+      try_hearing(s, earlier, k);
+    }
+  return node_status(&s->node);
+}
+
+rondo_status knowledge_find(struct pool *pool, const rondo_protocol *protocol, const uint64_t *ids,
+                            size_t nodes, size_t longest, const struct knowledge **first) {
+  struct search s = {.host.store.pool = pool_take(pool),
+                     .node = {.protocol = protocol,
+                              .kinds = protocol_kinds(protocol),
+                              .host = &s.host,
+                              .send = keep_answer,
+                              .report = node_ignore_fact,
+                              .owner = &s},
+                     .ids = ids,
+                     .nodes = nodes,
+                     .longest = longest};
+  rondo_status status = find_all(&s);
+  *pool = pool_take(&s.host.store.pool);
+  *first = s.first;
+  return status;
+}

@@ -1,0 +1,270 @@
+/* RoCE gives a port a GID for each IP address of its network device. So the address that a cable's
+ * TCP connection uses leads to the device, the port and the GID, and nobody has to choose them.
+ * Where that address is on another device, as with one address a host, the port's link-local GID
+ * serves.
+ *
+ * Memory is registered when the program says so, and at no other time. */
+#include "rdma/domain.h"
+
+#include "base/util.h"
+
+#include <errno.h>
+#include <net/if.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+enum { MOST_ADAPTERS = 32, MOST_GIDS = 1024 };
+
+struct region {
+  struct region *next;
+  struct iovec memory;
+  struct ibv_mr *registrations[MOST_ADAPTERS]; /* or NULL */
+};
+
+struct rdma_domain {
+  pthread_mutex_t lock;
+  struct adapter adapters[MOST_ADAPTERS];
+  int adapter_count;
+  struct region *regions;
+};
+
+bool refuse(struct rdma_refusal *refusal, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(refusal->text, sizeof refusal->text, format, arguments);
+  va_end(arguments);
+  refusal->is_absence = false;
+  return false;
+}
+
+bool refuse_to_pin(struct rdma_refusal *refusal, const char *what, size_t bytes) {
+  int error = errno;
+  struct rlimit limit;
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  if ((error == ENOMEM || error == EPERM) && limit.rlim_cur != RLIM_INFINITY)
+    return refuse(refusal,
+                  "cannot pin %zu KiB more for %s, since ulimit -l is %zu KiB; raise it, as with "
+                  "memlock in /etc/security/limits.conf",
+                  divide_up(bytes, 1024), what, (size_t)limit.rlim_cur >> 10);
+  return refuse(refusal, "cannot pin %zu KiB for %s: %s", divide_up(bytes, 1024), what,
+                strerror(error));
+}
+
+struct rdma_domain *domain_open(void) {
+  struct rdma_domain *d = malloc(sizeof *d);
+  if (d)
+    *d = (struct rdma_domain){.lock = PTHREAD_MUTEX_INITIALIZER};
+  return d;
+}
+
+void domain_close(struct rdma_domain *d) {
+  while (d->regions)
+    domain_remove_memory(d, d->regions->memory.iov_base);
+  for (struct adapter *a = d->adapters; a < d->adapters + d->adapter_count; a++) {
+    if (a->pd)
+      ibv_dealloc_pd(a->pd);
+    ibv_close_device(a->context);
+  }
+  free(d);
+}
+
+/* ---- Memory ---- */
+
+/* No peer may write there. It is this rank that reads into it. */
+static bool register_with(struct rdma_domain *d, int adapter, struct region *r) {
+  r->registrations[adapter] =
+      ibv_reg_mr(d->adapters[adapter].pd, r->memory.iov_base, r->memory.iov_len,
+                 IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ);
+  return r->registrations[adapter];
+}
+
+static void forget(struct region *r) {
+  for (int adapter = 0; adapter < MOST_ADAPTERS; adapter++)
+    if (r->registrations[adapter])
+      ibv_dereg_mr(r->registrations[adapter]);
+  free(r);
+}
+
+/* Before Linux 5.12, a fork can leave the parent with new pages and the device with the old ones.
+ * Such memory is then left to be copied, which is always right. */
+bool domain_add_memory(struct rdma_domain *d, struct iovec memory, bool is_kept_from_children,
+                       struct rdma_refusal *refusal) {
+  if (!is_kept_from_children && ibv_is_fork_initialized() == IBV_FORK_DISABLED)
+    return true;
+  struct region *r = calloc(1, sizeof *r);
+  if (!r)
+    return refuse(refusal, "out of memory");
+  r->memory = memory;
+  bool is_registered = true;
+  pthread_mutex_lock(&d->lock);
+  for (int adapter = 0; is_registered && adapter < d->adapter_count; adapter++)
+    is_registered = !d->adapters[adapter].pd || register_with(d, adapter, r);
+  if (is_registered) {
+    r->next = d->regions;
+    d->regions = r;
+  } else {
+    refuse_to_pin(refusal, "the program's memory", memory.iov_len);
+    forget(r);
+  }
+  pthread_mutex_unlock(&d->lock);
+  return is_registered;
+}
+
+void domain_remove_memory(struct rdma_domain *d, const void *start) {
+  pthread_mutex_lock(&d->lock);
+  struct region **place = &d->regions;
+  while (*place && (*place)->memory.iov_base != start)
+    place = &(*place)->next;
+  struct region *r = *place;
+  if (r) {
+    *place = r->next;
+    forget(r);
+  }
+  pthread_mutex_unlock(&d->lock);
+}
+
+bool outlet_find_keys(const struct outlet *outlet, struct iovec part, struct keys *keys) {
+  struct rdma_domain *d = outlet->domain;
+  const struct ibv_mr *found = NULL;
+  pthread_mutex_lock(&d->lock);
+  for (const struct region *r = d->regions; r && !found; r = r->next) {
+    uintptr_t offset = (uintptr_t)part.iov_base - (uintptr_t)r->memory.iov_base;
+    if (offset < r->memory.iov_len && part.iov_len <= r->memory.iov_len - offset)
+      found = r->registrations[outlet->adapter - d->adapters];
+  }
+  if (found)
+    *keys = (struct keys){found->lkey, found->rkey};
+  pthread_mutex_unlock(&d->lock);
+  return found;
+}
+
+/* ---- Devices ---- */
+
+static bool is_open(const struct rdma_domain *d, const struct ibv_device *device) {
+  for (int adapter = 0; adapter < d->adapter_count; adapter++)
+    if (d->adapters[adapter].context->device == device)
+      return true;
+  return false;
+}
+
+/* Devices may come later, as when a cable is plugged in again. Returns the errno of one that could
+ * not be opened, or 0. */
+static int open_new_adapters(struct rdma_domain *d) {
+  int error = 0;
+  struct ibv_device **devices = ibv_get_device_list(NULL);
+  for (int i = 0; devices && devices[i] && d->adapter_count < MOST_ADAPTERS; i++) {
+    if (is_open(d, devices[i]))
+      continue;
+    struct ibv_context *context = ibv_open_device(devices[i]);
+    if (context)
+      d->adapters[d->adapter_count++] = (struct adapter){.context = context};
+    else
+      error = errno;
+  }
+  if (devices)
+    ibv_free_device_list(devices);
+  return error;
+}
+
+static struct in6_addr as_gid(const union address *address) {
+  if (address->any.sa_family == AF_INET6)
+    return address->v6.sin6_addr;
+  struct in6_addr mapped = {.s6_addr = {[10] = 0xff, 0xff}};
+  memcpy(mapped.s6_addr + 12, &address->v4.sin_addr, 4);
+  return mapped;
+}
+
+static bool is_link_local(const struct ibv_gid_entry *entry) {
+  return entry->gid.raw[0] == 0xfe && entry->gid.raw[1] == 0x80;
+}
+
+static bool is_active(const struct adapter *adapter, uint32_t port, struct ibv_port_attr *facts) {
+  *facts = (struct ibv_port_attr){0};
+  return ibv_query_port(adapter->context, (uint8_t)port, facts) == 0 &&
+         facts->state == IBV_PORT_ACTIVE;
+}
+
+/* Inside a host, any port that is up will do, and both ends choose the same. Returns whether the
+ * adapter has a GID for the cable. */
+static bool choose_gids(const struct rdma_request *request, struct adapter *adapter,
+                        struct outlet *outlet) {
+  struct ibv_gid_entry *table = malloc(MOST_GIDS * sizeof *table);
+  ssize_t count = table ? ibv_query_gid_table(adapter->context, table, MOST_GIDS, 0) : 0;
+  struct in6_addr own = as_gid(&request->near);
+  unsigned index = request->port_index;
+  for (const struct ibv_gid_entry *e = table; count > 0 && e < table + count; e++) {
+    if (e->gid_type != IBV_GID_TYPE_ROCE_V2)
+      continue;
+    if (index == 0 && is_active(adapter, e->port_num, &(struct ibv_port_attr){0}))
+      index = e->ndev_ifindex;
+    if (index == 0 || e->ndev_ifindex != index)
+      continue;
+    if (request->port_index ? !memcmp(&e->gid, &own, sizeof own) : !is_link_local(e))
+      outlet->gids[GID_OF_ADDRESS] = *e;
+    if (is_link_local(e))
+      outlet->gids[GID_OF_PORT] = *e;
+  }
+  free(table);
+  outlet->adapter = adapter;
+  outlet->port = (uint8_t)MAX(outlet->gids[0].port_num, outlet->gids[1].port_num);
+  return outlet->port != 0;
+}
+
+static bool explain_absence(const struct rdma_domain *d, const struct rdma_request *request,
+                            int error, struct rdma_refusal *refusal) {
+  char name[IF_NAMESIZE] = "its port";
+  if_indextoname(request->port_index, name);
+  if (error)
+    return refuse(refusal, "an RDMA device cannot be opened: %s; see /dev/infiniband",
+                  strerror(error));
+  if (d->adapter_count == 0)
+    refuse(refusal, "this machine has no RDMA device; see ibv_devices");
+  else if (request->port_index == 0)
+    refuse(refusal, "no RoCE port of this machine is up; see rdma link");
+  else
+    refuse(refusal, "%s belongs to no RoCE v2 device; see rdma link", name);
+  refusal->is_absence = true;
+  return false;
+}
+
+/* A region that the new adapter refuses is copied there instead. */
+static bool begin_to_use(struct rdma_domain *d, struct adapter *adapter,
+                         struct rdma_refusal *refusal) {
+  if (adapter->pd)
+    return true;
+  adapter->pd = ibv_alloc_pd(adapter->context);
+  if (!adapter->pd)
+    return refuse(refusal, "%s has no protection domain left: %m", adapter->context->device->name);
+  for (struct region *r = d->regions; r; r = r->next)
+    register_with(d, (int)(adapter - d->adapters), r);
+  return true;
+}
+
+static bool find_outlet(struct rdma_domain *d, const struct rdma_request *request,
+                        struct outlet *outlet, struct rdma_refusal *refusal) {
+  int error = open_new_adapters(d);
+  struct adapter *adapter = d->adapters, *end = d->adapters + d->adapter_count;
+  *outlet = (struct outlet){.domain = d};
+  while (adapter < end && !choose_gids(request, adapter, outlet))
+    adapter++;
+  if (adapter == end)
+    return explain_absence(d, request, error, refusal);
+  struct ibv_port_attr facts;
+  if (!is_active(adapter, outlet->port, &facts))
+    return refuse(refusal, "port %d of %s is not active (%s); see rdma link", outlet->port,
+                  adapter->context->device->name, ibv_port_state_str(facts.state));
+  outlet->mtu = facts.active_mtu;
+  return begin_to_use(d, adapter, refusal);
+}
+
+bool domain_find_outlet(struct rdma_domain *d, const struct rdma_request *request,
+                        struct outlet *outlet, struct rdma_refusal *refusal) {
+  pthread_mutex_lock(&d->lock);
+  bool is_found = find_outlet(d, request, outlet, refusal);
+  pthread_mutex_unlock(&d->lock);
+  return is_found;
+}

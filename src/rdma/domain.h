@@ -1,0 +1,44 @@
+/* A rank's RDMA devices, which of them a cable is plugged into, and its registered memory. */
+#ifndef RONDO_RDMA_DOMAIN_H
+#define RONDO_RDMA_DOMAIN_H
+
+#include "link/rdma.h"
+
+#include <infiniband/verbs.h>
+
+struct adapter {
+  struct ibv_context *context;
+  struct ibv_pd *pd; /* NULL until a link uses the device */
+};
+
+/* A port of an adapter, and the GIDs by which a cable's other end may reach it. */
+struct outlet {
+  struct rdma_domain *domain;
+  struct adapter *adapter;
+  uint8_t port;
+  enum ibv_mtu mtu;
+  struct ibv_gid_entry gids[GID_CHOICES]; /* with port_num 0 where there is none */
+};
+
+struct rdma_domain *domain_open(void);
+void domain_close(struct rdma_domain *domain);
+
+bool domain_find_outlet(struct rdma_domain *domain, const struct rdma_request *request,
+                        struct outlet *outlet, struct rdma_refusal *refusal);
+
+bool domain_add_memory(struct rdma_domain *domain, struct iovec memory, bool is_kept_from_children,
+                       struct rdma_refusal *refusal);
+void domain_remove_memory(struct rdma_domain *domain, const void *start);
+
+/* The keys of the registered memory that has all of a part, if any has. */
+struct keys {
+  uint32_t local, remote;
+};
+bool outlet_find_keys(const struct outlet *outlet, struct iovec part, struct keys *keys);
+
+/* Both return false. The second is for a registration or a queue that has failed with errno. */
+__attribute__((format(printf, 2, 3))) bool refuse(struct rdma_refusal *refusal, const char *format,
+                                                  ...);
+bool refuse_to_pin(struct rdma_refusal *refusal, const char *what, size_t bytes);
+
+#endif

@@ -1,0 +1,44 @@
+/* One reliable connection, with its completion queue and its pinned memory. */
+#ifndef RONDO_RDMA_QUEUE_PAIR_H
+#define RONDO_RDMA_QUEUE_PAIR_H
+
+#include "rdma/domain.h"
+
+/* The work requests that each queue holds. */
+enum { QUEUE_DEPTH = 256 };
+
+struct queue_pair {
+  struct outlet outlet;
+  struct ibv_comp_channel *channel;
+  struct ibv_cq *completions;
+  struct ibv_qp *qp;
+  uint32_t most_inline, first_packet;
+  double timeout;
+  int gid_index;
+
+  /* The peer may write to the ring, and to nothing else. */
+  size_t ring_bytes, private_bytes;
+  char *ring, *private;
+  struct ibv_mr *ring_registration, *private_registration;
+
+  uint64_t far_ring;
+  uint32_t far_key;
+};
+
+/* Start it with the outlet, the sizes and the timeout set, and the rest zero. It needs closing even
+ * if this fails. */
+bool queue_pair_open(struct queue_pair *q, struct rdma_card *ours, struct rdma_refusal *refusal);
+bool queue_pair_connect(struct queue_pair *q, const struct rdma_card *theirs,
+                        struct rdma_refusal *refusal);
+void queue_pair_close(struct queue_pair *q);
+
+/* Each arrival uses up one of these. Returns an errno, or 0. */
+int queue_pair_expect(struct queue_pair *q, int arrivals);
+
+/* Makes the channel readable at the next completion. */
+void queue_pair_arm(struct queue_pair *q);
+
+/* Ends all its work requests, with an error. */
+void queue_pair_break(struct queue_pair *q);
+
+#endif

@@ -1,0 +1,190 @@
+/* A group keeps the cables among its members. Where those leave it in pieces, shortest routes
+ * through other ranks join the pieces, and the planner takes each route for one more cable.
+ *
+ * Which members to join is chosen as in Mehlhorn's Steiner tree algorithm (1988). Every node goes
+ * to the cell of its nearest member, and two members are joined if their cells touch. Those pairs
+ * include a minimum spanning tree of the members' distances. A shortest route between the two ends
+ * of an edge of that tree passes no third member, so dropping the routes that do leaves the group
+ * connected. On a four-ring, {0, 2} gets two cables, by 1 and by 3.
+ *
+ * A cable's rate is divided among the routes that cross it, of this group and of its siblings. If
+ * the siblings are unknown they are taken to be like this group, and then a route of h hops meets h
+ * routes on each cable. */
+#include "schedule/group_network.h"
+
+#include "base/util.h"
+
+#include <string.h>
+
+/* A relay's thread has to wake. */
+#define RELAY_LATENCY 20e-6
+
+struct layout {
+  const struct roadmap *map;
+  int *place;  /* by node: its rank in the group, or -1 */
+  int *pieces; /* by rank: a union-find forest over the members' own cables */
+  int *cells;  /* by node: the rank of its nearest member */
+  int *hops, *order;
+  bool *is_tried; /* by pair of ranks */
+  int count;
+};
+
+static int piece_of(int *pieces, int rank) {
+  while (pieces[rank] != rank) {
+    pieces[rank] = pieces[pieces[rank]];
+    rank = pieces[rank];
+  }
+  return rank;
+}
+
+static rondo_status add_own_cables(struct layout *l, struct pool *pool, route_list *routes) {
+  const rondo_topology *t = l->map->topology;
+  for (int rank = 0; rank < l->count; rank++)
+    l->pieces[rank] = rank;
+  for (int arc = 0; arc < 2 * t->cables; arc += 2) {
+    int a = l->place[arc_tail(t, arc)], b = l->place[arc_head(t, arc)];
+    if (a < 0 || b < 0 || l->map->is_cut[arc_cable(arc)])
+      continue;
+    int *arcs = POOL_NEW(pool, int, 1);
+    TRY(pool_status(pool));
+    arcs[0] = arc;
+    VECTOR_PUSH(pool, routes, (struct route){.hops = 1, .arcs = arcs});
+    l->pieces[piece_of(l->pieces, a)] = piece_of(l->pieces, b);
+  }
+  return pool_status(pool);
+}
+
+static void find_cells(struct layout *l, const int *members) {
+  const rondo_topology *t = l->map->topology;
+  memcpy(l->cells, l->place, t->nodes * sizeof *l->cells);
+  memcpy(l->order, members, l->count * sizeof *members);
+  int reached = roadmap_search(l->map, l->count, l->order, l->hops);
+  for (int i = 0; i < reached; i++)
+    for (int port = 0; port < node_degree(t, l->order[i]); port++) {
+      int arc = port_arc(t, l->order[i], port);
+      if (!l->map->is_cut[arc_cable(arc)] && l->cells[arc_head(t, arc)] < 0)
+        l->cells[arc_head(t, arc)] = l->cells[l->order[i]];
+    }
+}
+
+static bool passes_a_member(const struct layout *l, const struct route *route) {
+  for (int hop = 1; hop < route->hops; hop++)
+    if (l->place[arc_tail(l->map->topology, route->arcs[hop])] >= 0)
+      return true;
+  return false;
+}
+
+static rondo_status join_pair(const struct layout *l, struct pool *pool, int from, int to,
+                              route_list *routes) {
+  size_t kept = routes->count;
+  TRY(routes_find(pool, l->map, from, to, routes));
+  for (size_t i = kept; i < routes->count; i++)
+    if (!passes_a_member(l, &routes->items[i]))
+      routes->items[kept++] = routes->items[i];
+  routes->count = kept;
+  return RONDO_OK;
+}
+
+static rondo_status join_pieces(struct layout *l, struct pool *pool, const int *members,
+                                route_list *routes) {
+  const rondo_topology *t = l->map->topology;
+  find_cells(l, members);
+  for (int arc = 0; arc < 2 * t->cables; arc++) {
+    int a = l->cells[arc_tail(t, arc)], b = l->cells[arc_head(t, arc)];
+    if (a < 0 || a >= b || l->map->is_cut[arc_cable(arc)] || l->is_tried[a * l->count + b] ||
+        piece_of(l->pieces, a) == piece_of(l->pieces, b))
+      continue;
+    l->is_tried[a * l->count + b] = true;
+    TRY(join_pair(l, pool, members[a], members[b], routes));
+  }
+  return RONDO_OK;
+}
+
+/* Adds a group's routes, and leaves its members' ranks in `place`. */
+static rondo_status lay_out(struct pool *pool, const struct roadmap *map, const int *members,
+                            int count, int *place, route_list *routes) {
+  int nodes = map->topology->nodes;
+  SCOPED_POOL(scratch);
+  struct layout l = {.map = map,
+                     .place = place,
+                     .pieces = POOL_NEW(&scratch, int, count),
+                     .cells = POOL_NEW(&scratch, int, nodes),
+                     .hops = POOL_NEW(&scratch, int, nodes),
+                     .order = POOL_NEW(&scratch, int, nodes),
+                     .is_tried = POOL_NEW(&scratch, bool, count *count),
+                     .count = count};
+  TRY(pool_status(&scratch));
+  memset(place, -1, nodes * sizeof *place);
+  for (int rank = 0; rank < count; rank++)
+    place[members[rank]] = rank;
+  TRY(add_own_cables(&l, pool, routes));
+  return join_pieces(&l, pool, members, routes);
+}
+
+static void count_uses(const route_list *routes, int *uses) {
+  for (size_t i = 0; i < routes->count; i++)
+    for (int hop = 0; hop < routes->items[i].hops; hop++)
+      uses[arc_cable(routes->items[i].arcs[hop])]++;
+}
+
+static rondo_status count_siblings_uses(const struct group_request *r, int *uses) {
+  int nodes = r->map->topology->nodes;
+  SCOPED_POOL(scratch);
+  int *members = POOL_NEW(&scratch, int, nodes), *place = POOL_NEW(&scratch, int, nodes);
+  TRY(pool_status(&scratch));
+  route_list routes = {0};
+  for (int colour = 0; colour < nodes; colour++) {
+    int count = 0;
+    for (int node = 0; node < nodes; node++)
+      if (r->colours[node] == colour)
+        members[count++] = node;
+    if (count > 1 && colour != r->colours[r->members[0]])
+      TRY(lay_out(&scratch, r->map, members, count, place, &routes));
+  }
+  count_uses(&routes, uses);
+  return RONDO_OK;
+}
+
+static struct cable_figures figures_of(const struct group_request *r, const struct route *route,
+                                       const int *uses) {
+  struct cable_figures figures = {.latency = (route->hops - 1) * RELAY_LATENCY};
+  for (int hop = 0; hop < route->hops; hop++) {
+    int arc = route->arcs[hop], sharers = MAX(uses[arc_cable(arc)], r->colours ? 1 : route->hops);
+    double rate = arc_rate(r->whole, arc) / sharers;
+    figures.latency += arc_figures(r->whole, arc).latency;
+    figures.rate = hop == 0 ? rate : MIN(figures.rate, rate);
+  }
+  return figures;
+}
+
+rondo_status group_network_make(struct pool *pool, const struct group_request *request,
+                                struct group_network *group) {
+  const rondo_topology *whole = request->map->topology;
+  SCOPED_POOL(scratch);
+  int *place = POOL_NEW(&scratch, int, whole->nodes),
+      *uses = POOL_NEW(&scratch, int, whole->cables);
+  const char *name = pool_printf(&scratch, "a group on %s", whole->name);
+  TRY(pool_status(&scratch));
+  route_list routes = {0};
+  TRY(lay_out(pool, request->map, request->members, request->count, place, &routes));
+  count_uses(&routes, uses);
+  if (request->colours)
+    TRY(count_siblings_uses(request, uses));
+
+  struct cable_figures *by_cable = POOL_NEW(pool, struct cable_figures, routes.count);
+  TRY(pool_status(pool));
+  TRY(topology_allocate(name, request->count, (int)routes.count, &group->topology));
+  for (size_t cable = 0; cable < routes.count; cable++) {
+    const struct route *route = &routes.items[cable];
+    group->topology->tails[2 * cable] = place[arc_tail(whole, route->arcs[0])];
+    group->topology->tails[2 * cable + 1] = place[arc_head(whole, route->arcs[route->hops - 1])];
+    by_cable[cable] = figures_of(request, route, uses);
+  }
+  TRY(topology_finish(group->topology));
+  group->routes = routes.items;
+  group->network = (struct network){.topology = group->topology,
+                                    .one_port = request->whole->one_port,
+                                    .figures = request->whole->figures};
+  network_set_figures(&group->network, by_cable);
+  return RONDO_OK;
+}

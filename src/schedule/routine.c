@@ -1,0 +1,239 @@
+/* A program grows with its call's buffer, so a call that would need too long a one runs in rounds.
+ *
+ * A round does the whole collective on a window of every block. It is planned as a call of its own,
+ * whose blocks are those windows, and its program's places are then moved to where the windows
+ * really lie. The next round is the same program, with every place one window further on. What is
+ * left of the blocks after that stage is fewer elements than it had rounds, and is the next stage.
+ *
+ * Blocks of 10 and 7 elements, in 3 rounds, have windows of 3 and 2:
+ *
+ *     round   0 0 0 1 1 1 2 2 2 3   0 0 1 1 2 2 3
+ *
+ * The buffer of an allreduce, a broadcast or a reduce is one block.
+ *
+ * Invariant: the rounds depend only on the network and the call, so all ranks have the same. */
+#include "schedule/routine.h"
+
+#include "base/float_mode.h"
+#include "base/util.h"
+#include "schedule/uneven.h"
+
+#include <assert.h>
+#include <math.h>
+
+/* A round that must shrink aims at this part of the most pieces. */
+#define FULLNESS 0.7
+
+struct splitter {
+  struct workshop *workshop;
+  const struct call *call;
+  bool in_place;
+  struct pool *pool;
+  int64_t blocks;
+  size_t *left;       /* by block: its last elements, which no stage has yet */
+  size_t most_left;   /* of those */
+  size_t *starts;     /* of the windows */
+  struct call window; /* of the stage in hand */
+};
+
+/* A block's window in one of the rank's buffers, in bytes. */
+struct run {
+  size_t packed; /* where the window's program has it */
+  size_t first;  /* where it is in the first round */
+  size_t bytes;
+};
+typedef VECTOR(struct run) run_list;
+
+rondo_status workshop_plan(struct workshop *workshop, const struct call *call, struct plan *plan) {
+  const char *algorithm = workshop->algorithm;
+  if (algorithm && !algorithm_serves(algorithm, call))
+    algorithm = NULL;
+  if (call->starts)
+    return plan_uneven(&workshop->planner, call, algorithm, plan);
+  return planner_plan(&workshop->planner, call, algorithm, plan);
+}
+
+/* A plan's pieces, over the most that a round may have. A round has room for a segment at least. */
+static double excess(const struct workshop *workshop, const struct call *call,
+                     const struct plan *plan) {
+  double moves = (double)plan->cost.moves_per_rank;
+  double bytes = plan->cost.traffic * (double)call_extent(call) + (double)call_buffer_bytes(call);
+  double atoms = bytes / (double)MAX(LONGEST_ATOM, call->element_size);
+  size_t most = workshop->most_pieces ? workshop->most_pieces : ROUND_MOST_PIECES;
+  return (moves * (double)plan->segments + atoms) / MAX((double)most, 2 * moves);
+}
+
+static rondo_status build_program(const struct workshop *workshop, const struct call *call,
+                                  bool in_place, const struct plan *plan, struct program *program) {
+  SCOPED_POOL(pool);
+  struct schedule schedule;
+  TRY(schedule_build(&pool, plan, call, workshop->rank, &schedule));
+  TRY(program_build(&schedule, workshop->rank, in_place, program));
+  program->fingerprint = plan_fingerprint(plan, call);
+  return RONDO_OK;
+}
+
+/* ---- Windows ---- */
+
+static void set_windows(struct splitter *s, size_t rounds) {
+  bool alike = true;
+  for (int64_t block = 0; block < s->blocks; block++) {
+    s->starts[block + 1] = s->starts[block] + s->left[block] / rounds;
+    alike &= s->left[block] / rounds == s->starts[1];
+  }
+  s->window = *s->call;
+  s->window.elements = s->starts[s->blocks];
+  s->window.starts = alike ? NULL : s->starts;
+}
+
+static rondo_status choose_rounds(struct splitter *s, size_t *rounds, struct plan *plan) {
+  for (*rounds = 1;;) {
+    set_windows(s, *rounds);
+    TRY(workshop_plan(s->workshop, &s->window, plan));
+    double over = excess(s->workshop, &s->window, plan);
+    if (over <= 1 || *rounds == s->most_left)
+      return RONDO_OK;
+    *rounds = (size_t)MIN(ceil((double)*rounds * over / FULLNESS), (double)s->most_left);
+  }
+}
+
+static bool is_in_buffer(const struct splitter *s, enum buffer buffer, struct region block) {
+  int rank = s->workshop->rank;
+  if (region_bytes(block) == 0)
+    return false;
+  if (buffer == BUFFER_SEND)
+    return region_has(call_input(s->call, rank), block.start);
+  struct rank_span receivers = call_receivers(s->call, block.start);
+  return rank >= receivers.first && rank < receivers.first + receivers.count;
+}
+
+/* A buffer holds its blocks in their order, with no gaps. */
+static void list_runs(const struct splitter *s, enum buffer buffer, run_list *runs) {
+  size_t size = s->call->element_size, packed = 0, end = 0;
+  for (int64_t block = 0; block < s->blocks; block++) {
+    struct region whole = call_block(s->call, block, s->blocks);
+    if (!is_in_buffer(s, buffer, whole))
+      continue;
+    size_t bytes = (s->starts[block + 1] - s->starts[block]) * size;
+    end += region_bytes(whole);
+    VECTOR_PUSH(s->pool, runs, (struct run){packed, end - s->left[block] * size, bytes});
+    packed += bytes;
+  }
+}
+
+/* ---- Stages ---- */
+
+static void note_place(struct pool *pool, struct stage *stage, const run_list *runs_by_buffer,
+                       place *where, size_t bytes) {
+  enum buffer buffer = place_buffer(*where);
+  if (buffer == BUFFER_SCRATCH)
+    return;
+  const struct run *run = runs_by_buffer[buffer].items;
+  for (size_t span = runs_by_buffer[buffer].count; span > 1; span -= span / 2)
+    if (run[span / 2].packed <= place_offset(*where))
+      run += span / 2;
+  size_t within = place_offset(*where) - run->packed;
+  assert(within + bytes <= run->bytes); /* no atom spans two blocks */
+  (void)bytes;
+  VECTOR_PUSH(pool, &stage->places,
+              (struct moving_place){where, place_in(buffer, run->first + within), run->bytes});
+}
+
+static rondo_status note_places(const struct splitter *s, struct pool *pool, struct stage *stage) {
+  run_list runs[BUFFER_COUNT] = {0};
+  list_runs(s, BUFFER_SEND, &runs[BUFFER_SEND]);
+  list_runs(s, BUFFER_RECEIVE, &runs[BUFFER_RECEIVE]);
+  TRY(pool_status(s->pool));
+  struct program *program = &stage->program;
+  for (struct op *op = program->ops; op < program->ops + program->op_count; op++) {
+    if (op->kind != OP_SEND)
+      note_place(pool, stage, runs, &op->target, op->bytes);
+    if (op->kind != OP_RECEIVE && op->kind != OP_FOLD)
+      note_place(pool, stage, runs, &op->left, op->bytes);
+    if (op->kind == OP_REDUCE)
+      note_place(pool, stage, runs, &op->right, op->bytes);
+    for (size_t term = 0; op->kind == OP_FOLD && term < op->term_count; term++)
+      note_place(pool, stage, runs, &program->terms[op->first_term + term], op->bytes);
+  }
+  return pool_status(pool);
+}
+
+static rondo_status build_stage(struct splitter *s, struct routine *routine, struct stage *stage) {
+  struct plan plan;
+  TRY(choose_rounds(s, &stage->rounds, &plan));
+  TRY(build_program(s->workshop, &s->window, s->in_place, &plan, &stage->program));
+  TRY(note_places(s, &routine->pool, stage));
+  routine->rounds += stage->rounds;
+  s->most_left = 0;
+  for (int64_t block = 0; block < s->blocks; block++) {
+    s->left[block] %= stage->rounds;
+    s->most_left = MAX(s->most_left, s->left[block]);
+  }
+  return RONDO_OK;
+}
+
+static rondo_status build_stages(struct workshop *workshop, const struct call *call, bool in_place,
+                                 struct routine *routine) {
+  SCOPED_POOL(pool);
+  struct splitter s = {workshop, call, in_place, &pool,
+                       .blocks =
+                           collective_counts_blocks(call->collective) ? call_blocks(call) : 1};
+  s.left = POOL_NEW(&pool, size_t, s.blocks);
+  s.starts = POOL_NEW(&pool, size_t, s.blocks + 1);
+  TRY(pool_status(&pool));
+  for (int64_t block = 0; block < s.blocks; block++) {
+    s.left[block] = region_bytes(call_block(call, block, s.blocks)) / call->element_size;
+    s.most_left = MAX(s.most_left, s.left[block]);
+  }
+  for (struct stage *stage = &routine->first;; stage = stage->next) {
+    TRY(build_stage(&s, routine, stage));
+    if (s.most_left == 0)
+      return RONDO_OK;
+    stage->next = POOL_NEW(&routine->pool, struct stage, 1);
+    TRY(pool_status(&routine->pool));
+  }
+}
+
+rondo_status routine_build(struct workshop *workshop, const struct call *call, bool in_place,
+                           struct routine *routine) {
+  DEFAULT_FLOAT_MODE();
+  *routine = (struct routine){0};
+  struct plan plan;
+  TRY(workshop_plan(workshop, call, &plan));
+  if (excess(workshop, call, &plan) > 1)
+    return build_stages(workshop, call, in_place, routine);
+  routine->first.rounds = 1;
+  routine->rounds = 1;
+  return build_program(workshop, call, in_place, &plan, &routine->first.program);
+}
+
+void routine_free(struct routine *routine) {
+  for (struct stage *stage = &routine->first; stage; stage = stage->next)
+    program_free(&stage->program);
+  pool_free(&routine->pool);
+}
+
+size_t routine_bytes(const struct routine *routine) {
+  size_t bytes = 0;
+  for (const struct stage *stage = &routine->first; stage; stage = stage->next) {
+    const struct program *p = &stage->program;
+    bytes += p->op_count * (sizeof *p->ops + sizeof *p->waits);
+    bytes += p->ops[p->op_count].first_successor * sizeof *p->successors;
+    bytes += stage->places.capacity * sizeof *stage->places.items;
+  }
+  return bytes;
+}
+
+const struct program *routine_move_to(struct routine *routine, size_t round) {
+  assert(round < routine->rounds);
+  struct stage *stage = &routine->first;
+  while (round >= stage->rounds) {
+    round -= stage->rounds;
+    stage = stage->next;
+  }
+  for (size_t i = 0; i < stage->places.count; i++) {
+    const struct moving_place *moving = &stage->places.items[i];
+    *moving->in_program = moving->first + round * moving->stride;
+  }
+  return &stage->program;
+}

@@ -1,0 +1,212 @@
+/* What a simulated rank does with its control protocols. The n-th message from one rank to another
+ * has a length and contents that both can work out, so a loss, a repeat or a swap shows; and so
+ * does one from or to an earlier life of a rank. */
+#include "study/faults/world.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { EVERYONE = MOST_RANKS };
+
+/* As a rank sees it. */
+static uint64_t message_key(const struct world *w, int rank, int from, int to, uint64_t number) {
+  const int *lives = w->epochs[w->hosts[rank].program.epoch].lives;
+  uint64_t ends = fingerprint(from * (EVERYONE + 1) + to, lives[from]);
+  return fingerprint(fingerprint(w->run.seed, number), ends + (to == EVERYONE ? 0 : lives[to]));
+}
+
+static size_t message_bytes(uint64_t key) {
+  return (key >> 8) % (key % 8 == 0 ? 6 * PIECE_BYTES : key % 8 == 1 ? 3 : 300);
+}
+
+static void write_message(uint64_t key, uint8_t *data) {
+  struct random random = {key};
+  for (size_t at = 0, bytes = message_bytes(key); at < bytes; at += sizeof key)
+    memcpy(data + at, &(uint64_t){random_next(&random)}, MIN(sizeof key, bytes - at));
+}
+
+static rondo_status check_message(struct world *w, int rank, const struct message *message,
+                                  uint64_t key) {
+  if (message->lost && w->has_returns)
+    return RONDO_OK;
+  uint8_t *wanted = malloc(message_bytes(key) + 1);
+  if (!wanted)
+    return FAIL_NO_MEMORY();
+  write_message(key, wanted);
+  bool same =
+      message->bytes == message_bytes(key) && !memcmp(wanted, message->data, message->bytes);
+  free(wanted);
+  w->totals->messages++;
+  return same ? RONDO_OK : FAIL(RONDO_FAULTY, "rank %d got a wrong message", rank);
+}
+
+uint64_t next_sure_message(const struct world *w, int from, int to) {
+  uint64_t number = w->hosts[to].program.taken[from];
+  while (w->hosts[from].program.failed[to] >> number & 1)
+    number++;
+  return number;
+}
+
+/* One whose send failed may be missing. */
+static rondo_status check_unicast(struct world *w, int from, int to,
+                                  const struct message *message) {
+  uint64_t *taken = &w->hosts[to].program.taken[from], sure = next_sure_message(w, from, to);
+  rondo_status status;
+  do
+    status = check_message(w, to, message, message_key(w, to, from, to, (*taken)++));
+  while (status != RONDO_OK && *taken <= sure);
+  return status;
+}
+
+static rondo_status take_messages(struct world *w, int rank) {
+  struct control *control = &w->hosts[rank].control;
+  struct application *p = &w->hosts[rank].program;
+  if (!control->unicast.sources && !control->broadcast.streams)
+    return RONDO_OK;
+  for (int from = 0; from < w->t->nodes; from++) {
+    const struct message *message;
+    for (; (message = unicast_peek(&control->unicast, from)); unicast_take(&control->unicast, from))
+      TRY(check_unicast(w, from, rank, message));
+    for (; (message = broadcast_peek(&control->broadcast, from));
+         broadcast_take(&control->broadcast, from))
+      TRY(check_message(w, rank, message,
+                        message_key(w, rank, from, EVERYONE, p->broadcasts[from]++)));
+  }
+  return RONDO_OK;
+}
+
+static rondo_status run_errand(struct world *w, int rank) {
+  struct control *control = &w->hosts[rank].control;
+  struct application *p = &w->hosts[rank].program;
+  int to = (int)random_below(&w->random, w->t->nodes);
+  uint64_t key = to == rank ? message_key(w, rank, rank, EVERYONE, p->posted++)
+                            : message_key(w, rank, rank, to, p->sent[to]++);
+  size_t bytes = message_bytes(key);
+  struct message *message = message_new(bytes, bytes);
+  if (!message)
+    return FAIL_NO_MEMORY();
+  write_message(key, message->data);
+  trace(w, rank, "sends %zu bytes to %d", bytes, to);
+  p->errands--;
+  if (to == rank) {
+    broadcast_post(&control->broadcast, message);
+  } else {
+    p->outgoing = message;
+    p->sending_to = to;
+    unicast_send(&control->unicast, to, message->data, bytes, (int)random_below(&w->random, 5));
+  }
+  return RONDO_OK;
+}
+
+static rondo_status end_errand(struct world *w, int rank) {
+  struct unicast *unicast = &w->hosts[rank].control.unicast;
+  struct application *p = &w->hosts[rank].program;
+  if (unicast->sending.state != SEND_DELIVERED && unicast->sending.state != SEND_UNREACHABLE)
+    return RONDO_OK;
+  const struct host *receiver = &w->hosts[p->sending_to];
+  bool is_same_life = receiver->life == w->epochs[p->epoch].lives[p->sending_to];
+  if (unicast->sending.state == SEND_DELIVERED && is_same_life &&
+      receiver->program.taken[rank] < p->sent[p->sending_to] &&
+      !unicast_peek(&receiver->control.unicast, rank))
+    return FAIL(RONDO_FAULTY, "rank %d has a receipt for a message that never came", rank);
+  if (unicast->sending.state == SEND_UNREACHABLE)
+    p->failed[p->sending_to] |= 1ULL << (p->sent[p->sending_to] - 1);
+  unicast_end_send(unicast);
+  free(p->outgoing);
+  p->outgoing = NULL;
+  return RONDO_OK;
+}
+
+static void join_recovery(struct world *w, int rank, enum motive motive) {
+  struct application *p = &w->hosts[rank].program;
+  struct epoch_record *next = &w->epochs[p->epoch + 1];
+  next->candidacies[rank] = (struct candidacy){p->finished, random_below(&w->random, 3), motive};
+  next->joined |= 1U << rank;
+  trace(w, rank, motive == TO_RECOVER ? "joins the recovery" : "joins the growth");
+  p->state = RECOVERING;
+  control_join_recovery(&w->hosts[rank].control, next->candidacies[rank],
+                        (const uint64_t[MOST_RANKS]){0});
+}
+
+static void restart_counts(struct world *w, int rank) {
+  struct application *p = &w->hosts[rank].program;
+  const struct view *view = &w->hosts[rank].control.membership.view;
+  for (int other = 0; other < w->t->nodes; other++)
+    if (view_newcomer(view, w->t, other))
+      p->sent[other] = p->failed[other] = p->taken[other] = p->broadcasts[other] = 0;
+  for (size_t i = 0; p->state == REJOINING && i < view->broadcasts.count; i++)
+    p->broadcasts[view->broadcasts.items[i].root] = view->broadcasts.items[i].posted;
+}
+
+/* Stands for the barrier at the start of rondo_grow. */
+static void call_for_growth(struct world *w, int rank) {
+  struct epoch_record *next = &w->epochs[w->hosts[rank].program.epoch + 1];
+  if (!w->grows || next->must_grow || !admission_has_offer(&w->hosts[rank].control.admission))
+    return;
+  next->must_grow = true;
+  for (int other = 0; other < w->t->nodes; other++)
+    world_wake(w, other, w->now);
+}
+
+static bool has_duty(const struct world *w, int rank) {
+  const struct host *host = &w->hosts[rank];
+  return host->control.liveness.alarm.status != RONDO_OK || host->control.membership.excluded ||
+         w->epochs[host->program.epoch + 1].must_grow;
+}
+
+static rondo_status end_recovery(struct world *w, int rank) {
+  const struct membership *m = &w->hosts[rank].control.membership;
+  struct application *p = &w->hosts[rank].program;
+  if (m->epoch > p->epoch) {
+    trace(w, rank, "enters epoch %d, with %d ranks", (int)m->epoch, m->roll.size);
+    TRY(referee_new_epoch(w, rank));
+    control_enter_epoch(&w->hosts[rank].control);
+    restart_counts(w, rank);
+    p->epoch = m->epoch;
+    p->finished = m->view.resume;
+    p->state = WORKING;
+  } else if (m->excluded) {
+    trace(w, rank, "is excluded");
+    w->totals->exclusions++;
+    p->state = EXCLUDED;
+    plan_restart(w, rank);
+  }
+  return RONDO_OK;
+}
+
+static rondo_status take_step(struct world *w, int rank) {
+  struct application *p = &w->hosts[rank].program;
+  bool is_alarmed = w->hosts[rank].control.liveness.alarm.status != RONDO_OK;
+  p->next_step = INFINITY;
+  w->calm_from = MAX(w->calm_from, w->now);
+  if (p->errands > 0 && (!has_duty(w, rank) || random_below(&w->random, 3) == 0))
+    TRY(run_errand(w, rank));
+  else if (has_duty(w, rank))
+    join_recovery(w, rank, is_alarmed ? TO_RECOVER : TO_GROW);
+  else
+    p->finished += random_below(&w->random, 3);
+  return end_errand(w, rank);
+}
+
+rondo_status program_step(struct world *w, int rank) {
+  struct application *p = &w->hosts[rank].program;
+  if (p->state != REJOINING)
+    TRY(take_messages(w, rank));
+  TRY(end_errand(w, rank));
+  if (p->state == WORKING && !p->outgoing && w->now >= p->next_step)
+    TRY(take_step(w, rank));
+  bool was_between_epochs = p->state == RECOVERING || p->state == REJOINING;
+  if (was_between_epochs)
+    TRY(end_recovery(w, rank));
+  if (p->state == WORKING)
+    call_for_growth(w, rank);
+  /* Now and then it computes for longer than the timeout, which must not get it lost. */
+  if (p->state != WORKING || p->outgoing) {
+    p->next_step = INFINITY;
+  } else if (p->next_step == INFINITY &&
+             (was_between_epochs || has_duty(w, rank) || p->errands > 0)) {
+    p->next_step = w->now + random_span(w, random_below(&w->random, 20) ? 20 * w->latency : 2);
+    w->calm_from = MAX(w->calm_from, p->next_step);
+  }
+  return RONDO_OK;
+}

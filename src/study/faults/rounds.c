@@ -1,0 +1,102 @@
+#include "protocol/control/control.h"
+#include "study/faults/faults.h"
+
+#include <math.h>
+#include <string.h>
+
+static const char greeting[] = "hello";
+
+struct lockstep {
+  struct pool pool;
+  const rondo_topology *t;
+  const bool *dead;
+  struct control *controls;
+  bool *is_stirred; /* by rank: whether it is in `stirred` */
+  VECTOR(int) stirred;
+  struct frame_queue in_flight;
+  VECTOR(int) arcs; /* that those frames are on, in the same order */
+};
+
+static void stir(struct lockstep *net, int rank) {
+  if (!net->is_stirred[rank])
+    VECTOR_PUSH(&net->pool, &net->stirred, rank);
+  net->is_stirred[rank] = true;
+}
+
+static void collect(struct lockstep *net, int rank) {
+  net->is_stirred[rank] = false;
+  for (int port = 0; port < node_degree(net->t, rank); port++)
+    for (struct frame *frame; (frame = control_next_frame(&net->controls[rank], port));) {
+      frame_queue_push(&net->in_flight, frame);
+      VECTOR_PUSH(&net->pool, &net->arcs, port_arc(net->t, rank, port));
+    }
+}
+
+static void play_round(struct lockstep *net) {
+  for (; net->stirred.count > 0; net->stirred.count--)
+    collect(net, net->stirred.items[net->stirred.count - 1]);
+  for (size_t i = 0; i < net->arcs.count; i++) {
+    struct frame *frame = frame_queue_pop(&net->in_flight);
+    int back = arc_reverse(net->arcs.items[i]), rank = arc_tail(net->t, back);
+    if (!net->dead[rank]) {
+      control_receive(&net->controls[rank], arc_port(net->t, back), frame->bytes + FRAME_PREFIX,
+                      frame->size - FRAME_PREFIX);
+      stir(net, rank);
+    }
+    free(frame);
+  }
+  net->arcs.count = 0;
+}
+
+static bool is_greeting(const struct message *m) {
+  return m && m->bytes == sizeof greeting && !memcmp(m->data, greeting, sizeof greeting);
+}
+
+static rondo_status time_broadcast(struct lockstep *net, int *rounds) {
+  struct message *message = message_new(sizeof greeting, sizeof greeting);
+  if (!message)
+    return FAIL_NO_MEMORY();
+  memcpy(message->data, greeting, sizeof greeting);
+  broadcast_post(&net->controls[0].broadcast, message);
+  stir(net, 0);
+  *rounds = 0;
+  for (int rank = 1; rank < net->t->nodes; rank++)
+    for (; !net->dead[rank] && !is_greeting(broadcast_peek(&net->controls[rank].broadcast, 0));
+         ++*rounds) {
+      if (net->stirred.count == 0)
+        return FAIL(RONDO_FAULTY, "the broadcast never reached rank %d", rank);
+      play_round(net);
+    }
+  return RONDO_OK;
+}
+
+static rondo_status time_send(struct lockstep *net, int target, int *rounds) {
+  struct unicast *sender = &net->controls[0].unicast, *receiver = &net->controls[target].unicast;
+  unicast_send(sender, target, greeting, sizeof greeting, ERASURE_MAX_SHARES);
+  stir(net, 0);
+  for (*rounds = 0; net->stirred.count > 0; play_round(net))
+    *rounds += !unicast_peek(receiver, 0);
+  if (!is_greeting(unicast_peek(receiver, 0)) || sender->sending.state != SEND_DELIVERED)
+    return FAIL(RONDO_FAULTY, "the message to rank %d, or its receipt, never came", target);
+  unicast_take(receiver, 0);
+  return unicast_peek(receiver, 0) ? FAIL(RONDO_FAULTY, "rank %d got the message twice", target)
+                                   : RONDO_OK;
+}
+
+rondo_status count_delivery_rounds(const rondo_topology *t, const bool *dead, const int *targets,
+                                   int target_count, int *broadcast_rounds, int *send_rounds) {
+  struct lockstep net = {.t = t, .dead = dead};
+  net.controls = POOL_NEW(&net.pool, struct control, t->nodes);
+  net.is_stirred = POOL_NEW(&net.pool, bool, t->nodes);
+  rondo_status status = pool_status(&net.pool);
+  for (int rank = 0; status == RONDO_OK && rank < t->nodes; rank++)
+    status = control_init(&net.controls[rank], t, rank, INFINITY, 0);
+  if (status == RONDO_OK)
+    status = time_broadcast(&net, broadcast_rounds);
+  for (int i = 0; status == RONDO_OK && i < target_count; i++)
+    status = time_send(&net, targets[i], &send_rounds[i]);
+  for (int rank = 0; net.controls && rank < t->nodes; rank++)
+    control_clear(&net.controls[rank]);
+  pool_free(&net.pool);
+  return status;
+}

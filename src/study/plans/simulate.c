@@ -1,0 +1,150 @@
+/* A discrete-event run of a plan. The only event is the arrival of a message, which may free
+ * others to start. Nothing depends on the machine: jitter is a function of the seed and the
+ * message.
+ *
+ * Invariant: the agenda holds exactly the messages that have started and not yet arrived. */
+#include "base/heap.h"
+#include "base/random.h"
+#include "base/sized.h"
+#include "base/util.h"
+#include "study/plans/perfetto.h"
+#include "study/plans/study.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_TRACED_MESSAGES = 1 << 21 };
+
+/* Messages of one size arrive in the order of their starts, and need no sorting. */
+struct agenda {
+  heap in_order; /* sorted, from `first` on */
+  size_t first;
+  heap others;
+};
+
+static void agenda_add(struct pool *pool, struct agenda *a, double time, size_t message) {
+  if (a->first < a->in_order.count && time < a->in_order.items[a->in_order.count - 1].key)
+    heap_push(pool, &a->others, time, message);
+  else
+    VECTOR_PUSH(pool, &a->in_order, (struct heap_entry){time, message});
+}
+
+static bool agenda_take(struct agenda *a, struct heap_entry *next) {
+  size_t left = a->in_order.count - a->first;
+  if (a->others.count > 0 &&
+      (left == 0 || a->others.items->key < a->in_order.items[a->first].key)) {
+    *next = heap_pop(&a->others);
+    return true;
+  }
+  if (left == 0)
+    return false;
+  if (a->first > left) {
+    memcpy(a->in_order.items, a->in_order.items + a->first, left * sizeof *next);
+    a->in_order.count = left;
+    a->first = 0;
+  }
+  *next = a->in_order.items[a->first++];
+  return true;
+}
+
+struct run {
+  struct pool *pool;
+  const rondo_plan *plan;
+  rondo_simulation_options options;
+  double now;
+  int *arrived; /* by message: how many of those that it waits for */
+  double *busy; /* by arc */
+  struct agenda in_flight;
+};
+
+static void trace(const struct run *run, const struct model_message *m, double start, double end) {
+  const rondo_topology *t = run->plan->network->topology;
+  for (enum op_kind kind = OP_SEND; kind <= OP_RECEIVE; kind++) {
+    int arc = kind == OP_SEND ? m->arc : arc_reverse(m->arc);
+    perfetto_slice(run->options.trace, &(struct slice){start, end, m->bytes, arc_tail(t, arc),
+                                                       arc_port(t, arc), m->step, kind});
+  }
+}
+
+static void start(struct run *run, size_t index) {
+  const rondo_simulation_options *o = &run->options;
+  const struct network *network = run->plan->network;
+  const struct model_message *m = &run->plan->messages.list.items[index];
+  double when = run->now;
+  if (o->delays)
+    when = MAX(when, MAX(o->delays[arc_tail(network->topology, m->arc)],
+                         o->delays[arc_head(network->topology, m->arc)]));
+  double slowdown = o->slowdowns ? o->slowdowns[arc_cable(m->arc)] : 1;
+  double duration = arc_time(network, m->arc, (double)m->bytes * slowdown);
+  if (o->jitter > 0)
+    duration *= 1 + o->jitter * random_unit(&(struct random){fingerprint(o->seed, index)});
+  run->busy[m->arc] += duration;
+  agenda_add(run->pool, &run->in_flight, when + duration, index);
+  if (o->trace)
+    trace(run, m, when, when + duration);
+}
+
+static void notify(struct run *run, int index) {
+  if (index != NO_MESSAGE && ++run->arrived[index] == run->plan->messages.list.items[index].waits)
+    start(run, index);
+}
+
+static void play(struct run *run, rondo_simulation *result) {
+  const struct messages *messages = &run->plan->messages;
+  for (size_t i = 0; i < messages->list.count; i++)
+    if (messages->list.items[i].waits == 0)
+      start(run, i);
+  for (struct heap_entry arrival; agenda_take(&run->in_flight, &arrival);) {
+    const struct model_message *m = &messages->list.items[arrival.item];
+    result->time = run->now = arrival.key;
+    result->messages++;
+    result->bytes += m->bytes;
+    result->last_rank = arc_head(run->plan->network->topology, m->arc);
+    notify(run, m->next_sent);
+    notify(run, m->next_received);
+    for (int use = m->first_use; use != NO_MESSAGE; use = messages->uses.items[use].next)
+      notify(run, messages->uses.items[use].message);
+  }
+}
+
+static rondo_status check_options(const rondo_plan *plan, const rondo_simulation_options *o) {
+  const rondo_topology *t = plan->network->topology;
+  if (!(o->jitter >= 0 && o->jitter <= 1e6))
+    return FAIL(RONDO_INVALID, "the jitter must be from 0 to 1e6, not %g", o->jitter);
+  for (int cable = 0; o->slowdowns && cable < t->cables; cable++)
+    if (!(o->slowdowns[cable] > 0 && o->slowdowns[cable] <= 1e9))
+      return FAIL(RONDO_INVALID, "cable %d: a slowdown must be positive and at most 1e9", cable);
+  for (int rank = 0; o->delays && rank < t->nodes; rank++)
+    if (!(o->delays[rank] >= 0 && isfinite(o->delays[rank])))
+      return FAIL(RONDO_INVALID, "rank %d: a delay must not be negative", rank);
+  if (o->trace && MAX(plan->messages.list.count, (size_t)t->cables) > MOST_TRACED_MESSAGES)
+    return FAIL(RONDO_TOO_LARGE, "a trace is limited to %d messages", MOST_TRACED_MESSAGES);
+  return RONDO_OK;
+}
+
+rondo_status rondo_simulate(const rondo_plan *plan, const rondo_simulation_options *options,
+                            rondo_simulation *result) {
+  NEED(plan);
+  TRY(study_need_list(plan));
+  const rondo_topology *t = plan->network->topology;
+  SCOPED_POOL(pool);
+  struct run run = {&pool, plan, .arrived = POOL_NEW(&pool, int, plan->messages.list.count),
+                    .busy = POOL_NEW(&pool, double, 2 * t->cables)};
+  TRY(pool_status(&pool));
+  TRY(sized_read(&run.options, sizeof run.options, options, "rondo_simulation_options"));
+  TRY(check_options(plan, &run.options));
+
+  rondo_simulation r = {.last_rank = -1, .busiest_cable = -1};
+  if (run.options.trace)
+    perfetto_begin(run.options.trace, t);
+  play(&run, &r);
+  TRY(pool_status(&pool));
+  if (run.options.trace)
+    TRY(perfetto_end(run.options.trace));
+  for (int arc = 0; arc < 2 * t->cables; arc++)
+    if (run.busy[arc] > r.busiest_time) {
+      r.busiest_time = run.busy[arc];
+      r.busiest_cable = arc_cable(arc);
+    }
+  return sized_write(result, &r, sizeof r, "rondo_simulation");
+}

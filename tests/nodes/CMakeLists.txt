@@ -1,0 +1,12 @@
+# Every function that has a STAND_IN here replaces the real one, for this program alone.
+set(sources main.c fibers.c sockets.c)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS fibers.c sockets.c)
+add_executable(simulate-nodes ${sources})
+target_include_directories(simulate-nodes PRIVATE ..)
+target_link_libraries(simulate-nodes PRIVATE rondo_objects)
+foreach(source ${sources})
+  file(STRINGS ${source} stand_ins REGEX "^STAND_IN")
+  string(REGEX MATCHALL "STAND_IN\\([^,]+, [a-z_0-9]+" stand_ins "${stand_ins}")
+  list(TRANSFORM stand_ins REPLACE ".*, " "LINKER:--wrap=")
+  target_link_options(simulate-nodes PRIVATE ${stand_ins})
+endforeach()

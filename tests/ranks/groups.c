@@ -1,0 +1,294 @@
+/* groups SCENE: checks what docs/groups.md says, on four ranks in a ring, and prints nothing if it
+ * holds. Ranks that must wait for each other outside rondo do so by files. */
+#include "support/conformance.h"
+#include "support/scarcity.h"
+#include "support/scenes.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <time.h>
+
+enum { LARGE = 3 << 20 };
+
+static rondo_comm *job;
+static int rank;
+static uint8_t out[LARGE], in[LARGE];
+
+static void announce(const char *event) {
+  EXPECT(!close(open(event, O_CREAT | O_WRONLY, 0600)), "cannot make %s", event);
+}
+
+static void sleep_until(const char *event) {
+  while (access(event, F_OK) != 0)
+    usleep(1000);
+}
+
+static void fill(int mark) {
+  for (size_t i = 0; i < LARGE; i++)
+    out[i] = (uint8_t)(i % 251 + mark);
+}
+
+static void expect_received(size_t bytes, int mark) {
+  for (size_t i = 0; i < bytes; i++)
+    EXPECT(in[i] == (uint8_t)(i % 251 + mark), "byte %zu is wrong on rank %d", i, rank);
+}
+
+static rondo_comm *opposite_pair(void) {
+  rondo_comm *pair;
+  EXPECT_OK(rondo_split(job, rank % 2, rank, &pair));
+  return pair;
+}
+
+static void expect_sum(rondo_comm *comm, int expected) {
+  int sum;
+  EXPECT_OK(rondo_allreduce(comm, &rank, &sum, 1, RONDO_I32, RONDO_SUM));
+  EXPECT(sum == expected, "the sum is %d, and not %d", sum, expected);
+}
+
+/* ---- Groups ---- */
+
+static void every_collective(void) {
+  rondo_comm *pair = opposite_pair(), *three = NULL, *nested = NULL;
+  check_conformance(pair, rank % 2, 300001);
+  if (rank > 0)
+    EXPECT_OK(rondo_group(job, (int[]){3, 1, 2}, 3, 0, &three));
+  if (three) {
+    check_conformance(three, 2, 1001);
+    EXPECT_OK(rondo_split(three, rank == 2 ? -1 : 0, 0, &nested));
+    EXPECT_OK(rondo_finalize(three));
+  }
+  if (nested) {
+    EXPECT(rondo_rank(nested) == (rank == 1), "equal keys keep the parent's order");
+    expect_sum(nested, 4);
+  }
+  EXPECT_OK(rondo_finalize(nested));
+  EXPECT_OK(rondo_finalize(pair));
+}
+
+static void relays_sleep(void) {
+  if (rank % 2) {
+    sleep_until("done");
+    return;
+  }
+  rondo_comm *pair;
+  EXPECT_OK(rondo_group(job, (int[]){0, 2}, 2, 0, &pair));
+  fill(rank);
+  EXPECT_OK(rondo_send_receive(job, out, LARGE, 2 - rank, 0, in, LARGE, 2 - rank, 0, NULL));
+  expect_received(LARGE, 2 - rank);
+  EXPECT_OK(rondo_allreduce(pair, out, in, LARGE, RONDO_U8, RONDO_MIN));
+  EXPECT(in[0] == 0 && in[1000] == out[1000] - rank, "the minimum is wrong");
+  EXPECT_OK(rondo_barrier(pair));
+  EXPECT_OK(rondo_finalize(pair));
+  announce("done");
+}
+
+static void refusals(void) {
+  rondo_comm *group;
+  EXPECT_ERROR(rondo_group(job, (int[]){rank, 4}, 2, 0, &group), RONDO_INVALID, "no rank 4");
+  EXPECT_ERROR(rondo_group(job, (int[]){rank, rank}, 2, 0, &group), RONDO_INVALID, "twice");
+  EXPECT_ERROR(rondo_group(job, (int[]){rank ^ 1}, 1, 0, &group), RONDO_INVALID, "only members");
+  EXPECT_ERROR(rondo_group(job, &rank, 0, 0, &group), RONDO_INVALID, "1 to 4");
+  EXPECT_ERROR(rondo_group(job, &rank, 1, -1, &group), RONDO_INVALID, "negative");
+  EXPECT_ERROR(rondo_send(job, out, 1, RONDO_ANY_RANK, 0), RONDO_INVALID, "no rank -1");
+  EXPECT_ERROR(rondo_send(job, out, 1, 0, RONDO_ANY_TAG), RONDO_INVALID, "negative");
+  EXPECT_ERROR(rondo_send(job, NULL, 1, 0, 0), RONDO_INVALID, "NULL");
+  EXPECT_ERROR(rondo_send(job, out, SIZE_MAX, 0, 0), RONDO_TOO_LARGE, "at most");
+  EXPECT_ERROR(rondo_receive(job, in, 1, 4, 0, NULL), RONDO_INVALID, "no rank 4");
+  EXPECT_ERROR(rondo_send_receive(job, in, 2, 0, 0, in + 1, 2, 0, 0, NULL), RONDO_INVALID,
+               "overlap");
+  group = opposite_pair();
+  EXPECT_ERROR(rondo_recover(group, NULL), RONDO_INVALID, "not a group");
+  EXPECT_OK(rondo_finalize(group));
+  expect_sum(job, 6);
+}
+
+static void too_many_groups(void) {
+  enum { LIMIT = 1024 };
+  rondo_comm *groups[LIMIT + 1];
+  for (int i = 0; i < LIMIT; i++)
+    EXPECT_OK(rondo_group(job, &rank, 1, 0, &groups[i]));
+  EXPECT_ERROR(rondo_group(job, &rank, 1, 0, &groups[LIMIT]), RONDO_TOO_LARGE, "1024 groups");
+  for (int i = 0; i < LIMIT; i++)
+    EXPECT_OK(rondo_finalize(groups[i]));
+  expect_sum(job, 6);
+}
+
+static void group_outlasts_job(void) {
+  rondo_comm *pair = opposite_pair();
+  EXPECT_OK(rondo_finalize(job));
+  job = NULL;
+  EXPECT_ERROR(rondo_barrier(pair), RONDO_INVALID, "finalized");
+  EXPECT_OK(rondo_finalize(pair));
+}
+
+/* Rank 1 is no member of {0, 2}, but relays for it. */
+static void death(void) {
+  rondo_comm *pair = opposite_pair();
+  EXPECT_OK(rondo_send(job, out, 8, rank ^ 2, 0));
+  for (int root = 0; root < 4; root++)
+    EXPECT_OK(rondo_reliable_broadcast(job, NULL, 0, root));
+  if (rank == 1)
+    raise(SIGKILL);
+  EXPECT_ERROR(rondo_receive(pair, in, 8, RONDO_ANY_RANK, 0, NULL), RONDO_PEER_FAILED, "rank 1");
+  EXPECT_OK(rondo_recover(job, NULL));
+  EXPECT_ERROR(rondo_barrier(pair), RONDO_PEER_FAILED, "make it again");
+  EXPECT_OK(rondo_finalize(pair));
+
+  int found;
+  EXPECT_OK(rondo_iprobe(job, RONDO_ANY_RANK, RONDO_ANY_TAG, NULL, &found));
+  EXPECT(!found, "a message has outlasted the recovery");
+  pair = opposite_pair();
+  expect_sum(pair, rank == 3 ? 3 : 2);
+  EXPECT_OK(rondo_finalize(pair));
+  EXPECT_OK(rondo_finalize(job));
+  job = NULL;
+  char name[16];
+  snprintf(name, sizeof name, "survivor%d", rank);
+  announce(name);
+}
+
+/* ---- Messages ---- */
+
+static size_t heap_bytes(void) { return mallinfo2().uordblks + mallinfo2().hblkhd; }
+
+enum { FLOOD = 1 << 16, FLOOD_BYTES = 4096, LAST_TAG = FLOOD + 1000 };
+
+/* Returns how many sends were started before the limit. */
+static int flood(rondo_request **sends) {
+  int started = 0;
+  rondo_status status;
+  while ((status = rondo_isend(job, out + started, FLOOD_BYTES, 2, started, &sends[started])) ==
+         RONDO_OK)
+    started++;
+  EXPECT_ERROR(status, RONDO_TOO_LARGE, "65536 sends");
+  EXPECT(started >= FLOOD && started < LAST_TAG, "%d sends", started);
+  return started;
+}
+
+/* A quarter of a gigabyte is sent, and the receiver takes hardly any of it. */
+static void untaken_messages(void) {
+  static rondo_request *sends[LAST_TAG];
+  size_t heap_before = heap_bytes();
+  fill(0);
+  int count = rank == 0 ? flood(sends) : 0;
+  EXPECT_OK(rondo_broadcast(job, &count, 1, RONDO_I32, 0));
+  if (rank == 2)
+    EXPECT_OK(rondo_receive(job, in, FLOOD_BYTES, 0, count - 1, NULL));
+  EXPECT(rank == 0 || heap_bytes() < heap_before + (32 << 20), "rank %d holds too much", rank);
+  EXPECT_OK(rondo_barrier(job));
+  for (int tag = 0; tag < 1000 && rank == 2; tag++) { /* the rest is never taken */
+    rondo_arrival arrival;
+    EXPECT_OK(rondo_receive(job, in, LARGE, RONDO_ANY_RANK, RONDO_ANY_TAG, &arrival));
+    EXPECT(arrival.tag == tag && !memcmp(in, out + tag, FLOOD_BYTES), "message %d is wrong", tag);
+  }
+  EXPECT_OK(rondo_barrier(job));
+}
+
+static void ping_pong(rondo_comm *pair) {
+  int peer = 1 - rondo_rank(pair);
+  for (size_t bytes = 1; bytes <= 4096; bytes *= 8) {
+    EXPECT_OK(rondo_send_receive(pair, out, bytes, peer, 0, in, bytes, peer, 0, NULL));
+    EXPECT_OK(rondo_allreduce(pair, out, in, bytes, RONDO_U8, RONDO_SUM));
+  }
+}
+
+/* A parcel is allocated only when more are under way at once than ever before. */
+static void steady_state(void) {
+  enum { ROUNDS = 200, MOST_PARCELS = 20 };
+  rondo_comm *pair = opposite_pair();
+  ping_pong(pair);
+  long before = allocations_by_thread;
+  for (int round = 0; round < ROUNDS; round++)
+    ping_pong(pair);
+  long made = allocations_by_thread - before;
+  EXPECT(made <= MOST_PARCELS, "%ld allocations", made);
+  EXPECT_OK(rondo_finalize(pair));
+}
+
+/* ---- With RONDO_PROGRESS=thread ---- */
+
+/* Rank 0 stays outside rondo until the others have their results. */
+static void progress_outside(void) {
+  rondo_request *request;
+  fill(0);
+  EXPECT_OK(rondo_iallreduce(job, out, in, LARGE, RONDO_U8, RONDO_MAX, &request));
+  if (rank == 0)
+    sleep_until("done");
+  EXPECT_OK(rondo_wait(&request));
+  expect_received(LARGE, 0);
+  announce("done");
+}
+
+static void await_by_descriptor(int descriptor, rondo_request *request) {
+  for (int done = false; !done;) {
+    EXPECT(poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, -1) == 1, "poll: %m");
+    EXPECT(read(descriptor, &(uint64_t){0}, sizeof(uint64_t)) == sizeof(uint64_t), "read: %m");
+    EXPECT_OK(rondo_test(&request, &done));
+  }
+}
+
+static void completion_descriptor(void) {
+  rondo_comm *pair = opposite_pair();
+  int descriptor, peer = 1 - rondo_rank(pair);
+  EXPECT_OK(rondo_completion_descriptor(pair, &descriptor));
+  fill(rank % 2);
+  for (size_t bytes = LARGE; bytes > 0; bytes /= 16) {
+    rondo_request *sum, *send, *receive;
+    EXPECT_OK(rondo_iallreduce(pair, out, in, bytes, RONDO_U8, RONDO_MAX, &sum));
+    await_by_descriptor(descriptor, sum);
+    expect_received(bytes, rank % 2);
+    memset(in, 0, bytes);
+    EXPECT_OK(rondo_ireceive(pair, in, bytes, peer, 0, NULL, &receive));
+    EXPECT_OK(rondo_isend(pair, out, bytes, peer, 0, &send));
+    await_by_descriptor(descriptor, receive);
+    expect_received(bytes, rank % 2);
+    EXPECT_OK(rondo_wait(&send));
+  }
+  EXPECT_OK(rondo_finalize(pair));
+}
+
+/* Counts each nap of any thread, and each millisecond that one spins. */
+static long stirrings(void) {
+  struct rusage usage;
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_nvcsw + clock() / (CLOCKS_PER_SEC / 1000);
+}
+
+static void idle(void) {
+  enum { MOST_STIRRINGS = 10 };
+  rondo_comm *pair = opposite_pair();
+  ping_pong(pair);
+  long made = MOST_STIRRINGS + 1;
+  for (int tries = 0; tries < 20 && made > MOST_STIRRINGS; tries++) {
+    long before = stirrings();
+    usleep(200000);
+    made = stirrings() - before;
+  }
+  EXPECT(made <= MOST_STIRRINGS, "rank %d does not rest", rank);
+  EXPECT_OK(rondo_finalize(pair));
+}
+
+static const struct scene scenes[] = {SCENE(every_collective),
+                                      SCENE(relays_sleep),
+                                      SCENE(refusals),
+                                      SCENE(too_many_groups),
+                                      SCENE(group_outlasts_job),
+                                      SCENE(death),
+                                      SCENE(untaken_messages),
+                                      SCENE(steady_state),
+                                      SCENE(progress_outside),
+                                      SCENE(completion_descriptor),
+                                      SCENE(idle),
+                                      {0}};
+
+int main(int argc, char **argv) {
+  const struct scene *scene = scene_named(scenes, argc, argv);
+  EXPECT_OK(rondo_init(NULL, &job));
+  rank = rondo_rank(job);
+  scene->play();
+  EXPECT_OK(rondo_finalize(job));
+  return 0;
+}

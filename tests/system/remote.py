@@ -1,0 +1,59 @@
+"""A user at one of several hosts with real sshd. Every command runs inside the lab."""
+import re
+import subprocess
+import sys
+import time
+import unittest
+
+from support import BUILD, SOURCE
+
+sys.path.append(str(SOURCE / "bench"))
+import lab  # noqa: E402
+from bare_lab import Lan  # noqa: E402
+from ssh_lab import SshLab  # noqa: E402
+
+RING = [(0, 1), (1, 2), (2, 3), (3, 0)]
+LINE = [(0, 1), (1, 2)]
+
+
+def by_label(output):
+    lines = {}
+    for line in output.splitlines():
+        label, text = re.fullmatch(r"\[(\w+)\] (.*)", line).groups()
+        lines.setdefault(label, []).append(text)
+    return lines
+
+
+@unittest.skipUnless(lab.is_possible(), "network namespaces need root")
+class RemoteCase(unittest.TestCase):
+    maxDiff = None
+
+    def build(self, ends, lan=True, mbit=0, hosts=0, **attributes):
+        self.lab = SshLab(BUILD, [lab.Cable(pair, mbit) for pair in ends], Lan() if lan else None,
+                          seed=len(self.id()), spare_ports=1, hosts=hosts)
+        vars(self.lab).update(attributes)
+        self.addCleanup(self.lab.__enter__().__exit__)
+        self.file = "-t", self.lab.cluster_file()
+        self.names = self.lab.names
+
+    def finish(self, process, status=0, text=None):
+        output, errors = process.communicate(text, timeout=120)
+        self.assertEqual(process.returncode, status, f"{process.args}\n{output}\n{errors}")
+        return subprocess.CompletedProcess(process.args, status, output, errors)
+
+    def rondo(self, *words, status=0, text="", **settings):
+        process = self.lab.type_in(["rondo", *words], settings, stdin=subprocess.PIPE)
+        return self.finish(process, status, text)
+
+    def as_root(self, host, script):
+        return subprocess.check_output(self.lab.inside(host, ["sh", "-ec", script]), text=True)
+
+    def until(self, condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            self.assertLess(time.monotonic(), deadline, "it never happened")
+            time.sleep(0.03)
+
+    def assertNothingIsLeft(self):
+        self.until(lambda: not any(map(self.lab.processes, range(self.lab.hosts))))
+        self.assertEqual(self.as_root(0, "ls -A /var/tmp"), "")

@@ -1,0 +1,174 @@
+"""The Python package in the build tree. Its back end for PyTorch is tested in tests/pytorch."""
+import functools
+import json
+import re
+import signal
+import subprocess
+import sys
+import textwrap
+import unittest
+
+from side_by_side import load_tests  # noqa: F401
+from support import BUILD, SANITIZED, SOURCE, Case, environment
+
+
+@functools.cache
+def python():
+    """Debian's NumPy is only for Debian's Python, and the stable ABI lets either load rondo."""
+    for candidate in (sys.executable, "/usr/bin/python3"):
+        if subprocess.run([candidate, "-c", "import numpy"], capture_output=True).returncode == 0:
+            return candidate
+    raise RuntimeError("these tests need NumPy; scripts/packages.sh test installs it")
+
+
+def sanitizer_settings():
+    """Python is not built with the sanitizer, and does not free all that it has at its end."""
+    runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
+    return {"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0", "PYTHONMALLOC": "malloc"}
+
+
+class Python(Case):
+    settings = {"PYTHONPATH": BUILD / "python", "PYTHONDONTWRITEBYTECODE": 1,
+                "OPENBLAS_NUM_THREADS": 1, **(sanitizer_settings() if SANITIZED else {})}
+
+    def command(self, script):
+        return [python(), "-c", "import os, signal, sys, time, rondo\n" + textwrap.dedent(script)]
+
+    def job(self, ranks, script, **expected):
+        return self.rondo("run", "-t", f"ring:{ranks}", "--keep-going", "--", *self.command(script),
+                          **expected)
+
+    def start(self, rank, script):
+        settings = environment(RONDO_RANK=rank, RONDO_SIZE=2, RONDO_JOB=self.folder,
+                               **self.settings)
+        process = subprocess.Popen(self.command(script), env=settings, text=True,
+                                   stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        self.addCleanup(process.__exit__, None, None, None)
+        self.addCleanup(process.kill)
+        return process
+
+    def test_the_api(self):
+        for shape, progress in ((["-t", "ring:4"], "caller"), (["-t", "line:3"], "thread"),
+                                (["-n", 1], "caller")):
+            done = self.rondo("run", *shape, "--", python(), SOURCE / "tests/python/api.py",
+                              RONDO_PROGRESS=progress)
+            self.assertRegex(done.stderr, r"Ran \d\d tests")
+
+    def test_the_manuals_programs(self):
+        blocks = re.findall(r"```python\n(.*?)```", (SOURCE / "docs/python.md").read_text(), re.S)
+        self.assertGreater(len(blocks), 3)
+        self.assertIn("[6. 6. 6. 6.]", self.job(4, "\n".join(blocks)).stdout)
+
+    def test_the_command(self):
+        done = self.call(python(), "-m", "rondo", "topology", "-t", "ring:5", "--json")
+        self.assertEqual(len(json.loads(done.stdout)["cables"]), 5)
+
+    def test_the_version_and_the_statuses_are_the_librarys(self):
+        header = (SOURCE / "include/rondo/status.h").read_text()
+        statuses = [int(number) for number in re.findall(r"RONDO_\w+ = (\d+)", header)]
+        version = re.search(r'^version = "(.*)"', (SOURCE / "pyproject.toml").read_text(), re.M)[1]
+        done = self.call(*self.command(
+            "print(rondo.__version__, [each.status for each in rondo.Error.__subclasses__()])"))
+        self.assertEqual(done.stdout, f"{version} {statuses[1:]}\n")
+
+    def test_recovery(self):
+        done = self.job(4, """
+            comm = rondo.init(failure_timeout="20s", bandwidth=1e9)
+            if comm.rank == 1:
+                os.kill(os.getpid(), signal.SIGKILL)
+            request = None
+            try:
+                request = comm.iallreduce(bytearray(1))
+                request.wait()
+            except rondo.PeerFailedError:
+                report = comm.recover()
+            ranks = bytearray(comm.size)
+            comm.allgather(bytes([report.old_rank]), ranks)
+            if comm.rank == 2:
+                print(report.lost, report.new_ranks, report.resume, list(ranks))
+            """, status=128 + signal.SIGKILL)
+        self.assertEqual(done.stdout, "[1] [0, -1, 1, 2] 0 [0, 2, 3]\n")
+
+    def test_a_mismatch_and_a_timeout(self):
+        done = self.job(3, """
+            comm = rondo.init()
+            try:
+                comm.allreduce(bytearray(1 + comm.rank))
+            except rondo.MismatchError:
+                comm.recover()
+            try:
+                comm.barrier()  # a slow rank may still be in here when rank 0 gives up
+                comm.timeout = 0.05 if comm.rank == 0 else None
+                comm.receive(bytearray(1))
+            except rondo.Error as error:
+                os.write(1, f"{type(error).__name__} ".encode())
+            """)
+        self.assertEqual(sorted(done.stdout.split()), ["PeerFailedError"] * 2 + ["TimedOutError"])
+
+    def test_an_uncaught_exception_reaches_the_other_ranks(self):
+        for opening in ("comm = rondo.init()\nif True:", "with rondo.init() as comm:"):
+            done = self.job(3, opening + "\n  1 / comm.rank\n  comm.barrier()", status=1)
+            self.assertEqual(done.stderr.count("rank 0 aborted: ZeroDivisionError"), 2, done.stderr)
+
+    def test_ranks_that_end_early_still_relay(self):
+        done = self.job(5, """
+            comm = rondo.init()
+            if comm.rank == 0:
+                time.sleep(0.3)
+                comm.send(b"late", 2)
+            if comm.rank == 2:
+                print(comm.receive(bytearray(4), 0).length)
+            """)
+        self.assertEqual((done.stdout, done.stderr), ("4\n", ""))
+
+    def test_a_forked_child_leaves_the_job_alone(self):
+        done = self.job(3, """
+            comm = rondo.init()
+            if os.fork() == 0:
+                comm.barrier()
+            os.wait()
+            comm.barrier()
+            """)
+        self.assertEqual(done.stderr.count("belongs to the process that forked"), 3)
+
+    def test_ctrl_c_ends_a_wait(self):
+        for wait in ("comm.allreduce(bytearray(9))", "comm.ibarrier().wait()", "comm.probe()",
+                     "comm.close()"):
+            waiter = self.start(0, f"""
+                comm = rondo.init()
+                signal.signal(signal.SIGALRM, signal.default_int_handler)
+                signal.setitimer(signal.ITIMER_REAL, 0.1)
+                {wait}""")
+            other = self.start(1, "comm = rondo.init(); time.sleep(600)")
+            self.assertRegex(waiter.communicate(timeout=60)[1], "KeyboardInterrupt\n$")
+            other.kill()
+            other.wait()
+
+    def test_ctrl_c_ends_a_wait_for_the_job(self):
+        lonely = self.start(0, """
+            signal.signal(signal.SIGALRM, signal.default_int_handler)
+            signal.setitimer(signal.ITIMER_REAL, 0.1)
+            rondo.init(connect_timeout=600)""")
+        self.assertRegex(lonely.communicate(timeout=60)[1], "KeyboardInterrupt\n$")
+
+    def test_a_handler_that_returns_lets_the_wait_go_on(self):
+        done = self.job(3, """
+            comm = rondo.init()
+            def handle(*_):
+                try:
+                    comm.barrier()
+                except rondo.InvalidError as error:
+                    print(error)
+                open("handled", "w").close()
+            if comm.rank == 0:
+                signal.signal(signal.SIGALRM, handle)
+                signal.setitimer(signal.ITIMER_REAL, 0.5)
+            while comm.rank > 0 and not os.path.exists("handled"):
+                time.sleep(0.01)
+            comm.barrier()
+            """)
+        self.assertIn("may only abort", done.stdout)
+
+
+if __name__ == "__main__":
+    unittest.main()
