@@ -1,11 +1,14 @@
 # A front for CMake that also installs missing packages. See README.md.
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
-BENCHES ?= cluster loopback one_machine planning mpi failures elections
+BENCHES ?= cluster groups launch short_calls loopback one_machine planning calls mpi applications \
+  failures elections pytorch
 FUZZ_FLAGS ?= -max_total_time=30
+TORCH ?= torch==2.13.0
 JOBS ?= $(shell nproc)
 
-.PHONY: all demo test fuzz lint format install package portability bench clean
+.PHONY: all demo test sanitize races wheel venv mlx test-pytorch test-rdma test-mpi5 fuzz lint \
+  format install package portability bench clean
 
 all: build-release
 
@@ -24,9 +27,42 @@ demo: build-release
 	build/release/bin/rondo run -t torus:3x3 --keep-going -- build/release/bin/example-survive; \
 	  test $$? -eq 137
 
-test: packages-test build-release build-asan
+test: packages-test build-release
 	ctest --test-dir build/release -j $(JOBS) --output-on-failure
+
+# The same tests, with assertions, under AddressSanitizer and UndefinedBehaviorSanitizer.
+sanitize: packages-test build-asan
 	ctest --test-dir build/asan -j $(JOBS) --output-on-failure
+
+# Random programs with threads, under ThreadSanitizer.
+races: packages-test
+	@cmake --preset tsan --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+	@cmake --build build/tsan -j $(JOBS) --target rondo_cli rank-script
+	RONDO_BUILD=$(CURDIR)/build/tsan python3 -B tests/system/test_groups.py RandomPrograms
+
+# The RDMA link, on soft-RoCE in two emulated machines. RDMA_TESTS=Short is a quick selection.
+test-rdma: packages-rdma build-release
+	scripts/guest.sh
+	python3 -B tests/rdma/test_rdma.py -v $(RDMA_TESTS)
+
+# The drop-in on the MPIs' newer releases, and on the standard ABI. It needs micromamba.
+test-mpi5: packages-test
+	scripts/mpi5.sh
+
+# A wheel that carries its libraries.
+wheel: packages-python
+	scripts/wheel.sh
+
+# That wheel beside PyTorch, in build/venv.
+venv: wheel
+	python3 -m venv build/venv
+	build/venv/bin/pip install -q '$(TORCH)' -r tests/pytorch/requirements.txt
+	build/venv/bin/pip install -q --force-reinstall build/wheel/*.whl
+
+test-pytorch: packages-test venv
+	build/venv/bin/mypy --strict --cache-dir build/mypy-venv python examples/pytorch \
+	  bench/pytorch_rank.py
+	build/venv/bin/python -B -m unittest discover -v -s tests/pytorch
 
 fuzz: packages-fuzz
 	@cmake --preset fuzz --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
@@ -50,7 +86,13 @@ portability: packages-portability build-clang
 	ctest --test-dir build/clang -R '^unit' -j $(JOBS) --output-on-failure
 	scripts/arm64.sh
 
-bench: packages-bench build-release
+# A peer of the benchmarks, in build/mlx.
+mlx: packages-python
+	python3 -m venv build/mlx
+	build/mlx/bin/pip install -q 'mlx[cpu]==0.32.5'
+
+bench: packages-bench build-release $(if $(filter cluster,$(BENCHES)),mlx) \
+  $(if $(filter pytorch,$(BENCHES)),venv)
 	@for name in $(BENCHES); do python3 -B bench/$$name.py || exit; done
 
 clean:

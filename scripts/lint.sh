@@ -8,6 +8,8 @@ files() { git ls-files -co --exclude-standard "$@"; }
 files '*.c' '*.h' '*.cc' | xargs clang-format --dry-run --Werror
 files '*.sh' .ci/run | xargs shellcheck
 files '*.py' | xargs flake8
-files '*.py' ':!tests' | xargs -r mypy --strict --cache-dir build/mypy
+# make test-pytorch checks the types of what imports PyTorch.
+files '*.py' '*.pyi' ':!tests' ':!python/rondo/torch' ':!python/_rondo_autoload.py' \
+  ':!examples/pytorch' ':!bench/pytorch_rank.py' | xargs -r mypy --strict --cache-dir build/mypy
 files '*.c' | xargs -P "$(nproc)" -n 1 clang-tidy --quiet \
   --extra-arg=-Wno-ignored-optimization-argument -p build/release 2>build/tidy.log

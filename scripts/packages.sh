@@ -7,10 +7,17 @@ set -eu
 # a file (f=) or one of clang's libraries (cc=).
 build="gcc:cc libc6-dev:h=stdio.h cmake:cmake ninja-build:ninja pkg-config:pkg-config
   python3:python3 libjansson-dev:pc=jansson libsodium-dev:pc=libsodium libpopt-dev:pc=popt
-  libisal-dev:pc=libisal libcmocka-dev:pc=cmocka g++:c++ libcadical-dev:h=ccadical.h"
+  libisal-dev:pc=libisal libcmocka-dev:pc=cmocka g++:c++ libcadical-dev:h=ccadical.h
+  libibverbs-dev:pc=libibverbs"
 mpi="openmpi-bin:mpirun.openmpi libopenmpi-dev:pc=ompi-c mpich:mpiexec.hydra libmpich-dev:pc=mpich"
-test="iproute2:ip locales:f=/usr/share/i18n/locales/tr_TR
-  $mpi hpcc:hpcc python3-mpi4py:f=/usr/lib/python3/dist-packages/mpi4py"
+# Not the server, which would start at once; scripts/sshd.sh unpacks that.
+ssh="openssh-client:ssh iputils-ping:ping libwrap0:f=/usr/share/doc/libwrap0"
+python="python3-dev:f=/usr/bin/python3-config python3-venv:f=/usr/share/doc/python3-venv"
+test="$python python3-numpy:f=/usr/lib/python3/dist-packages/numpy
+  iproute2:ip nftables:nft $ssh locales:f=/usr/share/i18n/locales/tr_TR
+  $mpi gfortran:gfortran hpcc:hpcc python3-mpi4py:f=/usr/lib/python3/dist-packages/mpi4py"
+rdma="qemu-system-x86:qemu-system-x86_64 busybox-static:f=/usr/share/doc/busybox-static cpio:cpio
+  kmod:depmod iproute2:rdma ibverbs-providers:f=/etc/libibverbs.d/rxe.driver strace:strace"
 fuzz="clang:clang libclang-rt-dev:cc=libclang_rt.fuzzer-$(uname -m).a"
 lint="git:git clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck flake8:flake8
   mypy:mypy"
@@ -19,12 +26,15 @@ peers="$mpi libgloo-dev:h=gloo/allreduce.h"
 case "${1:-}" in
 build) wanted=$build ;;
 test) wanted="$build $test" ;;
+python) wanted="$build $python" ;;
+rdma) wanted="$build $rdma" ;;
 fuzz) wanted="$build $fuzz" ;;
-lint) wanted="$build $lint $peers" ;;
+lint) wanted="$build $python $lint $peers" ;;
 package) wanted="$build $mpi dpkg:dpkg file:file" ;;
 portability) wanted="$build clang:clang g++-aarch64-linux-gnu:aarch64-linux-gnu-g++
   qemu-user:qemu-aarch64" ;;
-bench) wanted="$build iproute2:ip $peers" ;;
+bench) wanted="$build iproute2:ip $ssh $peers quantum-espresso:pw.x gromacs:gmx_mpi
+  quantum-espresso-data:f=/usr/share/espresso/pseudo" ;;
 *) echo "usage: $0 PURPOSE" >&2 && exit 2 ;;
 esac
 

@@ -1,0 +1,17 @@
+"""Runs the tests of the named modules in one job, since importing PyTorch takes seconds."""
+import sys
+import unittest
+
+import torch
+import torch.distributed as dist
+
+import rondo.torch
+
+torch.set_num_threads(1)
+rondo.torch.init_process_group()
+suite = unittest.defaultTestLoader.loadTestsFromNames(sys.argv[1:])
+result = unittest.TextTestRunner(failfast=True).run(suite)
+if not result.wasSuccessful():
+    raise AssertionError("a test failed")  # which aborts the job, so the others do not wait
+dist.destroy_process_group()
+print(f"passed {result.testsRun}")
