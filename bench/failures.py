@@ -1,6 +1,7 @@
-"""Measures recovery, striping and paths. Name some of: kill, freeze, cut, remnant, stripe, paths.
+"""Measures recovery, rejoining, striping and paths.
 
-Cut, remnant and stripe need root, for network namespaces.
+Name some of: kill, freeze, cut, remnant, rejoin, rolling, stripe, paths.
+Cut, remnant, rolling and stripe need root, for network namespaces.
 """
 import os
 import random
@@ -89,6 +90,58 @@ def remnant() -> None:
     print_table(f"A 4 MiB allreduce at {MBIT} Mbit/s, after one rank is lost", rows)
 
 
+def first_result(process: "subprocess.Popen[str]") -> float:
+    assert process.stdout
+    return float(process.stdout.readline())
+
+
+def restart_in_turn(start: "Callable[[int, int], subprocess.Popen[str]]",
+                    size: int) -> tuple[list[float], float]:
+    """The time of each rejoin, and then of an allreduce. `start` takes a rank and RONDO_REJOIN."""
+    ranks = [start(rank, 0) for rank in range(size)]
+    for process in ranks:
+        first_result(process)
+    times = []
+    for rank in range(size):
+        ranks[rank].kill()
+        ranks[rank].wait()
+        time.sleep(0.1)
+        ranks[rank] = start(rank, 1)
+        times.append(first_result(ranks[rank]))
+    time.sleep(0.1)
+    ranks[0].send_signal(signal.SIGUSR1)
+    return times, float(output_of(ranks))
+
+
+def rejoin() -> None:
+    rows = [["Topology", "Median", "Worst", "Barrier", "Idle `rondo_grow`"]]
+    for topology in SIXTEEN:
+        settings = {"RONDO_TOPOLOGY": topology, "RONDO_JOB": f"rejoin-{os.getpid()}-{topology}"}
+        with ExitStack() as stack:
+            def start(rank: int, rejoins: int) -> "subprocess.Popen[str]":
+                own = {"RONDO_RANK": str(rank), "RONDO_REJOIN": str(rejoins), **settings}
+                process = stack.enter_context(start_here([PROGRAM, "heal", 8], own))
+                stack.callback(process.kill)
+                return process
+            times, _ = restart_in_turn(start, 16)
+        idle = output_of([start_here([RONDO, "run", "-t", topology, PROGRAM, "grow", 0], {})])
+        barrier, grow = map(float, idle.split())
+        rows.append([topology, f"{statistics.median(times) * 1e3:.0f} ms",
+                     f"{max(times) * 1e3:.0f} ms", f"{barrier * 1e3:.0f} µs",
+                     f"{grow * 1e3:.0f} µs"])
+    print_table("From rondo_init to a right result, for each of 16 ranks in turn", rows)
+
+
+def rolling() -> None:
+    with Lab(cables_of(RONDO, "torus:3x3", MBIT)) as lab:
+        settings = {"RONDO_CLUSTER": lab.cluster_file(), "RONDO_SECRET": lab.folder.name}
+        _, seconds = restart_in_turn(lambda rank, rejoins: lab.start(
+            rank, [PROGRAM, "heal", 4 * MIB], {"RONDO_REJOIN": rejoins, **settings}), 9)
+    limit = 8 * 4 * MIB / (18 * RATE)
+    print(f"\nAfter every machine of torus:3x3 has restarted, a 4 MiB allreduce at {MBIT} Mbit/s "
+          f"takes {seconds * 1e3:.0f} ms: {limit / seconds:.0%} of the limit.")
+
+
 def stripe() -> None:
     rows = [["To rank", "Spare paths", "Time", "Times one cable"]]
     with Lab(cables_of(RONDO, "torus:4x4", MBIT)) as lab:
@@ -109,6 +162,8 @@ PARTS: dict[str, Callable[[], None]] = {
     "freeze": lambda: outages("SIGSTOP", lambda t: signal_one(t, signal.SIGSTOP), 8, True),
     "cut": lambda: outages("a silent cut", cut_one, 4, True),
     "remnant": remnant,
+    "rejoin": rejoin,
+    "rolling": rolling,
     "stripe": stripe,
     "paths": paths,
 }

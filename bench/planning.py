@@ -41,6 +41,16 @@ def refusals() -> list[list[str]]:
             for label, cost in costs.items()]
 
 
+def advice() -> list[str]:
+    """The slowest of many questions about 64 machines."""
+    command = [RONDO, "advise", "-n", 64]
+    costs = [runs.cost_of([*command, "--ports", ports, collective, "--bytes", size], {})
+             for ports in (3, 4, 8, 16) for collective in COLLECTIVES for size in ("16KiB", "1GiB")]
+    return [f"Advise on 64 machines: the worst of {len(costs)} questions",
+            f"{max(cost.seconds for cost in costs):.1f}",
+            f"{max(cost.peak_mib for cost in costs):.0f}"]
+
+
 def scale() -> None:
     rows = [["Job", "Seconds", "MiB"]]
     with tempfile.TemporaryDirectory() as folder:
@@ -59,7 +69,7 @@ def scale() -> None:
     rows.append([f"Simulate a ring allgather of {messages:,} messages: "
                  f"{messages / seconds / 1e6:.1f} million a second", f"{seconds:.2f}",
                  f"{costs[0].peak_mib:.0f}"])
-    runs.print_table("The whole command's time and memory.", rows + refusals())
+    runs.print_table("The whole command's time and memory.", [*rows, advice(), *refusals()])
 
 
 def rivals(topology: str, profile: Path, call: runs.Call, chosen: str) -> list[str]:

@@ -1,0 +1,93 @@
+"""Groups, messages and background progress on rate-limited cables, and ping-pong beside MPI."""
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+
+import runs
+from lab import Command, Lab, cables_of, is_possible, output_of
+from loopback import OPEN_MPI_OVER_TCP
+from runs import BUILD, MIB, RONDO
+
+MBIT = 25
+ONE_CABLE = 4 * MIB * 8 / (MBIT * 1e6)  # seconds for the buffer
+SENDS = 4  # in one run of bench-groups
+ROUNDS = 9
+
+
+def bytes_sent(lab: Lab) -> int:
+    """By all ports, with the packets' headers, as the rate limiters count them."""
+    shown = (subprocess.check_output(lab.on(host, ["tc", "-s", "-j", "qdisc"]))
+             for host in range(lab.hosts))
+    return sum(queue["bytes"] for text in shown for queue in json.loads(text)
+               if queue["kind"] == "tbf")
+
+
+def seconds_of(lab: Lab, *scene: object, **settings: object) -> float:
+    ranks = lab.start_ranks([BUILD / "bin/bench-groups", *scene],
+                            {"RONDO_CLUSTER": lab.cluster_file(), **settings})
+    return float(output_of(ranks))
+
+
+def row(what: str, limit: float, seconds: float) -> list[str]:
+    return [what, *runs.against_limit({"limit_s": limit, "time_s": seconds,
+                                       "share_of_limit": limit / seconds})]
+
+
+def on_cables() -> None:
+    rows = [["Scene", "Limit", "rondo", "Of limit"]]
+    with Lab(cables_of(RONDO, "ring:4", MBIT)) as lab:
+        before = bytes_sent(lab)
+        rows.append(row("ring:4, send to a neighbour", ONE_CABLE, seconds_of(lab, "neighbour")))
+        on_the_wire = (bytes_sent(lab) - before) / (SENDS * 4 * MIB)
+        rows.append(row("ring:4, send to the opposite rank, past sleeping ranks", ONE_CABLE / 2,
+                        seconds_of(lab, "opposite", 0.6 * ONE_CABLE)))
+        rows.append(row("ring:4, allreduces of {0, 2} and {1, 3} at once", ONE_CABLE,
+                        seconds_of(lab, "alternate")))
+        alone = seconds_of(lab, "allreduce")
+        for progress in ("thread", "caller"):
+            rows.append(row(f"ring:4, allreduce beside as long a sleep, `{progress}`", alone,
+                            seconds_of(lab, "overlap", alone, RONDO_PROGRESS=progress)))
+    with Lab(cables_of(RONDO, "torus:3x3", MBIT)) as lab:
+        rows.append(row("torus:3x3, allreduces of the three rows at once", ONE_CABLE * 2 / 3,
+                        seconds_of(lab, "rows")))
+    runs.print_table(f"Milliseconds for 4 MiB at {MBIT} Mbit/s.", rows)
+    print(f"\nA send to a neighbour puts {on_the_wire:.3f} times its payload on the wire.")
+
+
+def ping_pong() -> None:
+    def one_way(command: Command, **settings: object) -> float:
+        return float(output_of([runs.start_here(command, settings)]))
+
+    ours = [RONDO, "run", "-n", 2, "--", BUILD / "bin/ping-pong"]
+    mpirun: list[object] = ["mpirun.openmpi", "--allow-run-as-root", "-n", 2]
+    rows = [["Transport", "rondo", "Open MPI", "rondo / Open MPI"]]
+    for transport in ("tcp", "shm"):
+        options = OPEN_MPI_OVER_TCP if transport == "tcp" else []
+        # The two take turns, so that they meet the same noise.
+        rounds = [(one_way(ours, RONDO_TRANSPORT=transport),
+                   one_way([*mpirun, *options, BUILD / "bin/ping-pong-openmpi"]))
+                  for _ in range(ROUNDS)]
+        rondo = statistics.median(first for first, _ in rounds)
+        mpi = statistics.median(second for _, second in rounds)
+        rows.append([transport, f"{rondo * 1e6:.2f}", f"{mpi * 1e6:.2f}", f"{rondo / mpi:.2f}"])
+    runs.print_table("Microseconds for 8 bytes, one way.", rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", nargs="*", default=["ping-pong", "cables"],
+                        choices=["ping-pong", "cables"])
+    tables = parser.parse_args().tables
+    runs.build("bench-groups", "ping-pong", "ping-pong-openmpi")
+    if "ping-pong" in tables:
+        ping_pong()
+    if "cables" in tables and not is_possible():
+        sys.exit("The cluster is made of network namespaces, which need root: sudo make bench")
+    if "cables" in tables:
+        on_cables()
+
+
+if __name__ == "__main__":
+    main()
