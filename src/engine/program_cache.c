@@ -3,8 +3,14 @@
  * So the cache draws two entries and drops the one with fewer uses. Most of such a loop then stays,
  * and counts that never come again do not push out those that do.
  *
+ * An alltoallv's routine is large, and in a mixture of experts its counts never come again. Keeping
+ * each would build the next in memory not yet touched, whose page faults cost as much as the
+ * planning. So new counts are on trial: only the latest few stay, unless they come a second time.
+ *
  * What is cached never changes a plan, so the ranks' caches may differ. */
 #include "engine/program_cache.h"
+
+#include "base/util.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +18,7 @@
 struct cached_routine {
   struct call call;
   bool in_place;
+  bool on_trial;
   int holders; /* the cache, and each request that will run it */
   size_t uses;
   size_t bytes;
@@ -68,6 +75,33 @@ static void drop_one(struct program_cache *cache) {
   drop(cache, loser);
 }
 
+static bool was_tried(const struct program_cache *cache, uint64_t fingerprint) {
+  for (size_t i = 0; i < MIN(cache->trials, CACHED_SHAPES); i++)
+    if (cache->tried[i] == fingerprint)
+      return true;
+  return false;
+}
+
+static void make_room_for_trial(struct program_cache *cache) {
+  int on_trial = 0;
+  for (int index = 0; index < cache->count; index++) {
+    on_trial += cache->entries[index]->on_trial;
+    if (on_trial == MOST_ON_TRIAL) {
+      drop(cache, index);
+      return;
+    }
+  }
+}
+
+static void try_if_new(struct program_cache *cache, struct cached_routine *entry) {
+  uint64_t fingerprint = entry->routine.first.program.fingerprint;
+  if (was_tried(cache, fingerprint))
+    return;
+  make_room_for_trial(cache);
+  cache->tried[cache->trials++ % CACHED_SHAPES] = fingerprint;
+  entry->on_trial = true;
+}
+
 static rondo_status add(struct program_cache *cache, const struct call *call, bool in_place) {
   struct cached_routine *entry = malloc(sizeof *entry + starts_size(call));
   if (!entry)
@@ -81,6 +115,8 @@ static rondo_status add(struct program_cache *cache, const struct call *call, bo
   if (call->starts)
     entry->call.starts = memcpy(entry->starts, call->starts, starts_size(call));
   entry->bytes = starts_size(call) + routine_bytes(&entry->routine);
+  if (call->starts && call->collective == RONDO_ALLTOALL)
+    try_if_new(cache, entry);
 
   while (cache->count == CACHED_SHAPES ||
          (cache->count > 0 && cache->bytes + entry->bytes > MOST_CACHED_BYTES))
@@ -98,6 +134,8 @@ rondo_status program_cache_get(struct program_cache *cache, const struct call *c
   if (index == cache->count) {
     TRY(add(cache, call, in_place));
     index = cache->count - 1;
+  } else {
+    cache->entries[index]->on_trial = false;
   }
   struct cached_routine *entry = cache->entries[index];
   for (; index > 0; index--)

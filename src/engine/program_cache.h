@@ -6,7 +6,7 @@
 #include "base/random.h"
 #include "schedule/routine.h"
 
-enum { CACHED_SHAPES = 256, MOST_CACHED_BYTES = 48 << 20 };
+enum { CACHED_SHAPES = 256, MOST_CACHED_BYTES = 48 << 20, MOST_ON_TRIAL = 4 };
 
 /* Start it with the workshop set, and the rest zero. */
 struct program_cache {
@@ -15,6 +15,8 @@ struct program_cache {
   int count;
   size_t bytes;
   struct random chance;
+  uint64_t tried[CACHED_SHAPES]; /* a ring: the fingerprints of the latest that were put on trial */
+  size_t trials;
 };
 
 /* The routine lasts until it is released, even if the cache drops it or is cleared. */

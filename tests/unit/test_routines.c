@@ -211,12 +211,55 @@ TEST(a_loop_of_shapes_does_not_thrash_the_cache) {
   bench_free(&b);
 }
 
+/* Whether an alltoallv found its routine. Each `number` has counts of its own. */
+static bool finds_counts(struct program_cache *cache, size_t number) {
+  size_t starts[9 * 9 + 1] = {0};
+  for (int block = 0; block < 9 * 9; block++)
+    starts[block + 1] = starts[block] + 1 + (block == 1 ? number : 0);
+  struct call call = {RONDO_ALLTOALL, 9, .elements = starts[9 * 9], .element_size = 4,
+                      .starts = starts};
+  struct routine *routine;
+  assert_ok(program_cache_get(cache, &call, false, &routine));
+  bool found = routine->first.program.fingerprint == 0;
+  routine->first.program.fingerprint = 0;
+  routine_release(routine);
+  return found;
+}
+
+static int count_found(struct program_cache *cache, size_t first_number, int calls) {
+  int found = 0;
+  for (int i = 0; i < calls; i++)
+    found += finds_counts(cache, first_number + i);
+  return found;
+}
+
+TEST(only_counts_that_come_again_are_kept) {
+  enum { SHORT_LOOP = 100, LONG_LOOP = 200, FRESH = 1000 };
+  struct bench b;
+  bench_on(&b, shape("torus:3x3"), false);
+  struct program_cache cache = {.workshop = {.planner.network = &b.network, .rank = 4}};
+  assert_int_equal(count_found(&cache, SHORT_LOOP, MOST_ON_TRIAL), 0);
+  assert_int_equal(count_found(&cache, SHORT_LOOP, MOST_ON_TRIAL), MOST_ON_TRIAL);
+  count_found(&cache, LONG_LOOP, 80);
+  count_found(&cache, LONG_LOOP, 80);
+  assert_int_equal(count_found(&cache, LONG_LOOP, 80), 80);
+
+  int kept = cache.count;
+  assert_int_equal(count_found(&cache, FRESH, 2 * CACHED_SHAPES), 0);
+  assert_int_equal(cache.count, kept + MOST_ON_TRIAL);
+  assert_int_equal(count_found(&cache, SHORT_LOOP, MOST_ON_TRIAL), MOST_ON_TRIAL);
+  assert_int_equal(count_found(&cache, LONG_LOOP, 80), 80);
+  program_cache_clear(&cache);
+  bench_free(&b);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(every_collective_is_right_in_rounds),
                                      cmocka_unit_test(the_largest_calls_have_small_programs),
                                      cmocka_unit_test(every_algorithm_can_run_in_rounds),
                                      cmocka_unit_test(short_uneven_calls_borrow_the_even_pattern),
                                      cmocka_unit_test(long_lopsided_calls_get_their_own_pattern),
-                                     cmocka_unit_test(a_loop_of_shapes_does_not_thrash_the_cache)};
+                                     cmocka_unit_test(a_loop_of_shapes_does_not_thrash_the_cache),
+                                     cmocka_unit_test(only_counts_that_come_again_are_kept)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
