@@ -49,7 +49,7 @@ class Copying(RemoteCase):
         for name in ("empty", "-dash", "it's $a name\n", "é/\udcff",
                      *(f"a/{n}" for n in range(95))):
             self.put(0, f"model/{name}", draw.randbytes(draw.choice([0, 1, 5000])))
-        self.put(0, "model/weights", draw.randbytes(33 * MIB + 1)).chmod(0o750)
+        self.put(0, "model/weights", draw.randbytes(65 * MIB + 1)).chmod(0o750)
         source = self.lab.home(0) / "model"
         (source / "hollow").mkdir()
         (source / "link").symlink_to("a")
@@ -81,7 +81,7 @@ class Copying(RemoteCase):
 
     def test_an_interrupted_copy_leaves_the_old_files(self):
         self.build(LINE[:1], lan=False, mbit=1)
-        self.prepare_update(30 * MIB)
+        self.prepare_update(60 * MIB)
 
         def start():
             old = set(self.leftovers())

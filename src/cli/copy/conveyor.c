@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 /* Each broadcast takes a moment to fill its pipeline, which this many bytes make up for. */
-enum { CHUNK_BYTES = 8 << 20 };
+enum { CHUNK_BYTES = 16 << 20 };
 
 static size_t chunk_length(const struct conveyor *c, uint64_t chunk) {
   uint64_t start = chunk * c->chunk_bytes;

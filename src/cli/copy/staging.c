@@ -153,6 +153,13 @@ problem staging_begin(struct staging *s, const struct entry *entry) {
   return is_made ? NULL : cannot_write(s, entry->path);
 }
 
+/* The disk works while the cables do, so little is left for the flush. What has reached it leaves
+ * the page cache, so a large copy reuses a few pages, and pushes out nobody else's. */
+static void write_behind(const struct staging *s, size_t length) {
+  sync_file_range(s->fd, (off_t)s->done, (off_t)length, SYNC_FILE_RANGE_WRITE);
+  posix_fadvise(s->fd, 0, (off_t)s->done, POSIX_FADV_DONTNEED);
+}
+
 problem staging_write(struct staging *s, const char *bytes, size_t length) {
   if (S_ISLNK(s->entry->head.mode)) {
     memcpy(s->link + s->done, bytes, length);
@@ -165,9 +172,8 @@ problem staging_write(struct staging *s, const char *bytes, size_t length) {
       return cannot_write(s, s->entry->path);
     written += part;
   }
-  /* The disk then works while the cables do, and little is left for the flush. */
   if (length >= LEAST_EAGER_WRITE)
-    sync_file_range(s->fd, (off_t)s->done, (off_t)length, SYNC_FILE_RANGE_WRITE);
+    write_behind(s, length);
   s->done += length;
   return NULL;
 }
