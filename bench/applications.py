@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Callable
 
 import runs
-from lab import Command, Lab, cables_of, is_possible
+from lab import Command, Lab, cables_of, require_root
 from runs import RONDO, TUNED_OPEN_MPI
 
 MBIT = 100
@@ -99,8 +99,7 @@ def main() -> None:
     parser.add_argument("--run", nargs="*", default=list(APPLICATIONS), choices=list(APPLICATIONS))
     parser.add_argument("--verbose", action="store_true", help="show each run's statistics")
     options = parser.parse_args()
-    if not is_possible():
-        sys.exit("The cluster is made of network namespaces, which need root: sudo make bench")
+    require_root()
     rows = [["Program", "Topology", "Bytes in collectives", "Of those, handled", "Open MPI",
              "Drop-in", "Speed-up", "Energy (Ry)"]]
     for topology in options.cables:

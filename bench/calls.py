@@ -1,9 +1,8 @@
 """What planning costs a running job, and the all-to-all beside its limit."""
 import argparse
-import sys
 
 import runs
-from lab import Lab, cables_of, is_possible, output_of
+from lab import Lab, cables_of, output_of, require_root
 from runs import BUILD, MIB, RONDO
 
 COUNTS = BUILD / "bin/bench-counts"
@@ -92,9 +91,8 @@ def main() -> None:
     if not options.no_planning:
         first_calls()
         running_jobs()
-    if options.labs and not is_possible():
-        sys.exit("The cluster is made of network namespaces, which need root: sudo make bench")
     if options.labs:
+        require_root()
         in_lab(options.labs, options.uneven)
 
 

@@ -1,9 +1,8 @@
 """rondo beside MLX, Open MPI and Gloo on rate-limited cables, and alone on harder networks."""
 import argparse
-import sys
 
 import runs
-from lab import Lab, cables_of, is_possible
+from lab import Lab, cables_of, require_root
 from mlx_ring import mlx_in_lab
 from picture import bar_chart
 from runs import BUILD, MIB, RONDO
@@ -100,8 +99,7 @@ def main() -> None:
                         default=["torus:3x4", "torus:2x5", "hyperring:11", "ring:4/file",
                                  "ring:4/slow", "ring:8/slow", "line:4"])
     options = parser.parse_args()
-    if not is_possible():
-        sys.exit("The cluster is made of network namespaces, which need root: sudo make bench")
+    require_root()
     if options.peers:
         runs.build("peer-openmpi", "gloo-peer")
         beside_peers(options.peers)

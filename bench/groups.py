@@ -3,10 +3,9 @@ import argparse
 import json
 import statistics
 import subprocess
-import sys
 
 import runs
-from lab import Command, Lab, cables_of, is_possible, output_of
+from lab import Command, Lab, cables_of, output_of, require_root
 from loopback import OPEN_MPI_OVER_TCP
 from runs import BUILD, MIB, RONDO
 
@@ -83,9 +82,8 @@ def main() -> None:
     runs.build("bench-groups", "ping-pong", "ping-pong-openmpi")
     if "ping-pong" in tables:
         ping_pong()
-    if "cables" in tables and not is_possible():
-        sys.exit("The cluster is made of network namespaces, which need root: sudo make bench")
     if "cables" in tables:
+        require_root()
         on_cables()
 
 

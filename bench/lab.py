@@ -5,6 +5,7 @@ Needs root and iproute2. No namespace has a route out of the lab.
 import json
 import os
 import subprocess
+import sys
 import tempfile
 from collections import deque
 from contextlib import ExitStack
@@ -34,6 +35,11 @@ def is_possible() -> bool:
     name = f"rondo{os.getpid()}-probe"
     probe = f"ip netns add {name} && ip netns del {name}"
     return subprocess.run(probe, shell=True, capture_output=True).returncode == 0
+
+
+def require_root() -> None:
+    if not is_possible():
+        sys.exit("The cluster is made of network namespaces, which need root: sudo make bench")
 
 
 def batch(tool: str, lines: Iterable[str], *options: str) -> None:

@@ -2,14 +2,13 @@
 import argparse
 import json
 import random
-import sys
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import runs
 from bare_lab import Lan
-from lab import Cable, Command, cables_of, is_possible, output_of
+from lab import Cable, Command, cables_of, output_of, require_root
 from runs import BUILD, MIB
 from ssh_lab import SshLab
 
@@ -112,8 +111,7 @@ def main() -> None:
     parser.add_argument("--cp", nargs="*",
                         default=["ring:4,100,512", "torus:3x3,25,384", "ring:4,1000,1024"])
     options = parser.parse_args()
-    if not is_possible():
-        sys.exit("The hosts are network namespaces, which need root: sudo make bench")
+    require_root()
     if options.launch:
         launches(options.build.resolve(), options.launch)
     if options.cp:

@@ -1,12 +1,11 @@
 """An unmodified MPI program with and without the drop-in: on cables, and on one machine."""
 import argparse
 import subprocess
-import sys
 from typing import Sequence
 
 import runs
 from cluster import CALLS, MBIT
-from lab import Lab, cables_of, is_possible, output_of
+from lab import Lab, cables_of, output_of, require_root
 from runs import BUILD, MIB, RONDO, TUNED_OPEN_MPI, Call
 
 COLLECTIVES = ["allreduce", "allgather", "broadcast", "reduce", "reduce-scatter", "alltoall"]
@@ -88,8 +87,8 @@ def main() -> None:
     parser.add_argument("--sizes", nargs="*", default=["torus:3x3"])
     parser.add_argument("--here", nargs="*", default=list(LAUNCHERS), choices=list(LAUNCHERS))
     options = parser.parse_args()
-    if (options.cables or options.sizes) and not is_possible():
-        sys.exit("The cluster is made of network namespaces, which need root: sudo make bench")
+    if options.cables or options.sizes:
+        require_root()
     runs.build("peer-openmpi", *(f"both-ways-{mpi}" for mpi in LAUNCHERS))
     if options.cables:
         on_cables(options.cables)

@@ -3,13 +3,12 @@ import argparse
 import json
 import random
 import statistics
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import runs
-from lab import Lab, cables_of, is_possible, output_of
+from lab import Lab, cables_of, output_of, require_root
 from runs import MIB, RONDO
 
 COLLECTIVES = "allreduce allgather reduce-scatter broadcast reduce alltoall gather scatter".split()
@@ -114,8 +113,8 @@ def main() -> None:
     options = parser.parse_args()
     if not options.no_scale:
         scale()
-    if options.labs and not is_possible():
-        sys.exit("The cluster is made of network namespaces, which need root: sudo make bench")
+    if options.labs:
+        require_root()
     rows = [row for topology in options.labs
             for row in predictions(topology, [kib << 10 for kib in options.kib], options.burst)]
     if rows:

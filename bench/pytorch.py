@@ -2,12 +2,11 @@
 import argparse
 import json
 import subprocess
-import sys
 from pathlib import Path
 from typing import Callable
 
 import runs
-from lab import Command, Lab, cables_of, is_possible, output_of
+from lab import Command, Lab, cables_of, output_of, require_root
 
 SOURCE = Path(__file__).resolve().parents[1]
 PYTHON = SOURCE / "build/venv/bin/python"
@@ -78,8 +77,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=[*parts, "overhead"],
                         default=[*parts, "overhead"])
     chosen = parser.parse_args().only
-    if not is_possible():
-        sys.exit("The cluster is made of network namespaces, which need root: sudo make bench")
+    require_root()
     rows = [row for name in parts if name in chosen for row in parts[name]()]
     if rows:
         runs.print_table("PyTorch. Only Gloo has forwarding.",

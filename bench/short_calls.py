@@ -4,12 +4,11 @@ import dataclasses
 import json
 import random
 import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
 import runs
-from lab import Lab, batch, cables_of, is_possible, mca, output_of
+from lab import Lab, batch, cables_of, mca, output_of, require_root
 from runs import BUILD, MIB, RONDO
 
 # A thousand times slower than 5 us and 200 Gbit/s, so that two cores can be all the hosts.
@@ -116,8 +115,7 @@ def main() -> None:
                         default=["ring:3", "ring:4", "ring:5", "ring:8", "full:4", "torus:3x3"])
     parser.add_argument("--reproducible", nargs="*", default=["ring:4", "torus:3x3"])
     options = parser.parse_args()
-    if not is_possible():
-        sys.exit("The cluster is made of network namespaces, which need root: sudo make bench")
+    require_root()
     if options.short:
         runs.build("peer-openmpi", "delay-line")
         with_delay(options.short)

@@ -17,19 +17,11 @@
 
 enum whereabouts { HERE, ELSEWHERE, UNKNOWN };
 
-static bool is_same_address(const union address *a, const union address *b) {
-  if (a->any.sa_family != b->any.sa_family)
-    return false;
-  if (a->any.sa_family == AF_INET)
-    return a->v4.sin_addr.s_addr == b->v4.sin_addr.s_addr;
-  return IN6_ARE_ADDR_EQUAL(&a->v6.sin6_addr, &b->v6.sin6_addr);
-}
-
 /* An interface may have an address that cannot be bound yet, and a local route one that no
  * interface lists. */
 static bool may_be_own(const struct ifaddrs *interfaces, const union address *address) {
   for (const struct ifaddrs *i = interfaces; i; i = i->ifa_next)
-    if (i->ifa_addr && is_same_address(address, (const union address *)i->ifa_addr))
+    if (i->ifa_addr && address_equals(address, (const union address *)i->ifa_addr))
       return true;
   int fd = socket_open(address->any.sa_family);
   if (fd < 0)

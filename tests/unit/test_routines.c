@@ -183,18 +183,24 @@ TEST(long_lopsided_calls_get_their_own_pattern) {
 
 /* ---- The cache ---- */
 
+/* Whether the cache had this call's routine. One that was built for it has no mark yet. */
+static bool finds(struct program_cache *cache, const struct call *call) {
+  struct routine *routine;
+  assert_ok(program_cache_get(cache, call, false, &routine));
+  bool found = routine->first.program.fingerprint == 0;
+  routine->first.program.fingerprint = 0;
+  routine_release(routine);
+  return found;
+}
+
 /* The part of its calls that found their routine, in the last of some loops over these sizes. */
 static double hit_rate(struct program_cache *cache, size_t first_size, int sizes) {
   enum { LOOPS = 12 };
   int hits = 0;
   for (int i = 0; i < LOOPS * sizes; i++) {
     struct call call = call_on_buffer(RONDO_ALLREDUCE, 9, 0, first_size + i % sizes, 4);
-    struct routine *routine;
-    assert_ok(program_cache_get(cache, &call, false, &routine));
-    /* A routine that was built for this call has no mark yet. */
-    hits += i >= (LOOPS - 1) * sizes && routine->first.program.fingerprint == 0;
-    routine->first.program.fingerprint = 0;
-    routine_release(routine);
+    bool found = finds(cache, &call);
+    hits += i >= (LOOPS - 1) * sizes && found;
     assert_true(cache->bytes <= MOST_CACHED_BYTES);
   }
   return (double)hits / sizes;
@@ -218,12 +224,7 @@ static bool finds_counts(struct program_cache *cache, size_t number) {
     starts[block + 1] = starts[block] + 1 + (block == 1 ? number : 0);
   struct call call = {RONDO_ALLTOALL, 9, .elements = starts[9 * 9], .element_size = 4,
                       .starts = starts};
-  struct routine *routine;
-  assert_ok(program_cache_get(cache, &call, false, &routine));
-  bool found = routine->first.program.fingerprint == 0;
-  routine->first.program.fingerprint = 0;
-  routine_release(routine);
-  return found;
+  return finds(cache, &call);
 }
 
 static int count_found(struct program_cache *cache, size_t first_number, int calls) {

@@ -134,6 +134,19 @@ static void swap_operands(struct program *p) {
   op->right = left;
 }
 
+static void assert_spoilt_program_fails(const char *algorithm, void (*spoil)(struct program *),
+                                        const char *fault) {
+  struct subject s;
+  struct program program;
+  make(&s, "ring:5", RONDO_ALLREDUCE, algorithm, 2);
+  assert_ok(program_build(&s.schedule, 2, false, &program));
+  assert_ok(verify_program(&s.schedule, 2, false, &program));
+  spoil(&program);
+  assert_fails(verify_program(&s.schedule, 2, false, &program), RONDO_FAULTY, fault);
+  program_free(&program);
+  discard(&s);
+}
+
 TEST(broken_programs) {
   static const struct {
     void (*spoil)(struct program *);
@@ -143,17 +156,8 @@ TEST(broken_programs) {
                {skip_a_send, "stream differs"},    {copy_for_reduce, "another value"},
                {swap_operands, "another value"},   {overlap_scratch, "buffer"},
                {shrink_scratch, "writes outside"}, {write_the_input, "writes outside"}};
-  for (size_t i = 0; i < COUNT_OF(cases); i++) {
-    struct subject s;
-    struct program program;
-    make(&s, "ring:5", RONDO_ALLREDUCE, "breadth-first", 2);
-    assert_ok(program_build(&s.schedule, 2, false, &program));
-    assert_ok(verify_program(&s.schedule, 2, false, &program));
-    cases[i].spoil(&program);
-    assert_fails(verify_program(&s.schedule, 2, false, &program), RONDO_FAULTY, cases[i].fault);
-    program_free(&program);
-    discard(&s);
-  }
+  for (size_t i = 0; i < COUNT_OF(cases); i++)
+    assert_spoilt_program_fails("breadth-first", cases[i].spoil, cases[i].fault);
 }
 
 static place *terms_of_first_fold(const struct program *p) {
@@ -178,17 +182,8 @@ TEST(broken_folds) {
                {drop_a_term, "another value"},
                {repeat_a_term, "another value"},
                {take_a_term_of_other_bytes, "other data"}};
-  for (size_t i = 0; i < COUNT_OF(cases); i++) {
-    struct subject s;
-    struct program program;
-    make(&s, "ring:5", RONDO_ALLREDUCE, "owner-sum-whole", 2);
-    assert_ok(program_build(&s.schedule, 2, false, &program));
-    assert_ok(verify_program(&s.schedule, 2, false, &program));
-    cases[i].spoil(&program);
-    assert_fails(verify_program(&s.schedule, 2, false, &program), RONDO_FAULTY, cases[i].fault);
-    program_free(&program);
-    discard(&s);
-  }
+  for (size_t i = 0; i < COUNT_OF(cases); i++)
+    assert_spoilt_program_fails("owner-sum-whole", cases[i].spoil, cases[i].fault);
 }
 
 /* Each of these is a sound allreduce with the same bits everywhere, but in another order. */
