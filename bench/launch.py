@@ -1,6 +1,7 @@
 """One command, typed by a user who is not root, on hosts with no addresses and real sshd."""
 import argparse
 import json
+import os
 import random
 import time
 from pathlib import Path
@@ -76,6 +77,7 @@ def copy_row(lab: SshLab, mib: int) -> list[str]:
     with open(lab.home(0) / "model", "wb") as model:
         for _ in range(mib):
             model.write(random.randbytes(MIB))
+    os.sync()  # or the source would be written out during the copy, to the disk that all share
     run = type_in(lab, ["rondo", "cp", "-n", lab.hosts, "--json", "model", "model"])
     for host in range(1, lab.hosts):
         output_of([runs.start_here(["cmp", lab.home(0) / "model", lab.home(host) / "model"], {})])
