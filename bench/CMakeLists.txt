@@ -39,6 +39,9 @@ target_include_directories(peer-copy PRIVATE ../src)
 add_executable(delay-line EXCLUDE_FROM_ALL delay_line.c)
 
 add_executable(ping-pong EXCLUDE_FROM_ALL peers/ping_pong.c)
+add_executable(bench-matching EXCLUDE_FROM_ALL matching.c)
+target_link_libraries(bench-matching PRIVATE rondo::rondo)
+
 add_executable(bench-groups EXCLUDE_FROM_ALL groups.c)
 target_link_libraries(ping-pong PRIVATE rondo::rondo)
 target_link_libraries(bench-groups PRIVATE rondo::rondo)

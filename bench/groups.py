@@ -74,14 +74,31 @@ def ping_pong() -> None:
     runs.print_table("Microseconds for 8 bytes, one way.", rows)
 
 
+def matching() -> None:
+    def seconds(order: str, transport: str) -> str:
+        command = [RONDO, "run", "-n", 2, "--", BUILD / "bin/bench-matching", order]
+        times = [float(output_of([runs.start_here(command, {"RONDO_TRANSPORT": transport})]))
+                 for _ in range(3)]
+        return f"{statistics.median(times):.2f}"
+
+    orders = {"sends-first": "The sends start first, and each receive blocks",
+              "any-rank": "The same, from `RONDO_ANY_RANK`",
+              "receives-first": "All the receives start first"}
+    rows = [[text, seconds(order, "shm"), seconds(order, "tcp")] for order, text in orders.items()]
+    runs.print_table("Seconds for 65,000 messages, taken in reverse order of their tags.",
+                     [["Order", "shm", "tcp"], *rows])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", nargs="*", default=["ping-pong", "cables"],
-                        choices=["ping-pong", "cables"])
+    known = ["ping-pong", "matching", "cables"]
+    parser.add_argument("--tables", nargs="*", default=known, choices=known)
     tables = parser.parse_args().tables
-    runs.build("bench-groups", "ping-pong", "ping-pong-openmpi")
+    runs.build("bench-groups", "bench-matching", "ping-pong", "ping-pong-openmpi")
     if "ping-pong" in tables:
         ping_pong()
+    if "matching" in tables:
+        matching()
     if "cables" in tables:
         require_root()
         on_cables()

@@ -103,8 +103,18 @@ RONDO_API int rondo_is_launched(void);
  * `rejoin`, the job is running already, and this returns once that has called rondo_grow. */
 RONDO_API rondo_status rondo_init(const rondo_options *options, rondo_comm **comm);
 
-/* Waits for all ranks to get here, and frees the communicator and its requests, even if it fails.
- * It does not repeat a failure that an earlier call returned. Accepts NULL.
+/* Says that this rank will make no more calls on this one communicator, and returns at once. Ranks
+ * that wait for it there get RONDO_PEER_FAILED, and can recover as after a death. Its own
+ * unfinished sends and receives end with RONDO_INVALID, but the collectives that it has started go
+ * on. Any thread may call it.
+ *
+ * `reason` is NULL unless the program has failed. For a job, the other ranks' errors then quote it,
+ * and rondo_finalize waits only until nothing has been relayed for 5 s. */
+RONDO_API rondo_status rondo_leave(rondo_comm *comm, const char *reason);
+
+/* Leaves the job and all its groups, and relays for the other ranks until they have left too, or
+ * begin a recovery. It then frees the communicator and its requests, even if it fails. It does not
+ * repeat a failure that an earlier call returned. Accepts NULL.
  *
  * For a group, it waits only for the collectives that this rank has started there. Each group needs
  * this call, before the job's or after it. */
@@ -215,7 +225,8 @@ RONDO_API rondo_status rondo_group(rondo_comm *comm, const int *ranks, int count
 
 enum { RONDO_ANY_RANK = -1, RONDO_ANY_TAG = -1 };
 
-/* What a receive or a probe has found. Later releases will not add to it. */
+/* What a receive or a probe has found. The source has its number as of the call that returns it, or
+ * -1 if a recovery has lost it since. Later releases will not add to this struct. */
 typedef struct rondo_arrival {
   int source, tag;
   size_t length; /* in bytes */
@@ -377,9 +388,9 @@ typedef struct rondo_recovery {
 RONDO_API rondo_status rondo_recover(rondo_comm *comm, rondo_recovery *report);
 
 /* Takes in the ranks and cables that are waiting to come back, if any. All ranks call it, like a
- * collective, but it does not count towards `resume`. If it takes anything, it is like a recovery:
- * ranks are numbered anew, groups must be made again, and untaken messages are dropped. If it
- * fails, call rondo_recover. `report` is as there. */
+ * collective, but it does not count towards `resume`. Ranks that come back change the others'
+ * numbers. Nothing is lost: messages keep their order, and requests and groups go on. If it fails,
+ * call rondo_recover. `report` is as there. */
 RONDO_API rondo_status rondo_grow(rondo_comm *comm, rondo_recovery *report);
 
 /* Gives the latest report of those two again. A rank that has just rejoined gets that of the

@@ -175,7 +175,23 @@ static PyObject *finalize(PyObject *module, PyObject *capsule) {
   return none_if(is_well);
 }
 
-/* It goes past communicator_enter, since its use is to end the calls that are in the way. */
+/* These two go past communicator_enter, since they end the calls that are in the way. */
+static PyObject *leave(PyObject *module, PyObject *args) {
+  struct communicator *c;
+  const char *reason;
+  if (!PyArg_ParseTuple(args, "O&z", read_communicator, &c, &reason))
+    return NULL;
+  rondo_comm *comm = c->comm;
+  if (!comm || !c->job->comm || is_inherited(c))
+    Py_RETURN_NONE;
+  c->calls++;
+  c->job->calls_with_groups++;
+  WITHOUT_GIL(rondo_leave(comm, reason));
+  c->job->calls_with_groups--;
+  c->calls--;
+  Py_RETURN_NONE;
+}
+
 static PyObject *abort_job(PyObject *module, PyObject *args) {
   struct communicator *c;
   const char *reason;
@@ -195,6 +211,7 @@ PyMethodDef communicator_functions[] = {
     {"split", split, METH_VARARGS, NULL},
     {"group", group, METH_VARARGS, NULL},
     {"finalize", finalize, METH_O, NULL},
+    {"leave", leave, METH_VARARGS, NULL},
     {"abort", abort_job, METH_VARARGS, NULL},
     {0},
 };

@@ -1,13 +1,15 @@
 """The communicator: collectives, messages, groups and recovery."""
+import math
 import os
 from array import array
 from contextlib import contextmanager, suppress
 from typing import Iterable, Iterator, Literal, NamedTuple, Sequence
+from weakref import WeakSet
 
 from . import _core
-from ._errors import Error
+from ._errors import AbortedError, Error, ExcludedError, InvalidError, PeerFailedError
 from ._planning import Path, Topology
-from ._request import Arrival, Request
+from ._request import Arrival, Request, attempts
 
 # A NumPy array, a tensor on the CPU, or anything else with the buffer protocol. No one type covers
 # them in every Python that rondo supports.
@@ -68,11 +70,15 @@ class Communicator:
     Each call whose name starts with `i` starts the call of that name, and returns a Request.
     """
 
-    def __init__(self, handle: object, rank: int, size: int, timeout: float | None = None) -> None:
+    def __init__(self, handle: object, rank: int, size: int,
+                 parent: "Communicator | None" = None) -> None:
         self._handle = handle
         self._rank = rank
         self._size = size
-        self._timeout = timeout
+        self._timeout: float | None = parent._timeout if parent else None
+        self._groups: WeakSet[Communicator] = parent._groups if parent else WeakSet()  # the job's
+        if parent:
+            self._groups.add(self)
 
     @property
     def rank(self) -> int:
@@ -226,7 +232,7 @@ class Communicator:
         A colour that is None or negative gets None.
         """
         made = _core.split(self._handle, -1 if color is None else color, key)
-        return None if made is None else Communicator(*made, self._timeout)
+        return None if made is None else Communicator(*made, self)
 
     def group(self, ranks: Iterable[int], tag: int = 0) -> "Communicator":
         """Makes a group of these ranks, in this order. Only they call it.
@@ -234,7 +240,7 @@ class Communicator:
         The tag tells apart groups that several threads make at once.
         """
         made = _core.group(self._handle, array("i", list(ranks)).tobytes(), tag)
-        return Communicator(*made, self._timeout)
+        return Communicator(*made, self)
 
     # ---- Failures ----
 
@@ -260,7 +266,8 @@ class Communicator:
     def grow(self) -> Recovery:
         """Takes in the ranks and cables that are waiting to come back, if any. All ranks call it.
 
-        If it takes anything, it is like a recovery. A rank waits by `rondo.init(rejoin=True)`.
+        A rank waits by `rondo.init(rejoin=True)`, and may change the others' numbers. Messages,
+        requests and groups go on.
         """
         self._rank, self._size, report = _core.grow(self._handle)
         return Recovery(*report)
@@ -333,12 +340,50 @@ class Communicator:
         _core.finalize(self._handle)
         open_jobs.discard(self)
 
-    def _give_up(self, cause: BaseException) -> None:
-        """Tells the other ranks why, and closes without waiting long for those that are stuck."""
+    def _failure(self) -> Error | None:
+        """What has failed the job, if anything. Raises InvalidError once this rank has left."""
+        try:
+            self.iprobe()
+        except InvalidError:
+            raise
+        except Error as failure:
+            return failure
+        return None
+
+    def _leave(self, cause: BaseException | None, spared: "Communicator | None" = None) -> None:
+        """Tells the ranks that wait for this one, in the job or its groups, to wait no longer."""
+        with suppress(InvalidError):
+            if self._failure() is None:
+                self.timeout = None  # another rank may be saving a model, for however long
+        if isinstance(cause, KeyboardInterrupt):
+            self.abort(ascii(cause))
+        _core.leave(self._handle, None if cause is None else ascii(cause))
+        for group in list(self._groups):
+            if group is not spared:
+                _core.leave(group._handle, None)
+
+    def _end(self, cause: BaseException | None) -> None:
+        """Closes a job whose program has ended, perhaps while other threads are in its calls.
+
+        It raises no failure of the job's, since this rank has had all its results or an error.
+        """
+        self._leave(cause)
+        for _ in attempts(math.inf if cause is None else _PARTING_SECONDS):
+            if self._close_if_idle():
+                return
         self.abort(ascii(cause))
-        with suppress(Error):
-            self.timeout = _PARTING_SECONDS
+        for _ in attempts(_PARTING_SECONDS):
+            if self._close_if_idle():
+                return
+
+    def _close_if_idle(self) -> bool:
+        try:
             self.close()
+        except InvalidError:
+            return False
+        except (PeerFailedError, AbortedError, ExcludedError):
+            open_jobs.discard(self)
+        return True
 
     def __enter__(self) -> "Communicator":
         return self
@@ -346,6 +391,6 @@ class Communicator:
     def __exit__(self, kind: object, cause: BaseException | None, traceback: object) -> None:
         has_failed = cause is not None and not (isinstance(cause, SystemExit) and not cause.code)
         if cause is not None and has_failed and self in open_jobs:
-            self._give_up(cause)
+            self._end(cause)
         else:
             self.close()

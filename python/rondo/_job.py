@@ -8,7 +8,6 @@ from typing import Any
 
 from . import _core
 from ._communicator import Communicator, open_jobs
-from ._errors import InvalidError
 
 Option = str | float | os.PathLike[str] | None
 
@@ -52,11 +51,8 @@ def uncaught_exception() -> BaseException | None:
 def _close_jobs() -> None:
     """A rank that just left would look dead to those that still need it to pass their data on."""
     cause = uncaught_exception()
-    for job in list(open_jobs):
-        if cause is not None:
-            job._give_up(cause)
-            continue
-        try:
-            job.close()
-        except InvalidError as daemon_is_in_a_call:
-            job._give_up(daemon_is_in_a_call)
+    jobs = list(open_jobs)
+    for job in jobs:
+        job._leave(cause)
+    for job in jobs:
+        job._end(cause)

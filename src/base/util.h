@@ -9,6 +9,10 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
+/* The struct of which `pointer` is a member. */
+#define CONTAINER_OF(pointer, type, member) \
+  ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
 /* -1, 0 or 1, as qsort wants. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 

@@ -86,8 +86,9 @@ static rondo_status enqueue(rondo_comm *comm, const struct arguments *arguments,
     request_recycle(r);
     return status;
   }
-  r->collective.signature.epoch = (uint16_t)r->epoch;
+  r->collective.signature.generation = (uint16_t)r->generation;
   r->collective.signature.sequence = comm->sequence++;
+  comm->node->collectives += !comm->client.is_group && !comm->node->has_left;
   r->collective.began = 0;
   r->task = (struct task){.advance = advance};
   node_add_task(comm->node, &comm->client, &r->task);

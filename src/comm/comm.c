@@ -34,6 +34,7 @@ static bool part_from_node(rondo_comm *comm) {
     node_close(node);
   }
   node_enter(node);
+  node_await_callers(node, &comm->client);
   if (comm->is_client)
     node_remove_client(node, &comm->client);
   engine_free(&comm->client.engine);
@@ -73,8 +74,23 @@ rondo_status comm_require_monitor(const rondo_comm *comm, const char *call) {
   return monitor_require_connections(comm->node->monitor, call);
 }
 
+rondo_status comm_check_not_left(const rondo_comm *comm) {
+  if (!comm->client.endpoint.has_left)
+    return RONDO_OK;
+  return FAIL(RONDO_INVALID, "rank %d has left this %s, by rondo_leave or rondo_finalize",
+              comm->rank, comm->client.is_group ? "group" : "job");
+}
+
+rondo_status comm_require_membership(rondo_comm *comm, const char *call) {
+  TRY(comm_require_monitor(comm, call));
+  node_enter(comm->node);
+  return comm_leave(comm, comm_check_not_left(comm));
+}
+
 rondo_status comm_check(rondo_comm *comm) {
   TRY(node_check(comm->node));
+  if (comm->client.is_group || !comm->node->is_finalizing) /* the last barrier is on the job */
+    TRY(comm_check_not_left(comm));
   if (comm->client.is_group && !comm->client.endpoint.is_open)
     return FAIL(RONDO_PEER_FAILED, "this group is from before a recovery; make it again");
   return RONDO_OK;
@@ -82,7 +98,10 @@ rondo_status comm_check(rondo_comm *comm) {
 
 rondo_status comm_wait(rondo_comm *comm, struct wait wait) {
   wait.timeout = comm->timeout;
-  return node_wait(comm->node, &wait);
+  comm->client.waits++;
+  rondo_status status = node_wait(comm->node, &wait);
+  comm->client.waits--;
+  return status;
 }
 
 rondo_status comm_leave(rondo_comm *comm, rondo_status status) {

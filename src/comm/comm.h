@@ -20,6 +20,7 @@ struct rondo_comm {
   rondo_topology *own_topology; /* unless it is the node's */
   struct network network;
   struct lineage lineage;
+  struct roadmap map; /* the cables by which groups that are made from it may go */
 
   struct program_cache programs;
   struct precedent *precedents; /* by collective */
@@ -68,6 +69,9 @@ rondo_status comm_require_relay(const rondo_comm *comm, const char *call);
 /* Fails unless it is the job's own, and has control connections. */
 rondo_status comm_require_monitor(const rondo_comm *comm, const char *call);
 
+/* Likewise, and also fails if this rank has left it. */
+rondo_status comm_require_membership(rondo_comm *comm, const char *call);
+
 /* Fails the job, for a call that holds no lock and is about to return. */
 rondo_status comm_fail(rondo_comm *comm, rondo_status status);
 
@@ -81,6 +85,9 @@ static inline rondo_status comm_share_failure(rondo_comm *comm, rondo_status sta
 rondo_status comm_elect(rondo_comm *comm);
 
 /* ---- With the node's lock ---- */
+
+/* Fails if this rank has left the communicator. */
+rondo_status comm_check_not_left(const rondo_comm *comm);
 
 /* Whether a call may begin. */
 rondo_status comm_check(rondo_comm *comm);

@@ -6,6 +6,7 @@
  * this, the next recovery finishes it. */
 #include "comm/epoch.h"
 
+#include "comm/request.h"
 #include "os/system.h"
 
 #include <assert.h>
@@ -58,17 +59,39 @@ static void halt(rondo_comm *comm) {
   node_leave(comm->node);
 }
 
+static bool may_join_growth(struct control *control, __attribute__((unused)) const void *context) {
+  return control_may_join_growth(control);
+}
+
+static rondo_status prepare_and_join(rondo_comm *comm, struct control *control,
+                                     enum motive motive) {
+  if (motive != TO_RECOVER) {
+    control_prepare_growth(control);
+    TRY(monitor_await(comm->node->monitor, may_join_growth, NULL));
+  }
+  return join(comm, control, motive);
+}
+
 rondo_status epoch_agree(rondo_comm *comm, enum motive motive, const struct membership **next) {
-  halt(comm);
+  if (motive == TO_RECOVER)
+    halt(comm);
   struct control *control = monitor_lock(comm->node->monitor);
   const struct membership *m = &control->membership;
   *next = m;
-  rondo_status status = m->epoch == comm->node->epoch ? join(comm, control, motive) : RONDO_OK;
+  rondo_status status =
+      m->epoch == comm->node->epoch ? prepare_and_join(comm, control, motive) : RONDO_OK;
   if (status == RONDO_OK)
     status = monitor_await(comm->node->monitor, is_decided, comm);
   bool is_excluded = m->excluded && m->epoch == comm->node->epoch;
   monitor_unlock(comm->node->monitor);
-  return status == RONDO_OK && is_excluded ? monitor_check(comm->node->monitor) : status;
+  if (status == RONDO_OK && is_excluded)
+    status = monitor_check(comm->node->monitor);
+  if (motive == TO_RECOVER || (status == RONDO_OK && m->view.is_growth))
+    return status;
+  if (status != RONDO_OK)
+    comm_fail(comm, status);
+  halt(comm);
+  return status;
 }
 
 /* ---- New cabling ---- */
@@ -223,10 +246,11 @@ static void drain_links(rondo_comm *comm) {
 static rondo_status move(rondo_comm *comm, const struct membership *m) {
   if (m->view.cut_cables.count > 0 || m->view.taken.count > 0)
     TRY(replan(comm, m));
+  precedents_release(comm);
   comm->sequence = 0;
   comm->finished = m->view.resume;
   comm->leader = lineage_find_rank(&comm->lineage, m->roll.size, m->view.leader);
-  node_enter_epoch(comm->node, (uint32_t)m->epoch, m->roll.is_cut);
+  node_enter_epoch(comm->node, m);
   return RONDO_OK;
 }
 

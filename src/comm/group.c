@@ -58,6 +58,16 @@ static rondo_status open_circuit(rondo_comm *group, const struct route *routes, 
   return RONDO_OK;
 }
 
+/* A group outlasts a growth, which its members enter at different times. So that they still agree
+ * on the groups that they make from it, it keeps the map that it began with. */
+static rondo_status keep_map(rondo_comm *group, struct roadmap map) {
+  bool *is_cut = POOL_NEW(&group->pool, bool, map.topology->cables);
+  TRY(pool_status(&group->pool));
+  group->map = map;
+  group->map.is_cut = memcpy(is_cut, map.is_cut, map.topology->cables * sizeof *is_cut);
+  return RONDO_OK;
+}
+
 static rondo_status build(struct founding *f) {
   rondo_comm *group = f->group;
   int count = f->request.count;
@@ -65,6 +75,7 @@ static rondo_status build(struct founding *f) {
   rondo_status status = group_network_make(&group->pool, &f->request, &network);
   group->own_topology = network.topology;
   TRY(status);
+  TRY(keep_map(group, f->parent->map));
   group->topology = network.topology;
   group->network = network.network;
   group->lineage.first_ranks = POOL_NEW(&group->pool, int, count);
@@ -136,7 +147,7 @@ static rondo_status take_card(struct founding *f, int rank) {
   if (disagrees(f, trade))
     return FAIL(RONDO_MISMATCH,
                 "ranks %d and %d differ in the members, or their order, of the group with tag %d",
-                f->parent->rank, trade->in.source, f->tag);
+                f->parent->rank, letter_peer_rank(&trade->in), f->tag);
   f->group->client.endpoint.contacts[f->request.members[rank]].endpoint = trade->theirs.endpoint;
   return letter_finish(f->parent, &trade->out, NULL);
 }
@@ -170,7 +181,7 @@ static rondo_status found(struct founding *f, rondo_comm **group) {
   struct node *node = parent->node;
   assert(f->request.count > 0);
   f->request.whole = &node->job.network;
-  f->request.map = &node->map;
+  f->request.map = &parent->map;
   f->trades = calloc(rondo_size(parent), sizeof *f->trades);
   f->group = malloc(sizeof *f->group);
   if (f->group) {
@@ -182,9 +193,10 @@ static rondo_status found(struct founding *f, rondo_comm **group) {
   node_enter(node);
   rondo_status status = comm_check(parent);
   if (status == RONDO_OK) {
-    uint32_t epoch = node->epoch;
+    uint32_t generation = node->generation;
     status = build_and_meet(f);
-    if (status != RONDO_OK && node->epoch == epoch) /* which also lets go of the letters */
+    if (status != RONDO_OK &&
+        node->generation == generation) /* which also lets go of the letters */
       status = node_fail(node, status);
   }
   comm_leave(parent, status);

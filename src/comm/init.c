@@ -1,8 +1,7 @@
-/* Joining a job and leaving it. */
+/* Joining a job. */
 #include "base/float_mode.h"
 #include "comm/request.h"
 #include "comm/stats.h"
-#include "node/progress.h"
 
 #include <stdlib.h>
 
@@ -38,6 +37,7 @@ rondo_status comm_equip_job(rondo_comm *comm, bool has_relay) {
   comm->topology = node->job.topology;
   comm->network = node->job.network;
   TRY(node_equip(node, has_relay));
+  comm->map = node->map;
   TRY(comm_equip(comm));
   monitor_set_waiter(node->monitor, wait_for_monitor, comm);
   node_add_client(node, &comm->client);
@@ -120,70 +120,5 @@ rondo_status rondo_init(const rondo_options *options, rondo_comm **comm) {
     *comm = made;
   else
     comm_destroy(made);
-  return status;
-}
-
-/* ---- Leaving ---- */
-
-static bool has_no_tasks(void *client) { return STAILQ_EMPTY(&((struct client *)client)->tasks); }
-static bool groups_have_no_tasks(void *node) { return !progress_has_group_tasks(node); }
-
-/* The other members still need this rank's part in the collectives that it has started. */
-static rondo_status finish_group(rondo_comm *group) {
-  struct node *node = group->node;
-  node_enter(node);
-  rondo_status status = RONDO_OK;
-  if (!has_no_tasks(&group->client)) {
-    status = comm_wait(group, (struct wait){.is_over = has_no_tasks, .subject = &group->client});
-    status = status == RONDO_OK ? node_check(node) : status;
-  }
-  return comm_leave(group, status);
-}
-
-/* Ranks that wait for a message or a group's call from this one find out that none will come. */
-static rondo_status close_endpoints(rondo_comm *comm) {
-  struct node *node = comm->node;
-  node_enter(node);
-  endpoint_close(&node->courier.relay, &comm->client.endpoint);
-  rondo_status status =
-      comm_wait(comm, (struct wait){.is_over = groups_have_no_tasks, .subject = node});
-  struct client *client;
-  LIST_FOREACH(client, &node->clients, entry) {
-    endpoint_close(&node->courier.relay, &client->endpoint);
-  }
-  node->is_leaving = true;
-  return comm_leave(comm, status);
-}
-
-static rondo_status meet(rondo_comm *comm) {
-  return request_run(comm, &(struct arguments){RONDO_BARRIER, .purpose = CALL_FINALIZE});
-}
-
-static rondo_status meet_for_the_last_time(rondo_comm *comm) {
-  if (comm->node->stats) {
-    TRY(meet(comm));
-    TRY(stats_gather(comm));
-  }
-  return meet(comm);
-}
-
-static rondo_status leave_job(rondo_comm *comm) {
-  struct node *node = comm->node;
-  monitor_say_goodbye(node->monitor);
-  rondo_status status = close_endpoints(comm);
-  if (!node->failure_returned)
-    status = meet_for_the_last_time(comm);
-  monitor_leave(node->monitor, !node->failure_returned);
-  if (node->stats && comm->rank == 0 && status == RONDO_OK && !node->failure_returned)
-    return stats_report(node->stats, node->job.topology);
-  return status;
-}
-
-rondo_status rondo_finalize(rondo_comm *comm) {
-  DEFAULT_FLOAT_MODE();
-  if (!comm)
-    return RONDO_OK;
-  rondo_status status = comm->client.is_group ? finish_group(comm) : leave_job(comm);
-  comm_destroy(comm);
   return status;
 }

@@ -54,23 +54,28 @@ rondo_status letter_post_receive(rondo_comm *comm, struct letter *letter) {
 
 /* ---- How a letter ends ---- */
 
+static bool rests_on_itself(const rondo_comm *comm, const struct letter *letter) {
+  return letter->peer == comm->node->job.rank || rondo_size(comm) == 1;
+}
+
 bool letter_is_hopeless(const rondo_comm *comm, const struct letter *letter, bool waits) {
-  const struct node *node = comm->node;
-  bool rests_on_itself = letter->peer == node->job.rank || rondo_size(comm) == 1;
-  if (rests_on_itself && (!waits || node->background.runs_tasks))
+  if (letter->endpoint->has_left)
+    return true;
+  if (!mail_is_forsaken(&comm->node->courier.relay, letter))
     return false;
-  return mail_is_forsaken(&node->courier.relay, letter);
+  return !rests_on_itself(comm, letter) || (waits && program_has_one_thread());
 }
 
 static rondo_status fail_for_lack_of_peer(rondo_comm *comm, const struct letter *letter) {
-  if (letter->peer == comm->node->job.rank || rondo_size(comm) == 1)
+  TRY(comm_check_not_left(comm));
+  if (rests_on_itself(comm, letter))
     error_set("rank %d waits for a message to or from itself, which nothing matches", comm->rank);
   else if (letter->peer == MAIL_ANY)
-    error_set("rank %d waits for a message, but all the others have called rondo_finalize",
+    error_set("rank %d waits for a message, but all the others have ended or called rondo_finalize",
               comm->rank);
   else
-    error_set("rank %d waits for rank %d, which has called rondo_finalize", comm->rank,
-              letter->endpoint->contacts[letter->peer].rank);
+    error_set("rank %d waits for rank %d, which has ended or called rondo_finalize", comm->rank,
+              letter_peer_rank(letter));
   return node_fail(comm->node, RONDO_PEER_FAILED);
 }
 
@@ -79,12 +84,12 @@ rondo_status letter_conclude(rondo_comm *comm, const struct letter *letter,
   if (letter->state != LETTER_DONE && letter->state != LETTER_TOO_LONG)
     return fail_for_lack_of_peer(comm, letter);
   if (arrival)
-    *arrival = (rondo_arrival){letter->source, letter->tag, letter->length};
+    *arrival = (rondo_arrival){letter_peer_rank(letter), letter->tag, letter->length};
   if (letter->state == LETTER_TOO_LONG)
     return FAIL(RONDO_TOO_LARGE,
                 "rank %d sent %zu bytes with tag %d, which the buffer cannot hold; the message is "
                 "still there",
-                letter->source, letter->length, letter->tag);
+                letter_peer_rank(letter), letter->length, letter->tag);
   return RONDO_OK;
 }
 

@@ -2,14 +2,14 @@
  * time, so a communicator keeps its last short call of each collective, as it was when ready to
  * run.
  *
- * Invariant: a precedent depends on nothing but its arguments and its epoch. */
+ * Invariant: a precedent depends on nothing but its arguments and the cabling. A new view releases
+ * them all. */
 #include "comm/request.h"
 
 enum { SHORT_CALL_COUNT = 1 << 16, COLLECTIVES = RONDO_BARRIER + 1 };
 
 struct precedent {
   struct arguments arguments;
-  uint32_t epoch;
   struct collective collective; /* it holds its routine, unless there is no precedent */
 };
 
@@ -28,7 +28,7 @@ bool precedent_follow(rondo_request *request, const struct arguments *arguments)
   if (!may_repeat(arguments))
     return false;
   const struct precedent *p = &request->comm->precedents[arguments->collective];
-  if (!p->collective.routine || p->epoch != request->epoch || !are_alike(&p->arguments, arguments))
+  if (!p->collective.routine || !are_alike(&p->arguments, arguments))
     return false;
   request->collective = p->collective;
   routine_hold(p->collective.routine);
@@ -40,7 +40,7 @@ void precedent_set(const rondo_request *request, const struct arguments *argumen
     return;
   struct precedent *p = &request->comm->precedents[arguments->collective];
   collective_release(&p->collective);
-  *p = (struct precedent){*arguments, request->epoch, request->collective};
+  *p = (struct precedent){*arguments, request->collective};
   routine_hold(p->collective.routine);
 }
 

@@ -1,7 +1,7 @@
 /* rondo_recover, rondo_grow, and a newcomer's side of that.
  *
  * All three end alike. After a view that takes cables back, the ranks meet in a barrier, so that
- * none sends by way of a rank that does not have its new links yet. In a growth, the barrier also
+ * no newcomer sends to a rank that does not know of it yet. In a growth, the barrier also
  * tells whether more are waiting, as one is whose only neighbours have just been let in. Further
  * views follow until none is, and the program gets one report for them all. */
 #include "base/float_mode.h"
@@ -137,7 +137,7 @@ static rondo_status check_call(rondo_comm *comm, const char *call, rondo_recover
   NEED(comm);
   if (report)
     TRY(sized_write(report, &(rondo_recovery){0}, sizeof *report, "rondo_recovery"));
-  TRY(comm_require_monitor(comm, call));
+  TRY(comm_require_membership(comm, call));
   return open_chronicle(comm);
 }
 

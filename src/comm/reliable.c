@@ -13,7 +13,7 @@ static rondo_status check_call(rondo_comm *comm, const char *call, const void *b
     return FAIL(RONDO_INVALID, "%s: the %s is NULL", call, comm ? "buffer" : "communicator");
   if (rank < 0 || rank >= rondo_size(comm))
     return FAIL(RONDO_INVALID, "%s: there is no rank %d among %d", call, rank, rondo_size(comm));
-  TRY(comm_require_monitor(comm, call));
+  TRY(comm_require_membership(comm, call));
   return monitor_check(comm->node->monitor) == RONDO_EXCLUDED ? RONDO_EXCLUDED : RONDO_OK;
 }
 
@@ -135,8 +135,7 @@ static rondo_status await_message(rondo_comm *comm, struct origin origin,
     status = lost_peer(control, origin.first);
   if (status == RONDO_OK && (*message)->lost) {
     broadcast_take(&control->broadcast, origin.first);
-    status = FAIL(RONDO_PEER_FAILED,
-                  "rank %d's broadcast was still on its way when the job took a cable back",
+    status = FAIL(RONDO_PEER_FAILED, "rank %d's broadcast was still on its way at a recovery",
                   origin.first);
   }
   return unlock_with(comm, status);

@@ -16,7 +16,7 @@ rondo_status request_new(rondo_comm *comm, rondo_request **request) {
     r->next = comm->requests;
     comm->requests = r;
   }
-  r->epoch = comm->node->epoch;
+  r->generation = comm->node->generation;
   *request = r;
   return RONDO_OK;
 }
@@ -43,7 +43,7 @@ static bool has_run_its_course(const rondo_request *r) {
 /* The node has let go of it. */
 static bool is_abandoned(const rondo_request *r) {
   const struct node *node = r->comm->node;
-  return node->is_halted || node->is_closed || node->epoch != r->epoch;
+  return node->is_halted || node->is_closed || node->generation != r->generation;
 }
 
 static bool has_ended(const rondo_request *r) { return has_run_its_course(r) || is_abandoned(r); }
@@ -53,7 +53,7 @@ static bool is_hopeless(const rondo_request *r, bool waits) {
 }
 
 static rondo_status status_of(rondo_request *r) {
-  if (!has_run_its_course(r) && r->comm->node->epoch != r->epoch)
+  if (!has_run_its_course(r) && r->comm->node->generation != r->generation)
     return FAIL(RONDO_PEER_FAILED, "the request was still unfinished at a recovery");
   if (!has_run_its_course(r) && is_abandoned(r))
     return node_check(r->comm->node);

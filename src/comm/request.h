@@ -51,7 +51,7 @@ struct rondo_request {
   struct task task; /* first, so that it leads to the request */
   rondo_comm *comm;
   rondo_request *next, *next_spare;
-  uint32_t epoch;
+  uint32_t generation;
   bool is_letter;
   union {
     struct collective collective;

@@ -51,7 +51,7 @@ static struct phrase describe(const struct signature *s) {
 }
 
 static const char *first_difference(const struct signature *a, const struct signature *b) {
-  if (a->version != b->version || a->epoch != b->epoch || a->sequence != b->sequence)
+  if (a->version != b->version || a->generation != b->generation || a->sequence != b->sequence)
     return "the calls before this one";
   if (a->call != b->call)
     return "the collective";

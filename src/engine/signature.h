@@ -24,7 +24,7 @@ enum {
 
 struct signature {
   uint8_t version, call, type, op;
-  uint16_t root, epoch; /* the epoch and the sequence number wrap round */
+  uint16_t root, generation; /* the generation and the sequence number wrap round */
   uint32_t sequence;
   uint32_t detail; /* a hash of uneven counts, or an operation's record size */
   uint64_t count;

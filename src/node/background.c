@@ -89,12 +89,12 @@ void background_stop(struct node *node) {
   struct background *b = &node->background;
   if (b->is_running) {
     lock_take(&node->lock);
+    b->is_running = false;
     b->must_stop = true;
     bell_ring(b->bell);
     lock_release(&node->lock);
     thread_join(b->thread);
   }
-  b->is_running = false;
   descriptor_close(&b->bell);
 }
 

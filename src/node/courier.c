@@ -50,14 +50,13 @@ void courier_close_port(struct courier *courier, int index) {
   if (port->arriving)
     parcel_recycle(&courier->relay.store, port->arriving);
   *port = (struct courier_port){.staging = port->staging};
-  outbox_close(&courier->relay.outboxes[index], &courier->relay.store);
+  outbox_clear(&courier->relay.outboxes[index], &courier->relay.store);
 }
 
 void courier_replace_port(struct courier *courier, int index, struct link *link) {
-  courier_close_port(courier, index);
+  if (courier->ports[index].link) /* or else parcels may be waiting for the new link */
+    courier_close_port(courier, index);
   courier->ports[index].link = link;
-  if (link)
-    outbox_init(&courier->relay.outboxes[index]);
 }
 
 void courier_free(struct courier *courier) {

@@ -12,12 +12,13 @@ struct monitor {
   struct pool pool;
   pthread_t thread;
   bool running;
-  int wake_bell, failure_bell, answer_bell;
+  int wake_bell, failure_bell, answer_bell, leavers_bell;
   struct pollfd *fds; /* each port's control connection, the wake bell, each port's pulses, and
                        * then the porter's */
   atomic_bool failed;
   atomic_bool answered;
   atomic_bool has_offer;
+  _Atomic uint64_t leavers_collectives; /* the fewest that any had started */
   monitor_waiter *waiter;
   void *waiter_context;
 
@@ -28,7 +29,7 @@ struct monitor {
   struct cable_watch *watches;
   struct porter porter;
   int attached;
-  uint64_t callers_epoch;
+  uint64_t callers_generation;
   monitor_condition *awaited; /* or NULL */
   const void *awaited_context;
 };
@@ -38,7 +39,22 @@ static int port_count(const struct monitor *m) { return m->control.mesh.degree; 
 static bool has_failed(const struct monitor *m) {
   const struct control *control = &m->control;
   return control->liveness.alarm.status != RONDO_OK || control->membership.excluded ||
-         control->membership.epoch != m->callers_epoch;
+         control->membership.view.generation != m->callers_generation;
+}
+
+/* The one that had started the fewest collectives, or -1. */
+static int earliest_leaver(const struct control *control, uint64_t *collectives) {
+  int earliest = -1;
+  *collectives = UINT64_MAX;
+  for (int rank = 0; control->liveness.has_leavers && rank < control->mesh.topology->nodes;
+       rank++) {
+    const struct goodbye *goodbye = control_leaver(control, rank);
+    if (goodbye && goodbye->collectives < *collectives) {
+      *collectives = goodbye->collectives;
+      earliest = rank;
+    }
+  }
+  return earliest;
 }
 
 /* Sends first, because a caller who hears of a failure may exit at once. */
@@ -46,6 +62,10 @@ static void publish(struct monitor *m) {
   for (int port = 0; port < port_count(m); port++)
     control_socket_write(&m->sockets[port], &m->control);
   m->has_offer = admission_has_offer(&m->control.admission);
+  uint64_t collectives;
+  earliest_leaver(&m->control, &collectives);
+  if (atomic_exchange(&m->leavers_collectives, collectives) > collectives)
+    bell_ring(m->leavers_bell);
   bool failed = has_failed(m);
   bool had_failed = atomic_exchange(&m->failed, failed);
   if (failed && !had_failed)
@@ -156,6 +176,8 @@ rondo_status monitor_start(const rondo_topology *topology, int rank, double time
                         .wake_bell = -1,
                         .failure_bell = -1,
                         .answer_bell = -1,
+                        .leavers_bell = -1,
+                        .leavers_collectives = UINT64_MAX,
                         .fds = fds,
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .sockets = sockets,
@@ -165,6 +187,7 @@ rondo_status monitor_start(const rondo_topology *topology, int rank, double time
   TRY(bell_open(&m->wake_bell));
   TRY(bell_open(&m->failure_bell));
   TRY(bell_open(&m->answer_bell));
+  TRY(bell_open(&m->leavers_bell));
   if (ports == 0 || timeout == 0)
     return RONDO_OK;
   TRY(thread_start(&m->thread, "rondo-monitor", watch, m));
@@ -268,7 +291,7 @@ static rondo_status describe_failure(const struct monitor *m) {
   if (control->membership.excluded)
     return FAIL(RONDO_EXCLUDED, "rank %d is cut off from the majority of the job's %d ranks",
                 control->mesh.rank, control->membership.roll.size);
-  if (control->membership.epoch != m->callers_epoch)
+  if (control->membership.view.generation != m->callers_generation)
     return FAIL(RONDO_PEER_FAILED, "the other ranks have recovered; call rondo_recover again");
   return FAIL(control->liveness.alarm.status, "%s", control->liveness.alarm.text);
 }
@@ -286,8 +309,21 @@ rondo_status monitor_check(struct monitor *monitor) {
   return status;
 }
 
+static void add_leavers_reason(const struct control *control) {
+  for (int rank = 0; rank < control->mesh.topology->nodes; rank++) {
+    const struct goodbye *goodbye = control_leaver(control, rank);
+    if (goodbye && goodbye->reason) {
+      error_set("%s; rank %d ended with %s", rondo_last_error(), rank, goodbye->reason);
+      return;
+    }
+  }
+}
+
 rondo_status monitor_fail(struct monitor *monitor, rondo_status status) {
-  liveness_raise(&monitor_lock(monitor)->liveness, status, rondo_last_error());
+  struct control *control = monitor_lock(monitor);
+  if (status == RONDO_PEER_FAILED)
+    add_leavers_reason(control);
+  liveness_raise(&control->liveness, status, rondo_last_error());
   monitor_unlock(monitor);
   return monitor_check(monitor);
 }
@@ -295,13 +331,40 @@ rondo_status monitor_fail(struct monitor *monitor, rondo_status status) {
 int monitor_failure_bell(const struct monitor *monitor) { return monitor->failure_bell; }
 
 void monitor_enter_epoch(struct monitor *monitor) {
-  monitor->callers_epoch = monitor->control.membership.epoch;
+  monitor->callers_generation = monitor->control.membership.view.generation;
   control_enter_epoch(&monitor->control);
 }
 
-void monitor_say_goodbye(struct monitor *monitor) {
-  control_say_goodbye(monitor_lock(monitor));
+/* ---- Leaving ---- */
+
+void monitor_say_goodbye(struct monitor *monitor, uint64_t collectives, const char *reason) {
+  control_say_goodbye(monitor_lock(monitor), collectives, reason);
   monitor_unlock(monitor);
+}
+
+void monitor_check_leavers(struct monitor *monitor, uint64_t collectives) {
+  if (collectives <= atomic_load_explicit(&monitor->leavers_collectives, memory_order_acquire))
+    return;
+  const struct control *control = monitor_lock(monitor);
+  error_set("rank %d called a collective, but rank %d has ended or called rondo_finalize",
+            control->mesh.rank, earliest_leaver(control, &collectives));
+  monitor_unlock(monitor);
+  monitor_fail(monitor, RONDO_PEER_FAILED);
+}
+
+int monitor_leavers_bell(const struct monitor *monitor) { return monitor->leavers_bell; }
+
+static bool all_have_left(struct control *control, const void *monitor) {
+  return has_failed(monitor) || control_all_are_leaving(control);
+}
+
+rondo_status monitor_await_leavers(struct monitor *monitor) {
+  if (!monitor->running) /* a guest's ranks then know nothing of each other */
+    return RONDO_OK;
+  monitor_lock(monitor);
+  rondo_status status = monitor_await(monitor, all_have_left, monitor);
+  monitor_unlock(monitor);
+  return status;
 }
 
 static bool may_stop(struct control *control, __attribute__((unused)) const void *context) {
@@ -333,5 +396,6 @@ void monitor_stop(struct monitor *monitor) {
   descriptor_close(&monitor->wake_bell);
   descriptor_close(&monitor->failure_bell);
   descriptor_close(&monitor->answer_bell);
+  descriptor_close(&monitor->leavers_bell);
   pool_free(&monitor->pool);
 }

@@ -72,8 +72,18 @@ struct porter *monitor_porter(struct monitor *monitor);
 /* With the lock held: the caller has caught up with the latest epoch. */
 void monitor_enter_epoch(struct monitor *monitor);
 
-/* Tells all ranks that this one will send nothing more. */
-void monitor_say_goodbye(struct monitor *monitor);
+/* Tells all ranks that this one leaves, having started this many collectives in the epoch. The
+ * reason is NULL unless its program has failed. */
+void monitor_say_goodbye(struct monitor *monitor, uint64_t collectives, const char *reason);
+
+/* Fails the epoch if a rank has left without starting this many collectives. Cheap. */
+void monitor_check_leavers(struct monitor *monitor, uint64_t collectives);
+
+/* It rings when that may have a new answer. Whoever then asks silences it. */
+int monitor_leavers_bell(const struct monitor *monitor);
+
+/* Waits until all ranks have left, or the epoch has failed. */
+rondo_status monitor_await_leavers(struct monitor *monitor);
 
 /* Waits until no other rank needs this one. Unless `all_are_leaving`, the epoch fails. */
 void monitor_leave(struct monitor *monitor, bool all_are_leaving);

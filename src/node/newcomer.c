@@ -27,12 +27,16 @@ static rondo_status explain(const struct job *job, const struct control *control
               *obstacle->text ? obstacle->text : "its neighbours are waiting to rejoin too");
 }
 
-/* Brings the node to the end of the epoch before its first. */
-static void skip_to(struct node *node, uint64_t epoch) {
+/* Brings the node to where the members were before the growth that lets it in. */
+static void catch_up(struct node *node, const struct membership *first) {
   node_enter(node);
-  node->epoch = (uint32_t)epoch - 1;
-  node->is_halted = false;
-  node_halt(node);
+  node->epoch = (uint32_t)first->epoch - 1;
+  node->generation = (uint32_t)first->view.generation;
+  node->is_halted = false; /* the view had passed for a failure */
+  relay_end_generation(&node->courier.relay, (uint16_t)node->generation);
+  monitor_lock(node->monitor);
+  monitor_enter_epoch(node->monitor);
+  monitor_unlock(node->monitor);
   node_leave(node);
 }
 
@@ -50,6 +54,6 @@ rondo_status node_await_admission(struct node *node, const struct membership **f
   *first = &control->membership;
   monitor_unlock(node->monitor);
   if (status == RONDO_OK)
-    skip_to(node, (*first)->epoch);
+    catch_up(node, *first);
   return status;
 }

@@ -6,6 +6,7 @@
 #include "link/tcp.h"
 #include "node/porter.h"
 #include "node/progress.h"
+#include "protocol/control/membership.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -132,6 +133,25 @@ rondo_status node_start_thread(struct node *node, bool runs_tasks) {
   return status == RONDO_OK ? RONDO_OK : monitor_fail(node->monitor, status);
 }
 
+static bool has_waits(const struct node *node) {
+  const struct client *client = LIST_FIRST(&node->clients);
+  while (client && client->waits == 0)
+    client = LIST_NEXT(client, entry);
+  return client;
+}
+
+static void let_waits_end(struct node *node) {
+  callers_wake_finished(node);
+  lock_release(&node->lock);
+  poll_for(NULL, 0, BLIND_NAP_SECONDS);
+  lock_take(&node->lock);
+}
+
+void node_await_callers(struct node *node, const struct client *client) {
+  while (client->waits > 0)
+    let_waits_end(node);
+}
+
 void node_close(struct node *node) {
   if (node->is_closed)
     return;
@@ -139,6 +159,8 @@ void node_close(struct node *node) {
   siblings_remove(node);
   node_enter(node);
   node->is_closed = true;
+  while (has_waits(node))
+    let_waits_end(node);
   node->task_count = 0;
   monitor_stop(node->monitor);
   node->monitor = NULL;
@@ -178,13 +200,18 @@ void node_remove_client(struct node *node, struct client *client) {
   node->client_count--;
 }
 
+void node_leave_client(struct node *node, struct client *client) {
+  endpoint_leave(&node->courier.relay, &client->endpoint);
+  if (client->is_group && STAILQ_EMPTY(&client->tasks))
+    endpoint_close(&node->courier.relay, &client->endpoint);
+}
+
 void node_halt(struct node *node) {
   if (node->is_halted)
     return;
   node->is_halted = true;
-  node->halts++;
   node->task_count = 0;
-  relay_end_epoch(&node->courier.relay, (uint16_t)(node->epoch + 1));
+  relay_end_generation(&node->courier.relay, (uint16_t)(node->generation + 1));
   struct client *client;
   LIST_FOREACH(client, &node->clients, entry) {
     STAILQ_INIT(&client->tasks);
@@ -206,6 +233,8 @@ rondo_status node_check(struct node *node) {
 }
 
 rondo_status node_fail(struct node *node, rondo_status status) {
+  if (node->is_closed)
+    return node_check(node);
   struct pollfd bell = {monitor_failure_bell(node->monitor), POLLIN, 0};
   if (status == RONDO_PEER_FAILED)
     poll_for(&bell, 1, REASON_DELAY);
@@ -226,18 +255,23 @@ struct link *node_reopen_port(struct node *node, int port, uint64_t incarnation)
   return bundle.data;
 }
 
-void node_enter_epoch(struct node *node, uint32_t epoch, const bool *is_cut) {
-  assert(node->is_halted && epoch == node->epoch + 1);
+void node_enter_epoch(struct node *node, const struct membership *next) {
+  assert((node->is_halted || next->view.is_growth) && next->epoch == node->epoch + 1);
   const rondo_topology *t = node->job.topology;
-  memcpy(node->is_cut, is_cut, t->cables * sizeof *is_cut);
+  memcpy(node->is_cut, next->roll.is_cut, t->cables * sizeof *node->is_cut);
   for (int port = 0; port < node->courier.port_count; port++)
-    if (is_cut[arc_cable(port_arc(t, node->job.rank, port))])
+    if (node->is_cut[arc_cable(port_arc(t, node->job.rank, port))])
       courier_close_port(&node->courier, port);
   monitor_lock(node->monitor);
   monitor_enter_epoch(node->monitor);
   monitor_unlock(node->monitor);
-  node->epoch = epoch;
-  node->is_halted = false;
+  node->epoch = (uint32_t)next->epoch;
+  node->generation = (uint32_t)next->view.generation;
+  node->collectives = 0;
+  if (next->view.is_growth)
+    relay_note_growth(&node->courier.relay);
+  else
+    node->is_halted = false;
   node->failure_returned = false;
   background_rouse(node);
 }

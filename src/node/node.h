@@ -27,7 +27,8 @@ struct client {
   bool is_group; /* so its links are circuits */
   STAILQ_HEAD(, task) tasks;
   struct endpoint endpoint;
-  int bell; /* rung when a task or a letter may have ended; or -1 */
+  int waits; /* that threads are in, for its calls */
+  int bell;  /* rung when a task or a letter may have ended; or -1 */
   LIST_ENTRY(client) entry;
 };
 
@@ -77,11 +78,14 @@ struct node {
   struct callers callers;
 
   uint32_t epoch;
-  bool is_halted;  /* the epoch has failed, and its tasks and letters are forgotten */
-  bool is_leaving; /* so links may close */
-  bool is_closed;  /* all but its memory is gone */
+  uint32_t generation;  /* a recovery begins the next, but a growth does not */
+  uint64_t collectives; /* that the job has started in this epoch, before it left */
+  bool is_halted;       /* the generation has failed, and its tasks and letters are forgotten */
+  bool has_left, program_has_failed;
+  bool is_finalizing; /* all ranks have left, so links may close */
+  bool is_closed;     /* all but its memory is gone, or goes once no thread waits */
   bool failure_returned;
-  unsigned halts, aborts; /* so far */
+  unsigned aborts; /* so far; leaving counts as one */
   rondo_interrupt_function *interrupt;
   void *interrupt_context;
   LIST_HEAD(, registration) registrations; /* of the program's memory */
@@ -108,7 +112,8 @@ rondo_status node_start_thread(struct node *node, bool runs_tasks);
 struct membership;
 rondo_status node_await_admission(struct node *node, const struct membership **first);
 
-/* Stops the threads and closes all but the data links, however far the node got. */
+/* Ends the waits of other threads, stops the node's own, and closes all but the data links, however
+ * far the node got. */
 void node_close(struct node *node);
 void node_free(struct node *node);
 
@@ -121,6 +126,12 @@ void node_leave(struct node *node);
 /* The client's endpoint is ready to open. */
 void node_add_client(struct node *node, struct client *client);
 void node_remove_client(struct node *node, struct client *client);
+
+/* Ends the client's letters at once, and closes its circuits when its tasks have ended. */
+void node_leave_client(struct node *node, struct client *client);
+
+/* Lets go of the lock until no thread waits for a client that has left. */
+void node_await_callers(struct node *node, const struct client *client);
 
 static inline void node_add_task(struct node *node, struct client *client, struct task *task) {
   STAILQ_INSERT_TAIL(&client->tasks, task, entry);
@@ -141,7 +152,7 @@ void node_halt(struct node *node);
  * NULL if it has been lost again. */
 struct link *node_reopen_port(struct node *node, int port, uint64_t incarnation);
 
-/* After that. `is_cut` is by cable. */
-void node_enter_epoch(struct node *node, uint32_t epoch, const bool *is_cut);
+/* After that. */
+void node_enter_epoch(struct node *node, const struct membership *next);
 
 #endif

@@ -14,15 +14,16 @@ static struct client *next_busy(struct client *client) {
   for (struct client * (client) = next_busy(LIST_FIRST(&(node)->clients)); (client); \
        (client) = next_busy(LIST_NEXT(client, entry)))
 
-enum { FAILURE_BELL, FIRST_BELL, SECOND_BELL, BELLS };
+enum { FAILURE_BELL, LEAVERS_BELL, FIRST_BELL, SECOND_BELL };
 
 /* Only the member at its other end closes a circuit. */
 static rondo_status explain_failure(const struct client *client, rondo_status status) {
   for (int i = 0; client->is_group && i < client->engine.port_count; i++)
     if (client->engine.ports[i].link->broken)
-      return FAIL(RONDO_PEER_FAILED,
-                  "rank %d of a group has finalized it, but its rank %d makes another call",
-                  client->engine.ports[i].peer, client->engine.rank);
+      return FAIL(
+          RONDO_PEER_FAILED,
+          "rank %d of a group has ended or finalized it, but its rank %d makes another call",
+          client->engine.ports[i].peer, client->engine.rank);
   return status;
 }
 
@@ -38,6 +39,8 @@ bool progress_advance_client(struct node *node, struct client *client) {
     STAILQ_REMOVE_HEAD(&client->tasks, entry);
     node->task_count--;
     client->endpoint.has_news = true;
+    if (client->endpoint.has_left)
+      node_leave_client(node, client);
   }
   return moved || task->is_done;
 }
@@ -48,14 +51,17 @@ static void report_broken_channels(struct node *node) {
     const struct courier_port *port = &node->courier.ports[index];
     if (port->broke_at == 0 || clock_now() < port->broke_at + REASON_DELAY)
       continue;
-    if (!node->is_leaving)
+    if (!node->is_finalizing)
       monitor_lose_port(node->monitor, index, node->incarnations[index], port->is_garbled);
     courier_close_port(&node->courier, index);
   }
 }
 
 static void halt_if_failed(struct node *node) {
-  if (!node->is_halted && monitor_has_failed(node->monitor))
+  if (node->is_halted)
+    return;
+  monitor_check_leavers(node->monitor, node->collectives);
+  if (monitor_has_failed(node->monitor))
     node_halt(node);
 }
 
@@ -116,11 +122,12 @@ static bool has_broken_channel(const struct courier *courier) {
 void progress_sleep(struct node *node, struct duties duties, struct pollfd *fds, const int bells[2],
                     double seconds) {
   struct engine *engine = duties.tasks ? busy_job_engine(node) : NULL;
-  struct pollfd *relay_fds = fds + BELLS;
+  struct pollfd *relay_fds = fds + SLEEP_BELLS;
   struct pollfd *engine_fds = relay_fds + (duties.relay ? node->courier.port_count : 0);
   size_t count = engine_fds + (engine ? engine->port_count : 0) - fds;
   fds[FAILURE_BELL] =
       (struct pollfd){node->is_halted ? -1 : monitor_failure_bell(node->monitor), POLLIN, 0};
+  fds[LEAVERS_BELL] = (struct pollfd){engine ? monitor_leavers_bell(node->monitor) : -1, POLLIN, 0};
   fds[FIRST_BELL] = (struct pollfd){bells[0], POLLIN, 0};
   fds[SECOND_BELL] = (struct pollfd){bells[1], POLLIN, 0};
   if (duties.relay)
@@ -130,17 +137,19 @@ void progress_sleep(struct node *node, struct duties duties, struct pollfd *fds,
   if (engine)
     engine_watch(engine, engine_fds, &seconds);
 
-  unsigned halts = node->halts;
+  uint32_t epoch = node->epoch;
   lock_release(&node->lock);
   poll_for(fds, count, seconds);
   if (fds[FIRST_BELL].revents)
     bell_silence(bells[0]);
+  if (fds[LEAVERS_BELL].revents)
+    bell_silence(fds[LEAVERS_BELL].fd);
   lock_take(&node->lock);
 
   halt_if_failed(node); /* or the failure bell would wake a follower again and again */
   if (duties.relay)
     courier_notice(&node->courier, relay_fds);
-  if (engine && node->halts == halts) /* or a recovery may have replaced its ports */
+  if (engine && !node->is_halted && node->epoch == epoch) /* or its ports may be replaced */
     engine_notice(engine, engine_fds);
 }
 

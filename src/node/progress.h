@@ -31,11 +31,13 @@ bool progress_poll(struct node *node, struct duties duties);
 /* Before a sleep: lets signatures go that waited for data. Returns whether that may be new work. */
 bool progress_go_idle(struct node *node);
 
+enum { SLEEP_BELLS = 4 };
+
 /* Sleeps without the lock, until a link can go on, the epoch fails, a bell rings or the time is up.
  * Only the first bell is silenced; the second may be -1. */
 void progress_sleep(struct node *node, struct duties duties, struct pollfd *fds, const int bells[2],
                     double seconds);
-static inline size_t sleep_most_fds(int ports) { return 2 * ports + 3; }
+static inline size_t sleep_most_fds(int ports) { return 2 * ports + SLEEP_BELLS; }
 
 /* Rings the bells of the clients that have news, and wakes the callers whose waits are over. */
 void progress_announce(struct node *node);

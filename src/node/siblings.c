@@ -9,7 +9,18 @@ static struct lock lock = LOCK_INITIALIZER;
 static LIST_HEAD(, node) nodes;
 static atomic_int node_count;
 
+/* A child of fork has none of its parent's nodes. */
+static void forget_all(void) {
+  lock = (struct lock)LOCK_INITIALIZER;
+  LIST_INIT(&nodes);
+  node_count = 0;
+}
+
+static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_all); }
+
 void siblings_add(struct node *node) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, watch_forks);
   lock_take(&lock);
   LIST_INSERT_HEAD(&nodes, node, entry);
   node_count++;

@@ -15,7 +15,6 @@
 #include "base/util.h"
 #include "node/progress.h"
 
-#include <assert.h>
 #include <math.h>
 
 #define INTERRUPT_EVERY 0.05
@@ -35,7 +34,8 @@ struct waiter {
 static bool is_over(const struct waiter *w) { return w->wait->is_over(w->wait->subject); }
 
 static bool is_cut_short(const struct waiter *w) {
-  return w->wait->answer_bell ? w->node->aborts != w->aborts : w->node->is_halted;
+  const struct node *node = w->node;
+  return node->is_closed || (w->wait->answer_bell ? node->aborts != w->aborts : node->is_halted);
 }
 
 static void wake(struct waiter *w) {
@@ -141,7 +141,7 @@ static void sleep_for_news(struct waiter *w, struct pollfd *fds) {
 
 static void follow(struct waiter *w) {
   struct node *node = w->node;
-  struct pollfd bells[3];
+  struct pollfd bells[SLEEP_BELLS];
   wake(node->callers.driver); /* this thread may have started something */
   background_hand_over(node);
   w->duties = (struct duties){0};
@@ -205,17 +205,17 @@ static void step_down(struct waiter *w) {
 
 static rondo_status reason_for_stopping(const struct waiter *w) {
   if (w->wait->answer_bell)
-    return FAIL(RONDO_ABORTED, "rank %d called rondo_abort", w->node->job.rank);
+    return FAIL(RONDO_ABORTED, "rank %d called rondo_abort or rondo_leave", w->node->job.rank);
   return node_check(w->node);
 }
 
 static rondo_status wait_until_over(struct waiter *w) {
   struct node *node = w->node;
-  uint32_t epoch = node->epoch;
+  uint32_t generation = node->generation;
   for (bool has_tried = false; !is_over(w); has_tried = true) {
     if (is_cut_short(w))
       return reason_for_stopping(w);
-    if (node->epoch != epoch)
+    if (node->generation != generation)
       return FAIL(RONDO_PEER_FAILED, "the call was still waiting at a recovery");
     if (has_tried)
       TRY(check_clock(w));
@@ -229,7 +229,8 @@ static rondo_status wait_until_over(struct waiter *w) {
 
 rondo_status node_wait(struct node *node, const struct wait *wait) {
   DEFAULT_FLOAT_MODE(); /* whatever the call, it may run a request's reductions */
-  assert(!node->is_closed);
+  if (node->is_closed)
+    return node_check(node);
   struct waiter w = {node, wait, .aborts = node->aborts, .spins = !wait->has_spun,
                      .is_woken = true};
   rondo_status status = wait_until_over(&w);

@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -34,27 +35,15 @@ int poll_for(struct pollfd *fds, size_t count, double seconds) {
   return MAX(ready, 0);
 }
 
-/* If the host program has closed a standard stream, what it prints must not land in a link. */
-static int above_standard(int fd) {
-  if (fd < 0 || fd > STDERR_FILENO)
-    return fd;
-  int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  descriptor_close(&fd);
-  return moved;
-}
-
-size_t descriptor_limit(void) {
-  struct rlimit limit;
-  return getrlimit(RLIMIT_NOFILE, &limit) ? SIZE_MAX : limit.rlim_cur;
-}
-
 rondo_status bell_open(int *bell) {
-  *bell = above_standard(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  *bell = descriptor_above_standard(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   return *bell < 0 ? FAIL(RONDO_SYSTEM_ERROR, "cannot open a descriptor: %m") : RONDO_OK;
 }
 
 void bell_ring(int bell) { eventfd_write(bell, 1); }
 void bell_silence(int bell) { eventfd_read(bell, &(eventfd_t){0}); }
+
+static atomic_int own_threads;
 
 rondo_status thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *data) {
   sigset_t all, before;
@@ -64,11 +53,22 @@ rondo_status thread_start(pthread_t *thread, const char *name, void *(*run)(void
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   if (error)
     return FAIL(RONDO_SYSTEM_ERROR, "cannot start a thread: %s", strerror(error));
+  own_threads++;
   pthread_setname_np(*thread, name);
   return RONDO_OK;
 }
 
-void thread_join(pthread_t thread) { pthread_join(thread, NULL); }
+void thread_join(pthread_t thread) {
+  own_threads--;
+  pthread_join(thread, NULL);
+}
+
+/* The folder has a link for each thread, and the two of every folder. */
+bool program_has_one_thread(void) {
+  struct stat threads;
+  return stat("/proc/self/task", &threads) == 0 && (int)threads.st_nlink - 2 <= own_threads + 1;
+}
+
 void thread_yield(void) { sched_yield(); }
 
 const void *thread_identity(void) {
@@ -80,26 +80,6 @@ long thread_preemptions(void) {
   struct rusage usage = {0};
   getrusage(RUSAGE_THREAD, &usage);
   return usage.ru_nivcsw;
-}
-
-int socket_open(int family) {
-  return above_standard(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-}
-
-int socket_open_datagram(int family) {
-  return above_standard(socket(family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-}
-
-int socket_accept(int listener) {
-  return above_standard(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
-}
-
-void descriptor_close(int *fd) {
-  int error = errno;
-  if (*fd >= 0)
-    close(*fd);
-  *fd = -1;
-  errno = error;
 }
 
 static struct ucred peer_of(int fd) {
@@ -180,11 +160,11 @@ int descriptor_receive(int socket) {
     memcpy(&fd, carrier.control + CMSG_LEN(0), sizeof fd);
   else if (got >= 0)
     errno = carrier.message.msg_flags & MSG_CTRUNC ? EMFILE : EPIPE;
-  return above_standard(fd);
+  return descriptor_above_standard(fd);
 }
 
 int memory_create(size_t bytes) {
-  int fd = above_standard(memfd_create("rondo", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  int fd = descriptor_above_standard(memfd_create("rondo", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (fd >= 0 && (fchmod(fd, 0) || ftruncate(fd, (off_t)bytes) ||
                   fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)))
     descriptor_close(&fd);

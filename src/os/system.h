@@ -3,6 +3,7 @@
 #define RONDO_OS_SYSTEM_H
 
 #include "base/error.h"
+#include "os/descriptors.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -25,22 +26,14 @@ rondo_status thread_start(pthread_t *thread, const char *name, void *(*run)(void
 void thread_join(pthread_t thread);
 void thread_yield(void);
 
+/* Whether the process has only one thread beside those of thread_start. */
+bool program_has_one_thread(void);
+
 /* Differs between any two threads that are alive. */
 const void *thread_identity(void);
 
 /* How often this thread has lost its core, or yielded it, to another. */
 long thread_preemptions(void);
-
-/* Sockets that do not block and do not outlive exec. They return -1 and set errno on failure. */
-int socket_open(int family);
-int socket_open_datagram(int family);
-int socket_accept(int listener);
-
-/* The most descriptors that this process may have open, and may pass to one poll. */
-size_t descriptor_limit(void);
-
-/* Closes a descriptor unless it is -1, and makes it -1. */
-void descriptor_close(int *fd);
 
 /* Sockets by which processes of one user on one machine find each other. A name needs no file, and
  * is gone with its listener. The other end of each is checked to be this user's. */

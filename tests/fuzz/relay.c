@@ -6,7 +6,7 @@
 #include "protocol/relay/mail.h"
 
 enum { RANKS = 4, RANK = 1, ENDPOINTS = 2, LETTERS = 8, EVENT_BYTES = 8, LONG = 40 << 10 };
-enum event { SEND = PARCEL_KINDS, RECEIVE, WRITE, READ, CLOSE, END_EPOCH, EVENTS };
+enum event { SEND = PARCEL_KINDS, RECEIVE, WRITE, READ, CLOSE, RECOVER, GROW, EVENTS };
 
 struct rank {
   struct relay relay;
@@ -28,7 +28,8 @@ static void arrive(struct relay *relay, const uint8_t *field) {
   struct parcel_head head = {.kind = field[0] % EVENTS,
                              .relays = field[1] / 128,
                              .source = field[1] % 8,
-                             .epoch = relay->epoch,
+                             .generation = relay->generation,
+                             .routing = field[6] / 128,
                              .bytes = length_of(field[2]),
                              .label = (int8_t)field[3],
                              .target = field[4],
@@ -72,8 +73,10 @@ static void happen(struct rank *r, const uint8_t *field) {
     circuit_consume(&r->circuit, circuit_peek(&r->circuit).iov_len);
   else if (event == CLOSE)
     endpoint_close(&r->relay, &r->endpoints[1]);
-  else if (event == END_EPOCH)
-    relay_end_epoch(&r->relay, r->relay.epoch + 1);
+  else if (event == RECOVER)
+    relay_end_generation(&r->relay, r->relay.generation + 1);
+  else if (event == GROW)
+    relay_note_growth(&r->relay);
 }
 
 static void send_all(struct relay *relay) {

@@ -1,5 +1,5 @@
 # Every function that has a STAND_IN here replaces the real one, for this program alone.
-set(sources main.c fibers.c sockets.c)
+set(sources main.c fibers.c pipeline.c sockets.c)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS fibers.c sockets.c)
 add_executable(simulate-nodes ${sources})
 target_include_directories(simulate-nodes PRIVATE ..)

@@ -208,6 +208,9 @@ STAND_IN(int, pthread_setname_np, void) { return 0; }
 /* A fiber's place may later be another host's, whose nodes are no siblings of this one's. */
 STAND_IN(const void *, thread_identity, void) { return (const char *)current + current->host; }
 
+/* No script leaves a thread waiting for another's message to their own rank. */
+STAND_IN(bool, program_has_one_thread, void) { return true; }
+
 static bool is_unlocked(void *mutex) {
   bool was_unlocked = pthread_mutex_trylock(mutex) == 0;
   if (was_unlocked)

@@ -2,7 +2,10 @@
  * simulated threads, time and sockets. A seed fixes the cabling, the script, the weather, the
  * faults and the order of everything, so a run that fails can be repeated.
  *
- *   simulate-nodes FIRST_SEED COUNT [corruption|deafness] */
+ *   simulate-nodes FIRST_SEED COUNT [growth|corruption|deafness]
+ *
+ * With `growth`, the program is pipeline.c's, cables come back, and lost ranks rejoin. */
+#include "pipeline.h"
 #include "sockets.h"
 
 #include "base/util.h"
@@ -17,7 +20,7 @@
 #define FAILURE_TIMEOUT 2.0
 #define TIME_LIMIT 600.0
 
-enum { MOST_FAULTS = 3, MOST_EPOCHS = 32 };
+enum { MOST_FAULTS = 3, MOST_EPOCHS = 32, PIPELINE_ROUNDS = 12 };
 
 static const struct shape {
   const char *name;
@@ -49,6 +52,7 @@ struct rank {
 struct run {
   struct shape shape;
   struct script script;
+  bool grows;
   int aborts, faults;
   int losses; /* faults so far that are no hiccups */
   int joined;
@@ -62,6 +66,7 @@ struct run {
 static struct tally {
   uint64_t seed, digest;
   long recoveries, losses;
+  struct pipeline_totals growths;
 } * tally;
 
 static size_t draw(size_t bound) { return random_below(&world.chance, bound); }
@@ -83,7 +88,7 @@ static void strike(struct run *run, enum fault fault) {
     run->ranks[host].is_killed = true;
     sockets_sever(host);
   } else if (fault == CUT || fault == HICCUP_OF_CABLE) {
-    sockets_hold(host, other, fault == CUT && happens(0.5) ? INFINITY : until);
+    sockets_hold(host, other, fault == CUT && !run->grows && happens(0.5) ? INFINITY : until);
   } else {
     world.frozen_until[host] = MAX(world.frozen_until[host], until);
   }
@@ -94,6 +99,8 @@ static void *make_mischief(void *data) {
   fiber_wait(all_have_joined, run, INFINITY);
   for (int i = 0; i < run->faults; i++) {
     usleep(draw_size(&world.chance, 20000) + draw(4000 * run->shape.ranks));
+    if (run->grows && i > 0)
+      usleep(draw((size_t)(2e6 * FAILURE_TIMEOUT)));
     strike(run, (enum fault)draw(FAULT_KINDS));
   }
   return NULL;
@@ -134,10 +141,37 @@ static bool recover(struct rank *rank, rondo_comm *job, rondo_status failure) {
 }
 
 static rondo_status run_epoch(const struct rank *rank, rondo_comm *job) {
+  const struct run *run = rank->run;
+  if (run->grows)
+    return pipeline_run(job, rank->first_rank,
+                        (struct pipeline_script){run->script.seed, PIPELINE_ROUNDS,
+                                                 run->script.largest, FAILURE_TIMEOUT / 3,
+                                                 &tally->growths});
   struct script script = rank->run->script;
   script.seed = fingerprint(script.seed, rank->epoch);
   script.aborts = rank->epoch < (uint64_t)rank->run->aborts;
   return script_run(job, script);
+}
+
+static void take_part(struct rank *rank, rondo_comm *job) {
+  rondo_status status;
+  do
+    status = run_epoch(rank, job);
+  while (status != RONDO_OK && recover(rank, job, status));
+  rank->leaving = rondo_finalize(job);
+}
+
+/* The job may have ended, or lost its majority. */
+static void rejoin_if_lost(struct rank *rank, rondo_options options) {
+  options.rejoin = true;
+  options.connect_timeout = 2 * FAILURE_TIMEOUT;
+  while (rank->is_killed || rank->is_excluded) {
+    usleep(draw((size_t)(1e6 * FAILURE_TIMEOUT)));
+    rank->is_killed = rank->is_excluded = false;
+    rondo_comm *job;
+    if (rondo_init(&options, &job) == RONDO_OK)
+      take_part(rank, job);
+  }
 }
 
 static void *run_rank(void *data) {
@@ -156,11 +190,9 @@ static void *run_rank(void *data) {
   usleep(draw_size(&world.chance, 5000));
   EXPECT_OK(rondo_init(&options, &job));
   run->joined++;
-  rondo_status status;
-  do
-    status = run_epoch(rank, job);
-  while (status != RONDO_OK && recover(rank, job, status));
-  rank->leaving = rondo_finalize(job);
+  take_part(rank, job);
+  if (run->grows)
+    rejoin_if_lost(rank, options);
   EXPECT(run->losses > 0 || (rank->leaving == RONDO_OK && rank->epoch == (uint64_t)run->aborts),
          "rank %d ends badly in epoch %" PRIu64 ": %s", rank->first_rank, rank->epoch,
          rondo_last_error());
@@ -184,13 +216,13 @@ static void judge(const struct run *run) {
     EXPECT(r->is_victim || !r->is_excluded, "rank %d is excluded for no reason", r->first_rank);
 }
 
-static struct weather draw_weather(size_t largest, const char *planted) {
+static struct weather draw_weather(size_t largest, const char *mode) {
   struct weather weather = {.buffer_bytes = MAX(largest >> draw(6), 512)};
   weather.latency = happens(0.3) ? 0 : 1e-6 * (double)draw_size(&world.chance, 1000);
   weather.shortness = happens(0.5) ? 0 : random_unit(&world.chance) / 2;
   weather.stalling = happens(0.7) ? 0 : 0.02;
-  weather.corruption = strcmp(planted, "corruption") ? 0 : 0.1;
-  weather.deafness = strcmp(planted, "deafness") ? 0 : 0.01;
+  weather.corruption = strcmp(mode, "corruption") ? 0 : 0.1;
+  weather.deafness = strcmp(mode, "deafness") ? 0 : 0.01;
   return weather;
 }
 
@@ -201,7 +233,7 @@ static size_t draw_largest(void) {
   return happens(0.15) ? 128 << 10 : 4 << 10;
 }
 
-static void simulate(uint64_t seed, const char *planted) {
+static void simulate(uint64_t seed, const char *mode) {
   world = (struct world){.chance = {fingerprint(seed, 0)}, .now = 1, .time_limit = TIME_LIMIT};
   world.preemption = happens(0.3) ? 0 : random_unit(&world.chance) / 4;
   struct run run = {.shape = shapes[draw(COUNT_OF(shapes))]};
@@ -209,7 +241,15 @@ static void simulate(uint64_t seed, const char *planted) {
   run.script.largest = draw_largest();
   run.aborts = happens(0.2) ? 1 + (int)draw(2) : 0;
   run.faults = happens(0.5) ? 1 + (int)draw(MOST_FAULTS) : 0;
-  sockets_begin(draw_weather(run.script.largest, planted));
+  run.grows = !strcmp(mode, "growth");
+  if (run.grows) {
+    while (!run.shape.outlasts_a_loss)
+      run.shape = shapes[draw(COUNT_OF(shapes))];
+    run.script.largest = happens(0.2) ? 96 << 10 : 1 << 10;
+    run.aborts = 0;
+    run.faults = 1 + (int)draw(MOST_FAULTS);
+  }
+  sockets_begin(draw_weather(run.script.largest, mode));
   for (int host = 0; host < run.shape.ranks; host++) {
     run.ranks[host] = (struct rank){&run, .first_rank = host};
     fiber_start(host, run_rank, &run.ranks[host]);
@@ -224,7 +264,7 @@ static void simulate(uint64_t seed, const char *planted) {
 
 /* The runs are a child's, so that the seed is told however one of them ends. */
 int main(int argc, char **argv) {
-  EXPECT(argc >= 3, "usage: %s FIRST_SEED COUNT [corruption|deafness]", argv[0]);
+  EXPECT(argc >= 3, "usage: %s FIRST_SEED COUNT [growth|corruption|deafness]", argv[0]);
   uint64_t first = strtoull(argv[1], NULL, 10), count = strtoull(argv[2], NULL, 10);
   tally = mmap(NULL, sizeof *tally, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   EXPECT(tally != MAP_FAILED, "out of memory");
@@ -236,6 +276,10 @@ int main(int argc, char **argv) {
   }
   int status;
   EXPECT(wait(&status) > 0 && status == 0, "seed %" PRIu64 " fails", tally->seed);
+  if (tally->growths.messages > 0)
+    printf(
+        "%ld messages crossed %ld growths that took a rank back, and %ld that took only cables\n",
+        tally->growths.messages, tally->growths.ranks_back, tally->growths.cables_back);
   printf("%" PRIu64 " programs pass, with %ld losses and %ld recoveries; digest %016" PRIx64 "\n",
          count, tally->losses, tally->recoveries, tally->digest);
   return 0;

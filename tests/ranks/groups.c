@@ -1,10 +1,10 @@
 /* groups SCENE: checks what docs/groups.md says, on four ranks in a ring, and prints nothing if it
  * holds. Ranks that must wait for each other outside rondo do so by files. */
 #include "support/conformance.h"
+#include "support/events.h"
 #include "support/scarcity.h"
 #include "support/scenes.h"
 
-#include <fcntl.h>
 #include <malloc.h>
 #include <poll.h>
 #include <signal.h>
@@ -16,15 +16,6 @@ enum { LARGE = 3 << 20 };
 static rondo_comm *job;
 static int rank;
 static uint8_t out[LARGE], in[LARGE];
-
-static void announce(const char *event) {
-  EXPECT(!close(open(event, O_CREAT | O_WRONLY, 0600)), "cannot make %s", event);
-}
-
-static void sleep_until(const char *event) {
-  while (access(event, F_OK) != 0)
-    usleep(1000);
-}
 
 static void fill(int mark) {
   for (size_t i = 0; i < LARGE; i++)

@@ -1,5 +1,6 @@
 /* Makes checked calls, recovers from every failure, and grows after every step unless its argument
- * is "never". If it is excluded, it rejoins. It ends once any rank has had SIGUSR1.
+ * is "never". With "forks", it starts a worker in each epoch. If it is excluded, it rejoins. It
+ * ends once any rank has had SIGUSR1.
  *
  * It prints a line for each epoch: the number, the step, the ranks, the cables, how many ranks have
  * just joined, and the plan of a large allreduce. */
@@ -9,6 +10,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 
 enum { MOST_COUNT = 20000, MOST_RANKS = 64, STEPS_A_CYCLE = 8 };
 
@@ -92,7 +94,17 @@ static uint64_t announce(rondo_comm *comm) {
   return r.resume;
 }
 
-static rondo_status work(rondo_comm *comm, bool grows) {
+/* The pause lets the library begin to listen for a lost rank. */
+static void fork_worker(void) {
+  usleep(50000);
+  if (fork() == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    sleep(60);
+    _exit(0);
+  }
+}
+
+static rondo_status work(rondo_comm *comm, bool grows, bool forks) {
   rondo_recovery r = {.size = sizeof r};
   uint64_t step = announce(comm);
   EXPECT_OK(rondo_last_recovery(comm, &r));
@@ -104,6 +116,8 @@ static rondo_status work(rondo_comm *comm, bool grows) {
     if (status == RONDO_PEER_FAILED)
       status = rondo_recover(comm, &r);
     PASS_ON(status);
+    if (r.epoch != epoch && forks)
+      fork_worker();
     if (r.epoch != epoch)
       step = announce(comm);
     usleep(1000);
@@ -119,7 +133,7 @@ int main(int argc, char **argv) {
   for (;; options.rejoin = true) {
     rondo_comm *comm;
     EXPECT_OK(rondo_init(&options, &comm));
-    rondo_status status = work(comm, grows);
+    rondo_status status = work(comm, grows, argc > 1 && !strcmp(argv[1], "forks"));
     EXPECT(status == RONDO_OK || status == RONDO_EXCLUDED, "%s", rondo_last_error());
     rondo_finalize(comm);
     if (status == RONDO_OK)

@@ -54,7 +54,7 @@ static void starts_programs(void) {
   finish();
 }
 
-/* A worker keeps copies of the sockets, so a rank's end closes nothing. */
+/* It outlives its rank, whose sockets it must not keep open. */
 static void fork_worker(void) {
   if (fork() == 0)
     for (;;)
@@ -72,7 +72,7 @@ static void leaves_a_worker(void) {
   fork_worker();
   if (rondo_rank(comm) == rondo_size(comm) - 1)
     _exit(0);
-  EXPECT_ERROR(sum(), RONDO_PEER_FAILED, "silent");
+  EXPECT_ERROR(sum(), RONDO_PEER_FAILED, "rank 2");
   EXPECT_OK(rondo_recover(comm, NULL));
   finish();
 }

@@ -30,7 +30,12 @@ class Faults(JobCase):
 
     def test_other_collective(self):
         self.assertMismatch(["other_collective"], "barrier", "allreduce")
-        self.assertMismatch(["early_finalize"], "rondo_finalize", "allreduce")
+
+    def test_a_rank_finalizes_early(self):
+        for ranks, settings in NETWORKS:
+            with self.subTest(ranks=ranks):
+                self.assertReports(self.start_all(ranks, "early_finalize", **settings), PEER_FAILED,
+                                   f"rank {ranks - 1} has ended or called rondo_finalize")
 
     def test_a_rank_exits_or_is_killed_in_a_call(self):
         for ranks, settings in NETWORKS:

@@ -70,6 +70,10 @@ class SimulatedNodes(Case):
         self.assertRegex(self.call(SIMULATOR, 0, 300 if SANITIZED else 2000).stdout,
                          r"programs pass, with [1-9]\d+ losses and [1-9]\d+ recoveries")
 
+    def test_messages_keep_their_content_and_order_across_growths(self):
+        self.assertRegex(self.call(SIMULATOR, 0, 100 if SANITIZED else 500, "growth").stdout,
+                         r"[1-9]\d\d+ messages crossed [1-9]\d+ growths .*, and [1-9]\d* that took")
+
     def test_a_farewell_that_overtakes_the_last_data(self):
         for seed in (7526, 60021):
             self.assertIn("1 programs pass", self.call(SIMULATOR, seed, 1).stdout)

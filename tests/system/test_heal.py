@@ -52,6 +52,22 @@ class Ranks(HealingCase):
         self.assertEqual(job.until_whole().joined, 3)
         job.finish()
 
+    def test_a_growth_loses_no_message_request_or_group(self):
+        for transport in ("shm", "tcp"):
+            with self.subTest(transport):
+                (self.folder / "died").unlink(missing_ok=True)
+                self.rondo("run", "-t", "ring:4", "--restarts", 1, "--", BIN / "rank-growth",
+                           RONDO_TRANSPORT=transport)
+
+    def test_workers_that_were_forked_meanwhile_do_not_keep_a_rank_out(self):
+        job = self.here("ring:3", 3, "forks")
+        for _ in range(3):
+            job.kill(2)
+            job.until(lambda epoch: epoch.ranks == 2)
+            job.restart(2, RONDO_CONNECT_TIMEOUT=20)
+            job.until_whole()
+        job.finish()
+
     def test_an_excluded_rank_rejoins_without_restarting(self):
         job = self.here("ring:4", 4, RONDO_FAILURE_TIMEOUT=TIMEOUT)
         job.ranks[0].send_signal(signal.SIGSTOP)

@@ -31,8 +31,8 @@ class Habits(Case):
     def test_a_forked_worker_does_not_hold_up_the_end(self):
         self.play_on_both("keeps_a_worker", RONDO_FAILURE_TIMEOUT="10min")
 
-    def test_a_forked_worker_hides_a_death_only_until_the_timeout(self):
-        self.play_on_both("leaves_a_worker", RONDO_FAILURE_TIMEOUT="3s")
+    def test_a_forked_worker_does_not_hide_a_death(self):
+        self.play_on_both("leaves_a_worker", RONDO_FAILURE_TIMEOUT="10min")
 
     def test_partial_writes(self):
         self.play_on_both("has_small_buffers")

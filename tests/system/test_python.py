@@ -108,7 +108,7 @@ class Python(Case):
     def test_an_uncaught_exception_reaches_the_other_ranks(self):
         for opening in ("comm = rondo.init()\nif True:", "with rondo.init() as comm:"):
             done = self.job(3, opening + "\n  1 / comm.rank\n  comm.barrier()", status=1)
-            self.assertEqual(done.stderr.count("rank 0 aborted: ZeroDivisionError"), 2, done.stderr)
+            self.assertEqual(done.stderr.count("rank 0 ended with ZeroDivisionError"), 2, done.stderr)
 
     def test_ranks_that_end_early_still_relay(self):
         done = self.job(5, """
@@ -120,6 +120,49 @@ class Python(Case):
                 print(comm.receive(bytearray(4), 0).length)
             """)
         self.assertEqual((done.stdout, done.stderr), ("4\n", ""))
+
+    ENDINGS = {"sys.exit()": 0, "sys.exit('no disk')": 1, "1 / 0": 1,
+               "threading.Thread(target=group.probe, daemon=True).start(); sys.exit()": 0}
+
+    def test_however_a_rank_ends_it_still_relays(self):
+        for ending, status in self.ENDINGS.items():
+            with self.subTest(ending):
+                done = self.rondo("run", "-t", "line:3", "--", *self.command(f"""
+                    import threading
+                    comm = rondo.init()
+                    group, ends = comm.split(0), comm.split(comm.rank % 2)
+                    if comm.rank == 1:
+                        {ending}
+                    time.sleep(0.3)
+                    ends.allreduce(total := bytearray([comm.rank]))
+                    print(total[0], flush=True)
+                    """), status=status)
+                self.assertEqual(done.stdout, "2\n2\n", done.stderr)
+
+    def test_however_a_rank_ends_those_that_wait_for_it_can_recover(self):
+        waits = ("comm.barrier()", "comm.probe(1)", "group.barrier()", "comm.grow()")
+        for (ending, status), wait in zip(self.ENDINGS.items(), waits):
+            with self.subTest(ending):
+                done = self.job(3, f"""
+                    import threading
+                    comm = rondo.init()
+                    group = comm.split(0)
+                    if comm.rank == 1:
+                        time.sleep(0.2)
+                        {ending}
+                    try:
+                        {wait}
+                    except rondo.PeerFailedError:
+                        print(comm.recover().lost, flush=True)
+                    comm.barrier()
+                    """, status=status)
+                self.assertEqual(done.stdout, "[1]\n[1]\n", done.stderr)
+                self.assertNotIn("atexit", done.stderr)
+
+    def test_a_failed_rank_that_nobody_needs_ends(self):
+        failed = self.start(0, "comm = rondo.init(); 1 / 0")
+        self.start(1, "comm = rondo.init(); time.sleep(600)")
+        self.assertEqual(failed.wait(60), 1)
 
     def test_a_forked_child_leaves_the_job_alone(self):
         done = self.job(3, """

@@ -22,8 +22,10 @@ TEST(promises_hold) {
                 totals.faults, totals.faults_in_recovery, totals.epochs, totals.inherited_views,
                 totals.exclusions, totals.messages);
   print_message("%" PRIu64 " cables and %" PRIu64 " ranks taken back; %" PRIu64
-                " deaths in mid-join\n",
-                totals.cables_back, totals.ranks_back, totals.deaths_in_joining);
+                " deaths in mid-join; %" PRIu64 " messages untaken at a growth\n",
+                totals.cables_back, totals.ranks_back, totals.deaths_in_joining,
+                totals.untaken_at_growths);
+  assert_true(totals.untaken_at_growths >= seed_count / 20);
   assert_true(totals.ranks_back >= seed_count / 10);
   assert_true(totals.deaths_in_joining >= seed_count / 100);
   assert_true(totals.faults_in_recovery >= seed_count / 2);
@@ -36,9 +38,13 @@ TEST(planted_bugs_are_found) {
   static const struct {
     enum sabotage sabotage;
     const char *verdict;
-  } bugs[] = {{SABOTAGE_AMNESIA, "two views"},    {SABOTAGE_SMALL_QUORUM, "split brain"},
-              {SABOTAGE_DEAFNESS, "stuck"},       {SABOTAGE_BIT_FLIPS, "wrong message"},
-              {SABOTAGE_SHUT_DOORS, "never let"}, {SABOTAGE_EAGER_VOTES, "earlier life"}};
+  } bugs[] = {{SABOTAGE_AMNESIA, "two views"},
+              {SABOTAGE_SMALL_QUORUM, "split brain"},
+              {SABOTAGE_DEAFNESS, "stuck"},
+              {SABOTAGE_BIT_FLIPS, "wrong message"},
+              {SABOTAGE_SHUT_DOORS, "never let"},
+              {SABOTAGE_EAGER_VOTES, "earlier life"},
+              {SABOTAGE_HASTY_GROWTH, "lost a broadcast"}};
   for (size_t i = 0; i < COUNT_OF(bugs); i++) {
     struct fault_run run = {.sabotage = bugs[i].sabotage};
     while (simulate_faults(run, &(struct fault_totals){0}) == RONDO_OK ||

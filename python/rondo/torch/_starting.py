@@ -26,6 +26,7 @@ class _Job:
         self.members = list(members)  # PyTorch's global ranks, by rank in the job
         self.store = store
         self.groups: list[ProcessGroup] = []  # the first is the one that started it
+        self.cause: BaseException | None = None  # of its end, if that is a failure
 
     def add_group(self, ranks: Sequence[int], timeout: timedelta) -> ProcessGroup:
         if not self.groups and list(ranks) == self.members:
@@ -44,28 +45,21 @@ class _Job:
             with suppress(rondo.PeerFailedError, rondo.AbortedError):
                 group.communicator.close()
 
-    def _await_other_ranks(self) -> rondo.Error | None:
-        """Until they have all come, they may use the store. Returns the job's failure, if any."""
-        self.comm.timeout = None  # rank 0 may still be saving the model, for however long
-        try:
-            self.comm.barrier()
-        except rondo.Error as failure:
-            return failure
-        return None
+    def leave(self, cause: BaseException | None) -> None:
+        """The store goes on, since the other ranks may still use it."""
+        with suppress(rondo.InvalidError):
+            self.cause = cause or self.comm._failure()  # or it would wait for a rank that hangs
+        self.comm._leave(self.cause, spared=self.store.communicator if self.store else None)
 
     def close(self) -> None:
-        """It raises no failure of the job's, since this rank has all its results or an error."""
         _jobs.remove(self)
+        self.leave(self.cause)
         groups, self.groups = self.groups, []
+        if self.store:
+            self.store.close(self.cause)
+        self.comm._end(self.cause)
         for group in groups:
             group.waiters.close()
-        failure = self._await_other_ranks()
-        if self.store:
-            self.store.close()
-        if failure:
-            self.comm._give_up(failure)
-        with suppress(rondo.PeerFailedError):
-            self.comm.close()
 
 
 _jobs: list[_Job] = []
@@ -111,7 +105,7 @@ def init_process_group(*, timeout: timedelta | None = None, **options: Option) -
 def _close_jobs() -> None:
     """Runs before the package's own handler, which would find our threads still in their calls."""
     cause = uncaught_exception()
+    for job in _jobs:
+        job.leave(cause)
     for job in list(_jobs):
-        if cause is not None:
-            job.comm.abort(ascii(cause))
         job.close()

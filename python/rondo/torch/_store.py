@@ -1,7 +1,8 @@
 """A store for torch.distributed that needs no route to rank 0, since it works over the cables.
 
 Rank 0 keeps the keys in a HashStore, and a thread there answers the others' messages. Every answer
-comes at once: a rank that waits for a key asks again and again, as with PyTorch's FileStore.
+comes at once: a rank that waits for a key asks again and again, as with PyTorch's FileStore. The
+thread ends when all the other ranks have said that they leave.
 """
 import marshal
 import math
@@ -17,6 +18,7 @@ from torch._C._distributed_c10d import HashStore, Store
 
 import rondo
 
+from .. import _core
 from .._request import attempts
 from ._work import seconds_in
 
@@ -41,14 +43,30 @@ class _Keeper:
         self._comm = comm
         self._keys = HashStore()
         self._lock = threading.Lock()
+        self._leavers: dict[int, str | None] = {}  # by rank: the exception that ended it
         self._thread = threading.Thread(target=self._serve, name="rondo-store", daemon=True)
         self._thread.start()
+
+    def _why_not_to_wait(self, keys: list[str]) -> str | None:
+        for rank, cause in self._leavers.items():
+            if cause:
+                return f"rank {rank} ended with {cause}, while another waits for the keys {keys}"
+        if 0 < len(self._leavers) == self._comm.size - 1:
+            return f"all the other ranks have ended, and none has set the keys {keys}"
+        return None
 
     def answer(self, method: str, arguments: Sequence[Any]) -> tuple[Any, str | None]:
         """The result, or the cause of a failure. A key that is not there yet gives None."""
         with self._lock:
-            if method == "get" and not self._keys.check([arguments[0]]):
+            if method == "leave":
+                self._leavers[arguments[0]] = arguments[1]
                 return None, None
+            if method in ("get", "wait"):
+                keys = arguments[0] if method == "wait" else [arguments[0]]
+                if not self._keys.check(keys):
+                    return None, self._why_not_to_wait(keys)
+                if method == "wait":
+                    return True, None
             try:
                 return getattr(self._keys, method)(*arguments), None
             except Exception as error:
@@ -70,13 +88,12 @@ class _Keeper:
 
     def _serve(self) -> None:
         with suppress(rondo.Error):  # the job has failed, which every rank finds out for itself
-            while (asker := self._await_knock()) != 0:
-                _send(self._comm, self.answer(*_receive(self._comm, asker, _QUESTION)), asker,
-                      _ANSWER)
+            while len(self._leavers.keys() - {0}) < self._comm.size - 1:
+                asker = self._await_knock()
+                method, arguments = _receive(self._comm, asker, _QUESTION)
+                _send(self._comm, self.answer(method, arguments), asker, _ANSWER)
 
-    def stop(self) -> None:
-        with suppress(rondo.Error):
-            self._comm.send(b"", 0, _KNOCK)
+    def join(self) -> None:
         self._thread.join()
 
 
@@ -91,11 +108,19 @@ class CableStore(Store):
         self._lock = threading.Lock()
         self._keeper = _Keeper(self._comm) if job.rank == 0 else None
 
-    def close(self) -> None:
-        """The other ranks must have no more questions."""
+    def close(self, cause: BaseException | None = None) -> None:
+        """On rank 0 it waits until the other ranks have called it too, unless there is a cause."""
+        with suppress(rondo.Error):
+            self._ask("leave", self._comm.rank, None if cause is None else ascii(cause))
+        if self._keeper and cause is not None:
+            _core.leave(self._comm._handle, None)
         if self._keeper:
-            self._keeper.stop()
-        self._comm.close()
+            self._keeper.join()
+
+    @property
+    def communicator(self) -> rondo.Communicator:
+        """The group that carries its questions."""
+        return self._comm
 
     def _ask(self, method: str, *arguments: object) -> Any:
         if self._keeper:
@@ -113,7 +138,7 @@ class CableStore(Store):
         seconds = seconds_in(timeout or self.timeout) or math.inf
         for _ in attempts(seconds, _LONGEST_PAUSE):
             result = self._ask(method, keys)
-            if result is not None and result is not False:
+            if result is not None:
                 return result
             self._comm.iprobe()  # raises once the job has failed, also on rank 0
         raise dist.DistStoreError(f"wait timeout after {seconds:g} s, keys: {keys}")
@@ -125,7 +150,7 @@ class CableStore(Store):
         return bytes(self._insist("get", key, None))
 
     def wait(self, keys: list[str], timeout: timedelta | None = None) -> None:
-        self._insist("check", list(keys), timeout)
+        self._insist("wait", list(keys), timeout)
 
     def check(self, keys: list[str]) -> bool:
         return bool(self._ask("check", list(keys)))

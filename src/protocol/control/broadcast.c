@@ -9,7 +9,8 @@
  * A stream ends when its root is out of reach. Its whole messages can still be taken.
  *
  * A new cable's neighbour may lack pieces that have been released, so each era starts the streams
- * afresh. Whole messages stay to be taken. Any others leave a gap, which their call reports. */
+ * afresh. Whole messages stay to be taken, and a growth waits until all are whole. In a recovery,
+ * any others leave a gap, which their call reports. */
 #include "protocol/control/broadcast.h"
 
 #include <string.h>
@@ -178,7 +179,9 @@ struct frame *broadcast_next_frame(struct broadcast *broadcast, int port) {
     const struct cursor *cursor = &stream->cursors[port];
     const struct message *message = cursor->message;
     uint64_t piece = cursor->piece;
-    if (!message || piece == stream->received ||
+    if (!message || piece == stream->received)
+      continue;
+    if (!broadcast->is_flushing &&
         volume_fills(cursor->released, message->before, volume_plus(BACKLOG, CREDIT_STEP)))
       continue;
     struct frame *frame = frame_new(FRAME_PIECE, 3, size_of(message, piece));
@@ -223,13 +226,18 @@ void broadcast_begin_era(struct broadcast *broadcast) {
   }
 }
 
+static uint64_t count_arrived(const struct stream *stream) {
+  uint64_t count = stream->taken;
+  for (const struct message *m = stream->untaken; m && end_of(m) <= stream->received; m = m->next)
+    count += MAX(m->lost, 1);
+  return count;
+}
+
 void broadcast_expect(struct broadcast *broadcast, int root, uint64_t posted) {
   struct stream *stream = open_stream(broadcast, root);
   if (!stream)
     return;
-  uint64_t known = stream->taken;
-  for (const struct message *message = stream->untaken; message; message = message->next)
-    known += MAX(message->lost, 1);
+  uint64_t known = count_arrived(stream);
   if (known >= posted)
     return;
   struct message *gap = message_new(0, 0);
@@ -295,6 +303,11 @@ void broadcast_discard(struct broadcast *broadcast, int root, uint64_t count) {
 uint64_t broadcast_count(const struct broadcast *broadcast, int root) {
   const struct stream *stream = find_stream(broadcast, root);
   return stream ? MAX(stream->taken, stream->unwanted) : 0;
+}
+
+uint64_t broadcast_count_arrived(const struct broadcast *broadcast, int root) {
+  const struct stream *stream = find_stream(broadcast, root);
+  return stream ? count_arrived(stream) : 0;
 }
 
 void broadcast_clear(struct broadcast *broadcast) {

@@ -8,6 +8,7 @@
 struct broadcast {
   struct mesh *mesh;
   struct stream *streams; /* a list, with one for each root that has sent anything */
+  bool is_flushing;       /* so neighbours get all that they lack, whatever their backlog */
 };
 
 void broadcast_receive(struct broadcast *broadcast, int port, enum frame_type type,
@@ -40,6 +41,9 @@ void broadcast_discard(struct broadcast *broadcast, int root, uint64_t count);
 
 /* The messages of a root that have been taken or discarded here, or posted if it is this rank. */
 uint64_t broadcast_count(const struct broadcast *broadcast, int root);
+
+/* Likewise, with those that have come whole and wait to be taken. */
+uint64_t broadcast_count_arrived(const struct broadcast *broadcast, int root);
 
 void broadcast_clear(struct broadcast *broadcast);
 

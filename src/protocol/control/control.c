@@ -145,9 +145,30 @@ struct frame *control_next_frame(struct control *control, int port) {
   return frame ? frame : frame_queue_pop(&queues->bulk);
 }
 
-static void say_goodbye_until(struct control *control, uint64_t epoch) {
-  uint64_t broadcasts = broadcast_count(&control->broadcast, control->mesh.rank);
-  liveness_say_goodbye(&control->liveness, (struct goodbye){epoch, broadcasts});
+static void say_goodbye(struct control *control, struct goodbye goodbye) {
+  goodbye.broadcasts = broadcast_count(&control->broadcast, control->mesh.rank);
+  liveness_say_goodbye(&control->liveness, goodbye);
+}
+
+static void say_goodbye_until_next_epoch(struct control *control) {
+  say_goodbye(control, (struct goodbye){.until = control->membership.epoch + 1});
+}
+
+void control_prepare_growth(struct control *control) {
+  control->broadcast.is_flushing = true;
+  say_goodbye_until_next_epoch(control);
+}
+
+bool control_may_join_growth(const struct control *control) {
+  if (control->liveness.alarm.status != RONDO_OK || control->membership.excluded)
+    return true;
+  for (int rank = 0; rank < control->mesh.topology->nodes; rank++) {
+    const struct goodbye *goodbye = liveness_goodbye_of(&control->liveness, rank);
+    if (membership_includes(&control->membership, rank) &&
+        (!goodbye || broadcast_count_arrived(&control->broadcast, rank) < goodbye->broadcasts))
+      return false;
+  }
+  return true;
 }
 
 static void raise_for_call(struct control *control, const char *call) {
@@ -160,7 +181,7 @@ void control_join_recovery(struct control *control, struct candidacy candidacy,
                            const uint64_t *marks) {
   if (candidacy.motive == TO_RECOVER)
     raise_for_call(control, "rondo_recover");
-  say_goodbye_until(control, control->membership.epoch + 1);
+  say_goodbye_until_next_epoch(control);
   membership_join(&control->membership, candidacy, marks);
   settle(control);
 }
@@ -171,6 +192,7 @@ static void drop_messages_from(struct control *control, int rank) {
 }
 
 void control_enter_epoch(struct control *control) {
+  control->broadcast.is_flushing = false;
   const uint64_t *void_broadcasts = control->liveness.void_broadcasts;
   for (int rank = 0; rank < control->mesh.topology->nodes; rank++)
     if (!membership_includes(&control->membership, rank))
@@ -179,7 +201,15 @@ void control_enter_epoch(struct control *control) {
       broadcast_discard(&control->broadcast, rank, void_broadcasts[rank]);
 }
 
-void control_say_goodbye(struct control *control) { say_goodbye_until(control, UINT64_MAX); }
+void control_say_goodbye(struct control *control, uint64_t collectives, const char *reason) {
+  say_goodbye(control, (struct goodbye){FOR_GOOD, .collectives = collectives, .reason = reason});
+}
+
+const struct goodbye *control_leaver(const struct control *control, int rank) {
+  const struct goodbye *goodbye = liveness_goodbye_of(&control->liveness, rank);
+  bool is_for_good = goodbye && goodbye->until == FOR_GOOD;
+  return is_for_good && membership_includes(&control->membership, rank) ? goodbye : NULL;
+}
 
 void control_leave(struct control *control, bool all_are_leaving) {
   admission_close(&control->admission, all_are_leaving);
@@ -198,7 +228,7 @@ static bool all_neighbours_have_left(const struct control *control) {
   return true;
 }
 
-static bool all_are_leaving(struct control *control) {
+bool control_all_are_leaving(struct control *control) {
   for (int rank = 0; rank < control->mesh.topology->nodes; rank++)
     if (!liveness_goodbye_of(&control->liveness, rank) && mesh_reaches(&control->mesh, rank))
       return false;
@@ -207,5 +237,5 @@ static bool all_are_leaving(struct control *control) {
 
 bool control_may_stop(struct control *control) {
   return all_neighbours_have_left(control) || control->membership.ballot ||
-         (control->liveness.alarm.status != RONDO_OK && all_are_leaving(control));
+         (control->liveness.alarm.status != RONDO_OK && control_all_are_leaving(control));
 }

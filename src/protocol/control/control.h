@@ -53,6 +53,11 @@ static inline bool control_is_open(const struct control *control, int port) {
   return control->mesh.ports[port].state != PORT_CLOSED;
 }
 
+/* A growth must lose no broadcast. So a rank that wants one first stops posting, and joins only
+ * when it has all that the others have posted, or the epoch has failed. */
+void control_prepare_growth(struct control *control);
+bool control_may_join_growth(const struct control *control);
+
 /* Goes on as membership_join does. To recover, it first fails the epoch, if nothing has. */
 void control_join_recovery(struct control *control, struct candidacy candidacy,
                            const uint64_t *marks);
@@ -60,9 +65,16 @@ void control_join_recovery(struct control *control, struct candidacy candidacy,
 /* The program has caught up with the latest view. Frees the messages that it can no longer take. */
 void control_enter_epoch(struct control *control);
 
-/* The two steps of leaving. Between them, a rank may try to find out whether all are leaving. */
-void control_say_goodbye(struct control *control);
+/* The two steps of leaving. Between them, a rank may wait until all are leaving. `collectives` and
+ * `reason` are as in a goodbye. */
+void control_say_goodbye(struct control *control, uint64_t collectives, const char *reason);
 void control_leave(struct control *control, bool all_are_leaving);
+
+/* The goodbye of a member that is leaving, or NULL. */
+const struct goodbye *control_leaver(const struct control *control, int rank);
+
+/* Whether every rank within reach has said goodbye. */
+bool control_all_are_leaving(struct control *control);
 
 /* For a rank that is leaving. If all is well, it waits for its neighbours' farewells, so that
  * closing loses nothing in flight. After a failure the others may need it as a relay, so it waits

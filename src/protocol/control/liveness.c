@@ -135,10 +135,15 @@ static void void_broadcasts(struct liveness *liveness) {
     liveness->void_broadcasts[rank] = liveness->goodbyes[rank].broadcasts;
 }
 
-void liveness_begin_epoch(struct liveness *liveness, uint64_t epoch) {
+void liveness_begin_epoch(struct liveness *liveness, uint64_t epoch, bool is_growth) {
+  liveness->epoch = epoch;
+  if (is_growth) {
+    if (liveness->alarm.status != RONDO_OK)
+      mesh_flood(liveness->mesh, FROM_HERE, alarm_frame(liveness));
+    return;
+  }
   if (liveness->alarm.stops_delivery)
     void_broadcasts(liveness);
-  liveness->epoch = epoch;
   liveness->alarm = (struct alarm){.status = RONDO_OK};
 }
 
@@ -150,7 +155,11 @@ void liveness_forget(struct liveness *liveness, int rank) {
 }
 
 static struct frame *goodbye_frame(int rank, struct goodbye goodbye) {
-  return frame_of(FRAME_GOODBYE, NUMBERS(rank, goodbye.until, goodbye.broadcasts));
+  size_t length = goodbye.reason ? strlen(goodbye.reason) : 0;
+  struct frame *frame = frame_new(FRAME_GOODBYE, 4, length);
+  frame_put_all(frame, NUMBERS(rank, goodbye.until, goodbye.broadcasts, goodbye.collectives));
+  frame_put_bytes(frame, goodbye.reason, length);
+  return frame;
 }
 
 static void learn_goodbye(struct liveness *liveness, int port, int rank, struct goodbye goodbye) {
@@ -159,7 +168,10 @@ static void learn_goodbye(struct liveness *liveness, int port, int rank, struct 
     liveness->goodbyes = POOL_NEW(&mesh->pool, struct goodbye, mesh->topology->nodes);
   if (!liveness->goodbyes || liveness->goodbyes[rank].until >= goodbye.until)
     return;
+  if (goodbye.reason)
+    goodbye.reason = pool_printf(&mesh->pool, "%.*s", ERROR_TEXT_SIZE - 1, goodbye.reason);
   liveness->goodbyes[rank] = goodbye;
+  liveness->has_leavers |= goodbye.until == FOR_GOOD;
   mesh_flood(mesh, port, goodbye_frame(rank, goodbye));
 }
 
@@ -208,6 +220,10 @@ void liveness_receive(struct liveness *liveness, int port, enum frame_type type,
     int rank = (int)read_below(reader, t->nodes);
     struct goodbye goodbye = {.until = read_number(reader)};
     goodbye.broadcasts = read_number(reader);
+    goodbye.collectives = read_number(reader);
+    char reason[ERROR_TEXT_SIZE] = "";
+    memcpy(reason, reader_rest(reader), MIN(reader_left(reader), sizeof reason - 1));
+    goodbye.reason = *reason ? reason : NULL;
     if (!reader->garbled)
       learn_goodbye(liveness, port, rank, goodbye);
   } else if (type == FRAME_FAREWELL) {

@@ -14,9 +14,13 @@ struct alarm {
 /* A rank that joins a recovery, or leaves, says goodbye to all, so that nobody waits for a message
  * from it. Once all are known to be leaving, it bids its neighbours farewell, and may close. */
 struct goodbye {
-  uint64_t until;      /* the epoch in which it may send again */
-  uint64_t broadcasts; /* that it has posted */
+  uint64_t until;       /* the epoch in which it may send again */
+  uint64_t broadcasts;  /* that it has posted */
+  uint64_t collectives; /* that a rank which leaves had started in its epoch */
+  const char *reason;   /* why it leaves, if its program has failed; or NULL */
 };
+
+#define FOR_GOOD UINT64_MAX /* `until`, for a rank that leaves */
 
 struct neighbour {
   double heard;       /* when bytes last came; INFINITY until it is connected */
@@ -35,6 +39,7 @@ struct liveness {
   struct goodbye *goodbyes; /* by rank; NULL until there is one */
   /* By rank: how many it had posted when delivery last stopped. Or NULL. */
   uint64_t *void_broadcasts;
+  bool has_leavers; /* or has had: ranks whose goodbye is for good */
   bool has_bid_farewell;
 };
 
@@ -63,7 +68,8 @@ void liveness_describe_cut(const struct liveness *liveness, struct cut cut, char
 /* Raises an alarm only here, since the cut itself is news that reaches every rank. */
 void liveness_raise_for_cut(struct liveness *liveness, struct cut cut);
 
-void liveness_begin_epoch(struct liveness *liveness, uint64_t epoch);
+/* Only a recovery ends an alarm. */
+void liveness_begin_epoch(struct liveness *liveness, uint64_t epoch, bool is_growth);
 
 /* Drops what a rank's earlier incarnation said. */
 void liveness_forget(struct liveness *liveness, int rank);

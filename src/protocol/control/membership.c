@@ -16,7 +16,10 @@
  * Promises also carry offers: the spare cables, and those at which newcomers wait. A view names the
  * incarnation of each connection and rank that it takes. A newcomer sees no wave before the DECIDE
  * that names it, and so is an acceptor only of epochs that began with it. A rank that restarts has
- * a new incarnation, and cannot take up its old one's vote. */
+ * a new incarnation, and cannot take up its old one's vote.
+ *
+ * A growth loses nothing, so messages and groups go on through it. If its proposer knows of a
+ * failure, the view is a recovery. A failure that it does not know of outlasts the view. */
 #include "protocol/control/membership.h"
 
 #include "base/util.h"
@@ -137,7 +140,7 @@ static void install(struct membership *m, const struct view *view, int from_port
   m->joined = false;
   m->ballot = m->accepted_ballot = 0;
   m->phase = WAVE_NONE;
-  liveness_begin_epoch(m->liveness, m->epoch);
+  liveness_begin_epoch(m->liveness, m->epoch, m->view.is_growth);
   follow_view_in_cuts(m);
   if (begins_era)
     begin_era(m);
@@ -200,9 +203,11 @@ static bool does_without_spares(struct membership *m, struct view *view) {
 static void draft_view(struct membership *m, struct view *view) {
   struct mesh *mesh = m->mesh;
   const struct tally *tally = &m->tally;
+  bool is_growth = tally->best.motive != TO_RECOVER && m->liveness->alarm.status == RONDO_OK &&
+                   mesh->cuts.count == 0;
   view_copy(&mesh->pool, view,
-            &(struct view){tally->leader, tally->best.finished,
-                           .is_growth = tally->best.motive != TO_RECOVER});
+            &(struct view){tally->leader, tally->best.finished, is_growth,
+                           .generation = m->view.generation + !is_growth});
   if (!view->is_growth && does_without_spares(m, view))
     return;
   view_choose_cables(mesh, &m->roll, &tally->offers, view, &m->next_roll);

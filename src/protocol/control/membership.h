@@ -5,7 +5,7 @@
 #include "protocol/control/liveness.h"
 #include "protocol/control/view.h"
 
-/* Why a rank wants a new view. Newcomers are let in only if no rank has come to recover. */
+/* Why a rank wants a new view. Newcomers are let in only by a growth. */
 enum motive { TO_RECOVER, TO_GROW, TO_GROW_FURTHER, MOTIVES };
 
 /* What a rank brings to the agreement. */

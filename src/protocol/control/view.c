@@ -17,6 +17,7 @@ void view_copy(struct pool *pool, struct view *to, const struct view *from) {
   to->leader = from->leader;
   to->resume = from->resume;
   to->is_growth = from->is_growth;
+  to->generation = from->generation;
   COPY_LIST(pool, &to->cut_cables, &from->cut_cables);
   COPY_LIST(pool, &to->taken, &from->taken);
   COPY_LIST(pool, &to->joined, &from->joined);
@@ -44,7 +45,7 @@ void offers_read(struct mesh *mesh, struct reader *reader, offer_list *offers) {
 }
 
 size_t view_length(const struct view *view) {
-  return 6 + view->cut_cables.count + offers_length(&view->taken) + view->joined.count +
+  return 7 + view->cut_cables.count + offers_length(&view->taken) + view->joined.count +
          2 * view->broadcasts.count;
 }
 
@@ -55,7 +56,7 @@ static void write_numbers(struct frame *frame, const int *numbers, size_t count)
 }
 
 void view_write(struct frame *frame, const struct view *view) {
-  frame_put_all(frame, NUMBERS(view->leader, view->resume, view->is_growth));
+  frame_put_all(frame, NUMBERS(view->leader, view->resume, view->is_growth, view->generation));
   write_numbers(frame, view->cut_cables.items, view->cut_cables.count);
   offers_write(frame, &view->taken);
   write_numbers(frame, view->joined.items, view->joined.count);
@@ -70,6 +71,7 @@ void view_read(struct mesh *mesh, struct reader *reader, struct view *view) {
   view->leader = (int)read_below(reader, t->nodes);
   view->resume = read_number(reader);
   view->is_growth = read_below(reader, 2);
+  view->generation = read_number(reader);
   FOR_LISTED(reader, t->cables) {
     VECTOR_PUSH(&mesh->pool, &view->cut_cables, (int)read_below(reader, t->cables));
   }

@@ -21,8 +21,9 @@ struct broadcast_total {
 /* Its members are the ranks that uncut cables join to the leader. */
 struct view {
   int leader;
-  uint64_t resume; /* the fewest collectives that any member had finished */
-  bool is_growth;  /* all its old members came to it by rondo_grow */
+  uint64_t resume;     /* the fewest collectives that any member had finished */
+  bool is_growth;      /* all its old members came to it by rondo_grow, and nothing had failed */
+  uint64_t generation; /* how many views up to this one were no growths */
   VECTOR(int) cut_cables;
   offer_list taken;
   VECTOR(int) joined; /* the ranks that this call of rondo_grow has let in, by any of its views */

@@ -10,77 +10,117 @@
  *   sender -> receiver   CHUNK, CHUNK, ..., dealt out to all the shortest routes
  *   receiver -> sender   RECEIPT, for each chunk that was relayed, which bounds what relays hold
  *
+ * The offer of a very short message encloses it, and ACCEPT then only ends the send.
+ *
  * Messages and offers between two ranks take one route and one queue, so they are matched in the
  * order of their sends. Neither ever waits for an earlier one to be taken.
  *
- * A rank that waits for another sends it a WATCH, once. The answer, when the other closes its
+ * A growth may bring shorter routes. A sender that changes to them ends the old route with REROUTE.
+ * What comes by the new route before that waits for it, so the order holds.
+ *
+ * A rank that waits for another sends it a WATCH, once. The answer, when the other leaves its
  * endpoint, is GONE. That comes behind all its messages, so then there is no use in waiting. */
 #include "protocol/relay/correspondent.h"
-
-#include <string.h>
 
 rondo_status mail_init(struct relay *relay) {
   struct mail *mail = POOL_NEW(&relay->pool, struct mail, 1);
   void *correspondents = pool_alloc(&relay->pool, relay->map.topology->nodes, sizeof(void *));
   TRY(pool_status(&relay->pool));
   mail->correspondents = correspondents;
-  TAILQ_INIT(&mail->accepted);
+  TAILQ_INIT(&mail->sending);
   relay->mail = mail;
   return RONDO_OK;
 }
 
 void mail_forget(struct relay *relay) {
   struct mail *mail = relay->mail;
+  struct parcel_queue dropped = STAILQ_HEAD_INITIALIZER(dropped);
+  struct endpoint *endpoint;
+  LIST_FOREACH(endpoint, &relay->endpoints, entry) {
+    matching_clear(&endpoint->matching, &dropped);
+  }
+  for (int rank = 0; rank < relay->map.topology->nodes; rank++) {
+    if (mail->correspondents[rank])
+      STAILQ_CONCAT(&dropped, &mail->correspondents[rank]->early);
+    mail->correspondents[rank] = NULL;
+  }
+  parcel_recycle_all(&relay->store, &dropped);
   pool_free(&mail->pool);
-  memset(mail->correspondents, 0, relay->map.topology->nodes * sizeof(void *));
-  TAILQ_INIT(&mail->accepted);
+  multimap_clear(&mail->offered);
+  multimap_clear(&mail->arriving);
+  TAILQ_INIT(&mail->sending);
   mail->offers = 0;
 }
 
-static rondo_status find_paths(struct relay *relay, int rank, struct correspondent *c) {
+/* ---- Correspondents ---- */
+
+static rondo_status find_paths(struct relay *relay, int rank, struct mail_path **paths,
+                               int *count) {
   SCOPED_POOL(scratch);
   struct pool *pool = &relay->mail->pool;
   route_list routes = {0};
   if (rank != relay->rank)
     TRY(routes_find(&scratch, &relay->map, relay->rank, rank, &routes));
-  c->path_count = rank == relay->rank ? 1 : (int)routes.count;
-  c->paths = POOL_NEW(pool, struct mail_path, c->path_count);
+  *count = rank == relay->rank ? 1 : (int)routes.count;
+  *paths = POOL_NEW(pool, struct mail_path, *count);
   TRY(pool_status(pool));
   if (rank == relay->rank)
-    c->paths[0] = (struct mail_path){.way.port = relay->degree, .rate = 1};
+    **paths = (struct mail_path){.way.port = relay->degree, .rate = 1};
   for (size_t i = 0; i < routes.count; i++) {
-    c->paths[i].rate = routes.items[i].rate;
-    TRY(way_make(pool, relay, &routes.items[i], false, &c->paths[i].way));
+    (*paths)[i].rate = routes.items[i].rate;
+    TRY(way_make(pool, relay, &routes.items[i], false, &(*paths)[i].way));
   }
   return RONDO_OK;
 }
 
-struct correspondent *correspondent_make(struct relay *relay, int rank) {
+struct correspondent *correspondent_update(struct relay *relay, int rank) {
   struct mail *mail = relay->mail;
-  struct correspondent *c = POOL_NEW(&mail->pool, struct correspondent, 1);
-  if (!c || find_paths(relay, rank, c) != RONDO_OK) {
+  struct correspondent *known = mail->correspondents[rank];
+  struct correspondent *c = known ? known : POOL_NEW(&mail->pool, struct correspondent, 1);
+  struct mail_path *paths;
+  int path_count;
+  if (!c || find_paths(relay, rank, &paths, &path_count) != RONDO_OK) {
     relay->store.failed = true;
     return NULL;
   }
-  if (c->path_count == 0)
+  if (path_count == 0)
     return NULL;
-  TAILQ_INIT(&c->offered);
-  TAILQ_INIT(&c->arriving);
-  mail->correspondents[rank] = c;
-  return c;
+  if (known) {
+    mail_send_in_order(relay, c, (struct parcel_head){.kind = PARCEL_REROUTE}, (struct iovec){0});
+    c->our_routing++;
+  } else {
+    TAILQ_INIT(&c->accepted);
+    STAILQ_INIT(&c->early);
+  }
+  c->paths = paths;
+  c->path_count = path_count;
+  c->growths = mail->growths;
+  return mail->correspondents[rank] = c;
 }
 
 void mail_tell(struct relay *relay, int rank, struct parcel_head head) {
-  struct correspondent *c = correspondent_of(relay, rank);
-  if (c)
-    relay_send(relay, &c->paths[0].way, TRAFFIC_SHORT, head, NULL, 0);
+  struct correspondent *to = correspondent_of(relay, rank);
+  if (to)
+    mail_send_in_order(relay, to, head, (struct iovec){0});
 }
 
-struct letter *letter_find(const struct letter_list *list, uint64_t id) {
-  struct letter *letter = TAILQ_FIRST(list);
-  while (letter && letter->id != id)
-    letter = TAILQ_NEXT(letter, entry);
-  return letter;
+/* ---- Letters ---- */
+
+struct removal {
+  struct multimap *letters;
+  const struct endpoint *endpoint;
+};
+
+static void remove_if_of_endpoint(struct multimap_entry *item, void *context) {
+  const struct removal *removal = context;
+  if (CONTAINER_OF(item, struct letter, item)->endpoint == removal->endpoint)
+    multimap_remove(removal->letters, item);
+}
+
+size_t letters_remove(struct multimap *letters, const struct endpoint *endpoint) {
+  size_t before = letters->count;
+  multimap_visit(letters, remove_if_of_endpoint, &(struct removal){letters, endpoint});
+  return before - letters->count;
 }
 
 void letter_end(struct letter *letter, int state) {
@@ -88,7 +128,7 @@ void letter_end(struct letter *letter, int state) {
   letter->endpoint->has_news = true;
 }
 
-/* ---- Ranks that go ---- */
+/* ---- Ranks that come and go ---- */
 
 struct rank_range {
   int first, end;
@@ -118,6 +158,18 @@ void mail_watch(struct relay *relay, const struct letter *letter) {
   }
 }
 
+static void watch_for(struct multimap_entry *item, void *relay) {
+  mail_watch(relay, CONTAINER_OF(item, struct letter, item));
+}
+
+/* A receive from any rank now waits for the newcomers too. */
+void mail_note_growth(struct relay *relay) {
+  relay->mail->growths++;
+  struct endpoint *job = mail_endpoint(relay, JOB_ENDPOINT);
+  if (job)
+    multimap_visit(&job->matching.posted, watch_for, relay);
+}
+
 bool mail_is_forsaken(const struct relay *relay, const struct letter *letter) {
   if (letter->state != LETTER_UNMATCHED || relay->outboxes[relay->degree].count > 0)
     return false;
@@ -133,7 +185,7 @@ static void say_gone(struct relay *relay, int rank, uint64_t its_endpoint) {
 }
 
 static bool take_watch(struct relay *relay, const struct parcel_head *head) {
-  struct endpoint *endpoint = endpoint_find(relay, head->target);
+  struct endpoint *endpoint = mail_endpoint(relay, head->target);
   if (!endpoint) {
     say_gone(relay, head->source, head->value);
     return true;
@@ -152,7 +204,7 @@ static bool take_gone(struct relay *relay, const struct parcel_head *head) {
   return true;
 }
 
-void mail_close_endpoint(struct relay *relay, struct endpoint *endpoint) {
+void mail_leave(struct relay *relay, struct endpoint *endpoint) {
   mail_close_sends(relay, endpoint);
   mail_close_receives(relay, endpoint);
   for (int rank = 0; rank < relay->map.topology->nodes; rank++)
@@ -161,6 +213,27 @@ void mail_close_endpoint(struct relay *relay, struct endpoint *endpoint) {
 }
 
 /* ---- Arrivals ---- */
+
+static bool take_reroute(struct relay *relay, const struct parcel_head *head) {
+  struct correspondent *from = correspondent_of(relay, head->source);
+  if (!from)
+    return true;
+  struct parcel_queue early = STAILQ_HEAD_INITIALIZER(early);
+  STAILQ_CONCAT(&early, &from->early);
+  from->its_routing++;
+  bool all_make_sense = true;
+  for (struct parcel *parcel; (parcel = parcel_pop(&early));)
+    all_make_sense &= mail_take_parcel(relay, parcel);
+  return all_make_sense;
+}
+
+static void keep_for_its_turn(struct relay *relay, struct parcel *parcel) {
+  struct correspondent *from = correspondent_of(relay, parcel->head.source);
+  if (from)
+    STAILQ_INSERT_TAIL(&from->early, parcel, entry);
+  else
+    parcel_recycle(&relay->store, parcel);
+}
 
 static bool act_on(struct relay *relay, const struct parcel *parcel) {
   switch (parcel->head.kind) {
@@ -171,11 +244,16 @@ static bool act_on(struct relay *relay, const struct parcel *parcel) {
   case PARCEL_CHUNK: return mail_take_chunk(relay, parcel);
   case PARCEL_WATCH: return take_watch(relay, &parcel->head);
   case PARCEL_GONE: return take_gone(relay, &parcel->head);
+  case PARCEL_REROUTE: return take_reroute(relay, &parcel->head);
   default: return false;
   }
 }
 
 bool mail_take_parcel(struct relay *relay, struct parcel *parcel) {
+  if (parcel->head.kind != PARCEL_CHUNK && !mail_is_in_order(relay, &parcel->head)) {
+    keep_for_its_turn(relay, parcel);
+    return true;
+  }
   if (parcel->head.kind == PARCEL_MESSAGE || parcel->head.kind == PARCEL_OFFER)
     return mail_take_envelope(relay, parcel);
   bool makes_sense = act_on(relay, parcel);

@@ -2,6 +2,7 @@
 #ifndef RONDO_PROTOCOL_RELAY_MAIL_H
 #define RONDO_PROTOCOL_RELAY_MAIL_H
 
+#include "base/util.h"
 #include "protocol/relay/relay.h"
 
 enum {
@@ -12,15 +13,19 @@ enum {
   MAIL_MOST_UNASKED_BYTES = 32 << 10,
   MAIL_ALLOWANCE = 512 << 10,
 
+  /* One this short fits in its offer at no cost in memory, which spares its receive a round trip.
+   */
+  MAIL_MOST_ENCLOSED_BYTES = 120,
+
   /* Sends that wait for their receives, each of which takes a little of the receiver's memory. */
   MAIL_MOST_OFFERS = 1 << 16,
 };
 
 /* Letters of different purposes never match. */
-enum purpose { PURPOSE_PROGRAM, PURPOSE_GROUP, PURPOSE_SPLIT };
+enum purpose { PURPOSE_PROGRAM, PURPOSE_GROUP, PURPOSE_SPLIT, PURPOSES };
 
 /* A send, a receive or a probe. Its owner fills in the first group of fields, and keeps it in place
- * until it has ended, or its endpoint is closed, or the epoch ends. */
+ * until it has ended, or its endpoint has left, or the generation ends. */
 struct letter {
   struct endpoint *endpoint;
   enum purpose purpose;
@@ -33,16 +38,27 @@ struct letter {
     LETTER_MOVING,
     LETTER_DONE,
     LETTER_TOO_LONG,  /* the message is left for another receive */
-    LETTER_WITHDRAWN, /* by its sender, who closed the endpoint */
+    LETTER_WITHDRAWN, /* by its sender, whose endpoint has left */
   } state;
-  int source; /* of a receive that has been matched: `peer` as a rank of the communicator */
-  TAILQ_ENTRY(letter) entry;
-  uint64_t id; /* of the send, among its sender's */
+  struct multimap_entry item; /* while it is posted, offered or arriving */
+  TAILQ_ENTRY(letter) entry;  /* while its chunks are leaving */
+  uint64_t id; /* of the send, among its sender's; or of a posted receive, among its endpoint's */
   size_t moved;
 };
 
 static inline bool letter_has_ended(const struct letter *letter) {
   return letter->state >= LETTER_DONE;
+}
+
+/* Its peer's rank in the communicator as that is now, or -1 if the peer has been lost. */
+static inline int letter_peer_rank(const struct letter *letter) {
+  return letter->endpoint->contacts[letter->peer].rank;
+}
+
+/* The earliest letter with this key, or NULL. */
+static inline struct letter *letter_find(const struct multimap *letters, uint64_t key) {
+  struct multimap_entry *item = multimap_first(letters, key);
+  return item ? CONTAINER_OF(item, struct letter, item) : NULL;
 }
 
 /* Fails, and does nothing, for lack of memory or past MAIL_MOST_OFFERS. */
@@ -52,7 +68,7 @@ void mail_receive(struct relay *relay, struct letter *letter);
 /* Matches a letter with the message that it would receive now, if any, and leaves the message. */
 bool mail_probe(struct letter *letter);
 
-/* Asks the ranks that could match a letter to say when they close its endpoint. */
+/* Asks the ranks that could match a letter to say when they leave its endpoint. */
 void mail_watch(struct relay *relay, const struct letter *letter);
 
 /* Whether all of those have, so that only this rank itself could still match the letter. */
@@ -64,7 +80,8 @@ bool mail_take_parcel(struct relay *relay, struct parcel *parcel);
 bool mail_deliver(struct relay *relay, const struct parcel_head *head, const char *message);
 bool mail_can_advance(const struct relay *relay);
 bool mail_advance(struct relay *relay);
-void mail_close_endpoint(struct relay *relay, struct endpoint *endpoint);
+void mail_leave(struct relay *relay, struct endpoint *endpoint);
+void mail_note_growth(struct relay *relay);
 void mail_forget(struct relay *relay);
 
 #endif

@@ -1,26 +1,10 @@
-/* The receiving side of mail.c's protocol. An envelope is a message or an offer.
- *
- * Invariant: no posted receive matches an untaken envelope. */
+/* The receiving side of mail.c's protocol. An envelope is a message or an offer. */
 #include "protocol/relay/correspondent.h"
 
 #include "base/copy.h"
 
-static bool matches(const struct letter *letter, const struct parcel_head *envelope) {
-  return letter->purpose == envelope->purpose &&
-         (letter->peer == MAIL_ANY || letter->peer == envelope->source) &&
-         (letter->tag == MAIL_ANY || letter->tag == envelope->label);
-}
-
-static struct parcel *first_match(const struct letter *letter) {
-  struct parcel *envelope = STAILQ_FIRST(&letter->endpoint->untaken);
-  while (envelope && !matches(letter, &envelope->head))
-    envelope = STAILQ_NEXT(envelope, entry);
-  return envelope;
-}
-
 static void describe(struct letter *letter, const struct parcel_head *envelope) {
   letter->peer = envelope->source;
-  letter->source = letter->endpoint->contacts[envelope->source].rank;
   letter->tag = envelope->label;
   letter->length = envelope->value;
 }
@@ -39,22 +23,22 @@ static void refund(struct relay *relay, const struct parcel_head *envelope) {
   from->owed = 0;
 }
 
-static void accept(struct relay *relay, struct letter *letter, const struct parcel *offer) {
-  memcpy(&letter->id, offer->body, sizeof letter->id);
-  letter->state = LETTER_MOVING;
-  letter->moved = 0;
-  struct correspondent *from = correspondent_of(relay, letter->peer);
-  if (!from)
-    return;
-  TAILQ_INSERT_TAIL(&from->arriving, letter, entry);
-  mail_tell(relay, letter->peer, (struct parcel_head){.kind = PARCEL_ACCEPT, .target = letter->id});
-}
-
 static void hand_out(struct relay *relay, struct letter *letter, const struct parcel_head *head,
                      const char *message) {
   copy_bytes(letter->buffer, message, letter->length);
   letter_end(letter, LETTER_DONE);
   refund(relay, head);
+}
+
+static void accept(struct relay *relay, struct letter *letter, const struct parcel *offer) {
+  memcpy(&letter->id, offer->body, sizeof letter->id);
+  letter->state = LETTER_MOVING;
+  letter->moved = 0;
+  if (is_enclosed(letter->length))
+    hand_out(relay, letter, &offer->head, offer->body + offsetof(struct offer_body, message));
+  else
+    multimap_add(&relay->mail->arriving, &letter->item, transfer_key(letter->peer, letter->id));
+  mail_tell(relay, letter->peer, (struct parcel_head){.kind = PARCEL_ACCEPT, .target = letter->id});
 }
 
 /* Gives a receive the envelope that it matches. Returns whether that has used the envelope up. */
@@ -72,20 +56,20 @@ static bool open_envelope(struct relay *relay, struct letter *letter,
 }
 
 void mail_receive(struct relay *relay, struct letter *letter) {
-  struct endpoint *endpoint = letter->endpoint;
-  struct parcel *envelope = first_match(letter);
+  struct matching *matching = &letter->endpoint->matching;
+  struct parcel *envelope = matching_find_envelope(matching, letter);
   letter->state = LETTER_UNMATCHED;
   if (!envelope) {
-    TAILQ_INSERT_TAIL(&endpoint->posted, letter, entry);
+    matching_post(matching, letter);
     mail_watch(relay, letter);
   } else if (open_envelope(relay, letter, envelope)) {
-    STAILQ_REMOVE(&endpoint->untaken, envelope, parcel, entry);
+    matching_take(matching, envelope);
     parcel_recycle(&relay->store, envelope);
   }
 }
 
 bool mail_probe(struct letter *letter) {
-  const struct parcel *envelope = first_match(letter);
+  const struct parcel *envelope = matching_find_envelope(&letter->endpoint->matching, letter);
   if (!envelope)
     return false;
   describe(letter, &envelope->head);
@@ -94,63 +78,67 @@ bool mail_probe(struct letter *letter) {
 }
 
 /* Returns whether a posted receive has used the envelope up. */
-static bool offer_to_posted(struct relay *relay, struct endpoint *endpoint,
+static bool offer_to_posted(struct relay *relay, struct matching *matching,
                             const struct parcel *envelope) {
-  for (struct letter *letter = TAILQ_FIRST(&endpoint->posted), *next; letter; letter = next) {
-    next = TAILQ_NEXT(letter, entry);
-    if (!matches(letter, &envelope->head))
-      continue;
-    TAILQ_REMOVE(&endpoint->posted, letter, entry);
+  for (struct letter *letter; (letter = matching_find_receive(matching, &envelope->head));) {
+    matching_unpost(matching, letter);
     if (open_envelope(relay, letter, envelope))
       return true;
   }
   return false;
 }
 
-/* Does nothing, and returns false, unless the first receive of all takes the message. */
+static bool is_sound(const struct parcel_head *envelope) {
+  return envelope->label >= 0 && envelope->purpose < PURPOSES &&
+         envelope->bytes ==
+             (envelope->kind == PARCEL_OFFER ? offer_bytes(envelope->value) : envelope->value);
+}
+
+/* Does nothing, and returns false, unless a posted receive takes the message. */
 bool mail_deliver(struct relay *relay, const struct parcel_head *head, const char *message) {
-  struct endpoint *endpoint = endpoint_find(relay, head->target);
-  struct letter *letter = endpoint ? TAILQ_FIRST(&endpoint->posted) : NULL;
-  if (!letter || !matches(letter, head) || head->bytes != head->value ||
-      head->value > letter->length)
+  struct endpoint *endpoint = mail_endpoint(relay, head->target);
+  if (!endpoint || !is_sound(head) || !mail_is_in_order(relay, head))
     return false;
-  TAILQ_REMOVE(&endpoint->posted, letter, entry);
+  struct letter *letter = matching_find_receive(&endpoint->matching, head);
+  if (!letter || head->value > letter->length)
+    return false;
+  matching_unpost(&endpoint->matching, letter);
   describe(letter, head);
   hand_out(relay, letter, head, message);
   return true;
 }
 
 bool mail_take_envelope(struct relay *relay, struct parcel *parcel) {
-  const struct parcel_head *head = &parcel->head;
-  bool is_sound = head->bytes == (head->kind == PARCEL_OFFER ? sizeof(uint64_t) : head->value);
-  struct endpoint *endpoint = endpoint_find(relay, head->target);
-  if (is_sound && !endpoint) {
-    refund(relay, head);
-  } else if (is_sound && !offer_to_posted(relay, endpoint, parcel)) {
-    STAILQ_INSERT_TAIL(&endpoint->untaken, parcel, entry);
+  bool makes_sense = is_sound(&parcel->head);
+  struct endpoint *endpoint = mail_endpoint(relay, parcel->head.target);
+  if (makes_sense && !endpoint) {
+    refund(relay, &parcel->head);
+  } else if (makes_sense && !offer_to_posted(relay, &endpoint->matching, parcel)) {
+    matching_keep(&endpoint->matching, parcel);
     return true;
   }
   parcel_recycle(&relay->store, parcel);
-  return is_sound;
+  return makes_sense;
 }
 
-/* NULL if the receive's endpoint has been closed since. */
+/* NULL if the receive's endpoint has left since. */
 static struct letter *find_arriving(const struct relay *relay, const struct parcel_head *head) {
-  const struct correspondent *from = relay->mail->correspondents[head->source];
-  return from ? letter_find(&from->arriving, head->target) : NULL;
+  return letter_find(&relay->mail->arriving, transfer_key(head->source, head->target));
 }
 
 static void end_arriving(struct relay *relay, struct letter *letter, int state) {
-  TAILQ_REMOVE(&relay->mail->correspondents[letter->peer]->arriving, letter, entry);
+  multimap_remove(&relay->mail->arriving, &letter->item);
   letter_end(letter, state);
 }
 
 bool mail_take_chunk(struct relay *relay, const struct parcel *parcel) {
   const struct parcel_head *head = &parcel->head;
   if (head->label >= 0)
-    mail_tell(
-        relay, head->source,
-        (struct parcel_head){.kind = PARCEL_RECEIPT, .label = head->label, .value = head->bytes});
+    mail_tell(relay, head->source,
+              (struct parcel_head){.kind = PARCEL_RECEIPT,
+                                   .label = head->label,
+                                   .target = head->routing,
+                                   .value = head->bytes});
   struct letter *letter = find_arriving(relay, head);
   if (!letter)
     return true;
@@ -171,18 +159,11 @@ bool mail_take_cancel(struct relay *relay, const struct parcel_head *head) {
   return true;
 }
 
-static void abandon_arriving(struct letter_list *list, const struct endpoint *endpoint) {
-  for (struct letter *letter = TAILQ_FIRST(list), *next; letter; letter = next) {
-    next = TAILQ_NEXT(letter, entry);
-    if (letter->endpoint == endpoint)
-      TAILQ_REMOVE(list, letter, entry);
-  }
-}
-
 void mail_close_receives(struct relay *relay, struct endpoint *endpoint) {
+  struct parcel_queue untaken = STAILQ_HEAD_INITIALIZER(untaken);
+  matching_clear(&endpoint->matching, &untaken);
   struct parcel *envelope;
-  STAILQ_FOREACH(envelope, &endpoint->untaken, entry) { refund(relay, &envelope->head); }
-  for (int rank = 0; rank < relay->map.topology->nodes; rank++)
-    if (relay->mail->correspondents[rank])
-      abandon_arriving(&relay->mail->correspondents[rank]->arriving, endpoint);
+  STAILQ_FOREACH(envelope, &untaken, entry) { refund(relay, &envelope->head); }
+  parcel_recycle_all(&relay->store, &untaken);
+  letters_remove(&relay->mail->arriving, endpoint);
 }

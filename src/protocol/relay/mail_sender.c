@@ -1,7 +1,7 @@
 /* The sending side of mail.c's protocol. */
 #include "protocol/relay/correspondent.h"
 
-#include "base/util.h"
+#include <string.h>
 
 enum { CHUNKS_A_TURN = 8, NO_RECEIPT = -1 };
 
@@ -16,8 +16,7 @@ rondo_status mail_send(struct relay *relay, struct letter *letter) {
                              .target = letter->endpoint->contacts[letter->peer].endpoint,
                              .value = letter->length};
   if (letter->length <= MAIL_MOST_UNASKED_BYTES && to->unrefunded < MAIL_ALLOWANCE) {
-    struct iovec payload = {letter->buffer, letter->length};
-    relay_send(relay, &to->paths[0].way, TRAFFIC_SHORT, head, &payload, letter->length > 0);
+    mail_send_in_order(relay, to, head, (struct iovec){letter->buffer, letter->length});
     to->unrefunded += parcel_cost(letter->length);
     letter_end(letter, LETTER_DONE);
     return RONDO_OK;
@@ -29,10 +28,12 @@ rondo_status mail_send(struct relay *relay, struct letter *letter) {
   letter->state = LETTER_UNMATCHED;
   letter->id = mail->next_id++;
   letter->moved = 0;
-  TAILQ_INSERT_TAIL(&to->offered, letter, entry);
+  multimap_add(&mail->offered, &letter->item, transfer_key(letter->peer, letter->id));
   head.kind = PARCEL_OFFER;
-  relay_send(relay, &to->paths[0].way, TRAFFIC_SHORT, head,
-             &(struct iovec){&letter->id, sizeof letter->id}, 1);
+  struct offer_body body = {.id = letter->id};
+  if (letter->length > 0 && is_enclosed(letter->length))
+    memcpy(body.message, letter->buffer, letter->length);
+  mail_send_in_order(relay, to, head, (struct iovec){&body, offer_bytes(letter->length)});
   mail_watch(relay, letter);
   return RONDO_OK;
 }
@@ -41,16 +42,40 @@ static void cancel(struct relay *relay, int rank, uint64_t id) {
   mail_tell(relay, rank, (struct parcel_head){.kind = PARCEL_CANCEL, .target = id});
 }
 
+static void end_send(struct mail *mail, struct letter *letter) {
+  mail->offers--;
+  letter_end(letter, LETTER_DONE);
+}
+
+static void queue_chunks(struct mail *mail, struct letter *letter) {
+  struct correspondent *to = mail->correspondents[letter->peer];
+  if (TAILQ_EMPTY(&to->accepted))
+    TAILQ_INSERT_TAIL(&mail->sending, to, entry);
+  TAILQ_INSERT_TAIL(&to->accepted, letter, entry);
+}
+
+/* This also sends its correspondent to the back. */
+static void unqueue_chunks(struct mail *mail, struct letter *letter) {
+  struct correspondent *to = mail->correspondents[letter->peer];
+  TAILQ_REMOVE(&to->accepted, letter, entry);
+  TAILQ_REMOVE(&mail->sending, to, entry);
+  if (!TAILQ_EMPTY(&to->accepted))
+    TAILQ_INSERT_TAIL(&mail->sending, to, entry);
+}
+
 bool mail_take_accept(struct relay *relay, const struct parcel_head *head) {
-  struct correspondent *to = relay->mail->correspondents[head->source];
-  struct letter *letter = to ? letter_find(&to->offered, head->target) : NULL;
+  struct letter *letter =
+      letter_find(&relay->mail->offered, transfer_key(head->source, head->target));
   if (!letter) {
     cancel(relay, head->source, head->target);
     return true;
   }
-  TAILQ_REMOVE(&to->offered, letter, entry);
-  TAILQ_INSERT_TAIL(&relay->mail->accepted, letter, entry);
+  multimap_remove(&relay->mail->offered, &letter->item);
   letter->state = LETTER_MOVING;
+  if (is_enclosed(letter->length))
+    end_send(relay->mail, letter);
+  else
+    queue_chunks(relay->mail, letter);
   return true;
 }
 
@@ -64,6 +89,8 @@ bool mail_take_refund(struct relay *relay, const struct parcel_head *head) {
 
 bool mail_take_receipt(struct relay *relay, const struct parcel_head *head) {
   struct correspondent *to = relay->mail->correspondents[head->source];
+  if (to && head->target != to->our_routing) /* its path is no longer in use */
+    return true;
   if (!to || head->label < 0 || head->label >= to->path_count)
     return false;
   struct mail_path *path = &to->paths[head->label];
@@ -75,8 +102,7 @@ bool mail_take_receipt(struct relay *relay, const struct parcel_head *head) {
 
 /* The path that would be done soonest with what it has, so each gets chunks in proportion to its
  * rate. NULL if that one has no room now. */
-static struct mail_path *next_path(const struct relay *relay, const struct letter *letter) {
-  const struct correspondent *to = relay->mail->correspondents[letter->peer];
+static struct mail_path *next_path(const struct relay *relay, const struct correspondent *to) {
   struct mail_path *best = to->paths;
   for (struct mail_path *path = to->paths; path < to->paths + to->path_count; path++)
     if (path->busy < best->busy)
@@ -85,25 +111,28 @@ static struct mail_path *next_path(const struct relay *relay, const struct lette
 }
 
 static struct letter *first_ready(const struct relay *relay) {
-  struct letter *letter = TAILQ_FIRST(&relay->mail->accepted);
-  while (letter && !next_path(relay, letter))
-    letter = TAILQ_NEXT(letter, entry);
-  return letter;
+  const struct correspondent *to = TAILQ_FIRST(&relay->mail->sending);
+  while (to && !next_path(relay, to))
+    to = TAILQ_NEXT(to, entry);
+  return to ? TAILQ_FIRST(&to->accepted) : NULL;
 }
 
 static void send_chunk(struct relay *relay, struct letter *letter) {
   const struct correspondent *to = relay->mail->correspondents[letter->peer];
-  struct mail_path *path = next_path(relay, letter);
+  struct mail_path *path = next_path(relay, to);
   size_t most = to->path_count > 1 ? PARCEL_MOST_RELAYED_BYTES : way_most_bytes(&path->way);
   size_t bytes = MIN(letter->length - letter->moved, most);
-  struct parcel_head head = {
-      .kind = PARCEL_CHUNK, .label = NO_RECEIPT, .target = letter->id, .value = letter->moved};
+  struct parcel_head head = {.kind = PARCEL_CHUNK,
+                             .routing = to->our_routing,
+                             .label = NO_RECEIPT,
+                             .target = letter->id,
+                             .value = letter->moved};
   if (path->way.relays > 0) {
     head.label = (int)(path - to->paths);
     path->unreceipted += bytes;
   }
-  struct iovec payload = {bytes > 0 ? letter->buffer + letter->moved : NULL, bytes};
-  relay_send(relay, &path->way, TRAFFIC_OWN, head, &payload, bytes > 0);
+  relay_send(relay, &path->way, TRAFFIC_OWN, head,
+             &(struct iovec){letter->buffer + letter->moved, bytes}, 1);
   path->busy += (double)bytes / path->rate;
   letter->moved += bytes;
 }
@@ -115,34 +144,31 @@ bool mail_advance(struct relay *relay) {
   int chunks = 0;
   for (struct letter *letter; chunks < CHUNKS_A_TURN && (letter = first_ready(relay)); chunks++) {
     send_chunk(relay, letter);
-    TAILQ_REMOVE(&mail->accepted, letter, entry);
-    if (letter->moved < letter->length) {
-      TAILQ_INSERT_TAIL(&mail->accepted, letter, entry);
-    } else {
-      mail->offers--;
-      letter_end(letter, LETTER_DONE);
-    }
+    unqueue_chunks(mail, letter);
+    if (letter->moved < letter->length)
+      queue_chunks(mail, letter);
+    else
+      end_send(mail, letter);
   }
   return chunks > 0;
 }
 
-static void withdraw(struct relay *relay, struct letter_list *list,
-                     const struct endpoint *endpoint) {
-  for (struct letter *letter = TAILQ_FIRST(list), *next; letter; letter = next) {
+static void withdraw_accepted(struct relay *relay, struct correspondent *to,
+                              const struct endpoint *endpoint) {
+  for (struct letter *letter = TAILQ_FIRST(&to->accepted), *next; letter; letter = next) {
     next = TAILQ_NEXT(letter, entry);
     if (letter->endpoint != endpoint)
       continue;
-    TAILQ_REMOVE(list, letter, entry);
+    unqueue_chunks(relay->mail, letter);
     relay->mail->offers--;
-    if (letter->state == LETTER_MOVING)
-      cancel(relay, letter->peer, letter->id);
+    cancel(relay, letter->peer, letter->id);
   }
 }
 
 void mail_close_sends(struct relay *relay, const struct endpoint *endpoint) {
   struct mail *mail = relay->mail;
-  withdraw(relay, &mail->accepted, endpoint);
+  mail->offers -= letters_remove(&mail->offered, endpoint);
   for (int rank = 0; rank < relay->map.topology->nodes; rank++)
     if (mail->correspondents[rank])
-      withdraw(relay, &mail->correspondents[rank]->offered, endpoint);
+      withdraw_accepted(relay, mail->correspondents[rank], endpoint);
 }

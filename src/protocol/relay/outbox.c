@@ -14,7 +14,6 @@ void outbox_init(struct outbox *outbox) {
 }
 
 void outbox_add(struct outbox *outbox, enum traffic traffic, struct parcel *parcel) {
-  assert(!outbox->is_closed);
   STAILQ_INSERT_TAIL(&outbox->waiting[traffic], parcel, entry);
   outbox->count++;
   if (traffic == TRAFFIC_OWN)
@@ -87,19 +86,19 @@ void outbox_note_sent(struct outbox *outbox, struct parcel_store *store, size_t 
   }
 }
 
-void outbox_close(struct outbox *outbox, struct parcel_store *store) {
+void outbox_clear(struct outbox *outbox, struct parcel_store *store) {
   parcel_recycle_all(store, &outbox->leaving);
   for (int traffic = 0; traffic < TRAFFIC_KINDS; traffic++)
     parcel_recycle_all(store, &outbox->waiting[traffic]);
   outbox->count = outbox->first_sent = 0;
   outbox->own_taken = outbox->own_added;
-  outbox->is_closed = true;
 }
 
-void outbox_keep_epoch(struct outbox *outbox, struct parcel_store *store, uint16_t epoch) {
+void outbox_keep_generation(struct outbox *outbox, struct parcel_store *store,
+                            uint16_t generation) {
   for (int traffic = 0; traffic < TRAFFIC_KINDS; traffic++) {
     const struct parcel_queue *queue = &outbox->waiting[traffic];
-    while (!STAILQ_EMPTY(queue) && STAILQ_FIRST(queue)->head.epoch != epoch)
+    while (!STAILQ_EMPTY(queue) && STAILQ_FIRST(queue)->head.generation != generation)
       parcel_recycle(store, take_from(outbox, traffic));
   }
 }

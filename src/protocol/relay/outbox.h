@@ -21,7 +21,6 @@ struct outbox {
   size_t count;                /* in all the queues */
   int turn;
   uint64_t own_added, own_taken; /* from the start */
-  bool is_closed;
 };
 
 void outbox_init(struct outbox *outbox);
@@ -38,10 +37,10 @@ struct parcel *outbox_take(struct outbox *outbox);
 int outbox_gather(struct outbox *outbox, struct iovec parts[OUTBOX_MOST_PARTS], size_t *bytes);
 void outbox_note_sent(struct outbox *outbox, struct parcel_store *store, size_t bytes);
 
-/* Drops all parcels, and those that are added later. */
-void outbox_close(struct outbox *outbox, struct parcel_store *store);
+/* Drops all parcels. */
+void outbox_clear(struct outbox *outbox, struct parcel_store *store);
 
-/* Drops the waiting parcels of other epochs. */
-void outbox_keep_epoch(struct outbox *outbox, struct parcel_store *store, uint16_t epoch);
+/* Drops the waiting parcels of other generations. */
+void outbox_keep_generation(struct outbox *outbox, struct parcel_store *store, uint16_t generation);
 
 #endif

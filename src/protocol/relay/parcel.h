@@ -6,15 +6,15 @@
 #ifndef RONDO_PROTOCOL_RELAY_PARCEL_H
 #define RONDO_PROTOCOL_RELAY_PARCEL_H
 
+#include "base/multimap.h"
+
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <sys/queue.h>
 
 enum {
   PARCEL_MOST_BYTES = 128 << 10,
   PARCEL_MOST_RELAYED_BYTES = 32 << 10, /* a relay waits for the whole parcel */
-  PARCEL_OVERHEAD = 256,                /* what one costs in memory, beside its payload */
+  PARCEL_OVERHEAD = 256,                /* about what one costs in memory, beside its payload */
 };
 
 /* clang-format off */
@@ -23,31 +23,36 @@ enum parcel_kind {  /* target     label          value                  payload 
   PARCEL_CREDIT,    /* endpoint   circuit        cost that was read                     */
   PARCEL_CLOSE,     /* endpoint   circuit                                               */
   PARCEL_MESSAGE,   /* endpoint   tag            length                 the message     */
-  PARCEL_OFFER,     /* endpoint   tag            length                 the send's id   */
+  PARCEL_OFFER,     /* endpoint   tag            length                 see offer_body  */
   PARCEL_REFUND,    /*                           cost that was taken                    */
   PARCEL_ACCEPT,    /* send's id                                                        */
   PARCEL_CANCEL,    /* send's id                                                        */
   PARCEL_CHUNK,     /* send's id  path, or -1    offset                 those bytes     */
-  PARCEL_RECEIPT,   /*            path           bytes that came                        */
+  PARCEL_RECEIPT,   /* routing    path           bytes that came                        */
   PARCEL_WATCH,     /* endpoint                  the sender's endpoint                  */
   PARCEL_GONE,      /* endpoint                                                         */
+  PARCEL_REROUTE,   /*                                                                  */
   PARCEL_KINDS
 };
 /* clang-format on */
 
 struct parcel_head {
-  uint8_t kind;
-  uint8_t purpose; /* of a message or an offer; see mail.h */
-  uint16_t relays; /* still to pass */
-  uint16_t source; /* a rank as at start-up */
-  uint16_t epoch;  /* wraps round */
-  uint32_t bytes;  /* of payload */
+  uint8_t kind : 4;
+  uint8_t purpose : 4; /* of a message or an offer; see mail.h */
+  uint8_t routing;     /* of mail: how often its sender has changed its paths to the receiver */
+  uint16_t relays;     /* still to pass */
+  uint16_t source;     /* a rank as at start-up */
+  uint16_t generation; /* wraps round */
+  uint32_t bytes;      /* of payload */
   int32_t label;
   uint64_t target, value;
 };
 
+enum { ENVELOPE_PATTERNS = 4 }; /* see matching.c */
+
 struct parcel {
   STAILQ_ENTRY(parcel) entry;
+  struct multimap_entry items[ENVELOPE_PATTERNS]; /* while it is an untaken envelope */
   size_t size_class;
   struct parcel_head head;
   char body[]; /* the payload and the ports */

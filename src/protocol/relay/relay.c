@@ -6,8 +6,10 @@
  * another, no cycle of relays can stall, and a relay holds at most the windows that pass through
  * it.
  *
- * Each parcel names its epoch. A rank moves on to the next as soon as it knows of a failure, which
- * is before it joins the recovery, and so before any rank can send in that epoch. */
+ * A generation lasts from one recovery to the next, through any growths, and no parcel is dropped
+ * while it lasts. A rank ends its generation when it learns of a failure. Ranks enter a view at
+ * different times, so a parcel waits if it is of the next generation, or if it is for a port that
+ * this rank has not yet taken back. */
 #include "protocol/relay/relay.h"
 
 #include "base/copy.h"
@@ -25,6 +27,7 @@ rondo_status relay_init(struct relay *relay, struct roadmap map, int rank, relay
                           .degree = node_degree(map.topology, rank),
                           .write = write,
                           .driver = driver};
+  STAILQ_INIT(&relay->early);
   relay->outboxes = POOL_NEW(&relay->pool, struct outbox, relay->degree + 1);
   TRY(pool_status(&relay->pool));
   for (int port = 0; port <= relay->degree; port++)
@@ -37,7 +40,8 @@ void relay_clear(struct relay *relay) {
   if (relay->mail)
     mail_forget(relay);
   for (int port = 0; relay->outboxes && port <= relay->degree; port++)
-    outbox_close(&relay->outboxes[port], &relay->store);
+    outbox_clear(&relay->outboxes[port], &relay->store);
+  parcel_recycle_all(&relay->store, &relay->early);
   parcel_store_clear(&relay->store);
   pool_free(&relay->pool);
   *relay = (struct relay){0};
@@ -75,7 +79,7 @@ void relay_send(struct relay *relay, struct way *way, enum traffic traffic, stru
   struct outbox *outbox = &relay->outboxes[way->port];
   head.relays = (uint16_t)way->relays;
   head.source = (uint16_t)relay->rank;
-  head.epoch = relay->epoch;
+  head.generation = relay->generation;
   struct iovec wire[RELAY_MOST_PARTS + 2];
   int count = 0;
   wire[count++] = (struct iovec){&head, sizeof head};
@@ -87,7 +91,7 @@ void relay_send(struct relay *relay, struct way *way, enum traffic traffic, stru
     wire[count++] = (struct iovec){(void *)way->onward, way->relays * sizeof *way->onward};
 
   /* The room is found first, since a parcel that has begun to leave must be finished. */
-  struct parcel *parcel = outbox->is_closed ? NULL : parcel_new(&relay->store, &head);
+  struct parcel *parcel = parcel_new(&relay->store, &head);
   if (!parcel)
     return;
   size_t written = 0;
@@ -139,9 +143,10 @@ static bool is_short(const struct parcel_head *head) {
 
 static bool forward(struct relay *relay, struct parcel *parcel) {
   uint16_t port;
+  relay->forwarded++;
   parcel->head.relays--;
   memcpy(&port, parcel_wire(parcel) + parcel_wire_bytes(&parcel->head), sizeof port);
-  if (port >= relay->degree || relay->outboxes[port].is_closed)
+  if (port >= relay->degree)
     parcel_recycle(&relay->store, parcel);
   else
     outbox_add(&relay->outboxes[port], is_short(&parcel->head) ? TRAFFIC_SHORT : TRAFFIC_RELAYED,
@@ -150,8 +155,11 @@ static bool forward(struct relay *relay, struct parcel *parcel) {
 }
 
 bool relay_receive(struct relay *relay, struct parcel *parcel) {
-  if (parcel->head.epoch != relay->epoch) {
-    parcel_recycle(&relay->store, parcel);
+  if (parcel->head.generation != relay->generation) {
+    if (parcel->head.generation == (uint16_t)(relay->generation + 1))
+      STAILQ_INSERT_TAIL(&relay->early, parcel, entry);
+    else
+      parcel_recycle(&relay->store, parcel);
     return true;
   }
   if (parcel->head.relays > 0)
@@ -169,7 +177,8 @@ size_t relay_receive_in_place(struct relay *relay, const char *wire, size_t byte
   if (bytes < sizeof head)
     return 0;
   memcpy(&head, wire, sizeof head);
-  bool is_for_us = head.kind == PARCEL_MESSAGE && head.relays == 0 && head.epoch == relay->epoch;
+  bool is_for_us =
+      head.kind == PARCEL_MESSAGE && head.relays == 0 && head.generation == relay->generation;
   if (!is_for_us || parcel_wire_bytes(&head) > bytes || !relay_head_is_sound(relay, &head))
     return 0;
   return mail_deliver(relay, &head, wire + sizeof head) ? parcel_wire_bytes(&head) : 0;
@@ -180,8 +189,6 @@ size_t relay_receive_in_place(struct relay *relay, const char *wire, size_t byte
 void endpoint_open(struct relay *relay, struct endpoint *endpoint) {
   endpoint->id = relay->next_endpoint++;
   endpoint->is_open = true;
-  TAILQ_INIT(&endpoint->posted);
-  STAILQ_INIT(&endpoint->untaken);
   LIST_INSERT_HEAD(&relay->endpoints, endpoint, entry);
 }
 
@@ -192,41 +199,48 @@ struct endpoint *endpoint_find(const struct relay *relay, uint64_t id) {
   return endpoint;
 }
 
-static void empty_endpoint(struct relay *relay, struct endpoint *endpoint) {
-  TAILQ_INIT(&endpoint->posted);
-  parcel_recycle_all(&relay->store, &endpoint->untaken);
+static void remove_endpoint(struct relay *relay, struct endpoint *endpoint) {
   for (int i = 0; i < endpoint->circuit_count; i++)
     parcel_recycle_all(&relay->store, &endpoint->circuits[i].unread);
-}
-
-static void remove_endpoint(struct endpoint *endpoint) {
   LIST_REMOVE(endpoint, entry);
   endpoint->is_open = false;
 }
 
+void endpoint_leave(struct relay *relay, struct endpoint *endpoint) {
+  if (endpoint->is_open && !endpoint->has_left)
+    mail_leave(relay, endpoint);
+  endpoint->has_left = endpoint->has_news = true;
+}
+
 void endpoint_close(struct relay *relay, struct endpoint *endpoint) {
+  endpoint_leave(relay, endpoint);
   if (!endpoint->is_open)
     return;
   for (int i = 0; i < endpoint->circuit_count; i++)
     circuit_close(&endpoint->circuits[i]);
-  mail_close_endpoint(relay, endpoint);
-  empty_endpoint(relay, endpoint);
-  remove_endpoint(endpoint);
+  remove_endpoint(relay, endpoint);
 }
 
-void relay_end_epoch(struct relay *relay, uint16_t next_epoch) {
-  relay->epoch = next_epoch;
+/* ---- Views ---- */
+
+void relay_end_generation(struct relay *relay, uint16_t next) {
+  relay->generation = next;
   relay->store.failed = false;
   mail_forget(relay);
   for (int port = 0; port <= relay->degree; port++)
-    outbox_keep_epoch(&relay->outboxes[port], &relay->store, next_epoch);
-  for (struct endpoint *endpoint = LIST_FIRST(&relay->endpoints), *next; endpoint;
-       endpoint = next) {
-    next = LIST_NEXT(endpoint, entry);
-    empty_endpoint(relay, endpoint);
+    outbox_keep_generation(&relay->outboxes[port], &relay->store, next);
+  for (struct endpoint *endpoint = LIST_FIRST(&relay->endpoints), *later; endpoint;
+       endpoint = later) {
+    later = LIST_NEXT(endpoint, entry);
     for (int rank = 0; rank < relay->map.topology->nodes; rank++)
       endpoint->contacts[rank] = (struct contact){.rank = endpoint->contacts[rank].rank};
     if (endpoint->id != JOB_ENDPOINT)
-      remove_endpoint(endpoint);
+      remove_endpoint(relay, endpoint);
   }
+  struct parcel_queue early = STAILQ_HEAD_INITIALIZER(early);
+  STAILQ_CONCAT(&early, &relay->early);
+  for (struct parcel *parcel; (parcel = parcel_pop(&early));)
+    relay_receive(relay, parcel);
 }
+
+void relay_note_growth(struct relay *relay) { mail_note_growth(relay); }

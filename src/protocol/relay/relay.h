@@ -6,6 +6,7 @@
 #ifndef RONDO_PROTOCOL_RELAY_RELAY_H
 #define RONDO_PROTOCOL_RELAY_RELAY_H
 
+#include "protocol/relay/matching.h"
 #include "protocol/relay/outbox.h"
 #include "topology/routes.h"
 
@@ -27,8 +28,6 @@ struct contact {
   bool is_watched, watches_us, is_gone;
 };
 
-TAILQ_HEAD(letter_list, letter);
-
 /* One rank's side of a communicator. Its owner fills in the first three fields, and opens it. */
 struct endpoint {
   struct contact *contacts; /* by rank at start-up */
@@ -38,9 +37,9 @@ struct endpoint {
   LIST_ENTRY(endpoint) entry;
   uint64_t id;
   bool is_open;
-  bool has_news;               /* a letter has ended, or a contact has gone; its owner clears it */
-  struct letter_list posted;   /* receives that nothing has matched */
-  struct parcel_queue untaken; /* messages and offers, likewise */
+  bool has_left; /* so it has no letters, and is open only for its circuits */
+  bool has_news; /* a letter has ended, or a contact has gone; its owner clears it */
+  struct matching matching;
 };
 
 enum { JOB_ENDPOINT = 0 }; /* the id of every rank's first endpoint */
@@ -54,18 +53,21 @@ struct relay {
   struct pool pool;
   struct roadmap map;
   int rank, degree;
-  uint16_t epoch;
-  struct outbox *outboxes; /* by port, and one more to this rank itself */
+  uint16_t generation;
+  struct parcel_queue early; /* parcels of the next generation */
+  struct outbox *outboxes;   /* by port, and one more to this rank itself */
   struct parcel_store store;
   relay_writer *write;
   void *driver;
   LIST_HEAD(, endpoint) endpoints;
   uint64_t next_endpoint;
+  uint64_t forwarded; /* parcels, from the start */
   struct mail *mail;
 };
 
-/* The map's arrays may change between relay_end_epoch and the first send of the next. The relay
- * needs clearing even if this fails. */
+/* The map may lose cables between relay_end_generation and the first send of the next. It may gain
+ * some at any time, with a call of relay_note_growth. The relay needs clearing even if this fails.
+ */
 rondo_status relay_init(struct relay *relay, struct roadmap map, int rank, relay_writer *write,
                         void *driver);
 void relay_clear(struct relay *relay);
@@ -86,16 +88,22 @@ bool relay_advance(struct relay *relay);
 /* Whether anything waits in an outbox, or could be sent by relay_advance. */
 bool relay_has_output(const struct relay *relay);
 
-/* Once memory has run out, a parcel is lost, and the epoch cannot go on. */
+/* Once memory has run out, a parcel is lost, and the generation cannot go on. */
 bool relay_lacks_memory(const struct relay *relay);
 
 /* Forgets every letter and all that is under way, and closes all endpoints but the job's. From here
- * on only parcels of `next_epoch` count. */
-void relay_end_epoch(struct relay *relay, uint16_t next_epoch);
+ * on only parcels of generation `next` count. */
+void relay_end_generation(struct relay *relay, uint16_t next);
+
+/* The map has gained cables, and the job's endpoint may have gained members. Nothing is lost. */
+void relay_note_growth(struct relay *relay);
 
 void endpoint_open(struct relay *relay, struct endpoint *endpoint);
 
-/* Tells those who wait for it, and forgets its letters. Does nothing to one that is closed. */
+/* Forgets its letters, and tells those who wait for a message from it. */
+void endpoint_leave(struct relay *relay, struct endpoint *endpoint);
+
+/* Likewise, and closes its circuits. Does nothing to one that is closed. */
 void endpoint_close(struct relay *relay, struct endpoint *endpoint);
 
 /* ---- For circuits and mail ---- */

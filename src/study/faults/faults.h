@@ -15,6 +15,7 @@ enum sabotage {
   SABOTAGE_BIT_FLIPS,    /* cables damage payloads */
   SABOTAGE_SHUT_DOORS,   /* members never connect a cable again */
   SABOTAGE_EAGER_VOTES,  /* a rank that restarts takes itself for a member, as it was */
+  SABOTAGE_HASTY_GROWTH, /* ranks grow without waiting for the broadcasts under way */
 };
 
 struct fault_run {
@@ -26,7 +27,7 @@ struct fault_run {
 /* What runs have been through, so that a test can tell that they were not all easy. */
 struct fault_totals {
   uint64_t faults, faults_in_recovery, epochs, inherited_views, exclusions, messages;
-  uint64_t cables_back, ranks_back, deaths_in_joining;
+  uint64_t cables_back, ranks_back, deaths_in_joining, untaken_at_growths;
 };
 
 /* Adds to `totals`. Returns RONDO_FAULTY if a promise was broken. */

@@ -105,7 +105,7 @@ static void give_up(struct world *w, int rank) {
   }
   trace(w, rank, "FAULT: leaves the job");
   unicast_end_send(&host->control.unicast);
-  control_say_goodbye(&host->control);
+  control_say_goodbye(&host->control, 0, NULL);
   control_leave(&host->control, false);
   host->program.state = LEAVING;
   host->disturbed = true;

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { EVERYONE = MOST_RANKS };
+enum { EVERYONE = MOST_RANKS, LONG_BURST = 50 };
 
 /* As a rank sees it. */
 static uint64_t message_key(const struct world *w, int rank, int from, int to, uint64_t number) {
@@ -27,8 +27,6 @@ static void write_message(uint64_t key, uint8_t *data) {
 
 static rondo_status check_message(struct world *w, int rank, const struct message *message,
                                   uint64_t key) {
-  if (message->lost && w->has_returns)
-    return RONDO_OK;
   uint8_t *wanted = malloc(message_bytes(key) + 1);
   if (!wanted)
     return FAIL_NO_MEMORY();
@@ -58,27 +56,40 @@ static rondo_status check_unicast(struct world *w, int from, int to,
   return status;
 }
 
+static rondo_status check_broadcast(struct world *w, int from, int to,
+                                    const struct message *message) {
+  struct application *p = &w->hosts[to].program;
+  uint64_t number = p->broadcasts[from]++;
+  if (!message->lost)
+    return check_message(w, to, message, message_key(w, to, from, EVERYONE, number));
+  return number < p->losable[from] ? RONDO_OK
+                                   : FAIL(RONDO_FAULTY, "a growth lost a broadcast at rank %d", to);
+}
+
+/* A real program takes nothing while it waits for a view. */
 static rondo_status take_messages(struct world *w, int rank) {
   struct control *control = &w->hosts[rank].control;
   struct application *p = &w->hosts[rank].program;
-  if (!control->unicast.sources && !control->broadcast.streams)
+  if (p->state != WORKING || w->now < p->takes_from ||
+      (!control->unicast.sources && !control->broadcast.streams))
     return RONDO_OK;
   for (int from = 0; from < w->t->nodes; from++) {
     const struct message *message;
+    if (w->hosts[from].life != w->epochs[p->epoch].lives[from]) /* it forgot what it had sent */
+      continue;
     for (; (message = unicast_peek(&control->unicast, from)); unicast_take(&control->unicast, from))
       TRY(check_unicast(w, from, rank, message));
     for (; (message = broadcast_peek(&control->broadcast, from));
          broadcast_take(&control->broadcast, from))
-      TRY(check_message(w, rank, message,
-                        message_key(w, rank, from, EVERYONE, p->broadcasts[from]++)));
+      TRY(check_broadcast(w, from, rank, message));
   }
   return RONDO_OK;
 }
 
-static rondo_status run_errand(struct world *w, int rank) {
+/* A message to the rank itself is a broadcast. */
+static rondo_status send_message(struct world *w, int rank, int to) {
   struct control *control = &w->hosts[rank].control;
   struct application *p = &w->hosts[rank].program;
-  int to = (int)random_below(&w->random, w->t->nodes);
   uint64_t key = to == rank ? message_key(w, rank, rank, EVERYONE, p->posted++)
                             : message_key(w, rank, rank, to, p->sent[to]++);
   size_t bytes = message_bytes(key);
@@ -87,7 +98,6 @@ static rondo_status run_errand(struct world *w, int rank) {
     return FAIL_NO_MEMORY();
   write_message(key, message->data);
   trace(w, rank, "sends %zu bytes to %d", bytes, to);
-  p->errands--;
   if (to == rank) {
     broadcast_post(&control->broadcast, message);
   } else {
@@ -96,6 +106,11 @@ static rondo_status run_errand(struct world *w, int rank) {
     unicast_send(&control->unicast, to, message->data, bytes, (int)random_below(&w->random, 5));
   }
   return RONDO_OK;
+}
+
+static rondo_status run_errand(struct world *w, int rank) {
+  w->hosts[rank].program.errands--;
+  return send_message(w, rank, (int)random_below(&w->random, w->t->nodes));
 }
 
 static rondo_status end_errand(struct world *w, int rank) {
@@ -128,12 +143,44 @@ static void join_recovery(struct world *w, int rank, enum motive motive) {
                         (const uint64_t[MOST_RANKS]){0});
 }
 
+/* Now and then a rank first posts more than can arrive before the view does. */
+static rondo_status prepare_growth(struct world *w, int rank) {
+  for (int i = random_below(&w->random, 8 * w->t->nodes) ? 0 : LONG_BURST; i > 0; i--)
+    TRY(send_message(w, rank, rank));
+  w->hosts[rank].program.state = PREPARING_GROWTH;
+  control_prepare_growth(&w->hosts[rank].control);
+  return RONDO_OK;
+}
+
+static bool may_join_growth(const struct world *w, int rank) {
+  return w->run.sabotage == SABOTAGE_HASTY_GROWTH ||
+         control_may_join_growth(&w->hosts[rank].control);
+}
+
+static void count_untaken(struct world *w, int rank) {
+  const struct control *control = &w->hosts[rank].control;
+  for (int from = 0; from < w->t->nodes; from++)
+    w->totals->untaken_at_growths +=
+        unicast_peek(&control->unicast, from) || broadcast_peek(&control->broadcast, from);
+}
+
+/* So that messages are under way, or untaken, when the next view comes. */
+static void plan_messages(struct world *w, struct application *p) {
+  p->errands += p->epoch < MOST_EPOCHS / 2 && random_below(&w->random, w->t->nodes) == 0;
+  if (random_below(&w->random, 2))
+    p->takes_from = w->now + random_span(w, 3);
+  w->calm_from = MAX(w->calm_from, p->takes_from);
+}
+
 static void restart_counts(struct world *w, int rank) {
   struct application *p = &w->hosts[rank].program;
   const struct view *view = &w->hosts[rank].control.membership.view;
   for (int other = 0; other < w->t->nodes; other++)
     if (view_newcomer(view, w->t, other))
-      p->sent[other] = p->failed[other] = p->taken[other] = p->broadcasts[other] = 0;
+      p->sent[other] = p->failed[other] = p->taken[other] = p->broadcasts[other] =
+          p->losable[other] = 0;
+  for (size_t i = 0; !view->is_growth && i < view->broadcasts.count; i++)
+    p->losable[view->broadcasts.items[i].root] = view->broadcasts.items[i].posted;
   for (size_t i = 0; p->state == REJOINING && i < view->broadcasts.count; i++)
     p->broadcasts[view->broadcasts.items[i].root] = view->broadcasts.items[i].posted;
 }
@@ -165,6 +212,9 @@ static rondo_status end_recovery(struct world *w, int rank) {
     p->epoch = m->epoch;
     p->finished = m->view.resume;
     p->state = WORKING;
+    if (m->view.is_growth)
+      count_untaken(w, rank);
+    plan_messages(w, p);
   } else if (m->excluded) {
     trace(w, rank, "is excluded");
     w->totals->exclusions++;
@@ -181,8 +231,10 @@ static rondo_status take_step(struct world *w, int rank) {
   w->calm_from = MAX(w->calm_from, w->now);
   if (p->errands > 0 && (!has_duty(w, rank) || random_below(&w->random, 3) == 0))
     TRY(run_errand(w, rank));
+  else if (is_alarmed)
+    join_recovery(w, rank, TO_RECOVER);
   else if (has_duty(w, rank))
-    join_recovery(w, rank, is_alarmed ? TO_RECOVER : TO_GROW);
+    TRY(prepare_growth(w, rank));
   else
     p->finished += random_below(&w->random, 3);
   return end_errand(w, rank);
@@ -190,11 +242,12 @@ static rondo_status take_step(struct world *w, int rank) {
 
 rondo_status program_step(struct world *w, int rank) {
   struct application *p = &w->hosts[rank].program;
-  if (p->state != REJOINING)
-    TRY(take_messages(w, rank));
+  TRY(take_messages(w, rank));
   TRY(end_errand(w, rank));
   if (p->state == WORKING && !p->outgoing && w->now >= p->next_step)
     TRY(take_step(w, rank));
+  if (p->state == PREPARING_GROWTH && may_join_growth(w, rank))
+    join_recovery(w, rank, TO_GROW);
   bool was_between_epochs = p->state == RECOVERING || p->state == REJOINING;
   if (was_between_epochs)
     TRY(end_recovery(w, rank));

@@ -46,6 +46,8 @@ static rondo_status check_first_sight(struct world *w, const struct view *view,
   for (int rank = 0; newcomers && rank < MOST_RANKS; rank++)
     if (has(voters, rank) && epoch->candidacies[rank].motive == TO_RECOVER)
       return FAIL(RONDO_FAULTY, "a recovery let a rank in");
+  if (view->is_growth && (before & ~seen.members))
+    return FAIL(RONDO_FAULTY, "a growth lost a rank");
   uint64_t fewest = UINT64_MAX;
   int best = __builtin_ctz(voters);
   for (int rank = 0; rank < MOST_RANKS; rank++)
@@ -161,7 +163,7 @@ rondo_status referee_outcome(struct world *w) {
     const struct application *p = &w->hosts[rank].program;
     if (!is_alive(w, rank))
       continue;
-    if (p->state == RECOVERING || p->state == LEAVING)
+    if (p->state == PREPARING_GROWTH || p->state == RECOVERING || p->state == LEAVING)
       return FAIL(RONDO_FAULTY, "rank %d is stuck in a recovery, or in leaving", rank);
     if (p->state == EXCLUDED)
       TRY(check_exclusion(w, rank, is_dead));

@@ -225,7 +225,7 @@ static rondo_status play(struct world *w) {
     if (host->gone)
       world_close_wires(w, rank);
     host->program.state = LEAVING;
-    control_say_goodbye(&host->control);
+    control_say_goodbye(&host->control, 0, NULL);
     control_leave(&host->control, true);
   }
   TRY(run_until_calm(w));

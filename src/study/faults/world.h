@@ -23,15 +23,17 @@ struct virtual_stream {
 /* The program that a rank runs. It recovers from every failure, and between recoveries it finishes
  * collectives, exchanges reliable messages, and perhaps grows. */
 struct application {
-  enum { WORKING, RECOVERING, LEAVING, EXCLUDED, REJOINING } state;
+  enum { WORKING, PREPARING_GROWTH, RECOVERING, LEAVING, EXCLUDED, REJOINING } state;
   double next_step;
   uint64_t epoch, finished;
-  int errands; /* messages still to send */
+  int errands;       /* messages still to send */
+  double takes_from; /* until then, it leaves its messages untaken */
   int sending_to;
   struct message *outgoing;
   uint64_t posted, sent[MOST_RANKS]; /* messages begun */
   uint64_t failed[MOST_RANKS];       /* a bit for each of those that found no path */
   uint64_t broadcasts[MOST_RANKS], taken[MOST_RANKS]; /* messages received, by source */
+  uint64_t losable[MOST_RANKS]; /* the broadcasts that a recovery may have lost, by root */
 };
 
 struct host {

@@ -1,0 +1,34 @@
+/* Which receive takes which envelope, at one endpoint. An envelope is a message or an offer. */
+#ifndef RONDO_PROTOCOL_RELAY_MATCHING_H
+#define RONDO_PROTOCOL_RELAY_MATCHING_H
+
+#include "protocol/relay/parcel.h"
+
+struct letter;
+
+/* It starts zeroed. */
+struct matching {
+  struct multimap posted;  /* receives that nothing has matched */
+  struct multimap untaken; /* envelopes, likewise */
+  size_t wildcards;        /* posted receives that have any */
+  uint64_t posts;          /* so far */
+};
+
+void matching_post(struct matching *matching, struct letter *receive);
+void matching_unpost(struct matching *matching, struct letter *receive);
+
+/* The earliest posted receive that matches an envelope, or NULL. */
+struct letter *matching_find_receive(const struct matching *matching,
+                                     const struct parcel_head *envelope);
+
+void matching_keep(struct matching *matching, struct parcel *envelope);
+void matching_take(struct matching *matching, struct parcel *envelope);
+
+/* The earliest untaken envelope that a receive matches, or NULL. */
+struct parcel *matching_find_envelope(const struct matching *matching,
+                                      const struct letter *receive);
+
+/* Forgets the receives, and adds the envelopes to `untaken`. */
+void matching_clear(struct matching *matching, struct parcel_queue *untaken);
+
+#endif

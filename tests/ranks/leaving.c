@@ -1,0 +1,171 @@
+/* leaving SCENE: checks what becomes of the others when a rank leaves, and of its own threads. It
+ * prints nothing if all is as docs/failures.md says. */
+#include "support/events.h"
+#include "support/scenes.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+
+/* Long enough for another thread to begin its wait. The scenes hold either way. */
+enum { HEAD_START_MICROSECONDS = 50000 };
+
+static rondo_comm *job, *group;
+static int rank;
+
+static void expect_sum(rondo_comm *comm, int expected) {
+  int sum;
+  EXPECT_OK(rondo_allreduce(comm, &rank, &sum, 1, RONDO_I32, RONDO_SUM));
+  EXPECT(sum == expected, "the sum is %d, and not %d", sum, expected);
+}
+
+/* ---- The other ranks ---- */
+
+/* On ring:4. */
+static void the_others_recover(void) {
+  expect_sum(job, 6);
+  if (rank == 1) {
+    EXPECT_ERROR(rondo_finalize(job), RONDO_PEER_FAILED, "rank 1 has ended");
+    return;
+  }
+  rondo_recovery report = {.size = sizeof report};
+  EXPECT_ERROR(rondo_barrier(job), RONDO_PEER_FAILED, "rank 1 has ended");
+  EXPECT_OK(rondo_recover(job, &report));
+  EXPECT(report.lost_count == 1 && report.lost[0] == 1, "another rank is lost");
+  expect_sum(job, 5);
+  EXPECT_OK(rondo_finalize(job));
+}
+
+/* On line:3. The only rank between the two is outside rondo. */
+static void a_busy_rank_hides_nothing(void) {
+  if (rank == 1)
+    sleep_until("failed");
+  if (rank == 2) {
+    EXPECT_ERROR(rondo_barrier(job), RONDO_PEER_FAILED, "rank 0 has ended");
+    announce("failed");
+  }
+  rondo_finalize(job);
+}
+
+/* On line:3. The middle rank has left, with its part in a collective still to do. */
+static void a_leaver_relays(void) {
+  int sum;
+  rondo_request *request;
+  EXPECT_OK(rondo_split(job, rank % 2, 0, &group));
+  if (rank == 1) {
+    EXPECT_OK(rondo_iallreduce(job, &rank, &sum, 1, RONDO_I32, RONDO_SUM, &request));
+    EXPECT_OK(rondo_leave(job, NULL));
+    EXPECT_ERROR(rondo_barrier(job), RONDO_INVALID, "has left");
+    EXPECT_ERROR(rondo_recover(job, NULL), RONDO_INVALID, "has left");
+    announce("left");
+  } else {
+    sleep_until("left");
+    expect_sum(job, 3);
+    expect_sum(group, 2);
+  }
+  EXPECT_OK(rondo_finalize(job));
+  EXPECT_OK(rondo_finalize(group));
+}
+
+/* On ring:2. Neither rank's collective is ever matched, and neither may wait for it. */
+static void unmatched_calls_in_two_groups(void) {
+  rondo_comm *groups[2];
+  rondo_request *request;
+  for (int i = 0; i < 2; i++)
+    EXPECT_OK(rondo_split(job, 0, 0, &groups[i]));
+  EXPECT_OK(rondo_barrier(job));
+  announce(rank ? "1" : "0");
+  sleep_until(rank ? "0" : "1");
+  rondo_ibarrier(groups[rank], &request);
+  EXPECT_ERROR(rondo_finalize(job), RONDO_PEER_FAILED, "of a group has ended");
+  for (int i = 0; i < 2; i++)
+    rondo_finalize(groups[i]);
+}
+
+/* ---- Its own threads ---- */
+
+struct waiter {
+  pthread_t thread;
+  rondo_comm *comm;
+  enum { RECEIVES, PROBES, SENDS, WAYS } way;
+  int peer;
+  rondo_status status;
+  char bytes[1 << 20];
+};
+
+static void *wait_for_peer(void *data) {
+  struct waiter *w = data;
+  if (w->way == RECEIVES)
+    w->status = rondo_receive(w->comm, w->bytes, sizeof w->bytes, w->peer, 0, NULL);
+  else if (w->way == PROBES)
+    w->status = rondo_probe(w->comm, w->peer, 1, NULL);
+  else
+    w->status = rondo_send(w->comm, w->bytes, sizeof w->bytes, w->peer, 2);
+  return NULL;
+}
+
+static struct waiter waiters[WAYS];
+
+static void start_waiters(rondo_comm *comm, int peer) {
+  for (struct waiter *w = waiters; w < waiters + WAYS; w++) {
+    w->comm = comm;
+    w->way = w - waiters;
+    w->peer = peer;
+    EXPECT(!pthread_create(&w->thread, NULL, wait_for_peer, w), "no thread");
+  }
+  usleep(HEAD_START_MICROSECONDS);
+}
+
+static void expect_of_waiters(rondo_status status) {
+  for (struct waiter *w = waiters; w < waiters + WAYS; w++) {
+    pthread_join(w->thread, NULL);
+    EXPECT(w->status == status, "waiter %d has status %d", w->way, w->status);
+  }
+}
+
+/* On ring:2. */
+static void finalizing_beside_waiting_threads(void) {
+  EXPECT_OK(rondo_split(job, 0, 0, &group));
+  if (rank == 0) {
+    start_waiters(group, 1);
+  } else { /* until rank 0 has left */
+    EXPECT_ERROR(rondo_reliable_receive(job, NULL, 0, 0, NULL), RONDO_PEER_FAILED, "finalize");
+    usleep(HEAD_START_MICROSECONDS);
+  }
+  EXPECT_OK(rondo_finalize(job));
+  if (rank == 0)
+    expect_of_waiters(RONDO_INVALID);
+  EXPECT_OK(rondo_finalize(group));
+}
+
+static void messages_to_itself_from_another_thread(void) {
+  start_waiters(job, rank);
+  EXPECT_OK(rondo_send(job, "first", 6, rank, 0));
+  EXPECT_OK(rondo_send(job, NULL, 0, rank, 1));
+  EXPECT_OK(rondo_receive(job, waiters[PROBES].bytes, sizeof waiters->bytes, rank, 2, NULL));
+  expect_of_waiters(RONDO_OK);
+  EXPECT(!strcmp(waiters[RECEIVES].bytes, "first"), "the message is wrong");
+  EXPECT_OK(rondo_finalize(job));
+}
+
+/* For one rank. */
+static void a_lone_thread_waits_for_itself(void) {
+  EXPECT_ERROR(rondo_receive(job, NULL, 0, rank, 0, NULL), RONDO_PEER_FAILED, "itself");
+  EXPECT_OK(rondo_finalize(job));
+}
+
+static const struct scene scenes[] = {SCENE(the_others_recover),
+                                      SCENE(a_busy_rank_hides_nothing),
+                                      SCENE(a_leaver_relays),
+                                      SCENE(unmatched_calls_in_two_groups),
+                                      SCENE(finalizing_beside_waiting_threads),
+                                      SCENE(messages_to_itself_from_another_thread),
+                                      SCENE(a_lone_thread_waits_for_itself),
+                                      {0}};
+
+int main(int argc, char **argv) {
+  const struct scene *scene = scene_named(scenes, argc, argv);
+  EXPECT_OK(rondo_init(NULL, &job));
+  rank = rondo_rank(job);
+  scene->play();
+  return 0;
+}
