@@ -42,6 +42,7 @@ static rondo_status look_for_cables(rondo_topology **found, bool *has_cable) {
                            .secret = secret,
                            .job = "mpi",
                            .bandwidth = stated->bandwidth,
+                           .profile = world.settings.topology ? NULL : stated->profile,
                            .connect_timeout = stated->connect_timeout > 0 ? stated->connect_timeout
                                                                           : DISCOVERY_TIMEOUT,
                            .port = stated->port};

@@ -96,7 +96,7 @@ size_t block_bytes(const struct buffer *buffer, int block) {
   return (size_t)block_count(buffer, block) * buffer->element_size;
 }
 
-static char *block_start(const struct buffer *b, int block) {
+char *block_start(const struct buffer *b, int block) {
   MPI_Count offset = b->offsets.width ? number_at(b->offsets, block) : block * b->count;
   /* The base may be MPI_BOTTOM, a null pointer, on which C allows no arithmetic. */
   uintptr_t address = (uintptr_t)b->base + (uintptr_t)(offset * type_extent(b->type));
@@ -124,9 +124,21 @@ bool buffer_measure(struct buffer *buffer, int blocks, size_t *bytes) {
 
 /* A message to nobody gets all of MPI's checks. */
 bool buffer_is_valid(const struct buffer *buffer) {
-  return buffer->element_size == 0 ||
-         (buffer->base != MPI_IN_PLACE &&
-          PMPI_Send(buffer->base, 1, buffer->type, MPI_PROC_NULL, 0, world.self) == MPI_SUCCESS);
+  const void *base = buffer->element_size > 0 ? buffer->base : buffer; /* else NULL will do */
+  return buffer->base != MPI_IN_PLACE &&
+         PMPI_Send(base, 1, buffer->type, MPI_PROC_NULL, 0, world.self) == MPI_SUCCESS;
+}
+
+static size_t packed_bytes(const struct buffer *buffer) {
+  size_t bytes = 0;
+  for (int block = 0; block < buffer->blocks; block++)
+    bytes += block_bytes(buffer, block);
+  return bytes;
+}
+
+bool buffers_overlap(const struct buffer *a, const struct buffer *b) {
+  uintptr_t x = (uintptr_t)a->base, y = (uintptr_t)b->base;
+  return x < y + packed_bytes(b) && y < x + packed_bytes(a);
 }
 
 char *buffer_as_packed(const struct buffer *buffer) {

@@ -24,6 +24,10 @@ bool buffer_measure(struct buffer *buffer, int blocks, size_t *bytes);
 /* Whether MPI would take the buffer's address and type. */
 bool buffer_is_valid(const struct buffer *buffer);
 
+/* As they would if both were packed. */
+bool buffers_overlap(const struct buffer *a, const struct buffer *b);
+
+char *block_start(const struct buffer *buffer, int block);
 MPI_Count block_count(const struct buffer *buffer, int block);
 size_t block_bytes(const struct buffer *buffer, int block);
 

@@ -111,9 +111,10 @@ enum reason cabling_of(MPI_Comm comm, int ranks, struct cabling *cabling) {
   reason = find_cables(comm, ranks, nodes, &cabling->topology);
   if (reason == NOT_CONNECTED || reason == RANKS_SCATTERED)
     return world.backbone ? NO_REASON : reason;
-  if (reason != NO_REASON || world.insists || world.mpi_is_slower)
+  if (reason != NO_REASON || world.insists)
     return reason;
-  return rondo_topology_cables(cabling->topology) > 1 ? NO_REASON : ONE_CABLE;
+  cabling->has_one_cable = rondo_topology_cables(cabling->topology) <= 1;
+  return NO_REASON;
 }
 
 void cabling_free(struct cabling *cabling) {

@@ -7,6 +7,7 @@
 struct cabling {
   int *members;             /* their ranks in MPI_COMM_WORLD */
   rondo_topology *topology; /* NULL if they need the backbone to relay for them */
+  bool has_one_cable;       /* so rondo gains nothing, unless MPI takes a slower way */
 };
 
 /* Sends no message. The answer is the same on all ranks, unless it is CANNOT_START. Free the

@@ -1,99 +1,61 @@
-/* Decides who runs a call. An invalid one goes to MPI, which reports it in its own way. */
+/* Decides who runs a call. An invalid one goes to MPI, which answers it in its own way.
+ *
+ * Invariant: rondo runs an inexact reduction only if the settings and the cabling say so. The race
+ * against MPI is a timing, which may come out otherwise next time, so it adds only other calls. */
 #include "buffer.h"
 #include "group.h"
 #include "operation.h"
 #include "stats.h"
-#include "uneven.h"
+#include "validity.h"
+#include "vote.h"
 #include "world.h"
 
 #include <stdlib.h>
 
-static const struct rule {
-  rondo_collective collective;
-  bool sends_blocks, receives_blocks; /* one for each rank */
-  enum reason (*run)(struct mpi_call *call);
-} rules[FUNCTION_COUNT] = {
-    [BCAST] = {RONDO_BROADCAST, false, false, run_broadcast},
-    [ALLGATHER] = {RONDO_ALLGATHER, false, true, run_allgather},
-    [ALLGATHERV] = {RONDO_ALLGATHER, false, true, run_allgather},
-    [ALLTOALL] = {RONDO_ALLTOALL, true, true, run_alltoall},
-    [ALLTOALLV] = {RONDO_ALLTOALL, true, true, run_alltoall},
-    [GATHER] = {RONDO_GATHER, false, true, run_gather},
-    [GATHERV] = {RONDO_GATHER, false, true, run_gather},
-    [SCATTER] = {RONDO_SCATTER, true, false, run_scatter},
-    [SCATTERV] = {RONDO_SCATTER, true, false, run_scatter},
-    [ALLREDUCE] = {RONDO_ALLREDUCE, false, false, run_reduction},
-    [REDUCE] = {RONDO_REDUCE, false, false, run_reduction},
-    [REDUCE_SCATTER] = {RONDO_REDUCE_SCATTER, true, false, run_reduction},
-    [REDUCE_SCATTER_BLOCK] = {RONDO_REDUCE_SCATTER, true, false, run_reduction},
+const struct shape shapes[FUNCTION_COUNT] = {
+    [ALLGATHER] = {false, true},      [ALLGATHERV] = {false, true},
+    [ALLTOALL] = {true, true},        [ALLTOALLV] = {true, true},
+    [GATHER] = {false, true},         [GATHERV] = {false, true},
+    [SCATTER] = {true, false},        [SCATTERV] = {true, false},
+    [REDUCE_SCATTER] = {true, false}, [REDUCE_SCATTER_BLOCK] = {true, false},
 };
 
-static bool reduces(const struct mpi_call *c) { return rules[c->function].run == run_reduction; }
-
-static bool has_root_buffer(const struct mpi_call *c) {
-  return rules[c->function].run == run_gather || rules[c->function].run == run_scatter;
-}
+static const struct rule {
+  rondo_collective collective;
+  enum reason (*run)(struct mpi_call *call);
+} rules[FUNCTION_COUNT] = {
+    [BCAST] = {RONDO_BROADCAST, run_broadcast},
+    [ALLGATHER] = {RONDO_ALLGATHER, run_allgather},
+    [ALLGATHERV] = {RONDO_ALLGATHER, run_allgather},
+    [ALLTOALL] = {RONDO_ALLTOALL, run_alltoall},
+    [ALLTOALLV] = {RONDO_ALLTOALL, run_alltoall},
+    [GATHER] = {RONDO_GATHER, run_gather},
+    [GATHERV] = {RONDO_GATHER, run_gather},
+    [SCATTER] = {RONDO_SCATTER, run_scatter},
+    [SCATTERV] = {RONDO_SCATTER, run_scatter},
+    [ALLREDUCE] = {RONDO_ALLREDUCE, run_reduction},
+    [REDUCE] = {RONDO_REDUCE, run_reduction},
+    [REDUCE_SCATTER] = {RONDO_REDUCE_SCATTER, run_reduction},
+    [REDUCE_SCATTER_BLOCK] = {RONDO_REDUCE_SCATTER, run_reduction},
+};
 
 static bool has_private_counts(const struct mpi_call *c) {
   return c->function == ALLTOALLV || c->function == GATHERV || c->function == SCATTERV;
 }
 
-/* In a gather or a scatter: the buffer of all blocks, which only the root has; and each rank's. */
-static struct buffer *roots_buffer(struct mpi_call *c) {
-  return rules[c->function].sends_blocks ? &c->send : &c->recv;
-}
-
-static struct buffer *own_buffer(struct mpi_call *c) {
-  return rules[c->function].sends_blocks ? &c->recv : &c->send;
-}
-
-/* Measures the buffer that has the same size on every rank, unless the counts are private. */
+/* Measures the buffer that has the same size on every rank, unless the counts are private. A root
+ * goes by its own block where it can, as the other ranks must, even if its other count is wrong. */
 static bool measure(struct mpi_call *c) {
-  const struct rule *rule = &rules[c->function];
-  if (has_root_buffer(c) && c->rank == c->root)
-    return buffer_measure(roots_buffer(c), c->ranks, &c->bytes);
-  if (has_root_buffer(c))
-    return buffer_measure(own_buffer(c), 1, &c->bytes) &&
-           !__builtin_mul_overflow(c->bytes, c->ranks, &c->bytes);
-  return reduces(c) ? buffer_measure(&c->send, rule->sends_blocks ? c->ranks : 1, &c->bytes)
-                    : buffer_measure(&c->recv, rule->receives_blocks ? c->ranks : 1, &c->bytes);
-}
-
-static bool rooted_move_is_valid(struct mpi_call *c) {
-  struct buffer *own = own_buffer(c);
-  if (c->rank != c->root)
-    return own->base != MPI_IN_PLACE && buffer_is_valid(own);
-  if (!buffer_is_valid(roots_buffer(c)))
-    return false;
-  if (own->base == MPI_IN_PLACE)
-    return true;
-  return buffer_measure(own, 1, &(size_t){0}) && buffer_is_valid(own) &&
-         (has_private_counts(c) || block_bytes(own, 0) == block_bytes(roots_buffer(c), c->rank));
-}
-
-static bool move_is_valid(struct mpi_call *c) {
-  if (has_root_buffer(c))
-    return rooted_move_is_valid(c);
-  if (!buffer_is_valid(&c->recv))
-    return false;
-  if (c->function == BCAST || c->send.base == MPI_IN_PLACE)
-    return true;
-  return buffer_measure(&c->send, rules[c->function].sends_blocks ? c->ranks : 1, &(size_t){0}) &&
-         buffer_is_valid(&c->send) &&
-         (has_private_counts(c) || block_bytes(&c->send, 0) == block_bytes(&c->recv, c->rank));
-}
-
-/* Also leaves `send` with the input, wherever that is, and `recv` with this rank's count. */
-static bool reduction_is_valid(struct mpi_call *c) {
-  bool receives = c->function != REDUCE || c->rank == c->root;
-  if (receives && !rules[c->function].sends_blocks && c->send.base == c->recv.base &&
-      c->send.base != MPI_BOTTOM)
-    return false;
-  if (receives && c->send.base == MPI_IN_PLACE)
-    c->send.base = c->recv.base;
-  c->recv.count = receives ? block_count(&c->send, c->rank) : 0;
-  return buffer_measure(&c->recv, 1, &(size_t){0}) && buffer_is_valid(&c->send) &&
-         buffer_is_valid(&c->recv);
+  const struct shape *shape = &shapes[c->function];
+  if (call_reduces(c))
+    return buffer_measure(&c->send, shape->sends_blocks ? c->ranks : 1, &c->bytes);
+  if (!call_has_root_buffer(c))
+    return buffer_measure(&c->recv, shape->receives_blocks ? c->ranks : 1, &c->bytes);
+  struct buffer *own = shape->sends_blocks ? &c->recv : &c->send;
+  if (c->rank == c->root && (own->base == MPI_IN_PLACE || has_private_counts(c)))
+    return buffer_measure(shape->sends_blocks ? &c->send : &c->recv, c->ranks, &c->bytes);
+  return buffer_measure(own, 1, &c->bytes) &&
+         !__builtin_mul_overflow(c->bytes, c->ranks, &c->bytes);
 }
 
 static enum reason size_up(struct mpi_call *c) {
@@ -116,14 +78,17 @@ static enum reason examine(struct mpi_call *c) {
   enum reason reason = size_up(c);
   if (reason != NO_REASON)
     return reason;
-  c->keeps_order = reduces(c) && world.settings.terms.reproducible;
+  c->keeps_order = call_reduces(c) && world.settings.terms.reproducible;
   if (!has_private_counts(c) && is_under(c, world.least_bytes))
     return TOO_SMALL;
-  if (!reduces(c))
-    return move_is_valid(c) ? NO_REASON : BAD_ARGUMENT;
-  if (!reduction_is_valid(c))
+  c->is_inexact = call_reduces(c) && !operation_is_exact(c->op, c->send.type);
+  if (c->is_inexact && is_under(c, world.settings.terms.least_bytes))
+    return SHORT_AND_INEXACT;
+  enum validity validity = validity_of(c);
+  if (validity == REFUSED)
     return BAD_ARGUMENT;
-  return operation_check(c->op, c->send.type);
+  c->is_invalid = validity == INVALID;
+  return call_reduces(c) ? operation_check(c->op, c->send.type) : NO_REASON;
 }
 
 static bool has_plan(struct group *group, const struct mpi_call *c) {
@@ -138,29 +103,39 @@ static bool has_plan(struct group *group, const struct mpi_call *c) {
   return group->plans[c->function] == PLAN_EXISTS;
 }
 
-/* MPI's last messages, such as those of an MPI_Barrier, may still be on their way. If the first
- * ranks to arrive filled the cables, those messages would queue, and hold the other ranks up. */
-static bool await_all(struct mpi_call *c) {
-  return c->bytes < world.settings.terms.long_bytes || call_check(c, rondo_barrier(c->rondo));
+/* Before a long call, ranks always wait for each other. MPI's last messages, such as those of an
+ * MPI_Barrier, may still be on their way. If the first ranks to arrive filled the cables, those
+ * messages would queue, and hold the other ranks up. */
+static enum reason meet(struct group *group, struct mpi_call *c) {
+  if (!call_reduces(c) && !has_private_counts(c))
+    return vote_on_size(c, group);
+  if (c->bytes >= world.settings.terms.long_bytes)
+    call_check(c, rondo_barrier(c->rondo));
+  return NO_REASON;
 }
 
 /* Leaves the communicator's group in `*group`, which it may have had to set up. */
 static enum reason run_in(struct group **group, struct mpi_call *c) {
+  bool needs_slower_mpi = (*group)->has_one_cable && !c->is_inexact;
+  if (needs_slower_mpi && !world.mpi_is_slower)
+    return ONE_CABLE;
   if (has_private_counts(c)) {
     c->rondo = (*group)->rondo;
-    enum reason reason = uneven_agree(c);
+    enum reason reason = vote_on_counts(c);
     if (reason != NO_REASON || c->code != MPI_SUCCESS)
       return reason;
     if (is_under(c, world.least_bytes))
       return TOO_SMALL;
   }
-  *group = group_wake(*group, c->comm, c->ranks, is_under(c, world.settings.terms.least_bytes));
+  bool is_short = is_under(c, world.settings.terms.least_bytes);
+  *group = group_wake(*group, c->comm, c->ranks, is_short, is_short || needs_slower_mpi);
   if (!(*group)->rondo)
     return (*group)->refusal != NO_REASON ? (*group)->refusal : SELDOM_USED;
   c->rondo = (*group)->rondo;
   if (!has_plan(*group, c))
     return CANNOT_PLAN;
-  return await_all(c) ? rules[c->function].run(c) : NO_REASON;
+  enum reason reason = meet(*group, c);
+  return reason == NO_REASON && c->code == MPI_SUCCESS ? rules[c->function].run(c) : reason;
 }
 
 static enum reason try_to_run(struct mpi_call *c) {
@@ -168,7 +143,7 @@ static enum reason try_to_run(struct mpi_call *c) {
   if (reason != NO_REASON)
     return reason;
   struct group *group = group_of(c->comm, c->ranks);
-  if (group->refusal != NO_REASON)
+  if (group->refusal != NO_REASON && !group->is_for_race)
     return group->refusal;
   size_t sizes[MOST_RANKS + 1];
   c->sizes = sizes;

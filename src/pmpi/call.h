@@ -30,6 +30,10 @@ enum function {
   FUNCTION_COUNT
 };
 
+extern const struct shape {
+  bool sends_blocks, receives_blocks; /* one for each rank */
+} shapes[FUNCTION_COUNT];
+
 enum reason {
   NO_REASON, /* so rondo handles the call */
   RANKS_MISSING,
@@ -47,6 +51,7 @@ enum reason {
   CANNOT_START,
   CANNOT_PLAN,
   TOO_SMALL,
+  SHORT_AND_INEXACT,
   BAD_ARGUMENT,
   OTHER_OPERATION,
   NOT_COMMUTATIVE,
@@ -85,12 +90,25 @@ struct mpi_call {
   int rank, ranks;
   size_t bytes;     /* in the larger buffer */
   bool keeps_order; /* it is a reproducible reduction, so speed is no reason to leave it to MPI */
+  bool is_inexact;  /* it is a reduction whose bits may depend on who runs it */
+  bool is_invalid;  /* on this rank, in a way that MPI does not refuse at once */
   size_t *sizes;    /* room for the bytes of each rank's block, and one number more */
   rondo_comm *rondo;
   enum reason reason;
   uint64_t began; /* if statistics are kept */
   int code;       /* what to return, if the call is handled */
 };
+
+static inline bool call_reduces(const struct mpi_call *c) { return c->function >= ALLREDUCE; }
+
+static inline bool call_is_alltoall(const struct mpi_call *c) {
+  return c->function == ALLTOALL || c->function == ALLTOALLV;
+}
+
+/* A gather or a scatter, whose buffer of all blocks only the root has. */
+static inline bool call_has_root_buffer(const struct mpi_call *c) {
+  return c->function >= GATHER && c->function <= SCATTERV;
+}
 
 /* Runs the call and returns true, or leaves it to MPI. */
 bool call_handle(struct mpi_call *call);

@@ -16,20 +16,27 @@ enum { MOST_GROUPS = 32 };
 enum { SHORT_CALLS_TO_WAKE = 16 };
 
 static int key;
-static struct group groups[MOST_GROUPS];
-static atomic_bool is_taken[MOST_GROUPS];
+static struct group groups[2 * MOST_GROUPS]; /* the second half is for the race */
+static size_t agreed[2 * MOST_GROUPS][KINDS_KEPT];
+static atomic_bool is_taken[2 * MOST_GROUPS];
 
 /* These are shared by all communicators in the same state. */
-static struct group refusals[REASON_COUNT], sleepers[SHORT_CALLS_TO_WAKE];
+static struct idle_groups {
+  struct group refusals[REASON_COUNT], race_refusals[REASON_COUNT], sleepers[SHORT_CALLS_TO_WAKE];
+} idle[2]; /* by `has_one_cable` */
 
 static bool has_place(const struct group *group) {
   return (uintptr_t)group - (uintptr_t)groups < sizeof groups;
 }
 
-static struct group *take_place(void) {
-  for (int i = 0; i < MOST_GROUPS; i++)
-    if (!atomic_exchange(&is_taken[i], true))
+static struct group *take_place(bool is_for_race, bool has_one_cable) {
+  for (int i = is_for_race * MOST_GROUPS, end = i + MOST_GROUPS; i < end; i++)
+    if (!atomic_exchange(&is_taken[i], true)) {
+      groups[i] = (struct group){.has_one_cable = has_one_cable,
+                                 .is_for_race = is_for_race,
+                                 .agreed = memset(agreed[i], 0, sizeof agreed[i])};
       return &groups[i];
+    }
   return NULL;
 }
 
@@ -49,15 +56,20 @@ static int on_free(__attribute__((unused)) MPI_Comm comm, __attribute__((unused)
 }
 
 void groups_start(void) {
-  for (int reason = 0; reason < REASON_COUNT; reason++)
-    refusals[reason].refusal = (enum reason)reason;
-  for (int calls = 0; calls < SHORT_CALLS_TO_WAKE; calls++)
-    sleepers[calls].short_calls = calls;
+  for (int one = 0; one < 2; one++) {
+    for (enum reason reason = 0; reason < REASON_COUNT; reason++) {
+      idle[one].refusals[reason].refusal = reason;
+      idle[one].race_refusals[reason] =
+          (struct group){.has_one_cable = one, .is_for_race = true, .refusal = reason};
+    }
+    for (int calls = 0; calls < SHORT_CALLS_TO_WAKE; calls++)
+      idle[one].sleepers[calls] = (struct group){.has_one_cable = one, .short_calls = calls};
+  }
   PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_free, &key, NULL);
 }
 
 void groups_finish(void) {
-  for (int i = 0; i < MOST_GROUPS; i++)
+  for (int i = 0; i < 2 * MOST_GROUPS; i++)
     give_back(&groups[i]);
   PMPI_Comm_free_keyval(&key);
 }
@@ -143,21 +155,26 @@ struct group *group_of(MPI_Comm comm, int ranks) {
     return group;
   struct cabling cabling;
   enum reason reason = cabling_of(comm, ranks, &cabling);
+  struct idle_groups *states = &idle[cabling.has_one_cable];
   cabling_free(&cabling);
-  return attach(comm, reason == NO_REASON || reason == CANNOT_START ? sleepers : &refusals[reason]);
+  bool may_wake = reason == NO_REASON || reason == CANNOT_START;
+  return attach(comm, may_wake ? states->sleepers : &states->refusals[reason]);
 }
 
-struct group *group_wake(struct group *group, MPI_Comm comm, int ranks, bool is_short) {
-  if (group->rondo)
+struct group *group_wake(struct group *group, MPI_Comm comm, int ranks, bool is_short,
+                         bool is_for_race) {
+  bool is_settled = group->rondo || group->refusal != NO_REASON;
+  if (is_settled && (is_for_race || !group->is_for_race))
     return group;
+  struct idle_groups *states = &idle[group->has_one_cable];
   if (is_short && comm != MPI_COMM_WORLD && group->short_calls + 1 < SHORT_CALLS_TO_WAKE)
-    return attach(comm, &sleepers[group->short_calls + 1]);
-  group = take_place();
+    return attach(comm, &states->sleepers[group->short_calls + 1]);
+  group = take_place(is_for_race, group->has_one_cable);
   enum reason reason = set_up(comm, ranks, group);
   if (reason == NO_REASON)
-    return attach(comm, group);
+    return attach(comm, group); /* which frees the group that it had */
   give_back(group);
-  return attach(comm, &refusals[reason]);
+  return attach(comm, is_for_race ? &states->race_refusals[reason] : &states->refusals[reason]);
 }
 
 void group_fail(struct group *group, int code) {

@@ -94,7 +94,7 @@ static void trade_unevenly(struct mpi_call *c, const struct buffer *input, const
 enum reason run_alltoall(struct mpi_call *call) {
   struct mpi_call *c = call;
   const struct buffer *input = c->send.base == MPI_IN_PLACE ? &c->recv : &c->send;
-  struct packed in = open_input(c, input, input->base == c->recv.base);
+  struct packed in = open_input(c, input, buffers_overlap(input, &c->recv));
   struct packed out = open_output(c, &c->recv);
   if (c->function == ALLTOALLV)
     trade_unevenly(c, input, in.bytes, out.bytes);
@@ -131,7 +131,7 @@ enum reason run_scatter(struct mpi_call *call) {
   bool is_root = c->rank == c->root, is_in_place = c->recv.base == MPI_IN_PLACE;
   struct packed all = {0};
   if (is_root)
-    all = open_input(c, &c->send, c->send.base == c->recv.base);
+    all = open_input(c, &c->send, !is_in_place && buffers_overlap(&c->send, &c->recv));
   struct packed own =
       is_in_place ? allocate(c, block_bytes(&c->send, c->rank)) : open_output(c, &c->recv);
   if (c->code == MPI_SUCCESS && c->function == SCATTERV)

@@ -94,6 +94,17 @@ static const struct predefined *find_predefined(MPI_Op op) {
   return NULL;
 }
 
+/* The least of 0.0 and -0.0 depends on the order too. */
+bool operation_is_exact(MPI_Op op, MPI_Datatype type) {
+  if (!find_predefined(op))
+    return false;
+  unsigned kind = kind_of(type);
+  if (kind == PAIR)
+    return type == MPI_2INT || type == MPI_SHORT_INT || type == MPI_LONG_INT ||
+           type == MPI_2INTEGER;
+  return kind != FLOATING && kind != COMPLEX;
+}
+
 enum reason operation_check(MPI_Op op, MPI_Datatype type) {
   const struct predefined *predefined = find_predefined(op);
   if (predefined)

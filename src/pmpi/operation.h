@@ -15,6 +15,9 @@ struct operation {
   char *spare; /* room for a batch of elements, if MPI does the arithmetic */
 };
 
+/* Whether it gives the same bits in any order. */
+bool operation_is_exact(MPI_Op op, MPI_Datatype type);
+
 /* The reason, if any, that shows without asking other ranks. */
 enum reason operation_check(MPI_Op op, MPI_Datatype type);
 

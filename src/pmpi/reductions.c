@@ -57,7 +57,8 @@ static void run(struct reduction *r) {
   bool scatters = c->send.blocks > 1, uneven = r->total != c->send.blocks * r->longest;
   bool receives = c->function != REDUCE || c->rank == c->root;
   r->has_gaps = r->operation.extent != c->send.element_size;
-  char *in = r->has_gaps || uneven ? copy_input(r) : NULL, *out = NULL;
+  bool is_shifted = c->send.base != c->recv.base && buffers_overlap(&c->send, &c->recv);
+  char *in = r->has_gaps || uneven || is_shifted ? copy_input(r) : NULL, *out = NULL;
   if (receives && (r->has_gaps || uneven || (scatters && c->send.base == c->recv.base)))
     out = call_allocate(c, r->longest * r->operation.extent);
   if (c->code == MPI_SUCCESS &&
@@ -74,7 +75,8 @@ enum reason run_reduction(struct mpi_call *call) {
     r.total += (size_t)block_count(&call->send, block);
   }
   /* A second cable makes up for twice the bytes, and no more. */
-  if (r.longest * call->send.blocks > 2 * r.total && !call->keeps_order && !world.mpi_is_slower)
+  if (r.longest * call->send.blocks > 2 * r.total && !call->keeps_order && !call->is_inexact &&
+      !world.mpi_is_slower)
     return TOO_UNEVEN;
   enum reason reason = operation_open(call, &r.operation);
   if (reason != NO_REASON)

@@ -40,6 +40,7 @@ static const char *const outcomes[REASON_COUNT] = {
     [CANNOT_START] = "by MPI: rondo could not start on the communicator",
     [CANNOT_PLAN] = "by MPI: rondo has no plan for it on this cabling",
     [TOO_SMALL] = "by MPI: too small to gain",
+    [SHORT_AND_INEXACT] = "by MPI: a short reduction that rounds; RONDO_MPI_MIN_SIZE=1 takes those",
     [BAD_ARGUMENT] = "by MPI: an invalid argument",
     [OTHER_OPERATION] = "by MPI: rondo lacks the operation for this datatype",
     [NOT_COMMUTATIVE] = "by MPI: the operation is not commutative",

@@ -1,7 +1,7 @@
 # MPI programs, built for each MPI, for system/test_mpi.py. Only transport.c knows of rondo.
 # A sanitizer's library must be loaded first, so under one the drop-in is linked and not preloaded.
 foreach(mpi ${RONDO_MPIS})
-  foreach(name differential meaning transport)
+  foreach(name differential invalid meaning transport)
     set(program mpi-${name}-${mpi})
     add_executable(${program} ${name}.c yielding.c)
     target_include_directories(${program} PRIVATE .. ../../include)

@@ -284,6 +284,33 @@ static void chatter(void) {
   MPI_Comm_free(&comm);
 }
 
+static void sum_floats(MPI_Comm comm, int count) {
+  static float values[COUNT];
+  MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_FLOAT, MPI_SUM, comm);
+}
+
+/* Float sums that a slower MPI would make worth taking: a short one, one on a single cable, and a
+ * lopsided one. Then one whose communicator comes after as many as the drop-in has places for. */
+static void inexact(void) {
+  enum { MANY = 33, SHORT_CALLS = 16 };
+  static float in[COUNT], out[COUNT];
+  MPI_Comm pair, comms[MANY];
+  sum_floats(MPI_COMM_WORLD, 1);
+  MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &pair);
+  sum_floats(pair, COUNT);
+  MPI_Comm_free(&pair);
+  MPI_Reduce_scatter(in, out, (int[64]){COUNT}, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+  for (int i = 0; i < MANY; i++) {
+    MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+    for (int call = 0; call < SHORT_CALLS; call++)
+      MPI_Bcast(in, 1, MPI_FLOAT, 0, comms[i]);
+  }
+  sum_floats(comms[MANY - 1], COUNT);
+  sum_floats(comms[0], COUNT);
+  for (int i = 0; i < MANY; i++)
+    MPI_Comm_free(&comms[i]);
+}
+
 /* The standard forbids more room than is sent, but MPIs bear with it and programs count on that. */
 static void roomy(void) {
   static int all[64 * COUNT], own[2 * COUNT], counts[64], places[64];
@@ -428,7 +455,7 @@ static const struct {
                  SCENARIO(siblings),  SCENARIO(rounding),   SCENARIO(subnormals),
                  SCENARIO(starved),   SCENARIO(rank_order), SCENARIO(bulk),
                  SCENARIO(chatter),   SCENARIO(roomy),      SCENARIO(relayed_mismatch),
-                 SCENARIO(messages),  {NULL, NULL}};
+                 SCENARIO(messages),  SCENARIO(inexact),    {NULL, NULL}};
 
 int main(int argc, char **argv) {
   int level;

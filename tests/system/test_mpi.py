@@ -104,6 +104,13 @@ class OnOneMachine:
                 "an inter-communicator": 1, "rondo serves too many communicators already": 3,
                 "the cables among the ranks do not connect them": unrelayed}))
 
+    def test_invalid_calls_get_mpis_own_answer(self):
+        done = self.launch(3, *drop_in(), self.program("invalid"), RONDO_TOPOLOGY="ring:3",
+                           RONDO_TRANSPORT="mpi", RONDO_MPI_MIN_SIZE=1)
+        self.assertRegex(done.stdout, r"(?m)^[45]\d\d calls agree$")
+        counts = self.outcomes(done.stderr)
+        self.assertTrue(all(counts[name] for name in FUNCTIONS), counts)
+
     def test_counts_that_do_not_match(self):
         errors = self.scenarios("roomy", "relayed_mismatch", RONDO_TOPOLOGY="ring:4",
                                 RONDO_TRANSPORT="tcp")

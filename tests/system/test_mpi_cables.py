@@ -1,4 +1,5 @@
 """The drop-in finds the cables, while MPI itself runs on a slow LAN."""
+import re
 import unittest
 
 from test_mpi import QUIET, UNTUNED, MpiCase, drop_in, lab, needs, unsanitized
@@ -86,6 +87,20 @@ class BesideALan(MpiCase):
         self.assertEqual(self.outcomes(self.run_there("small", "pairs", "chatter")[1]), {
             "Bcast": 1, "too small to gain": 1, "Allreduce": 6,
             "one of a communicator's first short calls": 15})
+
+    def test_the_race_never_decides_who_adds_floats(self):
+        """The ports state the same rates in both runs, since only the switch is slowed."""
+        self.build(mbit=0)
+        for is_slow in (False, True):
+            if is_slow:
+                limit = "root tbf rate 20mbit burst 32k limit 4m"
+                lab.batch("tc", (f"qdisc add dev lan0-{host} {limit}" for host in range(4)),
+                          "-n", self.lab.switch)
+            errors = self.run_there("inexact")[1]
+            self.assertEqual(re.findall(r"(\d+) MPI_(\w*educe\w*) +by (rondo|MPI)", errors), [
+                ("3", "Allreduce", "rondo"), ("1", "Allreduce", "MPI"),
+                ("1", "Reduce_scatter", "rondo")], errors)
+        self.assertEqual(self.outcomes(errors)["Bcast"], 32)
 
     def test_results_equal_mpis_own(self):
         self.build(mbit=0)

@@ -1,9 +1,11 @@
 /* One sum over the ranks tells each the call's size, and whether the counts fit together: a block's
  * sender adds a hash of its ends and its length, and its receiver takes that away. Many programs
- * give a receive more room than it needs. MPIs bear with that, so such a call is left to them. */
-#include "uneven.h"
+ * give a receive more room than it needs. MPIs bear with that, so such a call is left to them, as
+ * is one that is invalid on any rank. */
+#include "vote.h"
 
 #include "buffer.h"
+#include "world.h"
 
 static size_t hash_of(int from, int to, size_t bytes) {
   size_t hash = (size_t)from << 32 | (size_t)to;
@@ -24,7 +26,7 @@ static void add_up(struct mpi_call *c, size_t *numbers, int count) {
 
 static bool alltoall_fits(struct mpi_call *c) {
   const struct buffer *input = c->send.base == MPI_IN_PLACE ? &c->recv : &c->send;
-  size_t balance = 0;
+  size_t balance = c->is_invalid;
   for (int peer = 0; peer < c->ranks; peer++) {
     balance += hash_of(c->rank, peer, block_bytes(input, peer));
     balance -= hash_of(peer, c->rank, block_bytes(&c->recv, peer));
@@ -39,8 +41,9 @@ static bool rooted_call_fits(struct mpi_call *c) {
   const struct buffer *all = c->function == GATHERV ? &c->recv : &c->send;
   const struct buffer *own = c->function == GATHERV ? &c->send : &c->recv;
   size_t *balance = &c->sizes[c->ranks];
-  size_t own_bytes = own->base == MPI_IN_PLACE ? block_bytes(all, c->rank) : block_bytes(own, 0);
-  *balance = hash_of(c->rank, c->root, own_bytes);
+  bool is_in_place = c->rank == c->root && own->base == MPI_IN_PLACE;
+  size_t own_bytes = is_in_place ? block_bytes(all, c->rank) : block_bytes(own, 0);
+  *balance = hash_of(c->rank, c->root, own_bytes) + c->is_invalid;
   for (int rank = 0; rank < c->ranks; rank++) {
     c->sizes[rank] = c->rank == c->root ? block_bytes(all, rank) : 0;
     if (c->rank == c->root)
@@ -53,10 +56,27 @@ static bool rooted_call_fits(struct mpi_call *c) {
   return *balance == 0;
 }
 
-enum reason uneven_agree(struct mpi_call *call) {
+enum reason vote_on_counts(struct mpi_call *call) {
   struct mpi_call *c = call;
   if (c->ranks > MOST_RANKS)
     return CANNOT_START;
   bool fits = c->function == ALLTOALLV ? alltoall_fits(c) : rooted_call_fits(c);
   return fits || c->code != MPI_SUCCESS ? NO_REASON : COUNTS_DIFFER;
+}
+
+/* A vote would slow a short call. So ranks vote only on the first of each kind, which they have to
+ * plan anyway, and all remember the same kinds. A rank whose call is invalid votes regardless: if
+ * the others do not, the two calls' signatures differ, and both fail. */
+enum reason vote_on_size(struct mpi_call *call, struct group *group) {
+  struct mpi_call *c = call;
+  size_t kind = hash_of(c->function, c->root, c->bytes), *known = &group->agreed[kind % KINDS_KEPT];
+  if (*known == kind && !c->is_invalid && c->bytes < world.settings.terms.long_bytes)
+    return NO_REASON;
+  uint64_t most[] = {kind, ~kind, c->is_invalid};
+  if (!call_check(c, rondo_allreduce(c->rondo, most, most, 3, RONDO_U64, RONDO_MAX)))
+    return NO_REASON;
+  if (most[0] != ~most[1] || most[2])
+    return COUNTS_DIFFER;
+  *known = kind;
+  return NO_REASON;
 }
