@@ -1,6 +1,7 @@
 #include "base/json_file.h"
-#include "base/ascii.h"
 
+#include "base/ascii.h"
+#include "base/json_text.h"
 #include "base/text_file.h"
 
 #include <limits.h>
@@ -8,8 +9,6 @@
 enum { JSON_FILE_LIMIT = 16 << 20 };
 
 static rondo_status check_version(const char *path, json_t *root, int newest_version) {
-  if (!json_is_object(root))
-    return FAIL(RONDO_INVALID, "%s: expected a JSON object", path);
   const char *key;
   json_t *value;
   int version = 1;
@@ -23,14 +22,13 @@ static rondo_status check_version(const char *path, json_t *root, int newest_ver
   return RONDO_OK;
 }
 
-rondo_status json_file_read(const char *path, int newest_version, json_t **root) {
+rondo_status json_file_read(const char *path, int newest_version, size_t most_values,
+                            json_t **root) {
   SCOPED_POOL(pool);
   char *text;
   TRY(text_file_read(&pool, path, JSON_FILE_LIMIT, &text));
-  json_error_t error;
-  json_t *parsed = json_loads(text, JSON_REJECT_DUPLICATES, &error);
-  if (!parsed)
-    return FAIL(RONDO_INVALID, "%s, line %d: %s", path, error.line, error.text);
+  json_t *parsed;
+  TRY(json_text_parse(path, text, most_values, &parsed));
   rondo_status status = check_version(path, parsed, newest_version);
   if (status == RONDO_OK)
     *root = parsed;

@@ -6,8 +6,10 @@
 
 #include <jansson.h>
 
-/* Reads an object whose "version", 1 if absent, is at most `newest_version`. */
-rondo_status json_file_read(const char *path, int newest_version, json_t **root);
+/* Reads an object whose "version", 1 if absent, is at most `newest_version`. `most_values` is
+ * set above what the format's largest file holds. */
+rondo_status json_file_read(const char *path, int newest_version, size_t most_values,
+                            json_t **root);
 
 /* Finds the values of the NULL-terminated `keys`; an absent or null one gives NULL. Any other key
  * is an error, since it is most likely a misspelling. */

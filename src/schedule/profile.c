@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 1, MOST_VALUES = 3 << 20 };
 
 /* Figures this close are taken for one, since their differences are noise, and would only keep
  * the planners from seeing that the network is even. */
@@ -75,7 +75,7 @@ rondo_status profile_apply(struct pool *pool, const char *path, struct network *
   TRY(pool_status(pool));
   TRY(pool_status(&scratch));
   json_t *root;
-  TRY(json_file_read(path, FORMAT_VERSION, &root));
+  TRY(json_file_read(path, FORMAT_VERSION, MOST_VALUES, &root));
   rondo_status status = read_profile(network->topology, root, figures);
   json_decref(root);
   if (status != RONDO_OK)

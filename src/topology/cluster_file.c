@@ -9,6 +9,7 @@
 #include <string.h>
 
 enum { FORMAT_VERSION = 1, LONGEST_ADDRESS = 253, SUBNETS_PER_OCTET = 256 };
+enum { MOST_VALUES = 16 * GRAPH_MAX_CABLES }; /* a cable has up to nine */
 
 static rondo_status read_address(rondo_topology *t, int arc, json_t *address) {
   if (!json_is_string(address) || json_string_length(address) > LONGEST_ADDRESS)
@@ -109,7 +110,7 @@ static rondo_status read_cluster(const char *path, json_t *root, rondo_topology 
 rondo_status rondo_topology_load(const char *path, rondo_topology **topology) {
   NEED(path, topology);
   json_t *root;
-  TRY(explain_bad_cluster_file(json_file_read(path, FORMAT_VERSION, &root), path));
+  TRY(explain_bad_cluster_file(json_file_read(path, FORMAT_VERSION, MOST_VALUES, &root), path));
   rondo_topology *t = NULL;
   rondo_status status = read_cluster(path, root, &t);
   json_decref(root);

@@ -12,7 +12,6 @@
 #include <rondo/paths.h>
 #include <rondo/plan.h>
 
-#include <jansson.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -31,14 +30,6 @@ struct job {
   rondo_election *witness;
 };
 
-/* Jansson's parser takes a failed allocation for a fault in the file, so it is spared. */
-static bool writes_json;
-
-static void *jansson_malloc(size_t bytes) {
-  allocations_to_failure += !writes_json && allocations_to_failure > 0;
-  return malloc(bytes);
-}
-
 typedef rondo_status job_function(struct job *job);
 
 static rondo_status attempt(job_function *run, struct job job, long n, char *output, bool *failed) {
@@ -46,7 +37,6 @@ static rondo_status attempt(job_function *run, struct job job, long n, char *out
   static char buffer[BUFSIZ];
   setvbuf(job.out, buffer, _IOFBF, sizeof buffer);
   *output = '\0';
-  writes_json = false;
   scarcity_begin(n);
   rondo_status status = run(&job);
   *failed = scarcity_end();
@@ -160,7 +150,6 @@ static rondo_status verify(struct job *j) {
 static rondo_status copy_cluster(struct job *j) {
   TRY(make_topology(j));
   TRY(rondo_topology_subset(j->topology, NULL, 3, &j->second_topology));
-  writes_json = true;
   TRY(rondo_topology_write(j->second_topology, 1e9, j->out));
   TRY(rondo_topology_write(j->topology, 1e9, j->out));
   return rondo_profile_write(j->topology, (double[]){1, 2, 3}, (double[]){4, 5, 6}, j->out);
@@ -181,6 +170,14 @@ TEST(files) {
                                       "1,1,2,0,12000,copy\n"),
                               .call = call_of(RONDO_ALLREDUCE, NULL)});
   starve(copy_cluster, (struct job){.name = file_of(uneven_cluster)});
+  for (int length = 13; length <= 17; length++) { /* around the parser's first buffer */
+    char text[200];
+    snprintf(text, sizeof text,
+             "{\"cables\": [{\"ranks\": [0, 1.%0*d], \"addresses\": [\"%.*s\", \"b\"]}, "
+             "{\"ranks\": [1, 2], \"addresses\": [\"b\", \"c\"]}]}",
+             length - 2, 0, 2 * length - 2, "abcdefghijklmnopqrstuvwxyz0123456789");
+    starve(copy_cluster, (struct job){.name = file_of(text)});
+  }
   starve(read_hosts, (struct job){.name = file_of("first slots=2\nsecond:3\nthird\n")});
 }
 
@@ -232,7 +229,6 @@ static rondo_status check_set(struct job *j) {
               : rondo_message_set_of(protocol, 3, &j->set));
   TRY(rondo_message_set_check(j->set, &report));
   fprintf(j->out, "%d %d", report.exhaustive, (int)report.worst_messages);
-  writes_json = true;
   return rondo_message_set_write(j->set, j->out);
 }
 
@@ -248,6 +244,5 @@ TEST(elections) {
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(planning), cmocka_unit_test(files),
                                      cmocka_unit_test(paths), cmocka_unit_test(elections)};
-  json_set_alloc_funcs(jansson_malloc, free);
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,7 +2,7 @@
 #include "base/json_file.h"
 #include "protocol/ring/message_set.h"
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 1, MOST_VALUES = 6 << 20 };
 
 static rondo_status read_message(rondo_message_set *set, const json_t *list) {
   size_t length = json_array_size(list);
@@ -53,7 +53,7 @@ static rondo_status read_set(json_t *root, rondo_message_set **out) {
 rondo_status rondo_message_set_load(const char *path, rondo_message_set **set) {
   NEED(path, set);
   json_t *root;
-  TRY(json_file_read(path, FORMAT_VERSION, &root));
+  TRY(json_file_read(path, FORMAT_VERSION, MOST_VALUES, &root));
   rondo_status status = read_set(root, set);
   json_decref(root);
   return status == RONDO_OK ? RONDO_OK : FAIL(status, "%s: %s", path, rondo_last_error());
