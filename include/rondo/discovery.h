@@ -28,9 +28,9 @@ typedef struct rondo_port {
 typedef void rondo_port_function(const rondo_port *port, void *context);
 
 /* All ranks call this within the connect timeout of each other, and get the same topology, with
- * addresses, rates and host names. The caller frees it. A rank that the options give is kept; with
- * -1 there, `*rank` follows the shape's order. The options' cluster, topology and host file do not
- * count.
+ * addresses, host names and the rates that ports state. The caller frees it. A rank that the
+ * options give is kept; with -1 there, `*rank` follows the shape's order. The options' cluster,
+ * topology and host file do not count.
  *
  * `report`, unless it is NULL, is called for each port of each machine that was found, also if
  * that is not all of them and the call fails. */

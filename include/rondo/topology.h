@@ -40,7 +40,7 @@ RONDO_API const char *rondo_topology_name(const rondo_topology *topology);
 RONDO_API const char *rondo_topology_shape(const rondo_topology *topology);
 
 /* What the user should know about a topology that was discovered: that some of its cables are ways
- * across a shared network, and which. Or NULL. */
+ * across a shared network, and which; or that some state no rate. Or NULL. */
 RONDO_API const char *rondo_topology_remark(const rondo_topology *topology);
 
 /* The name of a node's machine, from discovery or a cluster file; or NULL. */

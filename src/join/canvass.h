@@ -6,7 +6,7 @@
 #include "join/seats.h"
 #include "protocol/discovery/roster.h"
 
-enum canvass_topic { CANVASS_CABLING, CANVASS_RATES, CANVASS_HEALTH };
+enum canvass_topic { CANVASS_CABLING, CANVASS_HEALTH };
 
 struct canvass_plan {
   struct key key;

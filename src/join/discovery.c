@@ -45,6 +45,22 @@ static void forget_rates(rondo_topology *t) {
     memset(t->rates, 0, t->cables * sizeof *t->rates);
 }
 
+/* Such cables are not timed, since a plan that followed a timing would add in another order on
+ * another day. */
+static rondo_status remark_on_missing_rates(rondo_topology *t) {
+  const rondo_topology *machines = t->hosts ? t->hosts : t;
+  int count = 0;
+  for (int cable = 0; cable < machines->cables; cable++)
+    count += machines->rates[cable] == 0 && !cable_is_inside_host(machines, cable);
+  if (count > 0)
+    t->remark = pool_printf(&t->pool,
+                            "%s%sthe ports of %d cable%s state no rate, so plans assume 1 Gbit/s; "
+                            "set RONDO_BANDWIDTH, or RONDO_PROFILE to what rondo calibrate writes",
+                            t->remark ? t->remark : "", t->remark ? ". Also, " : "", count,
+                            count == 1 ? "" : "s");
+  return pool_status(&t->pool);
+}
+
 static rondo_status ask_running_job(const rondo_options *o, double deadline, struct job *job) {
   rondo_status status = job->herald.udp_port ? herald_ask(&job->herald, deadline, &job->topology)
                                              : charter_of_lone_machine(o->ranks, &job->topology);
@@ -88,7 +104,7 @@ rondo_status discovery_find(const rondo_options *options, struct job *job) {
   TRY(cabling_make(&job->found, canvass.seat, &job->topology, &job->rank));
   if (o->bandwidth > 0)
     forget_rates(job->topology);
-  return RONDO_OK;
+  return o->bandwidth > 0 || o->profile ? RONDO_OK : remark_on_missing_rates(job->topology);
 }
 
 struct canvass_plan discovery_follow_up(const struct job *job, enum canvass_topic topic,

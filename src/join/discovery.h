@@ -8,10 +8,6 @@
 /* Gives the job its topology and rank. Its `found` has the machines, even if some are missing. */
 rondo_status discovery_find(const rondo_options *options, struct job *job);
 
-/* Once the job's wiring is planned: measures the cables whose ports state no rate, if any. All
- * ranks get the same figures. */
-rondo_status discovery_measure(struct job *job);
-
 /* For a later census of a job whose wiring is planned. */
 struct canvass_plan discovery_follow_up(const struct job *job, enum canvass_topic topic,
                                         double deadline);

@@ -72,13 +72,6 @@ static rondo_status read_figures(const struct placement *p) {
   return RONDO_OK;
 }
 
-/* Measuring needs the wiring, and the wiring's summary then needs the figures. */
-static rondo_status measure_rates(struct placement *p) {
-  TRY(discovery_measure(p->job));
-  TRY(read_figures(p));
-  return job_plan_wiring(p);
-}
-
 rondo_status job_read(const rondo_options *options, struct job *job) {
   const rondo_options *o = options;
   struct placement p = {.options = options, .job = job};
@@ -89,8 +82,7 @@ rondo_status job_read(const rondo_options *options, struct job *job) {
   job->identity = pool_printf(&job->pool, "%.*s", (int)strcspn(name, JOB_LOCAL_MARK), name);
   job->is_reproducible = o->reproducible != 0;
   TRY(pool_status(&job->pool));
-  bool discovers = cluster_is_auto(o->cluster) && !job->topology;
-  if (discovers)
+  if (cluster_is_auto(o->cluster) && !job->topology)
     TRY(discovery_find(o, job));
   else
     TRY(placement_read(&p));
@@ -102,8 +94,6 @@ rondo_status job_read(const rondo_options *options, struct job *job) {
     job->rates_are_stated = true;
   }
   TRY(job_plan_wiring(&p));
-  if (discovers && !o->rejoin && !job->rates_are_stated)
-    TRY(measure_rates(&p));
   job->wiring.failure_timeout = job->failure_timeout;
   if (transport_is(o, "rdma")) {
     TRY(rdma_open(&job->rdma));

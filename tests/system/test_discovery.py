@@ -128,18 +128,37 @@ class Discovery(BareCase):
         self.lab.ip(0, "link", "set", "p0", "up")
         self.assertReports(ranks, OK)
 
-    def test_ports_that_state_no_rate_are_measured(self):
-        """A tunnel has no speed, and IPv6 is off on the limited cable under it."""
-        self.build(RING[:1], mbit=40)
-        for host in (0, 1):
-            lab.batch("ip", ["addr flush dev p0", f"addr add 10.0.0.{host + 1}/24 dev p0",
-                             f"link add t0 up type vxlan id 1 dstport 1 remote 10.0.0.{2 - host}"],
-                      "-n", self.lab.namespace(host))
-        first, second = self.discover()
-        self.assertEqual(first["cables"], second["cables"])
-        [cable] = first["cables"]
-        self.assertEqual(cable["ports"], ["t0", "t0"])
-        self.assertTrue(1e5 < cable["bytes_per_s"] < 2e7, cable)
+    def build_tunnels(self):
+        """A tunnel states no rate, and IPv6 is off on the limited cable under it."""
+        self.build([(0, 1), (1, 2), (2, 0)], mbit=200)
+        for (cable, end), port in self.lab.port.items():
+            near, far = (f"10.0.{cable}.{1 + e}" for e in (end, 1 - end))
+            tunnel = f"link add t{cable} up type vxlan id {cable + 1} dstport 1 remote {far}"
+            lab.batch("ip", [f"addr flush dev {port}", f"addr add {near}/24 dev {port}", tunnel],
+                      "-n", self.lab.namespace(self.lab.cables[cable].ends[end]))
+
+    def limit_first_cable(self, mbit):
+        for end in (0, 1):
+            lab.batch("tc", [f"qdisc change dev {self.lab.port[0, end]} root tbf rate {mbit}mbit "
+                             "burst 32k limit 4m"], "-n", self.lab.namespace(end))
+
+    def test_a_rate_that_no_port_states_changes_no_bits(self):
+        self.build_tunnels()
+        hashes = set()
+        for mbit in (200, 20):
+            self.limit_first_cable(mbit)
+            results = self.finish(self.lab.start_ranks([BIN / "rank-sum_bits"], {}))
+            hashes |= {output for output, _ in results}
+        self.assertEqual(len(hashes), 1)
+
+    def test_ports_that_state_no_rate_are_named_until_a_profile_does(self):
+        self.build_tunnels()
+        found = self.discover()[0]
+        self.assertEqual([cable.get("bytes_per_s") for cable in found["cables"]], [None] * 3)
+        self.assertRegex(found["remark"], "3 cables state no rate.*rondo calibrate")
+        profile = self.folder / "profile.json"
+        self.finish(self.lab.start_ranks([RONDO, "calibrate", "-o", profile], {}))
+        self.assertIsNone(self.discover(RONDO_PROFILE=profile)[0]["remark"])
 
     def test_refusals(self):
         self.build(RING[:1])

@@ -183,6 +183,7 @@ struct outcome {
   int ranks[MOST_HOSTS];
   char shape[32], remark[ERROR_TEXT_SIZE];
   int cables, false_cables, lan_links;
+  uint64_t digest;
 };
 
 static int wire_at(const struct world *w, const struct outcome *o, const rondo_topology *t,
@@ -227,6 +228,7 @@ static struct outcome outcome_of(struct world *w) {
     o.lan_links += wire >= LAN;
     o.cables += wire < LAN;
   }
+  o.digest = digest(first);
   snprintf(o.shape, sizeof o.shape, "%s", first->shape ? first->shape : "");
   snprintf(o.remark, sizeof o.remark, "%s", first->remark ? first->remark : "");
   rondo_topology_free(first);
@@ -361,6 +363,63 @@ TEST(clones_hold_an_election_only_if_they_must) {
   assert_null(memchr(has_won, false, sizeof has_won));
 }
 
+static void create_uneven_clones(struct world *w, uint64_t seed) {
+  create_clones(w, 4, true, seed);
+  w->hosts[0].self.ports[0].bits_per_second /= 2;
+}
+
+/* Two rings through the same machines. Every p0 leads to a p1 and every p2 to a p3, yet the graph
+ * does not look the same from all. */
+static void create_irregular_clones(struct world *w, uint64_t seed) {
+  static const int next[][5] = {{1, 2, 3, 4, 0}, {2, 0, 4, 1, 3}};
+  create(w, 5, seed);
+  for (int round = 0; round < 2; round++, w->wires += 5) {
+    for (int host = 0; host < 5; host++)
+      plug(w, host, w->wires + host);
+    for (int host = 0; host < 5; host++)
+      plug(w, next[round][host], w->wires + host);
+  }
+  make_clones(w);
+}
+
+static void create_namesakes_on_a_lan(struct world *w, uint64_t seed) {
+  create(w, 6, seed);
+  add_cable(w, 0, 1);
+  add_cable(w, 2, 3);
+  add_lan(w, LAN, 8000);
+  for (int host = 0; host < 6; host++)
+    snprintf(w->hosts[host].self.host, HOST_NAME_SIZE, "namesake");
+}
+
+/* The kernel numbers ports in the order in which it finds them. */
+static void create_ports_in_any_order(struct world *w, uint64_t seed) {
+  create_shape(w, "parallel:2:line:2", seed);
+  for (struct host *h = w->hosts; h < w->hosts + 2; h++)
+    for (int port = 0; port < 2; port++) {
+      int name = (int)(port + seed) % 2;
+      h->self.ports[port].name[1] = (char)('0' + name);
+      h->self.ports[port].address[15] = name;
+      h->self.ports[port].bits_per_second <<= name;
+    }
+}
+
+/* Another graph would give other plans, and so other bits. */
+TEST(chance_never_changes_the_graph) {
+  void (*const creators[])(struct world *,
+                           uint64_t) = {create_uneven_clones, create_irregular_clones,
+                                        create_namesakes_on_a_lan, create_ports_in_any_order};
+  for (size_t i = 0; i < COUNT_OF(creators); i++) {
+    uint64_t first = 0;
+    for (int seed = 0; seed < 2 * seeds; seed++) {
+      struct world w;
+      creators[i](&w, seed);
+      uint64_t own = finish(&w).digest;
+      first = seed == 0 ? own : first;
+      require(own == first, "cabling %zu gives another graph with seed %d", i, seed);
+    }
+  }
+}
+
 TEST(a_machine_may_restart_or_pause) {
   for (int seed = 0; seed < 3 * seeds; seed++) {
     struct world w;
@@ -477,6 +536,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(the_faster_network_is_taken),
       cmocka_unit_test(twin_ports_pair_off_and_a_vlan_is_no_second_cable),
       cmocka_unit_test(clones_hold_an_election_only_if_they_must),
+      cmocka_unit_test(chance_never_changes_the_graph),
       cmocka_unit_test(a_machine_may_restart_or_pause),
       cmocka_unit_test(two_clusters_on_one_lan_never_mix),
       cmocka_unit_test(with_machines_missing_it_says_who_was_found),

@@ -86,6 +86,7 @@ static rondo_status check_addresses(const struct cabling *c) {
 struct placed_link {
   struct machine_link link;
   int places[2];
+  const char *port; /* the first end's: unlike its index, its name outlasts a restart */
 };
 
 static int by_places(const void *a, const void *b) {
@@ -93,7 +94,7 @@ static int by_places(const void *a, const void *b) {
   for (int end = 0; end < 2; end++)
     if (x->places[end] != y->places[end])
       return COMPARE(x->places[end], y->places[end]);
-  return COMPARE(x->link.ends[0].port, y->link.ends[0].port);
+  return strverscmp(x->port, y->port);
 }
 
 static struct placed_link place_link(const struct cabling *c, struct machine_link link) {
@@ -103,7 +104,8 @@ static struct placed_link place_link(const struct cabling *c, struct machine_lin
     link.ends[1] = higher;
   }
   return (struct placed_link){link,
-                              {c->place[link.ends[0].machine], c->place[link.ends[1].machine]}};
+                              {c->place[link.ends[0].machine], c->place[link.ends[1].machine]},
+                              roster_port(c->roster, link.ends[0])->name};
 }
 
 static const char *address_of(struct pool *pool, const struct port_record *port) {

@@ -5,7 +5,10 @@
  * Clones may be left that nothing tells apart, and then no deterministic rule can (Angluin 1980).
  * They hold an election in the manner of Itai and Rodeh (1981): each has drawn a number at random,
  * and the lowest wins. With 64 bits a tie is too rare for a second round. The winner gets a colour
- * of its own, and the others are told apart by where they are from it. */
+ * of its own, and the others are told apart by where they are from it.
+ *
+ * Invariant: chance decides which clone gets a rank, but not the ranks' graph, and so no plan. Only
+ * clones from which the cabling and its rates look the same stand for election. */
 #include "protocol/discovery/numbering.h"
 
 #include "base/random.h"
@@ -23,7 +26,7 @@ struct candidate {
 struct colouring {
   const struct roster *roster;
   const link_list *links;
-  uint64_t *colours, *around; /* by machine */
+  uint64_t *colours, *around, *saved; /* by machine */
   struct candidate *order;
 };
 
@@ -62,8 +65,8 @@ static int by_looks_and_draw(const void *a, const void *b) {
   return order != 0 ? order : COMPARE(x->record->draw, y->record->draw);
 }
 
-/* Returns how many look just like the one before them. `*winner` is the first of the first tie. */
-static int sort_machines(struct colouring *c, int *winner) {
+/* Returns how many look just like the one before them. `*clone` is the first of the first tie. */
+static int sort_machines(struct colouring *c, int *clone) {
   int count = c->roster->machine_count, ties = 0;
   for (int machine = 0; machine < count; machine++)
     c->order[machine] =
@@ -71,33 +74,73 @@ static int sort_machines(struct colouring *c, int *winner) {
   qsort(c->order, count, sizeof *c->order, by_looks_and_draw);
   for (int i = count - 1; i > 0; i--)
     if (compare_looks(&c->order[i - 1], &c->order[i]) == 0) {
-      *winner = c->order[i - 1].machine;
+      *clone = c->order[i - 1].machine;
       ties++;
     }
   return ties;
+}
+
+/* Until a round tells no more machines apart. Returns as sort_machines does. */
+static int refine(struct colouring *c, int *clone) {
+  int ties = sort_machines(c, clone);
+  for (int ties_before = -1; ties > 0 && ties != ties_before;) {
+    ties_before = ties;
+    mix_in_neighbours(c);
+    ties = sort_machines(c, clone);
+  }
+  return ties;
+}
+
+/* A hash of the graph that would result if this machine won. */
+static uint64_t hash_if_won_by(struct colouring *c, int machine) {
+  size_t size = c->roster->machine_count * sizeof *c->colours;
+  memcpy(c->saved, c->colours, size);
+  c->colours[machine]++;
+  refine(c, &(int){0});
+  uint64_t hash = 0;
+  for (int i = 0; i < c->roster->machine_count; i++)
+    hash += fingerprint(c->colours[i], c->roster->machines[i]->rank_count);
+  for (const struct machine_link *l = c->links->items; l < c->links->items + c->links->count; l++)
+    hash +=
+        fingerprint(colour_of_end(c, l->ends[0]) + colour_of_end(c, l->ends[1]), (uint64_t)l->rate);
+  memcpy(c->colours, c->saved, size);
+  return hash;
+}
+
+/* Among the machines that look like `clone`. */
+static int elect(struct colouring *c, int clone) {
+  const struct record *const *machines = c->roster->machines;
+  int winner = clone;
+  uint64_t least = hash_if_won_by(c, clone);
+  for (int machine = 0; machine < c->roster->machine_count; machine++) {
+    if (machine == clone || c->colours[machine] != c->colours[clone])
+      continue;
+    uint64_t hash = hash_if_won_by(c, machine);
+    if (hash < least || (hash == least && machines[machine]->draw < machines[winner]->draw)) {
+      least = hash;
+      winner = machine;
+    }
+  }
+  return winner;
 }
 
 rondo_status numbering_by_identity(const struct roster *roster, const link_list *links,
                                    int *place) {
   SCOPED_POOL(pool);
   int count = roster->machine_count;
-  struct colouring c = {roster, links, POOL_NEW(&pool, uint64_t, count),
-                        POOL_NEW(&pool, uint64_t, count), POOL_NEW(&pool, struct candidate, count)};
+  struct colouring c = {roster,
+                        links,
+                        POOL_NEW(&pool, uint64_t, count),
+                        POOL_NEW(&pool, uint64_t, count),
+                        POOL_NEW(&pool, uint64_t, count),
+                        POOL_NEW(&pool, struct candidate, count)};
   TRY(pool_status(&pool));
   for (int machine = 0; machine < count; machine++) {
     const char *host = roster->machines[machine]->host;
     c.colours[machine] = mix_bytes(0, host, strlen(host));
   }
-  int winner = 0, ties = sort_machines(&c, &winner);
-  while (ties > 0) {
-    mix_in_neighbours(&c);
-    int ties_before = ties;
-    ties = sort_machines(&c, &winner);
-    if (ties == ties_before) {
-      c.colours[winner]++;
-      ties = sort_machines(&c, &winner);
-    }
-  }
+  for (int clone = 0; refine(&c, &clone) > 0;)
+    c.colours[elect(&c, clone)]++;
   for (int i = 0; i < count; i++)
     place[c.order[i].machine] = i;
   return RONDO_OK;

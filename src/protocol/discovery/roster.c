@@ -4,6 +4,7 @@
  * the record of a machine that has gone, or a hello that was replayed, joins nothing. */
 #include "protocol/discovery/roster.h"
 
+#include "base/random.h"
 #include "base/util.h"
 
 #include <stdlib.h>
@@ -14,9 +15,23 @@ struct sorted_port {
   struct port_ref ref;
 };
 
-static int by_name_and_draw(const void *a, const void *b) {
+/* Only of ports that hear somebody: a container's port has a new address each time. */
+static uint64_t hash_addresses(const struct record *r) {
+  uint64_t sum = 0;
+  for (const struct port_record *port = r->ports; port < r->ports + r->port_count; port++) {
+    uint64_t halves[2];
+    memcpy(halves, port->address, sizeof halves);
+    sum += port->segment != 0 ? fingerprint(halves[0], halves[1]) : 0;
+  }
+  return sum;
+}
+
+/* This order decides who is linked to whom over a shared network, so chance comes last. */
+static int by_identity(const void *a, const void *b) {
   const struct record *x = *(const struct record *const *)a, *y = *(const struct record *const *)b;
   int order = strverscmp(x->host, y->host);
+  if (order == 0)
+    order = COMPARE(hash_addresses(x), hash_addresses(y));
   return order != 0 ? order : COMPARE(x->draw, y->draw);
 }
 
@@ -111,7 +126,7 @@ rondo_status roster_make(struct pool *pool, const struct record *records, int co
   TRY(pool_status(pool));
   for (int i = 0; i < count; i++)
     roster->machines[i] = &records[i];
-  qsort(roster->machines, count, sizeof(const struct record *), by_name_and_draw);
+  qsort(roster->machines, count, sizeof(const struct record *), by_identity);
   TRY(find_segments(pool, roster));
   TRY(keep_reached(pool, roster, &records[own]));
   return roster->machine_count < count ? find_segments(pool, roster) : RONDO_OK;
