@@ -24,7 +24,7 @@ for c in 0 1 2 3; do
   plug "$next" "$c" "10.200.$c.2"
 done
 
-head -c 32 /dev/urandom | base64 >"$folder/secret"
+(umask 077 && head -c 32 /dev/urandom | base64 >"$folder/secret")
 export RONDO_CLUSTER="$folder/cluster.json" RONDO_SECRET_FILE="$folder/secret"
 
 on_every_host() {

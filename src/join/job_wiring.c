@@ -1,12 +1,11 @@
 #include "join/job_wiring.h"
 
 #include "base/text_file.h"
+#include "join/secret_file.h"
 #include "join/settings.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-enum { SECRET_FILE_LIMIT = 65536 };
 
 #define DEFAULT_CONNECT_TIMEOUT 60.0
 
@@ -50,7 +49,7 @@ rondo_status job_read_key(const rondo_options *o, bool is_across_hosts, struct k
   char *secret = pool_printf(&pool, "%s", o->secret ? o->secret : "");
   TRY(pool_status(&pool));
   if (o->secret_file)
-    TRY(text_file_read(&pool, o->secret_file, SECRET_FILE_LIMIT, &secret));
+    TRY(secret_file_read(&pool, o->secret_file, &secret));
   secret = text_trim(secret);
   if (!*secret && (o->secret || o->secret_file))
     return FAIL(RONDO_INVALID, "the secret in %s is empty",

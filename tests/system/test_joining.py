@@ -1,7 +1,9 @@
 """How ranks find their place and each other, and what is refused."""
 import json
+import os
 import shutil
 import socket
+import tempfile
 import time
 import unittest
 from pathlib import Path
@@ -98,6 +100,14 @@ class Joining(JobCase):
         secret = self.write("secret", "\ufeffopen sesame\r\n")
         second = self.start("plain", RONDO_RANK=1, RONDO_SECRET_FILE=secret, **settings)
         self.assertReports([first, second], OK)
+
+    def test_a_secret_that_every_user_can_read_is_refused(self):
+        with tempfile.NamedTemporaryFile("w", dir="/tmp") as secret:
+            print("sesame", file=secret, flush=True)
+            for mode, status, words in ((0o644, INVALID, "chmod 600"), (0o600, OK, "")):
+                os.chmod(secret.name, mode)
+                self.assertReports(self.start_all(1, "plain", RONDO_SECRET_FILE=secret.name),
+                                   status, words)
 
     def test_a_local_job_listens_on_loopback_and_drops_strangers(self):
         first = self.start("plain", RONDO_RANK=0, RONDO_SIZE=2, RONDO_TRANSPORT="tcp")
