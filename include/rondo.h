@@ -432,7 +432,7 @@ RONDO_API rondo_status rondo_calibrate(rondo_comm *comm, double *latencies, doub
 
 /* All ranks call both, with no request pending. Between them, each rank records its first half
  * million sends, receives and reductions. A rank that gives a file gets all ranks' records there,
- * as a Perfetto trace. */
+ * as a Perfetto trace. If a rank had more, the file is written and all get RONDO_TOO_LARGE. */
 RONDO_API rondo_status rondo_trace_start(rondo_comm *comm);
 RONDO_API rondo_status rondo_trace_stop(rondo_comm *comm, FILE *file);
 

@@ -5,8 +5,6 @@
 #include "base/util.h"
 #include "os/system.h"
 
-enum { MOST_SLICES = 1 << 19 };
-
 void trace_call(struct trace *trace, const struct program *program) {
   double now = clock_now() - trace->origin;
   trace->free_at.count = 0;
@@ -15,7 +13,8 @@ void trace_call(struct trace *trace, const struct program *program) {
 }
 
 void trace_op(struct trace *trace, const struct program *program, int index) {
-  if (trace->pool.failed || trace->slices.count == MOST_SLICES)
+  trace->has_overflowed = trace->slices.count == TRACE_MOST_SLICES;
+  if (trace->pool.failed || trace->has_overflowed)
     return;
   const struct op *op = &program->ops[index];
   double now = clock_now() - trace->origin, *free_at = trace->free_at.items;

@@ -4,6 +4,8 @@
 
 #include "schedule/program.h"
 
+enum { TRACE_MOST_SLICES = 1 << 19 };
+
 struct slice {
   double start, end; /* seconds */
   size_t bytes;
@@ -17,6 +19,7 @@ struct trace {
   uint32_t epoch;
   double origin; /* on this rank's clock, a moment that all ranks share */
   VECTOR(struct slice) slices;
+  bool has_overflowed;
   VECTOR(double) free_at; /* by operation of the call in hand: when its last wait ended */
   double computed_at;     /* when the latest local operation finished */
 };

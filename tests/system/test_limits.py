@@ -2,7 +2,7 @@
 import json
 import unittest
 
-from support import RONDO, SANITIZED, Case
+from support import BIN, RONDO, SANITIZED, Case
 
 # The cap on processor time only catches a refusal that waits for the work; bench/planning.py times
 # the slowest ones. Sanitizers need room and time.
@@ -50,10 +50,31 @@ class Limits(Case):
                                 ("65536 bytes", {"RONDO_SECRET_FILE": sparse("secret", 1 << 16)})):
             self.refused("bench barrier", cause, RONDO_RANK=0, **settings)
 
+    def test_files_of_many_small_values(self):
+        for item, count, limits in (("{}", 5 << 20, (1 << 20, 3 << 20, 1 << 20)),
+                                    ("0", 7 << 20, (1 << 20, 3 << 20, 6 << 20))):
+            self.write("many.json", '{"cables":[' + ",".join([item] * count) + "]}")
+            for command, limit in zip(("topology -t", "plan barrier -t ring:3 --profile", "set"),
+                                      limits):
+                self.refused(f"{command} many.json", f"the limit of {limit} JSON")
+
+    def test_the_largest_cluster_file_opens_or_says_that_memory_ran_out(self):
+        self.write("full.json", json.dumps({"hosts": ["a,[{"] * 4096, "cables": [
+            {"ranks": [n % 4096, (n + 1 + n // 4096) % 4096], "addresses": ["a", "b"],
+             "rate": "1Gbit", "comment": '"{[\\'} for n in range(65536)]}))
+        self.assertIn("65536", self.capped("topology -t full.json").stdout[:200])
+        if not SANITIZED:
+            done = self.call("sh", "-c", 'ulimit -v 50000; exec "$0" topology full.json', RONDO,
+                             status=1)
+            self.assertIn("out of memory while reading full.json", done.stderr)
+
     def test_jobs(self):
         self.refused("run -n 1025 -- true", "1024")
         self.refused("run -t torus:33x33 -- true", "1024")
         self.refused("bench barrier", "10ms", RONDO_RANK=0, RONDO_FAILURE_TIMEOUT="9ms")
+
+    def test_a_trace_that_is_cut_short_is_an_error(self):
+        self.rondo("run", "-n", 1, BIN / "rank-long_trace")
 
     def test_plans(self):
         for options, cause in (("--bytes 17TiB", "17592186044416"), ("--bytes 8193TiB", "8192TiB"),

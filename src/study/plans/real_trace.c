@@ -33,9 +33,12 @@ static rondo_status broadcast(rondo_comm *comm, void *bytes, size_t count, int r
 static rondo_status collect(rondo_comm *comm, const struct trace *trace, FILE *file) {
   if (file)
     perfetto_begin(file, comm->topology);
+  bool has_overflowed = false;
   for (int rank = 0; rank < rondo_size(comm); rank++) {
-    uint64_t count = trace->slices.count;
-    TRY(broadcast(comm, &count, sizeof count, rank));
+    uint64_t heading[] = {trace->slices.count, trace->has_overflowed};
+    TRY(broadcast(comm, heading, sizeof heading, rank));
+    uint64_t count = heading[0];
+    has_overflowed |= heading[1];
     SCOPED_POOL(pool);
     struct slice *slices =
         rank == trace->rank ? trace->slices.items : POOL_NEW(&pool, struct slice, count);
@@ -45,7 +48,12 @@ static rondo_status collect(rondo_comm *comm, const struct trace *trace, FILE *f
     for (size_t i = 0; file && i < count; i++)
       perfetto_slice(file, &slices[i]);
   }
-  return file ? perfetto_end(file) : RONDO_OK;
+  if (file)
+    TRY(perfetto_end(file));
+  if (has_overflowed)
+    return FAIL(RONDO_TOO_LARGE, "the trace stops at the limit of %d events a rank; trace less",
+                TRACE_MOST_SLICES);
+  return RONDO_OK;
 }
 
 rondo_status rondo_trace_stop(rondo_comm *comm, FILE *file) {
