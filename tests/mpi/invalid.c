@@ -217,8 +217,8 @@ static void compare_operations(void) {
                                 MPI_WCHAR};
   static const long double in[2 * BLOCK];
   long double out[2 * BLOCK];
-  for (size_t op = 0; op < COUNT_OF(ops); op++)
-    for (size_t type = 0; type < COUNT_OF(types); type++) {
+  for (size_t op = 0; op < sizeof ops / sizeof(MPI_Op); op++)
+    for (size_t type = 0; type < sizeof types / sizeof(MPI_Datatype); type++) {
       int wanted, got;
       MPI_Error_class(PMPI_Allreduce(in, out, BLOCK, types[type], ops[op], MPI_COMM_WORLD),
                       &wanted);
