@@ -88,8 +88,7 @@ static enum validity compare_buffers(const struct mpi_call *c) {
   return are_aliases && c->send.type == c->recv.type && mpi_refuses_aliases(c) ? REFUSED : VALID;
 }
 
-/* MPICH overlooks it if the block is empty. A probe has only a root, so it tries the other buffer.
- */
+/* MPICH overlooks it in an empty block. A probe has only a root, so it tries the other buffer. */
 static enum validity validity_in_place_at_leaf(const struct mpi_call *c, bool scatters) {
   struct buffer empty = {MPI_IN_PLACE, MPI_INT, .count = 0};
   return c->bytes > 0 || mpi_refuses_buffers(c, scatters ? &empty : NULL, scatters ? NULL : &empty)
