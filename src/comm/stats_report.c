@@ -212,6 +212,7 @@ rondo_status stats_report(const struct stats *stats, const rondo_topology *topol
   if (!out)
     return FAIL(RONDO_SYSTEM_ERROR, "RONDO_STATS: cannot write %s: %m", stats->file);
   rondo_status status = write_json(&r, out);
-  fclose(out);
+  if (fclose(out) != 0 && status == RONDO_OK) /* a network's file system may fail only here */
+    return FAIL(RONDO_SYSTEM_ERROR, "RONDO_STATS: cannot write %s: %m", stats->file);
   return status;
 }
