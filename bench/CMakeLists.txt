@@ -32,6 +32,8 @@ add_executable(bench-first-call EXCLUDE_FROM_ALL calls/first_call.c)
 target_link_libraries(bench-first-call PRIVATE rondo_objects)
 add_executable(bench-counts EXCLUDE_FROM_ALL calls/counts.c)
 target_link_libraries(bench-counts PRIVATE rondo::rondo)
+add_executable(bench-averages EXCLUDE_FROM_ALL calls/averages.c)
+target_link_libraries(bench-averages PRIVATE rondo::rondo)
 
 add_executable(peer-copy EXCLUDE_FROM_ALL peers/copy_peer.c)
 target_include_directories(peer-copy PRIVATE ../src)

@@ -21,7 +21,7 @@ add_custom_target(rondo_source_digest DEPENDS ${digest_header})
 add_dependencies(rondo_objects rondo_source_digest)
 target_include_directories(rondo_objects PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
-set_source_files_properties(engine/reduce.c engine/average.c PROPERTIES COMPILE_OPTIONS
+set_source_files_properties(engine/reduce.c PROPERTIES COMPILE_OPTIONS
                             "-fopenmp-simd;-fno-trapping-math")
 
 add_library(rondo SHARED)

@@ -1,6 +1,7 @@
 /* From a user's arguments to a call that can be planned, or to the reason why not. */
 #include "base/random.h"
 #include "comm/request.h"
+#include "engine/average.h"
 
 static rondo_status too_large(void) {
   return FAIL(RONDO_TOO_LARGE, "the count makes a buffer of over %zu bytes", CALL_MAX_BYTES);
@@ -50,24 +51,29 @@ static rondo_status describe_counts(rondo_request *r, const size_t *counts) {
   return RONDO_OK;
 }
 
+/* A mean of integers is exact only if all inputs meet in one fold, where each has weight 1. */
+static void describe_average(rondo_request *r, rondo_type type) {
+  struct collective *c = &r->collective;
+  c->reducer = (struct reducer){.record_size = c->call.element_size,
+                                .average = average_kernels(r->comm->isa, type)};
+  c->call.in_rank_order |= !type_is_float(type);
+  c->call.is_weighted = !c->call.in_rank_order;
+}
+
 static rondo_status describe_built_in(rondo_request *r, const struct arguments *a) {
   struct collective *c = &r->collective;
-  rondo_op op = a->op == RONDO_AVERAGE ? RONDO_SUM : a->op;
-  c->reducer = (struct reducer){reduce_kernel(r->comm->isa, a->type, op),
+  if (a->op == RONDO_AVERAGE) {
+    describe_average(r, a->type);
+    return RONDO_OK;
+  }
+  c->reducer = (struct reducer){reduce_kernel(r->comm->isa, a->type, a->op),
                                 .record_size = c->call.element_size};
   if (!c->reducer.function)
-    return FAIL(RONDO_INVALID, "%s takes integers, not %s", rondo_op_name(op),
+    return FAIL(RONDO_INVALID, "%s takes integers, not %s", rondo_op_name(a->op),
                 rondo_type_name(a->type));
-  c->reducer.floats = float_kernels(r->comm->isa, a->type, op);
-  /* A rank that is alone combines nothing, so nothing would turn its 5 into 1. */
-  bool is_logical = op == RONDO_LAND || op == RONDO_LOR || op == RONDO_LXOR;
-  if (is_logical && c->call.ranks == 1)
-    c->last_step = LAST_STEP_TRUTH;
-  bool rounds_once = c->call.in_rank_order && c->reducer.floats->widen;
-  if (a->op == RONDO_AVERAGE && rounds_once)
-    c->reducer.divisor = c->call.ranks;
-  else if (a->op == RONDO_AVERAGE)
-    c->last_step = LAST_STEP_DIVIDE;
+  c->reducer.halves = half_kernels(r->comm->isa, a->type, a->op);
+  bool is_logical = a->op == RONDO_LAND || a->op == RONDO_LOR || a->op == RONDO_LXOR;
+  c->is_lone_logical = is_logical && c->call.ranks == 1;
   return RONDO_OK;
 }
 
@@ -140,7 +146,7 @@ rondo_status collective_describe(rondo_request *request, const struct arguments 
   c->signature = (struct signature){SIGNATURE_VERSION, (uint8_t)call,     (uint8_t)a->type,
                                     (uint8_t)a->op,    (uint16_t)a->root, .count = a->count};
   c->program = a->program;
-  c->last_step = LAST_STEP_NONE;
+  c->is_lone_logical = false;
   c->counts_towards_resume = !a->purpose;
   c->routine = NULL;
   c->is_running = c->gathers_counts = false;

@@ -40,8 +40,8 @@ static rondo_status make_program(const struct survey *s, size_t bytes, int steps
   for (size_t i = 0; i < count; i++)
     transfers[i] = (struct transfer){steps == 1 ? i * bytes : 0, bytes, steps == 1 ? 0 : (int)i,
                                      2 * arc_cable(s->arc) + (int)i % 2, .action = ACTION_COPY};
-  struct schedule schedule = {
-      t, call_on_buffer(RONDO_ALLREDUCE, t->nodes, 0, 2 * bytes, 1), {transfers, count, count}};
+  struct schedule schedule = {t, call_on_buffer(RONDO_ALLREDUCE, t->nodes, 0, 2 * bytes, 1),
+                              .transfers = {transfers, count, count}};
   return program_build(&schedule, rondo_rank(s->comm), true, program);
 }
 

@@ -3,7 +3,6 @@
 #include "base/float_mode.h"
 #include "comm/request.h"
 #include "comm/stats.h"
-#include "engine/average.h"
 #include "node/haste.h"
 
 void collective_release(struct collective *collective) {
@@ -19,12 +18,9 @@ rondo_status collective_plan(rondo_request *request) {
   return program_cache_get(&request->comm->programs, &c->call, c->in_place, &c->routine);
 }
 
-static void take_last_step(const rondo_comm *comm, const struct collective *c) {
+static void make_truth_values(const rondo_comm *comm, const struct collective *c) {
   size_t count = call_output_bytes(&c->call, comm->rank) / c->call.element_size;
-  if (c->last_step == LAST_STEP_DIVIDE)
-    average_divide(c->signature.type, c->recv, count, c->call.ranks);
-  else
-    reduce_kernel(comm->isa, c->signature.type, RONDO_LOR)(c->recv, c->recv, c->recv, count, NULL);
+  reduce_kernel(comm->isa, c->signature.type, RONDO_LOR)(c->recv, c->recv, c->recv, count, NULL);
 }
 
 static rondo_status advance(struct task *task, bool *moved) {
@@ -54,8 +50,8 @@ static rondo_status advance(struct task *task, bool *moved) {
     *moved = true;
     return alltoallv_proceed(request);
   }
-  if (c->last_step != LAST_STEP_NONE)
-    take_last_step(comm, c);
+  if (c->is_lone_logical)
+    make_truth_values(comm, c);
   comm->finished += c->counts_towards_resume;
   if (comm->node->stats)
     stats_call_ends(comm, c);

@@ -23,9 +23,6 @@ struct arguments {
   const struct program *program; /* to run on `recv` in place of a barrier's */
 };
 
-/* What is done to a reduction's output, once that is whole. */
-enum last_step { LAST_STEP_NONE, LAST_STEP_DIVIDE, LAST_STEP_TRUTH };
-
 struct collective {
   struct call call;
   struct signature signature;
@@ -33,7 +30,7 @@ struct collective {
   const void *send;
   void *recv;
   bool in_place;
-  enum last_step last_step;
+  bool is_lone_logical; /* a logical operation on one rank, which combines nothing */
   bool counts_towards_resume;
   struct routine *routine;       /* held from the cache; or NULL */
   const struct program *program; /* of the round in hand */

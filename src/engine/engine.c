@@ -17,6 +17,7 @@
 
 #include "base/copy.h"
 #include "base/util.h"
+#include "engine/average.h"
 #include "engine/fold.h"
 
 #include <assert.h>
@@ -163,6 +164,10 @@ static bool passes_cache(const struct engine *e, const struct op *op) {
          op[0].first_successor == op[1].first_successor;
 }
 
+static const int *weights_of(const struct engine *e, const struct op *op) {
+  return e->program->weights ? &e->program->weights[op->first_weight] : NULL;
+}
+
 /* Runs some bytes of a reduction. Its received operand is at `arrived`, if that is not NULL. */
 static void reduce(struct engine *e, int index, size_t start, size_t bytes, const void *arrived) {
   const struct op *op = &e->program->ops[index];
@@ -171,14 +176,22 @@ static void reduce(struct engine *e, int index, size_t start, size_t bytes, cons
     left = arrived;
   else if (arrived)
     right = arrived;
-  e->reducer.function(left, right, locate(e, op->target) + start, bytes / e->reducer.record_size,
-                      e->reducer.context);
+  void *result = locate(e, op->target) + start;
+  size_t count = bytes / e->reducer.record_size;
+  if (e->reducer.average)
+    e->reducer.average->of_two(left, right, result, count, weights_of(e, op));
+  else
+    e->reducer.function(left, right, result, count, e->reducer.context);
 }
 
 static void fold(struct engine *e, const struct op *op) {
   struct terms terms = {e->buffers, &e->program->terms[op->first_term], op->term_count};
-  fold_terms(&e->reducer, terms, op->bytes, locate(e, op->target),
-             e->scratch + e->program->scratch_bytes);
+  char *result = locate(e, op->target);
+  if (e->reducer.average)
+    e->reducer.average->of_terms(terms, result, op->bytes / e->reducer.record_size,
+                                 weights_of(e, op));
+  else
+    fold_terms(&e->reducer, terms, op->bytes, result, e->scratch + e->program->scratch_bytes);
 }
 
 /* Runs the reductions that are ready, and then one copy, since nothing waits for most copies. */

@@ -4,7 +4,6 @@
 #include "engine/fold.h"
 
 #include "base/util.h"
-#include "engine/average.h"
 
 #include <assert.h>
 
@@ -19,42 +18,31 @@ static size_t records_in_batch(const struct reducer *reducer) {
   return MAX(1, BATCH_BYTES / reducer->record_size);
 }
 
-static bool widens(const struct reducer *reducer) {
-  return reducer->floats && reducer->floats->widen;
-}
-
 size_t fold_spare_bytes(const struct reducer *reducer) {
-  size_t record = widens(reducer) ? 2 * sizeof(float) : reducer->record_size;
+  size_t record = reducer->halves ? 2 * sizeof(float) : reducer->record_size;
   return divide_up(records_in_batch(reducer) * record, SPARE_ALIGNMENT) * SPARE_ALIGNMENT;
-}
-
-static const void *term_at(struct terms terms, size_t index, struct batch batch) {
-  place where = terms.places[index];
-  return terms.buffers[place_buffer(where)] + place_offset(where) + batch.offset;
 }
 
 static void fold_records(const struct reducer *reducer, struct terms terms, struct batch batch,
                          void *result, void *spare) {
-  rondo_op_function *combine = reducer->floats ? reducer->floats->combine : reducer->function;
-  const void *total = term_at(terms, 0, batch);
+  const void *total = term_at(terms, 0, batch.offset);
   for (size_t i = 1; i < terms.count; i++) {
     void *next_total = i + 1 < terms.count ? spare : result;
-    combine(total, term_at(terms, i, batch), next_total, batch.records, reducer->context);
+    reducer->function(total, term_at(terms, i, batch.offset), next_total, batch.records,
+                      reducer->context);
     total = next_total;
   }
 }
 
 static void fold_halves(const struct reducer *reducer, struct terms terms, struct batch batch,
                         void *result, void *spare) {
-  const struct float_kernels *kernels = reducer->floats;
+  const struct half_kernels *kernels = reducer->halves;
   float *total = spare, *term = total + records_in_batch(reducer);
-  kernels->widen(term_at(terms, 0, batch), total, batch.records);
+  kernels->widen(term_at(terms, 0, batch.offset), total, batch.records);
   for (size_t i = 1; i < terms.count; i++) {
-    kernels->widen(term_at(terms, i, batch), term, batch.records);
+    kernels->widen(term_at(terms, i, batch.offset), term, batch.records);
     kernels->combine(total, term, total, batch.records, NULL);
   }
-  if (reducer->divisor)
-    average_divide(RONDO_F32, total, batch.records, reducer->divisor);
   kernels->narrow(total, result, batch.records);
 }
 
@@ -64,7 +52,7 @@ void fold_terms(const struct reducer *reducer, struct terms terms, size_t bytes,
   for (size_t done = 0; done < bytes;) {
     struct batch batch = {done,
                           MIN(records_in_batch(reducer), (bytes - done) / reducer->record_size)};
-    if (widens(reducer))
+    if (reducer->halves)
       fold_halves(reducer, terms, batch, result + done, spare);
     else
       fold_records(reducer, terms, batch, result + done, spare);

@@ -12,6 +12,11 @@ struct terms {
   size_t count;
 };
 
+static inline const void *term_at(struct terms terms, size_t index, size_t offset) {
+  place where = terms.places[index];
+  return terms.buffers[place_buffer(where)] + place_offset(where) + offset;
+}
+
 /* A multiple of 64. */
 size_t fold_spare_bytes(const struct reducer *reducer);
 

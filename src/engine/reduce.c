@@ -1,8 +1,14 @@
 #include "engine/reduce.h"
 
+#include "base/copy.h"
 #include "base/util.h"
+#include "engine/average.h"
+#include "engine/mean.h"
 
-enum { HALF_BATCH = 256, FLOAT_OP_COUNT = RONDO_MAX + 1 };
+#include <assert.h>
+#include <string.h>
+
+enum { HALF_BATCH = 256, MEAN_BATCH = 256, FLOAT_OP_COUNT = RONDO_MAX + 1 };
 
 #define CONVERSIONS(name)                                                                  \
   TARGET static void NAME(widen_##name)(const half *from, float *to, size_t count) {       \
@@ -56,19 +62,26 @@ enum instruction_set best_instruction_set(void) {
 
 static rondo_op_function *const (*const kernels[])[OP_COUNT] = {kernels_baseline, kernels_avx2,
                                                                 kernels_avx512};
-static const struct float_kernels (*const folds[])[FLOAT_OP_COUNT] = {folds_baseline, folds_avx2,
-                                                                      folds_avx512};
+static const struct half_kernels (*const folds[])[FLOAT_OP_COUNT] = {folds_baseline, folds_avx2,
+                                                                     folds_avx512};
+static const struct average_kernels *const averages[] = {averages_baseline, averages_avx2,
+                                                         averages_avx512};
 #else
 enum instruction_set best_instruction_set(void) { return ISA_BASELINE; }
 
 static rondo_op_function *const (*const kernels[])[OP_COUNT] = {kernels_baseline};
-static const struct float_kernels (*const folds[])[FLOAT_OP_COUNT] = {folds_baseline};
+static const struct half_kernels (*const folds[])[FLOAT_OP_COUNT] = {folds_baseline};
+static const struct average_kernels *const averages[] = {averages_baseline};
 #endif
 
 rondo_op_function *reduce_kernel(enum instruction_set isa, rondo_type type, rondo_op op) {
   return kernels[isa][type][op];
 }
 
-const struct float_kernels *float_kernels(enum instruction_set isa, rondo_type type, rondo_op op) {
-  return type_is_float(type) ? &folds[isa][type - RONDO_F16][op] : NULL;
+const struct half_kernels *half_kernels(enum instruction_set isa, rondo_type type, rondo_op op) {
+  return type == RONDO_F16 || type == RONDO_BF16 ? &folds[isa][type - RONDO_F16][op] : NULL;
+}
+
+const struct average_kernels *average_kernels(enum instruction_set isa, rondo_type type) {
+  return &averages[isa][type];
 }

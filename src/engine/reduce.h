@@ -17,26 +17,26 @@ enum instruction_set { ISA_BASELINE, ISA_AVX2, ISA_AVX512 };
 
 enum instruction_set best_instruction_set(void);
 
-/* NULL if the operation does not apply to the type. Buffers need no alignment. */
+/* NULL if the operation does not apply to the type. Buffers need no alignment. Where two NaNs meet,
+ * the left one wins. */
 rondo_op_function *reduce_kernel(enum instruction_set isa, rondo_type type, rondo_op op);
 
-/* How a fold combines floats. Where two NaNs meet in `combine`, the left one always wins. */
-struct float_kernels {
+/* How a fold combines 16-bit floats, which `combine` takes as f32. */
+struct half_kernels {
   rondo_op_function *combine;
-  /* Only for the 16-bit types, which `combine` takes as f32. */
   void (*widen)(const half *from, float *to, size_t count);
   void (*narrow)(const float *from, half *to, size_t count);
 };
 
-/* NULL unless the type is a float. The operation must apply to it. */
-const struct float_kernels *float_kernels(enum instruction_set isa, rondo_type type, rondo_op op);
+/* NULL unless the type is a 16-bit float. The operation must apply to it. */
+const struct half_kernels *half_kernels(enum instruction_set isa, rondo_type type, rondo_op op);
 
 struct reducer {
   rondo_op_function *function;
   void *context;
   size_t record_size;
-  const struct float_kernels *floats; /* or NULL */
-  int divisor;                        /* of a fold of 16-bit floats, before it rounds; or 0 */
+  const struct half_kernels *halves;     /* or NULL */
+  const struct average_kernels *average; /* in place of `function`; or NULL */
 };
 
 #endif

@@ -32,13 +32,11 @@
   KERNEL(bxor_##bits, uint##bits##_t, a ^ b)
 
 /* Of two NaNs, a processor keeps the one in the first register, and the compiler may put either
- * there. A fold's kernels never let two meet. */
-#define FLOAT_KERNELS(name, type)                           \
-  KERNEL(sum_##name, type, a + b)                           \
-  KERNEL(product_##name, type, (a * b))                     \
-  KERNEL(fold_sum_##name, type, a + (a != a ? a : b))       \
-  KERNEL(fold_product_##name, type, (a * (a != a ? a : b))) \
-  KERNEL(min_##name, type, ((a < b) | (a != a)) ? a : b)    \
+ * there. Ranks that each compute a result would then differ, so no kernel lets two meet. */
+#define FLOAT_KERNELS(name, type)                        \
+  KERNEL(sum_##name, type, a + (a != a ? a : b))         \
+  KERNEL(product_##name, type, (a * (a != a ? a : b)))   \
+  KERNEL(min_##name, type, ((a < b) | (a != a)) ? a : b) \
   KERNEL(max_##name, type, ((a > b) | (a != a)) ? a : b)
 
 /* An f32 has over twice the digits of a 16-bit float, so rounding twice changes nothing. */
@@ -81,18 +79,14 @@ static rondo_op_function *const NAME(kernels)[TYPE_COUNT][OP_COUNT] = {
     INTEGER_ROW(u, 32), INTEGER_ROW(i, 32), INTEGER_ROW(u, 64), INTEGER_ROW(i, 64),
     FLOAT_ROW(f16),     FLOAT_ROW(bf16),    FLOAT_ROW(f32),     FLOAT_ROW(f64)};
 
-#define FOLD_ROW(name, widen, narrow)                                                   \
-  {                                                                                     \
-    {NAME(fold_sum_##name), widen, narrow}, {NAME(fold_product_##name), widen, narrow}, \
-        {NAME(min_##name), widen, narrow}, {                                            \
-      NAME(max_##name), widen, narrow                                                   \
-    }                                                                                   \
-  }
+#define FOLD_OF(op, name) \
+  { NAME(op##_f32), NAME(widen_##name), NAME(narrow_##name) }
+#define FOLD_ROW(name) \
+  { FOLD_OF(sum, name), FOLD_OF(product, name), FOLD_OF(min, name), FOLD_OF(max, name) }
 
-static const struct float_kernels NAME(folds)[TYPE_COUNT - RONDO_F16][FLOAT_OP_COUNT] = {
-    FOLD_ROW(f32, NAME(widen_f16), NAME(narrow_f16)),
-    FOLD_ROW(f32, NAME(widen_bf16), NAME(narrow_bf16)), FOLD_ROW(f32, NULL, NULL),
-    FOLD_ROW(f64, NULL, NULL)};
+static const struct half_kernels NAME(folds)[][FLOAT_OP_COUNT] = {FOLD_ROW(f16), FOLD_ROW(bf16)};
+
+#include "engine/average_kernels.h"
 
 #undef NAME
 #undef TARGET

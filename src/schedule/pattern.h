@@ -68,6 +68,8 @@ struct pattern {
   int steps;
   size_t *first_move; /* by step, and one more */
   bool routed;
+
+  VECTOR(int) weights; /* by move; only in a copy that pattern_with_weights made */
 };
 
 /* Fails at once if that many moves would be too many. */

@@ -4,6 +4,7 @@
 #include "base/float_mode.h"
 #include "base/random.h"
 #include "base/util.h"
+#include "schedule/weights.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +27,8 @@ struct candidate {
   rondo_status status;
   struct pattern pattern;
   struct cost cost;
-  uint64_t fingerprint; /* of the pattern; 0 until it is needed */
+  uint64_t fingerprint;    /* of the pattern; 0 until it is needed */
+  struct pattern weighted; /* empty until it is needed */
 };
 
 static void derive(struct pattern *pattern, rondo_collective built, rondo_collective wanted) {
@@ -240,6 +242,7 @@ static void drop_latest(struct planner *planner) {
   struct candidate *c = planner->candidates;
   planner->candidates = c->next;
   pool_free(&c->pattern.pool);
+  pool_free(&c->weighted.pool);
   free(c);
 }
 
@@ -314,6 +317,14 @@ uint64_t plan_fingerprint(const struct plan *plan, const struct call *call) {
   for (int64_t block = 0, last = call_blocks(call); call->starts && block <= last; block++)
     blocks += fingerprint(block, call->starts[block]);
   return fingerprint(fingerprint(plan->candidate->fingerprint, plan->segments), blocks);
+}
+
+rondo_status plan_weighted_pattern(const struct plan *plan, const struct pattern **pattern) {
+  struct candidate *c = plan->candidate;
+  if (!c->weighted.first_move)
+    TRY(pattern_with_weights(&c->pattern, &c->weighted));
+  *pattern = &c->weighted;
+  return RONDO_OK;
 }
 
 void planner_clear(struct planner *planner) {

@@ -36,6 +36,9 @@ rondo_status planner_plan(struct planner *planner, const struct call *call, cons
 /* Covers all that schedule_build turns into transfers, which it does in whole numbers. */
 uint64_t plan_fingerprint(const struct plan *plan, const struct call *call);
 
+/* The plan's pattern with the weight of each move, which lasts as long as the plan. */
+rondo_status plan_weighted_pattern(const struct plan *plan, const struct pattern **pattern);
+
 void planner_clear(struct planner *planner);
 
 /* Fails if no collective has an algorithm of this name. */

@@ -19,6 +19,9 @@
  * The terms of a fold wait in scratch memory, each in an atom of its own lane. Those lanes are cut
  * just as lane 0 is, so the terms of one atom line up, and the last to land sets off their fold.
  *
+ * In a weighted call each transfer says what weight it brings, and an atom's weight follows its
+ * value.
+ *
  * Invariant: a send or a receive waits only for earlier steps, so no cycle of ranks can stall. */
 #include "schedule/program.h"
 
@@ -61,10 +64,12 @@ struct builder {
   int rank, step;
   cuts cuts;
   struct atom *atoms;
+  int *atom_weights;       /* of their values; NULL unless the call is weighted */
   struct atom_span *spans; /* by transfer */
   VECTOR(struct cell) cells;
   VECTOR(struct op) ops;
   VECTOR(place) terms;
+  VECTOR(int) weights;
   VECTOR(struct pair) reads;      /* an operation, and the next in the list */
   VECTOR(struct pair) edges;      /* the second operation waits for the first */
   struct pair free[SIZE_CLASSES]; /* queues of scratch cells: the oldest and the newest */
@@ -141,7 +146,8 @@ static void emit(struct builder *b, enum op_kind kind, int port, size_t atom, st
                   .bytes = atom_bytes(&b->cuts, atom),
                   .kind = kind,
                   .step = b->step,
-                  .port = port};
+                  .port = port,
+                  .first_weight = (int)b->weights.count};
   op.target = use(b, o.target, true);
   op.left = o.left == o.target ? op.target : use(b, o.left, false);
   op.right = o.right == o.target ? op.target : use(b, o.right, false);
@@ -152,6 +158,19 @@ static void move_to(struct builder *b, size_t atom, int cell) {
   if (b->atoms[atom].current != cell)
     release(b, atom, b->atoms[atom].current);
   b->atoms[atom].current = cell;
+}
+
+/* Follows the operations of a receive. */
+static void weigh_receive(struct builder *b, const struct transfer *transfer, size_t atom) {
+  int held = b->atom_weights[atom];
+  int brought = b->schedule->weights.items[transfer - b->schedule->transfers.items];
+  b->atom_weights[atom] = brought;
+  if (transfer->action != ACTION_REDUCE)
+    return;
+  bool goes_left = transfer_goes_left(b->schedule, transfer);
+  VECTOR_PUSH(b->pool, &b->weights, goes_left ? brought : held);
+  VECTOR_PUSH(b->pool, &b->weights, goes_left ? held : brought);
+  b->atom_weights[atom] += held;
 }
 
 static void receive(struct builder *b, const struct transfer *transfer, int port, size_t atom) {
@@ -166,6 +185,8 @@ static void receive(struct builder *b, const struct transfer *transfer, int port
     emit(b, OP_REDUCE, NO_PORT, atom,
          (struct operands){result, ours_first ? held : landing, ours_first ? landing : held});
   }
+  if (b->atom_weights)
+    weigh_receive(b, transfer, atom);
   if (result != landing)
     release(b, atom, landing);
   move_to(b, atom, result);
@@ -187,6 +208,17 @@ static size_t atom_in_lane(const struct builder *b, size_t atom, int lane) {
   return cuts_atom_at(&b->cuts, lane * extent + b->cuts.items[atom] % extent);
 }
 
+static void weigh_fold(struct builder *b, size_t own, int terms) {
+  int total = 0;
+  for (int lane = 1; lane <= terms; lane++) {
+    size_t atom = atom_in_lane(b, own, lane);
+    int weight = b->atom_weights[b->atoms[atom].is_term ? atom : own];
+    VECTOR_PUSH(b->pool, &b->weights, weight);
+    total += weight;
+  }
+  b->atom_weights[own] = total;
+}
+
 /* Replaces the value of an atom of lane 0 with the fold of itself and the terms that wait. */
 static void fold(struct builder *b, size_t own, int terms) {
   int result = b->atoms[own].home != NONE ? b->atoms[own].home : take_scratch(b, own);
@@ -198,7 +230,10 @@ static void fold(struct builder *b, size_t own, int terms) {
                   .bytes = atom_bytes(&b->cuts, own),
                   .kind = OP_FOLD,
                   .step = b->step,
-                  .port = NO_PORT};
+                  .port = NO_PORT,
+                  .first_weight = (int)b->weights.count};
+  if (b->atom_weights)
+    weigh_fold(b, own, terms);
   op.target = use(b, result, true);
   for (int lane = 1; lane <= terms; lane++) {
     size_t atom = atom_in_lane(b, own, lane);
@@ -360,6 +395,13 @@ static rondo_status make_atoms(struct builder *b, bool in_place) {
   return b->cuts.count > count ? settle_atoms(b, in_place) : RONDO_OK;
 }
 
+static rondo_status start_weights(struct builder *b) {
+  b->atom_weights = POOL_NEW(b->pool, int, b->cuts.count);
+  for (size_t atom = 0; b->atom_weights && atom < b->cuts.count; atom++)
+    b->atom_weights[atom] = 1;
+  return pool_status(b->pool);
+}
+
 static rondo_status link_program(const struct builder *b, struct program *program) {
   SCOPED_POOL(pool);
   int count = (int)b->ops.count, ports = node_degree(b->schedule->topology, b->rank);
@@ -368,6 +410,7 @@ static rondo_status link_program(const struct builder *b, struct program *progra
                       .waits = POOL_NEW(&pool, int, count),
                       .successors = POOL_NEW(&pool, int, b->edges.count),
                       .terms = b->terms.count ? POOL_NEW(&pool, place, b->terms.count) : NULL,
+                      .weights = b->weights.count ? POOL_NEW(&pool, int, b->weights.count) : NULL,
                       .ports = ports,
                       .first_op = pool_alloc(&pool, ports, sizeof *p.first_op),
                       .scratch_bytes = b->scratch_bytes,
@@ -375,6 +418,8 @@ static rondo_status link_program(const struct builder *b, struct program *progra
   TRY(pool_status(&pool));
   if (p.terms)
     memcpy(p.terms, b->terms.items, b->terms.count * sizeof *p.terms);
+  if (p.weights)
+    memcpy(p.weights, b->weights.items, b->weights.count * sizeof *p.weights);
   memset(p.first_op, NO_OP, ports * sizeof *p.first_op);
   for (int i = count - 1; i >= 0; i--) {
     struct op *op = &p.ops[i];
@@ -402,6 +447,8 @@ rondo_status program_build(const struct schedule *schedule, int rank, bool in_pl
   struct builder b = {.pool = &pool, .schedule = schedule, .rank = rank};
   memset(b.free, NONE, sizeof b.free);
   TRY(make_atoms(&b, in_place));
+  if (schedule->call.is_weighted)
+    TRY(start_weights(&b));
   for (size_t first = 0, end; first < schedule->transfers.count; first = end) {
     end = schedule_step_end(schedule, first);
     assert(schedule->transfers.items[first].step >= b.step);

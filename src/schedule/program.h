@@ -50,6 +50,7 @@ struct op {
   int port;
   int next;            /* the next operation in the same stream, or NO_OP */
   int first_successor; /* in `successors`; the next operation's is where they end */
+  int first_weight;    /* in `weights`: those of its two operands, or of its terms */
 };
 
 struct program {
@@ -59,6 +60,7 @@ struct program {
   int *waits; /* by operation: how many others it waits for */
   int *successors;
   place *terms; /* of all folds; NULL if there are none */
+  int *weights; /* of all reductions and folds; NULL unless the call is weighted and has some */
   int ports;
   int (*first_op)[2]; /* by port, and by OP_SEND or OP_RECEIVE */
   size_t scratch_bytes, output_bytes;

@@ -8,6 +8,7 @@
 struct placed_move {
   size_t block_start, block_elements;
   struct share share;
+  int weight;
   struct transfer transfer; /* all but the range and the step */
 };
 
@@ -36,16 +37,18 @@ static inline struct transfer cut(const struct placed_move *move, const struct c
   return transfer;
 }
 
-static void add(struct schedule *s, struct transfer transfer, size_t step) {
+static void add(struct schedule *s, struct transfer transfer, size_t step, int weight) {
   if (transfer.bytes == 0)
     return;
   assert(s->transfers.count < s->transfers.capacity);
   transfer.step = (int)step;
+  if (s->call.is_weighted)
+    s->weights.items[s->weights.count++] = weight;
   s->transfers.items[s->transfers.count++] = transfer;
 }
 
 /* Moves are kept only if they are needed again, for further segments. */
-static inline void place_move(struct placement *p, struct move move) {
+static inline void place_move(struct placement *p, struct move move, int weight) {
   const struct pattern *pattern = p->plan->pattern;
   const struct call *call = &p->schedule->call;
   size_t start = call_block_start(call, move.block, pattern->blocks);
@@ -54,25 +57,28 @@ static inline void place_move(struct placement *p, struct move move) {
       start,
       end - start,
       move.share,
+      weight,
       {.arc = move_arc(pattern, &move), .lanes = move.lanes, .action = move.action}};
   if (p->plan->segments == 1)
-    add(p->schedule, cut(&placed, call, 0, 1), move.step);
+    add(p->schedule, cut(&placed, call, 0, 1), move.step, weight);
   else if (end > start)
     VECTOR_PUSH(p->pool, &p->moves, placed);
 }
 
-static void place_for_rank(struct placement *p, struct move move, int rank) {
+static void place_for_rank(struct placement *p, size_t index, int rank) {
   const struct pattern *pattern = p->plan->pattern;
   const rondo_topology *t = pattern->network->topology;
+  struct move move = pattern->moves.items[index];
+  int weight = pattern->weights.items ? pattern->weights.items[index] : 0;
   if (!pattern->symmetric) {
     if (rank == EVERY_RANK || move.from == rank || move.to == rank)
-      place_move(p, move);
+      place_move(p, move, weight);
   } else if (rank == EVERY_RANK) {
     for (int by = 0; by < t->nodes; by++)
-      place_move(p, move_shifted(pattern, move, by));
+      place_move(p, move_shifted(pattern, move, by), weight);
   } else {
-    place_move(p, move_shifted(pattern, move, node_subtract(t, rank, move.from)));
-    place_move(p, move_shifted(pattern, move, node_subtract(t, rank, move.to)));
+    place_move(p, move_shifted(pattern, move, node_subtract(t, rank, move.from)), weight);
+    place_move(p, move_shifted(pattern, move, node_subtract(t, rank, move.to)), weight);
   }
 }
 
@@ -102,21 +108,25 @@ static void overlap_segments(const struct placement *p, const size_t *first_of_s
       if (own_step >= (size_t)p->plan->pattern->steps)
         break;
       for (size_t i = first_of_step[own_step]; i < first_of_step[own_step + 1]; i++)
-        add(p->schedule, cut(&p->moves.items[i], &p->schedule->call, segment, segments), step);
+        add(p->schedule, cut(&p->moves.items[i], &p->schedule->call, segment, segments), step,
+            p->moves.items[i].weight);
     }
 }
 
-rondo_status schedule_build(struct pool *pool, const struct plan *plan, const struct call *call,
-                            int rank, struct schedule *schedule) {
+static rondo_status list_transfers(struct pool *pool, const struct plan *plan,
+                                   const struct call *call, int rank, struct schedule *schedule) {
   const struct pattern *pattern = plan->pattern;
   double most = (double)moves_of_rank(pattern, rank) * (double)plan->segments;
   if (most > (rank == EVERY_RANK ? SCHEDULE_MAX_TRANSFERS : INT32_MAX / 8) ||
       plan_steps(plan) > INT32_MAX / 2)
     return FAIL(RONDO_TOO_LARGE, "a schedule of %.3g transfers is too long to list", most);
   SCOPED_POOL(scratch);
-  *schedule = (struct schedule){pattern->network->topology,
-                                *call,
-                                {POOL_NEW(pool, struct transfer, (size_t)most), 0, (size_t)most}};
+  *schedule = (struct schedule){
+      pattern->network->topology, *call,
+      .transfers = {POOL_NEW(pool, struct transfer, (size_t)most), 0, (size_t)most}};
+  if (call->is_weighted)
+    schedule->weights =
+        (typeof(schedule->weights)){POOL_NEW(pool, int, (size_t)most), 0, (size_t)most};
   size_t *first_of_step = POOL_NEW(&scratch, size_t, pattern->steps + 1);
   TRY(pool_status(pool));
   TRY(pool_status(&scratch));
@@ -124,11 +134,19 @@ rondo_status schedule_build(struct pool *pool, const struct plan *plan, const st
   struct placement placed = {&scratch, plan, schedule, {0}};
   for (int step = 0; step < pattern->steps; step++) {
     for (size_t i = pattern->first_move[step]; i < pattern->first_move[step + 1]; i++)
-      place_for_rank(&placed, pattern->moves.items[i], rank);
+      place_for_rank(&placed, i, rank);
     first_of_step[step + 1] = placed.moves.count;
   }
   TRY(pool_status(&scratch));
   if (placed.moves.items)
     overlap_segments(&placed, first_of_step);
   return RONDO_OK;
+}
+
+rondo_status schedule_build(struct pool *pool, const struct plan *plan, const struct call *call,
+                            int rank, struct schedule *schedule) {
+  struct plan listed = *plan;
+  if (call->is_weighted)
+    TRY(plan_weighted_pattern(plan, &listed.pattern));
+  return list_transfers(pool, &listed, call, rank, schedule);
 }

@@ -22,6 +22,7 @@ struct schedule {
   const rondo_topology *topology;
   struct call call;
   VECTOR(struct transfer) transfers; /* by step */
+  VECTOR(int) weights; /* by transfer, of what it carries; empty unless the call is weighted */
 };
 
 /* The most transfers that a plan's whole schedule can have. */

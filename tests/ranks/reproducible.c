@@ -1,7 +1,7 @@
 /* Usage: rank-reproducible SEED LARGEST_COUNT [groups|recovery]
  *
  * Float reductions whose results do depend on the order, bit for bit against a plain loop. */
-#include "../../src/engine/half.h"
+#include "support/floats.h"
 #include "support/trial.h"
 
 #include <signal.h>
@@ -18,25 +18,8 @@ static double draw_value(const struct trial *t, int rank, size_t index) {
   }
 }
 
-static uint64_t encode(rondo_type type, double value) {
-  uint64_t bits;
-  memcpy(&bits, &value, sizeof bits);
-  switch (type) {
-  case RONDO_F16: return f32_to_f16((float)value);
-  case RONDO_BF16: return f32_to_bf16((float)value);
-  case RONDO_F32: return bits_of((float)value);
-  default: return bits;
-  }
-}
-
 static double input(const struct trial *t, int rank, size_t index) {
-  double value = draw_value(t, rank, index);
-  switch (t->type) {
-  case RONDO_F16: return f16_to_f32(f32_to_f16((float)value));
-  case RONDO_BF16: return bf16_to_f32(f32_to_bf16((float)value));
-  case RONDO_F32: return (float)value;
-  default: return value;
-  }
+  return float_value(t->type, float_bits_of(t->type, draw_value(t, rank, index)));
 }
 
 static double combine(rondo_op op, double total, double next) {
@@ -65,13 +48,14 @@ static double plain_loop(const struct trial *t, size_t index) {
 static void check_trial(struct trial *t) {
   make_buffers(t);
   for (size_t i = 0; i < t->sent; i++)
-    memcpy(t->send + i * t->size, &(uint64_t){encode(t->type, input(t, t->rank, i))}, t->size);
+    memcpy(t->send + i * t->size, &(uint64_t){float_bits_of(t->type, input(t, t->rank, i))},
+           t->size);
   rondo_request *request;
   EXPECT_OK(trial_call(t, &request));
   EXPECT_OK(rondo_wait(&request));
   size_t first = t->collective == RONDO_REDUCE_SCATTER ? block_start(t, t->rank) : 0;
   for (size_t i = 0; i < t->received; i++) {
-    uint64_t expected = encode(t->type, plain_loop(t, first + i));
+    uint64_t expected = float_bits_of(t->type, plain_loop(t, first + i));
     EXPECT(!memcmp(t->recv + i * t->size, &expected, t->size),
            "rank %d of %d: element %zu differs from a plain loop after call %d of %zu %s, %s",
            t->rank, t->ranks, i, t->kind, t->count, rondo_type_name(t->type), rondo_op_name(t->op));

@@ -56,6 +56,7 @@ static void check_hosts(rondo_topology *hosts, int slots, bool one_port) {
   for (rondo_collective c = 0; c <= RONDO_BARRIER; c++) {
     struct call call = call_on_buffer(c, ranks, (int)random_below(&chance, ranks), ranks * 999, 4);
     check_plan(&b, &call, NULL);
+    call.is_weighted = collective_combines_data(c);
     for (const struct algorithm *a = algorithms; a->name; a++)
       if ((a->traits & ONLY_FOR_HOSTS) && (a->serves & SERVES(c)))
         check_plan(&b, &call, a->name);

@@ -47,10 +47,12 @@ static void check_algorithms(struct bench *b, struct call call) {
     snprintf(name, sizeof name, a->traits & HAS_RADIX ? "%s:%d" : "%s", a->name,
              2 + (int)random_below(&chance, 3));
     call.in_rank_order = a->traits & IN_RANK_ORDER;
+    call.is_weighted = collective_combines_data(call.collective) && random_below(&chance, 2);
     if (a->serves & SERVES(call.collective))
       check_plan(b, &call, name);
   }
   call.in_rank_order = true;
+  call.is_weighted = false;
   if (collective_combines_data(call.collective))
     check_plan(b, &call, NULL);
 }

@@ -50,6 +50,11 @@ TEST(half_floats_round_to_nearest_even) {
   check_rounding(bf16_to_f32, f32_to_bf16, 0x7f80);
 }
 
+static struct reducer reducer_of(enum instruction_set isa, rondo_type type, rondo_op op) {
+  return (struct reducer){reduce_kernel(isa, type, op), .record_size = rondo_type_size(type),
+                          .halves = half_kernels(isa, type, op)};
+}
+
 /* Random bits, with many NaNs on both sides. One at a time is how a call's last few are done. */
 TEST(a_fold_gives_the_same_bits_at_any_length_on_any_processor) {
   enum { TERMS = 3, TERM_BYTES = 5000 };
@@ -64,19 +69,36 @@ TEST(a_fold_gives_the_same_bits_at_any_length_on_any_processor) {
   for (enum instruction_set isa = ISA_BASELINE; isa <= best_instruction_set(); isa++)
     for (int i = 0; i < 4 * (RONDO_MAX + 1); i++) {
       rondo_type type = RONDO_F16 + i % 4;
-      struct reducer reducer = {.record_size = rondo_type_size(type),
-                                .floats = float_kernels(isa, type, i / 4)};
+      struct reducer reducer = reducer_of(isa, type, i / 4);
       const place places[TERMS] = {0, TERM_BYTES, 2 * TERM_BYTES};
       char *buffer = (char *)inputs;
       struct terms terms = {&buffer, places, TERMS};
       assert_in_range(fold_spare_bytes(&reducer), 1, sizeof spare);
       fold_terms(&reducer, terms, TERM_BYTES, (char *)whole, spare);
-      reducer.floats = float_kernels(ISA_BASELINE, type, i / 4);
+      reducer = reducer_of(ISA_BASELINE, type, i / 4);
       for (size_t at = 0; at < TERM_BYTES; at += reducer.record_size) {
         buffer = (char *)inputs + at;
         fold_terms(&reducer, terms, reducer.record_size, (char *)singly + at, spare);
       }
       assert_memory_equal(whole, singly, TERM_BYTES);
+    }
+}
+
+/* In recursive doubling every rank computes the result, each in pieces of its own lengths. */
+TEST(of_two_nans_the_left_one_wins) {
+  enum { COUNT = 67 };
+  for (enum instruction_set isa = ISA_BASELINE; isa <= best_instruction_set(); isa++)
+    for (int i = 0; i < 4 * (RONDO_MAX + 1); i++) {
+      rondo_type type = RONDO_F16 + i % 4;
+      size_t size = rondo_type_size(type);
+      unsigned char left[COUNT * 8], right[COUNT * 8], result[COUNT * 8];
+      memset(left, 0xff, sizeof left);
+      for (size_t at = 0; at < sizeof right; at++)
+        right[at] = at % size == size - 1 ? 0x7f : 0xff;
+      for (size_t count = 1; count <= COUNT; count++) {
+        reduce_kernel(isa, type, i / 4)(left, right, result, count, NULL);
+        assert_memory_equal(result, left, count * size);
+      }
     }
 }
 
@@ -94,6 +116,7 @@ int main(void) {
       cmocka_unit_test(every_instruction_set_gives_the_same_bits),
       cmocka_unit_test(half_floats_round_to_nearest_even),
       cmocka_unit_test(a_fold_gives_the_same_bits_at_any_length_on_any_processor),
+      cmocka_unit_test(of_two_nans_the_left_one_wins),
       cmocka_unit_test(a_nan_survives_min_and_max)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

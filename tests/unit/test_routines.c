@@ -1,5 +1,6 @@
 /* Planning stays cheap: very large calls run in rounds, fresh counts borrow the even call's
  * pattern, and the cache keeps most of a loop that is too long for it. */
+#include "support/averages.h"
 #include "support/conformance.h"
 #include "support/networks.h"
 
@@ -28,6 +29,7 @@ static void *run_rank(void *data) {
   EXPECT_OK(rondo_init(&r->options, &comm));
   comm->programs.workshop.most_pieces = 1;
   check_conformance(comm, r->options.ranks, 5000);
+  check_averages(comm, r->options.ranks, 2000);
 
   struct routine *routine;
   struct call call = call_on_buffer(RONDO_ALLTOALL, r->options.ranks, 0, 6000, 4);

@@ -186,6 +186,52 @@ TEST(broken_folds) {
     assert_spoilt_program_fails("owner-sum-whole", cases[i].spoil, cases[i].fault);
 }
 
+static void make_weighted(struct subject *s, const char *algorithm, int rank) {
+  make(s, "torus:2x3", RONDO_ALLREDUCE, algorithm, rank);
+  s->call.is_weighted = true;
+  s->plan.segments = 1;
+  assert_ok(schedule_build(&s->pool, &s->plan, &s->call, rank, &s->schedule));
+}
+
+static const char *const weighted_algorithms[] = {"breadth-first", "dimensions", "hubs:2", "ring"};
+
+TEST(every_wrong_weight_of_a_transfer_is_found) {
+  for (size_t i = 0; i < COUNT_OF(weighted_algorithms); i++) {
+    struct subject s;
+    make_weighted(&s, weighted_algorithms[i], EVERY_RANK);
+    assert_ok(verify(&s));
+    assert_int_equal(s.schedule.weights.count, s.schedule.transfers.count);
+    for (size_t at = 0; at < s.schedule.weights.count; at++) {
+      s.schedule.weights.items[at]++;
+      assert_fails(verify(&s), RONDO_FAULTY, "as one of weight");
+      s.schedule.weights.items[at]--;
+    }
+    discard(&s);
+  }
+}
+
+TEST(every_wrong_weight_of_an_operand_is_found) {
+  for (size_t i = 0; i < COUNT_OF(weighted_algorithms); i++) {
+    struct subject s;
+    struct program p;
+    make_weighted(&s, weighted_algorithms[i], 2);
+    assert_ok(program_build(&s.schedule, 2, false, &p));
+    assert_ok(verify_program(&s.schedule, 2, false, &p));
+    for (const struct op *op = p.ops; op < p.ops + p.op_count; op++) {
+      size_t operands = op->kind == OP_FOLD ? op->term_count : op->kind == OP_REDUCE ? 2 : 0;
+      for (size_t operand = 0; operand < operands; operand++) {
+        p.weights[op->first_weight + operand]++;
+        assert_int_equal(verify_program(&s.schedule, 2, false, &p), RONDO_FAULTY);
+        p.weights[op->first_weight + operand]--;
+      }
+    }
+    p.weights = NULL;
+    assert_int_equal(verify_program(&s.schedule, 2, false, &p), RONDO_FAULTY);
+    program_free(&p);
+    discard(&s);
+  }
+}
+
 /* Each of these is a sound allreduce with the same bits everywhere, but in another order. */
 TEST(rank_order_is_proved_and_not_assumed) {
   static const char *const names[] = {"tree", "breadth-first", "dimensions", "hubs:2"};
@@ -207,6 +253,8 @@ int main(void) {
       cmocka_unit_test(the_check_by_symmetry_agrees_with_the_full_one),
       cmocka_unit_test(broken_programs),
       cmocka_unit_test(broken_folds),
+      cmocka_unit_test(every_wrong_weight_of_a_transfer_is_found),
+      cmocka_unit_test(every_wrong_weight_of_an_operand_is_found),
       cmocka_unit_test(rank_order_is_proved_and_not_assumed)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

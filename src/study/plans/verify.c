@@ -6,17 +6,24 @@ static rondo_status verify_strictly(const struct schedule *schedule, struct regi
   return verdict.same_bits ? RONDO_OK : FAIL(RONDO_FAULTY, "the ranks add up in different orders");
 }
 
+static void give(struct pool *pool, struct schedule *part, const struct schedule *whole,
+                 size_t index) {
+  VECTOR_PUSH(pool, &part->transfers, whole->transfers.items[index]);
+  if (whole->call.is_weighted)
+    VECTOR_PUSH(pool, &part->weights, whole->weights.items[index]);
+}
+
 /* Gives each rank its part of the whole schedule, in order. */
 static rondo_status deal(struct pool *pool, const struct schedule *whole, struct schedule **parts) {
   const rondo_topology *t = whole->topology;
   *parts = POOL_NEW(pool, struct schedule, t->nodes);
   TRY(pool_status(pool));
   for (int rank = 0; rank < t->nodes; rank++)
-    (*parts)[rank] = (struct schedule){t, whole->call, {0}};
+    (*parts)[rank] = (struct schedule){t, .call = whole->call};
   for (size_t i = 0; i < whole->transfers.count; i++) {
-    struct transfer transfer = whole->transfers.items[i];
-    VECTOR_PUSH(pool, &(*parts)[arc_tail(t, transfer.arc)].transfers, transfer);
-    VECTOR_PUSH(pool, &(*parts)[arc_head(t, transfer.arc)].transfers, transfer);
+    int arc = whole->transfers.items[i].arc;
+    give(pool, &(*parts)[arc_tail(t, arc)], whole, i);
+    give(pool, &(*parts)[arc_head(t, arc)], whole, i);
   }
   return pool_status(pool);
 }
@@ -61,7 +68,8 @@ static rondo_status verify_blocks(const struct pattern *pattern, const struct ca
                                   int end) {
   const rondo_topology *t = pattern->network->topology;
   /* With one byte for each part of a block, shares are byte ranges. */
-  struct schedule schedule = {t, *call, {0}};
+  struct schedule schedule = {t, .call = *call};
+  schedule.call.is_weighted = false;
   schedule.call.elements = (size_t)pattern->blocks * WHOLE_BLOCK;
   schedule.call.element_size = 1;
   schedule.call.starts = NULL;

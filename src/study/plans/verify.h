@@ -12,13 +12,14 @@ struct verdict {
 
 /* Nothing is sent before it is held, and every rank ends up with its output, where each
  * contribution counts exactly once. In a barrier, at least once. A transfer can only name an arc,
- * so it uses a real cable. A call in rank order must be so. Only the bytes in `within` are checked.
- */
+ * so it uses a real cable. A call in rank order must be so, and in a weighted call each transfer
+ * must state the weight of what it carries. Only the bytes in `within` are checked. */
 rondo_status verify_schedule(const struct schedule *schedule, struct region within,
                              struct verdict *verdict);
 
-/* The program sends, receives and leaves behind just what the rank's transfers say, has no two
- * operations racing for the same memory, and cannot deadlock, even on links that buffer nothing. */
+/* The program sends, receives and leaves behind just what the rank's transfers say, with their
+ * weights, has no two operations racing for the same memory, and cannot deadlock, even on links
+ * that buffer nothing. */
 rondo_status verify_program(const struct schedule *schedule, int rank, bool in_place,
                             const struct program *program);
 
@@ -26,7 +27,7 @@ rondo_status verify_program(const struct schedule *schedule, int rank, bool in_p
 rondo_status verify_every_rank(const struct plan *plan, const struct call *call);
 
 /* The schedule of one segment, which stands for all, since segments share no data. If the pattern
- * is symmetric, one block of it stands for all blocks. */
+ * is symmetric, one block of it stands for all blocks. Weights are left out. */
 rondo_status verify_pattern(const struct pattern *pattern, const struct call *call);
 
 #endif

@@ -30,6 +30,7 @@ struct check {
   int rank;
   cuts logical, physical;
   uint64_t *vector;  /* by logical atom */
+  int *weights;      /* likewise, of those values; all 0 unless the call is weighted */
   bool *is_term;     /* likewise: it waits for a fold */
   int *terms_held;   /* likewise, in lane 0: how many do */
   uint64_t *carried; /* by operation: what a send must carry, or a receive brings */
@@ -70,6 +71,17 @@ static size_t logical_atom(const struct check *c, int lane, size_t offset) {
 /* Sets a fold apart from the same reductions one by one, which round more often. */
 #define EMPTY_FOLD UINT64_MAX
 
+static uint64_t operand(const struct check *c, size_t atom) {
+  return fingerprint(c->vector[atom], c->weights[atom]);
+}
+
+/* The same for an operation, whose operands are counted from 0. */
+static uint64_t operand_of(const struct check *c, const struct op *op, size_t index,
+                           uint64_t value) {
+  const int *weights = c->program->weights;
+  return fingerprint(value, weights ? weights[op->first_weight + index] : 0);
+}
+
 /* Notes that a receive has brought a term, and folds if that was the last. */
 static rondo_status keep_term(struct check *c, int index, struct lanes lanes) {
   const struct op *op = &c->program->ops[index];
@@ -80,14 +92,33 @@ static rondo_status keep_term(struct check *c, int index, struct lanes lanes) {
   if (++c->terms_held[own] < lanes.terms - 1)
     return RONDO_OK;
   uint64_t total = EMPTY_FOLD;
+  int weight = 0;
   for (int lane = 1; lane <= lanes.terms; lane++) {
     size_t atom = logical_atom(c, lane, offset);
-    total = fingerprint(total, c->vector[c->is_term[atom] ? atom : own]);
+    size_t term = c->is_term[atom] ? atom : own;
+    total = fingerprint(total, operand(c, term));
+    weight += c->weights[term];
     c->is_term[atom] = false;
   }
   c->vector[own] = total;
+  c->weights[own] = weight;
   c->terms_held[own] = 0;
   return RONDO_OK;
+}
+
+/* Applies the transfer of this index to an atom that it reaches. */
+static void land(struct check *c, size_t index, size_t atom) {
+  const struct schedule *s = c->schedule;
+  uint64_t held = operand(c, atom);
+  int held_weight = c->weights[atom];
+  c->vector[atom] = FIRST_RECEIVED + index;
+  c->weights[atom] = s->call.is_weighted ? s->weights.items[index] : 0;
+  if (s->transfers.items[index].action != ACTION_REDUCE)
+    return;
+  uint64_t brought = operand(c, atom);
+  c->vector[atom] = transfer_goes_left(s, &s->transfers.items[index]) ? fingerprint(brought, held)
+                                                                      : fingerprint(held, brought);
+  c->weights[atom] += held_weight;
 }
 
 /* Matches a transfer with the next operations of its stream, and applies it to the vector. */
@@ -106,12 +137,10 @@ static rondo_status follow(struct check *c, size_t index, enum op_kind kind) {
         op->origin != at || op->bytes > start + transfer->bytes - at ||
         (op->next != NO_OP && op->next <= *cursor))
       return FAULT(c, *cursor, "its stream differs from the schedule");
-    uint64_t *held = &c->vector[cuts_find(&c->logical, at, op->bytes).first];
-    uint64_t value = c->carried[*cursor] = kind == OP_SEND ? *held : FIRST_RECEIVED + index;
+    size_t atom = cuts_find(&c->logical, at, op->bytes).first;
+    c->carried[*cursor] = kind == OP_SEND ? c->vector[atom] : FIRST_RECEIVED + index;
     if (kind == OP_RECEIVE)
-      *held = transfer->action != ACTION_REDUCE            ? value
-              : !transfer_goes_left(c->schedule, transfer) ? fingerprint(*held, value)
-                                                           : fingerprint(value, *held);
+      land(c, index, atom);
     if (kind == OP_RECEIVE && transfer->action == ACTION_FOLD)
       TRY(keep_term(c, *cursor, transfer->lanes));
     at += op->bytes;
@@ -182,7 +211,7 @@ static rondo_status load_terms(struct check *c, int index, uint64_t *total) {
   for (size_t i = 0; i < op->term_count; i++) {
     uint64_t term;
     TRY(load(c, index, op, c->program->terms[op->first_term + i], &term));
-    *total = fingerprint(*total, term);
+    *total = fingerprint(*total, operand_of(c, op, i, term));
   }
   return RONDO_OK;
 }
@@ -200,7 +229,7 @@ static rondo_status replay_op(struct check *c, int index, size_t output_bytes) {
     return RONDO_OK;
   if (op->kind == OP_REDUCE) {
     TRY(load(c, index, op, op->right, &right));
-    value = fingerprint(value, right);
+    value = fingerprint(operand_of(c, op, 0, value), operand_of(c, op, 1, right));
   }
   size_t room[BUFFER_COUNT + 1] = {0, output_bytes, c->program->scratch_bytes};
   if (place_offset(op->target) + op->bytes > room[place_buffer(op->target) % (BUFFER_COUNT + 1)])
@@ -288,6 +317,7 @@ rondo_status verify_program(const struct schedule *schedule, int rank, bool in_p
   TRY(list_ends(&c, in_place, &inputs, &outputs, &output_bytes));
   TRY(cut_buffers(&c, &inputs, &outputs));
   c.vector = POOL_NEW(&pool, uint64_t, c.logical.count);
+  c.weights = POOL_NEW(&pool, int, c.logical.count);
   c.is_term = POOL_NEW(&pool, bool, c.logical.count);
   c.terms_held = POOL_NEW(&pool, int, c.logical.count);
   c.memory = POOL_NEW(&pool, struct memory, c.physical.count);
@@ -297,7 +327,9 @@ rondo_status verify_program(const struct schedule *schedule, int rank, bool in_p
   memcpy(c.cursor, program->first_op, program->ports * sizeof *c.cursor);
 
   for (const struct op *op = inputs.items; op && op < inputs.items + inputs.count; op++) {
-    c.vector[cuts_find(&c.logical, op->origin, op->bytes).first] = OWN_INPUT;
+    size_t atom = cuts_find(&c.logical, op->origin, op->bytes).first;
+    c.vector[atom] = OWN_INPUT;
+    c.weights[atom] = schedule->call.is_weighted;
     TRY(store(&c, NO_OP, op, OWN_INPUT));
   }
   TRY(replay_transfers(&c));

@@ -15,6 +15,7 @@ enum { BLAME_BUDGET = 1 << 26 };
 /* Values 0 to N - 1 are the ranks' inputs; each reduction adds one. */
 struct value {
   int left, right;
+  int64_t weight;     /* the inputs under it, each as often as it counts */
   size_t transfer;    /* that made it */
   uint64_t shape;     /* equal for equal expressions */
   size_t seen;        /* when the last walk reached it */
@@ -100,7 +101,8 @@ static void hold(struct replay *r, int rank, int lane, int value) {
 
 static int combine(struct replay *r, size_t transfer, int left, int right) {
   uint64_t shape = fingerprint(r->values.items[left].shape, r->values.items[right].shape);
-  VECTOR_PUSH(r->pool, &r->values, (struct value){left, right, transfer, shape, 0, false});
+  int64_t weight = MIN(r->values.items[left].weight + r->values.items[right].weight, INT32_MAX);
+  VECTOR_PUSH(r->pool, &r->values, (struct value){left, right, weight, transfer, shape, 0, false});
   return (int)r->values.count - 1;
 }
 
@@ -162,6 +164,16 @@ static void keep_term(struct replay *r, size_t index, int rank, int value) {
     fold(r, index, rank, lanes.terms);
 }
 
+static bool states_its_weight(struct replay *r, size_t index, int value) {
+  const struct schedule *s = r->schedule;
+  int weight = (int)r->values.items[value].weight;
+  if (!s->call.is_weighted || s->weights.items[index] == weight)
+    return true;
+  fault(r, index, "rank %d sends a value of weight %d, as one of weight %d",
+        arc_tail(s->topology, s->transfers.items[index].arc), weight, s->weights.items[index]);
+  return false;
+}
+
 static bool land(struct replay *r, size_t index, int value) {
   const struct transfer *transfer = &r->schedule->transfers.items[index];
   const rondo_topology *t = r->schedule->topology;
@@ -175,7 +187,7 @@ static bool land(struct replay *r, size_t index, int value) {
           rondo_collective_name(r->schedule->call.collective));
   else if (own == NOTHING)
     fault(r, index, "rank %d reduces into data that it does not hold", to);
-  else if (fits_fold(r, index, to)) {
+  else if (states_its_weight(r, index, value) && fits_fold(r, index, to)) {
     if (transfer->action == ACTION_REDUCE && transfer_goes_left(r->schedule, transfer))
       value = combine(r, index, value, own);
     else if (transfer->action == ACTION_REDUCE)
@@ -311,7 +323,7 @@ rondo_status verify_schedule(const struct schedule *schedule, struct region with
                      .lineup = POOL_NEW(&pool, int, ranks)};
   for (int rank = 0; rank < ranks; rank++)
     VECTOR_PUSH(&pool, &r.values,
-                (struct value){NOTHING, NOTHING, 0, (uint64_t)rank, 0, ranks == 1});
+                (struct value){NOTHING, NOTHING, 1, 0, (uint64_t)rank, 0, ranks == 1});
   struct atom_span span = cuts_find(&covers.cuts, within.start, within.end - within.start);
   for (r.atom = span.first; r.atom < span.end && !pool.failed; r.atom++) {
     r.bytes = (struct region){covers.cuts.items[r.atom], covers.cuts.items[r.atom + 1]};
