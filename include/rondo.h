@@ -32,8 +32,8 @@ typedef enum rondo_type {
 } rondo_type;
 
 /* Integers wrap round. MIN and MAX give NaN if any input is NaN. The logical operations give 0 or
- * 1; they and the bitwise ones take only integers. An average is the sum divided by the number
- * of ranks, which for integers rounds towards zero. */
+ * 1; they and the bitwise ones take only integers. An average never overflows on its way, and
+ * that of equal values is that value. For integers it is the true mean, rounded towards zero. */
 typedef enum rondo_op {
   RONDO_SUM = 0,
   RONDO_PRODUCT = 1,

@@ -22,7 +22,7 @@ add_dependencies(rondo_objects rondo_source_digest)
 target_include_directories(rondo_objects PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 set_source_files_properties(engine/reduce.c PROPERTIES COMPILE_OPTIONS
-                            "-fopenmp-simd;-fno-trapping-math")
+                            "-fopenmp-simd;-fno-trapping-math;-falign-loops=64")
 
 add_library(rondo SHARED)
 add_library(rondo::rondo ALIAS rondo)

@@ -56,7 +56,7 @@ enum pairing { HALVES, NEITHER_ROUNDS, LEFT_ROUNDS, BOTH_ROUND };
 #define MEAN_ARITHMETIC(real, word, DIGITS, absolute)                                              \
   /* Rule 3, for a weight that rounds. */                                                          \
   static inline real real##_sum_behind(const struct mean_format *format, real mean, real weight) { \
-    word unit = (word)1 << (DIGITS - format->short_digits);                                        \
+    word unit = (word)1 << ((DIGITS)-format->short_digits);                                        \
     real product = mean * weight;                                                                  \
     real short_sum = real##_of((real##_bits(product) + unit / 2) & -unit);                         \
     real power_of_two = real##_of(real##_bits(mean) & real##_bits(INFINITY));                      \

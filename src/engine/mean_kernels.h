@@ -6,13 +6,14 @@
  *   STORED          an element in a buffer
  *   REAL, WORD      the type that it is computed in, and an integer of that size
  *   ARITHMETIC(x)   mean.h's function x for a REAL
- *   WIDEN, NARROW   conversions of arrays, from STORED to REAL and back */
+ *   WIDEN, NARROW   conversions of arrays, from STORED to REAL and back
+ *   NARROW_FINITE   a NARROW that need not look for NaNs */
 
 typedef REAL TYPED(real) __attribute__((aligned(1), may_alias));
 
-/* A batch of a term as REALs, where it lies if it needs no conversion. */
+/* A batch of a term as REALs. Only the 16-bit types need converting. */
 TARGET static inline const TYPED(real) * TYPED(read)(const void *term, REAL *spare, size_t count) {
-  if (sizeof(STORED) == sizeof(REAL))
+  if (sizeof(STORED) > 2)
     return term;
   WIDEN(term, spare, count);
   return spare;
@@ -39,11 +40,11 @@ TARGET static void TYPED(add_term)(struct TYPED(batch) * b, const void *term, in
 #pragma omp simd
     for (size_t i = 0; i < count; i++)
       b->total[i] += ARITHMETIC(sum_behind)(&FORMAT, means[i], factor);
-  } else {
-#pragma omp simd
-    for (size_t i = 0; i < count; i++)
-      b->total[i] += means[i] * factor;
+    return;
   }
+#pragma omp simd
+  for (size_t i = 0; i < count; i++)
+    b->total[i] += means[i] * factor;
 }
 
 /* Rule 1. Of two NaNs, that of the earlier term wins. */
@@ -135,7 +136,7 @@ TARGET static bool TYPED(try_two)(const void *left, const void *right, void *res
   else
     is_finite = TYPED(pair_up)(HALVES, a, b, means, count, of_a, of_b);
   if (is_finite)
-    NARROW(means, result, count);
+    NARROW_FINITE(means, result, count);
   return is_finite;
 }
 
@@ -158,3 +159,4 @@ TARGET static void TYPED(mean_of_two)(const void *left, const void *right, void 
 #undef STORED
 #undef WIDEN
 #undef NARROW
+#undef NARROW_FINITE

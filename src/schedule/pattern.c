@@ -108,7 +108,9 @@ void pattern_mirror(struct pattern *pattern) {
 
 void pattern_expand(struct pattern *pattern) {
   size_t count = pattern->symmetric ? pattern->moves.count : 0;
-  for (int by = 1; by < pattern->ranks; by++)
+  if (pattern->status == RONDO_OK)
+    pattern->status = pattern_expect(pattern, (double)count * pattern->ranks);
+  for (int by = 1; by < pattern->ranks && pattern->status == RONDO_OK; by++)
     for (size_t i = 0; i < count; i++)
       pattern_add(pattern, move_shifted(pattern, pattern->moves.items[i], by));
   pattern->symmetric = false;

@@ -188,8 +188,11 @@ static rondo_status choose(struct planner *planner, const struct call *call, str
       TRY(challenge(planner, call, a, 2, margin, best));
   }
   if (!best->pattern)
-    return FAIL(RONDO_TOO_LARGE, "%s on %s is past the limits of every algorithm",
-                rondo_collective_name(call->collective), network->topology->name);
+    return FAIL(RONDO_TOO_LARGE, "%s on %s is past the limits of every algorithm%s",
+                rondo_collective_name(call->collective), network->topology->name,
+                call->in_rank_order
+                    ? " that keeps rank order, as reproducible calls and averages of integers must"
+                    : "");
   return RONDO_OK;
 }
 

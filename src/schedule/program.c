@@ -19,8 +19,7 @@
  * The terms of a fold wait in scratch memory, each in an atom of its own lane. Those lanes are cut
  * just as lane 0 is, so the terms of one atom line up, and the last to land sets off their fold.
  *
- * In a weighted call each transfer says what weight it brings, and an atom's weight follows its
- * value.
+ * In a weighted call each transfer states its weight, and an atom's weight follows its value.
  *
  * Invariant: a send or a receive waits only for earlier steps, so no cycle of ranks can stall. */
 #include "schedule/program.h"
