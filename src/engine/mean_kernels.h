@@ -104,7 +104,7 @@ TARGET static void TYPED(mean_of_terms)(struct terms terms, void *result, size_t
 /* Each caller names one `pairing`, so that its loop has no branch. Fails unless all is finite. */
 TARGET static inline __attribute__((always_inline)) bool
 TYPED(pair_up)(enum pairing pairing, const TYPED(real) * left, const TYPED(real) * right,
-               REAL *means, size_t count, REAL left_weight, REAL right_weight) {
+               TYPED(real) * means, size_t count, REAL left_weight, REAL right_weight) {
   WORD not_finite = 0;
 #pragma omp simd reduction(| : not_finite)
   for (size_t i = 0; i < count; i++) {
@@ -123,8 +123,13 @@ TYPED(pair_up)(enum pairing pairing, const TYPED(real) * left, const TYPED(real)
 /* If only one weight rounds, it is the left one. */
 TARGET static bool TYPED(try_two)(const void *left, const void *right, void *result, size_t count,
                                   int left_weight, int right_weight) {
-  _Alignas(64) REAL spare[MEAN_BATCH], means[MEAN_BATCH];
-  const TYPED(real) *a = TYPED(read)(left, means, count), *b = TYPED(read)(right, spare, count);
+  _Alignas(64) REAL spare[2][MEAN_BATCH];
+  const TYPED(real) *a = TYPED(read)(left, spare[0], count);
+  const TYPED(real) *b = TYPED(read)(right, spare[1], count);
+  /* A failure must leave the operands whole. Other results are written in the same pass, so that
+   * their cache misses overlap with those of the operands. */
+  bool writes_at_once = sizeof(STORED) > 2 && result != left && result != right;
+  TYPED(real) *means = writes_at_once ? result : spare[0];
   REAL of_a = (REAL)left_weight, of_b = (REAL)right_weight;
   bool is_finite;
   if (weight_rounds(right_weight))
@@ -135,8 +140,8 @@ TARGET static bool TYPED(try_two)(const void *left, const void *right, void *res
     is_finite = TYPED(pair_up)(NEITHER_ROUNDS, a, b, means, count, of_a, of_b);
   else
     is_finite = TYPED(pair_up)(HALVES, a, b, means, count, of_a, of_b);
-  if (is_finite)
-    NARROW_FINITE(means, result, count);
+  if (is_finite && !writes_at_once)
+    NARROW_FINITE(spare[0], result, count);
   return is_finite;
 }
 
@@ -146,6 +151,11 @@ TARGET static void TYPED(mean_of_two)(const void *left, const void *right, void 
   int first = weight_rounds(weights[1]), second = !first;
   for (size_t done = 0; done < count; done += MEAN_BATCH) {
     size_t batch = MIN(count - done, MEAN_BATCH), at = done * sizeof(STORED);
+    size_t ahead = MIN(at + PREFETCH_BYTES + batch * sizeof(STORED), count * sizeof(STORED));
+    for (size_t line = at + PREFETCH_BYTES; line < ahead; line += CACHE_LINE) {
+      __builtin_prefetch(operands[0] + line);
+      __builtin_prefetch(operands[1] + line);
+    }
     const place places[] = {place_in(0, at), place_in(1, at)};
     if (!TYPED(try_two)(operands[first] + at, operands[second] + at, (char *)result + at, batch,
                         weights[first], weights[second]))

@@ -10,6 +10,9 @@
 
 enum { HALF_BATCH = 256, MEAN_BATCH = 256, FLOAT_OP_COUNT = RONDO_MAX + 1 };
 
+/* An average's loop is too long for the processor to run far enough ahead of it by itself. */
+enum { PREFETCH_BYTES = 2048, CACHE_LINE = 64 };
+
 #define CONVERSIONS(name)                                                                  \
   TARGET static void NAME(widen_##name)(const half *from, float *to, size_t count) {       \
     _Pragma("omp simd") for (size_t i = 0; i < count; i++) to[i] = name##_to_f32(from[i]); \
