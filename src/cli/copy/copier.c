@@ -1,27 +1,34 @@
 /* rondo copier: one rank of `rondo cp`. The rank with --source is the root.
  *
- *   1. The root measures the source, and every rank makes sure that it has room.
- *   2. All ranks go through the entries together. Each writes them to its staging folder.
- *   3. Each flushes its disk, and compares its checksum with the root's.
- *   4. Only when all have done that does any of them move its copy into place.
+ *   1. The root lists the source, and each rank decides what its machine must do with that list.
+ *   2. The files' contents are broadcast, and each rank writes them to its staging folders.
+ *   3. Each compares its checksum with the root's, and flushes its disks. The root makes sure that
+ *      the source has not changed.
+ *   4. Once all are ready, each installs its copy. It keeps the old files, and a journal.
+ *   5. Once all have done that, and found that their links lead somewhere, they agree.
+ *   6. Once each knows that all have agreed, it removes the old files.
  *
- * A rank that meets a problem before step 4 aborts the job, and then every rank removes its staging
- * folder and leaves the destination as it was. */
+ * A rank that meets a failure before it has agreed, its own or another's, undoes what it did. One
+ * that meets it later cannot know what the others saw, and leaves the decision to `rondo cp`, which
+ * hears them all. That command also finishes for a rank that died, with --keep or --undo. From
+ * step 4 on the ranks heed no signal, so they end alike even if `rondo cp` itself is killed. */
 #include "cli/cli.h"
-#include "cli/remote/text.h"
-#include "conveyor.h"
+#include "report.h"
 #include "source.h"
-#include "staging.h"
+#include "stream.h"
+#include "writer.h"
 
 #include <inttypes.h>
+#include <isa-l/crc64.h>
 #include <signal.h>
-#include <string.h>
+#include <stdlib.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define SECONDS_A_REDRAW 0.25
 #define SECONDS_A_LINE 2.0
+
+#define DAMAGED "the checksum differs: the data was damaged on the way here"
 
 struct copier {
   const char *source_path, *destination;
@@ -29,14 +36,14 @@ struct copier {
 
   rondo_comm *comm;
   int root;
-  bool writes; /* unless the destination is the source itself */
+  struct manifest manifest;
   struct totals totals;
-  struct source_tree source;
-  struct conveyor conveyor;
-  struct staging staging;
+  struct source_reader source;
+  struct copy_stream stream;
+  struct writer writer;
 
   double began, next_progress;
-  bool has_drawn;
+  bool has_drawn, is_ready;
 };
 
 static volatile sig_atomic_t interruption;
@@ -50,23 +57,33 @@ static void erase_progress(struct copier *c) {
   c->has_drawn = false;
 }
 
-/* The rank that met the problem says so, and the root says what came of it. */
+static void complain(problem why) { fprintf(stderr, "rondo cp: %s\n", why); }
+
+static bool finish(struct copier *c, enum decision decision) {
+  problem why = writer_finish(&c->writer, decision);
+  if (why)
+    complain(why);
+  else
+    report_send(RECORD_DONE, "");
+  return !why;
+}
+
+/* The rank that met the problem says so. `rondo cp` gives the root's cause, with the outcome. */
 __attribute__((noreturn)) static void give_up(struct copier *c, problem own) {
+  bool was_interrupted = interruption && !c->is_ready;
   const char *cause = text_format("%s", own ? own : rondo_last_error());
+  report_send(RECORD_UNDOING, was_interrupted ? "interrupted" : cause);
   if (own)
     rondo_abort(c->comm, own);
-  staging_discard(&c->staging);
   erase_progress(c);
-  if (c->source_path)
-    fprintf(stderr, "rondo cp: nothing was replaced on any machine: %s\n",
-            interruption ? "interrupted" : cause);
-  else if (own && !interruption)
-    fprintf(stderr, "rondo cp: %s\n", own);
-  _exit(interruption ? 128 + interruption : EXIT_FAILED);
+  if (own && !was_interrupted && !c->source_path)
+    complain(own);
+  finish(c, UNDO_COPY);
+  _exit(EXIT_FAILED);
 }
 
 static void check(struct copier *c, problem why) {
-  if (why || interruption)
+  if (why || (interruption && !c->is_ready))
     give_up(c, why ? why : "it was interrupted");
 }
 
@@ -81,188 +98,210 @@ static void show_progress(struct copier *c) {
     return;
   c->next_progress = now + (c->on_terminal ? SECONDS_A_REDRAW : SECONDS_A_LINE);
   /* What fills the buffers has not left yet. */
-  double ahead = (double)(CONVEYOR_BUFFERS * c->conveyor.chunk_bytes);
-  double sent = MAX(0, (double)c->conveyor.position - ahead), all = (double)c->conveyor.length;
+  double ahead = (double)(STREAM_BUFFERS * c->stream.chunk_bytes);
+  double sent = MAX(0, (double)c->stream.position - ahead), all = (double)c->stream.length;
   if (sent == 0)
     return;
   double rate = sent / (now - c->began);
   fprintf(stderr, "%s%3.0f%% of %s, %s, %.0f s left%s", c->on_terminal ? "\r\033[K" : "",
-          100 * sent / all, cli_size(c->totals.file_bytes).text, cli_rate(rate).text,
+          100 * sent / all, cli_size(c->totals.bytes).text, cli_rate(rate).text,
           (all - sent) / rate, c->on_terminal ? "" : "\n");
   c->has_drawn = c->on_terminal;
 }
 
-static problem out_of_step(const struct copier *c) {
-  return c->source_path ? text_format("%s changed while it was being copied", c->source_path)
-                        : "what arrived was damaged on the way";
+static void check_checksum(struct copier *c, uint64_t own) {
+  uint64_t roots = own;
+  check_call(c, rondo_broadcast(c->comm, &roots, 1, RONDO_U64, c->root));
+  check(c, roots == own ? NULL : DAMAGED);
 }
 
-static char *next_bytes(struct copier *c, size_t *length) {
-  if (*length > c->conveyor.length - c->conveyor.position)
-    give_up(c, out_of_step(c));
-  char *bytes;
-  check_call(c, conveyor_next(&c->conveyor, &bytes, length));
-  show_progress(c);
-  return bytes;
+static void share(struct copier *c, struct queue *q) {
+  uint64_t length = queue_length(q);
+  check_call(c, rondo_broadcast(c->comm, &length, 1, RONDO_U64, c->root));
+  check_checksum(c, length);
+  if (!c->source_path)
+    *q = (struct queue){cli_alloc(length, 1), .end = length, .capacity = length};
+  check_call(c, rondo_broadcast(c->comm, q->memory, length, RONDO_U8, c->root));
+  check_checksum(c, crc64_ecma_refl(0, (const unsigned char *)q->memory, length));
 }
 
-/* From the root's memory to the others'. */
-static void pass(struct copier *c, void *memory, size_t length) {
-  for (size_t done = 0, part; done < length; done += part) {
-    part = length - done;
-    char *bytes = next_bytes(c, &part);
-    if (c->source_path)
-      memcpy(bytes, (char *)memory + done, part);
-    else
-      memcpy((char *)memory + done, bytes, part);
-  }
-}
-
-static void pass_contents(struct copier *c, uint64_t length) {
-  for (size_t part; length > 0; length -= part) {
-    part = length;
-    char *bytes = next_bytes(c, &part);
-    if (c->source_path)
-      check(c, source_read(&c->source, bytes, part));
-    if (c->writes)
-      check(c, staging_write(&c->staging, bytes, part));
-  }
-}
-
-static void pass_entry(struct copier *c) {
-  static struct entry entry;
+static void share_manifest(struct copier *c) {
   if (c->source_path) {
-    check(c, source_next(&c->source, &entry));
-    check(c, c->source.at ? NULL : out_of_step(c));
-  }
-  pass(c, &entry.head, sizeof entry.head);
-  check(c, entry.head.path_length < sizeof entry.path ? NULL : out_of_step(c));
-  pass(c, entry.path, entry.head.path_length);
-  entry.path[entry.head.path_length] = '\0';
-  if (c->writes)
-    check(c, staging_begin(&c->staging, &entry));
-  pass_contents(c, entry.head.bytes);
-  if (c->writes)
-    check(c, staging_end(&c->staging));
-}
-
-static bool is_same_file(const char *path, const char *other) {
-  struct stat a, b;
-  return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
-/* Machines may share a disk, so all clear away leftovers before any makes its own folder. */
-static void prepare(struct copier *c) {
-  c->writes = !c->source_path || !is_same_file(c->source_path, c->destination);
-  if (c->writes)
-    staging_prepare(&c->staging, c->destination);
-  if (c->source_path) {
-    check(c, source_measure(c->source_path, c->follows_links, &c->totals));
-    check(c, source_open(&c->source, c->source_path, c->follows_links));
+    check(c, source_open(&c->source, c->source_path, c->follows_links, &c->manifest));
     c->root = rondo_rank(c->comm);
   }
   check_call(c, rondo_allreduce(c->comm, &c->root, &c->root, 1, RONDO_I32, RONDO_MAX));
-  check_call(c, rondo_broadcast(c->comm, &c->totals, sizeof c->totals, RONDO_U8, c->root));
-  if (c->writes)
-    check(c, staging_open(&c->staging, c->totals.file_bytes));
+  share(c, &c->manifest.entries);
+  share(c, &c->manifest.texts);
+  c->totals = manifest_totals(&c->manifest);
+}
+
+/* Machines may share a disk, so all end each step before any begins the next. */
+static void prepare(struct copier *c) {
+  check(c, destination_open(&c->writer.destination, &c->manifest, c->destination));
   check_call(c, rondo_barrier(c->comm));
+  check(c, destination_survey(&c->writer.destination, c->destination));
+  check_call(c, rondo_barrier(c->comm));
+  struct texts folders = writer_name_folders(&c->writer, getenv("RONDO_JOB"));
+  for (size_t i = 0; i < folders.count; i++)
+    report_send(RECORD_STAGING, folders.items[i]);
+  check(c, writer_open(&c->writer));
+  check_call(c, rondo_barrier(c->comm));
+}
+
+static void transfer_file(struct copier *c, size_t index) {
+  if (c->source_path)
+    check(c, source_begin(&c->source, index));
+  for (size_t left = manifest_entry(&c->manifest, index)->bytes, part; left > 0; left -= part) {
+    char *bytes;
+    part = left;
+    check_call(c, stream_next(&c->stream, &bytes, &part));
+    show_progress(c);
+    if (c->source_path)
+      check(c, source_read(&c->source, bytes, part));
+    check(c, writer_write(&c->writer, bytes, part));
+  }
+  if (c->source_path)
+    source_end(&c->source);
 }
 
 static void transfer(struct copier *c) {
-  check_call(c, conveyor_open(&c->conveyor, c->comm, c->root, c->totals.wire_bytes));
-  for (uint64_t i = 0; i < c->totals.entries; i++)
-    pass_entry(c);
-  check(c, c->conveyor.position == c->conveyor.length ? NULL : out_of_step(c));
-  check_call(c, conveyor_finish(&c->conveyor));
-  if (c->source_path)
-    source_close(&c->source);
-}
-
-static void verify(struct copier *c) {
-  uint64_t roots = c->conveyor.checksum;
-  check_call(c, rondo_broadcast(c->comm, &roots, 1, RONDO_U64, c->root));
-  if (roots != c->conveyor.checksum)
-    give_up(c, "the checksum differs: the data was damaged on the way here");
-  if (c->writes)
-    check(c, staging_flush(&c->staging));
-  check_call(c, rondo_barrier(c->comm));
-}
-
-/* From here on, a signal or a lost machine no longer stops this one. */
-static void commit(struct copier *c) {
-  problem why = c->writes ? staging_commit(&c->staging) : NULL;
-  staging_discard(&c->staging);
-  erase_progress(c);
-  if (why)
-    rondo_abort(c->comm, why);
-  if (!why && rondo_barrier(c->comm) != RONDO_OK)
-    why = rondo_last_error();
-  if (why) {
-    fprintf(stderr, "rondo cp: every file is whole, but some may be the old ones: %s\n", why);
-    _exit(EXIT_FAILED);
+  check_call(c, stream_open(&c->stream, c->comm, c->root, c->totals.bytes));
+  for (size_t i = 0; i < manifest_count(&c->manifest); i++) {
+    check(c, writer_begin(&c->writer, i));
+    if (manifest_entry(&c->manifest, i)->bytes > 0)
+      transfer_file(c, i);
+    check(c, writer_end(&c->writer));
   }
+  check_call(c, stream_finish(&c->stream));
+  check_checksum(c, c->stream.checksum);
+  if (c->source_path)
+    check(c, source_verify(&c->source));
+  check(c, writer_flush(&c->writer));
+  erase_progress(c);
 }
 
-static void report(const struct copier *c) {
+static const char *summarize(const struct copier *c) {
   double seconds = cli_now() - c->began;
   const struct totals *t = &c->totals;
+  int machines = rondo_size(c->comm);
+  const char *checksum = text_format("%016" PRIx64, c->stream.checksum);
+  if (!c->json)
+    return text_format("%s is on %d machine%s: %" PRIu64
+                       " file%s, %s in %s, %s; checksum %s on all",
+                       c->destination, machines, machines == 1 ? "" : "s", t->files,
+                       t->files == 1 ? "" : "s", cli_size(t->bytes).text, cli_time(seconds).text,
+                       cli_rate((double)t->bytes / seconds).text, checksum);
   rondo_explanation plan = {.size = sizeof plan};
-  cli_check(
-      rondo_explain(c->comm, RONDO_BROADCAST, c->conveyor.chunk_bytes, RONDO_U8, c->root, &plan));
-  double limit = plan.limit * (double)t->file_bytes / (double)c->conveyor.chunk_bytes;
-  const char *checksum = text_format("%016" PRIx64, c->conveyor.checksum);
-  if (c->json) {
-    cli_print_json(json_pack("{s:o?,s:i,s:I,s:I,s:s,s:f,s:o?,s:o?}", "destination",
-                             json_string(c->destination), "machines", rondo_size(c->comm), "files",
-                             (json_int_t)t->files, "bytes", (json_int_t)t->file_bytes, "checksum",
-                             checksum, "time_s", seconds, "limit_s",
-                             limit > 0 ? json_real(limit) : NULL, "share_of_limit",
-                             limit > 0 ? json_real(limit / seconds) : NULL));
-    return;
-  }
-  printf("%s is on %d machine%s: %" PRIu64 " file%s, %s in %s, %s; checksum %s on all\n",
-         c->destination, rondo_size(c->comm), rondo_size(c->comm) == 1 ? "" : "s", t->files,
-         t->files == 1 ? "" : "s", cli_size(t->file_bytes).text, cli_time(seconds).text,
-         cli_rate((double)t->file_bytes / seconds).text, checksum);
+  rondo_explain(c->comm, RONDO_BROADCAST, c->stream.chunk_bytes, RONDO_U8, c->root, &plan);
+  double limit = plan.limit * (double)t->bytes / (double)c->stream.chunk_bytes;
+  json_t *summary = json_pack(
+      "{s:o?,s:i,s:I,s:I,s:s,s:f,s:o?,s:o?}", "destination", json_string(c->destination),
+      "machines", machines, "files", (json_int_t)t->files, "bytes", (json_int_t)t->bytes,
+      "checksum", checksum, "time_s", seconds, "limit_s", limit > 0 ? json_real(limit) : NULL,
+      "share_of_limit", limit > 0 ? json_real(limit / seconds) : NULL);
+  size_t length = json_dumpb(summary, NULL, 0, 0);
+  char *text = lasting_alloc(length + 1, 1);
+  json_dumpb(summary, text, length, 0);
+  json_decref(summary);
+  return text;
 }
 
-static void join(struct copier *c) {
-  rondo_options options = {.size = sizeof options};
-  cli_check(rondo_options_from_environment(&options));
-  options.progress = "thread";
-  cli_check(rondo_init(&options, &c->comm));
+/* A file system such as sshfs hides that a destination is the source. Installing there changes the
+ * source's ctimes, and undoing puts its own files back. */
+static void check_source_is_apart(struct copier *c) {
+  int32_t may_be_shared = c->writer.destination.may_be_shared;
+  check_call(c, rondo_allreduce(c->comm, &may_be_shared, &may_be_shared, 1, RONDO_I32, RONDO_MAX));
+  problem why = c->source_path && may_be_shared ? source_verify(&c->source) : NULL;
+  check(c, why ? text_format("%s, or a machine has it in its destination", why) : NULL);
+}
+
+static int commit(struct copier *c) {
+  check(c, NULL);
+  c->is_ready = true;
+  check_call(c, rondo_set_interrupt(c->comm, NULL, NULL));
+  report_send(RECORD_READY, "");
+  check_call(c, rondo_barrier(c->comm));
+
+  check(c, writer_install(&c->writer));
+  check_source_is_apart(c); /* which also waits for all to have installed */
+  check(c, writer_check_links(&c->writer));
+  if (c->source_path)
+    report_send(RECORD_SUMMARY, summarize(c));
+  check_call(c, rondo_barrier(c->comm));
+
+  report_send(RECORD_AGREED, "");
+  if (rondo_barrier(c->comm) != RONDO_OK)
+    _exit(EXIT_FAILED);
+  report_send(RECORD_KEEPING, "");
+  bool is_done = finish(c, KEEP_COPY);
+  rondo_finalize(c->comm); /* the copy stands, whatever has become of the others */
+  return is_done ? 0 : EXIT_FAILED;
+}
+
+static void catch_signals(void) {
   struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
   for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0}; *number; number++)
     sigaction(*number, &action, NULL);
   signal(SIGXFSZ, SIG_IGN);
   signal(SIGPIPE, SIG_IGN);
+}
+
+static int copy(struct copier *c) {
+  if (!getenv("RONDO_JOB"))
+    cli_exit(EXIT_USAGE, "this command is for `rondo cp` to start");
+  rondo_options options = {.size = sizeof options};
+  cli_check(rondo_options_from_environment(&options));
+  options.progress = "thread";
+  cli_check(rondo_init(&options, &c->comm));
+  catch_signals();
   cli_check(rondo_set_interrupt(c->comm, is_interrupted, NULL));
+  share_manifest(c);
+  prepare(c);
+  c->began = cli_now();
+  transfer(c);
+  return commit(c);
+}
+
+static int finish_for_others(struct words folders, enum decision decision) {
+  catch_signals();
+  int status = 0;
+  for (int i = 0; i < folders.count; i++) {
+    struct staging staging;
+    problem why = staging_adopt(&staging, folders.items[i]);
+    why = why ? why : staging_finish(&staging, decision);
+    if (why) {
+      complain(why);
+      status = EXIT_FAILED;
+    }
+  }
+  if (status == 0)
+    report_send(RECORD_DONE, "");
+  return status;
 }
 
 static int run(int argc, const char **argv) {
   static struct copier c;
+  int keeps = 0, undoes = 0;
   const struct poptOption options[] = {
       CLI_TEXT("source", 0, &c.source_path, "PATH", "makes this rank the root"),
       CLI_FLAG("dereference", &c.follows_links, "copy what links lead to"),
-      CLI_FLAG("terminal", &c.on_terminal, "draw progress on one line"), CLI_JSON(&c.json),
+      CLI_FLAG("terminal", &c.on_terminal, "draw progress on one line"),
+      CLI_JSON(&c.json),
+      CLI_FLAG("keep", &keeps, "keep the copy that these staging folders are from"),
+      CLI_FLAG("undo", &undoes, "undo it"),
       POPT_TABLEEND};
-  c.destination = cli_parse(argc, argv, options, 1, 1).items[0];
-  join(&c);
-  prepare(&c);
-  c.began = cli_now();
-  transfer(&c);
-  verify(&c);
-  commit(&c);
-  if (c.source_path)
-    report(&c);
-  cli_check(rondo_finalize(c.comm));
-  return 0;
+  struct words words = cli_parse(argc, argv, options, 1, argc);
+  if (keeps || undoes)
+    return finish_for_others(words, keeps ? KEEP_COPY : UNDO_COPY);
+  c.destination = words.items[0];
+  return copy(&c);
 }
 
 const struct command copier_command = {
     .name = "copier",
     .summary = "What `rondo cp` starts on each machine",
-    .usage = "[--source PATH] DESTINATION",
+    .usage = "[--source PATH] DESTINATION | (--keep | --undo) STAGING...",
     .example = "--source model /data/model",
     .is_internal = true,
     .run = run,

@@ -1,11 +1,12 @@
-/* rondo cp: starts a copier on every machine. */
+/* rondo cp: starts a copier on every machine, and sees to it that all end alike. */
 #include "cli/remote/remote.h"
-#include "source.h"
-#include "staging.h"
+#include "report.h"
+#include "scan.h"
 
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* The copy's own path, which is absolute since other machines may lack this folder. A folder goes
@@ -14,11 +15,9 @@
 static const char *name_copy(const char *source, const char *destination) {
   bool goes_inside = destination[strlen(destination) - 1] == '/' || !strcmp(destination, ".") ||
                      (is_folder(destination) && !is_folder(source));
-  char folder[PATH_MAX], real[PATH_MAX];
-  if (*destination != '/' && !getcwd(folder, sizeof folder))
-    cli_exit(EXIT_FAILED, "cannot tell which folder this is: %m");
+  char real[PATH_MAX];
   char *path = *destination == '/' ? text_format("%s", destination)
-                                   : text_format("%s/%s", folder, destination);
+                                   : text_format("%s/%s", remote_working_folder(), destination);
   if (!goes_inside)
     return path;
   for (char *end = path + strlen(path); end > path && end[-1] == '/';)
@@ -38,7 +37,7 @@ static void check_not_inside(const char *source, const char *copy) {
   char *above = text_format("%s", copy);
   while (!realpath(above, real))
     above = dirname(above);
-  if (text_starts_with(text_format("%s/", real), text_format("%s/", top)))
+  if (path_is_within(real, top))
     cli_exit(EXIT_USAGE, "cannot copy %s into itself", source);
 }
 
@@ -49,22 +48,143 @@ static void check_seats(struct remote *r) {
     fleet_fail(&r->fleet, "this machine is not in the cluster file; copy from one that is\n");
 }
 
+/* Refuses what cannot be copied before any login. Returns a remark, or "". */
+static const char *check_source(const char *source, bool follows_links) {
+  struct manifest m = {0};
+  problem why = scan_source(source, follows_links, &m);
+  size_t dangling = 0;
+  const char *first = NULL;
+  for (size_t i = 0; i < manifest_count(&m); i++) {
+    const struct entry *e = manifest_entry(&m, i);
+    if (S_ISLNK(e->mode) && !e->target_type && dangling++ == 0)
+      first = text_format("%s%s", source, entry_path(&m, e));
+  }
+  manifest_free(&m);
+  if (why)
+    cli_exit(EXIT_USAGE, "%s", why);
+  if (dangling == 0)
+    return "";
+  return text_format("rondo cp: the link %s leads nowhere here, and was copied as it is%s\n", first,
+                     dangling > 1 ? text_format("; likewise %zu more", dangling - 1) : "");
+}
+
+/* Runs a copier on each machine that is still in reach, and adds what it says to its report. */
+static int run_copiers(struct remote *r, struct errand errand, struct copy_report *reports) {
+  struct seat *all = r->seats;
+  int count = r->ranks, machines[MOST_RANKS];
+  r->seats = lasting_alloc(count, sizeof *r->seats);
+  r->ranks = 0;
+  for (int i = 0; i < count; i++) {
+    if (!errand.policy.keep_going || !login_is_over(all[i].home)) {
+      machines[r->ranks] = i;
+      r->seats[r->ranks++] = all[i];
+    }
+  }
+  errand.show = SHOW_HERE;
+  errand.needs_time_to_end = true;
+  errand.answers = lasting_alloc(count, sizeof *errand.answers);
+  int status = remote_run(r, &errand);
+  for (int i = 0; i < r->ranks; i++)
+    report_read(&reports[machines[i]], &errand.answers[i]);
+  r->seats = all;
+  r->ranks = count;
+  return status;
+}
+
+static void add_once(struct texts *list, const char *text) {
+  for (size_t i = 0; i < list->count; i++)
+    if (!strcmp(list->items[i], text))
+      return;
+  texts_add(list, text);
+}
+
+/* Finishes for the copiers that died or could not decide. Every machine takes part, since one that
+ * shares a folder is not done until that folder's writer is. */
+static void finish_copy(struct remote *r, struct copy_report *reports, enum decision decision) {
+  struct texts folders = {0}, command = {0};
+  for (int i = 0; i < r->ranks; i++)
+    for (size_t f = 0; !reports[i].is_done && f < reports[i].staging.count; f++)
+      add_once(&folders, reports[i].staging.items[f]);
+  for (int i = 0; i < r->ranks; i++)
+    reports[i].is_done |= reports[i].staging.count == 0 && !login_is_over(r->seats[i].home);
+  if (folders.count == 0)
+    return;
+  TEXTS_ADD(&command, "rondo", "copier", decision == KEEP_COPY ? "--keep" : "--undo");
+  texts_add_all(&command, folders.items);
+  run_copiers(r, (struct errand){command.items, .policy.keep_going = true}, reports);
+}
+
+/* The names of the machines that hold that, or NULL. */
+static const char *list_holders(const struct remote *r, const struct copy_report *reports,
+                                enum decision decision, enum holding holding) {
+  const char *names = NULL;
+  for (int i = 0; i < r->ranks; i++) {
+    const char *name = login_name(r->seats[i].home);
+    if (report_holding(reports, r->ranks, i, decision) == holding)
+      names = names ? text_format("%s, %s", names, name) : name;
+  }
+  return names;
+}
+
+static const struct copy_report *roots_report(const struct remote *r,
+                                              const struct copy_report *reports) {
+  int root = 0;
+  while (r->seats[root].home != r->fleet.here)
+    root++;
+  return &reports[root];
+}
+
+static const char *find_cause(const struct remote *r, const struct copy_report *reports) {
+  const char *cause = roots_report(r, reports)->cause;
+  for (int i = 0; i < r->ranks && !cause; i++)
+    cause = reports[i].cause;
+  return cause ? cause : "a machine's part of the copy ended early";
+}
+
+/* Returns whether every machine has the copy. */
+static bool tell_outcome(const struct remote *r, const struct copy_report *reports,
+                         enum decision decision) {
+  const char *unknown = list_holders(r, reports, decision, HOLDS_UNKNOWN);
+  const char *known =
+      list_holders(r, reports, decision, decision == KEEP_COPY ? HOLDS_NEW : HOLDS_OLD);
+  if (unknown)
+    fprintf(stderr,
+            "rondo cp: the copy failed as it was put in place: %s\n"
+            "  With the %s files: %s\n"
+            "  With the old files, the new, or some of each: %s\n"
+            "  The same command mends that, once it can reach and write to them.\n",
+            find_cause(r, reports), decision == KEEP_COPY ? "new" : "old", known ? known : "none",
+            unknown);
+  else if (decision == UNDO_COPY)
+    fprintf(stderr, "rondo cp: nothing was replaced on any machine: %s\n", find_cause(r, reports));
+  for (int i = 0; i < r->ranks; i++)
+    for (size_t f = 0; !reports[i].is_done && f < reports[i].staging.count; f++)
+      fprintf(stderr, "rondo cp: %s may still have %s; the next copy to that place removes it\n",
+              login_name(r->seats[i].home), reports[i].staging.items[f]);
+  return !unknown && decision == KEEP_COPY;
+}
+
+static void print_summary(const char *summary, bool json) {
+  if (json)
+    cli_print_json(json_loads(summary, 0, NULL));
+  else
+    puts(summary);
+}
+
 static int run(int argc, const char **argv) {
   static struct remote remote;
   struct remote_options where = {0};
   int follows_links = 0, json = 0;
-  const struct poptOption options[] = {
-      REMOTE_OPTIONS(&where, "how many machines to find by cable"),
-      {"dereference", 'L', POPT_ARG_NONE, &follows_links, 0, "copy what links lead to", NULL},
-      CLI_JSON(&json),
-      POPT_TABLEEND};
+  const struct poptOption options[] = {REMOTE_OPTIONS(&where, "how many machines to find by cable"),
+                                       {"dereference", 'L', POPT_ARG_NONE, &follows_links, 0,
+                                        "copy what every link leads to, in its place", NULL},
+                                       CLI_JSON(&json),
+                                       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 2, 2);
   const char *source = words.items[0];
   if (!*source || !*words.items[1])
     cli_exit(EXIT_USAGE, "the %s is empty", *source ? "destination" : "source");
-  problem why = source_measure(source, follows_links, &(struct totals){0});
-  if (why)
-    cli_exit(EXIT_USAGE, "%s", why);
+  const char *remark = check_source(source, follows_links);
   const char *copy = name_copy(source, words.items[1]);
   check_not_inside(source, copy);
 
@@ -79,14 +199,22 @@ static int run(int argc, const char **argv) {
   remote_open(&remote, &where);
   check_seats(&remote);
   const char *const others[] = {"rondo", "copier", copy, NULL};
-  int status = remote_run(&remote, &(struct errand){others, root.items, .show = SHOW_HERE});
+  struct copy_report *reports = lasting_alloc(remote.ranks, sizeof *reports);
+  int status = run_copiers(&remote, (struct errand){others, .command_here = root.items}, reports);
+  enum decision decision = report_decide(reports, remote.ranks);
+  finish_copy(&remote, reports, decision);
+  bool is_copied = tell_outcome(&remote, reports, decision);
+  if (is_copied) {
+    fputs(remark, stderr);
+    print_summary(roots_report(&remote, reports)->summary, json);
+  }
   fleet_close(&remote.fleet);
-  return status;
+  return is_copied ? 0 : MAX(status, EXIT_FAILED);
 }
 
 const struct command cp_command = {
     .name = "cp",
-    .summary = "Copy a file or a folder to all the machines, on every cable at once",
+    .summary = "Copy a file or a folder to all the machines or to none, on every cable at once",
     .usage = "(-n N | -t FILE) [OPTION...] SOURCE DESTINATION",
     .example = "-n 4 models/llama models/llama",
     .run = run,

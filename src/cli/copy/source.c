@@ -1,120 +1,155 @@
 #include "source.h"
 
+#include "cli/cli.h"
 #include "cli/remote/channel.h"
-#include "cli/remote/text.h"
+#include "scan.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
+#include <isa-l/crc64.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <time.h>
 #include <unistd.h>
 
-static problem cannot_read(const char *path, int error) {
-  return text_format("cannot read %s: %s", path, strerror(error));
+enum { NS_A_SECOND = 1000000000 };
+
+/* The kernel stamps a change at most 10 ms early, and FAT rounds that down to 2 s. */
+#define SECONDS_A_TICK 0.02
+#define SECONDS_A_COARSE_TICK 2.02
+
+/* Past this age, writeback has made a mapped file's next write set its ctime. It also allows for a
+ * file server's clock. */
+enum { SECONDS_RECENT = 60 };
+
+struct checked_file {
+  size_t index;
+  uint64_t checksum;
+};
+
+static bool is_recent(const struct entry *e) {
+  return (time_t)(e->id.changed_ns / NS_A_SECOND) > time(NULL) - SECONDS_RECENT;
 }
 
-problem source_open(struct source_tree *s, const char *path, bool follows_links) {
-  int how = FTS_NOCHDIR | FTS_COMFOLLOW | (follows_links ? FTS_LOGICAL : FTS_PHYSICAL);
-  *s = (struct source_tree){.top_length = strlen(path), .fd = -1};
-  s->top_length -= s->top_length > 0 && path[s->top_length - 1] == '/';
-  s->walk = fts_open((char *[]){(char *)path, NULL}, how, NULL);
-  return s->walk ? NULL : cannot_read(path, errno);
+static double seconds_of_tick(const struct manifest *m) {
+  for (size_t i = 0; i < manifest_count(m); i++)
+    if (manifest_entry(m, i)->id.changed_ns % NS_A_SECOND == 0 && is_recent(manifest_entry(m, i)))
+      return SECONDS_A_COARSE_TICK;
+  return SECONDS_A_TICK;
 }
 
-void source_close(struct source_tree *s) {
-  close_once(&s->fd);
-  if (s->walk)
-    fts_close(s->walk);
-}
-
-static const FTSENT *walk_on(FTS *walk) {
-  for (FTSENT *at; (at = fts_read(walk));) {
-    if (at->fts_level > 0 && text_starts_with(at->fts_name, STAGING_PREFIX))
-      fts_set(walk, at, FTS_SKIP);
-    else if (at->fts_info != FTS_DP)
-      return at;
-  }
-  return NULL;
-}
-
-static problem open_entry(struct source_tree *s, uint64_t *bytes) {
-  const char *path = s->at->fts_path;
-  switch (s->at->fts_info) {
-  case FTS_D: return NULL;
-  case FTS_F:
-    *bytes = s->at->fts_statp->st_size;
-    s->fd = open(path, O_RDONLY | O_CLOEXEC);
-    return s->fd < 0 ? cannot_read(path, errno) : NULL;
-  case FTS_SL: {
-    ssize_t length = readlink(path, s->link, sizeof s->link);
-    *bytes = length;
-    return length < 0 ? cannot_read(path, errno) : NULL;
-  }
-  case FTS_SLNONE: return text_format("the link %s leads nowhere", path);
-  case FTS_DC: return text_format("the link %s leads to a folder that it is in", path);
-  case FTS_DEFAULT: return text_format("%s is not a file, a folder or a link", path);
-  default: return cannot_read(path, s->at->fts_errno);
-  }
-}
-
-problem source_next(struct source_tree *s, struct entry *entry) {
-  close_once(&s->fd);
-  s->done = 0;
-  s->at = walk_on(s->walk);
-  if (!s->at)
-    return NULL;
-  uint64_t bytes = 0;
-  problem why = open_entry(s, &bytes);
-  if (why)
-    return why;
-  const char *path = s->at->fts_level == 0 ? "" : s->at->fts_path + s->top_length;
-  const struct stat *about = s->at->fts_statp;
-  entry->head = (struct entry_head){bytes, about->st_mtim.tv_sec, about->st_mtim.tv_nsec,
-                                    about->st_mode, strlen(path)};
-  if (snprintf(entry->path, sizeof entry->path, "%s", path) >= (int)sizeof entry->path)
-    return cannot_read(s->at->fts_path, ENAMETOOLONG);
-  return NULL;
-}
-
-static bool has_changed(const struct source_tree *s) {
-  const struct stat *before = s->at->fts_statp;
-  struct stat now;
-  return fstat(s->fd, &now) || now.st_size != before->st_size ||
-         now.st_mtim.tv_sec != before->st_mtim.tv_sec ||
-         now.st_mtim.tv_nsec != before->st_mtim.tv_nsec;
-}
-
-problem source_read(struct source_tree *s, char *bytes, size_t length) {
-  size_t got = 0;
-  if (s->at->fts_info == FTS_SL) {
-    memcpy(bytes, s->link + s->done, length);
-    s->done += length;
-    return NULL;
-  }
-  for (ssize_t part = 1; got < length && part > 0; got += part) {
-    part = read(s->fd, bytes + got, length - got);
-    if (part < 0)
-      return cannot_read(s->at->fts_path, errno);
-  }
-  if (got < length || has_changed(s))
-    return text_format("%s changed while it was being copied", s->at->fts_path);
-  return NULL;
-}
-
-problem source_measure(const char *path, bool follows_links, struct totals *totals) {
-  struct source_tree s;
-  struct entry entry = {0};
-  *totals = (struct totals){0};
-  problem why = source_open(&s, path, follows_links);
-  while (!why && !(why = source_next(&s, &entry)) && s.at) {
-    totals->entries++;
-    totals->wire_bytes += sizeof entry.head + entry.head.path_length + entry.head.bytes;
-    if (S_ISREG(entry.head.mode)) {
-      totals->files++;
-      totals->file_bytes += entry.head.bytes;
-    }
-  }
-  source_close(&s);
+problem source_open(struct source_reader *s, const char *path, bool follows_links,
+                    struct manifest *m) {
+  *s = (struct source_reader){path, follows_links, m, .fd = -1};
+  signal(SIGIO, SIG_IGN); /* which the breaking of a lease sends */
+  problem why = scan_source(path, follows_links, m);
+  s->readable_at = cli_now() + seconds_of_tick(m);
   return why;
+}
+
+static void wait_out_tick(const struct source_reader *s) {
+  while (cli_now() < s->readable_at)
+    usleep(1000);
+}
+
+/* The kernel refuses a read lease on a file that is open for writing. It cannot tell of another
+ * user's file, or of a server's. */
+static bool may_have_writer(int fd, const struct entry *e) {
+  if (fcntl(fd, F_SETLEASE, F_RDLCK) == 0) {
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return false;
+  }
+  return (errno == EAGAIN && !file_is_remote(fd)) || is_recent(e);
+}
+
+static problem changed(const struct source_reader *s) {
+  return scan_changed(s->path, entry_path(s->manifest, manifest_entry(s->manifest, s->index)));
+}
+
+static bool locate(const struct source_reader *s, char path[PATH_MAX]) {
+  return path_format(path, "%s%s", s->path,
+                     entry_path(s->manifest, manifest_entry(s->manifest, s->index)));
+}
+
+/* A link on the way may have led elsewhere for a moment, which neither list would show. */
+static problem check_file(const struct source_reader *s) {
+  const struct entry *e = manifest_entry(s->manifest, s->index);
+  struct stat now;
+  bool is_as_listed =
+      fstat(s->fd, &now) == 0 && now.st_ino == e->id.inode && (uint64_t)now.st_size == e->bytes &&
+      (uint64_t)now.st_ctim.tv_sec * NS_A_SECOND + now.st_ctim.tv_nsec == e->id.changed_ns;
+  return is_as_listed ? NULL : changed(s);
+}
+
+/* It does not block, since a pipe may have taken the file's place. */
+static problem open_file(struct source_reader *s, size_t index) {
+  char path[PATH_MAX];
+  s->index = index;
+  s->checksum = 0;
+  s->fd = locate(s, path) ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+  if (s->fd < 0 && errno == EWOULDBLOCK) /* a file server holds a lease, and must give it up */
+    s->fd = open(path, O_RDONLY | O_CLOEXEC);
+  if (s->fd < 0)
+    return errno == ENOENT || errno == ENOTDIR ? changed(s) : cannot("read", path);
+  return NULL;
+}
+
+problem source_begin(struct source_reader *s, size_t index) {
+  wait_out_tick(s);
+  problem why = open_file(s, index);
+  s->has_writer = !why && may_have_writer(s->fd, manifest_entry(s->manifest, index));
+  return why;
+}
+
+problem source_read(struct source_reader *s, char *bytes, size_t length) {
+  size_t got = 0;
+  ssize_t part = 1;
+  while (got < length && (part = read(s->fd, bytes + got, length - got)) > 0)
+    got += part;
+  int error = errno;
+  problem why = check_file(s);
+  if (why || part == 0)
+    return changed(s);
+  if (part < 0) {
+    char path[PATH_MAX];
+    locate(s, path);
+    errno = error;
+    return cannot("read", path);
+  }
+  if (s->has_writer)
+    s->checksum = crc64_ecma_refl(s->checksum, (const unsigned char *)bytes, length);
+  return NULL;
+}
+
+void source_end(struct source_reader *s) {
+  if (s->has_writer)
+    queue_add(&s->reread, &(struct checked_file){s->index, s->checksum},
+              sizeof(struct checked_file));
+  close_once(&s->fd);
+}
+
+static problem read_again(struct source_reader *s, const struct checked_file *file) {
+  static char bytes[1 << 18];
+  problem why = open_file(s, file->index);
+  s->has_writer = true;
+  for (uint64_t left = manifest_entry(s->manifest, file->index)->bytes; left > 0 && !why;) {
+    size_t part = MIN(left, sizeof bytes);
+    why = source_read(s, bytes, part);
+    left -= part;
+  }
+  close_once(&s->fd);
+  return why || s->checksum == file->checksum ? why : changed(s);
+}
+
+problem source_verify(struct source_reader *s) {
+  wait_out_tick(s);
+  problem why = NULL;
+  for (; !why && queue_length(&s->reread); queue_drop(&s->reread, sizeof(struct checked_file)))
+    why = read_again(s, (const void *)queue_front(&s->reread));
+  queue_free(&s->reread);
+  struct manifest now = {0};
+  if (!why)
+    why = scan_source(s->path, s->follows_links, &now);
+  const char *path = why ? NULL : manifest_difference(s->manifest, &now);
+  manifest_free(&now);
+  return path ? scan_changed(s->path, path) : why;
 }

@@ -1,30 +1,41 @@
-/* Reads what is to be copied, one entry at a time, with each folder before what is in it. */
+/* Reads the source, and shows that what was read is a state that it really had.
+ *
+ * The source is listed before its files are read, and again afterwards. Every change sets the ctime
+ * of a file or of its folder. So if the lists are equal, nothing changed between them, and all that
+ * was read held at once when the reading ended. Two kinds of change can leave a ctime as it was:
+ *
+ *   - One in the same tick of the file system's clock as the last. Reading waits out that tick.
+ *   - One through a memory map, or by a write that began before the first list. Either needs the
+ *     file open for writing. Only such a file is read twice, and its checksums are compared.
+ */
 #ifndef RONDO_CLI_COPY_SOURCE_H
 #define RONDO_CLI_COPY_SOURCE_H
 
-#include "entry.h"
+#include "manifest.h"
 
-#include <fts.h>
-#include <stdbool.h>
-#include <stddef.h>
+struct source_reader {
+  const char *path;
+  bool follows_links;
+  const struct manifest *manifest;
+  double readable_at;
 
-struct source_tree {
-  FTS *walk;
-  const FTSENT *at; /* NULL after the last */
-  size_t top_length;
+  size_t index; /* of the file in hand */
   int fd;
-  uint64_t done; /* bytes of the entry in hand */
-  char link[PATH_MAX];
+  bool has_writer;
+  uint64_t checksum;   /* of what has been read of it, if it has a writer */
+  struct queue reread; /* the files that had one */
 };
 
-/* A link at the top is always followed. */
-problem source_open(struct source_tree *s, const char *path, bool follows_links);
-void source_close(struct source_tree *s);
+/* Lists the source into `m`, which starts zeroed. */
+problem source_open(struct source_reader *s, const char *path, bool follows_links,
+                    struct manifest *m);
 
-problem source_next(struct source_tree *s, struct entry *entry);
-problem source_read(struct source_tree *s, char *bytes, size_t length);
+/* For each file that is wanted. */
+problem source_begin(struct source_reader *s, size_t index);
+problem source_read(struct source_reader *s, char *bytes, size_t length);
+void source_end(struct source_reader *s);
 
-/* Goes through it all, without reading the files. */
-problem source_measure(const char *path, bool follows_links, struct totals *totals);
+/* After the last file: fails if the source has changed since it was opened. */
+problem source_verify(struct source_reader *s);
 
 #endif

@@ -1,47 +1,42 @@
-/* Where a copy is written until it is known to be whole: a hidden folder on the destination's own
- * file system. Only staging_commit touches the destination, and it only renames. So at any moment
- * each file there is the old one or the new one, whole. */
+/* A hidden folder in which a copy waits until every machine has it, and in which the files that it
+ * replaces wait until every machine has replaced them. It is on the file system that they are on.
+ *
+ * Its name says which place and which job it is for. Its owner holds a lock on a file in it, so
+ * a later copy can tell what a crash has left from what is in use. */
 #ifndef RONDO_CLI_COPY_STAGING_H
 #define RONDO_CLI_COPY_STAGING_H
 
-#include "entry.h"
+#include "files.h"
 
-#include <stdbool.h>
-#include <stddef.h>
+/* Nothing that has such a name is copied. */
+#define STAGING_PREFIX ".rondo-partial-"
 
 struct staging {
-  const char *destination;
-  const char *parent; /* of the hidden folder */
-  char *folder;       /* or NULL */
-  int lock;           /* on that folder, which shows that its copy is still running */
-
-  const struct entry *entry; /* in hand */
-  int fd;
-  uint64_t done;
-  char link[PATH_MAX];
+  const char *path;
+  int lock; /* -1 unless it is this process's */
 };
 
-/* Follows links. */
-bool is_folder(const char *path);
+/* In `folder`, for a copy to `place`, which is a path from there: "" or such as "/a/b". Machines
+ * that share the folder and have the same `contents` for it get the same name. */
+struct staging staging_name(const char *folder, const char *place, const char *job,
+                            uint64_t contents);
 
-/* Makes the folders above the destination, and removes what copies that were killed left there. */
-void staging_prepare(struct staging *s, const char *destination);
+/* Makes the folder, or sets errno. If another machine has made it, this succeeds without the lock,
+ * and that machine writes for both. */
+bool staging_create(struct staging *s);
 
-/* Makes the hidden folder, if the disk has room. */
-problem staging_open(struct staging *s, uint64_t bytes);
+/* Takes over a folder whose owner has ended. There is no lock if there is no such folder. */
+problem staging_adopt(struct staging *s, const char *path);
 
-/* For each entry, which must last until its end. */
-problem staging_begin(struct staging *s, const struct entry *entry);
-problem staging_write(struct staging *s, const char *bytes, size_t length);
-problem staging_end(struct staging *s);
+/* Removes the folder, if it is this process's. If an undo fails, the folder and its files stay. */
+enum decision { KEEP_COPY, UNDO_COPY };
+problem staging_finish(struct staging *s, enum decision decision);
 
-/* Waits until all is on the disk. */
-problem staging_flush(struct staging *s);
+/* Removes the staging folders that crashes have left in `folder`. A copy to `place` that was half
+ * installed is undone first, and one to another place is left for the next copy there. */
+problem staging_sweep(const char *folder, const char *place);
 
-/* Moves the copy into place. What a folder has besides stays. */
-problem staging_commit(struct staging *s);
-
-/* Removes the hidden folder, if there is one. */
-void staging_discard(struct staging *s);
+/* Whether another job is copying to that place now. */
+bool staging_has_rival(const char *folder, const char *place, const char *job);
 
 #endif

@@ -24,7 +24,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STREAMS = 3, MOST_UNSENT = 1 << 18, SECONDS_TO_TIDY = 2 };
+enum { STREAMS = 3, MOST_UNSENT = 1 << 18, SECONDS_TO_TIDY = 2, SECONDS_TO_TIDY_MUCH = 600 };
 
 struct process {
   pid_t pid;        /* and its process group; 0 if the slot is free */
@@ -40,7 +40,7 @@ struct agent {
   struct process processes[MOST_RANKS];
 
   bool is_paused; /* so is the launcher, whose silence then means nothing */
-  bool is_ending;
+  bool is_ending, needs_time_to_end;
   double deadline; /* for the next word, or for the processes to end */
 };
 
@@ -126,6 +126,7 @@ static void start(struct agent *a, const struct frame *frame) {
     p->fds[stream] = pipes[stream][stream == STDIN_FILENO];
     fcntl(p->fds[stream], F_SETFL, O_NONBLOCK);
   }
+  a->needs_time_to_end = frame->number & START_NEEDS_TIME_TO_END;
   a->slots += frame->slot == a->slots;
   if (frame->number & START_TAKES_INPUT)
     channel_send(&a->channel, (struct frame){.kind = FRAME_WANTS_INPUT, .slot = frame->slot});
@@ -215,7 +216,7 @@ static void begin_ending(struct agent *a) {
   if (a->is_ending)
     return;
   a->is_ending = true;
-  a->deadline = cli_now() + SECONDS_TO_TIDY;
+  a->deadline = cli_now() + (a->needs_time_to_end ? SECONDS_TO_TIDY_MUCH : SECONDS_TO_TIDY);
   channel_close(&a->channel);
   signal_all(a, SIGTERM);
   signal_all(a, SIGCONT);

@@ -37,7 +37,7 @@ enum frame_kind {
 /* A FRAME_START has strings, each with its final zero: a folder; variables, as NAME=VALUE to set
  * one and NAME to remove it; an empty string; and a command. Its number has these flags, and above
  * them the count of processes that share the machine's cores, or 0 to leave them unbound. */
-enum { START_TAKES_INPUT = 1, START_FLAG_BITS = 8 };
+enum { START_TAKES_INPUT = 1, START_NEEDS_TIME_TO_END = 2, START_FLAG_BITS = 8 };
 
 struct frame {
   enum frame_kind kind;

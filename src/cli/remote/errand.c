@@ -62,9 +62,7 @@ static void start(struct run *run, struct worker *w, bool rejoins) {
   const struct errand *e = run->errand;
   const struct seat *seat = w->seat;
   struct queue request = {0};
-  char *folder = e->enters_folder ? get_current_dir_name() : NULL;
-  add_string(&request, folder ? folder : "");
-  free(folder);
+  add_string(&request, e->folder ? e->folder : "");
   add_strings(&request, run->remote->variables.items);
   add_own_variables(&request, seat, run->remote->ranks);
   if (rejoins)
@@ -72,6 +70,8 @@ static void start(struct run *run, struct worker *w, bool rejoins) {
   add_string(&request, "");
   add_strings(&request, e->command_here && is_here(run, seat) ? e->command_here : e->command);
   int flags = e->passes_input && seat->rank == 0 ? START_TAKES_INPUT : 0;
+  if (e->needs_time_to_end)
+    flags |= START_NEEDS_TIME_TO_END;
   if (e->binds)
     flags |= seat->slots << START_FLAG_BITS;
   channel_send(&seat->home->channel, (struct frame){FRAME_START, seat->slot, flags,

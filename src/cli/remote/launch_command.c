@@ -44,6 +44,7 @@ static int run(int argc, const char **argv) {
     texts_add(&settings, "RONDO_STATS=1");
   policy_read_restarts(&policy, restarts);
   where.prefers_direct = policy.keep_going;
+  const char *folder = remote_working_folder();
 
   remote_open(&remote, &where);
   texts_add_all(&remote.variables, settings.items);
@@ -51,7 +52,7 @@ static int run(int argc, const char **argv) {
   int status = remote_run(&remote, &(struct errand){.command = program.items,
                                                     .show = unlabelled ? SHOW_BARE : SHOW_LABELLED,
                                                     .passes_input = true,
-                                                    .enters_folder = true,
+                                                    .folder = folder,
                                                     .binds = !unbound,
                                                     .policy = policy});
   fleet_close(&remote.fleet);

@@ -157,6 +157,19 @@ void remote_open(struct remote *r, const struct remote_options *options) {
   rondo_topology_free(cluster);
 }
 
+const char *remote_working_folder(void) {
+  char *name = get_current_dir_name();
+  if (name && *name != '/') { /* as with PWD=. */
+    free(name);
+    name = getcwd(NULL, 0);
+  }
+  if (!name)
+    cli_exit(EXIT_FAILED, "cannot tell which folder this is: %m");
+  const char *folder = text_format("%s", name);
+  free(name);
+  return folder;
+}
+
 void remote_learn_ranks(struct remote *r) {
   if (r->seats[0].rank >= 0)
     return;

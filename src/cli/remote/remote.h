@@ -39,6 +39,10 @@ void remote_open(struct remote *r, const struct remote_options *options);
 /* Gives each seat its rank, by running discovery if need be. Exits if that fails. */
 void remote_learn_ranks(struct remote *r);
 
+/* The folder that this process is in, by the name that the user's shell has for it. A link on the
+ * way may be a plain folder on another machine, or lead elsewhere. Exits if there is none. */
+const char *remote_working_folder(void);
+
 struct errand {
   const char *const *command;
   const char *const *command_here; /* for this machine, if it differs */
@@ -49,8 +53,9 @@ struct errand {
   } show;
   struct queue *answers; /* by seat, to take standard output in place of showing it; or NULL */
   bool passes_input;     /* to rank 0 */
-  bool enters_folder;    /* the one that this process is in */
+  const char *folder;    /* to start in; or NULL */
   bool binds;
+  bool needs_time_to_end; /* so that it leaves nothing half done if this process is killed */
   struct policy policy;
 };
 

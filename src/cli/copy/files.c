@@ -1,0 +1,124 @@
+#include "files.h"
+
+#include "cli/remote/channel.h"
+#include "cli/remote/text.h"
+
+#include <fcntl.h>
+#include <isa-l/crc64.h>
+#include <linux/magic.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+enum { ZFS_MAGIC = 0x2fc12fc1 };
+
+problem cannot(const char *verb, const char *path) {
+  const char *cause = strerror(errno);
+  return text_format("cannot %s %s: %s", verb, path, cause);
+}
+
+/* Machines that were installed from one image have equal inodes and times on different disks. A
+ * network file system gives each machine a device of its own, but all the same inodes and times. */
+bool is_same_file(struct file_id a, struct file_id b) {
+  return a.inode == b.inode && (a.disk && b.disk ? a.disk == b.disk : a.changed_ns == b.changed_ns);
+}
+
+static bool is_own_disk(int fd) {
+  struct statfs about;
+  if (fstatfs(fd, &about))
+    return false;
+  switch ((uint32_t)about.f_type) {
+  case EXT4_SUPER_MAGIC:
+  case XFS_SUPER_MAGIC:
+  case BTRFS_SUPER_MAGIC:
+  case F2FS_SUPER_MAGIC:
+  case ZFS_MAGIC:
+  case TMPFS_MAGIC: return true;
+  default: return false;
+  }
+}
+
+bool file_is_remote(int fd) {
+  struct statfs about;
+  uint32_t type = fstatfs(fd, &about) ? 0 : (uint32_t)about.f_type;
+  return type == NFS_SUPER_MAGIC || type == CIFS_SUPER_MAGIC || type == SMB2_SUPER_MAGIC;
+}
+
+/* A device's number means something only to one running kernel, which containers share. */
+static uint64_t name_disk(const char *path, int flags, uint64_t device) {
+  static uint64_t last_device, last_name;
+  if (device == last_device)
+    return last_name;
+  int file = open(path, O_PATH | O_CLOEXEC | (flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0));
+  int boot = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+  unsigned char id[64];
+  ssize_t length = is_own_disk(file) ? read(boot, id, sizeof id) : 0;
+  last_device = file >= 0 ? device : 0;
+  last_name = length > 0 ? crc64_ecma_refl(device, id, length) : 0;
+  close_once(&file);
+  close_once(&boot);
+  return last_name;
+}
+
+static bool describe(const char *path, int flags, struct file_info *info) {
+  struct statx x;
+  if (statx(AT_FDCWD, path, flags | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS | STATX_MNT_ID, &x))
+    return false;
+  uint64_t device = makedev(x.stx_dev_major, x.stx_dev_minor);
+  *info = (struct file_info){
+      .id = {name_disk(path, flags, device), x.stx_ino,
+             (uint64_t)x.stx_ctime.tv_sec * 1000000000 + x.stx_ctime.tv_nsec},
+      .device = device,
+      .mount = x.stx_mask & STATX_MNT_ID ? x.stx_mnt_id : 0,
+      .bytes = x.stx_size,
+      .modified = {x.stx_mtime.tv_sec, x.stx_mtime.tv_nsec},
+      .mode = x.stx_mode,
+      .user = x.stx_uid,
+      .group = x.stx_gid,
+      .names = x.stx_nlink,
+  };
+  return true;
+}
+
+bool file_stat(const char *path, struct file_info *info) { return describe(path, 0, info); }
+
+bool file_lstat(const char *path, struct file_info *info) {
+  return describe(path, AT_SYMLINK_NOFOLLOW, info);
+}
+
+bool is_folder(const char *path) {
+  struct stat about;
+  return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
+}
+
+bool path_is_within(const char *path, const char *folder) {
+  size_t length = strcmp(folder, "/") ? strlen(folder) : 0;
+  return !strncmp(path, folder, length) && (path[length] == '/' || path[length] == '\0');
+}
+
+bool path_format(char path[PATH_MAX], const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  bool fits = vsnprintf(path, PATH_MAX, format, arguments) < PATH_MAX;
+  va_end(arguments);
+  if (!fits)
+    errno = ENAMETOOLONG;
+  return fits;
+}
+
+bool file_set_mode(const char *path, mode_t mode) {
+  return chmod(path, mode & ALLPERMS) == 0 || errno == EPERM || errno == ENOTSUP || errno == ENOSYS;
+}
+
+/* A folder that may be written but not read cannot be flushed, and nor can any on some systems. */
+bool file_flush(const char *path, bool whole_disk) {
+  int fd = open(path, O_RDONLY | O_CLOEXEC);
+  if (fd < 0)
+    return errno == EACCES;
+  bool is_flushed = (whole_disk ? syncfs(fd) : fsync(fd)) == 0 || errno == EINVAL;
+  close(fd);
+  return is_flushed;
+}

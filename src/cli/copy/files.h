@@ -1,0 +1,57 @@
+/* What the parts of `rondo cp` ask of the file system. */
+#ifndef RONDO_CLI_COPY_FILES_H
+#define RONDO_CLI_COPY_FILES_H
+
+#include <errno.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+/* NULL, or words for the user. */
+typedef const char *problem;
+
+/* Such as "cannot read PATH: " and errno's text. */
+problem cannot(const char *verb, const char *path);
+
+/* Recognises a file under any name, from any machine that sees it. */
+struct file_id {
+  uint64_t disk; /* names a machine's own disk; 0 for a file system that others may mount too */
+  uint64_t inode;
+  uint64_t changed_ns; /* the ctime, which no program can set back */
+};
+
+bool is_same_file(struct file_id a, struct file_id b);
+
+struct file_info {
+  struct file_id id;
+  uint64_t device, mount; /* a rename must stay within both */
+  uint64_t bytes;
+  struct timespec modified;
+  uint32_t mode, user, group, names;
+};
+
+/* As stat and lstat, but never from a network file system's cache. They set errno if they fail. */
+bool file_stat(const char *path, struct file_info *info);
+bool file_lstat(const char *path, struct file_info *info);
+
+/* Whether it is on NFS or the like. */
+bool file_is_remote(int fd);
+
+/* Follows links. */
+bool is_folder(const char *path);
+
+/* Whether `path` is `folder` or lies below it. Both are absolute, without links. */
+bool path_is_within(const char *path, const char *folder);
+
+/* Sets errno if the result is too long. */
+__attribute__((format(printf, 2, 3))) bool path_format(char path[PATH_MAX], const char *format,
+                                                       ...);
+
+/* Succeeds on a file system that keeps no modes. */
+bool file_set_mode(const char *path, mode_t mode);
+
+/* Waits until one file or folder is on the disk, or all of its file system. */
+bool file_flush(const char *path, bool whole_disk);
+
+#endif

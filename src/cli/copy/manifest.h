@@ -1,0 +1,55 @@
+/* The list of what is copied. Every machine has it before any file's contents arrive. */
+#ifndef RONDO_CLI_COPY_MANIFEST_H
+#define RONDO_CLI_COPY_MANIFEST_H
+
+#include "cli/remote/queue.h"
+#include "files.h"
+
+/* A file, a folder or a link. It has no padding, since it is sent and compared as bytes. */
+struct entry {
+  struct file_id id;
+  struct file_id followed; /* the link in whose place it is copied; or zeros */
+  uint64_t bytes;          /* of a file */
+  struct timespec modified;
+  uint64_t parent;       /* its index; the top is its own parent */
+  uint64_t path, target; /* offsets of texts */
+  uint32_t mode;
+  uint16_t target_type; /* the S_IFMT bits of what a link leads to; 0 if it leads nowhere */
+  uint16_t leads_out;   /* of the copy */
+};
+
+/* Each folder is followed by what is in it, in order of name. It starts zeroed. */
+struct manifest {
+  struct queue entries, texts;
+};
+
+static inline size_t manifest_count(const struct manifest *m) {
+  return queue_length(&m->entries) / sizeof(struct entry);
+}
+
+static inline const struct entry *manifest_entry(const struct manifest *m, size_t index) {
+  return (const struct entry *)(const void *)m->entries.memory + index;
+}
+
+/* "" for the top, and below it such as "/a/b". */
+static inline const char *entry_path(const struct manifest *m, const struct entry *e) {
+  return queue_front(&m->texts) + e->path;
+}
+
+static inline const char *entry_target(const struct manifest *m, const struct entry *e) {
+  return queue_front(&m->texts) + e->target;
+}
+
+void manifest_add(struct manifest *m, struct entry e, const char *path, const char *target);
+void manifest_free(struct manifest *m);
+
+struct totals {
+  uint64_t files, bytes;
+};
+
+struct totals manifest_totals(const struct manifest *m);
+
+/* A path at which they differ, or NULL. */
+const char *manifest_difference(const struct manifest *a, const struct manifest *b);
+
+#endif
