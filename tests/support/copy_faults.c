@@ -1,8 +1,9 @@
 /* Preloaded into a copier of `rondo cp`, this brings about one fault at a chosen call.
  *
  * The file ~/fault has three words: a function, a count and an action. The fault comes that many
- * watched calls after the function's first. "kill" is SIGKILL; "fail" makes the call fail; and
- * "pause" makes the file ~/paused, and waits until that is gone. */
+ * watched calls after the function's first, and none is watched before the first barrier. "kill" is
+ * SIGKILL; "fail" makes the call fail; and "pause" makes the file ~/paused, and waits until that is
+ * gone. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +17,7 @@
 
 static char first[32], action[32], paused[256];
 static long calls_left = -1;
-static bool is_counting;
+static bool has_joined, is_counting;
 
 __attribute__((constructor)) static void read_fault(int argc, char **argv) {
   if (argc < 3 || strcmp(argv[1], "copier") != 0 || argv[2][0] == '-')
@@ -32,7 +33,7 @@ __attribute__((constructor)) static void read_fault(int argc, char **argv) {
 }
 
 static bool must_fail(const char *name) {
-  if (calls_left < 0 || gettid() != getpid())
+  if (calls_left < 0 || !has_joined || gettid() != getpid())
     return false;
   is_counting |= !strcmp(name, first);
   if (!is_counting || calls_left-- > 0)
@@ -50,24 +51,25 @@ static bool must_fail(const char *name) {
 }
 
 #define NEXT(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
-#define WATCH(type, name, parameters, arguments) \
-  type name parameters { return must_fail(#name) ? -1 : NEXT(name) arguments; }
+#define WATCH(name, parameters, ...) \
+  int name parameters { return must_fail(#name) ? -1 : NEXT(name)(__VA_ARGS__); }
 
-WATCH(int, mkdir, (const char *path, mode_t mode), (path, mode))
-WATCH(int, chmod, (const char *file, mode_t mode), (file, mode))
-WATCH(int, symlink, (const char *from, const char *to), (from, to))
-WATCH(int, link, (const char *from, const char *to), (from, to))
-WATCH(int, rename, (const char *old, const char *new), (old, new))
-WATCH(int, unlink, (const char *name), (name))
-WATCH(int, remove, (const char *filename), (filename))
-WATCH(int, rmdir, (const char *path), (path))
-WATCH(int, fsync, (int fd), (fd))
-WATCH(int, syncfs, (int fd), (fd))
-WATCH(int, fstat, (int fd, struct stat *buf), (fd, buf)) /* after each read of the source */
+WATCH(mkdir, (const char *path, mode_t mode), path, mode)
+WATCH(chmod, (const char *file, mode_t mode), file, mode)
+WATCH(symlink, (const char *from, const char *to), from, to)
+WATCH(link, (const char *from, const char *to), from, to)
+WATCH(rename, (const char *old, const char *new), old, new)
+WATCH(unlink, (const char *name), name)
+WATCH(remove, (const char *filename), filename)
+WATCH(rmdir, (const char *path), path)
+WATCH(fsync, (int fd), fd)
+WATCH(syncfs, (int fd), fd)
+WATCH(fstat, (int fd, struct stat *buf), fd, buf) /* after each read of the source */
 
 /* The second fault comes where the other ranks have passed the barrier, and this one has not. */
 int rondo_barrier(void *comm);
 int rondo_barrier(void *comm) {
+  has_joined = true;
   if (must_fail("barrier"))
     return 1;
   int status = NEXT(rondo_barrier)(comm);

@@ -6,6 +6,7 @@ import random
 import signal
 import time
 import unittest
+from pathlib import Path
 
 from copying import PAIR, TRIANGLE, CopyCase, contents, stamps
 from side_by_side import load_tests  # noqa: F401
@@ -197,8 +198,8 @@ class Places(CopyCase):
         self.share(1, "all", 0, "all")
         self.share(1, "alias", 0, "all/run")
         before = stamps(self.at(0, "all"))
-        for words in (["all/run", "all/run"], ["-L", "all/run", "all/run"], ["all/blob", "all/blob"]):
-            self.cp(*words)
+        for words in (["all/run"], ["-L", "all/run"], ["all/blob"]):
+            self.cp(*words, words[-1])
         self.assertEqual(self.at(2, "all/run/link").read_bytes(), b"weights")
         self.cp("all/run/run", "alias/run")
         self.assertIn("shares the source's link", self.cp("all/run", "alias", status=1).stderr)
@@ -279,6 +280,37 @@ class Faults(CopyCase):
                 self.assertIn("changed while it was being copied", self.finish(copy, 1).stderr)
                 self.assertEqual(self.destinations(), self.old)
             self.cp("source", "out")
+
+    def test_a_file_in_memory_that_is_mapped_after_it_was_read(self):
+        """On tmpfs, a write to a page that the program has read sets no ctime."""
+        self.prepare()
+        self.mount(0, "source", "-t tmpfs memory")
+        path = self.put(0, "source/a", b"new")
+        self.put(0, "source/b", b"new")
+        for stays_open in (False, True):
+            self.set_fault(0, "fstat", 1, "pause")
+            copy = self.start("source", "out")
+            self.assertTrue(self.is_paused(0, copy))
+            with path.open("r+b") as file:
+                memory = mmap.mmap(file.fileno(), 0)
+            memory[0] += 1
+            if not stays_open:
+                memory.close()
+            self.clear_faults()
+            self.assertIn("source/a changed", self.finish(copy, 1).stderr)
+            memory.close()
+
+    def test_a_source_that_nobody_writes_to_is_read_once(self):
+        self.prepare()
+        self.put(0, "source/a", bytes(16 * MIB))
+        self.set_fault(0, "rename", 0, "pause")
+        copy = self.start("source", "out")
+        self.assertTrue(self.is_paused(0, copy))
+        root, = (folder for pid in self.lab.processes(0)
+                 if b"--source" in ((folder := Path(f"/proc/{pid}")) / "cmdline").read_bytes())
+        self.assertEqual(int((root / "io").read_text().split()[1]) // (16 * MIB), 1)
+        self.clear_faults()
+        self.finish(copy)
 
     def test_a_rank_that_fails_or_dies_half_way_through_installing(self):
         self.prepare()

@@ -74,8 +74,9 @@ class Source:
         if len(files) < 2:
             return
         path, other = self.draw.sample(files, 2)
-        for _ in self.draw.choice([self.rewrite, self.rewrite, self.append, self.add,
-                                      self.remove, self.rename, self.swap])(path, other):
+        steps = self.draw.choice([self.rewrite, self.rewrite, self.append, self.add, self.remove,
+                                  self.rename, self.swap])
+        for _ in steps(path, other):
             self.record()
 
     def write(self, path, flags, length):
@@ -155,7 +156,8 @@ class RandomCopies(CopyCase):
     def prepare(self, draw):
         """A small disk on each host, and on some a second one inside the destination."""
         for host in self.hosts:
-            self.as_root(host, "cd /run/home; ! mountpoint -q out || umount -R out; rm -rf source blob")
+            self.as_root(host, "cd /run/home; ! mountpoint -q out || umount -l out; "
+                         "rm -rf source blob")
             self.mount(host, "out", "-t tmpfs -o size=8m,mode=755 disk")
             if draw.random() < 0.8:
                 if draw.random() < 0.4:

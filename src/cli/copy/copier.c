@@ -41,6 +41,7 @@ struct copier {
   struct source_reader source;
   struct copy_stream stream;
   struct writer writer;
+  int32_t may_be_shared; /* on any machine */
 
   double began, next_progress;
   bool has_drawn, is_ready;
@@ -141,7 +142,9 @@ static void prepare(struct copier *c) {
   check(c, destination_open(&c->writer.destination, &c->manifest, c->destination));
   check_call(c, rondo_barrier(c->comm));
   check(c, destination_survey(&c->writer.destination, c->destination));
-  check_call(c, rondo_barrier(c->comm));
+  c->may_be_shared = c->writer.destination.may_be_shared;
+  check_call(
+      c, rondo_allreduce(c->comm, &c->may_be_shared, &c->may_be_shared, 1, RONDO_I32, RONDO_MAX));
   struct texts folders = writer_name_folders(&c->writer, getenv("RONDO_JOB"));
   for (size_t i = 0; i < folders.count; i++)
     report_send(RECORD_STAGING, folders.items[i]);
@@ -165,6 +168,15 @@ static void transfer_file(struct copier *c, size_t index) {
     source_end(&c->source);
 }
 
+/* A file system such as sshfs hides that a destination is the source. Staging or installing there
+ * changes the source's ctimes, and undoing puts its own files back. */
+static void verify_source(struct copier *c) {
+  problem why = c->source_path ? source_verify(&c->source) : NULL;
+  if (why && c->may_be_shared)
+    why = text_format("%s, or a machine's destination is that same place", why);
+  check(c, why);
+}
+
 static void transfer(struct copier *c) {
   check_call(c, stream_open(&c->stream, c->comm, c->root, c->totals.bytes));
   for (size_t i = 0; i < manifest_count(&c->manifest); i++) {
@@ -175,8 +187,7 @@ static void transfer(struct copier *c) {
   }
   check_call(c, stream_finish(&c->stream));
   check_checksum(c, c->stream.checksum);
-  if (c->source_path)
-    check(c, source_verify(&c->source));
+  verify_source(c);
   check(c, writer_flush(&c->writer));
   erase_progress(c);
 }
@@ -207,15 +218,6 @@ static const char *summarize(const struct copier *c) {
   return text;
 }
 
-/* A file system such as sshfs hides that a destination is the source. Installing there changes the
- * source's ctimes, and undoing puts its own files back. */
-static void check_source_is_apart(struct copier *c) {
-  int32_t may_be_shared = c->writer.destination.may_be_shared;
-  check_call(c, rondo_allreduce(c->comm, &may_be_shared, &may_be_shared, 1, RONDO_I32, RONDO_MAX));
-  problem why = c->source_path && may_be_shared ? source_verify(&c->source) : NULL;
-  check(c, why ? text_format("%s, or a machine has it in its destination", why) : NULL);
-}
-
 static int commit(struct copier *c) {
   check(c, NULL);
   c->is_ready = true;
@@ -224,7 +226,9 @@ static int commit(struct copier *c) {
   check_call(c, rondo_barrier(c->comm));
 
   check(c, writer_install(&c->writer));
-  check_source_is_apart(c); /* which also waits for all to have installed */
+  check_call(c, rondo_barrier(c->comm));
+  if (c->may_be_shared)
+    verify_source(c);
   check(c, writer_check_links(&c->writer));
   if (c->source_path)
     report_send(RECORD_SUMMARY, summarize(c));

@@ -68,26 +68,22 @@ static const char *check_source(const char *source, bool follows_links) {
                      dangling > 1 ? text_format("; likewise %zu more", dangling - 1) : "");
 }
 
-/* Runs a copier on each machine that is still in reach, and adds what it says to its report. */
-static int run_copiers(struct remote *r, struct errand errand, struct copy_report *reports) {
+/* Runs a copier on those seats, and adds what each says to its machine's report. */
+static int run_copiers(struct remote *r, struct errand errand, struct seat *seats, int count,
+                       struct copy_report *reports) {
   struct seat *all = r->seats;
-  int count = r->ranks, machines[MOST_RANKS];
-  r->seats = lasting_alloc(count, sizeof *r->seats);
-  r->ranks = 0;
-  for (int i = 0; i < count; i++) {
-    if (!errand.policy.keep_going || !login_is_over(all[i].home)) {
-      machines[r->ranks] = i;
-      r->seats[r->ranks++] = all[i];
-    }
-  }
+  int machines = r->ranks;
   errand.show = SHOW_HERE;
   errand.needs_time_to_end = true;
   errand.answers = lasting_alloc(count, sizeof *errand.answers);
-  int status = remote_run(r, &errand);
-  for (int i = 0; i < r->ranks; i++)
-    report_read(&reports[machines[i]], &errand.answers[i]);
-  r->seats = all;
+  r->seats = seats;
   r->ranks = count;
+  int status = remote_run(r, &errand);
+  r->seats = all;
+  r->ranks = machines;
+  for (int machine = 0, i = 0; machine < machines && i < count; machine++)
+    if (all[machine].home == seats[i].home)
+      report_read(&reports[machine], &errand.answers[i++]);
   return status;
 }
 
@@ -105,13 +101,20 @@ static void finish_copy(struct remote *r, struct copy_report *reports, enum deci
   for (int i = 0; i < r->ranks; i++)
     for (size_t f = 0; !reports[i].is_done && f < reports[i].staging.count; f++)
       add_once(&folders, reports[i].staging.items[f]);
-  for (int i = 0; i < r->ranks; i++)
-    reports[i].is_done |= reports[i].staging.count == 0 && !login_is_over(r->seats[i].home);
+  struct seat *in_reach = lasting_alloc(r->ranks, sizeof *in_reach);
+  int count = 0;
+  for (int i = 0; i < r->ranks; i++) {
+    if (!login_is_over(r->seats[i].home)) {
+      in_reach[count++] = r->seats[i];
+      reports[i].is_done |= reports[i].staging.count == 0;
+    }
+  }
   if (folders.count == 0)
     return;
   TEXTS_ADD(&command, "rondo", "copier", decision == KEEP_COPY ? "--keep" : "--undo");
   texts_add_all(&command, folders.items);
-  run_copiers(r, (struct errand){command.items, .policy.keep_going = true}, reports);
+  run_copiers(r, (struct errand){command.items, .policy.keep_going = true}, in_reach, count,
+              reports);
 }
 
 /* The names of the machines that hold that, or NULL. */
@@ -165,6 +168,8 @@ static bool tell_outcome(const struct remote *r, const struct copy_report *repor
 }
 
 static void print_summary(const char *summary, bool json) {
+  if (!summary) /* this machine's agent was killed with it in hand */
+    return;
   if (json)
     cli_print_json(json_loads(summary, 0, NULL));
   else
@@ -200,7 +205,8 @@ static int run(int argc, const char **argv) {
   check_seats(&remote);
   const char *const others[] = {"rondo", "copier", copy, NULL};
   struct copy_report *reports = lasting_alloc(remote.ranks, sizeof *reports);
-  int status = run_copiers(&remote, (struct errand){others, .command_here = root.items}, reports);
+  int status = run_copiers(&remote, (struct errand){others, .command_here = root.items},
+                           remote.seats, remote.ranks, reports);
   enum decision decision = report_decide(reports, remote.ranks);
   finish_copy(&remote, reports, decision);
   bool is_copied = tell_outcome(&remote, reports, decision);

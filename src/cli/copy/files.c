@@ -26,25 +26,20 @@ bool is_same_file(struct file_id a, struct file_id b) {
   return a.inode == b.inode && (a.disk && b.disk ? a.disk == b.disk : a.changed_ns == b.changed_ns);
 }
 
-static bool is_own_disk(int fd) {
+enum storage file_storage(int fd) {
   struct statfs about;
-  if (fstatfs(fd, &about))
-    return false;
-  switch ((uint32_t)about.f_type) {
+  switch (fstatfs(fd, &about) ? 0 : (uint32_t)about.f_type) {
   case EXT4_SUPER_MAGIC:
   case XFS_SUPER_MAGIC:
   case BTRFS_SUPER_MAGIC:
   case F2FS_SUPER_MAGIC:
-  case ZFS_MAGIC:
-  case TMPFS_MAGIC: return true;
-  default: return false;
+  case ZFS_MAGIC: return STORAGE_DISK;
+  case TMPFS_MAGIC: return STORAGE_MEMORY;
+  case NFS_SUPER_MAGIC:
+  case CIFS_SUPER_MAGIC:
+  case SMB2_SUPER_MAGIC: return STORAGE_SERVER;
+  default: return STORAGE_OTHER;
   }
-}
-
-bool file_is_remote(int fd) {
-  struct statfs about;
-  uint32_t type = fstatfs(fd, &about) ? 0 : (uint32_t)about.f_type;
-  return type == NFS_SUPER_MAGIC || type == CIFS_SUPER_MAGIC || type == SMB2_SUPER_MAGIC;
 }
 
 /* A device's number means something only to one running kernel, which containers share. */
@@ -55,7 +50,9 @@ static uint64_t name_disk(const char *path, int flags, uint64_t device) {
   int file = open(path, O_PATH | O_CLOEXEC | (flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0));
   int boot = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
   unsigned char id[64];
-  ssize_t length = is_own_disk(file) ? read(boot, id, sizeof id) : 0;
+  enum storage storage = file_storage(file);
+  ssize_t length =
+      storage == STORAGE_DISK || storage == STORAGE_MEMORY ? read(boot, id, sizeof id) : 0;
   last_device = file >= 0 ? device : 0;
   last_name = length > 0 ? crc64_ecma_refl(device, id, length) : 0;
   close_once(&file);

@@ -35,8 +35,8 @@ struct file_info {
 bool file_stat(const char *path, struct file_info *info);
 bool file_lstat(const char *path, struct file_info *info);
 
-/* Whether it is on NFS or the like. */
-bool file_is_remote(int fd);
+enum storage { STORAGE_DISK, STORAGE_MEMORY, STORAGE_SERVER, STORAGE_OTHER };
+enum storage file_storage(int fd);
 
 /* Follows links. */
 bool is_folder(const char *path);

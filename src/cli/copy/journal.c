@@ -32,9 +32,10 @@ static const char *in(const char *staging, const char *name) {
   return text_format("%s%s", staging, name);
 }
 
+/* True in doubt, so that a disk's error is met again and reported. */
 static bool exists(const char *path) {
   struct stat about;
-  return lstat(path, &about) == 0;
+  return lstat(path, &about) == 0 || (errno != ENOENT && errno != ENOTDIR);
 }
 
 bool journal_staged_path(char path[PATH_MAX], const char *staging, uint64_t move,

@@ -72,9 +72,10 @@ static bool point_into_copy(struct scan *s, const char *named, int depth) {
   return true;
 }
 
-/* Where the link is followed, `info` becomes that of its target. */
-static problem visit_link(struct scan *s, const struct ancestor *folder, struct file_info *info,
-                          struct entry *e) {
+/* Where the link is followed, `info` becomes that of its target. Inlined, its buffers would
+ * fill the stack in a deep tree. */
+__attribute__((noinline)) static problem visit_link(struct scan *s, const struct ancestor *folder,
+                                                    struct file_info *info, struct entry *e) {
   struct file_info target;
   bool leads_somewhere = file_stat(s->path, &target), follows = s->follows_links || !folder;
   if (follows && !leads_somewhere)

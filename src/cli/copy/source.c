@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <isa-l/crc64.h>
 #include <signal.h>
+#include <sys/inotify.h>
 #include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,6 +21,11 @@ enum { NS_A_SECOND = 1000000000 };
 /* Past this age, writeback has made a mapped file's next write set its ctime. It also allows for a
  * file server's clock. */
 enum { SECONDS_RECENT = 60 };
+
+struct watched_file {
+  size_t index;
+  int watch;
+};
 
 struct checked_file {
   size_t index;
@@ -39,7 +45,7 @@ static double seconds_of_tick(const struct manifest *m) {
 
 problem source_open(struct source_reader *s, const char *path, bool follows_links,
                     struct manifest *m) {
-  *s = (struct source_reader){path, follows_links, m, .fd = -1};
+  *s = (struct source_reader){path, follows_links, m, .fd = -1, .watcher = -1};
   signal(SIGIO, SIG_IGN); /* which the breaking of a lease sends */
   problem why = scan_source(path, follows_links, m);
   s->readable_at = cli_now() + seconds_of_tick(m);
@@ -51,14 +57,10 @@ static void wait_out_tick(const struct source_reader *s) {
     usleep(1000);
 }
 
-/* The kernel refuses a read lease on a file that is open for writing. It cannot tell of another
- * user's file, or of a server's. */
-static bool may_have_writer(int fd, const struct entry *e) {
-  if (fcntl(fd, F_SETLEASE, F_RDLCK) == 0) {
-    fcntl(fd, F_SETLEASE, F_UNLCK);
-    return false;
-  }
-  return (errno == EAGAIN && !file_is_remote(fd)) || is_recent(e);
+/* The kernel refuses a read lease on a file that is open for writing, with EAGAIN. It gives other
+ * errors where it will not tell, as for another user's file. */
+static bool has_no_writer(int fd) {
+  return fcntl(fd, F_SETLEASE, F_RDLCK) == 0 && fcntl(fd, F_SETLEASE, F_UNLCK) == 0;
 }
 
 static problem changed(const struct source_reader *s) {
@@ -93,10 +95,30 @@ static problem open_file(struct source_reader *s, size_t index) {
   return NULL;
 }
 
+/* The watch comes first, so that no writer slips in between. */
+static bool watch_file(struct source_reader *s) {
+  char path[PATH_MAX];
+  if (s->watcher < 0)
+    s->watcher = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+  int watch = locate(s, path) ? inotify_add_watch(s->watcher, path, IN_CLOSE_WRITE) : -1;
+  if (watch < 0 || !has_no_writer(s->fd))
+    return false;
+  queue_add(&s->watched, &(struct watched_file){s->index, watch}, sizeof(struct watched_file));
+  return true;
+}
+
+static bool may_have_writer(struct source_reader *s) {
+  enum storage storage = file_storage(s->fd);
+  if (storage == STORAGE_MEMORY)
+    return !watch_file(s);
+  return !has_no_writer(s->fd) && ((errno == EAGAIN && storage != STORAGE_SERVER) ||
+                                   is_recent(manifest_entry(s->manifest, s->index)));
+}
+
 problem source_begin(struct source_reader *s, size_t index) {
   wait_out_tick(s);
   problem why = open_file(s, index);
-  s->has_writer = !why && may_have_writer(s->fd, manifest_entry(s->manifest, index));
+  s->has_writer = !why && may_have_writer(s);
   return why;
 }
 
@@ -140,9 +162,29 @@ static problem read_again(struct source_reader *s, const struct checked_file *fi
   return why || s->checksum == file->checksum ? why : changed(s);
 }
 
+/* A writer either has the file open still, or has closed it. */
+static problem check_watched(struct source_reader *s) {
+  const struct watched_file *first = (const void *)s->watched.memory;
+  size_t count = queue_length(&s->watched) / sizeof *first;
+  problem why = NULL;
+  for (size_t i = 0; i < count && !why; i++) {
+    why = open_file(s, first[i].index);
+    why = why || has_no_writer(s->fd) ? why : changed(s);
+    close_once(&s->fd);
+  }
+  for (struct inotify_event event; !why && read(s->watcher, &event, sizeof event) > 0;) {
+    for (size_t i = 0; i < count && !why; i++) {
+      s->index = first[i].index;
+      why = first[i].watch == event.wd || (event.mask & IN_Q_OVERFLOW) ? changed(s) : NULL;
+    }
+  }
+  queue_free(&s->watched);
+  return why;
+}
+
 problem source_verify(struct source_reader *s) {
   wait_out_tick(s);
-  problem why = NULL;
+  problem why = check_watched(s);
   for (; !why && queue_length(&s->reread); queue_drop(&s->reread, sizeof(struct checked_file)))
     why = read_again(s, (const void *)queue_front(&s->reread));
   queue_free(&s->reread);

@@ -2,11 +2,14 @@
  *
  * The source is listed before its files are read, and again afterwards. Every change sets the ctime
  * of a file or of its folder. So if the lists are equal, nothing changed between them, and all that
- * was read held at once when the reading ended. Two kinds of change can leave a ctime as it was:
+ * was read held at once when the reading ended. These changes can leave a ctime as it was:
  *
  *   - One in the same tick of the file system's clock as the last. Reading waits out that tick.
  *   - One through a memory map, or by a write that began before the first list. Either needs the
  *     file open for writing. Only such a file is read twice, and its checksums are compared.
+ *
+ * A program that maps a file later sets its ctime with the first write, except on tmpfs. So files
+ * there are watched until the end, and none may have been opened for writing.
  */
 #ifndef RONDO_CLI_COPY_SOURCE_H
 #define RONDO_CLI_COPY_SOURCE_H
@@ -24,6 +27,9 @@ struct source_reader {
   bool has_writer;
   uint64_t checksum;   /* of what has been read of it, if it has a writer */
   struct queue reread; /* the files that had one */
+
+  int watcher;          /* inotify's descriptor, or -1 */
+  struct queue watched; /* the files on tmpfs that had none */
 };
 
 /* Lists the source into `m`, which starts zeroed. */
