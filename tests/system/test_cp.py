@@ -115,8 +115,10 @@ class Copying(CopyCase):
     def test_what_cannot_be_copied_is_refused(self):
         self.build([])
         self.put(0, "folder/file", b"")
+        self.put(0, "secret/file", b"").chmod(0)
         os.mkfifo(self.lab.home(0) / "pipe")
         for words, cause in ((["absent", "copy"], "cannot read absent"),
+                             (["secret", "copy"], "cannot read secret/file: Permission denied"),
                              (["pipe", "copy"], "not a file"),
                              (["folder", "folder/deeper/copy"], "into itself"),
                              (["folder", ""], "is empty"),

@@ -125,7 +125,8 @@ def find_fault(status, errors, states, old, now, crashed=None):
         return None if is_old or is_new else "the hosts have neither the old files nor a true state"
     if status == 0 or "With the new files" in errors:
         return None if is_new and bool(unknown) == bool(status) else "that is no true state"
-    if not re.search(r"nothing was replaced on any machine: \S|With the old files", errors):
+    if not re.search(r"nothing was replaced on any machine: \S|With the old files|changed while",
+                     errors):
         return "it does not say what happened"
     return None if is_old else "the old files have changed"
 

@@ -54,10 +54,14 @@ static const char *check_source(const char *source, bool follows_links) {
   problem why = scan_source(source, follows_links, &m);
   size_t dangling = 0;
   const char *first = NULL;
-  for (size_t i = 0; i < manifest_count(&m); i++) {
+  for (size_t i = 0; i < manifest_count(&m) && !why; i++) {
     const struct entry *e = manifest_entry(&m, i);
+    char path[PATH_MAX];
+    path_format(path, "%s%s", source, entry_path(&m, e));
+    if (S_ISREG(e->mode) && access(path, R_OK) && errno != ENOENT)
+      why = cannot("read", path);
     if (S_ISLNK(e->mode) && !e->target_type && dangling++ == 0)
-      first = text_format("%s%s", source, entry_path(&m, e));
+      first = text_format("%s", path);
   }
   manifest_free(&m);
   if (why)

@@ -152,8 +152,6 @@ static problem visit(struct scan *s, const struct ancestor *folder) {
     return why;
   if (!S_ISREG(info.mode) && !S_ISDIR(info.mode) && !S_ISLNK(info.mode))
     return text_format("%s is not a file, a folder or a link", s->path);
-  if (S_ISREG(info.mode) && access(s->path, R_OK))
-    return cannot_read(s);
   e.id = info.id;
   e.bytes = S_ISREG(info.mode) ? info.bytes : 0;
   e.modified = info.modified;
