@@ -66,12 +66,16 @@ WATCH(fsync, (int fd), fd)
 WATCH(syncfs, (int fd), fd)
 WATCH(fstat, (int fd, struct stat *buf), fd, buf) /* after each read of the source */
 
+/* Other programs load this too, so it does not link the library. */
+int rondo_set_error(int status, const char *cause);
+static int fail_call(void) { return NEXT(rondo_set_error)(1, "a fault in a barrier"); }
+
 /* The second fault comes where the other ranks have passed the barrier, and this one has not. */
 int rondo_barrier(void *comm);
 int rondo_barrier(void *comm) {
   has_joined = true;
   if (must_fail("barrier"))
-    return 1;
+    return fail_call();
   int status = NEXT(rondo_barrier)(comm);
-  return must_fail("barrier") ? 1 : status;
+  return must_fail("barrier") ? fail_call() : status;
 }

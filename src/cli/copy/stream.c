@@ -10,6 +10,10 @@
 /* Each broadcast takes a moment to fill its pipeline, which this many bytes make up for. */
 enum { CHUNK_BYTES = 16 << 20 };
 
+/* The kernel copies a file's pages more slowly to an address a few bytes past a page's start, which
+ * is what malloc gives. */
+enum { ALIGNMENT = 4096 };
+
 static size_t chunk_length(const struct copy_stream *s, uint64_t chunk) {
   uint64_t start = chunk * s->chunk_bytes;
   return start < s->length ? MIN(s->chunk_bytes, s->length - start) : 0;
@@ -29,7 +33,8 @@ rondo_status stream_open(struct copy_stream *s, rondo_comm *comm, int root, uint
   *s = (struct copy_stream){comm, root, length, .chunk_bytes = MIN(CHUNK_BYTES, MAX(length, 1))};
   rondo_status status = RONDO_OK;
   for (int i = 0; i < STREAM_BUFFERS && status == RONDO_OK; i++) {
-    s->buffers[i] = cli_alloc(s->chunk_bytes, 1);
+    if (posix_memalign((void **)&s->buffers[i], ALIGNMENT, s->chunk_bytes))
+      cli_exit(EXIT_FAILED, "out of memory");
     if (!is_root(s))
       status = start_broadcast(s, i);
   }
