@@ -1,9 +1,9 @@
 /* Preloaded into a copier of `rondo cp`, this brings about one fault at a chosen call.
  *
  * The file ~/fault has three words: a function, a count and an action. The fault comes that many
- * watched calls after the function's first, and none is watched before the first barrier. "kill" is
- * SIGKILL; "fail" makes the call fail; and "pause" makes the file ~/paused, and waits until that is
- * gone. */
+ * watched calls after the function's first. "kill" is SIGKILL; "fail" makes the call fail; and
+ * "pause" makes the file ~/paused, and waits until that is gone. Joining the job is not watched. */
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -66,6 +66,18 @@ WATCH(fsync, (int fd), fd)
 WATCH(syncfs, (int fd), fd)
 WATCH(fstat, (int fd, struct stat *buf), fd, buf) /* after each read of the source */
 
+typedef int filter(const struct dirent *);
+typedef int order(const struct dirent **, const struct dirent **);
+WATCH(scandir, (const char *dir, struct dirent ***namelist, filter *selector, order *cmp), dir,
+      namelist, selector, cmp)
+
+int rondo_init(const void *options, void *comm);
+int rondo_init(const void *options, void *comm) {
+  int status = NEXT(rondo_init)(options, comm);
+  has_joined = true;
+  return status;
+}
+
 /* Other programs load this too, so it does not link the library. */
 int rondo_set_error(int status, const char *cause);
 static int fail_call(void) { return NEXT(rondo_set_error)(1, "a fault in a barrier"); }
@@ -73,7 +85,6 @@ static int fail_call(void) { return NEXT(rondo_set_error)(1, "a fault in a barri
 /* The second fault comes where the other ranks have passed the barrier, and this one has not. */
 int rondo_barrier(void *comm);
 int rondo_barrier(void *comm) {
-  has_joined = true;
   if (must_fail("barrier"))
     return fail_call();
   int status = NEXT(rondo_barrier)(comm);

@@ -16,9 +16,10 @@ from contextlib import ExitStack
 from copying import STAGING, TRIANGLE, CopyCase, contents, describe, stamps
 from side_by_side import load_tests  # noqa: F401
 
-FIRST, COUNT = map(int, os.environ.get("COPY_RUNS", "0:36").split(":"))
+FIRST, COUNT = map(int, os.environ.get("COPY_RUNS", "0:44").split(":"))
 LABS = 4
-TROUBLES = ("change", "kill", "full", "fail", "busy source", "crash", "signal", "fill", "kill")
+TROUBLES = ("change", "kill", "full", "fail", "busy source", "crash", "signal", "fill", "kill",
+            "change", "change")
 FILE_MODES = (0o644, 0o600, 0o755, 0o444, 0o4755, 0o2750, 0o1644)
 FOLDER_MODES = (0o755, 0o700, 0o1777, 0o2775, 0o555)
 
@@ -187,7 +188,7 @@ class RandomCopies(CopyCase):
         moment = draw.choice([("barrier", draw.randrange(40)), ("rename", draw.randrange(15)),
                               ("rename", draw.randrange(35)), ("syncfs", draw.randrange(8))])
         if trouble == "change":
-            moment = "fstat", draw.randrange(15)
+            moment = draw.choice([("scandir", draw.randint(1, 2)), ("fstat", draw.randrange(15))])
         if trouble == "full":
             self.limit_disk(draw, host, draw.choice([5, 25]))
         elif trouble != "busy source":
@@ -202,7 +203,7 @@ class RandomCopies(CopyCase):
         if trouble == "change" and source.maps:
             source.write_to_maps()
         elif trouble == "change":
-            for _ in range(draw.randint(1, 3)):
+            for _ in range(draw.randint(1, 6)):
                 source.change()
         elif trouble == "crash":
             self.lab.crash(host)
