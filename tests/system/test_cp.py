@@ -273,7 +273,7 @@ class Faults(CopyCase):
         self.prepare()
         with self.at(0, "source/a").open("r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
             memory[0] = 1  # from now on, writes to this page set no ctime
-            for change in (lambda: memory.write(b"x"), lambda: self.put(0, "source/0", b"new")):
+            for change in (lambda: memory.write(b"x"), self.at(0, "source/0").touch):
                 self.set_fault(0, "fstat", 2, "pause")
                 copy = self.start("source", "out")
                 self.assertTrue(self.is_paused(0, copy))
