@@ -47,22 +47,45 @@ class OnGpu(torch.Tensor):
 
 
 class Staging(unittest.TestCase):
-    def test_copies_keep_step_with_the_streams(self):
-        real_empty, pinned = torch.empty, []
+    def setUp(self):
+        real_empty, self.pinned = torch.empty, []
 
         def empty(*args, pin_memory, **options):
-            pinned.append(pin_memory)
+            self.pinned.append(pin_memory)
             return real_empty(*args, **options)
         self.enterContext(mock.patch("torch.empty", empty))
         self.enterContext(mock.patch("torch.accelerator.current_stream",
                                      lambda device: Stream.entered[-1]))
+        self.enterContext(Stream())
+        self.group = dist.new_group()  # of its own, since a group remembers its streams
+        self.addCleanup(dist.destroy_process_group, self.group)
+
+    def test_copies_keep_step_with_the_streams(self):
         memory = torch.zeros(3)
         with Stream() as producer:
             producer.kernels.append(lambda: memory.fill_(RANK))
-            work = dist.group.WORLD.allreduce([memory.as_subclass(OnGpu)])
+            work = self.group.allreduce([memory.as_subclass(OnGpu)])
         with Stream() as consumer:
             work.wait()
         self.assertEqual(memory.tolist(), [RANK] * 3)
         consumer.synchronize()
         self.assertEqual(memory.tolist(), [sum(range(SIZE))] * 3)
-        self.assertEqual(pinned, [True])
+        self.assertEqual(self.pinned, [True])
+
+    def test_a_later_call_holds_back_its_stream_for_an_earlier_result(self):
+        memory = torch.ones(3)
+        with Stream():
+            self.group.allreduce([memory.as_subclass(OnGpu)])
+        with Stream() as consumer:
+            self.group.barrier().wait()
+        consumer.synchronize()
+        self.assertEqual(memory.tolist(), [SIZE] * 3)
+
+    def test_a_call_on_another_stream_reads_an_earlier_result(self):
+        memory = torch.ones(3)
+        with Stream():
+            self.group.allreduce([memory.as_subclass(OnGpu)])
+        with Stream() as second:
+            self.group.allreduce([memory.as_subclass(OnGpu)]).wait()
+        second.synchronize()
+        self.assertEqual(memory.tolist(), [SIZE**2] * 3)

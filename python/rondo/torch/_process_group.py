@@ -1,5 +1,5 @@
 """torch.distributed's calls, on a rondo communicator."""
-# PyTorch's stubs also list shorthands for these methods, which torch.distributed never uses.
+# PyTorch's stubs list the short forms of these methods as overloads.
 # mypy: disable-error-code="override, assignment"
 import math
 from datetime import timedelta
@@ -12,6 +12,8 @@ from torch import Tensor
 import rondo
 
 from .._request import attempts
+from . import _short_forms as short
+from ._backlog import Backlog
 from ._staging import is_usable_in_place
 from ._work import Finished, Waiters, Work, seconds_in
 
@@ -26,37 +28,16 @@ _ROLL_CALL_TAG = 2**31 - 1
 _FINISHED = Finished()
 
 
-def _one(tensors: Tensor | Tensors) -> Tensors:
-    """PyTorch passes a list of one, and programs that call a group's methods may pass a tensor."""
+def _one(tensors: Tensors) -> Tensors:
     if isinstance(tensors, Tensor):
-        return [tensors]
+        raise TypeError("this call takes a list of one tensor, not a tensor")
     if len(tensors) != 1:
         raise ValueError(f"rondo takes one tensor a rank, not {len(tensors)}")
     return tensors
 
 
 def _root(opts: Any) -> int:
-    return opts if isinstance(opts, int) else getattr(opts, "rootRank", 0)
-
-
-def _reduction(opts: Any, send: Tensor) -> tuple[rondo.Op, Tensor]:
-    """The operation, and what it is to combine. `opts` may be a bare ReduceOp."""
-    if opts is None:
-        return "sum", send
-    reduction = getattr(opts, "reduceOp", opts)
-    kind = getattr(reduction, "op", reduction)
-    if op := _OPS.get(kind):
-        return op, send
-    if kind != dist.ReduceOp.PREMUL_SUM:
-        raise ValueError(f"rondo has no reduction {kind}")
-    return "sum", (send.detach() * float(reduction.__getstate__()[1])).to(send.dtype)
-
-
-def _apart(send: Tensor, recv: Tensor, in_place_offset: int | None = None) -> Tensor:
-    """`send`, or a copy if it overlaps `recv` other than at that offset, as rondo forbids."""
-    offset = send.data_ptr() - recv.data_ptr()
-    overlaps = -send.nbytes < offset < recv.nbytes
-    return send.detach().clone() if overlaps and offset != in_place_offset else send
+    return getattr(opts, "rootRank", 0)
 
 
 def _issue(work: Work, run: Callable[_Arguments, None], start: Callable[_Arguments, rondo.Request],
@@ -76,16 +57,45 @@ class ProcessGroup(dist.ProcessGroup):
         super().__init__(communicator.rank, communicator.size)  # type: ignore[call-arg]
         self.communicator = communicator
         self.waiters = Waiters()
+        self._backlog = Backlog()
         self._on_shutdown = on_shutdown
         self._name = self._description = ""
         self._batch: Work | None = None
         self.set_timeout(timeout)
 
-    def _work(self, results: Tensors, opts: Any = None) -> Work:
-        work = Work(results, self.waiters, blocks=not getattr(opts, "asyncOp", True))
+    def _work(self, results: Tensors) -> Work:
+        work = Work(results, self.waiters, self._backlog)
         if self._batch:
             self._batch.parts.append(work)
         return work
+
+    def _collective(self, results: Tensors, opts: Any) -> Work:
+        work = self._work(results)
+        work.timeout = seconds_in(getattr(opts, "timeout", None))
+        work.blocks = not (work.timeout or getattr(opts, "asyncOp", True))
+        self._backlog.end_collectives(waits=work.blocks)
+        return work
+
+    def _reduction(self, opts: Any, send: Tensor) -> tuple[rondo.Op, Tensor]:
+        """The operation, and what it is to combine."""
+        if opts is None:
+            return "sum", send
+        reduction = opts.reduceOp
+        kind = reduction.op
+        if op := _OPS.get(kind):
+            return op, send
+        if kind != dist.ReduceOp.PREMUL_SUM:
+            raise ValueError(f"rondo has no reduction {kind}")
+        self._backlog.await_writers([send], staged_only=False)
+        return "sum", (send.detach() * float(reduction.__getstate__()[1])).to(send.dtype)
+
+    def _apart(self, send: Tensor, recv: Tensor, in_place_offset: int | None = None) -> Tensor:
+        """`send`, or a copy if it overlaps `recv` other than at that offset, as rondo forbids."""
+        offset = send.data_ptr() - recv.data_ptr()
+        if offset == in_place_offset or not -send.nbytes < offset < recv.nbytes:
+            return send
+        self._backlog.await_writers([send], staged_only=False)
+        return send.detach().clone()
 
     def _counts(self, blocks: Tensors) -> list[int]:
         if len(blocks) != self.communicator.size:
@@ -96,15 +106,17 @@ class ProcessGroup(dist.ProcessGroup):
     # ---- Reductions ----
 
     def _allreduce(self, work: Work, tensors: Tensors, opts: Any) -> None:
-        data = work.staging.stage(tensors, reads=True, writes=True)
-        op, send = _reduction(opts, data)
+        data = work.stage(tensors, reads=True, writes=True)
+        op, send = self._reduction(opts, data)
         _issue(work, self.communicator.allreduce, self.communicator.iallreduce, send, data, op=op)
 
     def _allreduce_sparse(self, tensor: Tensor, opts: Any) -> None:
         """Every rank adds up all ranks' entries. Their numbers must come first, so it blocks."""
-        if _reduction(opts, tensor)[0] != "sum":
+        self._backlog.end_collectives(waits=True)
+        op, send = self._reduction(opts, tensor)
+        if op != "sum":
             raise ValueError("sparse tensors can only be summed")
-        own = tensor.detach().coalesce().cpu()
+        own = send.detach().coalesce().cpu()
         lengths = torch.empty(self.communicator.size, dtype=torch.int64, device="cpu")
         self.communicator.allgather(lengths.new_tensor([len(own.values())]), lengths)
 
@@ -119,66 +131,75 @@ class ProcessGroup(dist.ProcessGroup):
         with torch.no_grad():
             tensor.copy_(total.coalesce())
 
-    def allreduce(self, tensors: Tensor | Tensors, opts: Any = None, op: Any = None) -> dist.Work:
-        tensors = _one(tensors)
-        if not getattr(opts, "asyncOp", True) and is_usable_in_place(tensors[0]):
-            # Inference makes this call a hundred times a token, so it goes the shortest way.
-            reduction, send = _reduction(opts, tensors[0])
-            self.communicator.allreduce(send, tensors[0], op=reduction)
-            return _FINISHED
-        work = self._work(tensors, opts)
+    @short.accepts(short.allreduce)
+    def _allreduce_any(self, tensors: Tensors, opts: Any = None) -> Work:
+        work = self._collective(_one(tensors), opts)
         if tensors[0].is_sparse:
-            self._allreduce_sparse(tensors[0], opts if op is None else op)
+            self._allreduce_sparse(tensors[0], opts)
         else:
-            self._allreduce(work, tensors, opts if op is None else op)
-        return work
+            self._allreduce(work, tensors, opts)
+        return work.submit()
+
+    def allreduce(self, *args: Any, **kwargs: Any) -> dist.Work:
+        """Inference makes this call a hundred times a token, so its usual form has a fast path."""
+        if len(args) == 2 and not (self._backlog.collectives or getattr(args[1], "asyncOp", True)):
+            tensors, opts = args
+            if type(tensors) is list and len(tensors) == 1 and is_usable_in_place(tensors[0]):
+                op, send = self._reduction(opts, tensors[0])
+                self.communicator.allreduce(send, tensors[0], op=op)
+                return _FINISHED
+        return self._allreduce_any(*args, **kwargs)
 
     def allreduce_coalesced(self, tensors: Tensors, opts: Any = None) -> Work:
-        work = self._work(tensors, opts)
+        work = self._collective(tensors, opts)
         for dtype in dict.fromkeys(tensor.dtype for tensor in tensors):
             self._allreduce(work, [tensor for tensor in tensors if tensor.dtype == dtype], opts)
-        return work
+        return work.submit()
 
+    @short.accepts(short.reduce)
     def reduce(self, tensors: Tensors, opts: Any = None) -> Work:
         comm, root = self.communicator, _root(opts)
-        work = self._work(_one(tensors), opts)
-        data = work.staging.stage(_one(tensors), reads=True, writes=comm.rank == root)
-        op, send = _reduction(None if isinstance(opts, int) else opts, data)
+        work = self._collective(_one(tensors), opts)
+        data = work.stage(_one(tensors), reads=True, writes=comm.rank == root)
+        op, send = self._reduction(opts, data)
         _issue(work, comm.reduce, comm.ireduce, send, data, op=op, root=root)
-        return work
+        return work.submit()
 
     def _reduce_scatter(self, work: Work, output: Tensor, inputs: Tensors, opts: Any,
                         counts: list[int] | None = None) -> None:
-        op, send = _reduction(opts, work.staging.stage(inputs, reads=True))
-        recv = work.staging.stage([output], writes=True)
+        op, send = self._reduction(opts, work.stage(inputs, reads=True))
+        recv = work.stage([output], writes=True)
         _issue(work, self.communicator.reduce_scatter, self.communicator.ireduce_scatter,
-               _apart(send, recv), recv, op=op, counts=counts)
+               self._apart(send, recv), recv, op=op, counts=counts)
 
+    @short.accepts(short.reduce_scatter)
     def reduce_scatter(self, output_tensors: Tensors, input_tensors: Sequence[Tensors],
                        opts: Any = None) -> Work:
-        work = self._work(output_tensors, opts)
+        work = self._collective(output_tensors, opts)
         for output, blocks in zip(output_tensors, input_tensors, strict=True):
             self._reduce_scatter(work, output, blocks, opts, self._uneven_counts(blocks))
-        return work
+        return work.submit()
 
     def reduce_scatter_single_coalesced(self, outputs: Tensors, inputs: Tensors,
                                         opts: Any = None) -> Work:
-        work = self._work(outputs, opts)
+        work = self._collective(outputs, opts)
         for output, whole in zip(outputs, inputs, strict=True):
             self._reduce_scatter(work, output, [whole], opts)
-        return work
+        return work.submit()
 
-    def reduce_scatter_single(self, output: Tensor, input: Tensor, opts: Any = None) -> Work:
-        return self.reduce_scatter_single_coalesced([output], [input], opts)
+    def reduce_scatter_single(self, outputTensor: Tensor, inputTensor: Tensor,
+                              opts: Any = None) -> Work:
+        return self.reduce_scatter_single_coalesced([outputTensor], [inputTensor], opts)
 
     # ---- Moving data ----
 
-    def broadcast(self, tensors: Tensor | Tensors, opts: Any = None) -> Work:
+    @short.accepts(short.broadcast)
+    def broadcast(self, tensors: Tensors, opts: Any = None) -> Work:
         comm, root = self.communicator, _root(opts)
-        work = self._work(_one(tensors), opts)
-        data = work.staging.stage(_one(tensors), reads=comm.rank == root, writes=comm.rank != root)
+        work = self._collective(_one(tensors), opts)
+        data = work.stage(_one(tensors), reads=comm.rank == root, writes=comm.rank != root)
         _issue(work, comm.broadcast, comm.ibroadcast, data, root=root)
-        return work
+        return work.submit()
 
     def _uneven_counts(self, blocks: Tensors) -> list[int] | None:
         counts = self._counts(blocks)
@@ -187,17 +208,18 @@ class ProcessGroup(dist.ProcessGroup):
     def _allgather(self, work: Work, outputs: Tensors, inputs: Tensors,
                    counts: list[int] | None = None) -> None:
         comm = self.communicator
-        send = work.staging.stage(inputs, reads=True)
-        recv = work.staging.stage(outputs, writes=True)
-        _issue(work, comm.allgather, comm.iallgather, _apart(send, recv, comm.rank * send.nbytes),
-               recv, counts=counts)
+        send = work.stage(inputs, reads=True)
+        recv = work.stage(outputs, writes=True)
+        _issue(work, comm.allgather, comm.iallgather,
+               self._apart(send, recv, comm.rank * send.nbytes), recv, counts=counts)
 
+    @short.accepts(short.allgather)
     def allgather(self, output_tensors: Sequence[Tensors], input_tensors: Tensors,
                   opts: Any = None) -> Work:
-        work = self._work([block for blocks in output_tensors for block in blocks], opts)
+        work = self._collective([block for blocks in output_tensors for block in blocks], opts)
         for blocks, own in zip(output_tensors, input_tensors, strict=True):
             self._allgather(work, blocks, [own], self._uneven_counts(blocks))
-        return work
+        return work.submit()
 
     def allgather_coalesced(self, output_lists: Sequence[Tensors], input_list: Tensors,
                             opts: Any = None) -> Work:
@@ -205,16 +227,16 @@ class ProcessGroup(dist.ProcessGroup):
         outputs = [output for of_rank in output_lists for output in of_rank]
         if [t.numel() for t in outputs] != [t.numel() for t in input_list] * self.size():
             raise ValueError("each rank's list of outputs must have the inputs' sizes")
-        work = self._work(outputs, opts)
+        work = self._collective(outputs, opts)
         self._allgather(work, outputs, input_list)
-        return work
+        return work.submit()
 
     def all_gather_single_coalesced(self, outputs: Tensors, inputs: Tensors,
                                     opts: Any = None) -> Work:
-        work = self._work(outputs, opts)
+        work = self._collective(outputs, opts)
         for whole, own in zip(outputs, inputs, strict=True):
             self._allgather(work, [whole], [own])
-        return work
+        return work.submit()
 
     def all_gather_single(self, output: Tensor, input: Tensor, opts: Any = None) -> Work:
         return self.all_gather_single_coalesced([output], [input], opts)
@@ -224,34 +246,36 @@ class ProcessGroup(dist.ProcessGroup):
             raise ValueError("the tensors of a gather or a scatter must have one size")
         return blocks
 
+    @short.accepts(short.gather)
     def gather(self, output_tensors: Sequence[Tensors], input_tensors: Tensors,
                opts: Any = None) -> Work:
         comm, root = self.communicator, _root(opts)
         blocks = self._check_even(output_tensors[0]) if comm.rank == root else []
-        work = self._work(blocks, opts)
-        send = work.staging.stage(_one(input_tensors), reads=True)
-        recv = work.staging.stage(blocks, writes=True) if blocks else None
+        work = self._collective(blocks, opts)
+        send = work.stage(_one(input_tensors), reads=True)
+        recv = work.stage(blocks, writes=True) if blocks else None
         _issue(work, comm.gather, comm.igather, send, recv, root=root)
-        return work
+        return work.submit()
 
+    @short.accepts(short.scatter)
     def scatter(self, output_tensors: Tensors, input_tensors: Sequence[Tensors],
                 opts: Any = None) -> Work:
         comm, root = self.communicator, _root(opts)
         blocks = self._check_even(input_tensors[0]) if comm.rank == root else []
-        work = self._work(output_tensors, opts)
-        send = work.staging.stage(blocks, reads=True) if blocks else None
-        recv = work.staging.stage(_one(output_tensors), writes=True)
+        work = self._collective(output_tensors, opts)
+        send = work.stage(blocks, reads=True) if blocks else None
+        recv = work.stage(_one(output_tensors), writes=True)
         _issue(work, comm.scatter, comm.iscatter, send, recv, root=root)
-        return work
+        return work.submit()
 
     def _alltoall(self, outputs: Tensors, inputs: Tensors, opts: Any,
                   recv_counts: list[int] | None, send_counts: list[int] | None) -> Work:
-        work = self._work(outputs, opts)
-        send = work.staging.stage(inputs, reads=True)
-        recv = work.staging.stage(outputs, writes=True)
-        _issue(work, self.communicator.alltoall, self.communicator.ialltoall, _apart(send, recv),
-               recv, send_counts=send_counts, recv_counts=recv_counts)
-        return work
+        work = self._collective(outputs, opts)
+        send = work.stage(inputs, reads=True)
+        recv = work.stage(outputs, writes=True)
+        _issue(work, self.communicator.alltoall, self.communicator.ialltoall,
+               self._apart(send, recv), recv, send_counts=send_counts, recv_counts=recv_counts)
+        return work.submit()
 
     def alltoall(self, output_tensors: Tensors, input_tensors: Tensors, opts: Any = None) -> Work:
         return self._alltoall(output_tensors, input_tensors, opts, self._counts(output_tensors),
@@ -264,6 +288,7 @@ class ProcessGroup(dist.ProcessGroup):
         return [count * math.prod(tensor.shape[1:])
                 for count in rows or [len(tensor) // ranks] * ranks]
 
+    @short.accepts(short.all_to_all_single, marks=(timedelta,))
     def all_to_all_single(self, output: Tensor, input: Tensor, output_split_sizes: Sequence[int],
                           input_split_sizes: Sequence[int], opts: Any = None) -> Work:
         recv_counts = self._split_counts(output, output_split_sizes)
@@ -283,6 +308,7 @@ class ProcessGroup(dist.ProcessGroup):
 
     def send(self, tensors: Tensors, dstRank: int, tag: int = 0) -> Work:
         work = self._work(_one(tensors))
+        self._backlog.hold_back_current_streams()
         data = work.staging.stage(_one(tensors), reads=True)
         work.requests.append(self.communicator.isend(data, dstRank, tag))
         return work
@@ -290,11 +316,12 @@ class ProcessGroup(dist.ProcessGroup):
     def recv(self, tensors: Tensors, srcRank: int, tag: int = 0) -> Work:
         if tag < 0:
             raise ValueError(f"the tag {tag} is negative")
+        self._backlog.poll_oldest_receives()
         work = self._work(_one(tensors))
         data = work.staging.stage(_one(tensors), writes=True)
-        work.expected_bytes = data.nbytes
+        work.envelope, work.expected_bytes = (srcRank, tag), data.nbytes
         work.requests.append(self.communicator.ireceive(data, srcRank, tag))
-        return work
+        return work.submit()
 
     def recv_anysource(self, tensors: Tensors, tag: int = 0) -> Work:
         return self.recv(tensors, rondo.ANY_RANK, tag)
@@ -308,16 +335,20 @@ class ProcessGroup(dist.ProcessGroup):
 
     # ---- Barriers ----
 
+    @short.accepts(short.barrier, marks=(timedelta,))
     def barrier(self, opts: Any = None) -> Work:
-        timeout = seconds_in(getattr(opts, "timeout", None))
-        work = self._work([], None if timeout else opts)
-        work.timeout = timeout
+        work = self._collective([], opts)
         _issue(work, self.communicator.barrier, self.communicator.ibarrier)
-        return work
+        self._backlog.poll_receives()
+        return work.submit()
 
     def monitored_barrier(self, timeout: timedelta | None = None,
                           wait_all_ranks: bool = False) -> None:
         """A barrier whose failure names every rank that has not come in time."""
+        self._await_all_ranks(timeout)
+        self._deliver_all()
+
+    def _await_all_ranks(self, timeout: timedelta | None) -> None:
         comm = self.communicator
         if comm.rank != 0:
             comm.send_receive(b"", 0, bytearray(), 0, send_tag=_ROLL_CALL_TAG,
@@ -342,7 +373,14 @@ class ProcessGroup(dist.ProcessGroup):
         seconds = seconds_in(timeout)
         self.communicator.timeout = seconds and max(seconds, 1e-3)
 
+    def _deliver_all(self) -> None:
+        """But for receives that are still waiting, whose messages may never be sent."""
+        self._backlog.end_collectives(waits=True)
+        self._backlog.poll_receives()
+        self._backlog.hold_back_current_streams()
+
     def shutdown(self) -> None:
+        self._deliver_all()
         self._on_shutdown(self)
 
     def abort(self) -> None:

@@ -19,6 +19,10 @@ def is_usable_in_place(tensor: Tensor) -> bool:
     return type(tensor) in _ORDINARY and is_plain(tensor)
 
 
+def are_usable_in_place(tensors: Sequence[Tensor]) -> bool:
+    return len(tensors) == 1 and is_usable_in_place(tensors[0])
+
+
 def _pieces(buffer: Tensor, tensors: Sequence[Tensor]) -> list[tuple[Tensor, Tensor]]:
     runs = torch.split(buffer, [tensor.numel() for tensor in tensors])
     return [(tensor, run.view(tensor.shape)) for tensor, run in zip(tensors, runs)]
@@ -39,13 +43,17 @@ class Staging:
 
     def __init__(self) -> None:
         self.streams: dict[torch.device, torch.Stream] = {}
+        self.events: dict[tuple[torch.device, torch.Stream], torch.Event] = {}  # of the delivery
+        self.outputs_in_place: list[Tensor] = []
+        self.staged_outputs: list[Tensor] = []
         self._deliveries: list[tuple[Tensor, Tensor]] = []
-        self._events: dict[torch.device, torch.Event] = {}
 
     def stage(self, tensors: Sequence[Tensor], *, reads: bool = False,
               writes: bool = False) -> Tensor:
         """The tensors end to end, with their values if the call `reads` them."""
-        if len(tensors) == 1 and is_usable_in_place(tensors[0]):
+        if are_usable_in_place(tensors):
+            if writes:
+                self.outputs_in_place += tensors
             return tensors[0]
         buffer = _allocate(tensors)
         pieces = _pieces(buffer, tensors)
@@ -58,6 +66,7 @@ class Staging:
                 stream.synchronize()
         if writes:
             self._deliveries += pieces
+            self.staged_outputs += tensors
         return buffer
 
     def deliver(self) -> None:
@@ -73,9 +82,5 @@ class Staging:
                 with self.streams[tensor.device]:
                     tensor.data.copy_(piece, non_blocking=True)
         self._deliveries = []
-        self._events = {device: stream.record_event() for device, stream in self.streams.items()}
-
-    def hold_back_current_streams(self) -> None:
-        """Makes the calling thread's next kernels wait for the delivery."""
-        for device, event in self._events.items():
-            torch.accelerator.current_stream(device).wait_event(event)
+        self.events = {(device, stream): stream.record_event()
+                       for device, stream in self.streams.items()}

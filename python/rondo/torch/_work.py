@@ -1,8 +1,8 @@
 """A call of the back end that may still be running.
 
-rondo's own thread moves the data. Whoever first waits for the work, or finds it complete, copies
-the results back. PyTorch's futures need somebody to complete them, so asking for one hands the work
-to a thread that waits for it.
+rondo's own thread moves the data. Whoever first waits for the work or a later one, or finds either
+complete, copies the results back. PyTorch's futures need somebody to complete them, so asking for
+one hands the work to a thread that waits for it.
 """
 import queue
 import threading
@@ -17,7 +17,8 @@ from torch.futures import Future
 import rondo
 
 from .._request import attempts
-from ._staging import Staging
+from ._backlog import Backlog, Envelope
+from ._staging import Staging, are_usable_in_place
 
 
 class Waiters:
@@ -59,7 +60,7 @@ class Waiters:
 
 def seconds_in(timeout: timedelta | None) -> float | None:
     """PyTorch writes "no timeout" as zero or less."""
-    return timeout.total_seconds() if timeout and timeout > timedelta(0) else None
+    return timeout.total_seconds() if timeout and timeout.days >= 0 else None
 
 
 class Finished(dist.Work):
@@ -75,21 +76,44 @@ class Finished(dist.Work):
 class Work(dist.Work):
     """What torch.distributed returns for async_op=True."""
 
-    def __init__(self, results: Sequence[Tensor], waiters: Waiters, blocks: bool) -> None:
+    def __init__(self, results: Sequence[Tensor], waiters: Waiters, backlog: Backlog) -> None:
         super().__init__()
         self.staging = Staging()
-        self.blocks = blocks  # the caller will wait at once, so no request is needed
+        self.blocks = False  # the caller will wait at once, so no request is needed
         self.requests: list[rondo.Request] = []
         self.parts: list[Work] = []  # of a coalesced call
-        self.expected_bytes: int | None = None  # of a receive
+        self.envelope: Envelope | None = None  # of a receive
+        self.expected_bytes: int | None = None  # likewise
         self.timeout: float | None = None  # of this call alone
+        self.is_queued = self.has_ended = False
         self._results = list(results)
         self._waiters = waiters
-        self._lock = threading.Lock()  # held while it is being finished
-        self._has_ended = False
+        self._backlog = backlog
+        self._lock = threading.Lock()  # held while it is being ended
         self._error: Exception | None = None
         self._source = -1
         self._future: Future[list[Tensor]] | None = None
+
+    def stage(self, tensors: Sequence[Tensor], *, reads: bool = False,
+              writes: bool = False) -> Tensor:
+        """As Staging.stage, for a collective, which must see the results of those before it.
+
+        rondo keeps the order of what it reads and writes in place, but knows nothing of copies.
+        """
+        if self._backlog.collectives:
+            is_in_place = are_usable_in_place(tensors)
+            if is_in_place or reads:
+                self._backlog.await_writers(tensors, staged_only=is_in_place)
+        self._backlog.hold_back_current_streams()
+        return self.staging.stage(tensors, reads=reads, writes=writes)
+
+    def submit(self) -> "Work":
+        """Follows the start of a collective's or a receive's last request."""
+        if self.blocks:
+            self.wait()
+        else:
+            self._backlog.add(self)
+        return self
 
     def _note(self, arrival: rondo.Arrival) -> None:
         self._source = arrival.source
@@ -97,10 +121,7 @@ class Work(dist.Work):
             raise rondo.MismatchError(f"rank {arrival.source} sent {arrival.length} bytes, but the "
                                       f"tensor that receives them has {self.expected_bytes}")
 
-    def _finish(self) -> None:
-        """With the lock."""
-        if self._has_ended:
-            return
+    def _deliver(self) -> None:
         try:
             for part in self.parts:
                 part.wait()
@@ -110,39 +131,45 @@ class Work(dist.Work):
             self.staging.deliver()
         except Exception as error:
             self._error = error
-        self._has_ended = True
 
-    def _requests_have_ended(self) -> bool:
+    def _is_ready(self) -> bool:
         try:
-            return all(request.test() for request in self.requests)
+            return (all(request.test() for request in self.requests)
+                    and all(part.is_completed() for part in self.parts))
         except rondo.Error:
             return True  # and waiting raises it again
 
+    def end(self, waits: bool) -> bool:
+        if not self._lock.acquire(blocking=waits):
+            return self.has_ended
+        try:
+            if not self.has_ended and (waits or self._is_ready()):
+                self._deliver()
+                self._backlog.retire(self)
+            return self.has_ended
+        finally:
+            self._lock.release()
+
+    def _end_in_order(self, waits: bool) -> bool:
+        return self._backlog.end_up_to(self, waits) if self.is_queued else self.end(waits)
+
     def is_completed(self) -> bool:
-        if not self._has_ended and self._lock.acquire(blocking=False):
-            try:
-                if self._requests_have_ended() and all(part.is_completed() for part in self.parts):
-                    self._finish()
-            finally:
-                self._lock.release()
-        return self._has_ended
+        return self._end_in_order(waits=False)
 
     def wait(self, timeout: timedelta | None = None) -> bool:
         """A timeout given here raises TimedOutError, and leaves the call and the job going."""
         seconds = seconds_in(timeout) or self.timeout
         if seconds and not any(self.is_completed() for _ in attempts(seconds)):
             raise rondo.TimedOutError(f"the call has not ended after {seconds:g} s")
-        with self._lock:
-            self._finish()
+        if not self.has_ended:
+            self._end_in_order(waits=True)
         if self._error:
             raise self._error
         self.synchronize()
         return True
 
     def synchronize(self) -> None:
-        self.staging.hold_back_current_streams()
-        for part in self.parts:
-            part.synchronize()
+        self._backlog.hold_back_current_streams()
 
     def is_success(self) -> bool:
         return self._error is None
