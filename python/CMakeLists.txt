@@ -12,7 +12,7 @@ file(GLOB extension_sources CONFIGURE_DEPENDS extension/*.c)
 add_library(rondo_python MODULE ${extension_sources})
 target_compile_definitions(rondo_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_compile_options(rondo_python PRIVATE -Wno-unused-parameter) # Python fixes the signatures
-target_link_libraries(rondo_python PRIVATE rondo Python3::Module)
+target_link_libraries(rondo_python PRIVATE rondo PkgConfig::SODIUM Python3::Module)
 set_target_properties(rondo_python PROPERTIES PREFIX "" OUTPUT_NAME _core SUFFIX .abi3.so
                       LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")
 

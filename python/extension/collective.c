@@ -218,11 +218,23 @@ static bool make(rondo_comm *comm, const void *arguments, struct call *call,
 static PyObject *collective(PyObject *module, PyObject *args) {
   struct arguments a = {.counts = Py_None, .recv_counts = Py_None};
   PyObject *capsule;
+  struct communicator *c;
   int starts;
   if (!PyArg_ParseTuple(args, "Opi|OOziOO", &capsule, &starts, &a.collective, &a.send, &a.recv,
-                        &a.op, &a.root, &a.counts, &a.recv_counts))
+                        &a.op, &a.root, &a.counts, &a.recv_counts) ||
+      !read_communicator(capsule, &c))
     return NULL;
+  c->collectives_tried++;
   return call_make(capsule, starts, make, &a);
 }
 
-PyMethodDef collective_functions[] = {{"collective", collective, METH_VARARGS, NULL}, {0}};
+static PyObject *collectives_tried(PyObject *module, PyObject *capsule) {
+  struct communicator *c;
+  return read_communicator(capsule, &c) ? PyLong_FromSize_t(c->collectives_tried) : NULL;
+}
+
+PyMethodDef collective_functions[] = {
+    {"collective", collective, METH_VARARGS, NULL},
+    {"collectives_tried", collectives_tried, METH_O, NULL},
+    {0},
+};

@@ -16,6 +16,7 @@ struct communicator {
   PyObject *job_capsule;    /* a group's hold on its job */
   int calls;                /* that are under way on it */
   bool is_claimed;          /* by one of those, which must be alone */
+  size_t collectives_tried; /* by the program, whether or not they went well */
 
   /* Only a job has these. */
   int calls_with_groups;

@@ -1,8 +1,11 @@
 """Turns ranks that PyTorch has brought together, and that share its store, into a rondo job.
 
-Each rank puts a card in the store, with its machine and its address. From all the cards come what
-the RONDO_ variables leave open: a name for the job, a secret, and a host file. The job itself is an
-ordinary one, with its own connections and heartbeats.
+Each rank puts a card in the store, with its machine, its address and a fresh public key. From all
+the cards come what the RONDO_ variables leave open: a name for the job, and a host file. The job
+itself is an ordinary one, with its own connections and heartbeats.
+
+Anyone who can reach the store can read it. So rank 0 draws the job's secret, and hands it to each
+rank in a box that is sealed to that rank's public key. No private key leaves its process.
 """
 import itertools
 import json
@@ -18,6 +21,7 @@ from torch._C._distributed_c10d import PrefixStore, Store
 
 import rondo
 
+from .. import _core
 from .._job import Option
 
 
@@ -25,8 +29,8 @@ class _Card(NamedTuple):
     machine: str  # the same for ranks that share a loopback device
     address: str  # the machine's own, on the way to the store
     store_address: str  # as the machine knows it
-    job: str  # rank 0's counts, as does its secret
-    secret: str
+    job: str  # rank 0's counts
+    public_key: str  # in hexadecimal
 
 
 def default_progress() -> str:
@@ -56,12 +60,12 @@ def _find_addresses(store: Store) -> tuple[str, str]:
     return "", ""
 
 
-def _own_card(store: Store) -> _Card:
+def _own_card(store: Store, public_key: bytes) -> _Card:
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     address, store_address = _find_addresses(store)
     return _Card(f"{boot} {os.stat('/proc/self/ns/net').st_ino}",
                  os.environ.get("RONDO_HOST") or address, store_address,
-                 f"torch-{secrets.token_hex(8)}", secrets.token_hex(32))
+                 f"torch-{secrets.token_hex(8)}", public_key.hex())
 
 
 def _is_outward(address: str) -> bool:
@@ -93,11 +97,27 @@ def _host_file(cards: list[_Card]) -> str:
     return "".join(lines)
 
 
-def _join(cards: list[_Card], rank: int) -> rondo.Communicator:
+def _seal_secret(store: Store, keys: list[str], cards: list[_Card]) -> None:
+    secret = secrets.token_bytes(32)
+    for key, card in zip(keys, cards):
+        store.set(f"{key}/box", _core.seal(secret, bytes.fromhex(card.public_key)).hex())
+
+
+def _unseal_secret(store: Store, key: str, key_pair: tuple[bytes, bytes]) -> str:
+    box = bytes.fromhex(store.get(f"{key}/box").decode())
+    store.delete_key(f"{key}/box")
+    secret = _core.unseal(box, *key_pair)
+    if secret is None:
+        raise rondo.MismatchError("the job's secret was not sealed for this process: another job, "
+                                  "or an earlier attempt at this one, has written to the store")
+    return secret.hex()
+
+
+def _join(cards: list[_Card], rank: int, secret: str) -> rondo.Communicator:
     options: dict[str, Option] = {"rank": rank, "ranks": len(cards), "job": cards[0].job,
                                   "progress": default_progress()}
     if not any(os.environ.get(name) for name in ("RONDO_SECRET", "RONDO_SECRET_FILE")):
-        options["secret"] = cards[0].secret
+        options["secret"] = secret
     is_placed = os.environ.get("RONDO_CLUSTER") or os.environ.get("RONDO_HOSTFILE")
     if is_placed or len({card.machine for card in cards}) == 1:
         return rondo.init(**options)
@@ -111,7 +131,11 @@ def meet(store: Store, rank: int, ranks: int) -> rondo.Communicator:
     """All the ranks call it."""
     attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
     keys = [f"rondo/{attempt}/{each}" for each in range(ranks)]
-    store.set(keys[rank], json.dumps(_own_card(store)))
-    job = _join([_Card(*json.loads(store.get(key))) for key in keys], rank)
+    key_pair = _core.key_pair()
+    store.set(keys[rank], json.dumps(_own_card(store, key_pair[0])))
+    cards = [_Card(*json.loads(store.get(key))) for key in keys]
+    if rank == 0:
+        _seal_secret(store, keys, cards)
+    job = _join(cards, rank, _unseal_secret(store, keys[rank], key_pair))
     store.delete_key(keys[rank])  # all have read it, and a later job may use the same store
     return job
