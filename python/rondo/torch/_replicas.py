@@ -1,120 +1,212 @@
 """Data-parallel training that outlasts the death of a rank, and takes it back, with no checkpoint.
 
-A step's one collective averages the gradients, and only then does the optimiser move. So whatever
-fails, each rank holds the state of some whole step. After any change of members, the ranks compare
-their steps, and those that are behind get the state of one that is furthest on.
+A step first makes the replicas agree on its gradients, and only then does the optimiser move. So
+whatever fails, each rank holds the state of some whole step.
+
+The program's own code runs between the calls, and may step a scheduler or make collectives. So the
+ranks must agree on where they are in the program too. Each counts its *position*, which is even
+while a call's work is still to do, and odd from then until the next call. They compare positions at
+the start and the end of each call, and after each recovery:
+
+- A rank that has just rejoined, or that lacks a step which another has taken, is sent the state of
+  one that is furthest on.
+- A rank that is still in an earlier call returns from it, and the others wait for it.
+
+Invariant: no rank returns from a call before all have done its work. So a rank that is in an
+earlier call than another lacks nothing, and catches up by running the program's own code.
 """
-import io
+import warnings
 from array import array
-from typing import Callable
+from contextlib import suppress
+from typing import Callable, NamedTuple, Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 import rondo
 
-from ._staging import Staging
+from .. import _core
+from ._admission import LoopHistory, Place
+from ._averaging import Averaging
+from ._serializing import broadcast
+from ._training_state import Stateful, TrainingState
 
-_NO_STATE = -1
+_NO_STATE = -1  # a position
+
+
+class _Status(NamedTuple):
+    position: int
+    is_stale: int  # it has a state, but is to be sent the others' once all are at one position
+    joined_in: int  # the epoch
+    own_collectives: int  # that the program made ahead of this call
+    has_been_called: int  # so it is in `step` or `grow`, and is not being made
+
+
+def _lacks_state(status: _Status, positions: set[int]) -> bool:
+    if len(positions) == 1:
+        return bool(status.is_stale)
+    return status.position == _NO_STATE or (status.position % 2 == 0
+                                            and status.position < max(positions))
 
 
 class Replicas:
-    """Keeps a model and its optimiser the same on all ranks of a job, down to the last bit.
+    """Keeps a model, its optimiser and its schedulers the same on all ranks, down to the last bit.
 
     All ranks make it together, and so does one that has just rejoined. It stands in for
-    DistributedDataParallel, and needs no process group.
+    DistributedDataParallel, and needs no process group. `extra_state` lists any other objects with
+    `state_dict` and `load_state_dict` whose state a rank that rejoins must get.
     """
 
-    def __init__(self, comm: rondo.Communicator, model: nn.Module,
-                 optimizer: torch.optim.Optimizer) -> None:
+    def __init__(self, comm: rondo.Communicator, model: nn.Module, optimizer: torch.optim.Optimizer,
+                 *, extra_state: Sequence[Stateful] = ()) -> None:
         self.comm = comm
         self.model = model
         self.optimizer = optimizer
-        self.steps = _NO_STATE if comm.last_recovery.old_rank < 0 else 0
-        self._survive(self._share_state)
+        self.steps = 0
+        arrival = comm.last_recovery
+        has_rejoined = arrival.old_rank < 0
+        self._position = _NO_STATE if has_rejoined else 1
+        self._joined_in = arrival.epoch if has_rejoined else 0
+        self._is_stale = True  # models may differ at first
+        self._has_been_called = False
+        self._own_collectives = self._tried_at_return = 0
+        self._history = LoopHistory()
+        self._state = TrainingState(model, optimizer, extra_state)
+        self._averaging = Averaging(comm, self._state, self._joined_in)
+        self._run(lambda count: None)
 
     def step(self, backward: Callable[[], object]) -> None:
-        """Takes one step, and then lets in any rank that is waiting.
+        """Takes one step, and lets in any rank that is waiting.
 
         `backward` computes this rank's gradients, for its share of batch number `steps` by
-        `comm.rank` and `comm.size`. It is called again if a rank dies.
+        `comm.rank` and `comm.size`. It may make collectives, and is called again if a rank dies.
         """
-        goal = self.steps + 1
-        while self.steps < goal:
-            self._survive(lambda: self._train(backward))
+        self._enter()
+        self._averaging.watch_parameters()
+        self._run(lambda count: self._step(backward, count))
 
     def grow(self) -> None:
-        """Lets in any rank that is waiting, without taking a step."""
-        self._survive(self._grow)
+        """Lets in any rank that is waiting, without taking a step.
 
-    def _survive(self, action: Callable[[], None]) -> None:
-        """After a failure, all ranks have one state again, but the action may not be done."""
-        while True:
-            try:
-                return action()
-            except rondo.PeerFailedError:
-                self.comm.recover()
-                action = self._share_state
+        That rank goes on from where it made its Replicas, as the others go on from here.
+        """
+        self._enter()
+        self._run(lambda count: self._grow())
 
-    def _train(self, backward: Callable[[], object]) -> None:
-        buffers = [buffer.clone() for buffer in self.model.buffers()]
-        self.optimizer.zero_grad()
-        backward()
+    # ---- Keeping in step ----
+
+    def _collectives_tried(self) -> int:
+        return _core.collectives_tried(self.comm._handle)
+
+    def _enter(self) -> None:
+        self._own_collectives = self._collectives_tried() - self._tried_at_return
+        self._position += self._position % 2  # it is even already if `backward` has raised
+        if not self._has_been_called:
+            # Since a rejoin, the program may have made a scheduler, or stepped one yet again.
+            self._state.find_schedulers()
+            self._is_stale = self._joined_in > 0
+            self._has_been_called = True
+
+    def _run(self, work: Callable[[int], None]) -> None:
+        """Repeats `work` until it, or another rank's, has made the position odd."""
         try:
-            self._average()
-        except rondo.PeerFailedError:
-            for buffer, before in zip(self.model.buffers(), buffers):
-                buffer.copy_(before)
-            raise
-        self.optimizer.step()
-        self.steps += 1
-        self._grow()
+            while True:
+                try:
+                    own_collectives = self._meet()
+                    if self._position % 2:
+                        return
+                    work(own_collectives)
+                except rondo.PeerFailedError:
+                    self.comm.recover()
+        finally:
+            self._tried_at_return = self._collectives_tried()
 
-    def _average(self) -> None:
-        """The gradients, and running statistics such as a batch norm's."""
-        by_type: dict[torch.dtype, list[Tensor]] = {}
-        for parameter in self.model.parameters():
-            if parameter.requires_grad and parameter.grad is None:
-                parameter.grad = torch.zeros_like(parameter)
-            if parameter.grad is not None:
-                by_type.setdefault(parameter.dtype, []).append(parameter.grad)
-        for module in self.model.modules():
-            if getattr(module, "track_running_stats", False):
-                for buffer in filter(Tensor.is_floating_point, module.buffers(recurse=False)):
-                    by_type.setdefault(buffer.dtype, []).append(buffer)
-        staging = Staging()
-        for tensors in by_type.values():
-            self.comm.allreduce(staging.stage(tensors, reads=True, writes=True), op="average")
-        staging.deliver()
-        staging.hold_back_current_streams()
+    def _gather_statuses(self) -> list[_Status]:
+        own = array("q", _Status(self._position, self._is_stale, self._joined_in,
+                                 self._own_collectives, self._has_been_called))
+        self.comm.allgather(own, everyones := own * self.comm.size)
+        return [_Status(*everyones[start:start + len(own)])
+                for start in range(0, len(everyones), len(own))]
+
+    def _meet(self) -> int:
+        """Returns once all ranks have one position and one state, or if this one is in an earlier
+        call. The result is the number of the program's own collectives ahead of the latest call."""
+        while True:
+            statuses = self._gather_statuses()
+            positions = {status.position for status in statuses}
+            latest = max(positions)
+            if latest == _NO_STATE:
+                raise rondo.ExcludedError("no rank that is left has the model")
+            if any(_lacks_state(status, positions) for status in statuses):
+                self._share_state(statuses, _lacks_state(statuses[self.comm.rank], positions))
+                continue
+            count = max(status.own_collectives for status in statuses if status.position == latest)
+            behind = [status for status in statuses if status.position < latest]
+            # A rank that has just rejoined will make only those that come before `step`.
+            if count and any(status.has_been_called or self._history.first for status in behind):
+                self._fail_own_collectives(is_behind=self._position < latest)
+            if self._position < latest or not behind:
+                return count
+
+    def _fail_own_collectives(self, *, is_behind: bool) -> None:
+        """Some ranks left the last call just before a death, and the program's collectives then
+        failed there. The rest have yet to make those, which must fail for them too."""
+        if is_behind:
+            with suppress(rondo.PeerFailedError):
+                self.comm.barrier()
+            return
+        self.comm.barrier()  # or the abort could overtake the statuses
+        self.comm.abort("this collective has failed on other ranks, which have gone on")
+        self.comm.recover()
+
+    def _share_state(self, statuses: list[_Status], is_wanted: bool) -> None:
+        root = max(range(len(statuses)), key=lambda rank: (
+            statuses[rank].position, not statuses[rank].is_stale, -statuses[rank].joined_in))
+        latest = statuses[root].position
+        own = None
+        if self.comm.rank == root:
+            own = self.steps, tuple(self._history), self._state.save(with_gradients=latest % 2 == 1)
+        if received := broadcast(self.comm, own, root, wanted=is_wanted):
+            self.steps, self._history = received[0], LoopHistory(*received[1])
+            self._state.load(received[2])
+            self._averaging.watch_parameters()
+        if is_wanted:
+            self._averaging.note_agreement()
+            self._is_stale = False
+            # One that has just rejoined has yet to enter the call that the others are in.
+            is_new = self._position == _NO_STATE
+            self._position = latest - 1 if is_new and latest % 2 == 0 else latest
+
+    # ---- The calls' work ----
 
     def _grow(self) -> None:
-        if self.comm.grow().joined:
-            self._share_state()
+        self._history = self._history._replace(has_just_grown=True)
+        self._position += 1
+        self.comm.grow()
 
-    def _share_state(self) -> None:
-        steps = array("q", [0] * self.comm.size)
-        self.comm.allgather(array("q", [self.steps]), steps)
-        if max(steps) == _NO_STATE:
-            raise rondo.ExcludedError("no rank that is left has the model")
-        if min(steps) == max(steps) > 0:  # before the first, their models may differ
+    def _step(self, backward: Callable[[], object], own_collectives: int) -> None:
+        place = self._history.place(own_collectives)
+        if place is Place.NOWHERE and self.comm.last_recovery.epoch > 0:
+            warnings.warn("no rank can rejoin, since the loop makes collectives both before and "
+                          "after Replicas.step; end the loop's body with Replicas.grow()")
+        if place is Place.START and self.comm.grow().joined:
             return
-        root = steps.index(max(steps))
-        state = self._broadcast(self._save() if self.comm.rank == root else bytearray(), root)
-        if self.comm.rank != root:
-            model, optimizer = torch.load(io.BytesIO(state), map_location="cpu", weights_only=True)
-            self.model.load_state_dict(model)
-            self.optimizer.load_state_dict(optimizer)
-        self.steps = max(steps)
+        self._compute_gradients(backward)
+        self.optimizer.step()
+        self._averaging.note_agreement()
+        self.steps += 1
+        self._history = self._history.after_step(own_collectives)
+        self._position += 1
+        if place is Place.END:
+            self.comm.grow()
 
-    def _save(self) -> bytearray:
-        file = io.BytesIO()
-        torch.save((self.model.state_dict(), self.optimizer.state_dict()), file)
-        return bytearray(file.getbuffer())
-
-    def _broadcast(self, data: bytearray, root: int) -> bytearray:
-        length = array("q", [len(data)])
-        self.comm.broadcast(length, root=root)
-        data = data or bytearray(length[0])
-        self.comm.broadcast(data, root=root)
-        return data
+    def _compute_gradients(self, backward: Callable[[], object]) -> None:
+        buffers = self._averaging.copy_buffers()
+        self.model.zero_grad()
+        self.optimizer.zero_grad()
+        try:
+            backward()
+            self._averaging.agree()
+        except rondo.PeerFailedError:
+            self._state.set_buffers(buffers, are_own=True)
+            raise
