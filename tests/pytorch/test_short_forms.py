@@ -57,7 +57,7 @@ def forms(rank, shape):
         ("_allgather_base", dict(output=one([SIZE * 2]), input=one([2])), 2),
         ("_reduce_scatter_base", dict(outputTensor=one([2]), inputTensor=one([SIZE * 2])), 2)]
     return [(name, {**arguments, "timeout": LONG}, needed)
-            for name, arguments, needed in short] + long
+            for name, arguments, needed in short if hasattr(dist.ProcessGroup, name)] + long
 
 
 def values_in(argument):
