@@ -5,7 +5,7 @@ import unittest
 
 from support import BIN, SANITIZED, SOURCE, Case
 
-PAGES = sorted([SOURCE / "README.md", *SOURCE.glob("docs/*.md")])
+PAGES = sorted([SOURCE / "README.md", SOURCE / "CHANGELOG.md", *SOURCE.glob("docs/*.md")])
 
 
 def is_a_test(name):

@@ -87,7 +87,12 @@ class ProcessGroup(dist.ProcessGroup):
         if kind != dist.ReduceOp.PREMUL_SUM:
             raise ValueError(f"rondo has no reduction {kind}")
         self._backlog.await_writers([send], staged_only=False)
-        return "sum", (send.detach() * float(reduction.__getstate__()[1])).to(send.dtype)
+        factor = float(reduction.__getstate__()[1])
+        if send.is_floating_point() or send.is_complex():
+            return "sum", send.detach() * factor
+        if not factor.is_integer():
+            raise ValueError(f"PREMUL_SUM cannot multiply a tensor of {send.dtype} by {factor}")
+        return "sum", (send.detach() * int(factor)).to(send.dtype)  # a float would round them
 
     def _apart(self, send: Tensor, recv: Tensor, in_place_offset: int | None = None) -> Tensor:
         """`send`, or a copy if it overlaps `recv` other than at that offset, as rondo forbids."""
