@@ -67,6 +67,12 @@ class Collectives(unittest.TestCase):
                 dist.all_reduce(data, op)
                 SAME(data, functools.reduce(function, inputs), msg=f"{dtype} {op}")
 
+    def test_a_premultiplied_sum_of_integers_is_exact_or_refused(self):
+        dist.all_reduce(data := torch.tensor([2**24 + 1]), dist._make_nccl_premul_sum(3.0))
+        self.assertEqual(data.item(), 3 * SIZE * (2**24 + 1))
+        self.assertRaisesRegex(ValueError, "by 0.5", dist.all_reduce, data,
+                               dist._make_nccl_premul_sum(0.5))
+
     def test_average_and_premultiplied_sum(self):
         for op, scale in ((ReduceOp.AVG, 1 / SIZE), (dist._make_nccl_premul_sum(0.25), 0.25)):
             data, part = torch.full([SIZE], RANK + 1.0), torch.empty(1)
