@@ -1,4 +1,5 @@
 """On line:3, a rank ends as the first argument says, while the others do as the second says."""
+import os
 import sys
 import threading
 import time
@@ -35,6 +36,6 @@ try:
         store.get(f"key {3 - rank}")
     else:
         dist.all_reduce(torch.ones(1), group=ends)
-    print("finished", flush=True)
+    os.write(1, b"finished\n")
 except RuntimeError as error:
-    print("raised", error, flush=True)
+    os.write(1, f"raised {error}\n".encode())

@@ -135,9 +135,9 @@ class Python(Case):
                         {ending}
                     time.sleep(0.3)
                     ends.allreduce(total := bytearray([comm.rank]))
-                    print(total[0], flush=True)
+                    os.write(1, b"%d," % total[0])
                     """), status=status)
-                self.assertEqual(done.stdout, "2\n2\n", done.stderr)
+                self.assertEqual(done.stdout, "2,2,", done.stderr)
 
     def test_however_a_rank_ends_those_that_wait_for_it_can_recover(self):
         waits = ("comm.barrier()", "comm.probe(1)", "group.barrier()", "comm.grow()")
@@ -153,10 +153,10 @@ class Python(Case):
                     try:
                         {wait}
                     except rondo.PeerFailedError:
-                        print(comm.recover().lost, flush=True)
+                        os.write(1, b"%a" % comm.recover().lost)
                     comm.barrier()
                     """, status=status)
-                self.assertEqual(done.stdout, "[1]\n[1]\n", done.stderr)
+                self.assertEqual(done.stdout, "[1][1]", done.stderr)
                 self.assertNotIn("atexit", done.stderr)
 
     def test_a_failed_rank_that_nobody_needs_ends(self):
