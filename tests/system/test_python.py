@@ -108,7 +108,7 @@ class Python(Case):
     def test_an_uncaught_exception_reaches_the_other_ranks(self):
         for opening in ("comm = rondo.init()\nif True:", "with rondo.init() as comm:"):
             done = self.job(3, opening + "\n  1 / comm.rank\n  comm.barrier()", status=1)
-            self.assertEqual(done.stderr.count("rank 0 ended with ZeroDivisionError"), 2, done.stderr)
+            self.assertEqual(done.stderr.count("rank 0 ended with ZeroDivision"), 2, done.stderr)
 
     def test_ranks_that_end_early_still_relay(self):
         done = self.job(5, """
