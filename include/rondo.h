@@ -109,7 +109,8 @@ RONDO_API rondo_status rondo_init(const rondo_options *options, rondo_comm **com
  * on. Any thread may call it.
  *
  * `reason` is NULL unless the program has failed. For a job, the other ranks' errors then quote it,
- * and rondo_finalize waits only until nothing has been relayed for 5 s. */
+ * and rondo_finalize waits only until nothing has been relayed for 5 s, even for those collectives.
+ */
 RONDO_API rondo_status rondo_leave(rondo_comm *comm, const char *reason);
 
 /* Leaves the job and all its groups, and relays for the other ranks until they have left too, or
@@ -226,7 +227,7 @@ RONDO_API rondo_status rondo_group(rondo_comm *comm, const int *ranks, int count
 enum { RONDO_ANY_RANK = -1, RONDO_ANY_TAG = -1 };
 
 /* What a receive or a probe has found. The source has its number as of the call that returns it, or
- * -1 if a recovery has lost it since. Later releases will not add to this struct. */
+ * -1 if that rank is lost by then. Later releases will not add to this struct. */
 typedef struct rondo_arrival {
   int source, tag;
   size_t length; /* in bytes */
@@ -365,7 +366,7 @@ RONDO_API rondo_status rondo_op_free(rondo_comm *comm, rondo_op op);
 
 /* The longest that each later call may wait, in seconds; 0, the default, for no limit. A call that
  * waits longer returns RONDO_TIMEOUT. Unless it is a recovery or a reliable call, that fails the
- * job. */
+ * job. rondo_finalize heeds it only once all ranks have left, or the job has failed. */
 RONDO_API rondo_status rondo_set_timeout(rondo_comm *comm, double seconds);
 
 /* The arrays belong to the communicator, and last until its next rondo_recover or rondo_grow. */
@@ -418,7 +419,8 @@ RONDO_API rondo_status rondo_reliable_broadcast(rondo_comm *comm, void *buffer, 
 
 /* ---- Looking inside ---- */
 
-/* The cabling that plans use. It belongs to the communicator, until its next recovery. */
+/* The cabling that plans use. It belongs to the communicator, until its next rondo_recover or
+ * rondo_grow. */
 RONDO_API const rondo_topology *rondo_comm_topology(const rondo_comm *comm);
 
 /* One of this rank's cables, counted from 0, with the addresses really in use; or NULL after the

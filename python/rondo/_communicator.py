@@ -2,12 +2,12 @@
 import math
 import os
 from array import array
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Iterable, Iterator, Literal, NamedTuple, Sequence
 from weakref import WeakSet
 
 from . import _core
-from ._errors import AbortedError, Error, ExcludedError, InvalidError, PeerFailedError
+from ._errors import AbortedError, ExcludedError, InvalidError, PeerFailedError, TimedOutError
 from ._planning import Path, Topology
 from ._request import Arrival, Request, attempts
 
@@ -29,6 +29,11 @@ _RELIABLE_SEND, _STRIPED_SEND, _RELIABLE_RECEIVE, _RELIABLE_BROADCAST = range(4)
 _PARTING_SECONDS = 1
 
 open_jobs: "set[Communicator]" = set()
+
+
+def as_failure(ending: BaseException | None) -> BaseException | None:
+    """The exception, unless it is a successful sys.exit."""
+    return None if isinstance(ending, SystemExit) and not ending.code else ending
 
 
 class Recovery(NamedTuple):
@@ -340,27 +345,13 @@ class Communicator:
         _core.finalize(self._handle)
         open_jobs.discard(self)
 
-    def _failure(self) -> Error | None:
-        """What has failed the job, if anything. Raises InvalidError once this rank has left."""
-        try:
-            self.iprobe()
-        except InvalidError:
-            raise
-        except Error as failure:
-            return failure
-        return None
-
-    def _leave(self, cause: BaseException | None, spared: "Communicator | None" = None) -> None:
+    def _leave(self, cause: BaseException | None) -> None:
         """Tells the ranks that wait for this one, in the job or its groups, to wait no longer."""
-        with suppress(InvalidError):
-            if self._failure() is None:
-                self.timeout = None  # another rank may be saving a model, for however long
         if isinstance(cause, KeyboardInterrupt):
             self.abort(ascii(cause))
         _core.leave(self._handle, None if cause is None else ascii(cause))
         for group in list(self._groups):
-            if group is not spared:
-                _core.leave(group._handle, None)
+            _core.leave(group._handle, None)
 
     def _end(self, cause: BaseException | None) -> None:
         """Closes a job whose program has ended, perhaps while other threads are in its calls.
@@ -381,7 +372,7 @@ class Communicator:
             self.close()
         except InvalidError:
             return False
-        except (PeerFailedError, AbortedError, ExcludedError):
+        except (PeerFailedError, AbortedError, ExcludedError, TimedOutError):
             open_jobs.discard(self)
         return True
 
@@ -389,8 +380,7 @@ class Communicator:
         return self
 
     def __exit__(self, kind: object, cause: BaseException | None, traceback: object) -> None:
-        has_failed = cause is not None and not (isinstance(cause, SystemExit) and not cause.code)
-        if cause is not None and has_failed and self in open_jobs:
+        if as_failure(cause) is not None and self in open_jobs:
             self._end(cause)
         else:
             self.close()

@@ -47,6 +47,17 @@ def uncaught_exception() -> BaseException | None:
     return None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
 
 
+def _leave_if_failed() -> None:
+    """Python is about to wait for its threads, which may be waiting for other ranks."""
+    if (cause := uncaught_exception()) is not None:
+        for job in list(open_jobs):
+            job._leave(cause)
+
+
+# atexit's handlers run only after that wait. This is the hook that concurrent.futures uses.
+threading._register_atexit(_leave_if_failed)  # type: ignore[attr-defined]
+
+
 @atexit.register
 def _close_jobs() -> None:
     """A rank that just left would look dead to those that still need it to pass their data on."""

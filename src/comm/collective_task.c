@@ -84,7 +84,10 @@ static rondo_status enqueue(rondo_comm *comm, const struct arguments *arguments,
   }
   r->collective.signature.generation = (uint16_t)r->generation;
   r->collective.signature.sequence = comm->sequence++;
-  comm->node->collectives += !comm->client.is_group && !comm->node->has_left;
+  if (comm->client.is_group)
+    comm->client.endpoint.collectives++;
+  else if (!comm->node->has_left)
+    comm->node->collectives++;
   r->collective.began = 0;
   r->task = (struct task){.advance = advance};
   node_add_task(comm->node, &comm->client, &r->task);

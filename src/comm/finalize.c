@@ -8,6 +8,7 @@
 #include "comm/request.h"
 #include "comm/stats.h"
 #include "node/progress.h"
+#include "protocol/control/control.h"
 
 /* In seconds. A rank whose program has failed must end for a launcher to notice. So it stays only
  * as long as others send through it, and then gives its last words a moment to leave. */
@@ -23,7 +24,7 @@ static void leave(rondo_comm *comm, const char *reason) {
     node->has_left = true;
     node->program_has_failed = reason;
     node->aborts++;
-    monitor_say_goodbye(node->monitor, node->collectives, reason);
+    monitor_say_goodbye(node->monitor, node->epoch, node->collectives, reason);
   }
   node_leave_client(node, &comm->client);
 }
@@ -52,11 +53,14 @@ static rondo_status finish_group(rondo_comm *group) {
 
 /* ---- The job ---- */
 
-static uint64_t parcels_relayed(struct node *node) {
+/* It grows while other ranks send through this one. */
+static uint64_t traffic_relayed(struct node *node) {
   node_enter(node);
   uint64_t parcels = node->courier.relay.forwarded;
   node_leave(node);
-  return parcels;
+  uint64_t frames = monitor_lock(node->monitor)->reliable_frames;
+  monitor_unlock(node->monitor);
+  return parcels + frames;
 }
 
 static rondo_status relay_while_needed(rondo_comm *comm) {
@@ -65,18 +69,22 @@ static rondo_status relay_while_needed(rondo_comm *comm) {
   uint64_t before;
   comm->timeout = IDLE_RELAY_TIMEOUT;
   do {
-    before = parcels_relayed(node);
+    before = traffic_relayed(node);
     status = monitor_await_leavers(node->monitor);
-  } while (status == RONDO_TIMEOUT && parcels_relayed(node) != before);
+  } while (status == RONDO_TIMEOUT && traffic_relayed(node) != before);
   if (status == RONDO_TIMEOUT)
     return FAIL(RONDO_PEER_FAILED, "rank %d has stopped relaying", node->job.rank);
   return status;
 }
 
+/* The program's timeout does not count here, since the others may work on for however long. */
 static rondo_status await_other_ranks(rondo_comm *comm) {
   struct node *node = comm->node;
+  double timeout = comm->timeout;
+  comm->timeout = 0;
   rondo_status status =
       node->program_has_failed ? relay_while_needed(comm) : monitor_await_leavers(node->monitor);
+  comm->timeout = timeout;
   return comm_share_failure(comm, status);
 }
 

@@ -148,7 +148,9 @@ static rondo_status take_card(struct founding *f, int rank) {
     return FAIL(RONDO_MISMATCH,
                 "ranks %d and %d differ in the members, or their order, of the group with tag %d",
                 f->parent->rank, letter_peer_rank(&trade->in), f->tag);
-  f->group->client.endpoint.contacts[f->request.members[rank]].endpoint = trade->theirs.endpoint;
+  struct contact *contact = &f->group->client.endpoint.contacts[f->request.members[rank]];
+  contact->endpoint = trade->theirs.endpoint;
+  contact->is_watched = contact->watches_us = true;
   return letter_finish(f->parent, &trade->out, NULL);
 }
 

@@ -83,6 +83,8 @@ static rondo_status send_over_paths(rondo_comm *comm, const char *call, const vo
   int first = first_rank(&comm->lineage, to);
   struct control *control = monitor_lock(comm->node->monitor);
   rondo_status status = check_not_stopped(control);
+  if (status == RONDO_OK && control_leaver(control, first))
+    status = lost_peer(control, first);
   if (status == RONDO_OK) {
     unicast_send(&control->unicast, first, buffer, bytes, spare_paths);
     status = await_receipt(comm, control, first);

@@ -337,8 +337,12 @@ void monitor_enter_epoch(struct monitor *monitor) {
 
 /* ---- Leaving ---- */
 
-void monitor_say_goodbye(struct monitor *monitor, uint64_t collectives, const char *reason) {
-  control_say_goodbye(monitor_lock(monitor), collectives, reason);
+void monitor_say_goodbye(struct monitor *monitor, uint64_t epoch, uint64_t collectives,
+                         const char *reason) {
+  struct control *control = monitor_lock(monitor);
+  control_say_goodbye(control, collectives, reason);
+  if (control->membership.epoch != epoch) /* the others count on it in a view that it won't enter */
+    control_leave(control, false);
   monitor_unlock(monitor);
 }
 

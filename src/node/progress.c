@@ -16,21 +16,27 @@ static struct client *next_busy(struct client *client) {
 
 enum { FAILURE_BELL, LEAVERS_BELL, FIRST_BELL, SECOND_BELL };
 
+static rondo_status fail_for_leaver(const struct client *client, int leaver) {
+  return FAIL(RONDO_PEER_FAILED,
+              "rank %d of a group has ended or finalized it, but its rank %d makes another call",
+              leaver, client->engine.rank);
+}
+
 /* Only the member at its other end closes a circuit. */
 static rondo_status explain_failure(const struct client *client, rondo_status status) {
   for (int i = 0; client->is_group && i < client->engine.port_count; i++)
     if (client->engine.ports[i].link->broken)
-      return FAIL(
-          RONDO_PEER_FAILED,
-          "rank %d of a group has ended or finalized it, but its rank %d makes another call",
-          client->engine.ports[i].peer, client->engine.rank);
+      return fail_for_leaver(client, client->engine.ports[i].peer);
   return status;
 }
 
 bool progress_advance_client(struct node *node, struct client *client) {
   struct task *task = STAILQ_FIRST(&client->tasks);
   bool moved = false;
-  rondo_status status = task->advance(task, &moved);
+  const struct endpoint *endpoint = &client->endpoint;
+  rondo_status status = endpoint->collectives > endpoint->leavers_collectives
+                            ? fail_for_leaver(client, endpoint->earliest_leaver)
+                            : task->advance(task, &moved);
   if (status != RONDO_OK) {
     node_fail(node, explain_failure(client, status));
     return true;
@@ -39,7 +45,7 @@ bool progress_advance_client(struct node *node, struct client *client) {
     STAILQ_REMOVE_HEAD(&client->tasks, entry);
     node->task_count--;
     client->endpoint.has_news = true;
-    if (client->endpoint.has_left)
+    if (endpoint->has_left)
       node_leave_client(node, client);
   }
   return moved || task->is_done;

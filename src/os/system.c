@@ -45,7 +45,12 @@ void bell_silence(int bell) { eventfd_read(bell, &(eventfd_t){0}); }
 
 static atomic_int own_threads;
 
+static void forget_threads(void) { own_threads = 0; }
+static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_threads); }
+
 rondo_status thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *data) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, watch_forks);
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);

@@ -19,6 +19,11 @@ if rank == (0 if others == "store" else 1):
     elif ending == "thread":
         threading.Thread(target=dist.recv, args=(torch.ones(1), 2, None, 9), daemon=True).start()
         time.sleep(0.1)
+    elif ending == "finally":
+        try:
+            raise OSError("no disk")
+        finally:
+            dist.destroy_process_group()
     elif ending == "exception":
         raise OSError("no disk")
     sys.exit("no disk" if ending == "exit" else 0)

@@ -15,14 +15,14 @@ class Endings(Case):
         with self.subTest(ending=ending, others=others):
             done = self.call(RONDO, "run", "-t", "line:3", "--keep-going", "--", sys.executable,
                              "-B", HERE / "endings.py", ending, others, OMP_NUM_THREADS=1,
-                             status=int(ending in ("exit", "exception")))
+                             status=int(ending in ("exit", "exception", "finally")))
             self.assertRegex(done.stdout, f"^({outcome}\n){{2}}$", done.stderr)
             self.assertNotIn("atexit", done.stderr)
 
     def test_ranks_that_wait_for_it_get_an_error(self):
         self.expect("exit", "barrier", "raised .*rank 1 has ended.*")
         self.expect("destroy", "recv", "raised .*rank 1, which has ended.*")
-        self.expect("exception", "barrier", "raised .*rank 1 ended with OSError.'no disk'.")
+        self.expect("finally", "barrier", "raised .*rank 1 ended with OSError.'no disk'.")
         self.expect("exception", "key", "raised rank 1 ended with OSError.*never set.*")
 
     def test_ranks_that_need_it_only_as_a_relay_finish(self):

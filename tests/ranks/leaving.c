@@ -81,6 +81,52 @@ static void unmatched_calls_in_two_groups(void) {
     rondo_finalize(groups[i]);
 }
 
+/* On ring:4. The leaver makes no further call until the others have recovered. */
+static void a_recovery_does_not_wait_for_a_leaver(void) {
+  if (rank == 1) {
+    EXPECT_OK(rondo_leave(job, NULL));
+    sleep_until("recovered");
+    rondo_finalize(job);
+    return;
+  }
+  EXPECT_ERROR(rondo_barrier(job), RONDO_PEER_FAILED, "rank 1 has ended");
+  EXPECT_OK(rondo_recover(job, NULL));
+  announce("recovered");
+  expect_sum(job, 5);
+  EXPECT_OK(rondo_finalize(job));
+}
+
+/* On line:3. */
+static void a_busy_member_hides_nothing(void) {
+  EXPECT_OK(rondo_split(job, 0, 0, &group));
+  if (rank == 1) {
+    announce("made");
+    sleep_until("failed");
+  }
+  if (rank == 2) {
+    sleep_until("made");
+    EXPECT_ERROR(rondo_barrier(group), RONDO_PEER_FAILED, "rank 0 of a group has ended");
+    announce("failed");
+  }
+  rondo_finalize(group);
+  rondo_finalize(job);
+}
+
+/* On line:3. */
+static void a_leavers_timeout_ends_nothing(void) {
+  EXPECT_OK(rondo_split(job, rank % 2, 0, &group));
+  if (rank == 1) {
+    EXPECT_OK(rondo_set_timeout(job, 0.5));
+  } else {
+    usleep(700000);
+    EXPECT_ERROR(rondo_reliable_receive(job, NULL, 0, 1, NULL), RONDO_PEER_FAILED, "finalize");
+    EXPECT_ERROR(rondo_reliable_send(job, NULL, 0, 1), RONDO_PEER_FAILED, "finalize");
+    expect_sum(group, 2);
+  }
+  rondo_finalize(group);
+  rondo_finalize(job);
+}
+
 /* ---- Its own threads ---- */
 
 struct waiter {
@@ -156,6 +202,9 @@ static void a_lone_thread_waits_for_itself(void) {
 static const struct scene scenes[] = {SCENE(the_others_recover),
                                       SCENE(a_busy_rank_hides_nothing),
                                       SCENE(a_leaver_relays),
+                                      SCENE(a_recovery_does_not_wait_for_a_leaver),
+                                      SCENE(a_busy_member_hides_nothing),
+                                      SCENE(a_leavers_timeout_ends_nothing),
                                       SCENE(unmatched_calls_in_two_groups),
                                       SCENE(finalizing_beside_waiting_threads),
                                       SCENE(messages_to_itself_from_another_thread),

@@ -20,6 +20,13 @@ class Leaving(Case):
 
     def test_a_busy_rank_between_them_does_not_delay_the_error(self):
         self.play("a_busy_rank_hides_nothing", "line:3")
+        self.play("a_busy_member_hides_nothing", "line:3")
+
+    def test_a_recovery_does_not_wait_for_a_leaver(self):
+        self.play("a_recovery_does_not_wait_for_a_leaver", "ring:4")
+
+    def test_a_leaver_relays_past_its_timeout_but_takes_no_reliable_message(self):
+        self.play("a_leavers_timeout_ends_nothing", "line:3")
 
     def test_a_leaver_relays_and_ends_its_collectives(self):
         self.play("a_leaver_relays", "line:3")

@@ -159,6 +159,17 @@ class Python(Case):
                 self.assertEqual(done.stdout, "[1][1]", done.stderr)
                 self.assertNotIn("atexit", done.stderr)
 
+    def test_an_exception_ends_the_waits_of_threads_that_python_would_join(self):
+        done = self.job(2, """
+            import threading
+            comm = rondo.init()
+            if comm.rank == 0:
+                threading.Thread(target=comm.probe).start()
+                1 / 0
+            comm.barrier()
+            """, status=1)
+        self.assertIn("rank 0 ended with ZeroDivisionError", done.stderr)
+
     def test_a_failed_rank_that_nobody_needs_ends(self):
         failed = self.start(0, "comm = rondo.init(); 1 / 0")
         self.start(1, "comm = rondo.init(); time.sleep(600)")

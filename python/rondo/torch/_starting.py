@@ -4,6 +4,7 @@ The first group of some ranks starts a job, and its shutdown ends it. Every grou
 is then a group of that job.
 """
 import atexit
+import sys
 from array import array
 from contextlib import suppress
 from datetime import timedelta
@@ -13,6 +14,7 @@ import torch.distributed as dist
 
 import rondo
 
+from .._communicator import as_failure
 from .._job import Option, uncaught_exception
 from ._meeting import default_progress, meet
 from ._process_group import ProcessGroup
@@ -38,22 +40,29 @@ class _Job:
 
     def remove_group(self, group: ProcessGroup) -> None:
         if self.groups and group is self.groups[0]:
-            self.close()
+            self.close(as_failure(sys.exc_info()[1]))  # as in `finally: destroy_process_group()`
         elif group in self.groups:
             self.groups.remove(group)
             group.waiters.close()
             with suppress(rondo.PeerFailedError, rondo.AbortedError):
                 group.communicator.close()
 
-    def leave(self, cause: BaseException | None) -> None:
-        """The store goes on, since the other ranks may still use it."""
-        with suppress(rondo.InvalidError):
-            self.cause = cause or self.comm._failure()  # or it would wait for a rank that hangs
-        self.comm._leave(self.cause, spared=self.store.communicator if self.store else None)
+    def _failure(self) -> rondo.Error | None:
+        try:
+            with suppress(rondo.InvalidError):
+                self.comm.iprobe()
+        except rondo.Error as failure:
+            return failure
+        return None
 
-    def close(self) -> None:
+    def leave(self, cause: BaseException | None) -> None:
+        """A job's failure counts as a cause too, or this rank would wait for one that hangs."""
+        self.cause = self.cause or cause or self._failure()
+        self.comm._leave(self.cause)
+
+    def close(self, cause: BaseException | None) -> None:
         _jobs.remove(self)
-        self.leave(self.cause)
+        self.leave(cause)
         groups, self.groups = self.groups, []
         if self.store:
             self.store.close(self.cause)
@@ -108,4 +117,4 @@ def _close_jobs() -> None:
     for job in _jobs:
         job.leave(cause)
     for job in list(_jobs):
-        job.close()
+        job.close(cause)

@@ -105,6 +105,7 @@ class CableStore(Store):
     def __init__(self, job: rondo.Communicator) -> None:
         super().__init__()
         self._comm = job.group(range(job.size))
+        job._groups.discard(self._comm)  # the others may use it after this rank has left the job
         self._lock = threading.Lock()
         self._keeper = _Keeper(self._comm) if job.rank == 0 else None
 
@@ -116,11 +117,6 @@ class CableStore(Store):
             _core.leave(self._comm._handle, None)
         if self._keeper:
             self._keeper.join()
-
-    @property
-    def communicator(self) -> rondo.Communicator:
-        """The group that carries its questions."""
-        return self._comm
 
     def _ask(self, method: str, *arguments: object) -> Any:
         if self._keeper:

@@ -50,6 +50,21 @@ static void begin_era(struct control *control) {
   }
 }
 
+static void raise_for_call(struct control *control, const char *call) {
+  char text[64];
+  snprintf(text, sizeof text, "rank %d called %s", control->mesh.rank, call);
+  liveness_raise(&control->liveness, RONDO_PEER_FAILED, text);
+}
+
+/* The others cannot choose a view while a rank that takes no part is connected. */
+static void make_way_if_leaving(struct control *control) {
+  if (!control->membership.ballot || !control_leaver(control, control->mesh.rank))
+    return;
+  raise_for_call(control, "rondo_finalize");
+  admission_close(&control->admission, false);
+  mesh_close(&control->mesh);
+}
+
 static void settle(struct control *control) {
   struct mesh *mesh = &control->mesh;
   /* Each may make work for the other: a view opens spares, and a spare upsets a wave. */
@@ -57,6 +72,7 @@ static void settle(struct control *control) {
     membership_note_cables(&control->membership);
     admission_settle(&control->admission);
   } while (mesh->spares_have_changed);
+  make_way_if_leaving(control);
   if (control->era_noted != mesh->era)
     begin_era(control);
   if (control->changes_noted != mesh->changes) {
@@ -110,6 +126,7 @@ void control_receive(struct control *control, int port, const uint8_t *body, siz
   struct reader reader = {.body = body, .size = size};
   enum frame_type type = read_below(&reader, FRAME_TYPES);
   const struct mesh_port *p = &control->mesh.ports[port];
+  control->reliable_frames += type == FRAME_SHARE || type == FRAME_PIECE;
   if (p->state == PORT_WAITING && type != FRAME_HEARTBEAT)
     admission_receive(&control->admission, port, type, &reader);
   else if (p->epoch >= control->mesh.era || outlasts_era(type))
@@ -169,12 +186,6 @@ bool control_may_join_growth(const struct control *control) {
       return false;
   }
   return true;
-}
-
-static void raise_for_call(struct control *control, const char *call) {
-  char text[64];
-  snprintf(text, sizeof text, "rank %d called %s", control->mesh.rank, call);
-  liveness_raise(&control->liveness, RONDO_PEER_FAILED, text);
 }
 
 void control_join_recovery(struct control *control, struct candidacy candidacy,

@@ -19,6 +19,7 @@ struct control {
   struct unicast unicast;
   struct broadcast broadcast;
   uint64_t era_noted, changes_noted; /* by the reliable calls' parts */
+  uint64_t reliable_frames;          /* with data, that have arrived */
   bool *broadcast_first; /* by port: whose turn it is, when both kinds of bulk are waiting */
 };
 

@@ -76,6 +76,8 @@ void circuit_consume(struct circuit *circuit, size_t bytes) {
 
 /* It queues with the stream, and so arrives after it. */
 void circuit_close(struct circuit *circuit) {
+  if (circuit->peer->endpoint == JOB_ENDPOINT) /* the group is not made yet */
+    return;
   relay_send(circuit->relay, &circuit->way, TRAFFIC_OWN, head_of(circuit, PARCEL_CLOSE), NULL, 0);
 }
 

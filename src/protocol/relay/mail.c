@@ -19,7 +19,8 @@
  * What comes by the new route before that waits for it, so the order holds.
  *
  * A rank that waits for another sends it a WATCH, once. The answer, when the other leaves its
- * endpoint, is GONE. That comes behind all its messages, so then there is no use in waiting. */
+ * endpoint, is GONE. That comes behind all its messages, so then there is no use in waiting. A
+ * group's members all watch each other, and GONE also says how many collectives were started. */
 #include "protocol/relay/correspondent.h"
 
 rondo_status mail_init(struct relay *relay) {
@@ -180,14 +181,16 @@ bool mail_is_forsaken(const struct relay *relay, const struct letter *letter) {
   return true;
 }
 
-static void say_gone(struct relay *relay, int rank, uint64_t its_endpoint) {
-  mail_tell(relay, rank, (struct parcel_head){.kind = PARCEL_GONE, .target = its_endpoint});
+static void say_gone(struct relay *relay, int rank, uint64_t its_endpoint, uint64_t collectives) {
+  mail_tell(
+      relay, rank,
+      (struct parcel_head){.kind = PARCEL_GONE, .target = its_endpoint, .value = collectives});
 }
 
 static bool take_watch(struct relay *relay, const struct parcel_head *head) {
   struct endpoint *endpoint = mail_endpoint(relay, head->target);
   if (!endpoint) {
-    say_gone(relay, head->source, head->value);
+    say_gone(relay, head->source, head->value, UINT64_MAX);
     return true;
   }
   endpoint->contacts[head->source].endpoint = head->value;
@@ -197,9 +200,13 @@ static bool take_watch(struct relay *relay, const struct parcel_head *head) {
 
 static bool take_gone(struct relay *relay, const struct parcel_head *head) {
   struct endpoint *endpoint = endpoint_find(relay, head->target);
-  if (endpoint) {
-    endpoint->contacts[head->source].is_gone = true;
-    endpoint->has_news = true;
+  if (!endpoint)
+    return true;
+  endpoint->contacts[head->source].is_gone = true;
+  endpoint->has_news = true;
+  if (head->value < endpoint->leavers_collectives) {
+    endpoint->leavers_collectives = head->value;
+    endpoint->earliest_leaver = endpoint->contacts[head->source].rank;
   }
   return true;
 }
@@ -209,7 +216,7 @@ void mail_leave(struct relay *relay, struct endpoint *endpoint) {
   mail_close_receives(relay, endpoint);
   for (int rank = 0; rank < relay->map.topology->nodes; rank++)
     if (endpoint->contacts[rank].watches_us)
-      say_gone(relay, rank, endpoint->contacts[rank].endpoint);
+      say_gone(relay, rank, endpoint->contacts[rank].endpoint, endpoint->collectives);
 }
 
 /* ---- Arrivals ---- */

@@ -30,7 +30,7 @@ enum parcel_kind {  /* target     label          value                  payload 
   PARCEL_CHUNK,     /* send's id  path, or -1    offset                 those bytes     */
   PARCEL_RECEIPT,   /* routing    path           bytes that came                        */
   PARCEL_WATCH,     /* endpoint                  the sender's endpoint                  */
-  PARCEL_GONE,      /* endpoint                                                         */
+  PARCEL_GONE,      /* endpoint                  collectives started                    */
   PARCEL_REROUTE,   /*                                                                  */
   PARCEL_KINDS
 };

@@ -189,6 +189,7 @@ size_t relay_receive_in_place(struct relay *relay, const char *wire, size_t byte
 void endpoint_open(struct relay *relay, struct endpoint *endpoint) {
   endpoint->id = relay->next_endpoint++;
   endpoint->is_open = true;
+  endpoint->leavers_collectives = UINT64_MAX;
   LIST_INSERT_HEAD(&relay->endpoints, endpoint, entry);
 }
 

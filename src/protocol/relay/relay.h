@@ -40,6 +40,9 @@ struct endpoint {
   bool has_left; /* so it has no letters, and is open only for its circuits */
   bool has_news; /* a letter has ended, or a contact has gone; its owner clears it */
   struct matching matching;
+  uint64_t collectives;         /* that its owner has started, in a group */
+  uint64_t leavers_collectives; /* the fewest that a member had started when it left */
+  int earliest_leaver;          /* that member, as a rank of the communicator */
 };
 
 enum { JOB_ENDPOINT = 0 }; /* the id of every rank's first endpoint */
