@@ -64,6 +64,55 @@ class Copying(CopyCase):
         copy = contents(self.lab.home(1) / "model")
         self.assertEqual(copy["weights"], contents(blob)["."])
 
+    def test_entries_that_the_source_lacks_are_kept_and_named(self):
+        self.build(TRIANGLE)
+        # As whole paths, these sort otherwise than folder by folder.
+        for name in ("a/b", "a/é", "a b", "a-b/c", "a.py", "a0", "é", "refs/main", "gone.py"):
+            self.put(0, f"work/{name}", b"")
+        for _ in range(2):
+            done = self.cp("--json", "work", "work")
+            self.assertEqual((done.stderr, json.loads(done.stdout)["extras"]), ("", []))
+        self.shell(0, "rm work/gone.py work/refs/main")
+        for name in ("a/it's\n\033[2J", "a/\udcff", "runs/1", "runs/2", "a/.rondo-partial-1"):
+            self.put(2, f"work/{name}", b"")
+        before = contents(self.at(2, "work"))
+        done = self.cp("--json", "work", "work")
+        self.assertEqual(contents(self.at(2, "work")), before)
+        top = "/run/home/work"
+        gone, ref, runs = f"{top}/gone.py", f"{top}/refs/main", f"{top}/runs"
+        self.assertCountEqual(json.loads(done.stdout)["extras"], [
+            {"machine": self.names[1], "count": 2, "paths": [gone, ref]},
+            {"machine": self.names[2], "count": 5,
+             "paths": [gone, runs, f"{top}/a/it's\n\033[2J", None, ref]}])
+        for number in range(150):
+            self.put(1, f"work/refs/{number}", b"")
+        self.assertIn(f"  {self.names[1]} has 2: '{gone}' '{ref}'\n", done.stderr)
+        errors = self.cp("work", "work").stderr
+        self.assertIn(f"  {self.names[1]} has 152, such as '{gone}' ", errors)
+        self.assertIn(f"  {self.names[2]} has 5, such as '{gone}' '{runs}' "
+                      f"'{top}/a/it'\\''s??[2J'\n", errors)
+        self.assertEqual(errors.count("or copy to a new folder"), 1)
+
+    def test_a_destination_that_is_the_source_means_the_same_place(self):
+        self.build(PAIR)
+        file = " ".join(map(str, self.file))
+        for words in (". .", "./ ./", "../project .", ". ../project/"):
+            self.put(0, "project/script", words.encode())
+            self.shell(0, f"cd project; rondo cp {file} {words}")
+            self.assertEqual(os.listdir(self.at(0, "project")), ["script"])
+            self.assertEqual(contents(self.at(1, "project")), contents(self.at(0, "project")))
+
+    def test_a_file_and_a_folder_never_replace_each_other(self):
+        self.build(PAIR)
+        for host, name in ((0, "one/a/b"), (1, "one/a"), (0, "two/a"), (1, "two/a/b")):
+            self.put(host, name, b"")
+        for top, there, here in (("one", "file", "folder"), ("two", "folder", "file")):
+            before = contents(self.at(1, top))
+            self.assertIn(f"[{self.names[1]}] rondo cp: /run/home/{top}/a is a {there} on this "
+                          f"machine, but a {here} in the source. Remove or rename it",
+                          self.cp(top, top, status=1).stderr)
+            self.assertEqual(contents(self.at(1, top)), before)
+
     def test_an_interrupted_copy_leaves_the_old_files(self):
         self.build(PAIR, mbit=1)
         self.prepare_update(60 * MIB)
@@ -160,6 +209,18 @@ class Links(CopyCase):
         self.shell(0, "ln -s . data/self")
         self.assertIn("data/self leads to a folder that it is in",
                       self.cp("-L", "data", "copy", status=2).stderr)
+
+    def test_links_to_what_was_not_copied_are_named(self):
+        self.build(PAIR)
+        self.put(0, "data/set", b"rows")
+        self.shell(0, "mkdir work; ln -s ../data/set work/file; ln -s file work/inside")
+        self.shell(1, "mkdir data")
+        self.assertEqual(self.cp("work", "work").stderr, "")
+        self.shell(0, "ln -s ../data work/data; ln -s /bin/sh work/shell")
+        self.assertIn("the link work/data leads out of the copy, to ../data, which was not copied; "
+                      "likewise 1 more\n", self.cp("work", "work").stderr)
+        self.assertEqual(self.cp("-L", "work", "new").stderr, "")
+        self.assertEqual(self.at(1, "new/data/set").read_bytes(), b"rows")
 
     def test_a_link_that_would_lead_nowhere_is_refused(self):
         self.build(PAIR)

@@ -13,6 +13,7 @@
  * hears them all. That command also finishes for a rank that died, with --keep or --undo. From
  * step 4 on the ranks heed no signal, so they end alike even if `rondo cp` itself is killed. */
 #include "cli/cli.h"
+#include "extras.h"
 #include "report.h"
 #include "source.h"
 #include "stream.h"
@@ -218,6 +219,17 @@ static const char *summarize(const struct copier *c) {
   return text;
 }
 
+/* Before agreeing, so that a copy is never kept without this report. */
+static void report_extras(const struct copier *c) {
+  struct extras extras = {0};
+  problem why = extras_find(&c->writer.destination, &extras);
+  if (why)
+    complain(why);
+  report_send(RECORD_EXTRAS, text_format("%" PRIu64, extras.count));
+  for (size_t i = 0; i < extras.paths.count; i++)
+    report_send(RECORD_EXTRA, extras.paths.items[i]);
+}
+
 static int commit(struct copier *c) {
   check(c, NULL);
   c->is_ready = true;
@@ -230,6 +242,7 @@ static int commit(struct copier *c) {
   if (c->may_be_shared)
     verify_source(c);
   check(c, writer_check_links(&c->writer));
+  report_extras(c);
   if (c->source_path)
     report_send(RECORD_SUMMARY, summarize(c));
   check_call(c, rondo_barrier(c->comm));

@@ -1,5 +1,6 @@
 /* rondo cp: starts a copier on every machine, and sees to it that all end alike. */
 #include "cli/remote/remote.h"
+#include "notices.h"
 #include "report.h"
 #include "scan.h"
 
@@ -9,16 +10,23 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+static bool is_same_place(const char *a, const char *b) {
+  char real_a[PATH_MAX], real_b[PATH_MAX];
+  return realpath(a, real_a) && realpath(b, real_b) && !strcmp(real_a, real_b);
+}
+
 /* The copy's own path, which is absolute since other machines may lack this folder. A folder goes
  * inside the destination only if that is asked for, so that the same command twice gives the same
- * result. */
+ * result; and never inside itself, so ". ." means the same place on the other machines. */
 static const char *name_copy(const char *source, const char *destination) {
   bool goes_inside = destination[strlen(destination) - 1] == '/' || !strcmp(destination, ".") ||
                      (is_folder(destination) && !is_folder(source));
   char real[PATH_MAX];
   char *path = *destination == '/' ? text_format("%s", destination)
-                                   : text_format("%s/%s", remote_working_folder(), destination);
-  if (!goes_inside)
+               : !strcmp(destination, ".")
+                   ? text_format("%s", remote_working_folder())
+                   : text_format("%s/%s", remote_working_folder(), destination);
+  if (!goes_inside || is_same_place(source, destination))
     return path;
   for (char *end = path + strlen(path); end > path && end[-1] == '/';)
     *--end = '\0';
@@ -32,7 +40,7 @@ static void check_not_inside(const char *source, const char *copy) {
   char top[PATH_MAX], real[PATH_MAX];
   if (!realpath(source, top))
     cli_exit(EXIT_USAGE, "cannot read %s: %m", source);
-  if (realpath(copy, real) && !strcmp(real, top))
+  if (is_same_place(source, copy))
     return;
   char *above = text_format("%s", copy);
   while (!realpath(above, real))
@@ -48,28 +56,22 @@ static void check_seats(struct remote *r) {
     fleet_fail(&r->fleet, "this machine is not in the cluster file; copy from one that is\n");
 }
 
-/* Refuses what cannot be copied before any login. Returns a remark, or "". */
+/* Refuses what cannot be copied before any login. Returns the notice of its links. */
 static const char *check_source(const char *source, bool follows_links) {
   struct manifest m = {0};
   problem why = scan_source(source, follows_links, &m);
-  size_t dangling = 0;
-  const char *first = NULL;
   for (size_t i = 0; i < manifest_count(&m) && !why; i++) {
     const struct entry *e = manifest_entry(&m, i);
     char path[PATH_MAX];
     path_format(path, "%s%s", source, entry_path(&m, e));
     if (S_ISREG(e->mode) && access(path, R_OK) && errno != ENOENT)
       why = cannot("read", path);
-    if (S_ISLNK(e->mode) && !e->target_type && dangling++ == 0)
-      first = text_format("%s", path);
   }
+  const char *notice = notice_of_links(source, &m);
   manifest_free(&m);
   if (why)
     cli_exit(EXIT_USAGE, "%s", why);
-  if (dangling == 0)
-    return "";
-  return text_format("rondo cp: the link %s leads nowhere here, and was copied as it is%s\n", first,
-                     dangling > 1 ? text_format("; likewise %zu more", dangling - 1) : "");
+  return notice;
 }
 
 /* Runs a copier on those seats, and adds what each says to its machine's report. */
@@ -171,13 +173,17 @@ static bool tell_outcome(const struct remote *r, const struct copy_report *repor
   return !unknown && decision == KEEP_COPY;
 }
 
-static void print_summary(const char *summary, bool json) {
+static void print_summary(const struct remote *r, const struct copy_report *reports, bool json) {
+  const char *summary = roots_report(r, reports)->summary;
   if (!summary) /* this machine's agent was killed with it in hand */
     return;
-  if (json)
-    cli_print_json(json_loads(summary, 0, NULL));
-  else
+  if (json) {
+    json_t *object = json_loads(summary, 0, NULL);
+    json_object_set_new(object, "extras", notice_of_extras_json(r, reports));
+    cli_print_json(object);
+  } else {
     puts(summary);
+  }
 }
 
 static int run(int argc, const char **argv) {
@@ -193,7 +199,7 @@ static int run(int argc, const char **argv) {
   const char *source = words.items[0];
   if (!*source || !*words.items[1])
     cli_exit(EXIT_USAGE, "the %s is empty", *source ? "destination" : "source");
-  const char *remark = check_source(source, follows_links);
+  const char *link_notice = check_source(source, follows_links);
   const char *copy = name_copy(source, words.items[1]);
   check_not_inside(source, copy);
 
@@ -215,8 +221,9 @@ static int run(int argc, const char **argv) {
   finish_copy(&remote, reports, decision);
   bool is_copied = tell_outcome(&remote, reports, decision);
   if (is_copied) {
-    fputs(remark, stderr);
-    print_summary(roots_report(&remote, reports)->summary, json);
+    fputs(link_notice, stderr);
+    fputs(notice_of_extras(&remote, reports), stderr);
+    print_summary(&remote, reports, json);
   }
   fleet_close(&remote.fleet);
   return is_copied ? 0 : MAX(status, EXIT_FAILED);

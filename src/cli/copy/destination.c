@@ -187,15 +187,21 @@ static void merge_folder(struct copy_destination *d, size_t index, const char *p
     at->kind = STEP_MERGE;
 }
 
+static problem kinds_differ(const char *path, const char *here, const char *in_source) {
+  return text_format("%s is %s on this machine, but %s in the source. Remove or rename it on this "
+                     "machine and copy again, or copy to another place",
+                     path, here, in_source);
+}
+
 static problem check_replaceable(const struct copy_destination *d, size_t index, const char *path,
                                  const struct file_info *old) {
-  bool wants_folder = S_ISDIR(manifest_entry(d->manifest, index)->mode);
+  uint32_t mode = manifest_entry(d->manifest, index)->mode;
   if (S_ISDIR(old->mode))
-    return text_format("%s is a folder, and what would replace it is not", path);
-  if (wants_folder && S_ISLNK(old->mode) && is_folder(path))
-    return text_format("%s is a link to a folder, and what would replace it is a folder", path);
-  if (wants_folder && !S_ISLNK(old->mode))
-    return text_format("%s is not a folder, and what would replace it is", path);
+    return kinds_differ(path, "a folder", S_ISLNK(mode) ? "a link" : "a file");
+  if (S_ISDIR(mode) && S_ISLNK(old->mode) && is_folder(path))
+    return kinds_differ(path, "a link to a folder", "a real folder");
+  if (S_ISDIR(mode) && S_ISREG(old->mode))
+    return kinds_differ(path, "a file", "a folder");
   if (!S_ISREG(old->mode) && !S_ISLNK(old->mode))
     return text_format("%s is a device, a pipe or a socket, and will not be replaced", path);
   if (old->mount != destination_volume(d, d->placements[index].volume)->info.mount)

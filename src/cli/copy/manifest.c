@@ -20,6 +20,29 @@ void manifest_free(struct manifest *m) {
   queue_free(&m->texts);
 }
 
+/* What is in the folder "a" comes before "a.txt", so a slash sorts below every other byte. */
+static int sort_key(char byte) { return byte == '/' ? 1 : 2 * (unsigned char)byte; }
+
+static int compare_paths(const char *a, const char *b) {
+  for (; *a && *a == *b; a++)
+    b++;
+  return sort_key(*a) - sort_key(*b);
+}
+
+bool manifest_has(const struct manifest *m, const char *path) {
+  for (size_t low = 0, high = manifest_count(m); low < high;) {
+    size_t middle = low + (high - low) / 2;
+    int order = compare_paths(path, entry_path(m, manifest_entry(m, middle)));
+    if (order == 0)
+      return true;
+    if (order < 0)
+      high = middle;
+    else
+      low = middle + 1;
+  }
+  return false;
+}
+
 struct totals manifest_totals(const struct manifest *m) {
   struct totals totals = {0};
   for (size_t i = 0; i < manifest_count(m); i++) {

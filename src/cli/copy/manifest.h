@@ -43,6 +43,8 @@ static inline const char *entry_target(const struct manifest *m, const struct en
 void manifest_add(struct manifest *m, struct entry e, const char *path, const char *target);
 void manifest_free(struct manifest *m);
 
+bool manifest_has(const struct manifest *m, const char *path);
+
 struct totals {
   uint64_t files, bytes;
 };

@@ -1,6 +1,7 @@
 #include "report.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 void report_send(enum record_kind kind, const char *text) {
@@ -20,6 +21,8 @@ void report_read(struct copy_report *r, const struct queue *output) {
     case RECORD_UNDOING: r->cause = text; break;
     case RECORD_DONE: r->is_done = true; break;
     case RECORD_SUMMARY: r->summary = text; break;
+    case RECORD_EXTRAS: r->extras.count = strtoull(text, NULL, 10); break;
+    case RECORD_EXTRA: texts_add(&r->extras.paths, text); break;
     default: break;
     }
   }

@@ -5,6 +5,7 @@
 
 #include "cli/remote/queue.h"
 #include "cli/remote/text.h"
+#include "extras.h"
 #include "staging.h"
 
 /* A record is one of these letters, a text and a zero byte. */
@@ -16,6 +17,8 @@ enum record_kind {
   RECORD_UNDOING = 'u', /* with the cause */
   RECORD_DONE = 'd',    /* it has kept or undone the copy, and its staging folders are gone */
   RECORD_SUMMARY = 'm', /* from the root: what to print if the copy is kept */
+  RECORD_EXTRAS = 'n',  /* how many extras the machine has */
+  RECORD_EXTRA = 'x',   /* the path of one */
 };
 
 void report_send(enum record_kind kind, const char *text);
@@ -23,6 +26,7 @@ void report_send(enum record_kind kind, const char *text);
 /* All that one machine has said. It starts zeroed. */
 struct copy_report {
   struct texts staging;
+  struct extras extras;
   bool is_ready, has_agreed, is_keeping, is_done;
   const char *cause, *summary; /* or NULL */
 };

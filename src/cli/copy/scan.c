@@ -3,7 +3,6 @@
 #include "cli/remote/text.h"
 #include "staging.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -119,6 +118,10 @@ static int by_name(const struct dirent **a, const struct dirent **b) {
   return strcmp((*a)->d_name, (*b)->d_name);
 }
 
+int scan_folder(const char *path, struct dirent ***children) {
+  return scandir(path, children, is_copied, by_name);
+}
+
 static problem visit(struct scan *s, const struct ancestor *folder);
 
 static problem visit_children(struct scan *s, const struct ancestor *folder) {
@@ -126,7 +129,7 @@ static problem visit_children(struct scan *s, const struct ancestor *folder) {
     if (above->device == folder->device && above->inode == folder->inode)
       return text_format("%s leads to a folder that it is in", s->path);
   struct dirent **children;
-  int count = scandir(s->path, &children, is_copied, by_name);
+  int count = scan_folder(s->path, &children);
   if (count < 0)
     return cannot_read(s);
   problem why = NULL;

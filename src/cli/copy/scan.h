@@ -12,8 +12,13 @@
 
 #include "manifest.h"
 
+#include <dirent.h>
+
 /* Reads no file's contents. A link at the top is always followed. `m` starts zeroed. */
 problem scan_source(const char *path, bool follows_links, struct manifest *m);
+
+/* As scandir, in order of name, and without ".", ".." or staging folders. */
+int scan_folder(const char *path, struct dirent ***children);
 
 problem scan_changed(const char *source, const char *path);
 
