@@ -1,4 +1,5 @@
 """Replicas against one process that trains alone, through deaths, rejoins and other failures."""
+import copy
 import os
 import random
 import time
@@ -255,11 +256,31 @@ class Flaky(Scheduled):
 
 
 class FlakyBefore(Flaky):
-    after = Scheduled.after
+    def after(self):
+        Scheduled.after(self)
+        self.replicas.grow()
 
     def before(self):
         with suppress(rondo.PeerFailedError):
             self.sum_steps()
+
+
+class Twins(Program):
+    """A second model of the same shape takes turns with the first, under a Replicas of its own."""
+
+    def start(self):
+        self.twin = copy.deepcopy(self.model)
+        optimizer = torch.optim.SGD(self.twin.parameters(), lr=0.01)
+        self.twin_replicas = type(self.replicas)(self.comm, self.twin, optimizer)
+        super().start()
+
+    def after(self):
+        self.twin_replicas.step(lambda: self.twin(batch(0)).square().mean().backward())
+        super().after()
+
+    def train(self, rank, comm):
+        state, size = super().train(rank, comm)
+        return [state, bits(self.twin.state_dict())], size
 
 
 def numbers_in(value):
@@ -276,6 +297,20 @@ class Rejoining(unittest.TestCase):
         results = [each for each in run_ranks(program, SIZE, **settings) if each]
         self.assertEqual(results, [(results[0][0], size)] * size)
         numpy.testing.assert_allclose(numbers_in(results[0][0]), numbers_in(expected), atol=1e-9)
+
+    def check_kept_out(self, program_type, warning, patience=0.5):
+        case = self
+
+        class KeptOut(program_type):
+            longest_pause = 0.02
+
+            def __call__(self, rank):
+                if has_rejoined():
+                    case.assertRaises(rondo.Error, rondo.init, connect_timeout=patience)
+                    return None
+                with case.assertWarnsRegex(UserWarning, warning):
+                    return super().__call__(rank)
+        self.check(KeptOut(), size=SIZE - 1)
 
     def test_the_comparison_can_fail(self):
         class Skewed(Program):
@@ -350,7 +385,38 @@ class Rejoining(unittest.TestCase):
     def test_a_collective_before_the_step(self):
         class Before(Program):
             before = Program.sum_steps
+
+            def after(self):
+                self.replicas.grow()
         self.check(Before())
+
+    def test_a_rank_that_arrives_in_the_last_step(self):
+        class Last(Scheduled):
+            deaths = {0: STEPS - 1}
+
+            def backward(self):
+                super().backward()
+                time.sleep(1 if self.comm and self.comm.size < SIZE else 0)
+
+            before = Program.sum_steps
+
+        class Growing(Last):
+            def after(self):
+                super().after()
+                self.replicas.grow()
+        self.check(Growing())
+        self.check_kept_out(Last, r"Replicas\.grow", patience=3)
+
+    def test_a_group_of_parameters_that_is_added_on_the_way(self):
+        class Unfreezing(Program):
+            def make_optimizer(self):
+                return torch.optim.SGD(self.model[2].named_parameters("last"), 0.05, momentum=0.5)
+
+            def before(self):
+                if self.replicas.steps == 2:
+                    self.optimizer.add_param_group(
+                        {"params": self.model[0].named_parameters("first"), "lr": 0.01})
+        self.check(Unfreezing())
 
     def test_a_collective_in_the_backward_pass(self):
         class Inside(Program):
@@ -377,19 +443,68 @@ class Rejoining(unittest.TestCase):
         self.check(Both())
 
     def test_collectives_on_both_sides_keep_a_rank_out(self):
-        case = self
-
         class Both(Program):
             before = after = Program.sum_steps
-            longest_pause = 0.02
+        self.check_kept_out(Both, r"Replicas\.grow")
 
-            def __call__(self, rank):
-                if has_rejoined():
-                    case.assertRaises(rondo.Error, rondo.init, connect_timeout=0.5)
-                    return None
-                with case.assertWarnsRegex(UserWarning, r"Replicas\.grow"):
-                    return super().__call__(rank)
-        self.check(Both(), size=SIZE - 1)
+    def test_a_collective_before_the_step_in_some_rounds_needs_no_grow(self):
+        class Quiet(Program):
+            def before(self):
+                warnings.filterwarnings("error", "no rank can rejoin")
+                if self.replicas.steps % 3 == 0:
+                    self.sum_steps()
+
+            def after(self):
+                if self.replicas.steps % 3 == 0:
+                    self.sum_steps()
+        self.check(Quiet())
+
+    def test_two_replicas_in_turns_keep_a_rank_out(self):
+        class Growing(Twins):
+            def after(self):
+                super().after()
+                self.replicas.grow()
+        self.check_kept_out(Growing, "several Replicas")
+
+    def test_two_replicas_through_failures_at_any_point(self):
+        class FlakyTwins(Twins, Flaky):
+            deaths = {}
+
+            def start(self):
+                warnings.filterwarnings("ignore", "no rank can rejoin")
+                super().start()
+        for seed in SEEDS:
+            with self.subTest(seed=seed):
+                self.check(FlakyTwins(seed))
+
+    def test_a_sweep_takes_a_rank_back_in_its_first_run(self):
+        class Sweep(Program):
+            def train(self, rank, comm):
+                first, _ = super().train(rank, comm)
+                self.deaths = {}
+                self.model[0].bias.data.fill_(rank or 0)
+                optimizer = torch.optim.SGD(self.model.parameters(), lr=0.01)
+                self.replicas = (Replicas if comm else Alone)(comm, self.model, optimizer)
+                with warnings.catch_warnings(action="ignore"):
+                    self.replicas.step(self.backward)
+                return [first, bits(self.model.state_dict())], comm and comm.size
+        self.check(Sweep())
+
+    def test_replicas_that_are_confused_raise(self):
+        def make(comm):
+            model = nn.Linear(4, 4)
+            return Replicas(comm, model, torch.optim.SGD(model.parameters()))
+
+        def body(rank):
+            with rondo.init() as comm:
+                both = make(comm), make(comm)
+                with self.assertRaisesRegex(rondo.InvalidError, "may not use a Replicas"):
+                    both[0].step(both[1].grow)
+                with self.assertRaisesRegex(rondo.MismatchError, "different Replicas"):
+                    both[rank % 2].step(lambda: None)
+                with self.assertRaisesRegex(rondo.MismatchError, "different Replicas"):
+                    both[0].grow() if rank else make(comm)
+        run_ranks(body, SIZE)
 
     def test_failures_at_any_point(self):
         for seed in SEEDS:

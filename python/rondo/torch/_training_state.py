@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import LRScheduler
 
+import rondo
+
 from ._serializing import is_data
 
 
@@ -126,6 +128,26 @@ class TrainingState:
         return {**saved, "param_groups": [{**_data_in(group), "params": group["params"]}
                                           for group in saved["param_groups"]]}
 
+    def _group_members(self) -> list[list[int]]:
+        indices = {parameter: index for index, parameter in enumerate(self.parameters())}
+        return [[indices[each] for each in group["params"]]
+                for group in self.optimizer.param_groups]
+
+    def _add_missing_groups(self, saved: Mapping[str, Any]) -> None:
+        """The others may have called add_param_group since the start, to unfreeze layers."""
+        parameters = self.parameters()
+        if len(parameters) != len(saved["parameters"]):
+            raise rondo.MismatchError(
+                f"this rank has {len(parameters)} parameters, and another has "
+                f"{len(saved['parameters'])}; one that the optimiser gets later must be part of "
+                "the model from the start")
+        groups = list(zip(saved["optimizer"]["param_groups"], saved["members"], strict=True))
+        for group, indices in groups[len(self.optimizer.param_groups):]:
+            members: list[Any] = [parameters[index] for index in indices]
+            if "param_names" in group:
+                members = list(zip(group["param_names"], members, strict=True))
+            self.optimizer.add_param_group({**group, "params": members})
+
     def _load_optimizer(self, saved: dict[str, Any]) -> None:
         groups = [{**own, **group} for own, group
                   in zip(self.optimizer.param_groups, saved["param_groups"], strict=True)]
@@ -148,11 +170,13 @@ class TrainingState:
             "parameters": [(each.detach(), each.requires_grad,
                             each.grad if with_gradients else None) for each in self.parameters()],
             "optimizer": self._save_optimizer(),
+            "members": self._group_members(),
             "schedulers": [(type(each).__qualname__, _data_in(vars(each)))
                            for each in self._schedulers],
             "extras": [each.state_dict() for each in self._extras]}
 
     def load(self, saved: Mapping[str, Any]) -> None:
+        self._add_missing_groups(saved)
         self.set_buffers(saved["buffers"])
         self.model.load_state_dict(saved["model"])
         for module, is_training in zip(self.model.modules(), saved["modes"], strict=True):
