@@ -101,6 +101,7 @@ class Copying(CopyCase):
             self.shell(0, f"cd project; rondo cp {file} {words}")
             self.assertEqual(os.listdir(self.at(0, "project")), ["script"])
             self.assertEqual(contents(self.at(1, "project")), contents(self.at(0, "project")))
+        self.assertIn(". is your home", self.cp(".", ".", status=2).stderr)
 
     def test_a_file_and_a_folder_never_replace_each_other(self):
         self.build(PAIR)

@@ -26,7 +26,13 @@ static const char *name_copy(const char *source, const char *destination) {
                : !strcmp(destination, ".")
                    ? text_format("%s", remote_working_folder())
                    : text_format("%s/%s", remote_working_folder(), destination);
-  if (!goes_inside || is_same_place(source, destination))
+  bool is_itself = goes_inside && is_same_place(source, destination);
+  if (is_itself && getenv("HOME") && is_same_place(source, getenv("HOME")))
+    cli_exit(EXIT_USAGE,
+             "%s is your home, and its keys and settings would replace the other machines'; name "
+             "a folder inside it",
+             source);
+  if (!goes_inside || is_itself)
     return path;
   for (char *end = path + strlen(path); end > path && end[-1] == '/';)
     *--end = '\0';

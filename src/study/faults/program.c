@@ -120,7 +120,8 @@ static rondo_status end_errand(struct world *w, int rank) {
     return RONDO_OK;
   const struct host *receiver = &w->hosts[p->sending_to];
   bool is_same_life = receiver->life == w->epochs[p->epoch].lives[p->sending_to];
-  if (unicast->sending.state == SEND_DELIVERED && is_same_life &&
+  bool has_lost_sender = receiver->program.epoch > p->epoch; /* and so dropped its messages */
+  if (unicast->sending.state == SEND_DELIVERED && is_same_life && !has_lost_sender &&
       receiver->program.taken[rank] < p->sent[p->sending_to] &&
       !unicast_peek(&receiver->control.unicast, rank))
     return FAIL(RONDO_FAULTY, "rank %d has a receipt for a message that never came", rank);
