@@ -57,9 +57,10 @@ static inline struct correspondent *correspondent_of(struct relay *relay, int ra
 
 /* Sends a parcel behind all that this function has sent to the correspondent. */
 static inline void mail_send_in_order(struct relay *relay, struct correspondent *to,
-                                      struct parcel_head head, struct iovec payload) {
+                                      enum traffic traffic, struct parcel_head head,
+                                      struct iovec payload) {
   head.routing = to->our_routing;
-  relay_send(relay, &to->paths[0].way, TRAFFIC_SHORT, head, &payload, payload.iov_len > 0);
+  relay_send(relay, &to->paths[0].way, traffic, head, &payload, payload.iov_len > 0);
 }
 
 /* Likewise, with no payload. */

@@ -87,7 +87,8 @@ struct correspondent *correspondent_update(struct relay *relay, int rank) {
   if (path_count == 0)
     return NULL;
   if (known) {
-    mail_send_in_order(relay, c, (struct parcel_head){.kind = PARCEL_REROUTE}, (struct iovec){0});
+    mail_send_in_order(relay, c, TRAFFIC_SHORT, (struct parcel_head){.kind = PARCEL_REROUTE},
+                       (struct iovec){0});
     c->our_routing++;
   } else {
     TAILQ_INIT(&c->accepted);
@@ -102,7 +103,7 @@ struct correspondent *correspondent_update(struct relay *relay, int rank) {
 void mail_tell(struct relay *relay, int rank, struct parcel_head head) {
   struct correspondent *to = correspondent_of(relay, rank);
   if (to)
-    mail_send_in_order(relay, to, head, (struct iovec){0});
+    mail_send_in_order(relay, to, TRAFFIC_SHORT, head, (struct iovec){0});
 }
 
 /* ---- Letters ---- */

@@ -30,6 +30,17 @@ static void hand_out(struct relay *relay, struct letter *letter, const struct pa
   refund(relay, head);
 }
 
+/* A receive that has its message already need not wait for the answer to leave. So a rank that
+ * works through a backlog answers many offers in one write. */
+static void answer_offer(struct relay *relay, const struct letter *letter) {
+  struct correspondent *from = correspondent_of(relay, letter->peer);
+  bool can_wait = letter_has_ended(letter) && matching_untaken(&letter->endpoint->matching) > 1;
+  if (from)
+    mail_send_in_order(relay, from, can_wait ? TRAFFIC_BATCHED : TRAFFIC_SHORT,
+                       (struct parcel_head){.kind = PARCEL_ACCEPT, .target = letter->id},
+                       (struct iovec){0});
+}
+
 static void accept(struct relay *relay, struct letter *letter, const struct parcel *offer) {
   memcpy(&letter->id, offer->body, sizeof letter->id);
   letter->state = LETTER_MOVING;
@@ -38,7 +49,7 @@ static void accept(struct relay *relay, struct letter *letter, const struct parc
     hand_out(relay, letter, &offer->head, offer->body + offsetof(struct offer_body, message));
   else
     multimap_add(&relay->mail->arriving, &letter->item, transfer_key(letter->peer, letter->id));
-  mail_tell(relay, letter->peer, (struct parcel_head){.kind = PARCEL_ACCEPT, .target = letter->id});
+  answer_offer(relay, letter);
 }
 
 /* Gives a receive the envelope that it matches. Returns whether that has used the envelope up. */

@@ -5,6 +5,9 @@
 
 enum { CHUNKS_A_TURN = 8, NO_RECEIPT = -1 };
 
+/* With this many sends waiting already, the next offer is in no hurry. */
+enum { BACKLOG_OFFERS = 256 };
+
 rondo_status mail_send(struct relay *relay, struct letter *letter) {
   struct mail *mail = relay->mail;
   struct correspondent *to = correspondent_of(relay, letter->peer);
@@ -16,7 +19,8 @@ rondo_status mail_send(struct relay *relay, struct letter *letter) {
                              .target = letter->endpoint->contacts[letter->peer].endpoint,
                              .value = letter->length};
   if (letter->length <= MAIL_MOST_UNASKED_BYTES && to->unrefunded < MAIL_ALLOWANCE) {
-    mail_send_in_order(relay, to, head, (struct iovec){letter->buffer, letter->length});
+    mail_send_in_order(relay, to, TRAFFIC_SHORT, head,
+                       (struct iovec){letter->buffer, letter->length});
     to->unrefunded += parcel_cost(letter->length);
     letter_end(letter, LETTER_DONE);
     return RONDO_OK;
@@ -33,7 +37,8 @@ rondo_status mail_send(struct relay *relay, struct letter *letter) {
   struct offer_body body = {.id = letter->id};
   if (letter->length > 0 && is_enclosed(letter->length))
     memcpy(body.message, letter->buffer, letter->length);
-  mail_send_in_order(relay, to, head, (struct iovec){&body, offer_bytes(letter->length)});
+  mail_send_in_order(relay, to, mail->offers > BACKLOG_OFFERS ? TRAFFIC_BATCHED : TRAFFIC_SHORT,
+                     head, (struct iovec){&body, offer_bytes(letter->length)});
   mail_watch(relay, letter);
   return RONDO_OK;
 }

@@ -24,6 +24,10 @@ struct letter *matching_find_receive(const struct matching *matching,
 void matching_keep(struct matching *matching, struct parcel *envelope);
 void matching_take(struct matching *matching, struct parcel *envelope);
 
+static inline size_t matching_untaken(const struct matching *matching) {
+  return matching->untaken.count / ENVELOPE_PATTERNS;
+}
+
 /* The earliest untaken envelope that a receive matches, or NULL. */
 struct parcel *matching_find_envelope(const struct matching *matching,
                                       const struct letter *receive);

@@ -9,7 +9,13 @@
 
 #include <sys/uio.h>
 
-enum traffic { TRAFFIC_SHORT, TRAFFIC_OWN, TRAFFIC_RELAYED, TRAFFIC_KINDS };
+enum traffic {
+  TRAFFIC_SHORT,
+  TRAFFIC_OWN,
+  TRAFFIC_RELAYED,
+  TRAFFIC_KINDS,
+  TRAFFIC_BATCHED, /* short, but it waits in the outbox to share a write with those that follow */
+};
 
 enum { OUTBOX_MOST_PARTS = 64 };
 

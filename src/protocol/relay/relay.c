@@ -95,7 +95,7 @@ void relay_send(struct relay *relay, struct way *way, enum traffic traffic, stru
   if (!parcel)
     return;
   size_t written = 0;
-  if (outbox->count == 0 && way->port < relay->degree)
+  if (outbox->count == 0 && way->port < relay->degree && traffic != TRAFFIC_BATCHED)
     written = relay->write(relay->driver, way->port, wire, count);
   if (written == parcel_wire_bytes(&head)) {
     parcel_recycle(&relay->store, parcel);
@@ -105,7 +105,7 @@ void relay_send(struct relay *relay, struct way *way, enum traffic traffic, stru
   if (written > 0)
     outbox_add_begun(outbox, parcel, written);
   else
-    outbox_add(outbox, traffic, parcel);
+    outbox_add(outbox, traffic == TRAFFIC_BATCHED ? TRAFFIC_SHORT : traffic, parcel);
   if (traffic == TRAFFIC_OWN)
     way->last_added = outbox->own_added;
 }
