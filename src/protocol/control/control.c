@@ -62,7 +62,7 @@ static void make_way_if_leaving(struct control *control) {
     return;
   raise_for_call(control, "rondo_finalize");
   admission_close(&control->admission, false);
-  mesh_close(&control->mesh);
+  liveness_hang_up(&control->liveness);
 }
 
 static void settle(struct control *control) {

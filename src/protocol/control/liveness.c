@@ -184,6 +184,12 @@ void liveness_bid_farewell(struct liveness *liveness) {
   mesh_flood(liveness->mesh, FROM_HERE, frame_new(FRAME_FAREWELL, 0, 0));
 }
 
+void liveness_hang_up(struct liveness *liveness) {
+  FOR_OPEN_PORTS(port, liveness->mesh) {
+    mesh_hang_up(liveness->mesh, port, alarm_frame(liveness));
+  }
+}
+
 const struct goodbye *liveness_goodbye_of(const struct liveness *liveness, int rank) {
   bool is_in_force = liveness->goodbyes && liveness->goodbyes[rank].until > liveness->epoch;
   return is_in_force ? &liveness->goodbyes[rank] : NULL;

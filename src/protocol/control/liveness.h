@@ -80,6 +80,10 @@ void liveness_brief(struct liveness *liveness, int port);
 void liveness_say_goodbye(struct liveness *liveness, struct goodbye goodbye);
 void liveness_bid_farewell(struct liveness *liveness);
 
+/* Closes the open ports with the alarm as their last frame, so that no neighbour misses its cause.
+ */
+void liveness_hang_up(struct liveness *liveness);
+
 /* A rank's goodbye if it is in force, or NULL. */
 const struct goodbye *liveness_goodbye_of(const struct liveness *liveness, int rank);
 
