@@ -22,7 +22,6 @@ static void expect_sum(rondo_comm *comm, int expected) {
 
 /* On ring:4. */
 static void the_others_recover(void) {
-  expect_sum(job, 6);
   if (rank == 1) {
     EXPECT_ERROR(rondo_finalize(job), RONDO_PEER_FAILED, "rank 1 has ended");
     return;

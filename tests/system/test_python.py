@@ -147,6 +147,8 @@ class Python(Case):
                     import threading
                     comm = rondo.init()
                     group = comm.split(0)
+                    for root in range(3):  # so that the failure reaches no rank's earlier call
+                        comm.reliable_broadcast(bytearray(1), root=root)
                     if comm.rank == 1:
                         time.sleep(0.2)
                         {ending}
