@@ -306,7 +306,11 @@ RONDO_API rondo_status rondo_ireceive(rondo_comm *comm, void *buffer, size_t cap
  * 1, frees the request, sets *request to NULL and returns its status. A NULL request is done. */
 RONDO_API rondo_status rondo_test(rondo_request **request, int *done);
 
-/* Likewise, but waits for the end. */
+/* Likewise, for a request that the program can do without. A send or a receive that no rank is left
+ * to match stays unfinished here, whereas a test or a wait would fail the job. */
+RONDO_API rondo_status rondo_poll(rondo_request **request, int *done);
+
+/* As rondo_test, but waits for the end. */
 RONDO_API rondo_status rondo_wait(rondo_request **request);
 
 /* Likewise, for whichever of a job's requests ends first, whose place goes in *index. NULL ones are

@@ -1,7 +1,7 @@
 /* Calls that hold buffers, and the requests that keep them held.
  *
  * Invariant: while the library may use a request's buffers, the request is on its job's list, which
- * owns a reference to it. So a program that drops a request frees nothing. Such orphans are tested
+ * owns a reference to it. So a program that drops a request frees nothing. Such orphans are polled
  * whenever another request starts, and leave the list when they have ended. */
 #include "communicator.h"
 
@@ -93,31 +93,47 @@ static void give_back(struct request *r) {
   communicator_leave(r->communicator);
 }
 
+/* rondo_poll, rondo_test, or the following. */
+typedef rondo_status advance_function(rondo_request **request, int *done);
+
+static rondo_status wait_until_done(rondo_request **request, int *done) {
+  *done = true;
+  return rondo_wait(request);
+}
+
 /* Fails only if it could not try. */
-static bool advance(struct request *r, bool waits) {
+static bool advance(struct request *r, advance_function *function) {
   if (r->has_ended)
     return true;
   if (!take(r))
     return false;
-  int is_done = true;
+  int is_done;
   rondo_status status;
-  WITHOUT_GIL(status = waits ? rondo_wait(&r->pending) : rondo_test(&r->pending, &is_done));
+  WITHOUT_GIL(status = function(&r->pending, &is_done));
   give_back(r);
   if (is_done)
     end(r, status, rondo_last_error());
   return true;
 }
 
-static PyObject *request_test(PyObject *module, PyObject *capsule) {
+static PyObject *has_ended(PyObject *capsule, advance_function *function) {
   struct request *r = PyCapsule_GetPointer(capsule, CAPSULE);
-  if (!r || !advance(r, false) || !check_outcome(r))
+  if (!r || !advance(r, function) || !check_outcome(r))
     return NULL;
   return PyBool_FromLong(r->has_ended);
 }
 
+static PyObject *request_test(PyObject *module, PyObject *capsule) {
+  return has_ended(capsule, rondo_test);
+}
+
+static PyObject *request_poll(PyObject *module, PyObject *capsule) {
+  return has_ended(capsule, rondo_poll);
+}
+
 static PyObject *request_wait(PyObject *module, PyObject *capsule) {
   struct request *r = PyCapsule_GetPointer(capsule, CAPSULE);
-  if (!r || !advance(r, true) || !check_outcome(r))
+  if (!r || !advance(r, wait_until_done) || !check_outcome(r))
     return NULL;
   return call_result(&r->call);
 }
@@ -174,7 +190,7 @@ static void collect_orphans(struct communicator *job) {
     struct request *r = TAILQ_FIRST(&job->requests);
     TAILQ_REMOVE(&job->requests, r, entry);
     TAILQ_INSERT_TAIL(&job->requests, r, entry);
-    if (Py_REFCNT(r->capsule) == 1 && !advance(r, false))
+    if (Py_REFCNT(r->capsule) == 1 && !advance(r, rondo_poll))
       PyErr_Clear(); /* another thread has it, or its communicator */
   }
 }
@@ -219,6 +235,7 @@ PyObject *call_make(PyObject *capsule, bool starts, call_function *function,
 
 PyMethodDef request_functions[] = {
     {"test", request_test, METH_O, NULL},
+    {"poll", request_poll, METH_O, NULL},
     {"wait", request_wait, METH_O, NULL},
     {"wait_any", wait_any, METH_O, NULL},
     {0},

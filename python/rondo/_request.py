@@ -40,6 +40,13 @@ class Request:
         """Moves what can move, and says whether the call has ended. Raises if it has failed."""
         return _core.test(self._handle)
 
+    def poll(self) -> bool:
+        """As `test`, for a call that the program can do without.
+
+        A send or a receive that no rank is left to match stays unfinished, and fails nothing.
+        """
+        return _core.poll(self._handle)
+
     def wait(self, timeout: float | None = None) -> Arrival | None:
         """Waits for the end, and returns the arrival of a receive. It may be called again.
 

@@ -81,7 +81,7 @@ static rondo_status fail_for_lack_of_peer(rondo_comm *comm, const struct letter 
 
 rondo_status letter_conclude(rondo_comm *comm, const struct letter *letter,
                              rondo_arrival *arrival) {
-  if (letter->state != LETTER_DONE && letter->state != LETTER_TOO_LONG)
+  if (!letter_has_ended(letter))
     return fail_for_lack_of_peer(comm, letter);
   if (arrival)
     *arrival = (rondo_arrival){letter_peer_rank(letter), letter->tag, letter->length};

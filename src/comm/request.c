@@ -70,6 +70,7 @@ static bool wait_is_over(void *request) { return has_ended(request) || is_hopele
 static bool test_is_over(void *request) {
   return has_ended(request) || is_hopeless(request, false);
 }
+static bool poll_is_over(void *request) { return has_ended(request); }
 
 void request_set_off(rondo_request *request) {
   struct node *node = request->comm->node;
@@ -110,25 +111,34 @@ rondo_status rondo_wait(rondo_request **request) {
   return comm_leave(comm, request_finish(r, false));
 }
 
-rondo_status rondo_test(rondo_request **request, int *done) {
+static rondo_status conclude_if_over(const char *call, bool (*is_over)(void *request),
+                                     rondo_request **request, int *done) {
   DEFAULT_FLOAT_MODE();
   if (!request || !done)
-    return FAIL(RONDO_INVALID, "rondo_test needs the addresses of a request and of a flag");
+    return FAIL(RONDO_INVALID, "%s needs the addresses of a request and of a flag", call);
   rondo_request *r = *request;
   *done = true;
   if (!r)
     return RONDO_OK;
   rondo_comm *comm = r->comm;
   node_enter(comm->node);
-  if (!test_is_over(r))
+  if (!is_over(r))
     node_try(comm->node,
-             &(struct wait){.is_over = test_is_over, .subject = r, .needs_relay = r->is_letter},
+             &(struct wait){.is_over = is_over, .subject = r, .needs_relay = r->is_letter},
              ROUNDS_A_TEST);
-  *done = test_is_over(r);
+  *done = is_over(r);
   if (!*done)
     return comm_leave(comm, RONDO_OK);
   *request = NULL;
   return comm_leave(comm, conclude(r));
+}
+
+rondo_status rondo_test(rondo_request **request, int *done) {
+  return conclude_if_over(__func__, test_is_over, request, done);
+}
+
+rondo_status rondo_poll(rondo_request **request, int *done) {
+  return conclude_if_over(__func__, poll_is_over, request, done);
 }
 
 /* ---- Any of several ---- */

@@ -116,6 +116,27 @@ class Delivery(unittest.TestCase):
             self.assertEqual(torch.cat([first, second, never]).tolist(), [1, 1, 2, 2, 7, 7])
         run_in_process_group(body, SIZE)
 
+    def test_a_receive_from_a_rank_that_has_ended_fails_only_if_it_is_wanted(self):
+        def body(rank):
+            ends = dist.new_group([0, 2])
+            if rank == 1:
+                return dist.send(torch.ones(1), 0)
+            work = dist.irecv(torch.zeros(1), 1, tag=5)
+            time.sleep(0.3)
+            if rank == 0:
+                dist.recv(total := torch.zeros(1), 1)
+                dist.send(total, 2)
+            else:
+                dist.recv(total := torch.zeros(1), 0)
+            dist.all_reduce(total, group=ends)
+            self.assertEqual(total.item(), 2)
+            store = dist.distributed_c10d._get_default_store()
+            store.set(f"summed {rank}", "")
+            store.wait([f"summed {2 - rank}"])  # so that the failure reaches no earlier call
+            poll(work)
+            self.assertRaisesRegex(RuntimeError, "rank 1, which has ended", work.wait)
+        run_in_process_group(body, SIZE)
+
     def test_dropped_work_lets_go_of_its_tensors(self):
         def body(rank):
             tensors = [strided(1, 2), torch.ones(2), strided(0, 0)]

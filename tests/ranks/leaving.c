@@ -126,6 +126,62 @@ static void a_leavers_timeout_ends_nothing(void) {
   rondo_finalize(job);
 }
 
+static void expect_unfinished(rondo_request **request) {
+  int done;
+  for (int polls = 0; polls < 50; polls++, usleep(2000)) {
+    EXPECT_OK(rondo_poll(request, &done));
+    EXPECT(!done, "a request has ended without its peer");
+  }
+}
+
+/* On ring:4. Rank 1 leaves a send and a receive unmatched, and takes back a long message. */
+static void polled_requests_fail_nothing(void) {
+  static char bytes[2][1 << 20];
+  rondo_request *sent, *unsent, *untaken, *withdrawn;
+  EXPECT_OK(rondo_split(job, rank == 1, 0, &group));
+  if (rank == 1) {
+    EXPECT_OK(rondo_send(job, "last", 5, 0, 0));
+    EXPECT_OK(rondo_isend(job, bytes[0], sizeof *bytes, 0, 1, &withdrawn));
+    EXPECT_OK(rondo_leave(job, NULL));
+    announce("left");
+    rondo_finalize(group);
+    rondo_finalize(job);
+    return;
+  }
+  if (rank == 0) {
+    char last[5];
+    sleep_until("left");
+    EXPECT_OK(rondo_ireceive(job, bytes[0], sizeof *bytes, 1, 1, NULL, &withdrawn));
+    EXPECT_OK(rondo_ireceive(job, NULL, 0, 1, 2, NULL, &unsent));
+    EXPECT_OK(rondo_isend(job, bytes[1], sizeof *bytes, 1, 0, &untaken));
+    EXPECT_OK(rondo_ireceive(job, last, sizeof last, 1, 0, NULL, &sent));
+    expect_unfinished(&withdrawn);
+    expect_unfinished(&unsent);
+    expect_unfinished(&untaken);
+    for (int done = false; !done;)
+      EXPECT_OK(rondo_poll(&sent, &done));
+    EXPECT(!strcmp(last, "last"), "the message is wrong");
+  }
+  expect_sum(group, 5);
+  announce((char[]){(char)('0' + rank), 0});
+  if (rank == 0) {
+    sleep_until("2");
+    sleep_until("3");
+    rondo_status status = RONDO_OK;
+    for (int done = false; !done;)
+      status = rondo_test(&unsent, &done);
+    EXPECT_ERROR(status, RONDO_PEER_FAILED, "rank 1, which has ended");
+  } else {
+    EXPECT_ERROR(rondo_barrier(group), RONDO_PEER_FAILED, "rank 1, which has ended");
+  }
+  EXPECT_OK(rondo_recover(job, NULL));
+  if (rank == 0)
+    EXPECT_ERROR(rondo_wait(&withdrawn), RONDO_PEER_FAILED, "unfinished at a recovery");
+  expect_sum(job, 5);
+  rondo_finalize(group);
+  EXPECT_OK(rondo_finalize(job));
+}
+
 /* ---- Its own threads ---- */
 
 struct waiter {
@@ -204,6 +260,7 @@ static const struct scene scenes[] = {SCENE(the_others_recover),
                                       SCENE(a_recovery_does_not_wait_for_a_leaver),
                                       SCENE(a_busy_member_hides_nothing),
                                       SCENE(a_leavers_timeout_ends_nothing),
+                                      SCENE(polled_requests_fail_nothing),
                                       SCENE(unmatched_calls_in_two_groups),
                                       SCENE(finalizing_beside_waiting_threads),
                                       SCENE(messages_to_itself_from_another_thread),

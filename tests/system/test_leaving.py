@@ -31,6 +31,9 @@ class Leaving(Case):
     def test_a_leaver_relays_and_ends_its_collectives(self):
         self.play("a_leaver_relays", "line:3")
 
+    def test_requests_for_a_leaver_fail_the_job_only_if_they_are_wanted(self):
+        self.play("polled_requests_fail_nothing", "ring:4")
+
     def test_unmatched_calls_in_two_groups(self):
         self.play("unmatched_calls_in_two_groups", "ring:2")
 

@@ -121,6 +121,19 @@ class Python(Case):
             """)
         self.assertEqual((done.stdout, done.stderr), ("4\n", ""))
 
+    def test_dropped_requests_for_a_rank_that_has_ended_fail_nothing(self):
+        done = self.job(3, """
+            comm = rondo.init()
+            others = comm.split(comm.rank % 2)
+            if comm.rank != 1:
+                comm.ireceive(bytearray(1), 1)
+                comm.isend(bytes(1 << 20), 1)
+                time.sleep(0.3)
+                others.iallreduce(total := bytearray([comm.rank])).wait()
+                os.write(1, b"%d," % total[0])
+            """)
+        self.assertEqual((done.stdout, done.stderr), ("2,2,", ""))
+
     ENDINGS = {"sys.exit()": 0, "sys.exit('no disk')": 1, "1 / 0": 1,
                "threading.Thread(target=group.probe, daemon=True).start(); sys.exit()": 0}
 

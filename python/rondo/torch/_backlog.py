@@ -28,8 +28,11 @@ class Call(Protocol):
     is_queued: bool
     has_ended: bool
 
-    def end(self, waits: bool) -> bool:
-        """Delivers this call alone, and retires it. False if it would have had to wait."""
+    def end(self, waits: bool, is_wanted: bool = True) -> bool:
+        """Delivers this call alone, and retires it. False if it would have had to wait.
+
+        A receive whose sender has left fails the job only if the program has asked for it.
+        """
 
 
 class Backlog:
@@ -74,12 +77,12 @@ class Backlog:
             if call.is_queued:
                 self._remove(call)
 
-    def end_up_to(self, last: Call, waits: bool) -> bool:
+    def end_up_to(self, last: Call, waits: bool, is_wanted: bool = True) -> bool:
         """Ends `last` and the calls before it in its queue. False if it would have had to wait."""
         while not last.has_ended:
             with self._lock:
                 first = last if last.has_ended else self._queue(last.envelope)[0]
-            if not first.end(waits):
+            if not first.end(waits, is_wanted):
                 return last.has_ended
         return True
 
@@ -88,7 +91,7 @@ class Backlog:
             if not (queue := self._queue(envelope)):
                 return
             last = queue[-1]
-        self.end_up_to(last, waits)
+        self.end_up_to(last, waits, is_wanted=waits)
 
     def end_collectives(self, waits: bool) -> None:
         if self.collectives:

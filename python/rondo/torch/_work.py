@@ -132,18 +132,19 @@ class Work(dist.Work):
         except Exception as error:
             self._error = error
 
-    def _is_ready(self) -> bool:
+    def _is_ready(self, is_wanted: bool) -> bool:
         try:
-            return (all(request.test() for request in self.requests)
+            return (all(request.test() if is_wanted else request.poll()
+                        for request in self.requests)
                     and all(part.is_completed() for part in self.parts))
         except rondo.Error:
             return True  # and waiting raises it again
 
-    def end(self, waits: bool) -> bool:
+    def end(self, waits: bool, is_wanted: bool = True) -> bool:
         if not self._lock.acquire(blocking=waits):
             return self.has_ended
         try:
-            if not self.has_ended and (waits or self._is_ready()):
+            if not self.has_ended and (waits or self._is_ready(is_wanted)):
                 self._deliver()
                 self._backlog.retire(self)
             return self.has_ended

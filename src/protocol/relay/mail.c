@@ -173,6 +173,8 @@ void mail_note_growth(struct relay *relay) {
 }
 
 bool mail_is_forsaken(const struct relay *relay, const struct letter *letter) {
+  if (letter->state == LETTER_WITHDRAWN)
+    return true;
   if (letter->state != LETTER_UNMATCHED || relay->outboxes[relay->degree].count > 0)
     return false;
   struct rank_range peers = possible_peers(relay, letter);

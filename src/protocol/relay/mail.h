@@ -36,9 +36,9 @@ struct letter {
   enum {
     LETTER_UNMATCHED,
     LETTER_MOVING,
+    LETTER_WITHDRAWN, /* by its sender, whose endpoint has left; so it will never end */
     LETTER_DONE,
-    LETTER_TOO_LONG,  /* the message is left for another receive */
-    LETTER_WITHDRAWN, /* by its sender, whose endpoint has left */
+    LETTER_TOO_LONG, /* the message is left for another receive */
   } state;
   struct multimap_entry item; /* while it is posted, offered or arriving */
   TAILQ_ENTRY(letter) entry;  /* while its chunks are leaving */
@@ -71,7 +71,7 @@ bool mail_probe(struct letter *letter);
 /* Asks the ranks that could match a letter to say when they leave its endpoint. */
 void mail_watch(struct relay *relay, const struct letter *letter);
 
-/* Whether all of those have, so that only this rank itself could still match the letter. */
+/* Whether all of those have, or the sender of its match has, so that no other rank can end it. */
 bool mail_is_forsaken(const struct relay *relay, const struct letter *letter);
 
 /* For relay.c. */
