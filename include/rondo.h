@@ -105,8 +105,8 @@ RONDO_API rondo_status rondo_init(const rondo_options *options, rondo_comm **com
 
 /* Says that this rank will make no more calls on this one communicator, and returns at once. Ranks
  * that wait for it there get RONDO_PEER_FAILED, and can recover as after a death. Its own
- * unfinished sends and receives end with RONDO_INVALID, but the collectives that it has started go
- * on. Any thread may call it.
+ * receives end with RONDO_INVALID, as does a send that is tested or waited for. Its other sends,
+ * and the collectives that it has started, go on and keep their buffers. Any thread may call it.
  *
  * `reason` is NULL unless the program has failed. For a job, the other ranks' errors then quote it,
  * and rondo_finalize waits only until nothing has been relayed for 5 s, even for those collectives.
@@ -117,8 +117,8 @@ RONDO_API rondo_status rondo_leave(rondo_comm *comm, const char *reason);
  * begin a recovery. It then frees the communicator and its requests, even if it fails. It does not
  * repeat a failure that an earlier call returned. Accepts NULL.
  *
- * For a group, it waits only for the collectives that this rank has started there. Each group needs
- * this call, before the job's or after it. */
+ * For a group, it waits only for the collectives that this rank has started there, and withdraws
+ * its unfinished sends. Each group needs this call, before the job's or after it. */
 RONDO_API rondo_status rondo_finalize(rondo_comm *comm);
 
 /* This process's rank, and the number of ranks. -1 for a NULL communicator. */

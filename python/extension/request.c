@@ -138,6 +138,11 @@ static PyObject *request_wait(PyObject *module, PyObject *capsule) {
   return call_result(&r->call);
 }
 
+static PyObject *has_requests(PyObject *module, PyObject *capsule) {
+  struct communicator *c;
+  return read_communicator(capsule, &c) ? PyBool_FromLong(first_request_of(c) != NULL) : NULL;
+}
+
 static struct request *request_at(PyObject *tuple, Py_ssize_t index) {
   return PyCapsule_GetPointer(PyTuple_GetItem(tuple, index), CAPSULE);
 }
@@ -234,9 +239,7 @@ PyObject *call_make(PyObject *capsule, bool starts, call_function *function,
 }
 
 PyMethodDef request_functions[] = {
-    {"test", request_test, METH_O, NULL},
-    {"poll", request_poll, METH_O, NULL},
-    {"wait", request_wait, METH_O, NULL},
-    {"wait_any", wait_any, METH_O, NULL},
-    {0},
+    {"test", request_test, METH_O, NULL},         {"poll", request_poll, METH_O, NULL},
+    {"wait", request_wait, METH_O, NULL},         {"wait_any", wait_any, METH_O, NULL},
+    {"has_requests", has_requests, METH_O, NULL}, {0},
 };

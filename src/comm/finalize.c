@@ -77,15 +77,12 @@ static rondo_status relay_while_needed(rondo_comm *comm) {
   return status;
 }
 
-/* The program's timeout does not count here, since the others may work on for however long. */
+/* The program's timeout counts no longer, since the others may take however long to finalize. */
 static rondo_status await_other_ranks(rondo_comm *comm) {
   struct node *node = comm->node;
-  double timeout = comm->timeout;
   comm->timeout = 0;
-  rondo_status status =
-      node->program_has_failed ? relay_while_needed(comm) : monitor_await_leavers(node->monitor);
-  comm->timeout = timeout;
-  return comm_share_failure(comm, status);
+  return comm_share_failure(comm, node->program_has_failed ? relay_while_needed(comm)
+                                                           : monitor_await_leavers(node->monitor));
 }
 
 static bool groups_have_no_tasks(void *node) { return !progress_has_group_tasks(node); }

@@ -66,7 +66,8 @@ bool letter_is_hopeless(const rondo_comm *comm, const struct letter *letter, boo
   return !rests_on_itself(comm, letter) || (waits && program_has_one_thread());
 }
 
-static rondo_status fail_for_lack_of_peer(rondo_comm *comm, const struct letter *letter) {
+static rondo_status give_up(rondo_comm *comm, struct letter *letter) {
+  mail_withdraw(&comm->node->courier.relay, letter);
   TRY(comm_check_not_left(comm));
   if (rests_on_itself(comm, letter))
     error_set("rank %d waits for a message to or from itself, which nothing matches", comm->rank);
@@ -79,10 +80,9 @@ static rondo_status fail_for_lack_of_peer(rondo_comm *comm, const struct letter 
   return node_fail(comm->node, RONDO_PEER_FAILED);
 }
 
-rondo_status letter_conclude(rondo_comm *comm, const struct letter *letter,
-                             rondo_arrival *arrival) {
+rondo_status letter_conclude(rondo_comm *comm, struct letter *letter, rondo_arrival *arrival) {
   if (!letter_has_ended(letter))
-    return fail_for_lack_of_peer(comm, letter);
+    return give_up(comm, letter);
   if (arrival)
     *arrival = (rondo_arrival){letter_peer_rank(letter), letter->tag, letter->length};
   if (letter->state == LETTER_TOO_LONG)
@@ -184,6 +184,7 @@ static rondo_status start(rondo_comm *comm, enum direction direction, const stru
   rondo_request *r;
   TRY(request_new(comm, &r));
   r->is_letter = true;
+  r->is_receive = direction == RECEIVES;
   r->letter = *letter;
   r->arrival = arrival;
   rondo_status status = post(comm, direction, &r->letter);

@@ -70,7 +70,10 @@ static bool wait_is_over(void *request) { return has_ended(request) || is_hopele
 static bool test_is_over(void *request) {
   return has_ended(request) || is_hopeless(request, false);
 }
-static bool poll_is_over(void *request) { return has_ended(request); }
+static bool poll_is_over(void *request) {
+  const rondo_request *r = request;
+  return has_ended(r) || (r->is_letter && r->is_receive && r->letter.endpoint->has_left);
+}
 
 void request_set_off(rondo_request *request) {
   struct node *node = request->comm->node;

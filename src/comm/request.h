@@ -50,6 +50,7 @@ struct rondo_request {
   rondo_request *next, *next_spare;
   uint32_t generation;
   bool is_letter;
+  bool is_receive; /* if it is a letter */
   union {
     struct collective collective;
     struct letter letter;
@@ -121,7 +122,7 @@ rondo_status alltoallv_proceed(rondo_request *request);
 /* Whether nobody is left to match a letter. A thread that `waits` cannot do so itself. */
 bool letter_is_hopeless(const rondo_comm *comm, const struct letter *letter, bool waits);
 
-/* The status of a letter that has ended or is hopeless. */
-rondo_status letter_conclude(rondo_comm *comm, const struct letter *letter, rondo_arrival *arrival);
+/* The status of a letter that has ended or is hopeless. Afterwards the node has let go of it. */
+rondo_status letter_conclude(rondo_comm *comm, struct letter *letter, rondo_arrival *arrival);
 
 #endif

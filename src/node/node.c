@@ -203,7 +203,7 @@ void node_remove_client(struct node *node, struct client *client) {
 void node_leave_client(struct node *node, struct client *client) {
   endpoint_leave(&node->courier.relay, &client->endpoint);
   if (client->is_group && STAILQ_EMPTY(&client->tasks))
-    endpoint_close(&node->courier.relay, &client->endpoint);
+    endpoint_close_circuits(&node->courier.relay, &client->endpoint);
 }
 
 void node_halt(struct node *node) {

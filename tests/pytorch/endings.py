@@ -3,6 +3,7 @@ import os
 import sys
 import threading
 import time
+from pathlib import Path
 
 import torch
 import torch.distributed as dist
@@ -13,6 +14,12 @@ ending, others = sys.argv[1:]
 store = rondo.torch.init_process_group()
 rank = dist.get_rank()
 ends = dist.new_group([0, 2])
+# They meet outside the job, so that its failure reaches no rank's earlier call.
+arrivals = [Path(f"{ending}-{others}-{each}") for each in range(3)]
+arrivals[rank].touch()
+while not all(map(Path.exists, arrivals)):
+    time.sleep(0.01)
+
 if rank == (0 if others == "store" else 1):
     if ending == "destroy":
         dist.destroy_process_group()

@@ -84,6 +84,10 @@ class Lives(unittest.TestCase):
         if RANK == 1:
             os._exit(0)
         self.assertRaisesRegex(RuntimeError, "rank 1", loss.backward)
+        if RANK == 2:
+            STORE.set("told", "")
+        else:
+            STORE.wait(["told"])  # rank 0's end would take the store from a slower rank 2
 
 
 torch.set_num_threads(1)

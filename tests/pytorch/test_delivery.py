@@ -137,6 +137,23 @@ class Delivery(unittest.TestCase):
             self.assertRaisesRegex(RuntimeError, "rank 1, which has ended", work.wait)
         run_in_process_group(body, SIZE)
 
+    def test_the_end_of_a_group_loses_no_send_and_waits_for_no_receive(self):
+        def body(rank):
+            store = dist.distributed_c10d._get_default_store()
+            group = dist.new_group()
+            if rank == 1:
+                dist.isend(torch.ones(1 << 18), 0)
+                dist.isend(torch.ones(1 << 18), 0, group)
+                dist.irecv(torch.ones(1), 2, group).get_future()
+                dist.destroy_process_group(group)
+                return store.set("destroyed", "")
+            store.wait(["destroyed"])
+            time.sleep(0.3)
+            for each in [None, group] if rank == 0 else []:
+                dist.recv(data := torch.zeros(1 << 18), 1, each)
+                self.assertEqual(data.sum(), 1 << 18)
+        run_in_process_group(body, SIZE)
+
     def test_dropped_work_lets_go_of_its_tensors(self):
         def body(rank):
             tensors = [strided(1, 2), torch.ones(2), strided(0, 0)]

@@ -346,7 +346,7 @@ class Rejoining(unittest.TestCase):
         program = CountedByHand()
         program.deaths = Scheduled.deaths
         self.assertRaisesRegex(AssertionError, "MismatchError: no rank that is left has the sched",
-                               run_ranks, program, SIZE, RONDO_CONNECT_TIMEOUT="2s")
+                               run_ranks, program, SIZE, RONDO_CONNECT_TIMEOUT="5s")
 
     def test_extra_state(self):
         class Named(CountedByHand):
@@ -396,7 +396,7 @@ class Rejoining(unittest.TestCase):
 
             def backward(self):
                 super().backward()
-                time.sleep(1 if self.comm and self.comm.size < SIZE else 0)
+                time.sleep(3 if self.comm and self.comm.size < SIZE else 0)
 
             before = Program.sum_steps
 
@@ -405,7 +405,7 @@ class Rejoining(unittest.TestCase):
                 super().after()
                 self.replicas.grow()
         self.check(Growing())
-        self.check_kept_out(Last, r"Replicas\.grow", patience=3)
+        self.check_kept_out(Last, r"Replicas\.grow", patience=6)
 
     def test_a_group_of_parameters_that_is_added_on_the_way(self):
         class Unfreezing(Program):

@@ -143,6 +143,7 @@ static void polled_requests_fail_nothing(void) {
     EXPECT_OK(rondo_send(job, "last", 5, 0, 0));
     EXPECT_OK(rondo_isend(job, bytes[0], sizeof *bytes, 0, 1, &withdrawn));
     EXPECT_OK(rondo_leave(job, NULL));
+    EXPECT_ERROR(rondo_wait(&withdrawn), RONDO_INVALID, "has left");
     announce("left");
     rondo_finalize(group);
     rondo_finalize(job);
@@ -179,6 +180,41 @@ static void polled_requests_fail_nothing(void) {
     EXPECT_ERROR(rondo_wait(&withdrawn), RONDO_PEER_FAILED, "unfinished at a recovery");
   expect_sum(job, 5);
   rondo_finalize(group);
+  EXPECT_OK(rondo_finalize(job));
+}
+
+/* On line:3. The receives begin only when their sender has left. */
+static void a_leavers_sends_arrive(void) {
+  static char sent[4 << 20], received[sizeof sent];
+  memset(sent, 7, sizeof sent);
+  EXPECT_OK(rondo_split(job, 0, 0, &group));
+  rondo_comm *comms[] = {job, group};
+  for (int i = 0, done; i < 2 && rank == 0; i++) {
+    rondo_request *send, *receive;
+    EXPECT_OK(rondo_isend(comms[i], sent, sizeof sent, 2, 0, &send));
+    EXPECT_OK(rondo_ireceive(comms[i], NULL, 0, 2, 0, NULL, &receive));
+    EXPECT_OK(rondo_leave(comms[i], NULL));
+    EXPECT_ERROR(rondo_poll(&receive, &done), RONDO_INVALID, "has left");
+    EXPECT_OK(rondo_poll(&send, &done));
+  }
+  if (rank == 0)
+    announce("left");
+  for (int i = 0; i < 2 && rank == 2; i++) {
+    sleep_until("left");
+    memset(received, 0, sizeof received);
+    EXPECT_OK(rondo_receive(comms[i], received, sizeof received, RONDO_ANY_RANK, 0, NULL));
+    EXPECT(!memcmp(sent, received, sizeof sent), "message %d is wrong", i);
+  }
+  EXPECT_OK(rondo_finalize(job));
+  EXPECT_OK(rondo_finalize(group));
+}
+
+/* On ring:2. */
+static void finalizing_outlasts_its_timeout(void) {
+  EXPECT_OK(rondo_set_timeout(job, 0.01));
+  EXPECT_OK(rondo_leave(job, NULL));
+  if (rank == 1)
+    usleep(200000);
   EXPECT_OK(rondo_finalize(job));
 }
 
@@ -261,6 +297,8 @@ static const struct scene scenes[] = {SCENE(the_others_recover),
                                       SCENE(a_busy_member_hides_nothing),
                                       SCENE(a_leavers_timeout_ends_nothing),
                                       SCENE(polled_requests_fail_nothing),
+                                      SCENE(a_leavers_sends_arrive),
+                                      SCENE(finalizing_outlasts_its_timeout),
                                       SCENE(unmatched_calls_in_two_groups),
                                       SCENE(finalizing_beside_waiting_threads),
                                       SCENE(messages_to_itself_from_another_thread),

@@ -34,6 +34,12 @@ class Leaving(Case):
     def test_requests_for_a_leaver_fail_the_job_only_if_they_are_wanted(self):
         self.play("polled_requests_fail_nothing", "ring:4")
 
+    def test_a_leavers_sends_arrive(self):
+        self.play("a_leavers_sends_arrive", "line:3")
+
+    def test_no_timeout_ends_the_wait_for_a_rank_that_has_left_but_not_finalized(self):
+        self.play("finalizing_outlasts_its_timeout", "ring:2")
+
     def test_unmatched_calls_in_two_groups(self):
         self.play("unmatched_calls_in_two_groups", "ring:2")
 

@@ -223,7 +223,9 @@ class Python(Case):
     def test_a_handler_that_returns_lets_the_wait_go_on(self):
         done = self.job(3, """
             comm = rondo.init()
-            def handle(*_):
+            def handle(_, frame):
+                if frame.f_code.co_name != "barrier":
+                    return signal.setitimer(signal.ITIMER_REAL, 0.5)
                 try:
                     comm.barrier()
                 except rondo.InvalidError as error:

@@ -14,11 +14,22 @@ import torch.distributed as dist
 
 import rondo
 
+from .. import _core
 from .._communicator import as_failure
 from .._job import Option, uncaught_exception
 from ._meeting import default_progress, meet
 from ._process_group import ProcessGroup
 from ._store import CableStore
+
+
+def _close_group(group: ProcessGroup) -> None:
+    """Closing would withdraw an unfinished send. The last of its requests frees it instead."""
+    comm = group.communicator
+    _core.leave(comm._handle, None)  # which ends the receives that futures wait for
+    group.waiters.close()
+    if not _core.has_requests(comm._handle):
+        with suppress(rondo.PeerFailedError, rondo.AbortedError):
+            comm.close()
 
 
 class _Job:
@@ -43,9 +54,7 @@ class _Job:
             self.close(as_failure(sys.exc_info()[1]))  # as in `finally: destroy_process_group()`
         elif group in self.groups:
             self.groups.remove(group)
-            group.waiters.close()
-            with suppress(rondo.PeerFailedError, rondo.AbortedError):
-                group.communicator.close()
+            _close_group(group)
 
     def _failure(self) -> rondo.Error | None:
         try:

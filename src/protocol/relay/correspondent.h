@@ -93,6 +93,5 @@ bool mail_take_receipt(struct relay *relay, const struct parcel_head *head);
 bool mail_take_refund(struct relay *relay, const struct parcel_head *head);
 
 void mail_close_receives(struct relay *relay, struct endpoint *endpoint);
-void mail_close_sends(struct relay *relay, const struct endpoint *endpoint);
 
 #endif

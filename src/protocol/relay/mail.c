@@ -19,8 +19,10 @@
  * What comes by the new route before that waits for it, so the order holds.
  *
  * A rank that waits for another sends it a WATCH, once. The answer, when the other leaves its
- * endpoint, is GONE. That comes behind all its messages, so then there is no use in waiting. A
- * group's members all watch each other, and GONE also says how many collectives were started. */
+ * endpoint, is GONE. That comes behind all its messages and offers, so then there is no use in
+ * waiting for more. The offers still hold, until their sender withdraws them; it then answers
+ * ACCEPT with CANCEL. A group's members all watch each other, and GONE also says how many
+ * collectives were started. */
 #include "protocol/relay/correspondent.h"
 
 rondo_status mail_init(struct relay *relay) {
@@ -215,7 +217,6 @@ static bool take_gone(struct relay *relay, const struct parcel_head *head) {
 }
 
 void mail_leave(struct relay *relay, struct endpoint *endpoint) {
-  mail_close_sends(relay, endpoint);
   mail_close_receives(relay, endpoint);
   for (int rank = 0; rank < relay->map.topology->nodes; rank++)
     if (endpoint->contacts[rank].watches_us)

@@ -25,7 +25,8 @@ enum {
 enum purpose { PURPOSE_PROGRAM, PURPOSE_GROUP, PURPOSE_SPLIT, PURPOSES };
 
 /* A send, a receive or a probe. Its owner fills in the first group of fields, and keeps it in place
- * until it has ended, or its endpoint has left, or the generation ends. */
+ * until it has ended, or the generation has. A receive is also let go of when its endpoint leaves,
+ * and a send when it is withdrawn. */
 struct letter {
   struct endpoint *endpoint;
   enum purpose purpose;
@@ -36,7 +37,7 @@ struct letter {
   enum {
     LETTER_UNMATCHED,
     LETTER_MOVING,
-    LETTER_WITHDRAWN, /* by its sender, whose endpoint has left; so it will never end */
+    LETTER_WITHDRAWN, /* a receive whose sender has taken the message back, so it never ends */
     LETTER_DONE,
     LETTER_TOO_LONG, /* the message is left for another receive */
   } state;
@@ -65,13 +66,16 @@ static inline struct letter *letter_find(const struct multimap *letters, uint64_
 rondo_status mail_send(struct relay *relay, struct letter *letter);
 void mail_receive(struct relay *relay, struct letter *letter);
 
+/* Lets go of a send that has not ended. Does nothing to any other letter. */
+void mail_withdraw(struct relay *relay, struct letter *letter);
+
 /* Matches a letter with the message that it would receive now, if any, and leaves the message. */
 bool mail_probe(struct letter *letter);
 
 /* Asks the ranks that could match a letter to say when they leave its endpoint. */
 void mail_watch(struct relay *relay, const struct letter *letter);
 
-/* Whether all of those have, or the sender of its match has, so that no other rank can end it. */
+/* Whether all of those have, or its match was withdrawn, so that no other rank can end it. */
 bool mail_is_forsaken(const struct relay *relay, const struct letter *letter);
 
 /* For relay.c. */
@@ -81,6 +85,7 @@ bool mail_deliver(struct relay *relay, const struct parcel_head *head, const cha
 bool mail_can_advance(const struct relay *relay);
 bool mail_advance(struct relay *relay);
 void mail_leave(struct relay *relay, struct endpoint *endpoint);
+void mail_withdraw_all(struct relay *relay, const struct endpoint *endpoint);
 void mail_note_growth(struct relay *relay);
 void mail_forget(struct relay *relay);
 

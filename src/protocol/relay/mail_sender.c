@@ -158,11 +158,16 @@ bool mail_advance(struct relay *relay) {
   return chunks > 0;
 }
 
-static void withdraw_accepted(struct relay *relay, struct correspondent *to,
-                              const struct endpoint *endpoint) {
-  for (struct letter *letter = TAILQ_FIRST(&to->accepted), *next; letter; letter = next) {
+/* ---- Withdrawing ---- */
+
+/* Those of an endpoint, or `only` one of them. */
+static void withdraw_accepted(struct relay *relay, int rank, const struct endpoint *endpoint,
+                              const struct letter *only) {
+  struct correspondent *to = relay->mail->correspondents[rank];
+  for (struct letter *letter = to ? TAILQ_FIRST(&to->accepted) : NULL, *next; letter;
+       letter = next) {
     next = TAILQ_NEXT(letter, entry);
-    if (letter->endpoint != endpoint)
+    if (letter->endpoint != endpoint || (only && letter != only))
       continue;
     unqueue_chunks(relay->mail, letter);
     relay->mail->offers--;
@@ -170,10 +175,18 @@ static void withdraw_accepted(struct relay *relay, struct correspondent *to,
   }
 }
 
-void mail_close_sends(struct relay *relay, const struct endpoint *endpoint) {
+void mail_withdraw(struct relay *relay, struct letter *letter) {
   struct mail *mail = relay->mail;
-  mail->offers -= letters_remove(&mail->offered, endpoint);
+  if (letter->state == LETTER_MOVING) {
+    withdraw_accepted(relay, letter->peer, letter->endpoint, letter);
+  } else if (letter_find(&mail->offered, transfer_key(letter->peer, letter->id)) == letter) {
+    multimap_remove(&mail->offered, &letter->item);
+    mail->offers--;
+  }
+}
+
+void mail_withdraw_all(struct relay *relay, const struct endpoint *endpoint) {
+  relay->mail->offers -= letters_remove(&relay->mail->offered, endpoint);
   for (int rank = 0; rank < relay->map.topology->nodes; rank++)
-    if (mail->correspondents[rank])
-      withdraw_accepted(relay, mail->correspondents[rank], endpoint);
+    withdraw_accepted(relay, rank, endpoint, NULL);
 }

@@ -213,13 +213,19 @@ void endpoint_leave(struct relay *relay, struct endpoint *endpoint) {
   endpoint->has_left = endpoint->has_news = true;
 }
 
-void endpoint_close(struct relay *relay, struct endpoint *endpoint) {
+void endpoint_close_circuits(struct relay *relay, struct endpoint *endpoint) {
   endpoint_leave(relay, endpoint);
   if (!endpoint->is_open)
     return;
   for (int i = 0; i < endpoint->circuit_count; i++)
     circuit_close(&endpoint->circuits[i]);
   remove_endpoint(relay, endpoint);
+}
+
+void endpoint_close(struct relay *relay, struct endpoint *endpoint) {
+  endpoint_close_circuits(relay, endpoint);
+  if (relay->mail) /* unless the relay has been cleared */
+    mail_withdraw_all(relay, endpoint);
 }
 
 /* ---- Views ---- */

@@ -37,7 +37,7 @@ struct endpoint {
   LIST_ENTRY(endpoint) entry;
   uint64_t id;
   bool is_open;
-  bool has_left; /* so it has no letters, and is open only for its circuits */
+  bool has_left; /* so it has no receives, and is open only for its circuits */
   bool has_news; /* a letter has ended, or a contact has gone; its owner clears it */
   struct matching matching;
   uint64_t collectives;         /* that its owner has started, in a group */
@@ -103,10 +103,13 @@ void relay_note_growth(struct relay *relay);
 
 void endpoint_open(struct relay *relay, struct endpoint *endpoint);
 
-/* Forgets its letters, and tells those who wait for a message from it. */
+/* Forgets its receives, and tells those who wait for a message from it. Its sends go on. */
 void endpoint_leave(struct relay *relay, struct endpoint *endpoint);
 
-/* Likewise, and closes its circuits. Does nothing to one that is closed. */
+/* Likewise, and closes its circuits, after which it is no longer open. */
+void endpoint_close_circuits(struct relay *relay, struct endpoint *endpoint);
+
+/* Likewise, and withdraws its sends. Each of these three may be repeated. */
 void endpoint_close(struct relay *relay, struct endpoint *endpoint);
 
 /* ---- For circuits and mail ---- */
