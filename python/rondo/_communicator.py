@@ -341,7 +341,10 @@ class Communicator:
     # ---- Closing ----
 
     def close(self) -> None:
-        """Frees the communicator. For a job it waits for all ranks, and ends its groups too."""
+        """Frees the communicator. For a job it waits for all ranks, and ends its groups too.
+
+        For a group it withdraws the sends that have not ended, so wait for those first.
+        """
         _core.finalize(self._handle)
         open_jobs.discard(self)
 

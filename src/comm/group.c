@@ -124,8 +124,10 @@ static bool disagrees(const struct founding *f, const struct trade *trade) {
 static int find_obstacle(const struct founding *f) {
   for (int rank = 0; rank < f->request.count; rank++) {
     const struct trade *trade = &f->trades[rank];
-    if (rank != f->group->rank &&
-        (disagrees(f, trade) || letter_is_hopeless(f->parent, &trade->in, true)))
+    if (rank == f->group->rank)
+      continue;
+    if (letter_has_ended(&trade->in) ? disagrees(f, trade)
+                                     : letter_is_hopeless(f->parent, &trade->in, true))
       return rank;
   }
   return -1;

@@ -67,7 +67,8 @@ bool letter_is_hopeless(const rondo_comm *comm, const struct letter *letter, boo
 }
 
 static rondo_status give_up(rondo_comm *comm, struct letter *letter) {
-  mail_withdraw(&comm->node->courier.relay, letter);
+  if (letter->outlasts_leaving && letter->state != LETTER_WITHDRAWN)
+    mail_withdraw(&comm->node->courier.relay, letter);
   TRY(comm_check_not_left(comm));
   if (rests_on_itself(comm, letter))
     error_set("rank %d waits for a message to or from itself, which nothing matches", comm->rank);
@@ -184,8 +185,8 @@ static rondo_status start(rondo_comm *comm, enum direction direction, const stru
   rondo_request *r;
   TRY(request_new(comm, &r));
   r->is_letter = true;
-  r->is_receive = direction == RECEIVES;
   r->letter = *letter;
+  r->letter.outlasts_leaving = direction == SENDS;
   r->arrival = arrival;
   rondo_status status = post(comm, direction, &r->letter);
   if (status == RONDO_OK)

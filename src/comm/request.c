@@ -72,7 +72,8 @@ static bool test_is_over(void *request) {
 }
 static bool poll_is_over(void *request) {
   const rondo_request *r = request;
-  return has_ended(r) || (r->is_letter && r->is_receive && r->letter.endpoint->has_left);
+  return has_ended(r) ||
+         (r->is_letter && r->letter.endpoint->has_left && !r->letter.outlasts_leaving);
 }
 
 void request_set_off(rondo_request *request) {

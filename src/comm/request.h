@@ -50,7 +50,6 @@ struct rondo_request {
   rondo_request *next, *next_spare;
   uint32_t generation;
   bool is_letter;
-  bool is_receive; /* if it is a letter */
   union {
     struct collective collective;
     struct letter letter;

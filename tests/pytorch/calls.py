@@ -299,7 +299,7 @@ class Asynchrony(unittest.TestCase):
         watch = weakref.ref(data)
         by_future(dist.all_reduce, data)
         del data
-        dist.group.WORLD.waiters.close()
+        dist.group.WORLD.close_waiters()
         gc.collect()
         self.assertIsNone(watch())
 

@@ -154,6 +154,18 @@ class Delivery(unittest.TestCase):
                 self.assertEqual(data.sum(), 1 << 18)
         run_in_process_group(body, SIZE)
 
+    def test_the_end_of_a_group_finishes_its_futures_and_their_calls(self):
+        def body(rank):
+            for group in (dist.new_group(), None):
+                def add_again(_):
+                    time.sleep(0.1)
+                    dist.all_reduce(data, group=group)
+                work = dist.all_reduce(data := torch.ones(1), group=group, async_op=True)
+                work.get_future().then(add_again)
+                dist.destroy_process_group(group)
+                self.assertEqual(data.item(), SIZE**2)
+        run_in_process_group(body, SIZE)
+
     def test_dropped_work_lets_go_of_its_tensors(self):
         def body(rank):
             tensors = [strided(1, 2), torch.ones(2), strided(0, 0)]

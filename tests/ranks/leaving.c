@@ -274,6 +274,29 @@ static void finalizing_beside_waiting_threads(void) {
   EXPECT_OK(rondo_finalize(group));
 }
 
+static void *make_group_of_all(void *status) {
+  *(rondo_status *)status = rondo_group(job, (int[]){0, 1, 2}, 3, 0, &group);
+  return NULL;
+}
+
+/* On ring:3. Rank 0 has heard from one member, and the other never comes. */
+static void leaving_while_a_group_is_made(void) {
+  rondo_status status = RONDO_INVALID;
+  pthread_t thread;
+  if (rank == 0) {
+    EXPECT(!pthread_create(&thread, NULL, make_group_of_all, &status), "no thread");
+    usleep(HEAD_START_MICROSECONDS);
+    EXPECT_OK(rondo_leave(job, NULL));
+    pthread_join(thread, NULL);
+    announce("left");
+  } else if (rank == 1) {
+    make_group_of_all(&status);
+  }
+  sleep_until("left");
+  EXPECT(status != RONDO_OK, "a group was made without one of its members");
+  rondo_finalize(job);
+}
+
 static void messages_to_itself_from_another_thread(void) {
   start_waiters(job, rank);
   EXPECT_OK(rondo_send(job, "first", 6, rank, 0));
@@ -301,6 +324,7 @@ static const struct scene scenes[] = {SCENE(the_others_recover),
                                       SCENE(finalizing_outlasts_its_timeout),
                                       SCENE(unmatched_calls_in_two_groups),
                                       SCENE(finalizing_beside_waiting_threads),
+                                      SCENE(leaving_while_a_group_is_made),
                                       SCENE(messages_to_itself_from_another_thread),
                                       SCENE(a_lone_thread_waits_for_itself),
                                       {0}};

@@ -46,6 +46,9 @@ class Leaving(Case):
     def test_finalizing_beside_waiting_threads(self):
         self.play("finalizing_beside_waiting_threads", "ring:2")
 
+    def test_leaving_while_a_group_is_made(self):
+        self.play("leaving_while_a_group_is_made", "ring:3")
+
     def test_messages_to_itself_from_another_thread(self):
         for topology in ("ring:1", "ring:2"):
             self.play("messages_to_itself_from_another_thread", topology)

@@ -56,15 +56,16 @@ class ProcessGroup(dist.ProcessGroup):
                  on_shutdown: Callable[["ProcessGroup"], None]) -> None:
         super().__init__(communicator.rank, communicator.size)  # type: ignore[call-arg]
         self.communicator = communicator
-        self.waiters = Waiters()
+        self._waiters = Waiters()
+        self._receive_waiters = Waiters()  # apart, since a receive may never end
         self._backlog = Backlog()
         self._on_shutdown = on_shutdown
         self._name = self._description = ""
         self._batch: Work | None = None
         self.set_timeout(timeout)
 
-    def _work(self, results: Tensors) -> Work:
-        work = Work(results, self.waiters, self._backlog)
+    def _work(self, results: Tensors, *, receives: bool = False) -> Work:
+        work = Work(results, self._receive_waiters if receives else self._waiters, self._backlog)
         if self._batch:
             self._batch.parts.append(work)
         return work
@@ -322,7 +323,7 @@ class ProcessGroup(dist.ProcessGroup):
         if tag < 0:
             raise ValueError(f"the tag {tag} is negative")
         self._backlog.poll_oldest_receives()
-        work = self._work(_one(tensors))
+        work = self._work(_one(tensors), receives=True)
         data = work.staging.stage(_one(tensors), writes=True)
         work.envelope, work.expected_bytes = (srcRank, tag), data.nbytes
         work.requests.append(self.communicator.ireceive(data, srcRank, tag))
@@ -332,7 +333,7 @@ class ProcessGroup(dist.ProcessGroup):
         return self.recv(tensors, rondo.ANY_RANK, tag)
 
     def _start_coalescing(self, device: torch.device) -> None:
-        self._batch = self._work([])
+        self._batch = self._work([], receives=True)
 
     def _end_coalescing(self, device: torch.device) -> Work | None:
         batch, self._batch = self._batch, None
@@ -384,7 +385,13 @@ class ProcessGroup(dist.ProcessGroup):
         self._backlog.poll_receives()
         self._backlog.hold_back_current_streams()
 
+    def close_waiters(self) -> None:
+        """Follows the rank's leaving of the group, which ends the receives."""
+        self._waiters.close()
+        self._receive_waiters.close()
+
     def shutdown(self) -> None:
+        self._waiters.close()  # first, since a future's callback may start further calls
         self._deliver_all()
         self._on_shutdown(self)
 

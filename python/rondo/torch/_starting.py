@@ -25,8 +25,8 @@ from ._store import CableStore
 def _close_group(group: ProcessGroup) -> None:
     """Closing would withdraw an unfinished send. The last of its requests frees it instead."""
     comm = group.communicator
-    _core.leave(comm._handle, None)  # which ends the receives that futures wait for
-    group.waiters.close()
+    _core.leave(comm._handle, None)
+    group.close_waiters()
     if not _core.has_requests(comm._handle):
         with suppress(rondo.PeerFailedError, rondo.AbortedError):
             comm.close()
@@ -77,7 +77,7 @@ class _Job:
             self.store.close(self.cause)
         self.comm._end(self.cause)
         for group in groups:
-            group.waiters.close()
+            group.close_waiters()
 
 
 _jobs: list[_Job] = []

@@ -80,9 +80,6 @@ static inline struct endpoint *mail_endpoint(const struct relay *relay, uint64_t
 
 void letter_end(struct letter *letter, int state);
 
-/* Takes an endpoint's letters out of a table, and returns how many there were. */
-size_t letters_remove(struct multimap *letters, const struct endpoint *endpoint);
-
 /* Each acts on a parcel of one kind, and returns false if it makes no sense. Only the first takes
  * the parcel over. */
 bool mail_take_envelope(struct relay *relay, struct parcel *parcel);

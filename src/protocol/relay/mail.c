@@ -110,23 +110,6 @@ void mail_tell(struct relay *relay, int rank, struct parcel_head head) {
 
 /* ---- Letters ---- */
 
-struct removal {
-  struct multimap *letters;
-  const struct endpoint *endpoint;
-};
-
-static void remove_if_of_endpoint(struct multimap_entry *item, void *context) {
-  const struct removal *removal = context;
-  if (CONTAINER_OF(item, struct letter, item)->endpoint == removal->endpoint)
-    multimap_remove(removal->letters, item);
-}
-
-size_t letters_remove(struct multimap *letters, const struct endpoint *endpoint) {
-  size_t before = letters->count;
-  multimap_visit(letters, remove_if_of_endpoint, &(struct removal){letters, endpoint});
-  return before - letters->count;
-}
-
 void letter_end(struct letter *letter, int state) {
   letter->state = state;
   letter->endpoint->has_news = true;
@@ -217,6 +200,7 @@ static bool take_gone(struct relay *relay, const struct parcel_head *head) {
 }
 
 void mail_leave(struct relay *relay, struct endpoint *endpoint) {
+  mail_withdraw_sends(relay, endpoint, false);
   mail_close_receives(relay, endpoint);
   for (int rank = 0; rank < relay->map.topology->nodes; rank++)
     if (endpoint->contacts[rank].watches_us)

@@ -25,19 +25,20 @@ enum {
 enum purpose { PURPOSE_PROGRAM, PURPOSE_GROUP, PURPOSE_SPLIT, PURPOSES };
 
 /* A send, a receive or a probe. Its owner fills in the first group of fields, and keeps it in place
- * until it has ended, or the generation has. A receive is also let go of when its endpoint leaves,
- * and a send when it is withdrawn. */
+ * until it has ended, or its endpoint has left, or the generation ends. */
 struct letter {
   struct endpoint *endpoint;
   enum purpose purpose;
   int peer, tag; /* a match replaces MAIL_ANY */
   char *buffer;
-  size_t length; /* of the buffer; a match makes it the message's */
+  size_t length;         /* of the buffer; a match makes it the message's */
+  bool outlasts_leaving; /* a send that stays in place until it is withdrawn, or its endpoint closes
+                          */
 
   enum {
     LETTER_UNMATCHED,
     LETTER_MOVING,
-    LETTER_WITHDRAWN, /* a receive whose sender has taken the message back, so it never ends */
+    LETTER_WITHDRAWN, /* its sender has taken the message back, so it never ends */
     LETTER_DONE,
     LETTER_TOO_LONG, /* the message is left for another receive */
   } state;
@@ -66,7 +67,7 @@ static inline struct letter *letter_find(const struct multimap *letters, uint64_
 rondo_status mail_send(struct relay *relay, struct letter *letter);
 void mail_receive(struct relay *relay, struct letter *letter);
 
-/* Lets go of a send that has not ended. Does nothing to any other letter. */
+/* Takes back a send that is unmatched or moving. */
 void mail_withdraw(struct relay *relay, struct letter *letter);
 
 /* Matches a letter with the message that it would receive now, if any, and leaves the message. */
@@ -75,7 +76,7 @@ bool mail_probe(struct letter *letter);
 /* Asks the ranks that could match a letter to say when they leave its endpoint. */
 void mail_watch(struct relay *relay, const struct letter *letter);
 
-/* Whether all of those have, or its match was withdrawn, so that no other rank can end it. */
+/* Whether all of those have, or it was withdrawn, so that no other rank can end it. */
 bool mail_is_forsaken(const struct relay *relay, const struct letter *letter);
 
 /* For relay.c. */
@@ -85,7 +86,7 @@ bool mail_deliver(struct relay *relay, const struct parcel_head *head, const cha
 bool mail_can_advance(const struct relay *relay);
 bool mail_advance(struct relay *relay);
 void mail_leave(struct relay *relay, struct endpoint *endpoint);
-void mail_withdraw_all(struct relay *relay, const struct endpoint *endpoint);
+void mail_withdraw_sends(struct relay *relay, const struct endpoint *endpoint, bool is_closing);
 void mail_note_growth(struct relay *relay);
 void mail_forget(struct relay *relay);
 

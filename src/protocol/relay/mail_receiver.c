@@ -170,11 +170,23 @@ bool mail_take_cancel(struct relay *relay, const struct parcel_head *head) {
   return true;
 }
 
+struct removal {
+  struct multimap *letters;
+  const struct endpoint *endpoint;
+};
+
+static void remove_if_of_endpoint(struct multimap_entry *item, void *context) {
+  const struct removal *removal = context;
+  if (CONTAINER_OF(item, struct letter, item)->endpoint == removal->endpoint)
+    multimap_remove(removal->letters, item);
+}
+
 void mail_close_receives(struct relay *relay, struct endpoint *endpoint) {
   struct parcel_queue untaken = STAILQ_HEAD_INITIALIZER(untaken);
   matching_clear(&endpoint->matching, &untaken);
   struct parcel *envelope;
   STAILQ_FOREACH(envelope, &untaken, entry) { refund(relay, &envelope->head); }
   parcel_recycle_all(&relay->store, &untaken);
-  letters_remove(&relay->mail->arriving, endpoint);
+  struct multimap *arriving = &relay->mail->arriving;
+  multimap_visit(arriving, remove_if_of_endpoint, &(struct removal){arriving, endpoint});
 }

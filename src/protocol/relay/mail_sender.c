@@ -1,6 +1,7 @@
 /* The sending side of mail.c's protocol. */
 #include "protocol/relay/correspondent.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { CHUNKS_A_TURN = 8, NO_RECEIPT = -1 };
@@ -160,33 +161,40 @@ bool mail_advance(struct relay *relay) {
 
 /* ---- Withdrawing ---- */
 
-/* Those of an endpoint, or `only` one of them. */
-static void withdraw_accepted(struct relay *relay, int rank, const struct endpoint *endpoint,
-                              const struct letter *only) {
-  struct correspondent *to = relay->mail->correspondents[rank];
-  for (struct letter *letter = to ? TAILQ_FIRST(&to->accepted) : NULL, *next; letter;
-       letter = next) {
-    next = TAILQ_NEXT(letter, entry);
-    if (letter->endpoint != endpoint || (only && letter != only))
-      continue;
-    unqueue_chunks(relay->mail, letter);
-    relay->mail->offers--;
-    cancel(relay, letter->peer, letter->id);
-  }
-}
-
 void mail_withdraw(struct relay *relay, struct letter *letter) {
-  struct mail *mail = relay->mail;
+  assert(letter->state == LETTER_UNMATCHED || letter->state == LETTER_MOVING);
   if (letter->state == LETTER_MOVING) {
-    withdraw_accepted(relay, letter->peer, letter->endpoint, letter);
-  } else if (letter_find(&mail->offered, transfer_key(letter->peer, letter->id)) == letter) {
-    multimap_remove(&mail->offered, &letter->item);
-    mail->offers--;
+    unqueue_chunks(relay->mail, letter);
+    cancel(relay, letter->peer, letter->id);
+  } else {
+    multimap_remove(&relay->mail->offered, &letter->item);
   }
+  relay->mail->offers--;
+  letter_end(letter, LETTER_WITHDRAWN);
 }
 
-void mail_withdraw_all(struct relay *relay, const struct endpoint *endpoint) {
-  relay->mail->offers -= letters_remove(&relay->mail->offered, endpoint);
-  for (int rank = 0; rank < relay->map.topology->nodes; rank++)
-    withdraw_accepted(relay, rank, endpoint, NULL);
+struct withdrawal {
+  struct relay *relay;
+  const struct endpoint *endpoint;
+  bool is_closing;
+};
+
+static void withdraw_if_due(struct multimap_entry *item, void *withdrawal) {
+  const struct withdrawal *w = withdrawal;
+  struct letter *letter = CONTAINER_OF(item, struct letter, item);
+  if (letter->endpoint == w->endpoint && (w->is_closing || !letter->outlasts_leaving))
+    mail_withdraw(w->relay, letter);
+}
+
+void mail_withdraw_sends(struct relay *relay, const struct endpoint *endpoint, bool is_closing) {
+  struct withdrawal withdrawal = {relay, endpoint, is_closing};
+  multimap_visit(&relay->mail->offered, withdraw_if_due, &withdrawal);
+  for (int rank = 0; rank < relay->map.topology->nodes; rank++) {
+    struct correspondent *to = relay->mail->correspondents[rank];
+    for (struct letter *letter = to ? TAILQ_FIRST(&to->accepted) : NULL, *next; letter;
+         letter = next) {
+      next = TAILQ_NEXT(letter, entry);
+      withdraw_if_due(&letter->item, &withdrawal);
+    }
+  }
 }

@@ -225,7 +225,7 @@ void endpoint_close_circuits(struct relay *relay, struct endpoint *endpoint) {
 void endpoint_close(struct relay *relay, struct endpoint *endpoint) {
   endpoint_close_circuits(relay, endpoint);
   if (relay->mail) /* unless the relay has been cleared */
-    mail_withdraw_all(relay, endpoint);
+    mail_withdraw_sends(relay, endpoint, true);
 }
 
 /* ---- Views ---- */

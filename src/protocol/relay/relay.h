@@ -103,13 +103,13 @@ void relay_note_growth(struct relay *relay);
 
 void endpoint_open(struct relay *relay, struct endpoint *endpoint);
 
-/* Forgets its receives, and tells those who wait for a message from it. Its sends go on. */
+/* Forgets its letters, but for those that outlast this, and tells those who wait for a message. */
 void endpoint_leave(struct relay *relay, struct endpoint *endpoint);
 
 /* Likewise, and closes its circuits, after which it is no longer open. */
 void endpoint_close_circuits(struct relay *relay, struct endpoint *endpoint);
 
-/* Likewise, and withdraws its sends. Each of these three may be repeated. */
+/* Likewise, and withdraws the rest of its sends. Each of these three may be repeated. */
 void endpoint_close(struct relay *relay, struct endpoint *endpoint);
 
 /* ---- For circuits and mail ---- */
