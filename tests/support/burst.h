@@ -114,9 +114,13 @@ static inline rondo_status post_receive(struct burst *b, int from, int tag) {
   return rondo_ireceive(b->comm, m->received, m->length, from, tag, &m->arrival, request);
 }
 
+/* In microseconds, between polls. One poll may move only a socket's worth, so pauses that grew
+ * without end would pass for a hang. */
+static inline int longer_pause(int pause) { return pause < 1000000 ? pause + pause / 2 : pause; }
+
 static inline rondo_status poll_for_message(rondo_comm *comm, int from, int tag,
                                             rondo_arrival *arrival) {
-  for (int found = false, pause = 10;; pause += pause / 2) {
+  for (int found = false, pause = 10;; pause = longer_pause(pause)) {
     PASS_ON(rondo_iprobe(comm, from, tag, arrival, &found));
     if (found)
       return RONDO_OK;

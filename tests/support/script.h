@@ -53,7 +53,7 @@ static inline rondo_status conclude_trial(struct trial *t, rondo_status status) 
 }
 
 static inline rondo_status test_until_done(rondo_request **request) {
-  for (int done = false, pause = 10;; pause += pause / 2) {
+  for (int done = false, pause = 10;; pause = longer_pause(pause)) {
     rondo_status status = rondo_test(request, &done);
     if (done)
       return status;
