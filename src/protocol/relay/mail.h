@@ -32,8 +32,7 @@ struct letter {
   int peer, tag; /* a match replaces MAIL_ANY */
   char *buffer;
   size_t length;         /* of the buffer; a match makes it the message's */
-  bool outlasts_leaving; /* a send that stays in place until it is withdrawn, or its endpoint closes
-                          */
+  bool outlasts_leaving; /* a send, kept until it is withdrawn or its endpoint closes */
 
   enum {
     LETTER_UNMATCHED,
