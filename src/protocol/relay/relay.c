@@ -230,6 +230,12 @@ void endpoint_close(struct relay *relay, struct endpoint *endpoint) {
 
 /* ---- Views ---- */
 
+/* It must not write the rank, which the endpoint's owner reads without a lock. */
+static void forget_contact(struct contact *contact) {
+  contact->endpoint = JOB_ENDPOINT;
+  contact->is_watched = contact->watches_us = contact->is_gone = false;
+}
+
 void relay_end_generation(struct relay *relay, uint16_t next) {
   relay->generation = next;
   relay->store.failed = false;
@@ -240,7 +246,7 @@ void relay_end_generation(struct relay *relay, uint16_t next) {
        endpoint = later) {
     later = LIST_NEXT(endpoint, entry);
     for (int rank = 0; rank < relay->map.topology->nodes; rank++)
-      endpoint->contacts[rank] = (struct contact){.rank = endpoint->contacts[rank].rank};
+      forget_contact(&endpoint->contacts[rank]);
     if (endpoint->id != JOB_ENDPOINT)
       remove_endpoint(relay, endpoint);
   }
