@@ -3,6 +3,7 @@
 KILL_RUNS=FIRST:COUNT chooses the seeds of the random runs."""
 import os
 import random
+import select
 import shutil
 import signal
 import subprocess
@@ -276,6 +277,8 @@ class Cables(RankCase):
             {"RONDO_CLUSTER": cluster.cluster_file(), "RONDO_FAILURE_TIMEOUT": "3s"}))
         for cable, end in ends:
             cluster.silence(cable, end)
+        # A job that was stopped at once might meet the cut only in rondo_finalize.
+        self.assertTrue(select.select([ranks[0].stdout], [], [], 60)[0], "rank 0 has not recovered")
         return ranks
 
     def test_a_cut_cable_costs_no_rank(self):
