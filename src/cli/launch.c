@@ -2,6 +2,7 @@
 
 #include "process.h"
 #include "supervisor.h"
+#include "torchrun.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -20,9 +21,22 @@ static void set_number(const char *name, int value) {
   setenv(name, text, 1);
 }
 
-static int become_rank(int rank, void *context) {
+static void set_torchrun_variables(const struct start *start, int rank, int restarts) {
+  const struct launch *launch = start->launch;
+  struct torchrun_job job = {getenv("RONDO_JOB"), "127.0.0.1", launch->store_port,
+                             launch->policy.restarts};
+  struct torchrun_rank place = {rank, start->ranks, rank, start->ranks, 0, 1, restarts};
+  for (const char **setting = torchrun_variables(&job, &place).items; *setting; setting++)
+    putenv((char *)*setting); /* which removes a bare NAME */
+}
+
+static int become_rank(int rank, int restarts, void *context) {
   const struct start *start = context;
   set_number("RONDO_RANK", rank);
+  if (restarts > 0)
+    setenv("RONDO_REJOIN", "1", 1);
+  if (start->launch->store_port)
+    set_torchrun_variables(start, rank, restarts);
   if (!start->launch->unbound)
     bind_to_cores(rank, start->ranks);
   if (rank > 0 && !freopen("/dev/null", "r", stdin))

@@ -7,6 +7,7 @@
 
 struct launch {
   const char *ranks, *topology; /* the values of -n and -t, or NULL */
+  const char *store_port;       /* with it, the ranks get torchrun's variables too */
   struct policy policy;
   int unbound;
   bool never_rehearses; /* with -t FILE, this process is one rank even if nothing says which */

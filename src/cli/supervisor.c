@@ -55,14 +55,12 @@ static void signal_ranks(const struct supervisor *s, int number) {
       kill(s->pids[rank], number);
 }
 
-static void start_rank(struct supervisor *s, int rank, bool rejoins) {
+static void start_rank(struct supervisor *s, int rank) {
   s->pids[rank] = fork_tied(SIGKILL);
   if (s->pids[rank] != 0)
     return;
   sigprocmask(SIG_SETMASK, &s->rank_signals, NULL);
-  if (rejoins)
-    setenv("RONDO_REJOIN", "1", 1);
-  exit(s->run(rank, s->data));
+  exit(s->run(rank, s->outcome.restarts_used, s->data));
 }
 
 static void note_end(struct supervisor *s, int rank, int wait_status) {
@@ -72,7 +70,7 @@ static void note_end(struct supervisor *s, int rank, int wait_status) {
   struct ruling ruling = outcome_note_end(&s->outcome, who, wait_status);
   fputs(ruling.message, stderr);
   if (ruling.action == RESTART_RANK)
-    start_rank(s, rank, true);
+    start_rank(s, rank);
   else if (ruling.action == END_OTHERS)
     alarm(SECONDS_TO_EXPLAIN);
 }
@@ -148,7 +146,7 @@ static void kill_orphans(void) {
 static int run_supervisor(struct supervisor *s) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   for (int rank = 0; rank < s->ranks; rank++)
-    start_rank(s, rank, false);
+    start_rank(s, rank);
   supervise(s);
   kill_orphans();
   return s->outcome.status;

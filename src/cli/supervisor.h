@@ -6,8 +6,9 @@
 
 enum { MOST_RANKS = 1024 };
 
-/* Runs in the rank's own process, and returns its exit status. */
-typedef int rank_function(int rank, void *data);
+/* Runs in the rank's own process, and returns its exit status. `restarts` counts those of the whole
+ * job so far, so it is 0 unless this rank is started again. */
+typedef int rank_function(int rank, int restarts, void *data);
 
 /* Returns the job's exit status. */
 int supervise_ranks(int ranks, struct policy policy, rank_function *run, void *data);

@@ -67,15 +67,19 @@ static const char *name_job(const struct found_launcher *found) {
   return job;
 }
 
-static bool has_same_value(const char *name, const char *other) {
-  return variable(other) && variable_is(name, variable(other));
+/* A script inside `rondo run` may set RANK and WORLD_SIZE, and leave LOCAL_WORLD_SIZE as it was. */
+static bool is_left_by_rondo_run(const struct found_launcher *found, const char *name) {
+  return found->kind == LAUNCHER_WORLD_SIZE && variable("RONDO_RUN") && variable(name) &&
+         process_started_with(found->starter, name, variable(name));
 }
 
-static rondo_status check_machines(const struct launcher *l, const rondo_options *o) {
+static rondo_status check_machines(const struct found_launcher *found, const rondo_options *o) {
+  const struct launcher *l = &launchers[found->kind];
   int here = o->ranks, machines = 1;
-  TRY(variable_read_int(l->size_here, 1, JOB_MAX_RANKS, &here));
+  if (!is_left_by_rondo_run(found, l->size_here))
+    TRY(variable_read_int(l->size_here, 1, JOB_MAX_RANKS, &here));
   /* The step's nodes are not those of a launcher that runs inside it. */
-  if (!variable(l->size_here) && has_same_value(l->rank, "SLURM_PROCID"))
+  if (!variable(l->size_here) && variables_match(l->rank, "SLURM_PROCID"))
     TRY(variable_read_int("SLURM_STEP_NUM_NODES", 1, INT32_MAX, &machines));
   if (o->ranks > 1 && (here < o->ranks || machines > 1) && !o->hostfile && !o->cluster)
     return FAIL(RONDO_INVALID,
@@ -85,7 +89,8 @@ static rondo_status check_machines(const struct launcher *l, const rondo_options
   return RONDO_OK;
 }
 
-static rondo_status read_other_launcher(const struct launcher *l, rondo_options *o) {
+static rondo_status read_other_launcher(const struct found_launcher *found, rondo_options *o) {
+  const struct launcher *l = &launchers[found->kind];
   if (!variable(l->size))
     return FAIL(RONDO_INVALID,
                 "%s started this process (%s is set), but rondo cannot read how many ranks it "
@@ -99,7 +104,7 @@ static rondo_status read_other_launcher(const struct launcher *l, rondo_options 
                 "-n or RONDO_SIZE asks for %d ranks, but %s started 1; have it start %d, or start "
                 "them here with rondo run",
                 asked, l->name, asked);
-  return check_machines(l, o);
+  return check_machines(found, o);
 }
 
 static rondo_status read_local_rank(rondo_options *o) {
@@ -121,9 +126,9 @@ static rondo_status read_launcher(rondo_options *o) {
   TRY(variable_read_int(l->rank, 0, JOB_MAX_RANKS - 1, &o->rank));
   TRY(variable_read_int(l->size, 1, JOB_MAX_RANKS, &o->ranks));
   if (found.kind > LAUNCHER_RONDO_RUN) {
-    TRY(read_other_launcher(l, o));
+    TRY(read_other_launcher(&found, o));
     /* Each rank of a rondo run may start a job of its own, and they must not share its name. */
-    if (has_same_value("RONDO_JOB", "RONDO_RUN"))
+    if (variables_match("RONDO_JOB", "RONDO_RUN"))
       o->job = NULL;
   }
   bool has_size = o->ranks || o->topology || o->hostfile || o->cluster;

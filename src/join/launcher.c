@@ -107,6 +107,11 @@ static bool is_outside_srun(void) {
          step_is_of_another_job();
 }
 
+/* `rondo run` and `rondo launch` set torchrun's variables too, with their own name for the run. */
+static bool is_under_torchrun(void) {
+  return variable("TORCHELASTIC_RUN_ID") && !variables_match("TORCHELASTIC_RUN_ID", "RONDO_RUN");
+}
+
 static bool is_present(enum launcher_kind kind) {
   const struct launcher *l = &launchers[kind];
   if (!variable(l->rank) || (l->sign && !variable(l->sign)))
@@ -114,7 +119,8 @@ static bool is_present(enum launcher_kind kind) {
   switch (kind) {
   case LAUNCHER_HAND: return !variable("RONDO_RUN");
   case LAUNCHER_RONDO_RUN: return variable("RONDO_RUN");
-  case LAUNCHER_WORLD_SIZE: return !variable("TORCHELASTIC_RUN_ID");
+  case LAUNCHER_TORCHRUN: return is_under_torchrun();
+  case LAUNCHER_WORLD_SIZE: return !is_under_torchrun();
   case LAUNCHER_SLURM_STEP: return !is_outside_srun();
   case LAUNCHER_SLURM: return !is_outside_srun() && !variable("SLURM_STEP_NUM_TASKS");
   case LAUNCHER_PMIX: /* Open MPI sets it in a program that no launcher started */

@@ -19,6 +19,11 @@ static inline bool variable_is(const char *name, const char *value) {
   return text && !strcmp(text, value);
 }
 
+/* Whether both are set, to the same value. */
+static inline bool variables_match(const char *name, const char *other) {
+  return variable(other) && variable_is(name, variable(other));
+}
+
 /* Leaves `out` alone if the variable is unset. */
 static inline rondo_status variable_read_int(const char *name, int least, int most, int *out) {
   const char *text = variable(name);

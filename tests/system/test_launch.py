@@ -86,6 +86,8 @@ class Starting(LaunchCase):
                              (["-t", "none.json", "true"], "none.json"),
                              ([*self.file, "-n", 2, "true"], "-n asks for 2"),
                              (["-n", 2, "--hosts", "-oProxyCommand=id", "true"], "no host's name"),
+                             (["-n", 2, "--replace", "nccl", "true"], "NCCL yet"),
+                             (["-n", 2, "-x", "RONDO_REPLACE=all", "true"], "gloo or none"),
                              (["-n", 2, "-x", "UNSET", "true"], "not set here")):
             self.assertIn(cause, self.rondo("launch", *words, status=2).stderr)
 
@@ -113,6 +115,24 @@ class Discovering(LaunchCase):
         self.assertEqual([lines[str(rank)][1] for rank in range(4)], list("0123"))
         self.assertEqual({first for first, _ in lines.values()},
                          {f"{slot} {self.names[host]}" for slot in (0, 1) for host in (0, 1)})
+
+    def test_the_variables_of_torchrun(self):
+        self.build(LINE, lan=False)
+        script = ("echo $(hostname) $RANK/$WORLD_SIZE $LOCAL_RANK/$LOCAL_WORLD_SIZE "
+                  "$GROUP_RANK/$GROUP_WORLD_SIZE $RONDO_REPLACE $TORCHELASTIC_ERROR_FILE; "
+                  "echo $MASTER_ADDR:$MASTER_PORT; [ $TORCHELASTIC_RUN_ID = $RONDO_JOB ]")
+        lines = by_label(self.rondo("launch", "-n", 6, "--per-host", 2, "sh", "-c", script,
+                                    MASTER_ADDR="old", TORCHELASTIC_ERROR_FILE="old").stdout)
+        hosts = [lines[str(rank)][0].split()[0] for rank in range(6)]
+        self.assertRegex(lines["0"][1], rf"^{hosts[0]}:\d{{5}}$")
+        self.assertEqual(lines, {str(rank): [
+            f"{hosts[rank - rank % 2]} {rank}/6 {rank % 2}/2 {rank // 2}/3 gloo", lines["0"][1]]
+            for rank in range(6)})
+        done = self.rondo("launch", *self.file, "-x", "MASTER_ADDR=a", "-x", "MASTER_PORT=1", "-x",
+                          "RONDO_JOB=mine", "sh", "-c", script, RONDO_REPLACE="NONE")
+        self.assertEqual(by_label(done.stdout), {
+            str(rank): [f"{self.names[rank]} {rank}/3 0/1 {rank}/3 none", "a:1"]
+            for rank in range(3)})
 
     def test_clones_with_the_same_addresses(self):
         self.build(LINE, lan=False)

@@ -24,6 +24,8 @@ TORCHRUN = """n=$1; shift
 for ((r = 0; r < n; r++)); do
   RANK=$r WORLD_SIZE=$n LOCAL_WORLD_SIZE=$n MASTER_PORT=29500 TORCHELASTIC_RUN_ID=$$ "$@" &
 done; wait"""
+RANK_ONLY = """n=$1; shift
+for ((r = 0; r < n; r++)); do RANK=$r WORLD_SIZE=$n "$@" & done; wait"""
 # Slurm's daemon is no descendant of srun, and has none of its variables, but hands them all on.
 DAEMON = """daemon() {
   export -p > saved$$
@@ -65,6 +67,12 @@ class Nesting(JobCase):
             if (outer, inner) != ("mpirun", "mpirun"):  # which Open MPI refuses
                 with self.subTest(f"{inner} inside {outer}"):
                     self.assertPrints([*LAUNCHERS[outer](1), *LAUNCHERS[inner](3), SUM], THREE)
+
+    def test_a_script_that_sets_only_rank_and_size(self):
+        self.assertPrints([*run(1), *script(RANK_ONLY, 3), SUM], THREE)
+        self.assertPrints([*run(2), *FIRST_ONLY, *script(RANK_ONLY, 3), SUM], THREE)
+        self.assertPrints([*script(RANK_ONLY, 2), *run(3), SUM], 2 * THREE)
+        self.assertPrints([*run(3), "env", "RANK=0", "WORLD_SIZE=1", SUM], THREE)
 
     def test_three_deep_and_through_a_shell(self):
         self.assertPrints([*torchrun(1), *hydra(1), *torchrun(3), "sh", "-c", f"{SUM}; :"], THREE)

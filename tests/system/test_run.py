@@ -42,13 +42,48 @@ class Run(Case):
         done = self.shell("echo $RONDO_RANK/$RONDO_SIZE/$RONDO_TOPOLOGY", "-t", "ring:3")
         self.assertEqual(sorted(done.stdout.split()), [f"{r}/3/ring:3" for r in range(3)])
 
-    def test_the_variables_of_torch_scripts(self):
-        done = self.shell("echo $RANK/$LOCAL_RANK/$WORLD_SIZE/$LOCAL_WORLD_SIZE "
-                          "$MASTER_ADDR:$MASTER_PORT", RANK=7, MASTER_PORT=1)
-        ranks, stores = zip(*map(str.split, done.stdout.splitlines()))
-        self.assertEqual(sorted(ranks), [f"{r}/{r}/3/3" for r in range(3)])
-        self.assertEqual(len(set(stores)), 1)
-        self.assertRegex(stores[0], r"^127\.0\.0\.1:\d{4,5}$")
+    def variables(self, *options, **settings):
+        """Each rank's environment."""
+        self.shell("env -0 > env$RONDO_RANK", *options, **settings)
+        return [dict(entry.split("=", 1)
+                     for entry in (self.folder / f"env{rank}").read_text().split("\0")[:-1])
+                for rank in range(3)]
+
+    def test_the_variables_of_torchrun(self):
+        stale = dict.fromkeys(("RANK", "GROUP_RANK", "ROLE_NAME", "MASTER_ADDR", "MASTER_PORT",
+                               "TORCHELASTIC_RUN_ID", "TORCHELASTIC_USE_AGENT_STORE",
+                               "TORCHELASTIC_ERROR_FILE", "TORCHELASTIC_RESTART_COUNT"), 7)
+        ranks = self.variables("--restarts", 2, **stale)
+        self.assertRegex(ranks[0]["MASTER_PORT"], r"^\d{4,5}$")
+        for rank, found in enumerate(ranks):
+            expected = {
+                "RANK": rank, "LOCAL_RANK": rank, "ROLE_RANK": rank, "GROUP_RANK": 0,
+                "WORLD_SIZE": 3, "LOCAL_WORLD_SIZE": 3, "ROLE_WORLD_SIZE": 3, "GROUP_WORLD_SIZE": 1,
+                "ROLE_NAME": "default", "MASTER_ADDR": "127.0.0.1",
+                "MASTER_PORT": ranks[0]["MASTER_PORT"], "TORCHELASTIC_RUN_ID": found["RONDO_JOB"],
+                "TORCHELASTIC_RESTART_COUNT": 0, "TORCHELASTIC_MAX_RESTARTS": 2,
+                "TORCHELASTIC_USE_AGENT_STORE": False, "TORCHELASTIC_ERROR_FILE": None}
+            self.assertEqual({name: str(found.get(name)) for name in expected},
+                             {name: str(value) for name, value in expected.items()})
+
+    def test_a_rank_that_is_started_again_sees_the_count(self):
+        done = self.shell("[ $RANK = 1 ] || until [ -e up ]; do sleep 0.01; done; "
+                          "[ $RANK$TORCHELASTIC_RESTART_COUNT != 10 ] || exit 1; "
+                          "touch up; echo $RANK:$TORCHELASTIC_RESTART_COUNT:$RONDO_REJOIN",
+                          "--restarts", 1)
+        self.assertEqual(sorted(done.stdout.split()), ["0:0:", "1:1:1", "2:0:"])
+
+    def test_what_rondo_stands_in_for(self):
+        for options, variable, expected in (([], "", "gloo"), ([], " None", "none"),
+                                            (["--replace", "GLOO, gloo "], "none", "gloo"),
+                                            (["--replace=none"], "nonsense", "none")):
+            self.assertEqual(self.variables(*options, RONDO_REPLACE=variable)[2]["RONDO_REPLACE"],
+                             expected)
+        for text in ("", ",", "glo", "gloo,none", "gloo;mpi"):
+            self.assertRefused(["run", "-n", 1, "--replace", text, "true"],
+                               f"--replace must be either gloo or none, not '{text}'")
+        self.assertRefused(["run", "-n", 1, "true"], "RONDO_REPLACE: rondo cannot stand in for NCCL",
+                           RONDO_REPLACE="gloo,Nccl")
 
     def test_a_rank_may_make_itself_a_job_of_one(self):
         done = self.shell("RONDO_JOB=$RONDO_JOB-$RANK RONDO_RANK=0 RONDO_SIZE=1 "

@@ -269,7 +269,8 @@ static void serve_once(struct agent *a) {
     take_signals(a);
 }
 
-static int serve(__attribute__((unused)) int rank, __attribute__((unused)) void *data) {
+static int serve(__attribute__((unused)) int rank, __attribute__((unused)) int restarts,
+                 __attribute__((unused)) void *data) {
   static struct agent a;
   a.deadline = cli_now() + SECONDS_OF_SILENCE;
   a.signals = open_signals((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, 0});

@@ -43,30 +43,30 @@ static void add_strings(struct queue *q, const char *const *texts) {
     add_string(q, *texts);
 }
 
-/* With those that torchrun would set, but for an address that all ranks could reach. */
-static void add_own_variables(struct queue *q, const struct seat *seat, int ranks) {
+static void add_own_variables(struct queue *q, const struct run *run, const struct seat *seat) {
+  int restarts = run->outcome.restarts_used;
   if (seat->slots > 1) {
     add_string(q, text_format("RONDO_LOCAL_RANK=%d", seat->slot));
     add_string(q, text_format("RONDO_LOCAL_SIZE=%d", seat->slots));
   }
-  if (seat->rank < 0)
+  if (seat->rank >= 0)
+    add_string(q, text_format("RONDO_RANK=%d", seat->rank));
+  if (restarts > 0)
+    add_string(q, "RONDO_REJOIN=1");
+  if (!run->errand->torchrun)
     return;
-  add_string(q, text_format("RONDO_RANK=%d", seat->rank));
-  add_string(q, text_format("RANK=%d", seat->rank));
-  add_string(q, text_format("WORLD_SIZE=%d", ranks));
-  add_string(q, text_format("LOCAL_RANK=%d", seat->slot));
-  add_string(q, text_format("LOCAL_WORLD_SIZE=%d", seat->slots));
+  struct torchrun_rank place = {seat->rank,    run->remote->ranks,    seat->slot, seat->slots,
+                                seat->machine, run->remote->machines, restarts};
+  add_strings(q, torchrun_variables(run->errand->torchrun, &place).items);
 }
 
-static void start(struct run *run, struct worker *w, bool rejoins) {
+static void start(struct run *run, struct worker *w) {
   const struct errand *e = run->errand;
   const struct seat *seat = w->seat;
   struct queue request = {0};
   add_string(&request, e->folder ? e->folder : "");
   add_strings(&request, run->remote->variables.items);
-  add_own_variables(&request, seat, run->remote->ranks);
-  if (rejoins)
-    add_string(&request, "RONDO_REJOIN=1");
+  add_own_variables(&request, run, seat);
   add_string(&request, "");
   add_strings(&request, e->command_here && is_here(run, seat) ? e->command_here : e->command);
   int flags = e->passes_input && seat->rank == 0 ? START_TAKES_INPUT : 0;
@@ -117,7 +117,7 @@ static void follow(struct run *run, struct worker *w, struct ruling ruling) {
   release_lines(run, w, 0);
   console_say(&run->console, ruling.message);
   if (ruling.action == RESTART_RANK)
-    start(run, w, true);
+    start(run, w);
   else if (ruling.action == END_OTHERS)
     run->alarm = cli_now() + SECONDS_TO_EXPLAIN;
 }
@@ -286,7 +286,7 @@ int remote_run(struct remote *r, const struct errand *errand) {
     w->seat = &r->seats[i];
     w->streams[0] = (struct source){.fd = STDOUT_FILENO, .label = label(run, w->seat)};
     w->streams[1] = (struct source){.fd = STDERR_FILENO, .label = label(run, w->seat)};
-    start(run, w, false);
+    start(run, w);
   }
   while (run->outcome.running > 0)
     step(run);

@@ -170,9 +170,7 @@ const char *remote_working_folder(void) {
   return folder;
 }
 
-void remote_learn_ranks(struct remote *r) {
-  if (r->seats[0].rank >= 0)
-    return;
+static void discover_ranks(struct remote *r) {
   struct queue *answers = lasting_alloc(r->ranks, sizeof *answers);
   struct texts variables = r->variables;
   r->variables = (struct texts){0};
@@ -190,4 +188,29 @@ void remote_learn_ranks(struct remote *r) {
         text_format("%.*s", (int)queue_length(&answers[i]), queue_front(&answers[i]));
     r->seats[i].rank = (int)cli_number("a rank", text_before(answer, '\n'), 0, r->ranks - 1);
   }
+}
+
+const struct seat *remote_seat_of(const struct remote *r, int rank) {
+  for (const struct seat *seat = r->seats; seat < r->seats + r->ranks; seat++)
+    if (seat->rank == rank)
+      return seat;
+  cli_exit(EXIT_FAILED, "discovery gave rank %d to no machine", rank);
+}
+
+static void number_machines(struct remote *r) {
+  for (int rank = 0; rank < r->ranks; rank++) {
+    const struct seat *first = remote_seat_of(r, rank);
+    if (first->slot > 0)
+      continue;
+    for (struct seat *seat = r->seats; seat < r->seats + r->ranks; seat++)
+      if (seat->home == first->home)
+        seat->machine = r->machines;
+    r->machines++;
+  }
+}
+
+void remote_learn_ranks(struct remote *r) {
+  if (r->seats[0].rank < 0)
+    discover_ranks(r);
+  number_machines(r);
 }

@@ -3,6 +3,7 @@
 #define RONDO_CLI_REMOTE_REMOTE_H
 
 #include "cli/cli.h"
+#include "cli/torchrun.h"
 #include "fleet.h"
 #include "text.h"
 
@@ -24,11 +25,12 @@ struct seat {
   struct login *home;
   int slot, slots; /* on that machine */
   int rank;        /* or -1, while that is left to discovery */
+  int machine;     /* in the order of their first ranks, once the ranks are known */
 };
 
 struct remote {
   struct fleet fleet;
-  int ranks;
+  int ranks, machines;
   struct seat *seats;
   struct texts variables; /* for every rank, as FRAME_START has them */
 };
@@ -36,8 +38,11 @@ struct remote {
 /* Logs in to the machines, or exits. `r` starts zeroed. */
 void remote_open(struct remote *r, const struct remote_options *options);
 
-/* Gives each seat its rank, by running discovery if need be. Exits if that fails. */
+/* Gives each seat its rank and machine, by running discovery if need be. Exits if that fails. */
 void remote_learn_ranks(struct remote *r);
+
+/* Where a rank runs, once that is known. */
+const struct seat *remote_seat_of(const struct remote *r, int rank);
 
 /* The folder that this process is in, by the name that the user's shell has for it. A link on the
  * way may be a plain folder on another machine, or lead elsewhere. Exits if there is none. */
@@ -54,6 +59,7 @@ struct errand {
   struct queue *answers; /* by seat, to take standard output in place of showing it; or NULL */
   bool passes_input;     /* to rank 0 */
   const char *folder;    /* to start in; or NULL */
+  const struct torchrun_job *torchrun; /* for ranks that get torchrun's variables; or NULL */
   bool binds;
   bool needs_time_to_end; /* so that it leaves nothing half done if this process is killed */
   struct policy policy;
