@@ -1,34 +1,72 @@
-"""Makes "rondo" a back end of torch.distributed. PyTorch runs this whenever it is imported.
+"""Lets rondo take over torch.distributed's groups and store. PyTorch runs this on every import.
 
-So it stands outside the package, and loads none of that until a program asks for the back end.
+So it stands outside the package, and loads none of that until a program needs it. A program needs
+it only if it names the back end "rondo", or if a RONDO_ variable asks for it.
 """
-import importlib
+import functools
+import inspect
 import os
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
+
+import torch.distributed as dist
+
+import _rondo_torch_internals as internals
+
+Function = Callable[..., Any]
 
 
-def _create(options: Any, backend_options: object) -> object:
-    from rondo.torch._starting import create_process_group
-    return create_process_group(options)
+def _may_concern_rondo(backend: object) -> bool:
+    replaced = os.environ.get("RONDO_REPLACE", "").strip().lower()
+    return replaced not in ("", "none") or "rondo" in str(backend).lower()
 
 
-def _stand_in_for_the_tcp_store() -> None:
-    """Without MASTER_ADDR, PyTorch's usual way to meet can only fail. Ranks that know their cables,
-    as those of `rondo launch` do, meet over those."""
-    handlers = importlib.import_module("torch.distributed.rendezvous")._rendezvous_handlers
-    usual = handlers["env"]
-
-    def meet(url: str, **options: object) -> Iterator[tuple[object, int, int]]:
-        if os.environ.get("MASTER_ADDR") or not os.environ.get("RONDO_CLUSTER"):
-            yield from usual(url, **options)
-        else:
-            from rondo.torch._starting import join_job
-            yield join_job()
-    handlers["env"] = meet
+def _offering_groups(usual: Function) -> Function:
+    def new_group(*args: Any, **kwargs: Any) -> Any:
+        call = inspect.signature(usual).bind(*args, **kwargs)
+        if not _may_concern_rondo(call.arguments.get("backend", "rondo")):
+            return usual(*args, **kwargs)
+        internals.check()
+        from rondo.torch._groups import make_group
+        call.apply_defaults()
+        return make_group(usual, call.arguments)
+    return new_group
 
 
+def _offering_store(usual: Function) -> Function:
+    def meet(url: str, **options: Any) -> Iterator[Any]:
+        if os.environ.get("RONDO_JOB") or os.environ.get("RONDO_CLUSTER"):
+            from rondo.torch._rendezvous import meet_over_cables
+            if meeting := meet_over_cables(url, options.get("timeout")):
+                yield meeting
+                return
+        yield from usual(url, **options)
+    return meet
+
+
+def _refuse_to_start(error: Exception) -> None:
+    """Without its hooks rondo would never hear of a group, and the program would run on Gloo."""
+    usual = dist.init_process_group
+
+    @functools.wraps(usual)
+    def init_process_group(backend: str | None = None, *args: Any, **kwargs: Any) -> None:
+        if _may_concern_rondo(backend):
+            raise error
+        usual(backend, *args, **kwargs)
+    dist.init_process_group = dist.distributed_c10d.init_process_group = init_process_group
+
+
+@functools.cache
 def register() -> None:
-    import torch.distributed as dist
-    if dist.is_available() and "rondo" not in dist.Backend.backend_list:
-        dist.Backend.register_backend("rondo", _create, extended_api=True, devices=["cpu", "cuda"])
-        _stand_in_for_the_tcp_store()
+    if not dist.is_available():
+        return
+    try:
+        handlers, plugins = internals.RENDEZVOUS_HANDLERS.value, internals.PLUGINS.value
+        internals.NEW_GROUP.wrap(_offering_groups)
+    except internals.UnsupportedVersionError as error:
+        _refuse_to_start(error)
+        return
+    for scheme in ("env", "tcp"):
+        handlers[scheme] = _offering_store(handlers[scheme])
+    # PyTorch learns just the name. While it knows of any plug-in, it sets up Gloo's groups wrongly.
+    dist.Backend.register_backend("rondo", None, devices=["cpu", "cuda"])
+    del plugins["RONDO"]

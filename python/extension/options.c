@@ -6,6 +6,15 @@
 static int read_text(PyObject *object, void *text) { return PyArg_Parse(object, "s", text); }
 static int read_int(PyObject *object, void *number) { return PyArg_Parse(object, "i", number); }
 
+/* As with a variable, an empty text means none. */
+static int read_optional(PyObject *object, void *field) {
+  const char **text = field;
+  if (!read_text(object, text))
+    return false;
+  *text = **text ? *text : NULL;
+  return true;
+}
+
 static int read_figure(PyObject *object, rondo_status (*parse)(const char *, double *),
                        double *figure) {
   const char *text;
@@ -34,9 +43,9 @@ static const struct option {
 } fields[] = {
     OPTION(rank, read_int),
     OPTION(ranks, read_int),
-    OPTION(topology, read_text),
-    OPTION(hostfile, read_text),
-    OPTION(cluster, read_text),
+    OPTION(topology, read_optional),
+    OPTION(hostfile, read_optional),
+    OPTION(cluster, read_optional),
     OPTION(secret, read_text),
     OPTION(secret_file, read_text),
     OPTION(transport, read_text),

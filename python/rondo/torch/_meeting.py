@@ -17,12 +17,15 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from torch._C._distributed_c10d import PrefixStore, Store
+import torch.distributed as dist
+from torch.distributed import Store
 
 import rondo
 
 from .. import _core
 from .._job import Option
+
+_NO_PLACES: dict[str, Option] = {"topology": "", "cluster": "", "hostfile": ""}
 
 
 class _Card(NamedTuple):
@@ -38,16 +41,17 @@ def default_progress() -> str:
     return os.environ.get("RONDO_PROGRESS") or "thread"
 
 
-def _store_host(store: Any) -> str:
-    while isinstance(store, PrefixStore):
+def underlying(store: Any) -> Any:
+    while isinstance(store, dist.PrefixStore):
         store = store.underlying_store
-    return getattr(store, "host", None) or socket.gethostname()
+    return store
 
 
 def _find_addresses(store: Store) -> tuple[str, str]:
     """Empty if they cannot be found, which matters only if they are needed."""
+    host = getattr(underlying(store), "host", None) or socket.gethostname()
     try:
-        found = socket.getaddrinfo(_store_host(store), 1, type=socket.SOCK_DGRAM)
+        found = socket.getaddrinfo(host, 1, type=socket.SOCK_DGRAM)
     except OSError:
         found = []
     for family, kind, _, _, target in sorted(found):  # IPv4 first
@@ -113,14 +117,22 @@ def _unseal_secret(store: Store, key: str, key_pair: tuple[bytes, bytes]) -> str
     return secret.hex()
 
 
+def _is_inside_another_job(ranks: int) -> bool:
+    """As when a launched rank makes a group of one, or starts processes of its own."""
+    return os.environ.get("RONDO_SIZE", str(ranks)) != str(ranks)
+
+
 def _join(cards: list[_Card], rank: int, secret: str) -> rondo.Communicator:
     options: dict[str, Option] = {"rank": rank, "ranks": len(cards), "job": cards[0].job,
                                   "progress": default_progress()}
     if not any(os.environ.get(name) for name in ("RONDO_SECRET", "RONDO_SECRET_FILE")):
         options["secret"] = secret
-    is_placed = os.environ.get("RONDO_CLUSTER") or os.environ.get("RONDO_HOSTFILE")
-    if is_placed or len({card.machine for card in cards}) == 1:
-        return rondo.init(**options)
+    machines = [card.machine for card in cards]
+    if len(set(machines)) == 1:
+        return rondo.init(**options, **(_NO_PLACES if _is_inside_another_job(len(cards)) else {}))
+    if os.environ.get("RONDO_CLUSTER") or os.environ.get("RONDO_HOSTFILE"):
+        return rondo.init(**options, local_rank=machines[:rank].count(machines[rank]),
+                          local_ranks=machines.count(machines[rank]))
     with tempfile.NamedTemporaryFile("w", prefix="rondo-hosts-") as hosts:
         hosts.write(_host_file(cards))
         hosts.flush()

@@ -14,7 +14,7 @@ from datetime import timedelta
 from typing import Any, Sequence
 
 import torch.distributed as dist
-from torch._C._distributed_c10d import HashStore, Store
+from torch.distributed import HashStore, Store
 
 import rondo
 
@@ -166,6 +166,9 @@ class CableStore(Store):
 
     def num_keys(self) -> int:
         return int(self._ask("num_keys"))
+
+    def list_keys(self) -> list[str]:
+        return list(self._ask("list_keys"))
 
     def has_extended_api(self) -> bool:
         return True

@@ -10,7 +10,6 @@ from datetime import timedelta
 from typing import Callable, Sequence
 
 import torch
-import torch.distributed as dist
 from torch import Tensor
 from torch.futures import Future
 
@@ -63,21 +62,10 @@ def seconds_in(timeout: timedelta | None) -> float | None:
     return timeout.total_seconds() if timeout and timeout.days >= 0 else None
 
 
-class Finished(dist.Work):
-    """Stands for any blocking call that has left nothing to do."""
-
-    def is_completed(self) -> bool:
-        return True
-
-    def wait(self, timeout: timedelta | None = None) -> bool:
-        return True
-
-
-class Work(dist.Work):
-    """What torch.distributed returns for async_op=True."""
+class Work:
+    """PyTorch's Work passes its methods on to this."""
 
     def __init__(self, results: Sequence[Tensor], waiters: Waiters, backlog: Backlog) -> None:
-        super().__init__()
         self.staging = Staging()
         self.blocks = False  # the caller will wait at once, so no request is needed
         self.requests: list[rondo.Request] = []
@@ -182,10 +170,8 @@ class Work(dist.Work):
         self.wait()
         return self._results
 
-    def _source_rank(self) -> int:
+    def source_rank(self) -> int:
         return self._source
-
-    source_rank = _source_rank
 
     def _complete(self, promise: Future[list[Tensor]]) -> None:
         try:

@@ -1,0 +1,177 @@
+"""Makes PyTorch's groups, with rondo on the devices for which they name it, or name Gloo.
+
+A group in which rondo stands in for Gloo keeps Gloo's name, since programs go by that name.
+"""
+import functools
+import os
+import sys
+from datetime import timedelta
+from typing import Any, Callable, Iterable, Sequence
+
+import torch
+import torch.distributed as dist
+
+import _rondo_torch_internals as internals
+
+from . import _handles, _kernels, _methods
+from ._backend import Backend
+from ._kernels import CPU, CUDA, backend_for
+from ._methods import Method, backend_of
+from ._starting import start_backend, start_part
+
+
+def _stands_in_for_gloo() -> bool:
+    setting = os.environ.get("RONDO_REPLACE", "")
+    names = {name.strip() for name in setting.lower().split(",")} - {""}
+    if "nccl" in names:
+        raise ValueError(f"RONDO_REPLACE is {setting!r}, but rondo cannot stand in for NCCL yet")
+    if names not in (set(), {"none"}, {"gloo"}):
+        raise ValueError(f"RONDO_REPLACE must be gloo or none, not {setting!r}")
+    return "gloo" in names
+
+
+@functools.cache
+def _announce() -> None:
+    print("rondo stands in for Gloo in this job; RONDO_REPLACE=none turns that off",
+          file=sys.stderr, flush=True)
+
+
+def _attach(group: dist.ProcessGroup, backend: Backend, devices: Iterable[torch.device]) -> None:
+    """C++ knows a back end's name by its type, and keeps a group's name in its back ends."""
+    types = dist.ProcessGroup.BackendType
+    kind = types.GLOO if backend.name == "gloo" else types.CUSTOM
+    labels = None
+    if internals.DEVICE_TYPES.value.fget(group):
+        labels = group.group_name, group.group_desc
+    else:
+        internals.SET_DEFAULT_BACKEND.value(group, kind)
+    placeholder = _kernels.new_placeholder(backend)
+    for device in devices:
+        internals.REGISTER_BACKEND.value(group, device, kind, placeholder)
+    if labels:
+        _label(group, *labels)
+
+
+def _label(group: dist.ProcessGroup, name: str, description: str) -> None:
+    internals.SET_GROUP_NAME.value(group, name)
+    internals.SET_GROUP_DESCRIPTION.value(group, description)
+
+
+def _bare_group(store: dist.Store, backend: Backend) -> dist.ProcessGroup:
+    comm = backend.communicator
+    return dist.ProcessGroup(store, comm.rank, comm.size)
+
+
+def _make_alone(usual: Method, arguments: dict[str, Any], name: str,
+                devices: list[torch.device]) -> Any:
+    """PyTorch takes a whole group from a plug-in, and then adds no Gloo group to debug it."""
+    def create(options: Any, backend_options: object) -> dist.ProcessGroup:
+        backend = start_backend(name, options.store, options.group_rank, options.group_size,
+                                options.global_ranks_in_group, options.timeout)
+        group = _bare_group(options.store, backend)
+        if arguments["device_id"]:
+            group.bound_device_id = arguments["device_id"]
+        _attach(group, backend, devices)
+        return group
+
+    dist.Backend.register_backend("rondo", create, extended_api=True, devices=["cpu", "cuda"])
+    try:
+        return usual(**{**arguments, "backend": "rondo"})
+    finally:
+        del internals.PLUGINS.value["RONDO"]
+
+
+def _make_beside(usual: Method, arguments: dict[str, Any], name: str, devices: list[torch.device],
+                 others: dict[str, str]) -> Any:
+    config = ",".join(f"{device}:{backend}" for device, backend in others.items())
+    group, store = usual(**{**arguments, "backend": config})
+    if store is not None and not backend_of(group):
+        backend = start_backend(name, store, group.rank(), group.size(),
+                                arguments["global_ranks_in_group"], arguments["timeout"])
+        _attach(group, backend, devices)
+    return group, store
+
+
+def make_group(usual: Method, arguments: dict[str, Any]) -> Any:
+    """Stands in for the function by which PyTorch makes every group. All ranks call it."""
+    taken = {"rondo", "gloo"} if _stands_in_for_gloo() else {"rondo"}
+    config = internals.BACKEND_CONFIG.value(arguments["backend"])
+    wanted = config.get_device_backend_map()
+    others = {device: backend for device, backend in wanted.items() if backend not in taken}
+    devices = [torch.device(device) for device in wanted if device not in others]
+    if not devices:
+        return usual(**arguments)
+    if not set(devices) <= {CPU, CUDA}:
+        raise ValueError(f"rondo takes tensors from cpu and cuda, which {str(config)!r} exceeds")
+    name = "gloo" if "gloo" in taken & set(wanted.values()) else "rondo"
+    if name == "gloo" and (dist.get_rank() if dist.is_initialized() else
+                           arguments["group_rank"]) == 0:
+        _announce()
+    _install()
+    known = set(internals.GROUP_BACKENDS.value)  # PyTorch hands out an old group for a known tag
+    group, store = (_make_beside(usual, arguments, name, devices, others) if others else
+                    _make_alone(usual, arguments, name, devices))
+    if store is not None and group not in known:
+        internals.GROUP_BACKENDS.value[group] = arguments["backend"], store
+        internals.GROUP_CONFIGS.value[group] = str(config)
+    return group, store
+
+
+def _splitting(usual: Method) -> Method:
+    def split_group(parent: dist.ProcessGroup, ranks: Sequence[int],
+                    timeout: timedelta | None = None, opts: object = None,
+                    group_name: str | None = None, group_desc: str | None = None,
+                    device_types: Sequence[torch.device] | None = None) -> dist.ProcessGroup | None:
+        """All of the parent's ranks call it, and those that are not among `ranks` get None."""
+        wanted = device_types or internals.DEVICE_TYPES.value.fget(parent)
+        own = [device for device in wanted if backend_for(parent, device)]
+        others = [device for device in wanted if device not in own]
+        group = usual(parent, ranks, timeout, opts, group_name, group_desc, others) if others \
+            else None
+        backend = backend_of(parent)
+        if not own or not backend or parent.rank() not in ranks:
+            return group
+        part = start_part(backend, ranks, timeout or backend.timeout)
+        name = group_name or f"{parent.group_name}:split:{list(ranks)}"
+        group = group or _bare_group(dist.PrefixStore(f"{name}/", parent.get_group_store()), part)
+        _attach(group, part, own)
+        if not others:
+            _label(group, name, group_desc or f"{parent.group_desc}:split")
+        return group
+
+    def choose(parent: dist.ProcessGroup, *args: Any, **kwargs: Any) -> Any:
+        return (split_group if backend_of(parent) else usual)(parent, *args, **kwargs)
+    return choose
+
+
+def _never_rondo(usual: Method) -> Callable[[dist.ProcessGroup], object]:
+    """A new group may be split from the default group's back end, but only from one in C++."""
+    def split_source(group: dist.ProcessGroup) -> object:
+        source = usual(group)
+        return None if isinstance(source, internals.BackendView) else source
+    return split_source
+
+
+def monitored_barrier(group: dist.ProcessGroup | None = None, timeout: timedelta | None = None,
+                      wait_all_ranks: bool = False) -> None:
+    """As torch.distributed.monitored_barrier, which up to 2.13 refuses every name but Gloo's.
+
+    If some ranks do not come in time, the job fails with an error that names them.
+    """
+    group = group or dist.group.WORLD
+    if isinstance(group, dist.ProcessGroup) and dist.get_backend(group) != "gloo" \
+            and (backend := backend_for(group, CPU)):
+        group.monitored_barrier(backend.timeout if timeout is None else timeout, wait_all_ranks)
+    else:
+        dist.distributed_c10d.monitored_barrier(group, timeout, wait_all_ranks)
+
+
+@functools.cache
+def _install() -> None:
+    """Until a program has a group on rondo, PyTorch's classes and kernels stay as they are."""
+    _kernels.install()
+    _handles.install()
+    _methods.install()
+    _methods.wrap("split_group", _splitting)
+    internals.SPLIT_SOURCE.wrap(_never_rondo)
+    dist.monitored_barrier = monitored_barrier

@@ -1,0 +1,97 @@
+"""Takes the calls of rondo's groups out of PyTorch's dispatcher.
+
+A group is PyTorch's own class. It turns each call, from Python or C++, into an operator that
+tracers, fake tensors and the profiler see. The operator's usual kernel then calls the group's C++
+back end for the tensors' device, and rondo, which does not link PyTorch, cannot be one. So a
+placeholder takes that place in the group, and rondo replaces the kernels. Where a kernel finds a
+placeholder it calls rondo's back end, and elsewhere the usual kernel.
+"""
+import threading
+import warnings
+from typing import Any, Callable
+
+import torch
+import torch.distributed as dist
+
+import _rondo_torch_internals as internals
+
+from ._backend import Backend, Reduction
+from ._handles import handle_of
+
+CPU, CUDA = torch.device("cpu"), torch.device("cuda")
+
+_KEY = internals.KEY.value
+_DEVICES = {_KEY.CPU: CPU, _KEY.CUDA: CUDA, _KEY.SparseCPU: CPU, _KEY.SparseCUDA: CUDA}
+# For a lazy view, such as a conjugate, these keys' usual kernels put the result in a copy.
+_VIEW_KEYS = (_KEY.Conjugate, _KEY.Negative)
+_KINDS = {int(kind): kind for kind in dist.ReduceOp.RedOpType.__members__.values()}
+
+_library = torch.library.Library("c10d", "IMPL")  # type: ignore[no-untyped-call]
+_backends: dict[object, Backend] = {}  # by placeholder; C++ may call a group even after its end
+
+# The arguments of the group's method that this thread is in, if that method reduces. An operator
+# gets the kind of its reduction, but cannot read the factor of a PREMUL_SUM.
+reducing = threading.local()
+
+
+def new_placeholder(backend: Backend) -> object:
+    options = internals.FAKE_OPTIONS.value()
+    options.error_on_collective = True  # for an operator that rondo does not know
+    comm = backend.communicator
+    placeholder = internals.NEW_FAKE_BACKEND.value(comm.rank, comm.size, options)
+    _backends[placeholder] = backend
+    return placeholder
+
+
+def backend_for(group: dist.ProcessGroup, device: torch.device) -> Backend | None:
+    try:
+        return _backends.get(internals.GET_BACKEND.value(group, device))
+    except RuntimeError:  # the group takes no tensors from that device
+        return None
+
+
+def _reduction(boxed: Any) -> Reduction:
+    kind = _KINDS[boxed.op()]
+    if kind != dist.ReduceOp.PREMUL_SUM:
+        return Reduction(kind)
+    for argument in getattr(reducing, "arguments", ()):
+        if isinstance(given := getattr(argument, "reduceOp", argument), dist.ReduceOp):
+            return Reduction(kind, float(given.__getstate__()[1]))
+    raise ValueError("rondo cannot read the factor of a PREMUL_SUM in a traced graph or from C++")
+
+
+def _kernel(schema: Any, method: Callable[..., Any], usual: Any) -> Callable[..., Any]:
+    """The tensors come before the group. The method takes what comes after it by name."""
+    names = [argument.name for argument in schema.arguments]
+    place = names.index("process_group")
+    results = len(schema.returns)
+
+    @internals.untraced
+    def kernel(keys: Any, *args: Any) -> Any:
+        device = next((device for key, device in _DEVICES.items() if keys.has(key)), None)
+        backend = device and backend_for(internals.UNBOX_GROUP.value(args[place]), device)
+        if not backend:
+            return usual.call_boxed(keys, *args)
+        options = dict(zip(names[place + 1:], args[place + 1:]))
+        if "reduce_op" in options:
+            options["reduce_op"] = _reduction(options["reduce_op"])
+        work = method(backend, *args[:place], **options)
+        if results == 0:
+            return None
+        boxed = internals.BOX_WORK.value(handle_of(work))
+        return boxed if results == 1 else (args[0], boxed)
+    return kernel
+
+
+def install() -> None:
+    for operator, method in internals.OPERATORS.items():
+        if not hasattr(torch.ops.c10d, operator):
+            continue
+        name = f"c10d::{operator}"
+        keys = [key for key in _DEVICES if internals.HAS_KERNEL.value(name, key)]
+        for key in (*keys, *_VIEW_KEYS):
+            kernel = _kernel(internals.GET_SCHEMA.value(name, ""), getattr(Backend, method),
+                             internals.GET_KERNEL.value(name, key))
+            with warnings.catch_warnings(action="ignore"):  # that a kernel is being replaced
+                _library.impl(operator, kernel, key.name,  # type: ignore[no-untyped-call]
+                              with_keyset=True, allow_override=True)

@@ -1,0 +1,139 @@
+"""The methods of PyTorch's ProcessGroup that reach a back end without the dispatcher.
+
+They would reach only the placeholder, so they are wrapped on the class. A subclass will not do:
+PyTorch treats one as a group without back ends, and then stops batching NCCL's messages.
+"""
+from datetime import timedelta
+from typing import Any, Callable
+
+import torch
+import torch.distributed as dist
+
+import _rondo_torch_internals as internals
+import rondo
+
+from ._backend import Backend
+from ._handles import FINISHED, handle_of
+from ._kernels import CPU, CUDA, backend_for, reducing
+
+Method = Callable[..., Any]
+
+_KEY, _KEY_SET = internals.KEY.value, internals.KEY_SET.value
+_UNUSUAL_KEYS = ~(_KEY_SET(_KEY.BackendSelect) | _KEY_SET(_KEY.ADInplaceOrView)).raw_repr()
+
+
+def backend_of(group: dist.ProcessGroup) -> Backend | None:
+    """One back end serves all of rondo's devices in a group."""
+    return backend_for(group, CPU) or backend_for(group, CUDA)
+
+
+def _is_observed() -> bool:
+    """Whether a tracer, a mode or the profiler would see an operator that this thread called."""
+    return bool(internals.INCLUDED_KEYS.value().raw_repr() & _UNUSUAL_KEYS
+                or internals.IS_PROFILING.value())
+
+
+def _showing_arguments(usual: Method) -> Method:
+    @internals.untraced
+    def reduce(*args: Any, **kwargs: Any) -> Any:
+        reducing.arguments = (*args, *kwargs.values())
+        try:
+            return usual(*args, **kwargs)
+        finally:
+            reducing.arguments = ()
+    return reduce
+
+
+def _with_fast_path(usual: Method) -> Method:
+    """Inference makes a short, blocking allreduce a hundred times a token, and the dispatcher would
+    add half to its time."""
+    @internals.untraced
+    def allreduce(group: dist.ProcessGroup, *args: Any, **kwargs: Any) -> Any:
+        match args:
+            case [[tensor], options] if not getattr(options, "asyncOp", True):
+                backend = None if _is_observed() else backend_for(group, CPU)
+                if backend and backend.try_allreduce(tensor, options.reduceOp.op):
+                    return FINISHED
+        return usual(group, *args, **kwargs)
+    return allreduce
+
+
+def _also(own: Method) -> Callable[[Method], Method]:
+    """For a method that concerns all of a group's back ends."""
+    def wrapper(usual: Method) -> Method:
+        def call(group: dist.ProcessGroup, *args: Any, **kwargs: Any) -> None:
+            usual(group, *args, **kwargs)
+            if backend := backend_of(group):
+                own(backend, *args, **kwargs)
+        return call
+    return wrapper
+
+
+def _setting_timeout(usual: Method) -> Method:
+    """The placeholder would refuse, or warn."""
+    def set_timeout(group: dist.ProcessGroup, timeout: timedelta) -> None:
+        if not (backend := backend_of(group)):
+            usual(group, timeout)
+            return
+        backend.set_timeout(timeout)
+        for device in internals.DEVICE_TYPES.value.fget(group):
+            if not backend_for(group, device):
+                internals.GET_BACKEND.value(group, device).set_timeout(timeout)
+    return set_timeout
+
+
+def _for_its_devices(own: Callable[[dist.ProcessGroup, Backend], Any]
+                     ) -> Callable[[Method], Method]:
+    """For a method that concerns one device's back end."""
+    def wrapper(usual: Method) -> Method:
+        @internals.untraced
+        def call(group: dist.ProcessGroup, device: torch.device) -> Any:
+            backend = backend_for(group, device)
+            return own(group, backend) if backend else usual(group, device)
+        return call
+    return wrapper
+
+
+def _as_default(own: Callable[[Backend], Any]) -> Callable[[Method], Method]:
+    """For a method that concerns a group's default back end, which is a GPU's if it has one."""
+    def wrapper(usual: Method) -> Method:
+        def call(group: dist.ProcessGroup) -> Any:
+            backend = backend_of(group)
+            is_default = backend and all(backend_for(group, device)
+                                         for device in internals.DEVICE_TYPES.value.fget(group))
+            return own(backend) if backend and is_default else usual(group)
+        return call
+    return wrapper
+
+
+def _communicator(group: dist.ProcessGroup) -> rondo.Communicator:
+    if not (backend := backend_of(group)):
+        raise AttributeError("only a group that runs on rondo has a communicator")
+    return backend.communicator
+
+
+def wrap(name: str, wrapper: Callable[[Method], Method]) -> None:
+    usual = getattr(dist.ProcessGroup, name)
+    method = wrapper(usual)
+    method.__doc__ = usual.__doc__
+    setattr(dist.ProcessGroup, name, method)
+
+
+def install() -> None:
+    for name in [name for name in vars(dist.ProcessGroup) if "reduce" in name]:
+        wrap(name, _showing_arguments)
+    wrap("allreduce", _with_fast_path)
+    wrap("shutdown", _also(Backend.shutdown))
+    wrap("abort", _also(Backend.abort))
+    wrap("set_timeout", _setting_timeout)
+    wrap("name", _as_default(lambda backend: backend.name))
+    internals.GET_SEQUENCE_NUMBER.wrap(_as_default(lambda backend: backend.collectives_started))
+    internals.START_COALESCING.wrap(_for_its_devices(lambda _, backend: backend.start_batch()))
+    internals.END_COALESCING.wrap(
+        _for_its_devices(lambda _, backend: handle_of(backend.end_batch())))
+    viewing = _for_its_devices(
+        lambda group, backend: internals.BackendView(group, backend.name, backend.timeout))
+    internals.GET_BACKEND.wrap(viewing)
+    if hasattr(dist.ProcessGroup, "get_backend"):  # its public name, since 2.14
+        wrap("get_backend", viewing)
+    setattr(dist.ProcessGroup, "communicator", property(_communicator))
