@@ -78,8 +78,7 @@ SET_GROUP_DESCRIPTION = Name(_BINDINGS, "ProcessGroup._set_group_desc")
 GET_SEQUENCE_NUMBER = Name(_BINDINGS, "ProcessGroup._get_sequence_number_for_group")
 START_COALESCING = Name(_BINDINGS, "ProcessGroup._start_coalescing")
 END_COALESCING = Name(_BINDINGS, "ProcessGroup._end_coalescing")
-NEW_FAKE_BACKEND = Name(_BINDINGS, "FakeProcessGroup._create_internal")
-FAKE_OPTIONS = Name(_BINDINGS, "FakeProcessGroup.Options")
+FAKE_BACKEND = Name(_BINDINGS, "FakeProcessGroup")
 SOURCE_RANK = Name(_BINDINGS, "Work._source_rank")
 
 # ---- The dispatcher ----
@@ -87,10 +86,10 @@ SOURCE_RANK = Name(_BINDINGS, "Work._source_rank")
 UNBOX_GROUP = Name(_BINDINGS, "ProcessGroup.unbox")
 BOX_WORK = Name(_BINDINGS, "Work.boxed")
 GET_KERNEL = Name("torch.library", "get_kernel")
-HAS_KERNEL = Name("torch._C", "_dispatch_has_kernel_for_dispatch_key")
 GET_SCHEMA = Name("torch._C", "_get_schema")
 KEY = Name("torch._C", "DispatchKey")
 KEY_SET = Name("torch._C", "DispatchKeySet")
+KEYS_AFTER = Name("torch._C", "_dispatch_keyset_full_after")
 INCLUDED_KEYS = Name("torch._C", "_dispatch_tls_local_include_set")
 IS_PROFILING = Name("torch._C._autograd", "_profiler_enabled")
 
@@ -131,6 +130,16 @@ def check() -> None:
     for operator in OPERATORS.keys() - _NEW_IN_2_14:
         if not hasattr(torch.ops.c10d, operator):
             raise UnsupportedVersionError(f"the operator c10d::{operator}")
+
+
+def new_fake_backend(rank: int, size: int) -> object:
+    """It refuses collectives, so that an operator which rondo does not know fails."""
+    fake = FAKE_BACKEND.value
+    if not hasattr(fake, "_create_internal"):  # in 2.9, all of whose operators rondo knows
+        return fake(rank, size)
+    options = fake.Options()
+    options.error_on_collective = True
+    return fake._create_internal(rank, size, options)
 
 
 def untraced(function: _Function) -> _Function:

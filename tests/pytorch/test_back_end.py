@@ -44,7 +44,7 @@ class BackEnd(Case):
         self.check_without_routes("torus:2x3")
 
     def test_starting_and_failing(self):
-        done = self.run_here("-n", 3, "--", *PYTHON, HERE / "lives.py")
+        done = self.run_here("-n", 3, "--replace", "none", "--", *PYTHON, HERE / "lives.py")
         self.assertEqual(done.stderr.count("OK"), 2, done.stderr)
 
     def test_torchrun_on_two_machines_with_no_setting_has_heartbeats(self):

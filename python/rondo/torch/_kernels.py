@@ -3,11 +3,11 @@
 A group is PyTorch's own class. It turns each call, from Python or C++, into an operator that
 tracers, fake tensors and the profiler see. The operator's usual kernel then calls the group's C++
 back end for the tensors' device, and rondo, which does not link PyTorch, cannot be one. So a
-placeholder takes that place in the group, and rondo replaces the kernels. Where a kernel finds a
-placeholder it calls rondo's back end, and elsewhere the usual kernel.
+placeholder takes that place in the group, and rondo adds a kernel just ahead of the usual one.
+Where it finds a placeholder it calls rondo's back end, and elsewhere it passes the operator on.
 """
+import functools
 import threading
-import warnings
 from typing import Any, Callable
 
 import torch
@@ -22,8 +22,7 @@ CPU, CUDA = torch.device("cpu"), torch.device("cuda")
 
 _KEY = internals.KEY.value
 _DEVICES = {_KEY.CPU: CPU, _KEY.CUDA: CUDA, _KEY.SparseCPU: CPU, _KEY.SparseCUDA: CUDA}
-# For a lazy view, such as a conjugate, these keys' usual kernels put the result in a copy.
-_VIEW_KEYS = (_KEY.Conjugate, _KEY.Negative)
+_DEVICE_KEYS = internals.KEYS_AFTER.value(_KEY.BackendSelect)
 _KINDS = {int(kind): kind for kind in dist.ReduceOp.RedOpType.__members__.values()}
 
 _library = torch.library.Library("c10d", "IMPL")  # type: ignore[no-untyped-call]
@@ -35,10 +34,8 @@ reducing = threading.local()
 
 
 def new_placeholder(backend: Backend) -> object:
-    options = internals.FAKE_OPTIONS.value()
-    options.error_on_collective = True  # for an operator that rondo does not know
     comm = backend.communicator
-    placeholder = internals.NEW_FAKE_BACKEND.value(comm.rank, comm.size, options)
+    placeholder = internals.new_fake_backend(comm.rank, comm.size)
     _backends[placeholder] = backend
     return placeholder
 
@@ -60,18 +57,20 @@ def _reduction(boxed: Any) -> Reduction:
     raise ValueError("rondo cannot read the factor of a PREMUL_SUM in a traced graph or from C++")
 
 
-def _kernel(schema: Any, method: Callable[..., Any], usual: Any) -> Callable[..., Any]:
+def _kernel(operator: Any, method: Callable[..., Any],
+            pass_on: Callable[..., Any]) -> Callable[..., Any]:
     """The tensors come before the group. The method takes what comes after it by name."""
+    schema = internals.GET_SCHEMA.value(operator.name(), "")
     names = [argument.name for argument in schema.arguments]
     place = names.index("process_group")
     results = len(schema.returns)
 
     @internals.untraced
     def kernel(keys: Any, *args: Any) -> Any:
-        device = next((device for key, device in _DEVICES.items() if keys.has(key)), None)
+        device = _DEVICES.get((keys & _DEVICE_KEYS).highestPriorityTypeId())
         backend = device and backend_for(internals.UNBOX_GROUP.value(args[place]), device)
         if not backend:
-            return usual.call_boxed(keys, *args)
+            return pass_on(keys, *args)
         options = dict(zip(names[place + 1:], args[place + 1:]))
         if "reduce_op" in options:
             options["reduce_op"] = _reduction(options["reduce_op"])
@@ -83,15 +82,21 @@ def _kernel(schema: Any, method: Callable[..., Any], usual: Any) -> Callable[...
     return kernel
 
 
+def _to_the_device(operator: Any, keys: Any, *args: Any) -> Any:
+    """Unlike a call of the usual kernel, this lets go of the GIL, which the store's server needs
+    while NCCL connects."""
+    return operator.redispatch(keys & _DEVICE_KEYS, *args)
+
+
 def install() -> None:
-    for operator, method in internals.OPERATORS.items():
-        if not hasattr(torch.ops.c10d, operator):
+    for name, method in internals.OPERATORS.items():
+        if not hasattr(torch.ops.c10d, name):
             continue
-        name = f"c10d::{operator}"
-        keys = [key for key in _DEVICES if internals.HAS_KERNEL.value(name, key)]
-        for key in (*keys, *_VIEW_KEYS):
-            kernel = _kernel(internals.GET_SCHEMA.value(name, ""), getattr(Backend, method),
-                             internals.GET_KERNEL.value(name, key))
-            with warnings.catch_warnings(action="ignore"):  # that a kernel is being replaced
-                _library.impl(operator, kernel, key.name,  # type: ignore[no-untyped-call]
-                              with_keyset=True, allow_override=True)
+        operator = getattr(torch.ops.c10d, name).default
+        ways_on = {_KEY.BackendSelect: functools.partial(_to_the_device, operator)}
+        # For a lazy view, such as a conjugate, the usual kernels would put the result in a copy.
+        for key in (_KEY.Conjugate, _KEY.Negative):
+            ways_on[key] = internals.GET_KERNEL.value(operator, key).call_boxed
+        for key, pass_on in ways_on.items():
+            _library.impl(operator, _kernel(operator, getattr(Backend, method), pass_on), key.name,
+                          with_keyset=True)

@@ -17,15 +17,22 @@ def _is_launched_job(size: str | None) -> bool:
                 and size == os.environ.get("RONDO_SIZE"))
 
 
+def _can_meet_on_loopback(size: str | None) -> bool:
+    """PyTorch's store is then the better, since it also outlives a rank's death."""
+    return (os.environ.get("MASTER_ADDR") == "127.0.0.1"
+            and size == os.environ.get("LOCAL_WORLD_SIZE"))
+
+
 def meet_over_cables(url: str, timeout: timedelta | None) -> tuple[Any, int, int] | None:
     """For env:// and tcp://. The store, the rank and the size; or None, to leave it to PyTorch."""
-    parts = urlparse(url)
+    parts, variable = urlparse(url), os.environ.get
     query = dict(parse_qsl(parts.query))
-    if _is_launched_job(query.get("world_size", os.environ.get("WORLD_SIZE"))):
-        rank = query.get("rank", os.environ.get("RANK"))
+    rank = query.get("rank", variable("RANK"))
+    size = query.get("world_size", variable("WORLD_SIZE"))
+    is_env = parts.scheme == "env"
+    if _is_launched_job(size) and not (is_env and _can_meet_on_loopback(size)):
         return open_store(None if rank is None else int(rank), timeout, {})
-    if parts.scheme == "env" and os.environ.get("RONDO_CLUSTER") \
-            and not os.environ.get("MASTER_ADDR"):
+    if is_env and variable("RONDO_CLUSTER") and not variable("MASTER_ADDR"):
         return open_store(None, timeout, {})
     return None
 
