@@ -9,14 +9,18 @@
 #include <strings.h>
 #include <unistd.h>
 
+#define OPEN_MPI "libmpi.so.40"
+
 static const struct mpi {
   const char *name;
   const char *libraries[2]; /* one of which its programs link */
   const char *variable;     /* that only its own launcher sets */
+  const char *headers;
 } mpis[] = {
-    {"abi", {"libmpi_abi.so", "libmpi_abi.so"}, NULL}, /* MPI 5's, which any MPI may offer */
-    {"openmpi", {"libmpi.so.40", "libopen-pal"}, "OMPI_COMM_WORLD_RANK"},
-    {"mpich", {"libmpi.so.12", "libmpich"}, "MPI_LOCALRANKID"},
+    /* MPI 5's, which any MPI may offer */
+    {"abi", {"libmpi_abi.so", "libmpi_abi.so"}, NULL, "an MPI that has mpi_abi.h"},
+    {"openmpi", {OPEN_MPI, "libopen-pal"}, "OMPI_COMM_WORLD_RANK", "libopenmpi-dev"},
+    {"mpich", {"libmpi.so.12", "libmpich"}, "MPI_LOCALRANKID", "libmpich-dev"},
 };
 static const struct mpi *const mpis_end = mpis + sizeof mpis / sizeof *mpis;
 
@@ -54,14 +58,23 @@ static const struct mpi *detect(const char *program) {
 }
 
 /* The drop-ins are installed beside the library, in which the version's text lies. */
-static void find_drop_in(const struct mpi *mpi, char path[PATH_MAX]) {
+static bool find_installed(const char *prefix, const char *name, const char *suffix,
+                           char path[PATH_MAX]) {
   Dl_info library;
   char own[PATH_MAX];
   if (!dladdr(rondo_version(), &library) || !realpath(library.dli_fname, own))
     cli_exit(EXIT_FAILED, "cannot find rondo's own library");
-  snprintf(path, PATH_MAX, "%s/librondo-pmpi-%s.so", dirname(own), mpi->name);
-  if (access(path, R_OK) != 0)
-    cli_exit(EXIT_USAGE, "there is no %s; install that MPI's headers and build rondo again", path);
+  snprintf(path, PATH_MAX, "%s/%s%s%s", dirname(own), prefix, name, suffix);
+  return access(path, R_OK) == 0;
+}
+
+static void find_drop_in(const struct mpi *mpi, char path[PATH_MAX]) {
+  if (!find_installed("librondo-pmpi-", mpi->name, ".so", path))
+    cli_exit(EXIT_USAGE,
+             "there is no %s, since rondo was built without that MPI's headers. Install them (%s), "
+             "or add their folder of .pc files to PKG_CONFIG_PATH; then repeat `pip install .` or "
+             "`make install`",
+             path, mpi->headers);
 }
 
 static void preload(const char *path) {
@@ -73,6 +86,41 @@ static void preload(const char *path) {
   snprintf(all, size, "%s%s%s", others ? others : "", others ? ":" : "", path);
   setenv("LD_PRELOAD", all, 1);
   free(all);
+}
+
+static bool find_mlx_shim(const char *library, char path[PATH_MAX]) {
+  return find_installed("rondo-mlx-for-", library, "", path);
+}
+
+static bool is_open_mpi(const char *name) {
+  void *library = dlopen(name, RTLD_LAZY);
+  return library && library == dlopen(OPEN_MPI, RTLD_LAZY | RTLD_NOLOAD);
+}
+
+/* MLX's own default comes only with MPI's headers. Without it, each rank would train alone. */
+static const char *mlx_default(void) {
+  return dlopen("libmpi.so", RTLD_LAZY) ? "libmpi.so" : OPEN_MPI;
+}
+
+/* MLX takes MPI's functions from the library that its variable names, past any that is preloaded.
+ * So it is given a shim, which links the drop-in and then that library. Only the usual names have a
+ * shim. A library of another name is preloaded, and then answers to its soname. */
+static void redirect_mlx(const char *program) {
+  const char *library = getenv("MLX_MPI_LIBNAME");
+  char shim[PATH_MAX];
+  if (!find_mlx_shim(library ? library : mlx_default(), shim)) {
+    if (!library || strstr(library, "/rondo-mlx-for-") || linked_by(program))
+      return;
+    if (!is_open_mpi(library) || !find_mlx_shim(OPEN_MPI, shim)) {
+      fprintf(stderr,
+              "rondo: MLX_MPI_LIBNAME is '%s', which does not load as Open MPI's " OPEN_MPI
+              "; MLX will run without rondo\n",
+              library);
+      return;
+    }
+    preload(library);
+  }
+  setenv("MLX_MPI_LIBNAME", shim, 1);
 }
 
 /* A launcher would pass the drop-in on to some ranks only, and those would wait for the rest. */
@@ -115,7 +163,8 @@ static int run(int argc, const char **argv) {
     refuse_launcher(program.items[0]);
   describe_cabling(topology, bandwidth);
   char path[PATH_MAX];
-  find_drop_in(name ? named(name) : detect(program.count ? program.items[0] : NULL), path);
+  const struct mpi *mpi = name ? named(name) : detect(program.count ? program.items[0] : NULL);
+  find_drop_in(mpi, path);
   if (print) {
     puts(path);
     return 0;
@@ -128,6 +177,8 @@ static int run(int argc, const char **argv) {
   snprintf(process, sizeof process, "%d", (int)getpid());
   setenv("RONDO_MPI_PROCESS", process, 1);
   preload(path);
+  if (mpi == named("openmpi"))
+    redirect_mlx(program.items[0]);
   execvp(program.items[0], (char **)program.items);
   cli_exit(EXIT_USAGE, "cannot run %s: %m", program.items[0]);
 }

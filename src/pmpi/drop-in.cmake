@@ -33,21 +33,44 @@ endfunction()
 
 file(CONFIGURE OUTPUT empty.c CONTENT "typedef int nothing;\n")
 
-# Linking with an empty library of that soname makes the core ask for it, and says nowhere to look.
+# Linking with an empty library of that soname makes a module ask for it, and says nowhere to look.
+function(ask_for module soname)
+  string(MAKE_C_IDENTIFIER "stub-${soname}" stub)
+  if(NOT TARGET ${stub})
+    add_library(${stub} SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
+    set_target_properties(${stub} PROPERTIES NO_SONAME ON
+                          LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+    target_link_options(${stub} PRIVATE LINKER:-soname,${soname})
+  endif()
+  add_dependencies(${module} ${stub})
+  target_link_options(${module} PRIVATE
+                      LINKER:--push-state,--no-as-needed,$<TARGET_FILE:${stub}>,--pop-state)
+endfunction()
+
+# A library that is opened by its path. It is built and installed with the front.
+function(add_module mpi module)
+  add_library(${module} MODULE ${ARGN})
+  set_target_properties(${module} PROPERTIES PREFIX "" SUFFIX "")
+  add_dependencies(rondo-pmpi-${mpi} ${module})
+endfunction()
+
 function(add_core mpi soname)
   set(core rondo-${mpi}-for-${soname})
-  add_library(${core}-stub SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
-  set_target_properties(${core}-stub PROPERTIES NO_SONAME ON
-                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  target_link_options(${core}-stub PRIVATE LINKER:-soname,${soname})
-
-  add_library(${core} MODULE)
-  set_target_properties(${core} PROPERTIES PREFIX "" SUFFIX "")
-  add_dependencies(${core} ${core}-stub)
+  add_module(${mpi} ${core})
   target_link_libraries(${core} PRIVATE rondo-core-${mpi})
-  target_link_options(${core} PRIVATE LINKER:-Bsymbolic-functions
-                      LINKER:--push-state,--no-as-needed,$<TARGET_FILE:${core}-stub>,--pop-state)
-  add_dependencies(rondo-pmpi-${mpi} ${core})
+  target_link_options(${core} PRIVATE LINKER:-Bsymbolic-functions)
+  ask_for(${core} ${soname})
+endfunction()
+
+# MLX looks for MPI's functions only in the library that it opens, and in those that this links.
+# A shim is an empty library for it to open in place of `name`, which links the front ahead of that.
+# It has no search path of its own, which could lead to another MPI.
+function(add_mlx_shim name)
+  set(shim rondo-mlx-for-${name})
+  add_module(openmpi ${shim} ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
+  set_target_properties(${shim} PROPERTIES INSTALL_RPATH "")
+  ask_for(${shim} $ORIGIN/librondo-pmpi-openmpi.so)
+  ask_for(${shim} ${name})
 endfunction()
 
 # The transport's sources follow `mpi`. The core has its own copy, since that library links an MPI.
@@ -76,4 +99,9 @@ function(add_drop_in mpi)
   foreach(soname ${sonames})
     add_core(${mpi} ${soname})
   endforeach()
+  if(mpi STREQUAL openmpi) # the only one that MLX takes
+    foreach(name libmpi.so ${sonames})
+      add_mlx_shim(${name})
+    endforeach()
+  endif()
 endfunction()

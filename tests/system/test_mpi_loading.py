@@ -229,6 +229,52 @@ class OpenMpi(Loading, LoadingCase):
         errors = self.launch(2, *drop_in(), program).stderr
         self.assertEqual(errors.count("never saw MPI_Init in whose"), 2)
 
+    def build_like_mlx(self, *flags):
+        return self.build("like-mlx", "like_mlx.c", *flags, compiler="cc")
+
+    def test_mlx_is_served_on_the_mpi_that_it_would_have_opened(self):
+        mpi = self.copy_of_mpi()
+        (mpi.parent / "libmpi.so").symlink_to(mpi)
+        words = [*drop_in(), self.build_like_mlx()]
+        self.assertServedOn(mpi.parent / "libmpi.so", *words, LD_LIBRARY_PATH=mpi.parent)
+        self.assertServedOn(mpi, *words, MLX_MPI_LIBNAME=mpi)
+        self.assertServedOn(mpi, *drop_in(), *words, MLX_MPI_LIBNAME=mpi)
+        # mlx.launch names the soname, and conda's Python finds that by its RPATH.
+        self.build_like_mlx(f"-Wl,-rpath,{mpi.parent}", "-Wl,--disable-new-dtags")
+        self.assertServedOn(mpi, *words, MLX_MPI_LIBNAME=self.soname)
+
+    def test_mlx_is_served_where_mpis_headers_are_not_installed(self):
+        mpi = self.copy_of_mpi()
+        self.write("own/libmpi.so", "")  # hides the system's
+        program = self.build_like_mlx()
+        self.assertEqual(self.call(program, LD_LIBRARY_PATH=mpi.parent).stdout, "no MPI\n")
+        self.assertServedOn(mpi, *drop_in(), program, LD_LIBRARY_PATH=mpi.parent)
+
+    def test_mlx_is_served_by_an_install_that_has_moved(self):
+        self.call("cmake", "--install", BUILD, "--prefix", "prefix")
+        moved = (self.folder / "prefix").rename(self.folder / "moved")
+        mpi, program = self.copy_of_mpi(), self.build_like_mlx()
+        for words in ([moved / "bin/rondo", "mpi", program],
+                      ["env", f"MLX_MPI_LIBNAME={moved}/lib/rondo-mlx-for-{self.soname}", program]):
+            self.assertServedOn(mpi, *words, MLX_MPI_LIBNAME=self.soname,
+                                LD_LIBRARY_PATH=mpi.parent)
+        (moved / "lib/librondo-pmpi-openmpi.so").unlink()
+        done = self.call(moved / "bin/rondo", "mpi", "--mpi", self.mpi, program, status=2)
+        self.assertRegex(done.stderr, "built without .*libopenmpi-dev.*pip install")
+
+    def test_mlx_keeps_a_library_that_is_not_open_mpi(self):
+        for name in ("libabsent.so", "libm.so.6"):
+            done = self.call(*drop_in("--mpi", self.mpi), "printenv", "MLX_MPI_LIBNAME",
+                             MLX_MPI_LIBNAME=name)
+            self.assertEqual(done.stdout, f"{name}\n")
+            self.assertRegex(done.stderr, f"'{name}'.*MLX will run without rondo")
+
+    def test_mlxs_library_is_not_forced_on_a_program_that_links_its_own(self):
+        mpi = self.copy_of_mpi()
+        done = self.launch(2, *drop_in(), self.build("whose", "whose.c"), MLX_MPI_LIBNAME=mpi)
+        self.assertSums(done, "Allreduce")
+        self.assertNotIn(str(mpi), done.stdout)
+
 
 def first_of_free_ports(count):
     """Below the range that outgoing connections take theirs from."""
