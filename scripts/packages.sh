@@ -9,7 +9,10 @@ build="gcc:cc libc6-dev:h=stdio.h cmake:cmake ninja-build:ninja pkg-config:pkg-c
   python3:python3 libjansson-dev:pc=jansson libsodium-dev:pc=libsodium libpopt-dev:pc=popt
   libisal-dev:pc=libisal libcmocka-dev:pc=cmocka g++:c++ libcadical-dev:h=ccadical.h
   libibverbs-dev:pc=libibverbs"
-mpi="openmpi-bin:mpirun.openmpi libopenmpi-dev:pc=ompi-c mpich:mpiexec.hydra libmpich-dev:pc=mpich"
+openmpi="openmpi-bin:mpirun.openmpi libopenmpi-dev:pc=ompi-c"
+mpi="$openmpi mpich:mpiexec.hydra libmpich-dev:pc=mpich"
+# A machine that has Open MPI gets its headers too, so that the build makes the drop-in.
+if command -v mpirun.openmpi >/dev/null; then build="$build $openmpi"; fi
 # Not the server, which would start at once; scripts/sshd.sh unpacks that.
 ssh="openssh-client:ssh iputils-ping:ping libwrap0:f=/usr/share/doc/libwrap0"
 python="python3-dev:f=/usr/bin/python3-config python3-venv:f=/usr/share/doc/python3-venv"
@@ -27,6 +30,7 @@ case "${1:-}" in
 build) wanted=$build ;;
 test) wanted="$build $test" ;;
 python) wanted="$build $python" ;;
+mlx) wanted="$build $python $openmpi" ;;
 rdma) wanted="$build $rdma" ;;
 fuzz) wanted="$build $fuzz" ;;
 lint) wanted="$build $python $lint $peers" ;;
