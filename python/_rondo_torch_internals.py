@@ -71,6 +71,7 @@ GROUP_CONFIGS = Name(_C10D, "_world.pg_backend_config")
 
 DEVICE_TYPES = Name(_BINDINGS, "ProcessGroup._device_types")
 GET_BACKEND = Name(_BINDINGS, "ProcessGroup._get_backend")
+GET_BACKEND_NAME = Name(_BINDINGS, "ProcessGroup._get_backend_name")
 REGISTER_BACKEND = Name(_BINDINGS, "ProcessGroup._register_backend")
 SET_DEFAULT_BACKEND = Name(_BINDINGS, "ProcessGroup._set_default_backend")
 SET_GROUP_NAME = Name(_BINDINGS, "ProcessGroup._set_group_name")

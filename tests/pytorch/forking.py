@@ -83,3 +83,17 @@ def run_in_process_group(body, size):
             dist.destroy_process_group()
         return result
     return run_ranks(with_group, size)
+
+
+def run_as_launched(body, size, **settings):
+    """With a launcher's variables, and a port at which PyTorch's own store could not start."""
+    def launched(rank):
+        os.environ.update(RANK=str(rank), WORLD_SIZE=str(size), LOCAL_WORLD_SIZE="1",
+                          MASTER_ADDR="localhost", MASTER_PORT="none",
+                          TORCHELASTIC_RUN_ID=os.environ["RONDO_JOB"])
+        result = body(rank)
+        if dist.is_initialized():
+            dist.destroy_process_group()
+        sys.modules["rondo.torch._starting"]._close_jobs()  # a fork runs no handlers at its exit
+        return result
+    return run_ranks(launched, size, **{"RONDO_REPLACE": "gloo", **settings})

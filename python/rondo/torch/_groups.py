@@ -37,19 +37,20 @@ def _announce() -> None:
 
 
 def _attach(group: dist.ProcessGroup, backend: Backend, devices: Iterable[torch.device]) -> None:
-    """C++ knows a back end's name by its type, and keeps a group's name in its back ends."""
+    """C++ keeps one back end of each type, takes one of Gloo's type for Gloo's class, and keeps a
+    group's name in its back ends."""
     types = dist.ProcessGroup.BackendType
-    kind = types.GLOO if backend.name == "gloo" else types.CUSTOM
-    labels = None
-    if internals.DEVICE_TYPES.value.fget(group):
-        labels = group.group_name, group.group_desc
-    else:
-        internals.SET_DEFAULT_BACKEND.value(group, kind)
+    has_others = bool(internals.DEVICE_TYPES.value.fget(group))
+    labels = (group.group_name, group.group_desc) if has_others else None
     placeholder = _kernels.new_placeholder(backend)
     for device in devices:
-        internals.REGISTER_BACKEND.value(group, device, kind, placeholder)
+        internals.REGISTER_BACKEND.value(group, device,
+                                         types.UNDEFINED if has_others else types.CUSTOM,
+                                         placeholder)
     if labels:
         _label(group, *labels)
+    else:
+        internals.SET_DEFAULT_BACKEND.value(group, types.CUSTOM)
 
 
 def _label(group: dist.ProcessGroup, name: str, description: str) -> None:

@@ -126,7 +126,9 @@ def install() -> None:
     wrap("shutdown", _also(Backend.shutdown))
     wrap("abort", _also(Backend.abort))
     wrap("set_timeout", _setting_timeout)
-    wrap("name", _as_default(lambda backend: backend.name))
+    naming = _as_default(lambda backend: backend.name)
+    wrap("name", naming)
+    internals.GET_BACKEND_NAME.wrap(naming)
     internals.GET_SEQUENCE_NUMBER.wrap(_as_default(lambda backend: backend.collectives_started))
     internals.START_COALESCING.wrap(_for_its_devices(lambda _, backend: backend.start_batch()))
     internals.END_COALESCING.wrap(
