@@ -92,35 +92,40 @@ KEY = Name("torch._C", "DispatchKey")
 KEY_SET = Name("torch._C", "DispatchKeySet")
 KEYS_AFTER = Name("torch._C", "_dispatch_keyset_full_after")
 INCLUDED_KEYS = Name("torch._C", "_dispatch_tls_local_include_set")
-IS_PROFILING = Name("torch._C._autograd", "_profiler_enabled")
 
+# ---- The profiler and the compiler ----
+
+IS_PROFILING = Name("torch._C._autograd", "_profiler_enabled")
+BEGIN_RECORD = Name("torch._C._autograd", "_record_function_with_args_enter")
+END_RECORD_WITH = Name("torch", "ops.profiler._call_end_callbacks_on_jit_fut._RecordFunction")
 SET_FRAME_STRATEGY = Name(_DYNAMO, "set_code_exec_strategy")
 FRAME_STRATEGY = Name(_DYNAMO, "_FrameExecStrategy")
 SKIP_FRAME = Name(_DYNAMO, "_FrameAction.SKIP")
 
-# The operators of the namespace c10d, with the methods of rondo's back end that run them.
+# The operators of the namespace c10d. Each has the method of rondo's back end that runs it, and the
+# title that Gloo gives it in a profile.
 OPERATORS = {
-    "allreduce_": "allreduce",
-    "allreduce_coalesced_": "allreduce_coalesced",
-    "reduce_": "reduce",
-    "reduce_scatter_": "reduce_scatter",
-    "_reduce_scatter_base_": "reduce_scatter_single",
-    "reduce_scatter_tensor_coalesced_": "reduce_scatter_single_coalesced",
-    "broadcast_": "broadcast",
-    "allgather_": "allgather",
-    "allgather_coalesced_": "allgather_coalesced",
-    "_allgather_base_": "allgather_single",
-    "allgather_into_tensor_coalesced_": "allgather_single_coalesced",
-    "gather_": "gather",
-    "gather_into_tensor_": "gather_single",
-    "scatter_": "scatter",
-    "alltoall_": "alltoall",
-    "alltoall_base_": "alltoall_single",
-    "send": "send",
-    "recv_": "receive",
-    "recv_any_source_": "receive",
-    "barrier": "barrier",
-    "monitored_barrier_": "monitored_barrier",
+    "allreduce_": ("allreduce", "all_reduce"),
+    "allreduce_coalesced_": ("allreduce_coalesced", "all_reduce"),
+    "reduce_": ("reduce", "reduce"),
+    "reduce_scatter_": ("reduce_scatter", "reduce_scatter"),
+    "_reduce_scatter_base_": ("reduce_scatter_single", "reduce_scatter"),
+    "reduce_scatter_tensor_coalesced_": ("reduce_scatter_single_coalesced", "reduce_scatter"),
+    "broadcast_": ("broadcast", "broadcast"),
+    "allgather_": ("allgather", "all_gather"),
+    "allgather_coalesced_": ("allgather_coalesced", "all_gather"),
+    "_allgather_base_": ("allgather_single", "all_gather"),
+    "allgather_into_tensor_coalesced_": ("allgather_single_coalesced", "all_gather"),
+    "gather_": ("gather", "gather"),
+    "gather_into_tensor_": ("gather_single", "gather"),
+    "scatter_": ("scatter", "scatter"),
+    "alltoall_": ("alltoall", "all_to_all"),
+    "alltoall_base_": ("alltoall_single", "all_to_all"),
+    "send": ("send", "send"),
+    "recv_": ("receive", "recv"),
+    "recv_any_source_": ("receive", "recvAnySource"),
+    "barrier": ("barrier", "barrier"),
+    "monitored_barrier_": ("monitored_barrier", "monitored_barrier"),
 }
 _NEW_IN_2_14 = {"gather_into_tensor_"}
 

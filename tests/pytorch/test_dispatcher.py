@@ -41,9 +41,11 @@ class Observers(unittest.TestCase):
             with CommDebugMode() as mode:
                 summed(torch.ones(1))
             self.assertEqual(mode.get_total_counts(), 1)
-            with torch.profiler.profile() as profile:
-                summed(torch.ones(1))
-            self.assertIn("c10d::allreduce_", [event.name for event in profile.events()])
+            with torch.profiler.profile(record_shapes=True) as profile:
+                summed(torch.ones(5))
+            events = {event.name: event for event in profile.events()}
+            self.assertIn("c10d::allreduce_", events)
+            self.assertEqual(events["rondo:all_reduce"].input_shapes, [[5]])
             if rank == 0:  # alone, since these move nothing
                 self.assertEqual(summed(torch.ones(2, device="meta")).shape, (2,))
                 with FakeTensorMode():

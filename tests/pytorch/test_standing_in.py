@@ -58,8 +58,9 @@ class Groups(unittest.TestCase):
                               dist.new_group([0, 2], backend="gloo", group_desc="pair")):
                     if group != dist.GroupMember.NON_GROUP_MEMBER:
                         seen.append((dist.get_backend(group), dist.get_backend_config(group),
-                                     group.name(), group.group_name, group.group_desc,
+                                     group.group_name, group.group_desc,
                                      sorted(map(str, group._device_types)), summed(rank, group)))
+                self.assertEqual(dist.new_group(backend="gloo").name(), "gloo")
                 threads.append(gloo_threads() > 0)
                 dist.destroy_process_group()
             return seen, threads

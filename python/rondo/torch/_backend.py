@@ -329,11 +329,12 @@ class Backend:
         return work.submit()
 
     def monitored_barrier(self, _: Tensor, *, device_ids: Sequence[int], timeout: int,
-                          wait_all_ranks: bool) -> None:
+                          wait_all_ranks: bool) -> Work:
         """Its failure always names all the ranks that are missing."""
         comm = self.communicator
         call_roll(comm, timeout / 1000 if timeout >= 0 else comm.timeout or math.inf)
         self._deliver_all()
+        return self._collective([], async_op=False).submit()
 
     # ---- The group itself ----
 

@@ -17,6 +17,8 @@ import _rondo_torch_internals as internals
 
 from ._backend import Backend, Reduction
 from ._handles import handle_of
+from ._profiling import begin_event
+from ._work import Work
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda")
 
@@ -57,7 +59,7 @@ def _reduction(boxed: Any) -> Reduction:
     raise ValueError("rondo cannot read the factor of a PREMUL_SUM in a traced graph or from C++")
 
 
-def _kernel(operator: Any, method: Callable[..., Any],
+def _kernel(operator: Any, method: Callable[..., Work], title: str,
             pass_on: Callable[..., Any]) -> Callable[..., Any]:
     """The tensors come before the group. The method takes what comes after it by name."""
     schema = internals.GET_SCHEMA.value(operator.name(), "")
@@ -74,7 +76,11 @@ def _kernel(operator: Any, method: Callable[..., Any],
         options = dict(zip(names[place + 1:], args[place + 1:]))
         if "reduce_op" in options:
             options["reduce_op"] = _reduction(options["reduce_op"])
+        end_event = (begin_event(f"{backend.name}:{title}", args[place - 1])
+                     if internals.IS_PROFILING.value() else None)
         work = method(backend, *args[:place], **options)
+        if end_event:
+            work.call_at_end(end_event)
         if results == 0:
             return None
         boxed = internals.BOX_WORK.value(handle_of(work))
@@ -89,7 +95,7 @@ def _to_the_device(operator: Any, keys: Any, *args: Any) -> Any:
 
 
 def install() -> None:
-    for name, method in internals.OPERATORS.items():
+    for name, (method, title) in internals.OPERATORS.items():
         if not hasattr(torch.ops.c10d, name):
             continue
         operator = getattr(torch.ops.c10d, name).default
@@ -98,5 +104,5 @@ def install() -> None:
         for key in (_KEY.Conjugate, _KEY.Negative):
             ways_on[key] = internals.GET_KERNEL.value(operator, key).call_boxed
         for key, pass_on in ways_on.items():
-            _library.impl(operator, _kernel(operator, getattr(Backend, method), pass_on), key.name,
-                          with_keyset=True)
+            kernel = _kernel(operator, getattr(Backend, method), title, pass_on)
+            _library.impl(operator, kernel, key.name, with_keyset=True)

@@ -80,6 +80,7 @@ class Work:
         self._lock = threading.Lock()  # held while it is being ended
         self._error: Exception | None = None
         self._source = -1
+        self._at_end: Callable[[], None] | None = None
         self._future: Future[list[Tensor]] | None = None
 
     def stage(self, tensors: Sequence[Tensor], *, reads: bool = False,
@@ -134,10 +135,18 @@ class Work:
         try:
             if not self.has_ended and (waits or self._is_ready(is_wanted)):
                 self._deliver()
+                if self._at_end:
+                    self._at_end()
                 self._backlog.retire(self)
             return self.has_ended
         finally:
             self._lock.release()
+
+    def call_at_end(self, function: Callable[[], None]) -> None:
+        with self._lock:
+            self._at_end = function
+            if self.has_ended:
+                function()
 
     def _end_in_order(self, waits: bool) -> bool:
         return self._backlog.end_up_to(self, waits) if self.is_queued else self.end(waits)
