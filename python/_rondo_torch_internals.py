@@ -11,7 +11,7 @@ from typing import Any, Callable, TypeVar
 
 import torch
 
-WORKING_VERSIONS = "2.9 to 2.14"
+WORKING_VERSIONS = "2.9 to 2.16"
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -6,7 +6,7 @@ import functools
 import os
 import sys
 from datetime import timedelta
-from typing import Any, Callable, Iterable, Sequence
+from typing import Any, Iterable, Sequence
 
 import torch
 import torch.distributed as dist
@@ -145,10 +145,10 @@ def _splitting(usual: Method) -> Method:
     return choose
 
 
-def _never_rondo(usual: Method) -> Callable[[dist.ProcessGroup], object]:
+def _never_rondo(usual: Method) -> Method:
     """A new group may be split from the default group's back end, but only from one in C++."""
-    def split_source(group: dist.ProcessGroup) -> object:
-        source = usual(group)
+    def split_source(*args: object) -> object:
+        source = usual(*args)
         return None if isinstance(source, internals.BackendView) else source
     return split_source
 
