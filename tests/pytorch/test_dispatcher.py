@@ -90,7 +90,7 @@ class Works(unittest.TestCase):
         def body(rank):
             name, own = dist.group.WORLD.group_name, torch.tensor([rank + 1.0])
             results = [FUNCTIONAL.all_reduce(own, "max", name),
-                       FUNCTIONAL.all_gather_into_tensor_out(own, SIZE, name, out=torch.empty(SIZE))]
+                       FUNCTIONAL.all_gather_into_tensor_out(own, SIZE, name, out=torch.ones(SIZE))]
             dist.barrier()
             gc.collect()
             return [FUNCTIONAL.wait_tensor(result).tolist() for result in results]

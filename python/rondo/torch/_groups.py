@@ -18,6 +18,7 @@ from ._backend import Backend
 from ._kernels import CPU, CUDA, backend_for
 from ._methods import Method, backend_of
 from ._starting import start_backend, start_part
+from ._store import PrefixStore, Store
 
 
 def _stands_in_for_gloo() -> bool:
@@ -58,7 +59,7 @@ def _label(group: dist.ProcessGroup, name: str, description: str) -> None:
     internals.SET_GROUP_DESCRIPTION.value(group, description)
 
 
-def _bare_group(store: dist.Store, backend: Backend) -> dist.ProcessGroup:
+def _bare_group(store: Store, backend: Backend) -> dist.ProcessGroup:
     comm = backend.communicator
     return dist.ProcessGroup(store, comm.rank, comm.size)
 
@@ -134,7 +135,7 @@ def _splitting(usual: Method) -> Method:
             return group
         part = start_part(backend, ranks, timeout or backend.timeout)
         name = group_name or f"{parent.group_name}:split:{list(ranks)}"
-        group = group or _bare_group(dist.PrefixStore(f"{name}/", parent.get_group_store()), part)
+        group = group or _bare_group(PrefixStore(f"{name}/", parent.get_group_store()), part)
         _attach(group, part, own)
         if not others:
             _label(group, name, group_desc or f"{parent.group_desc}:split")
@@ -162,7 +163,8 @@ def monitored_barrier(group: dist.ProcessGroup | None = None, timeout: timedelta
     group = group or dist.group.WORLD
     if isinstance(group, dist.ProcessGroup) and dist.get_backend(group) != "gloo" \
             and (backend := backend_for(group, CPU)):
-        group.monitored_barrier(backend.timeout if timeout is None else timeout, wait_all_ranks)
+        group.monitored_barrier(  # type: ignore[attr-defined]
+            backend.timeout if timeout is None else timeout, wait_all_ranks)
     else:
         dist.distributed_c10d.monitored_barrier(group, timeout, wait_all_ranks)
 

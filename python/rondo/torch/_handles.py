@@ -41,7 +41,7 @@ class _Held(dist.Work):
 
 
 class _HolderFactory(dist.ProcessGroup):
-    def send(self, *args: object) -> dist.Work:  # type: ignore[override]
+    def send(self, *args: object) -> dist.Work:
         return _Held(_newest.__dict__.pop("work"))
 
 
@@ -53,7 +53,7 @@ class _Finished(dist.Work):
         return True
 
 
-_FACTORY = _HolderFactory(0, 1)  # type: ignore[call-arg, arg-type]
+_FACTORY = _HolderFactory(0, 1)  # type: ignore[call-arg]
 FINISHED = _Finished()  # stands for any blocking call that has left nothing to do
 
 

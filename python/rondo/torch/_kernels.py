@@ -25,7 +25,7 @@ CPU, CUDA = torch.device("cpu"), torch.device("cuda")
 _KEY = internals.KEY.value
 _DEVICES = {_KEY.CPU: CPU, _KEY.CUDA: CUDA, _KEY.SparseCPU: CPU, _KEY.SparseCUDA: CUDA}
 _DEVICE_KEYS = internals.KEYS_AFTER.value(_KEY.BackendSelect)
-_KINDS = {int(kind): kind for kind in dist.ReduceOp.RedOpType.__members__.values()}
+_KINDS = {kind.value: kind for kind in dist.ReduceOp.RedOpType.__members__.values()}
 
 _library = torch.library.Library("c10d", "IMPL")  # type: ignore[no-untyped-call]
 _backends: dict[object, Backend] = {}  # by placeholder; C++ may call a group even after its end
@@ -55,7 +55,7 @@ def _reduction(boxed: Any) -> Reduction:
         return Reduction(kind)
     for argument in getattr(reducing, "arguments", ()):
         if isinstance(given := getattr(argument, "reduceOp", argument), dist.ReduceOp):
-            return Reduction(kind, float(given.__getstate__()[1]))
+            return Reduction(kind, float(given.__getstate__()[1]))  # type: ignore[index]
     raise ValueError("rondo cannot read the factor of a PREMUL_SUM in a traced graph or from C++")
 
 
@@ -105,4 +105,4 @@ def install() -> None:
             ways_on[key] = internals.GET_KERNEL.value(operator, key).call_boxed
         for key, pass_on in ways_on.items():
             kernel = _kernel(operator, getattr(Backend, method), title, pass_on)
-            _library.impl(operator, kernel, key.name, with_keyset=True)
+            _library.impl(name, kernel, key.name, with_keyset=True)  # type: ignore[no-untyped-call]

@@ -15,15 +15,13 @@ import socket
 import tempfile
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import torch.distributed as dist
-from torch.distributed import Store
+from typing import NamedTuple
 
 import rondo
 
 from .. import _core
 from .._job import Option
+from ._store import Store, underlying
 
 _NO_PLACES: dict[str, Option] = {"topology": "", "cluster": "", "hostfile": ""}
 
@@ -39,12 +37,6 @@ class _Card(NamedTuple):
 def default_progress() -> str:
     """DDP and FSDP count on calls moving while they compute."""
     return os.environ.get("RONDO_PROGRESS") or "thread"
-
-
-def underlying(store: Any) -> Any:
-    while isinstance(store, dist.PrefixStore):
-        store = store.underlying_store
-    return store
 
 
 def _find_addresses(store: Store) -> tuple[str, str]:

@@ -1,13 +1,13 @@
 """When PyTorch's ranks meet over the cables, and not at a TCPStore, which needs routes."""
 import os
 from datetime import timedelta
-from typing import Any
 from urllib.parse import parse_qsl, urlparse
 
 import torch.distributed as dist
 
 from .._job import Option
 from ._starting import open_store
+from ._store import Store
 
 
 def _is_launched_job(size: str | None) -> bool:
@@ -23,7 +23,7 @@ def _can_meet_on_loopback(size: str | None) -> bool:
             and size == os.environ.get("LOCAL_WORLD_SIZE"))
 
 
-def meet_over_cables(url: str, timeout: timedelta | None) -> tuple[Any, int, int] | None:
+def meet_over_cables(url: str, timeout: timedelta | None) -> tuple[Store, int, int] | None:
     """For env:// and tcp://. The store, the rank and the size; or None, to leave it to PyTorch."""
     parts, variable = urlparse(url), os.environ.get
     query = dict(parse_qsl(parts.query))
@@ -37,14 +37,13 @@ def meet_over_cables(url: str, timeout: timedelta | None) -> tuple[Any, int, int
     return None
 
 
-def init_process_group(*, timeout: timedelta | None = None, **options: Option) -> dist.Store:
+def init_process_group(*, timeout: timedelta | None = None, **options: Option) -> Store:
     """Starts torch.distributed from rondo's own settings, with no TCPStore and so with no routes.
 
     The options are those of `rondo.init`. Returns the store, which works over the cables.
     """
     if dist.is_initialized():
         raise ValueError("torch.distributed has been initialized already")
-    store: dist.Store
     store, rank, size = open_store(None, timeout or dist.default_pg_timeout, options)
     dist.init_process_group("rondo", timeout=timeout, store=store, rank=rank, world_size=size)
     return store

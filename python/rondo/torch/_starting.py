@@ -10,7 +10,7 @@ import sys
 from array import array
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any, Sequence
+from typing import Sequence
 
 import torch.distributed as dist
 
@@ -20,8 +20,8 @@ from .. import _core
 from .._communicator import as_failure
 from .._job import Option, uncaught_exception
 from ._backend import Backend
-from ._meeting import default_progress, meet, underlying
-from ._store import CableStore
+from ._meeting import default_progress, meet
+from ._store import CableStore, PrefixStore, Store, underlying
 from ._work import seconds_in
 
 _A_YEAR = 365 * 86400.0
@@ -127,7 +127,7 @@ def _join(options: dict[str, Option], timeout: timedelta | None) -> rondo.Commun
 
 
 def open_store(rank: int | None, timeout: timedelta | None,
-               options: dict[str, Option]) -> tuple[Any, int, int]:
+               options: dict[str, Option]) -> tuple[Store, int, int]:
     """An empty store over the cables, the rank and the size. All the ranks call it."""
     job = next((job for job in _jobs if isinstance(job, _StoreJob)), None)
     if job and (job.options != options or job.failure()):
@@ -138,21 +138,21 @@ def open_store(rank: int | None, timeout: timedelta | None,
     members = job.gather_ranks(rank, range(job.comm.size))
     if not dist.is_initialized():
         job.members = members
-    store = dist.PrefixStore(f"meeting {job.meetings}", job.store) if job.meetings else job.store
+    store = PrefixStore(f"meeting {job.meetings}", job.store) if job.meetings else job.store
     job.meetings += 1
     if timeout is not None:
         store.set_timeout(timeout)
     return store, rank, job.comm.size
 
 
-def _start_job(store: dist.Store, rank: int, size: int, timeout: timedelta) -> _Job:
+def _start_job(store: Store, rank: int, size: int, timeout: timedelta) -> _Job:
     for job in _jobs:
         if isinstance(job, _StoreJob) and job.store is underlying(store) and job.comm.size == size:
             return _Job(_join(job.options, timeout))
     return _Job(meet(store, rank, size))
 
 
-def start_backend(name: str, store: dist.Store, rank: int, size: int, members: Sequence[int],
+def start_backend(name: str, store: Store, rank: int, size: int, members: Sequence[int],
                   timeout: timedelta) -> Backend:
     """A group's members call it. PyTorch lists none for a group that numbers its own ranks."""
     for job in reversed(_jobs):

@@ -14,7 +14,7 @@ from datetime import timedelta
 from typing import Any, Sequence
 
 import torch.distributed as dist
-from torch.distributed import HashStore, Store
+from torch.distributed import HashStore, PrefixStore, Store  # type: ignore[attr-defined]
 
 import rondo
 
@@ -22,8 +22,16 @@ from .. import _core
 from .._request import attempts
 from ._work import seconds_in
 
+__all__ = ["CableStore", "PrefixStore", "Store", "underlying"]  # PyTorch's stubs hide its two
+
 _KNOCK, _QUESTION, _ANSWER = range(3)  # tags
 _LONGEST_PAUSE = 0.02
+
+
+def underlying(store: Store) -> Store:
+    while isinstance(store, PrefixStore):
+        store = store.underlying_store
+    return store
 
 
 def _send(comm: rondo.Communicator, value: Any, to: int, tag: int) -> None:
