@@ -33,9 +33,9 @@ static rondo_status explain_timeout(const struct roster *roster, double timeout)
   if (roster_is_full(roster))
     return FAIL(RONDO_TIMEOUT,
                 "discovery found all ranks, on %s, but they did not agree on the cabling within "
-                "%.3g s; RONDO_CONNECT_TIMEOUT allows more time",
+                "%g s; RONDO_CONNECT_TIMEOUT allows more time",
                 wording_of_machines(roster).text, timeout);
-  return FAIL(RONDO_TIMEOUT, "in %.3g s (RONDO_CONNECT_TIMEOUT), discovery %s", timeout,
+  return FAIL(RONDO_TIMEOUT, "after %g s (RONDO_CONNECT_TIMEOUT), %s", timeout,
               wording_of_shortfall(roster).text);
 }
 
@@ -66,7 +66,7 @@ static rondo_status ask_running_job(const rondo_options *o, double deadline, str
                                              : charter_of_lone_machine(o->ranks, &job->topology);
   if (status == RONDO_TIMEOUT)
     return FAIL(status,
-                "cannot rejoin: in %.3g s (RONDO_CONNECT_TIMEOUT), %s; the secret, RONDO_JOB and "
+                "cannot rejoin: in %g s (RONDO_CONNECT_TIMEOUT), %s; the secret, RONDO_JOB and "
                 "RONDO_PORT must be the job's",
                 job_connect_timeout(o), rondo_last_error());
   TRY(status);

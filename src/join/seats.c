@@ -68,8 +68,8 @@ rondo_status seats_take(struct seats *seats, const char *name, const struct seat
     if (status != RONDO_OK || tally->records)
       return status;
   }
-  return FAIL(RONDO_TIMEOUT, "another rank of this machine is looking for the other machines, and "
-                             "has not found them; RONDO_CONNECT_TIMEOUT allows more time");
+  return FAIL(RONDO_TIMEOUT, "a rank has not come, and another rank of this machine is still "
+                             "looking for it; RONDO_CONNECT_TIMEOUT allows more time");
 }
 
 /* ---- The speaker ---- */

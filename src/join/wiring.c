@@ -169,7 +169,7 @@ static void abandon_as_late(struct wiring *w, struct line *line) {
   describe_attempts(w, line);
   rondo_status status = line->obstacle == denial || *w->other_job ? RONDO_MISMATCH : RONDO_TIMEOUT;
   abandon(w, line,
-          FAIL(status, "rank %d did not join within %.3g s (%s). %s", line->wire->peer,
+          FAIL(status, "rank %d did not join within %.4g s (%s). %s", line->wire->peer,
                w->now - w->self.began_at, rondo_last_error(),
                *w->other_job ? w->other_job : "RONDO_CONNECT_TIMEOUT allows more time"));
 }
@@ -231,7 +231,7 @@ static void start_listening(struct wiring *w, struct line *line, bool is_last_tr
     abandon(w, line, status);
   else if (is_last_try || w->now - line->stuck_since >= patience)
     abandon(w, line,
-            FAIL(status, "%s. Rank %d waited %.3g s; RONDO_CONNECT_TIMEOUT allows more time",
+            FAIL(status, "%s. Rank %d waited %.4g s; RONDO_CONNECT_TIMEOUT allows more time",
                  rondo_last_error(), w->plan->rank, w->now - w->self.began_at));
   else
     line->retry_at = w->now + LONGEST_PAUSE;

@@ -18,10 +18,10 @@ static rondo_status explain(const struct job *job, const struct control *control
   if (admission_is_near_job(&control->admission))
     return FAIL(RONDO_TIMEOUT,
                 "rank %d cannot rejoin: the job is running, but has not called rondo_grow for "
-                "%.3g s; RONDO_CONNECT_TIMEOUT allows more time",
+                "%g s; RONDO_CONNECT_TIMEOUT allows more time",
                 job->rank, job->wiring.timeout);
   return FAIL(RONDO_TIMEOUT,
-              "rank %d cannot rejoin: in %.3g s (RONDO_CONNECT_TIMEOUT), it found no running job "
+              "rank %d cannot rejoin: in %g s (RONDO_CONNECT_TIMEOUT), it found no running job "
               "that lacks it (%s)",
               job->rank, job->wiring.timeout,
               *obstacle->text ? obstacle->text : "its neighbours are waiting to rejoin too");

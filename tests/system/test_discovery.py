@@ -5,7 +5,7 @@ import time
 import unittest
 import xml.etree.ElementTree as xml
 
-from jobs import INVALID, OK, SCENARIO, JobCase
+from jobs import INVALID, OK, SCENARIO, TIMEOUT, JobCase
 from side_by_side import load_tests  # noqa: F401
 from support import BIN, RONDO, SOURCE
 
@@ -119,6 +119,12 @@ class Discovery(BareCase):
             for text in (output, errors):
                 self.assertIn(f"{names[0]}'s {port[3, 1]} has a carrier, but nobody answers", text)
                 self.assertIn(f"{names[2]}'s {port[2, 0]} is switched off", text)
+
+    def test_a_rank_that_does_not_come_is_named(self):
+        self.build(RING[:1])
+        started = [self.start_on([rank // 2], [SCENARIO, "plain"], RONDO_RANK=rank, RONDO_SIZE=4,
+                                 RONDO_CONNECT_TIMEOUT="2s")[0] for rank in (0, 1, 3)]
+        self.assertReports(started, TIMEOUT, "after 2 s", "rank 2 has not come")
 
     def test_a_port_that_comes_up_late(self):
         self.build(RING[:1])

@@ -470,12 +470,34 @@ TEST(with_machines_missing_it_says_who_was_found) {
   assert_int_equal(run(&w, 5), 0);
   for (int host = 0; host < 3; host++) {
     struct roster r = roster_of(&w, host);
-    assert_string_equal(wording_of_shortfall(&r).text,
-                        "found 3 of 5 ranks, on n5, n11 and n17. Dark ports: n11's p3 has IPv6 "
-                        "switched off; n5's p1 hears only machines with another secret or "
-                        "RONDO_JOB; n17's p1 has a carrier, but nobody answers there; n11's p2 has "
-                        "no carrier");
+    assert_string_equal(
+        wording_of_shortfall(&r).text,
+        "2 ranks have not come, or are behind one that has not. Discovery found 3 of "
+        "5 ranks, on n5, n11 and n17. If all have started, see these ports: n11's p3 has IPv6 "
+        "switched off; n5's p1 hears only machines with another secret or "
+        "RONDO_JOB; n17's p1 has a carrier, but nobody answers there; n11's p2 has "
+        "no carrier");
   }
+  destroy(&w);
+}
+
+static void assert_shortfall_begins(struct world *w, const char *words) {
+  struct roster r = roster_of(w, 0);
+  assert_memory_equal(wording_of_shortfall(&r).text, words, strlen(words));
+}
+
+TEST(it_waits_half_an_hour_for_a_rank_and_can_name_it) {
+  struct world w;
+  create_shape(&w, "line:4", 0);
+  for (int host = 0; host < 4; host++)
+    w.hosts[host].self.ranks[0] = (int16_t)(3 - host);
+  w.hosts[2].starts_at = 60;
+  w.hosts[3].starts_at = 1800;
+  assert_int_equal(run(&w, 50), 0);
+  assert_shortfall_begins(&w, "ranks 0 and 1 have not come, or are behind one that has not. ");
+  assert_int_equal(run(&w, 1700), 0);
+  assert_shortfall_begins(&w, "rank 0 has not come. Discovery found 3 of 4 ranks");
+  assert_int_equal(run(&w, 1810), 4);
   destroy(&w);
 }
 
@@ -540,6 +562,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(a_machine_may_restart_or_pause),
       cmocka_unit_test(two_clusters_on_one_lan_never_mix),
       cmocka_unit_test(with_machines_missing_it_says_who_was_found),
+      cmocka_unit_test(it_waits_half_an_hour_for_a_rank_and_can_name_it),
       cmocka_unit_test(what_does_not_add_up_is_refused_by_all),
       cmocka_unit_test(broken_records_are_not_taken),
       cmocka_unit_test(many_machines)};

@@ -107,14 +107,41 @@ rondo_port_use wording_of_use(const struct roster *r, struct port_ref ref,
   return states[port->state].use;
 }
 
+static bool has_rank(const struct roster *r, int rank) {
+  for (int machine = 0; machine < r->machine_count; machine++)
+    for (int seat = 0; seat < r->machines[machine]->rank_count; seat++)
+      if (r->machines[machine]->ranks[seat] == rank)
+        return true;
+  return false;
+}
+
+/* Ranks that discovery is to number can only be counted. */
+static void word_absent_ranks(const struct roster *r, int size, struct wording *w) {
+  int count = size - r->rank_count;
+  if (has_rank(r, UNNUMBERED)) {
+    wording_add(w, "%d %s", count, count == 1 ? "rank" : "ranks");
+  } else {
+    wording_add(w, "%s ", count == 1 ? "rank" : "ranks");
+    for (int rank = 0, named = 0; named < MIN(count, MOST_NAMED); rank++)
+      if (!has_rank(r, rank))
+        wording_add(w, "%s%d", separator(named++, count), rank);
+    if (count > MOST_NAMED)
+      wording_add(w, " and %d more", count - MOST_NAMED);
+  }
+  wording_add(w, "%s",
+              count == 1 ? " has not come" : " have not come, or are behind one that has not");
+}
+
 /* A port with a carrier is the likelier way to a missing machine, so those come first. */
 struct wording wording_of_shortfall(const struct roster *r) {
   static const rondo_port_use dark[] = {RONDO_PORT_NO_IPV6, RONDO_PORT_SILENT, RONDO_PORT_OFF,
                                         RONDO_PORT_UNPLUGGED};
   struct wording w = {""}, finding;
-  wording_add(&w, "found %d of %u ranks, on %s", r->rank_count, r->machines[r->own]->job_size,
+  int size = (int)r->machines[r->own]->job_size;
+  word_absent_ranks(r, size, &w);
+  wording_add(&w, ". Discovery found %d of %d ranks, on %s", r->rank_count, size,
               wording_of_machines(r).text);
-  const char *joint = ". Dark ports: ";
+  const char *joint = ". If all have started, see these ports: ";
   for (size_t i = 0; i < COUNT_OF(dark); i++)
     for (struct port_ref p = {0}; p.machine < r->machine_count; p.machine++)
       for (p.port = 0; p.port < r->machines[p.machine]->port_count; p.port++)

@@ -22,7 +22,7 @@ struct wording wording_of_shared_links(const struct roster *r, const link_list *
 /* `*finding` goes on from the port's name: "leads to node1's p0", or "has no carrier". */
 rondo_port_use wording_of_use(const struct roster *r, struct port_ref ref, struct wording *finding);
 
-/* Who was found, and which ports are dark. */
+/* Of a roster that is not full: who has not come, who was found, and which ports lead nowhere. */
 struct wording wording_of_shortfall(const struct roster *r);
 
 #endif
