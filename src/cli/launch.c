@@ -87,7 +87,12 @@ int launch_ranks(const struct launch *launch, int (*rank_main)(void *data), void
   setenv("RONDO_RUN", job,
          1); /* tells a launcher's ranks, inside one of ours, what is not theirs */
 
-  return supervise_ranks(ranks, launch->policy, become_rank,
+  struct bypass_report *bypasses = NULL;
+  if (launch->replace) {
+    setenv("RONDO_REPLACE", launch->replace, 1);
+    bypasses = bypass_report_new(ranks, launch->replace, getenv("RONDO_STATS"));
+  }
+  return supervise_ranks(ranks, launch->policy, bypasses, become_rank,
                          &(struct start){launch, ranks, rank_main, data});
 }
 

@@ -7,7 +7,8 @@
 
 struct launch {
   const char *ranks, *topology; /* the values of -n and -t, or NULL */
-  const char *store_port;       /* with it, the ranks get torchrun's variables too */
+  /* Only for a user's program. It gets torchrun's variables too, and is watched for bypasses. */
+  const char *replace, *store_port;
   struct policy policy;
   int unbound;
   bool never_rehearses; /* with -t FILE, this process is one rank even if nothing says which */

@@ -77,6 +77,15 @@ const char *own_path(void) {
   return path;
 }
 
+pid_t process_next(DIR *folder) {
+  for (const struct dirent *entry; (entry = readdir(folder));) {
+    pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+    if (pid > 0)
+      return pid;
+  }
+  return 0;
+}
+
 struct process_status {
   char state; /* as ps shows it, with X for a process that is gone */
   pid_t parent;

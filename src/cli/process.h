@@ -2,6 +2,7 @@
 #ifndef RONDO_CLI_PROCESS_H
 #define RONDO_CLI_PROCESS_H
 
+#include <dirent.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -21,6 +22,9 @@ void bind_to_cores(int rank, int ranks);
 
 /* Allows as many descriptors as the system will. */
 void raise_descriptor_limit(void);
+
+/* The next process in /proc, or thread in a task folder; or 0 after the last. */
+pid_t process_next(DIR *folder);
 
 /* 0 if the process is gone. */
 pid_t process_parent(pid_t pid);

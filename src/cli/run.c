@@ -39,7 +39,7 @@ static int run(int argc, const char **argv) {
       POPT_TABLEEND};
   struct words program = cli_parse(argc, argv, options, 1, argc);
   policy_read_restarts(&launch.policy, restarts);
-  setenv("RONDO_REPLACE", replace_choose(replace, getenv("RONDO_REPLACE")), 1);
+  launch.replace = replace_choose(replace, getenv("RONDO_REPLACE"));
   launch.store_port = reserve_store_port();
   if (stats)
     setenv("RONDO_STATS", "1", 1);

@@ -4,9 +4,10 @@
 #include "supervisor.h"
 
 #include "cli.h"
+#include "cli/bypass/watch.h"
 #include "process.h"
 
-#include <dirent.h>
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -23,6 +24,9 @@ struct supervisor {
   rank_function *run;
   void *data;
   sigset_t rank_signals;
+
+  struct bypass_report *bypasses; /* or NULL */
+  struct watch watch;
 };
 
 static sigset_t handled_signals(void) {
@@ -39,12 +43,14 @@ static sigset_t handled_signals(void) {
   return set;
 }
 
-/* The terminal signals the whole process group itself. */
-static int next_signal(bool *from_terminal) {
+/* Returns 0 if none came in time. The terminal signals the whole process group itself. */
+static int next_signal(double seconds, bool *from_terminal) {
   sigset_t set = handled_signals();
-  siginfo_t info;
-  while (sigwaitinfo(&set, &info) < 0)
-    continue;
+  siginfo_t info = {0};
+  if (isinf(seconds))
+    sigwaitinfo(&set, &info);
+  else
+    sigtimedwait(&set, &info, &(struct timespec){(time_t)seconds, (long)(fmod(seconds, 1) * 1e9)});
   *from_terminal = info.si_code == SI_KERNEL && info.si_signo != SIGHUP;
   return info.si_signo;
 }
@@ -104,10 +110,25 @@ static void watch_stopped_ranks(struct supervisor *s, bool has_waited) {
     alarm(SECONDS_TO_EXPLAIN);
 }
 
+static void note_bypasses(void *report, int rank, unsigned bypasses) {
+  bypass_report_add(report, rank, NULL, bypasses);
+}
+
+/* Returns the seconds until it is next due. */
+static double watch_for_bypasses(struct supervisor *s) {
+  if (!s->bypasses || s->outcome.stage == STAGE_ENDING)
+    return INFINITY;
+  double seconds = watch_look(&s->watch, s->pids, s->ranks);
+  fputs(bypass_report_news(s->bypasses), stderr);
+  return seconds;
+}
+
 static void supervise(struct supervisor *s) {
   while (s->outcome.running > 0) {
     bool from_terminal;
-    int number = next_signal(&from_terminal);
+    int number = next_signal(watch_for_bypasses(s), &from_terminal);
+    if (number == 0)
+      continue;
     if (s->outcome.policy.keep_going && s->outcome.stage == STAGE_RUNNING &&
         (number == SIGCHLD || number == SIGALRM)) {
       reap(s);
@@ -134,11 +155,9 @@ static void kill_orphans(void) {
     DIR *processes = opendir("/proc");
     if (!processes)
       return;
-    for (const struct dirent *entry; (entry = readdir(processes));) {
-      pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-      if (pid > 0 && process_parent(pid) == getpid() && kill(pid, SIGKILL) == 0)
+    for (pid_t pid; (pid = process_next(processes));)
+      if (process_parent(pid) == getpid() && kill(pid, SIGKILL) == 0)
         waitpid(pid, NULL, 0);
-    }
     closedir(processes);
   }
 }
@@ -149,11 +168,19 @@ static int run_supervisor(struct supervisor *s) {
     start_rank(s, rank);
   supervise(s);
   kill_orphans();
+  if (s->bypasses)
+    fputs(bypass_report_end(s->bypasses), stderr);
   return s->outcome.status;
 }
 
-int supervise_ranks(int ranks, struct policy policy, rank_function *run, void *data) {
-  struct supervisor s = {{policy, .running = ranks}, ranks, .run = run, .data = data};
+int supervise_ranks(int ranks, struct policy policy, struct bypass_report *bypasses,
+                    rank_function *run, void *data) {
+  struct supervisor s = {{policy, .running = ranks},
+                         ranks,
+                         .run = run,
+                         .data = data,
+                         .bypasses = bypasses,
+                         .watch = {.report = note_bypasses, .context = bypasses}};
   fflush(NULL);
   signal(SIGCHLD, SIG_DFL);
   sigset_t handled = handled_signals();
@@ -163,8 +190,8 @@ int supervise_ranks(int ranks, struct policy policy, rank_function *run, void *d
     _exit(run_supervisor(&s));
   for (int wait_status;;) {
     bool from_terminal;
-    int number = next_signal(&from_terminal);
-    if (number != SIGCHLD && !from_terminal)
+    int number = next_signal(INFINITY, &from_terminal);
+    if (number != 0 && number != SIGCHLD && !from_terminal)
       kill(supervisor, number);
     if (waitpid(supervisor, &wait_status, WNOHANG) > 0)
       return exit_status(wait_status);

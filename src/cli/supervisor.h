@@ -2,6 +2,7 @@
 #ifndef RONDO_CLI_SUPERVISOR_H
 #define RONDO_CLI_SUPERVISOR_H
 
+#include "cli/bypass/report.h"
 #include "outcome.h"
 
 enum { MOST_RANKS = 1024 };
@@ -10,7 +11,8 @@ enum { MOST_RANKS = 1024 };
  * job so far, so it is 0 unless this rank is started again. */
 typedef int rank_function(int rank, int restarts, void *data);
 
-/* Returns the job's exit status. */
-int supervise_ranks(int ranks, struct policy policy, rank_function *run, void *data);
+/* Returns the job's exit status. With `bypasses`, it also watches the ranks for those. */
+int supervise_ranks(int ranks, struct policy policy, struct bypass_report *bypasses,
+                    rank_function *run, void *data);
 
 #endif

@@ -82,7 +82,8 @@ class Run(Case):
         for text in ("", ",", "glo", "gloo,none", "gloo;mpi"):
             self.assertRefused(["run", "-n", 1, "--replace", text, "true"],
                                f"--replace must be either gloo or none, not '{text}'")
-        self.assertRefused(["run", "-n", 1, "true"], "RONDO_REPLACE: rondo cannot stand in for NCCL",
+        self.assertRefused(["run", "-n", 1, "true"],
+                           "RONDO_REPLACE: rondo cannot stand in for NCCL",
                            RONDO_REPLACE="gloo,Nccl")
 
     def test_a_rank_may_make_itself_a_job_of_one(self):

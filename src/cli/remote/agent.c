@@ -5,6 +5,7 @@
  * agent ends when its input does, or when the launcher has been silent for too long; so nothing
  * outlives a launcher, however that goes. */
 #include "channel.h"
+#include "cli/bypass/watch.h"
 #include "cli/cli.h"
 #include "cli/process.h"
 #include "cli/supervisor.h"
@@ -14,6 +15,7 @@
 #include <rondo/discovery.h>
 
 #include <fcntl.h>
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,6 +40,8 @@ struct agent {
   const char *cluster_file;
   int slots;
   struct process processes[MOST_RANKS];
+  bool watches;
+  struct watch watch;
 
   bool is_paused; /* so is the launcher, whose silence then means nothing */
   bool is_ending, needs_time_to_end;
@@ -127,6 +131,7 @@ static void start(struct agent *a, const struct frame *frame) {
     fcntl(p->fds[stream], F_SETFL, O_NONBLOCK);
   }
   a->needs_time_to_end = frame->number & START_NEEDS_TIME_TO_END;
+  a->watches = frame->number & START_IS_WATCHED;
   a->slots += frame->slot == a->slots;
   if (frame->number & START_TAKES_INPUT)
     channel_send(&a->channel, (struct frame){.kind = FRAME_WANTS_INPUT, .slot = frame->slot});
@@ -240,7 +245,22 @@ static int count_running(const struct agent *a) {
   return running;
 }
 
+static void send_bypasses(void *channel, int slot, unsigned bypasses) {
+  channel_send(channel, (struct frame){.kind = FRAME_BYPASS, slot, (int)bypasses});
+}
+
+/* Returns the seconds until it is next due. */
+static double watch_for_bypasses(struct agent *a) {
+  if (!a->watches || a->is_ending)
+    return INFINITY;
+  pid_t pids[MOST_RANKS];
+  for (int slot = 0; slot < a->slots; slot++)
+    pids[slot] = a->processes[slot].pid;
+  return watch_look(&a->watch, pids, a->slots);
+}
+
 static void serve_once(struct agent *a) {
+  double seconds = fmin(watch_for_bypasses(a), a->is_ending ? 0.1 : 1);
   static struct pollfd fds[CHANNEL_FDS + 1 + STREAMS * MOST_RANKS];
   struct pollfd *streams = fds + CHANNEL_FDS + 1;
   channel_watch(&a->channel, fds, true);
@@ -254,7 +274,7 @@ static void serve_once(struct agent *a) {
     else
       streams[i] = (struct pollfd){has_room ? p->fds[stream] : -1, POLLIN, 0};
   }
-  poll(fds, CHANNEL_FDS + 1 + STREAMS * a->slots, a->is_ending ? 100 : 1000);
+  poll(fds, CHANNEL_FDS + 1 + STREAMS * a->slots, (int)ceil(1000 * seconds));
 
   for (int i = 0; i < STREAMS * a->slots; i++) {
     if (streams[i].revents && i % STREAMS == STDIN_FILENO)
@@ -275,6 +295,8 @@ static int serve(__attribute__((unused)) int rank, __attribute__((unused)) int r
   a.deadline = cli_now() + SECONDS_OF_SILENCE;
   a.signals = open_signals((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, 0});
   a.channel = channel_open(STDIN_FILENO, STDOUT_FILENO);
+  a.watch.report = send_bypasses;
+  a.watch.context = &a.channel;
   static const char greeting[] = "\n" AGENT_GREETING AGENT_VERSION;
   queue_add(&a.channel.unsent, greeting, strlen(greeting));
   send_inventory(&a);
@@ -308,7 +330,7 @@ static int run(int argc, const char **argv) {
     return print_rank();
   if (isatty(STDIN_FILENO))
     cli_exit(EXIT_USAGE, "this command is for `rondo launch` to start");
-  return supervise_ranks(1, (struct policy){0}, serve, NULL);
+  return supervise_ranks(1, (struct policy){0}, NULL, serve, NULL);
 }
 
 const struct command agent_command = {

@@ -13,7 +13,7 @@
 #include <poll.h>
 
 #define AGENT_GREETING "rondo agent, version "
-#define AGENT_VERSION "1\n"
+#define AGENT_VERSION "2\n"
 
 /* Either end gives the other up after this long without a word. */
 enum { SECONDS_OF_SILENCE = 30 };
@@ -31,13 +31,19 @@ enum frame_kind {
   FRAME_OUTPUT,      /* the number is the descriptor, 1 or 2 */
   FRAME_WANTS_INPUT, /* asks for one FRAME_INPUT */
   FRAME_STOPPED,     /* the number is 1 if a signal has stopped it, and 0 if it goes on */
+  FRAME_BYPASS,      /* the number is a set of those in bypass.h */
   FRAME_ENDED,       /* the number is the status from waitpid */
 };
 
 /* A FRAME_START has strings, each with its final zero: a folder; variables, as NAME=VALUE to set
  * one and NAME to remove it; an empty string; and a command. Its number has these flags, and above
  * them the count of processes that share the machine's cores, or 0 to leave them unbound. */
-enum { START_TAKES_INPUT = 1, START_NEEDS_TIME_TO_END = 2, START_FLAG_BITS = 8 };
+enum {
+  START_TAKES_INPUT = 1,
+  START_NEEDS_TIME_TO_END = 2,
+  START_IS_WATCHED = 4,
+  START_FLAG_BITS = 8
+};
 
 struct frame {
   enum frame_kind kind;

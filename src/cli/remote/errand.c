@@ -72,6 +72,8 @@ static void start(struct run *run, struct worker *w) {
   int flags = e->passes_input && seat->rank == 0 ? START_TAKES_INPUT : 0;
   if (e->needs_time_to_end)
     flags |= START_NEEDS_TIME_TO_END;
+  if (e->bypasses)
+    flags |= START_IS_WATCHED;
   if (e->binds)
     flags |= seat->slots << START_FLAG_BITS;
   channel_send(&seat->home->channel, (struct frame){FRAME_START, seat->slot, flags,
@@ -201,6 +203,8 @@ static void take_frame(struct run *run, const struct login *from, const struct f
       run->reader = w->seat;
     else if (frame->kind == FRAME_STOPPED)
       w->stopped_at = frame->number ? cli_now() : 0;
+    else if (frame->kind == FRAME_BYPASS && run->errand->bypasses)
+      bypass_report_add(run->errand->bypasses, w->seat->rank, login_name(from), frame->number);
     else if (frame->kind == FRAME_ENDED)
       follow(run, w, outcome_note_end(&run->outcome, who(w->seat), frame->number));
   }
@@ -252,6 +256,8 @@ static void step(struct run *run) {
     if (w->is_running && login_is_over(w->seat->home))
       note_loss(run, w);
   }
+  if (run->errand->bypasses)
+    console_say(&run->console, bypass_report_news(run->errand->bypasses));
   if (run->console.outlets[0].error && run->outcome.stage == STAGE_RUNNING)
     begin_ending(run, SIGPIPE);
   if (run->outcome.policy.keep_going && only_stopped_ranks_are_left(run))
@@ -290,5 +296,7 @@ int remote_run(struct remote *r, const struct errand *errand) {
   }
   while (run->outcome.running > 0)
     step(run);
+  if (errand->bypasses)
+    console_say(&run->console, bypass_report_end(errand->bypasses));
   return finish_output(run);
 }

@@ -79,11 +79,14 @@ static int run(int argc, const char **argv) {
   texts_add_all(&remote.variables, settings.items);
   remote_learn_ranks(&remote);
   struct torchrun_job job = describe_job(&remote, &policy);
+  struct bypass_report *bypasses =
+      bypass_report_new(remote.ranks, replace, value_in(&remote.variables, "RONDO_STATS", NULL));
   int status = remote_run(&remote, &(struct errand){.command = program.items,
                                                     .show = unlabelled ? SHOW_BARE : SHOW_LABELLED,
                                                     .passes_input = true,
                                                     .folder = folder,
                                                     .torchrun = &job,
+                                                    .bypasses = bypasses,
                                                     .binds = !unbound,
                                                     .policy = policy});
   fleet_close(&remote.fleet);

@@ -60,6 +60,7 @@ struct errand {
   bool passes_input;     /* to rank 0 */
   const char *folder;    /* to start in; or NULL */
   const struct torchrun_job *torchrun; /* for ranks that get torchrun's variables; or NULL */
+  struct bypass_report *bypasses;      /* for ranks that are watched for those; or NULL */
   bool binds;
   bool needs_time_to_end; /* so that it leaves nothing half done if this process is killed */
   struct policy policy;
