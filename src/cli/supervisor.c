@@ -169,7 +169,7 @@ static int run_supervisor(struct supervisor *s) {
   supervise(s);
   kill_orphans();
   if (s->bypasses)
-    fputs(bypass_report_end(s->bypasses), stderr);
+    fputs(bypass_report_end(s->bypasses, s->outcome.status == 0), stderr);
   return s->outcome.status;
 }
 

@@ -41,6 +41,11 @@ class Bypass(Case):
         self.assertIn("rondo run: on ranks 0-1, TORCH_DEVICE_BACKEND_AUTOLOAD keeps", said)
         self.assertIn(GLOO, said)
 
+    def test_the_stand_in_is_no_bypass(self):
+        said = self.said(sys.executable)
+        self.assertRegex(said, "(?s)^rondo stands in for Gloo.*allreduce +20 ")
+        self.assertNotIn("rondo run:", said)
+
     def test_gloo_was_asked_for(self):
         said = self.said(sys.executable, "--replace", "none")
         self.assertIn(GLOO, said)

@@ -19,6 +19,9 @@ def live(name, seconds):
 
 with Path(torch.__file__).with_name("libtorch_python.so").open("rb") as library:
     loaded = mmap.mmap(library.fileno(), 0, prot=mmap.PROT_READ)
+if "RONDO_LIBRARY" in os.environ:
+    with open(os.environ["RONDO_LIBRARY"], "rb") as library:
+        rondo = mmap.mmap(library.fileno(), 0, prot=mmap.PROT_READ)
 time.sleep(2.5)
 for name in sys.argv[1:]:
     threading.Thread(target=live, args=(name, 1)).start()

@@ -69,7 +69,14 @@ class Run(Case):
                          "group.\n")
 
     def test_a_program_that_has_rondo_is_left_in_peace(self):
-        self.assertEqual(self.said("--stats", "./train.py", "pt_autograd_0", "pt_tcpstore_uv"), "")
+        self.assertEqual(self.said("--stats", "./train.py", "pt_autograd_0", "pt_tcpstore_uv",
+                                   RONDO_LIBRARY=self.write("librondo.so.0", "never run")), "")
+
+    def test_ranks_that_make_no_group_work_alone(self):
+        self.assertRegex(self.said("./train.py"), "^rondo run: on ranks 0-1, .* works alone.*\n$")
+
+    def test_a_job_that_fails_may_not_have_got_that_far(self):
+        self.assertNotIn("alone", self.said("sh", "-c", "./train.py; false", status=1))
 
     def test_so_are_a_lone_rank_and_a_program_without_pytorch(self):
         self.assertEqual(self.said("./train.py", GLOO, has_rondo=False, ranks=1), "")

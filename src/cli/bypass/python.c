@@ -49,6 +49,10 @@ bool python_has_loaded_torch(pid_t pid) {
   return has_line_with(proc_path(pid, "maps"), "/libtorch_python.so");
 }
 
+bool python_has_loaded_rondo(pid_t pid) {
+  return has_line_with(proc_path(pid, "maps"), "/librondo");
+}
+
 /* ---- Threads ---- */
 
 int python_count_threads(pid_t pid) {

@@ -10,6 +10,8 @@ bool python_is_interpreter(pid_t pid);
 /* True from early in `import torch`. */
 bool python_has_loaded_torch(pid_t pid);
 
+bool python_has_loaded_rondo(pid_t pid);
+
 int python_count_threads(pid_t pid);
 
 /* The set of bypasses that the names of its threads show. */

@@ -9,23 +9,30 @@
 
 enum {
   SECONDS_TO_GATHER = 3, /* for other ranks with the same bypass, so that one line names them all */
+  SECONDS_TO_MAKE_A_GROUP = 120,
   MOST_NAMED = 12,
 };
 
+#define ALL_BYPASSES "torch.distributed bypasses rondo"
+#define GROUP_BYPASSES "that group's traffic bypasses rondo"
+
 static const struct {
-  const char *cause, *cure;
+  const char *cause, *effect, *cure;
 } wordings[BYPASS_COUNT] = {
-    [BYPASS_NO_PACKAGE] = {"Python has PyTorch but lacks rondo",
+    [BYPASS_NO_PACKAGE] = {"Python has PyTorch but lacks rondo", ALL_BYPASSES,
                            "Install rondo's package into that Python with pip."},
     [BYPASS_NO_AUTOLOAD] = {"TORCH_DEVICE_BACKEND_AUTOLOAD keeps PyTorch from loading rondo",
-                            "Unset that variable."},
-    [BYPASS_GLOO] = {"the program has made a real Gloo group",
+                            ALL_BYPASSES, "Unset that variable."},
+    [BYPASS_GLOO] = {"the program has made a real Gloo group", GROUP_BYPASSES,
                      "Make groups with init_process_group or new_group, and keep rondo's package "
                      "up to date; or give --replace none if Gloo is meant."},
-    [BYPASS_NCCL] =
-        {"the program has made a real NCCL group",
-         "Name the back end \"rondo\" for those tensors, or give --replace none if NCCL "
-         "is meant."},
+    [BYPASS_NCCL] = {"the program has made a real NCCL group", GROUP_BYPASSES,
+                     "Name the back end \"gloo\" for those tensors, or give --replace none if NCCL "
+                     "is meant."},
+    [BYPASS_NO_GROUP] = {"the program has loaded PyTorch but made no process group",
+                         "each rank works alone",
+                         "To train one model on CPUs, give Trainer use_cpu=True, Accelerate "
+                         "cpu=True, or Lightning strategy=\"ddp\" and num_nodes."},
 };
 
 struct rank {
@@ -35,6 +42,7 @@ struct rank {
 
 struct bypass_report {
   bool warns, has_stats;
+  unsigned found; /* on any rank */
   struct {
     int ranks;
     double due; /* infinite once the user has been warned */
@@ -60,7 +68,9 @@ static bool has(const struct bypass_report *r, int rank, enum bypass kind) {
 void bypass_report_add(struct bypass_report *r, int rank, const char *machine, unsigned bypasses) {
   for (enum bypass kind = 0; kind < BYPASS_COUNT; kind++)
     if ((bypasses & bypass_bit(kind)) && !has(r, rank, kind) && r->kinds[kind].ranks++ == 0)
-      r->kinds[kind].due = cli_now() + SECONDS_TO_GATHER;
+      r->kinds[kind].due =
+          cli_now() + (kind == BYPASS_NO_GROUP ? SECONDS_TO_MAKE_A_GROUP : SECONDS_TO_GATHER);
+  r->found |= bypasses;
   r->ranks[rank] = (struct rank){machine, r->ranks[rank].bypasses | bypasses};
 }
 
@@ -106,18 +116,25 @@ static bool follows_from_another(const struct bypass_report *r, enum bypass kind
          r->kinds[BYPASS_NO_PACKAGE].ranks + r->kinds[BYPASS_NO_AUTOLOAD].ranks > 0;
 }
 
+static bool holds(const struct bypass_report *r, enum bypass kind) {
+  if (kind == BYPASS_NO_GROUP)
+    return r->found == bypass_bit(kind) && r->kinds[kind].ranks == r->rank_count;
+  return r->kinds[kind].ranks > 0;
+}
+
+static bool is_due(const struct bypass_report *r, enum bypass kind, double now) {
+  bool is_settled = kind != BYPASS_NO_GROUP && r->kinds[kind].ranks == r->rank_count;
+  return !isinf(r->kinds[kind].due) && (is_settled || now >= r->kinds[kind].due);
+}
+
 static const char *warn(struct bypass_report *r, double now) {
   const char *lines = "";
   for (enum bypass kind = 0; r->warns && kind < BYPASS_COUNT; kind++) {
-    int ranks = r->kinds[kind].ranks;
-    double due = r->kinds[kind].due;
-    if (ranks == 0 || isinf(due) || (ranks < r->rank_count && now < due) ||
-        follows_from_another(r, kind))
+    if (!holds(r, kind) || !is_due(r, kind, now) || follows_from_another(r, kind))
       continue;
     r->kinds[kind].due = INFINITY;
-    lines = text_format("%srondo %s: on %s, %s, so %s bypasses rondo. %s\n", lines,
-                        cli_command->name, name_ranks(r, kind), wordings[kind].cause,
-                        kind < BYPASS_GLOO ? "torch.distributed" : "that group's traffic",
+    lines = text_format("%srondo %s: on %s, %s, so %s. %s\n", lines, cli_command->name,
+                        name_ranks(r, kind), wordings[kind].cause, wordings[kind].effect,
                         wordings[kind].cure);
   }
   return lines;
@@ -125,10 +142,12 @@ static const char *warn(struct bypass_report *r, double now) {
 
 const char *bypass_report_news(struct bypass_report *r) { return warn(r, cli_now()); }
 
-const char *bypass_report_end(struct bypass_report *r) {
+const char *bypass_report_end(struct bypass_report *r, bool has_succeeded) {
+  if (!has_succeeded) /* it may have failed before it could make a group */
+    r->kinds[BYPASS_NO_GROUP].ranks = 0;
   const char *causes = "";
-  for (enum bypass kind = 0; r->has_stats && kind < BYPASS_COUNT; kind++)
-    if (r->kinds[kind].ranks > 0)
+  for (enum bypass kind = 0; r->has_stats && kind < BYPASS_NO_GROUP; kind++)
+    if (holds(r, kind))
       causes = text_format("%s  On %s, %s.\n", causes, name_ranks(r, kind), wordings[kind].cause);
   const char *warnings = warn(r, INFINITY);
   if (!*causes)

@@ -16,6 +16,6 @@ void bypass_report_add(struct bypass_report *r, int rank, const char *machine, u
 /* These give whole lines for standard error, or an empty text: those that are due by now, and
  * those that are left when the job has ended. */
 const char *bypass_report_news(struct bypass_report *r);
-const char *bypass_report_end(struct bypass_report *r);
+const char *bypass_report_end(struct bypass_report *r, bool has_succeeded);
 
 #endif

@@ -6,9 +6,10 @@
  * A real Gloo or NCCL group shows by the names of its threads. A short job's group may last for
  * only some tens of milliseconds, so there are several looks between two searches. Those only count
  * the threads, unless the count has changed. The pauses grow with the job's age, so that a long job
- * is left almost alone. */
+ * is left almost alone. A group on rondo starts threads too, and shows by rondo's library. */
 #include "watch.h"
 
+#include "bypass.h"
 #include "cli/cli.h"
 #include "cli/process.h"
 #include "python.h"
@@ -57,7 +58,7 @@ static bool consider(struct watch *w, pid_t pid, const pid_t *ranks, int slots) 
   *p = (struct torch_process){.pid = pid, .slot = slot};
   if (is_watched(w, process_parent(pid))) /* as a DataLoader's worker, it has its parent's Python */
     return false;
-  note(w, p, python_check_package(pid));
+  note(w, p, python_check_package(pid) | bypass_bit(BYPASS_NO_GROUP));
   return true;
 }
 
@@ -84,6 +85,8 @@ static void look_at_threads(struct watch *w, bool reads_all_names) {
     p->threads = threads;
     if (p->name_checks > 0 || reads_all_names)
       note(w, p, python_find_groups(p->pid));
+    if (p->name_checks > 0 && !(p->found & USES_RONDO) && python_has_loaded_rondo(p->pid))
+      note(w, p, USES_RONDO);
     if (threads > 0)
       w->processes[kept++] = *p;
   }

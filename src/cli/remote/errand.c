@@ -297,6 +297,6 @@ int remote_run(struct remote *r, const struct errand *errand) {
   while (run->outcome.running > 0)
     step(run);
   if (errand->bypasses)
-    console_say(&run->console, bypass_report_end(errand->bypasses));
+    console_say(&run->console, bypass_report_end(errand->bypasses, run->outcome.status == 0));
   return finish_output(run);
 }
