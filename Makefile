@@ -7,8 +7,8 @@ FUZZ_FLAGS ?= -max_total_time=30
 TORCH ?= torch==2.13.0
 JOBS ?= $(shell nproc)
 
-.PHONY: all demo test sanitize races wheel venv mlx test-pytorch test-rdma test-mpi5 fuzz lint \
-  format install package portability bench clean
+.PHONY: all demo test sanitize races wheel venv frameworks mlx test-pytorch test-frameworks \
+  test-rdma test-mpi5 fuzz lint format install package portability bench clean
 
 all: build-release
 
@@ -62,8 +62,17 @@ venv: wheel
 
 test-pytorch: packages-test venv
 	build/venv/bin/mypy --strict --cache-dir build/mypy-venv python examples/pytorch \
-	  bench/pytorch_rank.py
+	  bench/pytorch_rank.py bench/trainer_rank.py
 	build/venv/bin/python -B -m unittest discover -v -s tests/pytorch
+
+# Trainer, Accelerate, Lightning, DeepSpeed and MLX, also in build/venv.
+frameworks: venv
+	build/venv/bin/pip install -q '$(TORCH)' -r tests/frameworks/requirements.txt
+
+# Their plain scripts, on rondo. FRAMEWORK_TESTS='Trainer Lightning' selects by parts of names.
+test-frameworks: packages-test frameworks
+	build/venv/bin/python -B -m unittest discover -v -s tests/frameworks \
+	  $(addprefix -k ,$(FRAMEWORK_TESTS))
 
 fuzz: packages-fuzz
 	@cmake --preset fuzz --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
@@ -93,7 +102,7 @@ mlx: packages-python
 	build/mlx/bin/pip install -q 'mlx[cpu]==0.32.5'
 
 bench: packages-bench build-release $(if $(filter cluster,$(BENCHES)),mlx) \
-  $(if $(filter pytorch,$(BENCHES)),venv)
+  $(if $(filter pytorch,$(BENCHES)),frameworks)
 	@for name in $(BENCHES); do python3 -B bench/$$name.py || exit; done
 
 clean:
