@@ -1,6 +1,10 @@
-"""PyTorch on rondo beside PyTorch on Gloo, and what Python adds to a call. Needs `make venv`."""
+"""PyTorch on rondo beside PyTorch on Gloo, and what Python adds to a call.
+
+Needs `make frameworks`.
+"""
 import argparse
 import json
+import math
 import subprocess
 from pathlib import Path
 from typing import Callable
@@ -13,23 +17,32 @@ PYTHON = SOURCE / "build/venv/bin/python"
 RONDO = PYTHON.with_name("rondo")
 RANK = [PYTHON, "-B", SOURCE / "bench/pytorch_rank.py"]
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+JOB = "bench"
 ONE_THREAD = {"OMP_NUM_THREADS": 1}
 # Where cores are scarce, Gloo's threads preempt each other. This policy stops that, and makes its
 # short calls about eight times as fast.
 WITHOUT_PREEMPTION = ["chrt", "--batch", 0]
 
 
-def both(topology: str, mbit: float, command: Callable[[str], Command]) -> tuple[str, str]:
-    """What rank 0 prints with rondo and no forwarding, and then with Gloo and forwarding."""
+def as_launched(lab: Lab, rank: int) -> dict[str, object]:
+    """The variables that torchrun and `rondo launch` have in common."""
+    return {"RANK": rank, "WORLD_SIZE": lab.hosts, "LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 1,
+            "MASTER_ADDR": lab.address(0), "MASTER_PORT": 29500, "TORCHELASTIC_RUN_ID": JOB,
+            **ONE_THREAD}
+
+
+def both(topology: str, mbit: float, command: Command) -> tuple[str, str]:
+    """What rank 0 prints with rondo in Gloo's place, and then with Gloo and forwarding."""
     runs.progress(topology)
     with Lab(cables_of(RONDO, topology, mbit)) as lab:
-        ours = output_of(lab.start_ranks(command("rondo"), {"RONDO_CLUSTER": lab.cluster_file(),
-                                                            **ONE_THREAD}))
+        standing_in = {"RONDO_REPLACE": "gloo", "RONDO_CLUSTER": lab.cluster_file(),
+                       "RONDO_SIZE": lab.hosts, "RONDO_JOB": JOB, "RONDO_SECRET": lab.folder.name}
+        ours = output_of([lab.start(rank, command,
+                                    {**as_launched(lab, rank), **standing_in, "RONDO_RANK": rank})
+                          for rank in range(lab.hosts)])
         lab.forward()
-        settings = {"WORLD_SIZE": lab.hosts, "MASTER_ADDR": lab.address(0), "MASTER_PORT": 29500,
-                    "GLOO_SOCKET_IFNAME": "host0", **ONE_THREAD}
-        gloo = [*WITHOUT_PREEMPTION, *command("gloo")]
-        return ours, output_of([lab.start(rank, gloo, {"RANK": rank, **settings})
+        return ours, output_of([lab.start(rank, [*WITHOUT_PREEMPTION, *command],
+                                          {**as_launched(lab, rank), "GLOO_SOCKET_IFNAME": "host0"})
                                 for rank in range(lab.hosts)])
 
 
@@ -39,12 +52,21 @@ def row(name: str, ours: float, gloos: float, speedup: float, digits: int = 0) -
 
 def ddp(topology: str) -> list[list[str]]:
     ours, gloos = (json.loads(output)["step"] * 1e3
-                   for output in both(topology, 25, lambda backend: [*RANK, backend, "ddp"]))
+                   for output in both(topology, 25, [*RANK, "gloo", "ddp"]))
     return [row(f"A DDP step on {topology}, ms", ours, gloos, gloos / ours)]
 
 
+def trainer() -> list[list[str]]:
+    script = [PYTHON, "-B", SOURCE / "bench/trainer_rank.py"]
+    ours, gloos = (json.loads(output.splitlines()[-1]) for output in both("ring:4", 25, script))
+    if not math.isclose(ours["loss"], gloos["loss"], rel_tol=1e-5):
+        raise RuntimeError(f"the loss is {ours['loss']} with rondo, but {gloos['loss']} with Gloo")
+    return [row("A Trainer step on ring:4, ms", ours["step"] * 1e3, gloos["step"] * 1e3,
+                gloos["step"] / ours["step"])]
+
+
 def latency() -> list[list[str]]:
-    ours, gloos = map(json.loads, both("ring:2", 0, lambda backend: [*RANK, backend, "latency"]))
+    ours, gloos = map(json.loads, both("ring:2", 0, [*RANK, "gloo", "latency"]))
     return [row(name, ours[way] * 1e6, gloos[way] * 1e6, gloos[way] / ours[way])
             for way, name in (("blocking", "An 8 KiB allreduce, µs"),
                               ("started", "The same with `async_op` and `wait`, µs"))]
@@ -56,9 +78,9 @@ def generation() -> list[list[str]]:
              f"{MODEL!r}, allow_patterns=['*.json', '*.txt', 'model.safetensors']))")
     folder = subprocess.check_output([PYTHON, "-c", fetch], text=True).strip()
     example = [PYTHON, "-B", SOURCE / "examples/pytorch/generate.py", "A ring of computers is",
-               "--model", folder, "--backend"]
+               "--model", folder]
     ours, gloos = (float(output.splitlines()[-1].split()[0])
-                   for output in both("ring:3", 0, lambda backend: [*example, backend]))
+                   for output in both("ring:3", 0, example))
     return [row("Generation on ring:3, tokens a second", ours, gloos, ours / gloos, 1)]
 
 
@@ -72,7 +94,7 @@ def overhead() -> None:
 def main() -> None:
     parts: dict[str, Callable[[], list[list[str]]]] = {
         "ddp-ring": lambda: ddp("ring:4"), "ddp-torus": lambda: ddp("torus:3x3"),
-        "latency": latency, "generation": generation}
+        "trainer": trainer, "latency": latency, "generation": generation}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=[*parts, "overhead"],
                         default=[*parts, "overhead"])

@@ -15,8 +15,6 @@ import torch.distributed as dist
 import transformers
 from torch import nn
 
-import rondo.torch
-
 
 def keep_share(linear: nn.Linear, dimension: int) -> None:
     """Of the outputs for dimension 0, and of the inputs for 1."""
@@ -51,16 +49,12 @@ def main() -> None:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct",
                         help="a name on the Hugging Face hub, or a folder")
     parser.add_argument("--tokens", type=int, default=32)
-    parser.add_argument("--backend", choices=["rondo", "gloo"], default="rondo")
     options = parser.parse_args()
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(options.model)
     model: Any = transformers.AutoModelForCausalLM.from_pretrained(options.model,
                                                                    dtype=torch.float32)
-    if options.backend == "rondo":
-        rondo.torch.init_process_group()
-    else:
-        dist.init_process_group("gloo")
+    dist.init_process_group("gloo")
     split(model)
 
     prompt = tokenizer(options.prompt, return_tensors="pt")

@@ -1,14 +1,14 @@
-"""Data-parallel training. Only the back end's name differs from a script for Gloo.
+"""Data-parallel training, written for Gloo. rondo's launchers put rondo in Gloo's place.
 
-    torchrun --nproc-per-node 4 train.py
     rondo run -t ring:4 -- python train.py
     rondo launch -n 4 -- python train.py
+    RONDO_REPLACE=gloo torchrun --nproc-per-node 4 train.py
 """
 import torch
 import torch.distributed as dist
 from torch import nn
 
-dist.init_process_group("rondo")
+dist.init_process_group("gloo")
 
 torch.manual_seed(0)
 points = torch.rand(480, 2) * 2 - 1

@@ -56,7 +56,8 @@ class BackEnd(Case):
 
     def test_torchrun_with_discovery_uses_the_cables(self):
         hosts = self.cabled("ring:2")
-        settings = {"RONDO_CLUSTER": "auto", "RONDO_VERBOSE": 1, **self.settings}
+        settings = {"RONDO_REPLACE": "gloo", "RONDO_CLUSTER": "auto", "RONDO_VERBOSE": 1,
+                    **self.settings}
         agents = [hosts.start(host, [*TORCHRUN, "--nnodes", 2, "--node-rank", host, "--master-addr",
                                      hosts.address(0), EXAMPLES / "train.py"], settings)
                   for host in range(2)]
@@ -67,7 +68,7 @@ class BackEnd(Case):
     def test_the_training_example(self):
         alone = self.run_here("-n", 1, "--", *PYTHON, EXAMPLES / "train.py")
         shared = self.call(*TORCHRUN, "--standalone", "--nproc-per-node", 2, EXAMPLES / "train.py",
-                           timeout=SECONDS)
+                           timeout=SECONDS, RONDO_REPLACE="gloo")
         losses = [float(done.stdout.removeprefix("loss ")) for done in (alone, shared)]
         self.assertLess(losses[0], 0.1)
         self.assertAlmostEqual(*losses, delta=1e-3)

@@ -160,7 +160,8 @@ class Long(GuestCase):
 @unittest.skipUnless(PYTHON.exists(), "it needs `make venv`")
 class PyTorch(GuestCase):
     def test_the_training_example(self):
-        output = self.on_both(f"RONDO_VERBOSE=1 {PYTHON} {SOURCE}/examples/pytorch/train.py")
+        output = self.on_both(f"RONDO_REPLACE=gloo RONDO_VERBOSE=1 {PYTHON} "
+                              f"{SOURCE}/examples/pytorch/train.py")
         self.assertRegex(output[0], r"(?s)RDMA on rxe0.*loss 0\.0")
 
 
