@@ -17,6 +17,11 @@ def steps(page):
                                                                             flags=re.M)[1:])]
 
 
+def is_for_fine_tuning(command):
+    """Those need PyTorch, so tests/frameworks runs them."""
+    return "smollm" in command or "finetune.py" in command
+
+
 @unittest.skipIf(SANITIZED, "the other tests run these commands under the sanitizers")
 class FirstJob(RemoteCase):
     def setUp(self):
@@ -38,7 +43,8 @@ class FirstJob(RemoteCase):
         self.assertGreater(len(steps(README)), 0)
         self.assertGreater(len(steps(GUIDE)), 5)
         for command, expected in steps(README) + steps(GUIDE):
-            self.follow(command, expected)
+            if not is_for_fine_tuning(command):
+                self.follow(command, expected)
         self.assertNothingIsLeft()
         with self.assertRaises(AssertionError):
             self.follow("./sum", ["rank 0: 6"])
