@@ -3,6 +3,7 @@
 So it stands outside the package, and loads none of that until a program needs it. A program needs
 it only if it names the back end "rondo", or if a RONDO_ variable asks for it.
 """
+import atexit
 import functools
 import inspect
 import os
@@ -13,6 +14,9 @@ import torch.distributed as dist
 import _rondo_torch_internals as internals
 
 Function = Callable[..., Any]
+
+# These run after the program's own exit handlers, which may still use its groups.
+exit_handlers: list[Callable[[], None]] = []
 
 
 def _may_concern_rondo(backend: object) -> bool:
@@ -59,6 +63,7 @@ def _refuse_to_start(error: Exception) -> None:
 def register() -> None:
     if not dist.is_available():
         return
+    atexit.register(lambda: [handler() for handler in exit_handlers])
     try:
         handlers, plugins = internals.RENDEZVOUS_HANDLERS.value, internals.PLUGINS.value
         internals.NEW_GROUP.wrap(_offering_groups)

@@ -12,6 +12,7 @@ from typing import Any, Callable, TypeVar
 import torch
 
 WORKING_VERSIONS = "2.9 to 2.16"
+_PLACEHOLDER_MARK = 24600
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -23,15 +24,35 @@ class UnsupportedVersionError(RuntimeError):
                          '"gloo" and set RONDO_REPLACE=none, or pass --replace none.')
 
 
+class _ForOneClass:
+    """A method that subclasses do not inherit. PyTorch's C++ would take it for their override."""
+
+    def __init__(self, owner: type, own: Any, inherited: Any) -> None:
+        self._owner, self._own, self._inherited = owner, own, inherited
+
+    def __get__(self, instance: object, kind: type) -> Any:
+        return (self._own if kind is self._owner else self._inherited).__get__(instance, kind)
+
+
+def wrap(owner: Any, attribute: str, wrapper: Callable[..., Any]) -> None:
+    """Replaces a module's function or a class's method by what `wrapper` makes of it."""
+    usual = getattr(owner, attribute)
+    own: Any = functools.update_wrapper(wrapper(usual), usual)
+    if isinstance(owner, type):
+        own = _ForOneClass(owner, own, vars(owner)[attribute])
+    setattr(owner, attribute, own)
+
+
 class Name:
     """An attribute of a module, or of something in one."""
 
     needed: list["Name"] = []
 
-    def __init__(self, module: str, path: str) -> None:
+    def __init__(self, module: str, path: str, *, is_needed: bool = True) -> None:
         self._module = module
         *self._owners, self._attribute = path.split(".")
-        self.needed.append(self)
+        if is_needed:
+            self.needed.append(self)
 
     def __str__(self) -> str:
         return ".".join([self._module, *self._owners, self._attribute])
@@ -48,9 +69,8 @@ class Name:
             raise UnsupportedVersionError(str(self)) from None
 
     def wrap(self, wrapper: Callable[..., Any]) -> None:
-        """Replaces a function by what `wrapper` makes of it."""
-        replacement = functools.update_wrapper(wrapper(self.value), self.value)
-        setattr(self._owner(), self._attribute, replacement)
+        if (self in self.needed or hasattr(self._owner(), self._attribute)) and self.value:
+            wrap(self._owner(), self._attribute, wrapper)
 
 
 _C10D = "torch.distributed.distributed_c10d"
@@ -77,6 +97,9 @@ SET_DEFAULT_BACKEND = Name(_BINDINGS, "ProcessGroup._set_default_backend")
 SET_GROUP_NAME = Name(_BINDINGS, "ProcessGroup._set_group_name")
 SET_GROUP_DESCRIPTION = Name(_BINDINGS, "ProcessGroup._set_group_desc")
 GET_SEQUENCE_NUMBER = Name(_BINDINGS, "ProcessGroup._get_sequence_number_for_group")
+SET_SEQUENCE_NUMBER = Name(_BINDINGS, "ProcessGroup._set_sequence_number_for_group",
+                           is_needed=False)  # until 2.13
+ENABLE_TIMING = Name(_BINDINGS, "ProcessGroup._enable_collectives_timing", is_needed=False)
 START_COALESCING = Name(_BINDINGS, "ProcessGroup._start_coalescing")
 END_COALESCING = Name(_BINDINGS, "ProcessGroup._end_coalescing")
 FAKE_BACKEND = Name(_BINDINGS, "FakeProcessGroup")
@@ -138,14 +161,23 @@ def check() -> None:
             raise UnsupportedVersionError(f"the operator c10d::{operator}")
 
 
-def new_fake_backend(rank: int, size: int) -> object:
-    """It refuses collectives, so that an operator which rondo does not know fails."""
+def devices_of(group: object) -> list[torch.device]:
+    return list(DEVICE_TYPES.value.fget(group))
+
+
+def new_placeholder(rank: int, size: int) -> object:
+    """A C++ back end that refuses collectives, so that an operator unknown to rondo fails."""
     fake = FAKE_BACKEND.value
-    if not hasattr(fake, "_create_internal"):  # in 2.9, all of whose operators rondo knows
-        return fake(rank, size)
     options = fake.Options()
+    options.fake_option = _PLACEHOLDER_MARK
+    if not hasattr(fake, "_create_internal"):  # in 2.9, all of whose operators rondo knows
+        return fake(rank, size, options)
     options.error_on_collective = True
     return fake._create_internal(rank, size, options)
+
+
+def is_placeholder(backend: Any) -> bool:
+    return type(backend) is FAKE_BACKEND.value and backend.options.fake_option == _PLACEHOLDER_MARK
 
 
 def untraced(function: _Function) -> _Function:

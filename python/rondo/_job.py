@@ -59,7 +59,7 @@ threading._register_atexit(_leave_if_failed)  # type: ignore[attr-defined]
 
 
 @atexit.register
-def _close_jobs() -> None:
+def close_jobs() -> None:
     """A rank that just left would look dead to those that still need it to pass their data on."""
     cause = uncaught_exception()
     jobs = list(open_jobs)

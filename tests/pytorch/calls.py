@@ -15,7 +15,7 @@ from torch.distributed import ReduceOp
 
 import rondo
 import rondo.torch
-from rondo.torch._methods import backend_of
+from rondo.torch._methods import group_backend
 
 RANK, SIZE = dist.get_rank(), dist.get_world_size()
 NEXT, PREVIOUS = (RANK + 1) % SIZE, (RANK - 1) % SIZE
@@ -300,7 +300,7 @@ class Asynchrony(unittest.TestCase):
         watch = weakref.ref(data)
         by_future(dist.all_reduce, data)
         del data
-        backend_of(dist.group.WORLD).close_waiters()
+        group_backend(dist.group.WORLD).close_waiters()
         gc.collect()
         self.assertIsNone(watch())
 

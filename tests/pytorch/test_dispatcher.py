@@ -112,6 +112,18 @@ class Works(unittest.TestCase):
             self.assertIsNone(watch())
         run_in_process_group(body, 2)
 
+    def test_a_failed_work_does_not_keep_its_callers_frame(self):
+        def fail(rank):
+            work = dist.all_reduce(data := torch.ones(1 + rank), async_op=True)
+            self.assertRaises(RuntimeError, lambda: work.wait())
+            return weakref.ref(data)
+
+        def body(rank):
+            watch = fail(rank)
+            gc.collect()
+            self.assertIsNone(watch())
+        run_in_process_group(body, 2)
+
     def test_a_timeout_of_one_call_ends_only_the_wait(self):
         def body(rank):
             store, long = dist.distributed_c10d._get_default_store(), timedelta(minutes=5)
@@ -132,6 +144,8 @@ class Arguments(unittest.TestCase):
             data = torch.tensor([1j * rank])
             dist.all_reduce(data.conj().imag, dist.ReduceOp.MAX)
             dist.group.WORLD.broadcast((sent := torch.tensor([1j * rank])).conj(), 2).wait()
+            graph = make_fx(lambda tensor: dist.broadcast(tensor.conj().imag, 0))(data.clone())
+            self.assertIn("broadcast_", graph.code)
             return data.item(), sent.item()
         self.assertEqual(run_in_process_group(body, SIZE), [(0j, 2j)] * SIZE)
 
@@ -149,9 +163,12 @@ class Arguments(unittest.TestCase):
     def test_a_destroyed_group_refuses_calls(self):
         def body(rank):
             group = dist.new_group()
+            watch = weakref.ref(group.communicator)
             dist.destroy_process_group(group)
+            gc.collect()
+            self.assertIsNone(watch())
             for call in (lambda: group.recv([torch.ones(1)], 1 - rank, 0), group.barrier):
-                self.assertRaises(ValueError, call)
+                self.assertRaisesRegex(ValueError, "destroyed", call)
         run_in_process_group(body, 2)
 
 

@@ -20,6 +20,7 @@ from forking import run_as_launched, run_ranks
 from support import SOURCE, Case
 
 SIZE = 3
+RONDO = Path(sys.executable).with_name("rondo")
 KEY = torch._C.DispatchKey
 
 
@@ -94,7 +95,7 @@ class Groups(unittest.TestCase):
             counts = []
             for group in (dist.group.WORLD, dist.new_group(backend="cpu:gloo,cuda:rondo"),
                           dist.new_group(backend="rondo")):
-                backend = sys.modules["rondo.torch._methods"].backend_of(group)
+                backend = sys.modules["rondo.torch._methods"].group_backend(group)
                 self.assertEqual(summed(1, group), 2)
                 on_cpu = backend.collectives_started
                 self.assertEqual(summed_as_if_on_a_gpu(group), 2)
@@ -125,6 +126,41 @@ class Groups(unittest.TestCase):
             dist.init_process_group("gloo")
             return summed(1), gloo_threads()
         self.assertEqual(run_as_launched(body, 2), [(2, 0)] * 2)
+
+    def test_a_job_lasts_as_long_as_any_of_its_groups(self):
+        def body(rank):
+            import torch.testing._internal.distributed.fake_pg  # noqa: F401
+            store, _, _ = next(dist.rendezvous("env://"))
+            orders = []
+            for own in (rank, SIZE - 1 - rank):
+                dist.init_process_group("fake", store=dist.PrefixStore(str(len(orders)), store),
+                                        rank=own, world_size=SIZE)
+                pair = dist.new_group([0, 1], backend="gloo")
+                first, second = (dist.new_group(backend="gloo") for _ in range(2))
+                dist.destroy_process_group(first)
+                orders.append((gathered(rank, second), own < 2 and gathered(rank, pair)))
+                dist.destroy_process_group()
+            return orders
+        self.assertEqual(run_as_launched(body, SIZE)[1], [([0, 1, 2], [0, 1]), ([2, 1, 0], [2, 1])])
+
+    def test_a_group_with_two_back_ends_can_be_split(self):
+        def body(rank):
+            dist.init_process_group("cpu:rondo,cuda:gloo")
+            if part := dist.group.WORLD.split_group([0, 2], group_name="part"):
+                return (part.group_name, part.communicator.size, summed(rank, part),
+                        summed_as_if_on_a_gpu(part))
+        self.assertEqual(run_as_launched(body, SIZE, RONDO_REPLACE="none"),
+                         [("part", 2, 2, 2), None, ("part", 2, 2, 2)])
+
+    def test_subclasses_of_a_group_stay_as_they_are(self):
+        class Own(dist.ProcessGroup):
+            pass
+
+        def body(rank):
+            dist.init_process_group("gloo")
+            Own(0, 1).abort()
+            self.assertRaisesRegex(RuntimeError, "No backend", Own(0, 1).allreduce, torch.ones(1))
+        run_as_launched(body, 1)
 
     def test_gloo_groups_beside_a_default_group_of_another_back_end(self):
         def body(rank):
@@ -157,15 +193,15 @@ class Meeting(unittest.TestCase):
     def test_a_store_outlives_its_groups_and_the_next_one_is_empty(self):
         def body(rank):
             store, _, _ = next(dist.rendezvous("env://"))
-            for _ in range(2):
+            for life in "ab":
                 dist.init_process_group("gloo", store=store, rank=rank, world_size=SIZE)
+                store.set(f"{life}{rank}", "")
+                store.wait([f"{life}{each}" for each in range(SIZE)])
                 self.assertRaises(RuntimeError, dist.all_reduce, torch.ones(1 + rank))
                 dist.destroy_process_group()
-            store.set(f"{rank}", "")
-            store.wait(list(map(str, range(SIZE))))
             fresh, _, _ = next(dist.rendezvous("env://"))
-            return sorted(store.list_keys()), fresh.check(["0"])
-        self.assertEqual(run_as_launched(body, SIZE), [(["0", "1", "2"], False)] * SIZE)
+            return len(store.list_keys()), fresh.check(["a0"])
+        self.assertEqual(run_as_launched(body, SIZE), [(2 * SIZE, False)] * SIZE)
 
     def test_the_wait_for_a_rank_is_the_groups_timeout(self):
         def body(rank):
@@ -207,8 +243,44 @@ class Meeting(unittest.TestCase):
         self.assertEqual(run_as_launched(body, SIZE), [None, [2, 1], [2, 1]])
 
 
-class MerelyInstalled(Case):
-    def test_nothing_changes_and_the_package_is_not_loaded(self):
+class WholePrograms(Case):
+    def test_an_exit_handler_may_use_the_group(self):
+        program = """if True:
+            import atexit, torch, torch.distributed as dist
+            atexit.register(lambda: (dist.all_reduce(ones := torch.ones(1)), print(int(ones))))
+            dist.init_process_group("gloo")"""
+        done = self.call(RONDO, "run", "-n", 2, "--", sys.executable, "-c", program)
+        self.assertEqual(done.stdout.replace("\n", ""), "22", done.stderr)
+
+    def test_a_rank_that_exits_with_a_failure_ends_the_job(self):
+        program = """if True:
+            import sys, time, torch.distributed as dist
+            dist.init_process_group("gloo")
+            try:
+                sys.exit(3) if dist.get_rank() == 1 else time.sleep(1000)
+            finally:
+                print("cleaning up")"""
+        self.call(RONDO, "run", "-n", 2, "--", sys.executable, "-c", program, status=3)
+
+    def test_an_exit_that_is_caught_is_no_failure(self):
+        program = """if True:
+            import sys, time, torch.distributed as dist
+            dist.init_process_group("gloo")
+            pair = dist.new_group([0, 2])
+            try:
+                sys.exit(3)
+            except SystemExit:
+                pass
+            if dist.get_rank() != 1:
+                time.sleep(2)
+                dist.barrier(pair)"""
+        self.call(RONDO, "run", "-t", "ring:3", "--", sys.executable, "-c", program)
+
+    def test_the_package_may_be_imported_before_pytorch(self):
+        self.call(sys.executable, "-c",
+                  "import rondo.torch; rondo.torch.init_process_group(rank=0, ranks=1)")
+
+    def test_installing_changes_nothing_and_the_package_is_not_loaded(self):
         program = """if True:
             import sys, torch.distributed as dist
             dist.init_process_group("cpu:gloo", "tcp://127.0.0.1:0", rank=0, world_size=1)

@@ -5,6 +5,8 @@ Under `rondo launch` and `rondo run` it stands in for Gloo, so a script need not
     torch.distributed.init_process_group("rondo")    # where PyTorch's ranks can reach rank 0
     rondo.torch.init_process_group()                 # where they cannot
 """
+import torch  # noqa: F401, and first, since it imports the next module itself
+
 import _rondo_autoload
 
 from ._groups import monitored_barrier

@@ -14,7 +14,7 @@ from torch import Tensor
 import rondo
 
 from ._backlog import Backlog
-from ._roll_call import call_roll
+from ._monitored_barrier import await_all_ranks
 from ._staging import is_usable_in_place
 from ._work import Waiters, Work, seconds_in
 
@@ -332,7 +332,7 @@ class Backend:
                           wait_all_ranks: bool) -> Work:
         """Its failure always names all the ranks that are missing."""
         comm = self.communicator
-        call_roll(comm, timeout / 1000 if timeout >= 0 else comm.timeout or math.inf)
+        await_all_ranks(comm, timeout / 1000 if timeout >= 0 else comm.timeout or math.inf)
         self._deliver_all()
         return self._collective([], async_op=False).submit()
 

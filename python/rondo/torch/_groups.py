@@ -15,10 +15,12 @@ import _rondo_torch_internals as internals
 
 from . import _handles, _kernels, _methods
 from ._backend import Backend
-from ._kernels import CPU, CUDA, backend_for
-from ._methods import Method, backend_of
-from ._starting import start_backend, start_part
+from ._kernels import CPU, CUDA, device_backend
+from ._methods import Method, group_backend
+from ._starting import start_backend, split_backend
 from ._store import PrefixStore, Store
+
+_TYPES = dist.ProcessGroup.BackendType
 
 
 def _stands_in_for_gloo() -> bool:
@@ -40,18 +42,16 @@ def _announce() -> None:
 def _attach(group: dist.ProcessGroup, backend: Backend, devices: Iterable[torch.device]) -> None:
     """C++ keeps one back end of each type, takes one of Gloo's type for Gloo's class, and keeps a
     group's name in its back ends."""
-    types = dist.ProcessGroup.BackendType
-    has_others = bool(internals.DEVICE_TYPES.value.fget(group))
+    has_others = bool(internals.devices_of(group))
     labels = (group.group_name, group.group_desc) if has_others else None
     placeholder = _kernels.new_placeholder(backend)
+    kind = _TYPES.UNDEFINED if has_others else _TYPES.CUSTOM
     for device in devices:
-        internals.REGISTER_BACKEND.value(group, device,
-                                         types.UNDEFINED if has_others else types.CUSTOM,
-                                         placeholder)
+        internals.REGISTER_BACKEND.value(group, device, kind, placeholder)
     if labels:
         _label(group, *labels)
     else:
-        internals.SET_DEFAULT_BACKEND.value(group, types.CUSTOM)
+        internals.SET_DEFAULT_BACKEND.value(group, kind)
 
 
 def _label(group: dist.ProcessGroup, name: str, description: str) -> None:
@@ -87,7 +87,7 @@ def _make_beside(usual: Method, arguments: dict[str, Any], name: str, devices: l
                  others: dict[str, str]) -> Any:
     config = ",".join(f"{device}:{backend}" for device, backend in others.items())
     group, store = usual(**{**arguments, "backend": config})
-    if store is not None and not backend_of(group):
+    if store is not None and not group_backend(group):
         backend = start_backend(name, store, group.rank(), group.size(),
                                 arguments["global_ranks_in_group"], arguments["timeout"])
         _attach(group, backend, devices)
@@ -119,21 +119,34 @@ def make_group(usual: Method, arguments: dict[str, Any]) -> Any:
     return group, store
 
 
+def _only_for(devices: list[torch.device], group: dist.ProcessGroup) -> dist.ProcessGroup:
+    """A group with those devices' back ends, so that C++ does not meet the placeholder."""
+    part = dist.ProcessGroup(group.get_group_store(), group.rank(), group.size())
+    part.bound_device_id = group.bound_device_id
+    for device in devices:
+        backend = internals.GET_BACKEND.value(group, device)
+        kind = dist.Backend.backend_type_map.get(backend.name(), _TYPES.CUSTOM)
+        internals.REGISTER_BACKEND.value(part, device, kind, backend)
+        internals.SET_DEFAULT_BACKEND.value(part, kind)
+    _label(part, group.group_name, group.group_desc)
+    return part
+
+
 def _splitting(usual: Method) -> Method:
     def split_group(parent: dist.ProcessGroup, ranks: Sequence[int],
                     timeout: timedelta | None = None, opts: object = None,
                     group_name: str | None = None, group_desc: str | None = None,
                     device_types: Sequence[torch.device] | None = None) -> dist.ProcessGroup | None:
         """All of the parent's ranks call it, and those that are not among `ranks` get None."""
-        wanted = device_types or internals.DEVICE_TYPES.value.fget(parent)
-        own = [device for device in wanted if backend_for(parent, device)]
+        wanted = device_types or internals.devices_of(parent)
+        own = [device for device in wanted if device_backend(parent, device)]
         others = [device for device in wanted if device not in own]
-        group = usual(parent, ranks, timeout, opts, group_name, group_desc, others) if others \
-            else None
-        backend = backend_of(parent)
+        group = (usual(_only_for(others, parent), ranks, timeout, opts, group_name, group_desc)
+                 if others else None)
+        backend = group_backend(parent)
         if not own or not backend or parent.rank() not in ranks:
             return group
-        part = start_part(backend, ranks, timeout or backend.timeout)
+        part = split_backend(backend, ranks, timeout or backend.timeout)
         name = group_name or f"{parent.group_name}:split:{list(ranks)}"
         group = group or _bare_group(PrefixStore(f"{name}/", parent.get_group_store()), part)
         _attach(group, part, own)
@@ -142,7 +155,7 @@ def _splitting(usual: Method) -> Method:
         return group
 
     def choose(parent: dist.ProcessGroup, *args: Any, **kwargs: Any) -> Any:
-        return (split_group if backend_of(parent) else usual)(parent, *args, **kwargs)
+        return (split_group if group_backend(parent) else usual)(parent, *args, **kwargs)
     return choose
 
 
@@ -162,7 +175,7 @@ def monitored_barrier(group: dist.ProcessGroup | None = None, timeout: timedelta
     """
     group = group or dist.group.WORLD
     if isinstance(group, dist.ProcessGroup) and dist.get_backend(group) != "gloo" \
-            and (backend := backend_for(group, CPU)):
+            and (backend := device_backend(group, CPU)):
         group.monitored_barrier(  # type: ignore[attr-defined]
             backend.timeout if timeout is None else timeout, wait_all_ranks)
     else:
@@ -175,6 +188,6 @@ def _install() -> None:
     _kernels.install()
     _handles.install()
     _methods.install()
-    _methods.wrap("split_group", _splitting)
+    internals.wrap(dist.ProcessGroup, "split_group", _splitting)
     internals.SPLIT_SOURCE.wrap(_never_rondo)
     dist.monitored_barrier = monitored_barrier

@@ -78,5 +78,4 @@ def install() -> None:
     internals.SOURCE_RANK.wrap(_passing_on(Work.source_rank))
     for method in (Work.is_completed, Work.is_success, Work.exception, Work.result,
                    Work.source_rank, Work.synchronize):
-        usual = getattr(dist.Work, method.__name__)
-        setattr(dist.Work, method.__name__, _passing_on(method)(usual))
+        internals.wrap(dist.Work, method.__name__, _passing_on(method))

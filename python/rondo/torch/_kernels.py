@@ -6,7 +6,6 @@ back end for the tensors' device, and rondo, which does not link PyTorch, cannot
 placeholder takes that place in the group, and rondo adds a kernel just ahead of the usual one.
 Where it finds a placeholder it calls rondo's back end, and elsewhere it passes the operator on.
 """
-import functools
 import threading
 from typing import Any, Callable
 
@@ -14,6 +13,7 @@ import torch
 import torch.distributed as dist
 
 import _rondo_torch_internals as internals
+import rondo
 
 from ._backend import Backend, Reduction
 from ._handles import handle_of
@@ -25,10 +25,11 @@ CPU, CUDA = torch.device("cpu"), torch.device("cuda")
 _KEY = internals.KEY.value
 _DEVICES = {_KEY.CPU: CPU, _KEY.CUDA: CUDA, _KEY.SparseCPU: CPU, _KEY.SparseCUDA: CUDA}
 _DEVICE_KEYS = internals.KEYS_AFTER.value(_KEY.BackendSelect)
+_KEYS_AFTER_VIEWS = internals.KEYS_AFTER.value(_KEY.Conjugate)
 _KINDS = {kind.value: kind for kind in dist.ReduceOp.RedOpType.__members__.values()}
 
 _library = torch.library.Library("c10d", "IMPL")  # type: ignore[no-untyped-call]
-_backends: dict[object, Backend] = {}  # by placeholder; C++ may call a group even after its end
+_backends: dict[object, Backend] = {}  # by placeholder
 
 # The arguments of the group's method that this thread is in, if that method reduces. An operator
 # gets the kind of its reduction, but cannot read the factor of a PREMUL_SUM.
@@ -37,16 +38,36 @@ reducing = threading.local()
 
 def new_placeholder(backend: Backend) -> object:
     comm = backend.communicator
-    placeholder = internals.new_fake_backend(comm.rank, comm.size)
+    placeholder = internals.new_placeholder(comm.rank, comm.size)
     _backends[placeholder] = backend
     return placeholder
 
 
-def backend_for(group: dist.ProcessGroup, device: torch.device) -> Backend | None:
+def _cpp_backend(group: dist.ProcessGroup, device: torch.device) -> object:
     try:
-        return _backends.get(internals.GET_BACKEND.value(group, device))
+        return internals.GET_BACKEND.value(group, device)
     except RuntimeError:  # the group takes no tensors from that device
         return None
+
+
+def device_backend(group: dist.ProcessGroup, device: torch.device) -> Backend | None:
+    return _backends.get(_cpp_backend(group, device))
+
+
+def forget(group: dist.ProcessGroup) -> None:
+    for device in (CPU, CUDA):
+        _backends.pop(_cpp_backend(group, device), None)
+
+
+def _addressee(keys: Any, boxed_group: Any) -> Backend | None:
+    """The back end that an operator is for, if that is rondo's."""
+    if not (device := _DEVICES.get((keys & _DEVICE_KEYS).highestPriorityTypeId())):
+        return None
+    found = _cpp_backend(internals.UNBOX_GROUP.value(boxed_group), device)
+    backend = _backends.get(found)
+    if not backend and internals.is_placeholder(found):
+        raise rondo.InvalidError("this process group has been destroyed")
+    return backend
 
 
 def _reduction(boxed: Any) -> Reduction:
@@ -59,20 +80,19 @@ def _reduction(boxed: Any) -> Reduction:
     raise ValueError("rondo cannot read the factor of a PREMUL_SUM in a traced graph or from C++")
 
 
-def _kernel(operator: Any, method: Callable[..., Work], title: str,
-            pass_on: Callable[..., Any]) -> Callable[..., Any]:
+def _register(name: str, method: Callable[..., Work], title: str) -> None:
     """The tensors come before the group. The method takes what comes after it by name."""
+    operator = getattr(torch.ops.c10d, name).default
     schema = internals.GET_SCHEMA.value(operator.name(), "")
     names = [argument.name for argument in schema.arguments]
     place = names.index("process_group")
     results = len(schema.returns)
 
     @internals.untraced
-    def kernel(keys: Any, *args: Any) -> Any:
-        device = _DEVICES.get((keys & _DEVICE_KEYS).highestPriorityTypeId())
-        backend = device and backend_for(internals.UNBOX_GROUP.value(args[place]), device)
-        if not backend:
-            return pass_on(keys, *args)
+    def run(keys: Any, *args: Any) -> Any:
+        if not (backend := _addressee(keys, args[place])):
+            # This lets go of the GIL, which the store's server needs while NCCL connects.
+            return operator.redispatch(keys & _DEVICE_KEYS, *args)
         options = dict(zip(names[place + 1:], args[place + 1:]))
         if "reduce_op" in options:
             options["reduce_op"] = _reduction(options["reduce_op"])
@@ -85,24 +105,23 @@ def _kernel(operator: Any, method: Callable[..., Work], title: str,
             return None
         boxed = internals.BOX_WORK.value(handle_of(work))
         return boxed if results == 1 else (args[0], boxed)
-    return kernel
 
+    def keeping_views(usual: Any) -> Callable[..., Any]:
+        """For a lazy view, such as a conjugate, the usual kernel would put the result in a copy."""
+        @internals.untraced
+        def keep(keys: Any, *args: Any) -> Any:
+            if _addressee(keys, args[place]):
+                return operator.redispatch(keys & _KEYS_AFTER_VIEWS, *args)
+            return usual.call_boxed(keys, *args)
+        return keep
 
-def _to_the_device(operator: Any, keys: Any, *args: Any) -> Any:
-    """Unlike a call of the usual kernel, this lets go of the GIL, which the store's server needs
-    while NCCL connects."""
-    return operator.redispatch(keys & _DEVICE_KEYS, *args)
+    kernels = {key: keeping_views(internals.GET_KERNEL.value(operator, key))
+               for key in (_KEY.Conjugate, _KEY.Negative)}
+    for key, kernel in {**kernels, _KEY.BackendSelect: run}.items():
+        _library.impl(name, kernel, key.name, with_keyset=True)  # type: ignore[no-untyped-call]
 
 
 def install() -> None:
     for name, (method, title) in internals.OPERATORS.items():
-        if not hasattr(torch.ops.c10d, name):
-            continue
-        operator = getattr(torch.ops.c10d, name).default
-        ways_on = {_KEY.BackendSelect: functools.partial(_to_the_device, operator)}
-        # For a lazy view, such as a conjugate, the usual kernels would put the result in a copy.
-        for key in (_KEY.Conjugate, _KEY.Negative):
-            ways_on[key] = internals.GET_KERNEL.value(operator, key).call_boxed
-        for key, pass_on in ways_on.items():
-            kernel = _kernel(operator, getattr(Backend, method), title, pass_on)
-            _library.impl(name, kernel, key.name, with_keyset=True)  # type: ignore[no-untyped-call]
+        if hasattr(torch.ops.c10d, name):
+            _register(name, getattr(Backend, method), title)

@@ -64,11 +64,15 @@ def _own_card(store: Store, public_key: bytes) -> _Card:
                  f"torch-{secrets.token_hex(8)}", public_key.hex())
 
 
-def _is_outward(address: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
-        return not ip_address(address).is_loopback
+        return ip_address(host).is_loopback
     except ValueError:
-        return bool(address)  # a name
+        return host == "localhost"
+
+
+def _is_outward(address: str) -> bool:
+    return bool(address) and not is_loopback(address)
 
 
 def _address_of(rank: int, cards: list[_Card]) -> str:

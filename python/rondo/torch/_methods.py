@@ -3,6 +3,7 @@
 They would reach only the placeholder, so they are wrapped on the class. A subclass will not do:
 PyTorch treats one as a group without back ends, and then stops batching NCCL's messages.
 """
+import functools
 from datetime import timedelta
 from typing import Any, Callable
 
@@ -14,7 +15,7 @@ import rondo
 
 from ._backend import Backend
 from ._handles import FINISHED, handle_of
-from ._kernels import CPU, CUDA, backend_for, reducing
+from ._kernels import CPU, CUDA, device_backend, forget, reducing
 
 Method = Callable[..., Any]
 
@@ -22,9 +23,9 @@ _KEY, _KEY_SET = internals.KEY.value, internals.KEY_SET.value
 _UNUSUAL_KEYS = ~(_KEY_SET(_KEY.BackendSelect) | _KEY_SET(_KEY.ADInplaceOrView)).raw_repr()
 
 
-def backend_of(group: dist.ProcessGroup) -> Backend | None:
+def group_backend(group: dist.ProcessGroup) -> Backend | None:
     """One back end serves all of rondo's devices in a group."""
-    return backend_for(group, CPU) or backend_for(group, CUDA)
+    return device_backend(group, CPU) or device_backend(group, CUDA)
 
 
 def _is_observed() -> bool:
@@ -50,34 +51,34 @@ def _with_fast_path(usual: Method) -> Method:
     @internals.untraced
     def allreduce(group: dist.ProcessGroup, *args: Any, **kwargs: Any) -> Any:
         match args:
-            case [[tensor], options] if not getattr(options, "asyncOp", True):
-                backend = None if _is_observed() else backend_for(group, CPU)
+            case [[tensor], options] if tensor.is_cpu and not getattr(options, "asyncOp", True):
+                backend = None if _is_observed() else device_backend(group, CPU)
                 if backend and backend.try_allreduce(tensor, options.reduceOp.op):
                     return FINISHED
         return usual(group, *args, **kwargs)
     return allreduce
 
 
-def _also(own: Method) -> Callable[[Method], Method]:
-    """For a method that concerns all of a group's back ends."""
+def _ending(own: Callable[[Backend], None]) -> Callable[[Method], Method]:
     def wrapper(usual: Method) -> Method:
-        def call(group: dist.ProcessGroup, *args: Any, **kwargs: Any) -> None:
-            usual(group, *args, **kwargs)
-            if backend := backend_of(group):
-                own(backend, *args, **kwargs)
-        return call
+        def end(group: dist.ProcessGroup) -> None:
+            usual(group)
+            if backend := group_backend(group):
+                own(backend)
+                forget(group)
+        return end
     return wrapper
 
 
 def _setting_timeout(usual: Method) -> Method:
     """The placeholder would refuse, or warn."""
     def set_timeout(group: dist.ProcessGroup, timeout: timedelta) -> None:
-        if not (backend := backend_of(group)):
+        if not (backend := group_backend(group)):
             usual(group, timeout)
             return
         backend.set_timeout(timeout)
-        for device in internals.DEVICE_TYPES.value.fget(group):
-            if not backend_for(group, device):
+        for device in internals.devices_of(group):
+            if not device_backend(group, device):
                 internals.GET_BACKEND.value(group, device).set_timeout(timeout)
     return set_timeout
 
@@ -88,7 +89,7 @@ def _for_its_devices(own: Callable[[dist.ProcessGroup, Backend], Any]
     def wrapper(usual: Method) -> Method:
         @internals.untraced
         def call(group: dist.ProcessGroup, device: torch.device) -> Any:
-            backend = backend_for(group, device)
+            backend = device_backend(group, device)
             return own(group, backend) if backend else usual(group, device)
         return call
     return wrapper
@@ -98,38 +99,34 @@ def _as_default(own: Callable[[Backend], Any]) -> Callable[[Method], Method]:
     """For a method that concerns a group's default back end, which is a GPU's if it has one."""
     def wrapper(usual: Method) -> Method:
         def call(group: dist.ProcessGroup) -> Any:
-            backend = backend_of(group)
-            is_default = backend and all(backend_for(group, device)
-                                         for device in internals.DEVICE_TYPES.value.fget(group))
+            backend = group_backend(group)
+            is_default = backend and all(device_backend(group, device)
+                                         for device in internals.devices_of(group))
             return own(backend) if backend and is_default else usual(group)
         return call
     return wrapper
 
 
 def _communicator(group: dist.ProcessGroup) -> rondo.Communicator:
-    if not (backend := backend_of(group)):
+    if not (backend := group_backend(group)):
         raise AttributeError("only a group that runs on rondo has a communicator")
     return backend.communicator
 
 
-def wrap(name: str, wrapper: Callable[[Method], Method]) -> None:
-    usual = getattr(dist.ProcessGroup, name)
-    method = wrapper(usual)
-    method.__doc__ = usual.__doc__
-    setattr(dist.ProcessGroup, name, method)
-
-
 def install() -> None:
+    wrap = functools.partial(internals.wrap, dist.ProcessGroup)
     for name in [name for name in vars(dist.ProcessGroup) if "reduce" in name]:
         wrap(name, _showing_arguments)
     wrap("allreduce", _with_fast_path)
-    wrap("shutdown", _also(Backend.shutdown))
-    wrap("abort", _also(Backend.abort))
+    wrap("shutdown", _ending(Backend.shutdown))
+    wrap("abort", _ending(Backend.abort))
     wrap("set_timeout", _setting_timeout)
     naming = _as_default(lambda backend: backend.name)
     wrap("name", naming)
     internals.GET_BACKEND_NAME.wrap(naming)
     internals.GET_SEQUENCE_NUMBER.wrap(_as_default(lambda backend: backend.collectives_started))
+    for needless in (internals.SET_SEQUENCE_NUMBER, internals.ENABLE_TIMING):
+        needless.wrap(_as_default(lambda backend: None))
     internals.START_COALESCING.wrap(_for_its_devices(lambda _, backend: backend.start_batch()))
     internals.END_COALESCING.wrap(
         _for_its_devices(lambda _, backend: handle_of(backend.end_batch())))

@@ -6,33 +6,55 @@ from urllib.parse import parse_qsl, urlparse
 import torch.distributed as dist
 
 from .._job import Option
+from ._meeting import is_loopback
 from ._starting import open_store
 from ._store import Store
 
 
-def _is_launched_job(size: str | None) -> bool:
-    """Not a job that one of rondo's ranks has started, by torchrun or with a size of its own."""
+def _number(name: str, default: int = 0) -> int:
+    return int(os.environ.get(name) or default)
+
+
+def _is_launched() -> bool:
+    """By `rondo launch` or `rondo run`, and not by a torchrun inside those."""
     job = os.environ.get("RONDO_JOB")
-    return bool(job and job == os.environ.get("TORCHELASTIC_RUN_ID")
-                and size == os.environ.get("RONDO_SIZE"))
+    return bool(job) and job == os.environ.get("TORCHELASTIC_RUN_ID")
 
 
-def _can_meet_on_loopback(size: str | None) -> bool:
-    """PyTorch's store is then the better, since it also outlives a rank's death."""
-    return (os.environ.get("MASTER_ADDR") == "127.0.0.1"
-            and size == os.environ.get("LOCAL_WORLD_SIZE"))
+def _place_of_child(rank: int, size: int) -> dict[str, Option]:
+    """Where each launched rank has started the same number of ranks, as by `mp.spawn`."""
+    each = size // _number("RONDO_SIZE")
+    return {"rank": _number("RONDO_RANK") * each + rank % each, "ranks": size,
+            "local_rank": _number("RONDO_LOCAL_RANK") * each + rank % each,
+            "local_ranks": _number("RONDO_LOCAL_SIZE", 1) * each}
+
+
+def _launched_place(is_env: bool, host: str, rank: int, size: int) -> dict[str, Option] | None:
+    """The options of a job for this world, if the world is made of all the launched ranks."""
+    launched = _number("RONDO_SIZE", 1)
+    if not is_env and dist.is_initialized():
+        return None  # a second world, which usually has members from elsewhere
+    if size == launched:
+        # On one machine PyTorch's store works, and it outlives even a rank's death.
+        is_local = is_env and host == "127.0.0.1" and size == _number("LOCAL_WORLD_SIZE")
+        return None if is_local else {}
+    if size > launched and size % launched == 0 and not is_loopback(host):
+        return _place_of_child(rank, size)
+    return None
 
 
 def meet_over_cables(url: str, timeout: timedelta | None) -> tuple[Store, int, int] | None:
     """For env:// and tcp://. The store, the rank and the size; or None, to leave it to PyTorch."""
-    parts, variable = urlparse(url), os.environ.get
+    parts = urlparse(url)
     query = dict(parse_qsl(parts.query))
-    rank = query.get("rank", variable("RANK"))
-    size = query.get("world_size", variable("WORLD_SIZE"))
     is_env = parts.scheme == "env"
-    if _is_launched_job(size) and not (is_env and _can_meet_on_loopback(size)):
-        return open_store(None if rank is None else int(rank), timeout, {})
-    if is_env and variable("RONDO_CLUSTER") and not variable("MASTER_ADDR"):
+    host = (os.environ.get("MASTER_ADDR") if is_env else parts.hostname) or ""
+    if _is_launched():
+        rank = int(query.get("rank") or _number("RANK"))
+        size = int(query.get("world_size") or _number("WORLD_SIZE"))
+        place = _launched_place(is_env, host, rank, size)
+        return None if place is None else open_store(rank, timeout, place)
+    if is_env and not host and os.environ.get("RONDO_CLUSTER"):
         return open_store(None, timeout, {})
     return None
 

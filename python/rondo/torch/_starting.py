@@ -1,8 +1,8 @@
 """Which rondo job a group's back end belongs to, and when that job begins and ends.
 
-The first group of some ranks starts a job, and its shutdown ends it. Every group among those ranks
-is then a group of that job. The store over the cables has a job of its own, so that it outlives the
-groups and their failures, as PyTorch's stores do.
+The first group of some ranks starts a job, and every later group among those ranks is a group of
+that job. The job ends with the default group, or else with its last one. The store over the cables
+has a job of its own, so that it outlives the groups and their failures, as PyTorch's stores do.
 """
 import atexit
 import os
@@ -14,11 +14,13 @@ from typing import Sequence
 
 import torch.distributed as dist
 
+import _rondo_autoload
 import rondo
 
 from .. import _core
 from .._communicator import as_failure
-from .._job import Option, uncaught_exception
+from .._job import Option, close_jobs, uncaught_exception
+from . import _exit_status
 from ._backend import Backend
 from ._meeting import default_progress, meet
 from ._store import CableStore, PrefixStore, Store, underlying
@@ -42,9 +44,10 @@ class _Job:
         self.comm = comm
         self.members: list[int] = []  # PyTorch's global ranks, by rank in the job
         self.backends: dict[Backend, list[int]] = {}  # with their members' ranks in the job
-        self.starter: Backend | None = None
+        self.default: Backend | None = None
         self.cause: BaseException | None = None  # of its end, if that is a failure
         _jobs.append(self)
+        _exit_status.watch()
 
     def gather_ranks(self, own: int, expected: Sequence[int]) -> list[int]:
         """Ranks that find their own cabling number themselves, and perhaps not as PyTorch did."""
@@ -73,11 +76,17 @@ class _Job:
     def remove_backend(self, backend: Backend) -> None:
         if backend not in self.backends:
             return
-        if backend is self.starter:
+        if self.is_over_without(backend):
             self.close(as_failure(sys.exc_info()[1]))  # as in `finally: destroy_process_group()`
+        elif backend.communicator is self.comm:
+            self.backends[backend] = []  # its communicator has to stay, for the other groups
         else:
             del self.backends[backend]
             _close_group(backend)
+
+    def is_over_without(self, backend: Backend) -> bool:
+        return backend is self.default or not any(
+            ranks for other, ranks in self.backends.items() if other is not backend)
 
     def failure(self) -> rondo.Error | None:
         try:
@@ -102,13 +111,14 @@ class _Job:
 
 
 class _StoreJob(_Job):
-    """It also serves groups of some ranks, where the default group is not rondo's."""
-
     def __init__(self, options: dict[str, Option], timeout: timedelta | None) -> None:
         super().__init__(_join({**options, "stats": "0", "verbose": 0}, timeout))
         self.options = options
         self.store = CableStore(self.comm)
         self.meetings = 0
+
+    def is_over_without(self, backend: Backend) -> bool:
+        return False
 
     def close(self, cause: BaseException | None) -> None:
         self.leave(cause)
@@ -134,53 +144,65 @@ def open_store(rank: int | None, timeout: timedelta | None,
         job.close(None)
         job = None
     job = job or _StoreJob(options, timeout)
-    rank = job.comm.rank if rank is None else rank
-    members = job.gather_ranks(rank, range(job.comm.size))
-    if not dist.is_initialized():
-        job.members = members
     store = PrefixStore(f"meeting {job.meetings}", job.store) if job.meetings else job.store
     job.meetings += 1
     if timeout is not None:
         store.set_timeout(timeout)
-    return store, rank, job.comm.size
+    return store, job.comm.rank if rank is None else rank, job.comm.size
 
 
-def _start_job(store: Store, rank: int, size: int, timeout: timedelta) -> _Job:
-    for job in _jobs:
-        if isinstance(job, _StoreJob) and job.store is underlying(store) and job.comm.size == size:
-            return _Job(_join(job.options, timeout))
-    return _Job(meet(store, rank, size))
+def _start_job(comm: rondo.Communicator, name: str, rank: int, members: Sequence[int],
+               timeout: timedelta) -> Backend:
+    job, numbers = _Job(comm), members or range(comm.size)
+    try:
+        by_rank = job.gather_ranks(numbers[rank], numbers)
+    except ValueError:
+        job.close(None)
+        raise
+    ranks = list(map(by_rank.index, numbers))
+    backend = (job.add_backend(name, comm, ranks, timeout) if ranks == sorted(ranks) else
+               job.add_group(name, ranks, timeout))
+    if members or not dist.is_initialized():  # else it is a second world, with other numbers
+        job.members = by_rank
+        job.default = None if members else backend
+    return backend
 
 
 def start_backend(name: str, store: Store, rank: int, size: int, members: Sequence[int],
                   timeout: timedelta) -> Backend:
     """A group's members call it. PyTorch lists none for a group that numbers its own ranks."""
-    for job in reversed(_jobs):
+    for job in _jobs:
         if members and set(members) <= set(job.members):
             return job.add_group(name, list(map(job.members.index, members)), timeout)
-    job, numbers = _start_job(store, rank, size, timeout), members or range(size)
-    by_rank = job.gather_ranks(numbers[rank], numbers)
-    if members or not dist.is_initialized():  # else its numbers are not the global ones
-        job.members = by_rank
-    ranks = list(map(by_rank.index, numbers))
-    job.starter = (job.add_backend(name, job.comm, ranks, timeout) if ranks == sorted(ranks) else
-                   job.add_group(name, ranks, timeout))
-    return job.starter
+    home = next((job for job in _jobs
+                 if isinstance(job, _StoreJob) and job.store is underlying(store)), None)
+    if not home:
+        return _start_job(meet(store, rank, size), name, rank, members, timeout)
+    if size == home.comm.size:
+        return _start_job(_join(home.options, timeout), name, rank, members, timeout)
+    # Ranks with no cable between them can have no job of their own.
+    store.set(f"rondo/{rank}", str(home.comm.rank))
+    return home.add_group(name, [int(store.get(f"rondo/{each}")) for each in range(size)], timeout)
 
 
-def start_part(whole: Backend, ranks: Sequence[int], timeout: timedelta) -> Backend:
+def split_backend(parent: Backend, ranks: Sequence[int], timeout: timedelta) -> Backend:
     """For some of a group's ranks, which alone call it."""
     for job in _jobs:
-        if whole in job.backends:
-            return job.add_group(whole.name, [job.backends[whole][rank] for rank in ranks], timeout)
+        if parent in job.backends:
+            in_job = [job.backends[parent][rank] for rank in ranks]
+            return job.add_group(parent.name, in_job, timeout)
     raise ValueError("the group has been destroyed")
 
 
-@atexit.register
 def _close_jobs() -> None:
-    """Runs before the package's own handler, which would find our threads still in their calls."""
-    cause = uncaught_exception()
+    """Ours go first, since the package's handler would find our threads still in their calls."""
+    cause = uncaught_exception() or _exit_status.failing_exit()
     for job in _jobs:
         job.leave(cause)
     for job in reversed(list(_jobs)):
         job.close(cause)
+    close_jobs()
+
+
+atexit.unregister(close_jobs)
+_rondo_autoload.exit_handlers.append(_close_jobs)

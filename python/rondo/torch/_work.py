@@ -4,6 +4,7 @@ rondo's own thread moves the data. Whoever first waits for the work or a later o
 complete, copies the results back. PyTorch's futures need somebody to complete them, so asking for
 one hands the work to a thread that waits for it.
 """
+import copy
 import queue
 import threading
 from datetime import timedelta
@@ -119,7 +120,7 @@ class Work:
                     self._note(arrival)
             self.staging.deliver()
         except Exception as error:
-            self._error = error
+            self._error = copy.copy(error)  # without the frames, which may hold this work
 
     def _is_ready(self, is_wanted: bool) -> bool:
         try:
@@ -162,7 +163,7 @@ class Work:
         if not self.has_ended:
             self._end_in_order(waits=True)
         if self._error:
-            raise self._error
+            raise copy.copy(self._error)
         self.synchronize()
         return True
 

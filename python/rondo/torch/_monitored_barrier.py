@@ -6,7 +6,7 @@ from .._request import attempts
 _TAG = 2**31 - 1
 
 
-def call_roll(comm: rondo.Communicator, seconds: float) -> None:
+def await_all_ranks(comm: rondo.Communicator, seconds: float) -> None:
     if comm.rank != 0:
         comm.send_receive(b"", 0, bytearray(), 0, send_tag=_TAG, recv_tag=_TAG)
         return
