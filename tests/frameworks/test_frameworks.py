@@ -56,11 +56,12 @@ def with_gloo(script, ranks):
 class Framework:
     script = None  # with its arguments
 
-    def launch(self, script, machines, per_host=1, lan=None):
+    def launch(self, script, machines, per_host=1, lan=None, options=()):
         """The ranks' results, and the bytes on the cables and on the LAN."""
         with ScriptLab(machines, lan) as lab:
             output = lab.run(["rondo", "launch", "-n", machines * per_host, "--per-host", per_host,
-                              "-x", f"TORCH_EXTENSIONS_DIR={EXTENSIONS_IN_LAB}", "--", "python",
+                              "-x", f"TORCH_EXTENSIONS_DIR={EXTENSIONS_IN_LAB}", *options,
+                              "--", "python",
                               *script.format(machines=machines, per_host=per_host).split()])
             return results_in(output), *lab.bytes_sent()
 
@@ -97,6 +98,11 @@ class Trainer(Framework, unittest.TestCase):
 
 class Accelerate(Framework, unittest.TestCase):
     script = "with_accelerate.py"
+
+    def test_the_real_gloo_is_seen_on_the_lan(self):
+        _, on_cables, on_lan = self.launch(self.script, machines=4, lan=Lan(), options=[
+            "--replace", "none", "-x", "GLOO_SOCKET_IFNAME=lan0"])
+        self.assertLess(on_cables, on_lan / 100)
 
 
 class Lightning(Framework, unittest.TestCase):
