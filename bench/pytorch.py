@@ -58,7 +58,7 @@ def ddp(topology: str) -> list[list[str]]:
 
 def trainer() -> list[list[str]]:
     script = [PYTHON, "-B", SOURCE / "bench/trainer_rank.py"]
-    ours, gloos = (json.loads(output.splitlines()[-1]) for output in both("ring:4", 25, script))
+    ours, gloos = (json.loads(output.splitlines()[-1]) for output in both("ring:4", 10, script))
     if not math.isclose(ours["loss"], gloos["loss"], rel_tol=1e-5):
         raise RuntimeError(f"the loss is {ours['loss']} with rondo, but {gloos['loss']} with Gloo")
     return [row("A Trainer step on ring:4, ms", ours["step"] * 1e3, gloos["step"] * 1e3,
