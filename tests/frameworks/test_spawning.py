@@ -11,10 +11,13 @@ class Spawning(unittest.TestCase):
 
     def test_one_world_across_the_machines(self):
         places = [(machine, local) for machine in range(3) for local in range(2)]
-        self.assertIn(f"places: {places}", self.launch("env://", "spawn"))
+        output = self.launch("env://", "spawn")
+        self.assertIn(f"places: {places}", output)
+        self.assertNotIn("this world", output)
 
     def test_a_world_on_each_machine(self):
         output = self.launch("tcp://localhost:29500", "fork")
+        self.assertEqual(output.count("this world of 2 is not made of the 3 launched ranks"), 3)
         for machine in range(3):
             self.assertIn(f"places: [({machine}, 0), ({machine}, 1)]", output)
 

@@ -120,6 +120,19 @@ class Groups(unittest.TestCase):
             dist.monitored_barrier(gloo, timedelta(seconds=60))
         run_as_launched(body, 2, RONDO_REPLACE="none")
 
+    def test_a_rank_goes_on_after_destroying_and_still_relays(self):
+        def body(rank):
+            dist.init_process_group("gloo")
+            ends = dist.new_group([0, 2])
+            mark = Path(os.environ["TEST_FOLDER"], f"gone {rank}")
+            if rank % 2:
+                dist.destroy_process_group()
+                return mark.touch()
+            while not mark.with_name(f"gone {rank + 1}").exists():
+                time.sleep(0.01)
+            return summed(rank, ends)
+        self.assertEqual(run_as_launched(body, 4), [2, None, 2, None])
+
     def test_debugging_makes_no_gloo_group(self):
         def body(rank):
             dist.set_debug_level(dist.DebugLevel.DETAIL)

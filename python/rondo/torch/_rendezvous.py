@@ -1,5 +1,6 @@
 """When PyTorch's ranks meet over the cables, and not at a TCPStore, which needs routes."""
 import os
+import sys
 from datetime import timedelta
 from urllib.parse import parse_qsl, urlparse
 
@@ -43,17 +44,31 @@ def _launched_place(is_env: bool, host: str, rank: int, size: int) -> dict[str, 
     return None
 
 
+def _is_apart_from_the_launch(size: int) -> bool:
+    """A torchrun that the ranks have started may well join them all in one world."""
+    if _number("RONDO_SIZE") < 2 or os.environ.get("RONDO_REPLACE") != "gloo":
+        return False
+    if _is_launched():
+        return size != _number("RONDO_SIZE") and not dist.is_initialized()
+    return "RONDO_RANK" in os.environ and size == _number("LOCAL_WORLD_SIZE")
+
+
 def meet_over_cables(url: str, timeout: timedelta | None) -> tuple[Store, int, int] | None:
     """For env:// and tcp://. The store, the rank and the size; or None, to leave it to PyTorch."""
     parts = urlparse(url)
     query = dict(parse_qsl(parts.query))
     is_env = parts.scheme == "env"
     host = (os.environ.get("MASTER_ADDR") if is_env else parts.hostname) or ""
-    if _is_launched():
-        rank = int(query.get("rank") or _number("RANK"))
-        size = int(query.get("world_size") or _number("WORLD_SIZE"))
-        place = _launched_place(is_env, host, rank, size)
-        return None if place is None else open_store(rank, timeout, place)
+    rank = int(query.get("rank") or _number("RANK"))
+    size = int(query.get("world_size") or _number("WORLD_SIZE"))
+    place = _launched_place(is_env, host, rank, size) if _is_launched() else None
+    if place is not None:
+        return open_store(rank, timeout, place)
+    if rank == 0 and _is_apart_from_the_launch(size):
+        print(f"rondo: this world of {size} is not made of the {_number('RONDO_SIZE')} launched "
+              f"ranks, so it works apart from them, and needs routes to {host}. To train one "
+              "model, start every rank with rondo launch and --per-host, and spawn none.",
+              file=sys.stderr, flush=True)
     if is_env and not host and os.environ.get("RONDO_CLUSTER"):
         return open_store(None, timeout, {})
     return None

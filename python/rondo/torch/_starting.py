@@ -5,12 +5,14 @@ that job. The job ends with the default group, or else with its last one. The st
 has a job of its own, so that it outlives the groups and their failures, as PyTorch's stores do.
 """
 import atexit
+import multiprocessing
 import os
 import sys
+import threading
 from array import array
 from contextlib import suppress
 from datetime import timedelta
-from typing import Sequence
+from typing import Callable, Sequence
 
 import torch.distributed as dist
 
@@ -18,7 +20,7 @@ import _rondo_autoload
 import rondo
 
 from .. import _core
-from .._communicator import as_failure
+from .._communicator import as_failure, open_jobs
 from .._job import Option, close_jobs, uncaught_exception
 from . import _exit_status
 from ._backend import Backend
@@ -27,6 +29,7 @@ from ._store import CableStore, PrefixStore, Store, underlying
 from ._work import seconds_in
 
 _A_YEAR = 365 * 86400.0
+_SECONDS_FOR_THE_OTHERS = 1
 
 
 def _close_group(backend: Backend) -> None:
@@ -77,7 +80,7 @@ class _Job:
         if backend not in self.backends:
             return
         if self.is_over_without(backend):
-            self.close(as_failure(sys.exc_info()[1]))  # as in `finally: destroy_process_group()`
+            self.destroy(as_failure(sys.exc_info()[1]))  # as in `finally: destroy_process_group()`
         elif backend.communicator is self.comm:
             self.backends[backend] = []  # its communicator has to stay, for the other groups
         else:
@@ -102,12 +105,34 @@ class _Job:
         self.comm._leave(self.cause)
 
     def close(self, cause: BaseException | None) -> None:
+        self._retire(cause)()
+
+    def _retire(self, cause: BaseException | None) -> Callable[[], None]:
+        """Returns what is left to do, which waits for the other ranks."""
         _jobs.remove(self)
         self.leave(cause)
+        open_jobs.discard(self.comm)
         backends, self.backends = self.backends, {}
-        self.comm._end(self.cause)
-        for backend in backends:
-            backend.close_waiters()
+
+        def end() -> None:
+            self.comm._end(self.cause)
+            for backend in backends:
+                backend.close_waiters()
+        return end
+
+    def destroy(self, cause: BaseException | None) -> None:
+        """The rank has to relay until the others have left too, and they may be waiting for what
+        its program does next. The pause is for a program that then skips its exit handlers."""
+        # A child of multiprocessing waits for such a thread, but runs no exit handlers.
+        ending = threading.Thread(target=self._retire(cause), name="rondo-ending",
+                                  daemon=multiprocessing.parent_process() is None)
+        try:
+            ending.start()
+        except RuntimeError:  # in an exit handler, since Python 3.12
+            ending.run()
+            return
+        ending.join(None if self.cause else _SECONDS_FOR_THE_OTHERS)
+        _endings[:] = [thread for thread in (*_endings, ending) if thread.is_alive()]
 
 
 class _StoreJob(_Job):
@@ -127,6 +152,7 @@ class _StoreJob(_Job):
 
 
 _jobs: list[_Job] = []
+_endings: list[threading.Thread] = []
 
 
 def _join(options: dict[str, Option], timeout: timedelta | None) -> rondo.Communicator:
@@ -202,6 +228,8 @@ def _close_jobs() -> None:
     for job in reversed(list(_jobs)):
         job.close(cause)
     close_jobs()
+    for ending in _endings if cause is None else ():
+        ending.join()
 
 
 atexit.unregister(close_jobs)

@@ -7,6 +7,7 @@ one hands the work to a thread that waits for it.
 import copy
 import queue
 import threading
+from contextlib import suppress
 from datetime import timedelta
 from typing import Callable, Sequence
 
@@ -197,8 +198,10 @@ class Work:
             # C++ takes the exception of set_exception for a value, and DDP then crashes. One that
             # a callback raises is an error to C++ too.
             self._future = promise.then(lambda done: done.wait())
-            if self.is_completed():
-                self._complete(promise)
-            else:
-                self._waiters.submit(lambda: self._complete(promise))
+            # Never on this thread, where PyTorch would turn a Ctrl-C into a RuntimeError.
+            is_completed = self.is_completed()
+            self._waiters.submit(lambda: self._complete(promise))
+            if is_completed:
+                with suppress(RuntimeError):
+                    self._future.wait()
         return self._future
