@@ -58,4 +58,5 @@ trainer = Trainer(model, arguments, data_collator=DataCollatorForSeq2Seq(tokeniz
 ask("Before:")
 trainer.train()
 ask("After:")
+trainer.accelerator.end_training()  # while the ranks are in a group, only rank 0 writes weights
 trainer.save_model()
