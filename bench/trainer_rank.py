@@ -27,7 +27,7 @@ def main() -> None:
     torch.manual_seed(0)
     config = transformers.LlamaConfig(vocab_size=256, hidden_size=256, intermediate_size=256,
                                       num_hidden_layers=2, num_attention_heads=4)
-    model = transformers.LlamaForCausalLM(config)  # type: ignore[no-untyped-call]
+    model = transformers.LlamaForCausalLM(config)
     sentences = [{"input_ids": words, "labels": words} for words in torch.randint(256, (64, 16))]
     clock = Clock()
     with tempfile.TemporaryDirectory() as folder:
