@@ -5,6 +5,7 @@ Needs `make frameworks`.
 import argparse
 import json
 import math
+import statistics
 import subprocess
 from pathlib import Path
 from typing import Callable
@@ -66,7 +67,10 @@ def trainer() -> list[list[str]]:
 
 
 def latency() -> list[list[str]]:
-    ours, gloos = map(json.loads, both("ring:2", 0, [*RANK, "gloo", "latency"]))
+    """Whole runs differ by half, so the two take turns and each gets its median."""
+    pairs = [list(map(json.loads, both("ring:2", 0, [*RANK, "gloo", "latency"]))) for _ in range(7)]
+    ours, gloos = ({way: statistics.median(run[way] for run in side) for way in side[0]}
+                   for side in zip(*pairs))
     return [row(name, ours[way] * 1e6, gloos[way] * 1e6, gloos[way] / ours[way])
             for way, name in (("blocking", "An 8 KiB allreduce, µs"),
                               ("started", "The same with `async_op` and `wait`, µs"))]

@@ -52,9 +52,8 @@ def latency() -> dict[str, float]:
 
 def overhead() -> dict[str, float]:
     """In a job of one, where the library has next to nothing to do."""
-    group = dist.group.WORLD
-    assert isinstance(group, rondo.torch.ProcessGroup)
-    comm, array, tensor = group.communicator, numpy.zeros(2048, numpy.float32), torch.zeros(2048)
+    comm: rondo.Communicator = getattr(dist.group.WORLD, "communicator")
+    array, tensor = numpy.zeros(2048, numpy.float32), torch.zeros(2048)
     calls: dict[str, Callable[[], object]] = {
         "`comm.allreduce`, on a NumPy array": lambda: comm.allreduce(array),
         "`comm.allreduce`, on a tensor": lambda: comm.allreduce(tensor),

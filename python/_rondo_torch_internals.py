@@ -114,6 +114,7 @@ GET_SCHEMA = Name("torch._C", "_get_schema")
 KEY = Name("torch._C", "DispatchKey")
 KEY_SET = Name("torch._C", "DispatchKeySet")
 KEYS_AFTER = Name("torch._C", "_dispatch_keyset_full_after")
+ARE_WORKS_RECORDED = Name(_BINDINGS, "_allow_inflight_collective_as_graph_input")
 INCLUDED_KEYS = Name("torch._C", "_dispatch_tls_local_include_set")
 
 # ---- The profiler and the compiler ----

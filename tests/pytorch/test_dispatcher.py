@@ -9,6 +9,7 @@ from unittest import mock
 import torch
 import torch.distributed as dist
 from torch._subclasses import FakeTensorMode
+from torch.distributed._functional_collectives import allow_inflight_collective_as_graph_input_ctx
 from torch.distributed.tensor.debug import CommDebugMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn.parallel import DistributedDataParallel
@@ -95,6 +96,14 @@ class Works(unittest.TestCase):
             gc.collect()
             return [FUNCTIONAL.wait_tensor(result).tolist() for result in results]
         self.assertEqual(run_in_process_group(body, SIZE), [[[3], [1, 2, 3]]] * SIZE)
+
+    def test_a_graph_may_wait_for_a_call_that_started_outside_it(self):
+        def body(rank):
+            time.sleep(0.1 * rank)
+            with allow_inflight_collective_as_graph_input_ctx():
+                dist.all_reduce(ones := torch.ones(1), async_op=True)
+                return FUNCTIONAL.wait_tensor(ones).item()
+        self.assertEqual(run_in_process_group(body, 2), [2, 2])
 
     def test_a_work_answers_for_itself_among_later_ones(self):
         def body(rank):

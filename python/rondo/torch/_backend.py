@@ -15,20 +15,22 @@ import rondo
 
 from ._backlog import Backlog
 from ._monitored_barrier import await_all_ranks
-from ._staging import is_usable_in_place
 from ._work import Waiters, Work, seconds_in
 
 _Arguments = ParamSpec("_Arguments")
 Tensors = Sequence[Tensor]
 
-_OPS: dict[object, rondo.Op] = {
-    dist.ReduceOp.SUM: "sum", dist.ReduceOp.AVG: "average", dist.ReduceOp.PRODUCT: "product",
-    dist.ReduceOp.MIN: "min", dist.ReduceOp.MAX: "max", dist.ReduceOp.BAND: "band",
-    dist.ReduceOp.BOR: "bor", dist.ReduceOp.BXOR: "bxor"}
+# By PyTorch's number for each, since its enumeration is slow to compare.
+_OPS: dict[int, rondo.Op] = {
+    dist.ReduceOp.SUM.value: "sum", dist.ReduceOp.AVG.value: "average",
+    dist.ReduceOp.PRODUCT.value: "product", dist.ReduceOp.MIN.value: "min",
+    dist.ReduceOp.MAX.value: "max", dist.ReduceOp.BAND.value: "band",
+    dist.ReduceOp.BOR.value: "bor", dist.ReduceOp.BXOR.value: "bxor"}
+PREMUL_SUM: int = dist.ReduceOp.PREMUL_SUM.value
 
 
 class Reduction(NamedTuple):
-    kind: dist.ReduceOp.RedOpType
+    kind: int
     factor: float = 1.0  # of a PREMUL_SUM
 
 
@@ -81,8 +83,8 @@ class Backend:
         kind, factor = reduction
         if op := _OPS.get(kind):
             return op, send
-        if kind != dist.ReduceOp.PREMUL_SUM:
-            raise ValueError(f"rondo has no reduction {kind}")
+        if kind != PREMUL_SUM:
+            raise ValueError(f"rondo has no reduction with the number {kind}")
         self._backlog.await_writers([send], staged_only=False)
         if send.is_floating_point() or send.is_complex():
             return "sum", send.detach() * factor
@@ -141,10 +143,10 @@ class Backend:
             self._allreduce(work, tensors, reduce_op)
         return work.submit()
 
-    def try_allreduce(self, tensor: Tensor, kind: dist.ReduceOp.RedOpType) -> bool:
-        """A blocking allreduce, unless it would need a copy or has earlier calls to end."""
+    def try_allreduce(self, tensor: Tensor, kind: int) -> bool:
+        """A blocking allreduce of a tensor that needs no copy, unless earlier calls must end."""
         op = _OPS.get(kind)
-        if not op or self._backlog.collectives or not is_usable_in_place(tensor):
+        if not op or self._backlog.collectives:
             return False
         self.collectives_started += 1
         self.communicator.allreduce(tensor, op=op)

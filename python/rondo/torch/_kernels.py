@@ -15,7 +15,7 @@ import torch.distributed as dist
 import _rondo_torch_internals as internals
 import rondo
 
-from ._backend import Backend, Reduction
+from ._backend import PREMUL_SUM, Backend, Reduction
 from ._handles import handle_of
 from ._profiling import begin_event
 from ._work import Work
@@ -26,7 +26,6 @@ _KEY = internals.KEY.value
 _DEVICES = {_KEY.CPU: CPU, _KEY.CUDA: CUDA, _KEY.SparseCPU: CPU, _KEY.SparseCUDA: CUDA}
 _DEVICE_KEYS = internals.KEYS_AFTER.value(_KEY.BackendSelect)
 _KEYS_AFTER_VIEWS = internals.KEYS_AFTER.value(_KEY.Conjugate)
-_KINDS = {kind.value: kind for kind in dist.ReduceOp.RedOpType.__members__.values()}
 
 _library = torch.library.Library("c10d", "IMPL")  # type: ignore[no-untyped-call]
 _backends: dict[object, Backend] = {}  # by placeholder
@@ -71,8 +70,8 @@ def _addressee(keys: Any, boxed_group: Any) -> Backend | None:
 
 
 def _reduction(boxed: Any) -> Reduction:
-    kind = _KINDS[boxed.op()]
-    if kind != dist.ReduceOp.PREMUL_SUM:
+    kind = boxed.op()
+    if kind != PREMUL_SUM:
         return Reduction(kind)
     for argument in getattr(reducing, "arguments", ()):
         if isinstance(given := getattr(argument, "reduceOp", argument), dist.ReduceOp):

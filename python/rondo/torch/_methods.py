@@ -13,25 +13,21 @@ import torch.distributed as dist
 import _rondo_torch_internals as internals
 import rondo
 
-from ._backend import Backend
+from ._backend import PREMUL_SUM, Backend, Reduction
 from ._handles import FINISHED, handle_of
 from ._kernels import CPU, CUDA, device_backend, forget, reducing
+from ._staging import is_usable_in_place
 
 Method = Callable[..., Any]
 
 _KEY, _KEY_SET = internals.KEY.value, internals.KEY_SET.value
 _UNUSUAL_KEYS = ~(_KEY_SET(_KEY.BackendSelect) | _KEY_SET(_KEY.ADInplaceOrView)).raw_repr()
+_MILLISECOND = timedelta(milliseconds=1)
 
 
 def group_backend(group: dist.ProcessGroup) -> Backend | None:
     """One back end serves all of rondo's devices in a group."""
     return device_backend(group, CPU) or device_backend(group, CUDA)
-
-
-def _is_observed() -> bool:
-    """Whether a tracer, a mode or the profiler would see an operator that this thread called."""
-    return bool(internals.INCLUDED_KEYS.value().raw_repr() & _UNUSUAL_KEYS
-                or internals.IS_PROFILING.value())
 
 
 def _showing_arguments(usual: Method) -> Method:
@@ -46,15 +42,24 @@ def _showing_arguments(usual: Method) -> Method:
 
 
 def _with_fast_path(usual: Method) -> Method:
-    """Inference makes a short, blocking allreduce a hundred times a token, and the dispatcher would
-    add half to its time."""
+    """Inference makes a short allreduce a hundred times a token, and the dispatcher would double
+    its time. So a plain one skips the dispatcher while no tracer, mode or profiler watches it."""
+    included_keys, is_profiling = internals.INCLUDED_KEYS.value, internals.IS_PROFILING.value
+
     @internals.untraced
     def allreduce(group: dist.ProcessGroup, *args: Any, **kwargs: Any) -> Any:
         match args:
-            case [[tensor], options] if tensor.is_cpu and not getattr(options, "asyncOp", True):
-                backend = None if _is_observed() else device_backend(group, CPU)
-                if backend and backend.try_allreduce(tensor, options.reduceOp.op):
+            case [[tensor], options] if (
+                    type(options) is dist.AllreduceOptions and is_usable_in_place(tensor)
+                    and not (included_keys().raw_repr() & _UNUSUAL_KEYS or is_profiling())
+                    and (backend := device_backend(group, CPU))):
+                kind = options.reduceOp.op.value  # type: ignore[attr-defined]
+                if not options.asyncOp and backend.try_allreduce(tensor, kind):
                     return FINISHED
+                if kind != PREMUL_SUM and not internals.ARE_WORKS_RECORDED.value():
+                    return handle_of(backend.allreduce(
+                        [tensor], reduce_op=Reduction(kind), sparse_indices=None,
+                        async_op=options.asyncOp, timeout=options.timeout // _MILLISECOND))
         return usual(group, *args, **kwargs)
     return allreduce
 
