@@ -104,6 +104,8 @@ START_COALESCING = Name(_BINDINGS, "ProcessGroup._start_coalescing")
 END_COALESCING = Name(_BINDINGS, "ProcessGroup._end_coalescing")
 FAKE_BACKEND = Name(_BINDINGS, "FakeProcessGroup")
 SOURCE_RANK = Name(_BINDINGS, "Work._source_rank")
+DDP_LOGGED_DATA = Name("torch.nn.parallel", "DistributedDataParallel._get_ddp_logging_data",
+                       is_needed=False)
 
 # ---- The dispatcher ----
 

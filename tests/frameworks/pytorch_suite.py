@@ -22,7 +22,7 @@ with mock.patch("torch.testing._internal.common_distributed.skip_if_small_worlds
 class Shipped(shipped.TestDistBackend, shipped.DistributedTest._DistTestBase):
     def setUp(self):
         if IS_RONDO and self._testMethodName == "test_ddp_logging_data_cpu":
-            self.skipTest("DDP's log gives the back end's name as custom")
+            self.skipTest("it looks in DDP's log for Gloo's own settings")
         super().setUp()
         self._start_processes(multiprocessing.get_context("fork").Process)
 

@@ -48,8 +48,14 @@ class Lives(unittest.TestCase):
 
     def test_a_monitored_barrier(self):
         self.start()
-        self.fail_on_rank_0(lambda: dist.group.WORLD.monitored_barrier(timedelta(milliseconds=50)),
-                            r"ranks \[1, 2\] did not reach")
+        if RANK != 0:
+            self.meet("failed")
+        self.assertRaisesRegex(RuntimeError, r"ranks \[1, 2\] did not reach",
+                               dist.monitored_barrier, timeout=timedelta(milliseconds=50))
+        if RANK == 0:
+            self.meet("failed")
+        dist.monitored_barrier()
+        self.assertSums()
 
     def test_a_mismatch(self):
         self.start()

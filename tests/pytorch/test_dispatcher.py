@@ -68,6 +68,7 @@ class Observers(unittest.TestCase):
                 model = wrap(DistributedDataParallel(torch.nn.Linear(2, 2)))
                 ends.append(trained(model, torch.randn(3, 2)))
             self.assertEqual(*ends)
+            self.assertEqual(model._get_ddp_logging_data()["backend_name"], "gloo")
             for _ in range(2):
                 self.assertEqual(torch.compile(started, backend="eager")(torch.ones(1)).item(), 2)
             return ends[0]
@@ -212,9 +213,7 @@ class Helpers(unittest.TestCase):
                 dist.init_process_group(backend)
                 store = dist.distributed_c10d._get_default_store()
                 dist.monitored_barrier()
-                store.set(f"passed {rank}", "")
                 if rank == 0:
-                    store.wait(["passed 1", "passed 2"])
                     self.assertRaisesRegex(RuntimeError, r"ranks \[1, 2\]", dist.monitored_barrier,
                                            timeout=timedelta(0))
                     store.set("failed", "")

@@ -171,7 +171,7 @@ def monitored_barrier(group: dist.ProcessGroup | None = None, timeout: timedelta
                       wait_all_ranks: bool = False) -> None:
     """As torch.distributed.monitored_barrier, which up to 2.13 refuses every name but Gloo's.
 
-    If some ranks do not come in time, the job fails with an error that names them.
+    If some ranks do not come in time, every rank gets an error that names them.
     """
     group = group or dist.group.WORLD
     if isinstance(group, dist.ProcessGroup) and dist.get_backend(group) != "gloo" \
@@ -182,6 +182,13 @@ def monitored_barrier(group: dist.ProcessGroup | None = None, timeout: timedelta
         dist.distributed_c10d.monitored_barrier(group, timeout, wait_all_ranks)
 
 
+def _naming_the_backend(usual: Method) -> Method:
+    """DDP's C++ goes by the placeholder's type."""
+    def logged_data(model: Any) -> Any:
+        return {**usual(model), "backend_name": model.process_group.name()}
+    return logged_data
+
+
 @functools.cache
 def _install() -> None:
     """Until a program has a group on rondo, PyTorch's classes and kernels stay as they are."""
@@ -190,4 +197,5 @@ def _install() -> None:
     _methods.install()
     internals.wrap(dist.ProcessGroup, "split_group", _splitting)
     internals.SPLIT_SOURCE.wrap(_never_rondo)
+    internals.DDP_LOGGED_DATA.wrap(_naming_the_backend)
     dist.monitored_barrier = monitored_barrier
