@@ -11,7 +11,7 @@ from typing import Any, Callable, TypeVar
 
 import torch
 
-WORKING_VERSIONS = "2.9 to 2.16"
+WORKING_VERSIONS = "2.11 to 2.16"
 _PLACEHOLDER_MARK = 24600
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -103,6 +103,7 @@ ENABLE_TIMING = Name(_BINDINGS, "ProcessGroup._enable_collectives_timing", is_ne
 START_COALESCING = Name(_BINDINGS, "ProcessGroup._start_coalescing")
 END_COALESCING = Name(_BINDINGS, "ProcessGroup._end_coalescing")
 FAKE_BACKEND = Name(_BINDINGS, "FakeProcessGroup")
+NEW_FAKE_BACKEND = Name(_BINDINGS, "FakeProcessGroup._create_internal")
 SOURCE_RANK = Name(_BINDINGS, "Work._source_rank")
 DDP_LOGGED_DATA = Name("torch.nn.parallel", "DistributedDataParallel._get_ddp_logging_data",
                        is_needed=False)
@@ -162,6 +163,8 @@ def check() -> None:
     for operator in OPERATORS.keys() - _NEW_IN_2_14:
         if not hasattr(torch.ops.c10d, operator):
             raise UnsupportedVersionError(f"the operator c10d::{operator}")
+    if not hasattr(torch.classes.c10d.ReduceOp(), "op"):
+        raise UnsupportedVersionError("the kind of an operator's reduction")
 
 
 def devices_of(group: object) -> list[torch.device]:
@@ -170,13 +173,10 @@ def devices_of(group: object) -> list[torch.device]:
 
 def new_placeholder(rank: int, size: int) -> object:
     """A C++ back end that refuses collectives, so that an operator unknown to rondo fails."""
-    fake = FAKE_BACKEND.value
-    options = fake.Options()
+    options = FAKE_BACKEND.value.Options()
     options.fake_option = _PLACEHOLDER_MARK
-    if not hasattr(fake, "_create_internal"):  # in 2.9, all of whose operators rondo knows
-        return fake(rank, size, options)
     options.error_on_collective = True
-    return fake._create_internal(rank, size, options)
+    return NEW_FAKE_BACKEND.value(rank, size, options)
 
 
 def is_placeholder(backend: Any) -> bool:

@@ -140,7 +140,7 @@ class Groups(unittest.TestCase):
             return summed(1), gloo_threads()
         self.assertEqual(run_as_launched(body, 2), [(2, 0)] * 2)
 
-    def test_a_job_lasts_as_long_as_any_of_its_groups(self):
+    def test_a_job_lasts_as_long_as_the_default_group(self):
         def body(rank):
             import torch.testing._internal.distributed.fake_pg  # noqa: F401
             store, _, _ = next(dist.rendezvous("env://"))
@@ -149,8 +149,8 @@ class Groups(unittest.TestCase):
                 dist.init_process_group("fake", store=dist.PrefixStore(str(len(orders)), store),
                                         rank=own, world_size=SIZE)
                 pair = dist.new_group([0, 1], backend="gloo")
-                first, second = (dist.new_group(backend="gloo") for _ in range(2))
-                dist.destroy_process_group(first)
+                dist.destroy_process_group(dist.new_group(backend="gloo"))
+                second = dist.new_group(backend="gloo")
                 orders.append((gathered(rank, second), own < 2 and gathered(rank, pair)))
                 dist.destroy_process_group()
             return orders

@@ -17,7 +17,7 @@ from . import _handles, _kernels, _methods
 from ._backend import Backend
 from ._kernels import CPU, CUDA, device_backend
 from ._methods import Method, group_backend
-from ._starting import start_backend, split_backend
+from ._starting import split_backend, start_backend
 from ._store import PrefixStore, Store
 
 _TYPES = dist.ProcessGroup.BackendType
@@ -64,12 +64,19 @@ def _bare_group(store: Store, backend: Backend) -> dist.ProcessGroup:
     return dist.ProcessGroup(store, comm.rank, comm.size)
 
 
+def _global_ranks(arguments: dict[str, Any]) -> list[int]:
+    """PyTorch lists none for the default group, nor for a second world with numbers of its own."""
+    if arguments["group_desc"] == "default_pg":
+        return list(range(arguments["group_size"]))
+    return list(arguments["global_ranks_in_group"])
+
+
 def _make_alone(usual: Method, arguments: dict[str, Any], name: str,
                 devices: list[torch.device]) -> Any:
     """PyTorch takes a whole group from a plug-in, and then adds no Gloo group to debug it."""
     def create(options: Any, backend_options: object) -> dist.ProcessGroup:
         backend = start_backend(name, options.store, options.group_rank, options.group_size,
-                                options.global_ranks_in_group, options.timeout)
+                                _global_ranks(arguments), options.timeout)
         group = _bare_group(options.store, backend)
         if arguments["device_id"]:
             group.bound_device_id = arguments["device_id"]
@@ -89,7 +96,7 @@ def _make_beside(usual: Method, arguments: dict[str, Any], name: str, devices: l
     group, store = usual(**{**arguments, "backend": config})
     if store is not None and not group_backend(group):
         backend = start_backend(name, store, group.rank(), group.size(),
-                                arguments["global_ranks_in_group"], arguments["timeout"])
+                                _global_ranks(arguments), arguments["timeout"])
         _attach(group, backend, devices)
     return group, store
 

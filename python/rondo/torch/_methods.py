@@ -17,6 +17,7 @@ from ._backend import PREMUL_SUM, Backend, Reduction
 from ._handles import FINISHED, handle_of
 from ._kernels import CPU, CUDA, device_backend, forget, reducing
 from ._staging import is_usable_in_place
+from ._starting import end_default_group
 
 Method = Callable[..., Any]
 
@@ -71,6 +72,8 @@ def _ending(own: Callable[[Backend], None]) -> Callable[[Method], Method]:
             if backend := group_backend(group):
                 own(backend)
                 forget(group)
+            if group is dist.group.WORLD:
+                end_default_group()
         return end
     return wrapper
 

@@ -1,8 +1,8 @@
 """Which rondo job a group's back end belongs to, and when that job begins and ends.
 
 The first group of some ranks starts a job, and every later group among those ranks is a group of
-that job. The job ends with the default group, or else with its last one. The store over the cables
-has a job of its own, so that it outlives the groups and their failures, as PyTorch's stores do.
+that job. Such jobs end with the default group, whatever its back end. The store over the cables has
+a job of its own, so that it outlives the groups and their failures, as PyTorch's stores do.
 """
 import atexit
 import multiprocessing
@@ -13,8 +13,6 @@ from array import array
 from contextlib import suppress
 from datetime import timedelta
 from typing import Callable, Sequence
-
-import torch.distributed as dist
 
 import _rondo_autoload
 import rondo
@@ -47,7 +45,6 @@ class _Job:
         self.comm = comm
         self.members: list[int] = []  # PyTorch's global ranks, by rank in the job
         self.backends: dict[Backend, list[int]] = {}  # with their members' ranks in the job
-        self.default: Backend | None = None
         self.cause: BaseException | None = None  # of its end, if that is a failure
         _jobs.append(self)
         _exit_status.watch()
@@ -77,19 +74,10 @@ class _Job:
             self.comm.timeout = usual
 
     def remove_backend(self, backend: Backend) -> None:
-        if backend not in self.backends:
-            return
-        if self.is_over_without(backend):
-            self.destroy(as_failure(sys.exc_info()[1]))  # as in `finally: destroy_process_group()`
-        elif backend.communicator is self.comm:
-            self.backends[backend] = []  # its communicator has to stay, for the other groups
-        else:
+        """The job's own communicator stays, since further groups may be made from it."""
+        if backend in self.backends and backend.communicator is not self.comm:
             del self.backends[backend]
             _close_group(backend)
-
-    def is_over_without(self, backend: Backend) -> bool:
-        return backend is self.default or not any(
-            ranks for other, ranks in self.backends.items() if other is not backend)
 
     def failure(self) -> rondo.Error | None:
         try:
@@ -142,9 +130,6 @@ class _StoreJob(_Job):
         self.store = CableStore(self.comm)
         self.meetings = 0
 
-    def is_over_without(self, backend: Backend) -> bool:
-        return False
-
     def close(self, cause: BaseException | None) -> None:
         self.leave(cause)
         self.store.close(self.cause)
@@ -185,18 +170,15 @@ def _start_job(comm: rondo.Communicator, name: str, rank: int, members: Sequence
     except ValueError:
         job.close(None)
         raise
+    job.members = by_rank if members else []
     ranks = list(map(by_rank.index, numbers))
-    backend = (job.add_backend(name, comm, ranks, timeout) if ranks == sorted(ranks) else
-               job.add_group(name, ranks, timeout))
-    if members or not dist.is_initialized():  # else it is a second world, with other numbers
-        job.members = by_rank
-        job.default = None if members else backend
-    return backend
+    return (job.add_backend(name, comm, ranks, timeout) if ranks == sorted(ranks) else
+            job.add_group(name, ranks, timeout))
 
 
 def start_backend(name: str, store: Store, rank: int, size: int, members: Sequence[int],
                   timeout: timedelta) -> Backend:
-    """A group's members call it. PyTorch lists none for a group that numbers its own ranks."""
+    """A group's members call it, with their global ranks. A second world has none."""
     for job in _jobs:
         if members and set(members) <= set(job.members):
             return job.add_group(name, list(map(job.members.index, members)), timeout)
@@ -218,6 +200,12 @@ def split_backend(parent: Backend, ranks: Sequence[int], timeout: timedelta) -> 
             in_job = [job.backends[parent][rank] for rank in ranks]
             return job.add_group(parent.name, in_job, timeout)
     raise ValueError("the group has been destroyed")
+
+
+def end_default_group() -> None:
+    for job in reversed(list(_jobs)):
+        if not isinstance(job, _StoreJob):
+            job.destroy(as_failure(sys.exc_info()[1]))  # as in `finally: destroy_process_group()`
 
 
 def _close_jobs() -> None:
