@@ -129,6 +129,9 @@ class Works(unittest.TestCase):
             return weakref.ref(data)
 
         def body(rank):
+            store = dist.distributed_c10d._get_default_store()
+            store.set(f"started {rank}", "")  # or the failure could reach the other's start
+            store.wait([f"started {1 - rank}"])
             watch = fail(rank)
             gc.collect()
             self.assertIsNone(watch())

@@ -25,8 +25,11 @@ KEY = torch._C.DispatchKey
 
 
 def gloo_threads():
-    names = [(task / "comm").read_text() for task in Path("/proc/self/task").iterdir()]
-    return sum("gloo" in name for name in names)
+    count = 0
+    for task in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):  # a thread may end meanwhile
+            count += "gloo" in (task / "comm").read_text()
+    return count
 
 
 def summed(value, group=None):
