@@ -2,6 +2,7 @@
 
 The scripts are in scripts/. Every rank reports its losses or tokens, and all are compared.
 """
+import atexit
 import json
 import re
 import shutil
@@ -21,10 +22,7 @@ ROUNDING = 1e-5
 # DeepSpeed compiles an extension when it starts. All labs share one copy, to save that time.
 EXTENSIONS = tempfile.TemporaryDirectory(prefix="rondo-test-")
 EXTENSIONS_IN_LAB = "/run/extensions"
-
-
-def tearDownModule():
-    EXTENSIONS.cleanup()
+atexit.register(EXTENSIONS.cleanup)
 
 
 class ScriptLab(PythonLab):
