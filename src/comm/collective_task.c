@@ -60,7 +60,7 @@ static rondo_status advance(struct task *task, bool *moved) {
 }
 
 static rondo_status prepare(rondo_request *request, const struct arguments *arguments) {
-  request->is_letter = false;
+  request->is_message = false;
   if (precedent_follow(request, arguments))
     return RONDO_OK;
   TRY(collective_describe(request, arguments));

@@ -10,7 +10,7 @@ void comm_number_contacts(rondo_comm *comm) {
   for (int first = 0; first < comm->node->job.topology->nodes; first++)
     contacts[first].rank = -1;
   for (int rank = 0; rank < comm->topology->nodes; rank++)
-    contacts[first_rank(&comm->lineage, rank)].rank = rank;
+    contacts[first_rank(&comm->renumbering, rank)].rank = rank;
 }
 
 rondo_status comm_equip(rondo_comm *comm) {
@@ -49,7 +49,7 @@ void comm_destroy(rondo_comm *comm) {
   precedents_release(comm);
   program_cache_clear(&comm->programs);
   descriptor_close(&comm->client.bell);
-  pool_free(&comm->lineage.pool);
+  pool_free(&comm->renumbering.pool);
   pool_free(&comm->pool);
   rondo_topology_free(comm->own_topology);
   if (was_last) {

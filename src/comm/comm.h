@@ -4,7 +4,7 @@
 #define RONDO_COMM_COMM_H
 
 #include "engine/program_cache.h"
-#include "node/lineage.h"
+#include "node/renumbering.h"
 #include "node/wait.h"
 
 enum { USER_OP_COUNT = RONDO_LAST_USER_OP - RONDO_FIRST_USER_OP + 1 };
@@ -19,8 +19,8 @@ struct rondo_comm {
   const rondo_topology *topology;
   rondo_topology *own_topology; /* unless it is the node's */
   struct network network;
-  struct lineage lineage;
-  struct roadmap map; /* the cables by which groups that are made from it may go */
+  struct renumbering renumbering;
+  struct route_map map; /* the cables by which groups that are made from it may go */
 
   struct program_cache programs;
   struct precedent *precedents; /* by collective */
@@ -33,8 +33,8 @@ struct rondo_comm {
   uint32_t sequence;                        /* of the next collective, in this epoch */
 
   /* For recovery. */
-  uint64_t finished;           /* the program's collectives */
-  struct chronicle *chronicle; /* NULL until there is a report */
+  uint64_t finished;                 /* the program's collectives */
+  struct recovery_log *recovery_log; /* NULL until there is a report */
 };
 
 /* Makes the job's communicator with a node of its own, into which the caller reads the job. */
@@ -47,7 +47,8 @@ rondo_status comm_greet(rondo_comm *comm, const rondo_options *options);
 /* In place of the last of those, for a rank that rejoins. */
 rondo_status comm_rejoin(rondo_comm *comm);
 
-/* Gives a communicator whose rank, topology, network and lineage are set all else but its links. */
+/* Gives a communicator whose rank, topology, network and renumbering are set all else but its
+ * links. */
 rondo_status comm_equip(rondo_comm *comm);
 
 /* Tells the endpoint which ranks are members, and their ranks here. */

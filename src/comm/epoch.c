@@ -15,9 +15,9 @@
 enum { DRAIN_BYTES = 32 << 10 };
 
 /* The node's number for the port of a cable. */
-static int first_port_of(const rondo_comm *comm, const struct lineage *lineage, int cable) {
+static int first_port_of(const rondo_comm *comm, const struct renumbering *renumbering, int cable) {
   const struct job *job = &comm->node->job;
-  int arc = 2 * first_cable(lineage, cable);
+  int arc = 2 * first_cable(renumbering, cable);
   return arc_port(job->topology,
                   arc_tail(job->topology, arc) == job->rank ? arc : arc_reverse(arc));
 }
@@ -30,7 +30,7 @@ static rondo_status join(rondo_comm *comm, struct control *control, enum motive 
   TRY(pool_status(&pool));
   for (int i = 0; i < comm->client.engine.port_count; i++) {
     const struct link *link = comm->client.engine.ports[i].link;
-    int port = first_port_of(comm, &comm->lineage, comm->client.engine.ports[i].cable);
+    int port = first_port_of(comm, &comm->renumbering, comm->client.engine.ports[i].cable);
     marks[port] = link->sent;
     if (link->broken && mesh_uses(&control->mesh, port, comm->node->incarnations[port]))
       control_lose(control, port, CUT_CLOSED);
@@ -98,7 +98,7 @@ rondo_status epoch_agree(rondo_comm *comm, enum motive motive, const struct memb
 
 /* All that a communicator replaces when its topology changes. */
 struct cabling {
-  struct lineage lineage;
+  struct renumbering renumbering;
   rondo_topology *own_topology; /* NULL if the job is whole */
   struct network network;
   struct engine engine;
@@ -107,13 +107,13 @@ struct cabling {
 
 static rondo_status build_what_is_left(const struct job *job, const struct roll *roll,
                                        struct cabling *next) {
-  TRY(lineage_build(job->topology, roll->is_member, roll->is_cut, &next->lineage,
-                    &next->own_topology));
+  TRY(renumbering_build(job->topology, roll->is_member, roll->is_cut, &next->renumbering,
+                        &next->own_topology));
   int cables = next->own_topology->cables;
-  struct cable_figures *by_cable = POOL_NEW(&next->lineage.pool, struct cable_figures, cables);
-  TRY(pool_status(&next->lineage.pool));
+  struct cable_figures *by_cable = POOL_NEW(&next->renumbering.pool, struct cable_figures, cables);
+  TRY(pool_status(&next->renumbering.pool));
   for (int cable = 0; cable < cables; cable++)
-    by_cable[cable] = arc_figures(&job->network, 2 * first_cable(&next->lineage, cable));
+    by_cable[cable] = arc_figures(&job->network, 2 * first_cable(&next->renumbering, cable));
   next->network.topology = next->own_topology;
   network_set_figures(&next->network, by_cable);
   return RONDO_OK;
@@ -125,10 +125,10 @@ static rondo_status build_cabling(const struct job *job, const struct membership
   next->network = job->network;
   if (m->view.cut_cables.count > 0)
     TRY(build_what_is_left(job, &m->roll, next));
-  next->rank = lineage_find_rank(&next->lineage, m->roll.size, job->rank);
+  next->rank = renumbering_find_rank(&next->renumbering, m->roll.size, job->rank);
   TRY(engine_init(&next->engine, &next->network, next->rank));
   for (struct port *p = next->engine.ports; p < next->engine.ports + next->engine.port_count; p++) {
-    if (!view_find_offer(&m->view, first_cable(&next->lineage, p->cable)))
+    if (!view_find_offer(&m->view, first_cable(&next->renumbering, p->cable)))
       continue;
     p->link = link_open_dead();
     if (!p->link)
@@ -139,7 +139,7 @@ static rondo_status build_cabling(const struct job *job, const struct membership
 
 static void take_new_link(rondo_comm *comm, const struct cabling *next, struct port *port,
                           uint64_t incarnation) {
-  int first_port = first_port_of(comm, &next->lineage, port->cable);
+  int first_port = first_port_of(comm, &next->renumbering, port->cable);
   struct link *link = node_reopen_port(comm->node, first_port, incarnation);
   if (!link)
     return;
@@ -151,7 +151,7 @@ static void take_new_link(rondo_comm *comm, const struct cabling *next, struct p
 
 static void take_old_link(rondo_comm *comm, int cable, struct port *port) {
   struct port *old = comm->client.engine.ports;
-  while (first_cable(&comm->lineage, old->cable) != cable)
+  while (first_cable(&comm->renumbering, old->cable) != cable)
     old++;
   port->link = old->link;
   old->link = NULL;
@@ -159,7 +159,7 @@ static void take_old_link(rondo_comm *comm, int cable, struct port *port) {
 
 static void move_links(rondo_comm *comm, const struct view *view, struct cabling *next) {
   for (struct port *p = next->engine.ports; p < next->engine.ports + next->engine.port_count; p++) {
-    int cable = first_cable(&next->lineage, p->cable);
+    int cable = first_cable(&next->renumbering, p->cable);
     const struct offer *offer = view_find_offer(view, cable);
     if (offer)
       take_new_link(comm, next, p, offer->incarnation);
@@ -170,9 +170,9 @@ static void move_links(rondo_comm *comm, const struct view *view, struct cabling
 
 /* Leaves in `cabling` what is to be freed. */
 static void swap_cabling(rondo_comm *comm, struct cabling *cabling) {
-  struct cabling old = {comm->lineage, comm->own_topology, .engine = comm->client.engine};
+  struct cabling old = {comm->renumbering, comm->own_topology, .engine = comm->client.engine};
   program_cache_clear(&comm->programs);
-  comm->lineage = cabling->lineage;
+  comm->renumbering = cabling->renumbering;
   comm->client.engine = cabling->engine;
   comm->own_topology = cabling->own_topology;
   comm->topology = cabling->network.topology;
@@ -192,7 +192,7 @@ static rondo_status replan(rondo_comm *comm, const struct membership *m) {
   }
   engine_free(&cabling.engine);
   rondo_topology_free(cabling.own_topology);
-  pool_free(&cabling.lineage.pool);
+  pool_free(&cabling.renumbering.pool);
   return status;
 }
 
@@ -231,7 +231,7 @@ static void drain_links(rondo_comm *comm) {
   double deadline = comm->timeout > 0 ? clock_now() + comm->timeout : INFINITY;
   for (int i = 0; i < comm->client.engine.port_count; i++) {
     const struct port *port = &comm->client.engine.ports[i];
-    int first_port = first_port_of(comm, &comm->lineage, port->cable);
+    int first_port = first_port_of(comm, &comm->renumbering, port->cable);
     const struct control *control = monitor_lock(monitor);
     uint64_t mark = control->membership.ports[first_port].mark;
     bool is_in_use = mesh_uses(&control->mesh, first_port, comm->node->incarnations[first_port]);
@@ -249,7 +249,7 @@ static rondo_status move(rondo_comm *comm, const struct membership *m) {
   precedents_release(comm);
   comm->sequence = 0;
   comm->finished = m->view.resume;
-  comm->leader = lineage_find_rank(&comm->lineage, m->roll.size, m->view.leader);
+  comm->leader = renumbering_find_rank(&comm->renumbering, m->roll.size, m->view.leader);
   node_enter_epoch(comm->node, m);
   return RONDO_OK;
 }

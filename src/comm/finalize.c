@@ -56,11 +56,11 @@ static rondo_status finish_group(rondo_comm *group) {
 /* It grows while other ranks send through this one. */
 static uint64_t traffic_relayed(struct node *node) {
   node_enter(node);
-  uint64_t parcels = node->courier.relay.forwarded;
+  uint64_t packets = node->relay_io.relay.forwarded;
   node_leave(node);
   uint64_t frames = monitor_lock(node->monitor)->reliable_frames;
   monitor_unlock(node->monitor);
-  return parcels + frames;
+  return packets + frames;
 }
 
 static rondo_status relay_while_needed(rondo_comm *comm) {

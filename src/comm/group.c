@@ -3,7 +3,7 @@
  * Each member works out the group's network alone, opens an endpoint with a circuit for each of its
  * cables there, and then sends every other member a card: the endpoint's id, and a fingerprint of
  * the members. Nobody can address an endpoint before it has that card, so nothing arrives early.
- * Ranks on the way are told nothing, since parcels carry their routes. */
+ * Ranks on the way are told nothing, since packets carry their routes. */
 #include "base/float_mode.h"
 #include "base/random.h"
 #include "base/util.h"
@@ -23,7 +23,7 @@ struct card {
 
 /* The trade of cards with one other member. */
 struct trade {
-  struct letter out, in;
+  struct message_op out, in;
   struct card theirs;
 };
 
@@ -38,7 +38,7 @@ struct founding {
 };
 
 static rondo_status open_circuit(rondo_comm *group, const struct route *routes, int index) {
-  struct relay *relay = &group->node->courier.relay;
+  struct relay *relay = &group->node->relay_io.relay;
   struct endpoint *endpoint = &group->client.endpoint;
   struct port *port = &group->client.engine.ports[index];
   int arc = port_arc(group->topology, group->rank, index);
@@ -46,7 +46,7 @@ static rondo_status open_circuit(rondo_comm *group, const struct route *routes, 
   struct way way;
   TRY(way_make(&group->pool, relay, route, arc != 2 * arc_cable(arc), &way));
   circuit_init(&endpoint->circuits[index], relay, way,
-               &endpoint->contacts[first_rank(&group->lineage, port->peer)],
+               &endpoint->contacts[first_rank(&group->renumbering, port->peer)],
                arc_port(group->topology, arc_reverse(arc)));
   endpoint->circuit_count++;
   port->link = circuit_link_open(&endpoint->circuits[index]);
@@ -60,7 +60,7 @@ static rondo_status open_circuit(rondo_comm *group, const struct route *routes, 
 
 /* A group outlasts a growth, which its members enter at different times. So that they still agree
  * on the groups that they make from it, it keeps the map that it began with. */
-static rondo_status keep_map(rondo_comm *group, struct roadmap map) {
+static rondo_status keep_map(rondo_comm *group, struct route_map map) {
   bool *is_cut = POOL_NEW(&group->pool, bool, map.topology->cables);
   TRY(pool_status(&group->pool));
   group->map = map;
@@ -78,9 +78,9 @@ static rondo_status build(struct founding *f) {
   TRY(keep_map(group, f->parent->map));
   group->topology = network.topology;
   group->network = network.network;
-  group->lineage.first_ranks = POOL_NEW(&group->pool, int, count);
+  group->renumbering.first_ranks = POOL_NEW(&group->pool, int, count);
   TRY(pool_status(&group->pool));
-  memcpy(group->lineage.first_ranks, f->request.members, count * sizeof(int));
+  memcpy(group->renumbering.first_ranks, f->request.members, count * sizeof(int));
   while (f->request.members[group->rank] != group->node->job.rank)
     group->rank++;
   TRY(comm_equip(group));
@@ -103,21 +103,21 @@ static rondo_status send_cards(struct founding *f) {
     f->own.members = fingerprint(f->own.members, f->request.members[rank]);
   for (int rank = 0; rank < f->request.count; rank++) {
     struct trade *trade = &f->trades[rank];
-    trade->out = (struct letter){
+    trade->out = (struct message_op){
         &f->parent->client.endpoint, f->purpose, f->request.members[rank], f->tag, (char *)&f->own,
         .length = sizeof f->own};
     trade->in = trade->out;
     trade->in.buffer = (char *)&trade->theirs;
     if (rank == f->group->rank)
       continue;
-    TRY(letter_post_receive(f->parent, &trade->in));
-    TRY(letter_post_send(f->parent, &trade->out));
+    TRY(message_op_post_receive(f->parent, &trade->in));
+    TRY(message_op_post_send(f->parent, &trade->out));
   }
   return RONDO_OK;
 }
 
 static bool disagrees(const struct founding *f, const struct trade *trade) {
-  return trade->in.state == LETTER_DONE && trade->theirs.members != f->own.members;
+  return trade->in.state == MESSAGE_OP_DONE && trade->theirs.members != f->own.members;
 }
 
 /* A member whose card shows that the group will never form, or -1. */
@@ -126,8 +126,8 @@ static int find_obstacle(const struct founding *f) {
     const struct trade *trade = &f->trades[rank];
     if (rank == f->group->rank)
       continue;
-    if (letter_has_ended(&trade->in) ? disagrees(f, trade)
-                                     : letter_is_hopeless(f->parent, &trade->in, true))
+    if (message_op_has_ended(&trade->in) ? disagrees(f, trade)
+                                         : message_op_is_hopeless(f->parent, &trade->in, true))
       return rank;
   }
   return -1;
@@ -138,22 +138,22 @@ static bool cards_are_in(void *founding) {
   if (f->parent->node->is_halted)
     return false;
   for (int rank = 0; rank < f->request.count; rank++)
-    if (rank != f->group->rank && !letter_has_ended(&f->trades[rank].in))
+    if (rank != f->group->rank && !message_op_has_ended(&f->trades[rank].in))
       return find_obstacle(f) >= 0;
   return true;
 }
 
 static rondo_status take_card(struct founding *f, int rank) {
   struct trade *trade = &f->trades[rank];
-  TRY(letter_finish(f->parent, &trade->in, NULL));
+  TRY(message_op_finish(f->parent, &trade->in, NULL));
   if (disagrees(f, trade))
     return FAIL(RONDO_MISMATCH,
                 "ranks %d and %d differ in the members, or their order, of the group with tag %d",
-                f->parent->rank, letter_peer_rank(&trade->in), f->tag);
+                f->parent->rank, message_op_peer_rank(&trade->in), f->tag);
   struct contact *contact = &f->group->client.endpoint.contacts[f->request.members[rank]];
   contact->endpoint = trade->theirs.endpoint;
   contact->is_watched = contact->watches_us = true;
-  return letter_finish(f->parent, &trade->out, NULL);
+  return message_op_finish(f->parent, &trade->out, NULL);
 }
 
 static rondo_status trade_cards(struct founding *f) {
@@ -200,7 +200,7 @@ static rondo_status found(struct founding *f, rondo_comm **group) {
     uint32_t generation = node->generation;
     status = build_and_meet(f);
     if (status != RONDO_OK &&
-        node->generation == generation) /* which also lets go of the letters */
+        node->generation == generation) /* which also lets go of the operations */
       status = node_fail(node, status);
   }
   comm_leave(parent, status);
@@ -235,7 +235,7 @@ static rondo_status list_members(const rondo_comm *comm, const int *ranks, int c
     if (is_listed[ranks[i]])
       return FAIL(RONDO_INVALID, "rondo_group: rank %d is listed twice", ranks[i]);
     is_listed[ranks[i]] = true;
-    members[i] = first_rank(&comm->lineage, ranks[i]);
+    members[i] = first_rank(&comm->renumbering, ranks[i]);
   }
   if (!is_listed[comm->rank])
     return FAIL(RONDO_INVALID, "only members call rondo_group, and rank %d is none", comm->rank);
@@ -286,7 +286,7 @@ rondo_status rondo_split(rondo_comm *comm, int color, int key, rondo_comm **grou
   memset(colours, NO_COLOUR, sizeof colours);
   qsort(wishes, rondo_size(comm), sizeof *wishes, compare_wishes);
   for (int i = 0, start = 0; i < rondo_size(comm); i++) {
-    int first = first_rank(&comm->lineage, wishes[i].rank);
+    int first = first_rank(&comm->renumbering, wishes[i].rank);
     if (wishes[i].colour != wishes[start].colour)
       start = i;
     if (wishes[i].colour >= 0)

@@ -6,7 +6,7 @@
 #include "base/float_mode.h"
 #include "base/sized.h"
 #include "comm/comm.h"
-#include "join/interfaces.h"
+#include "join/settings/interfaces.h"
 #include "link/tcp.h"
 #include "os/system.h"
 

@@ -1,10 +1,12 @@
-/* Messages between any two ranks of a communicator. The protocol is in protocol/relay/mail.c. */
+/* Messages between any two ranks of a communicator. The protocol is in protocol/relay/messaging.c.
+ */
 #include "comm/messages.h"
 
 #include "base/float_mode.h"
 #include "node/haste.h"
 
-_Static_assert((int)RONDO_ANY_RANK == (int)MAIL_ANY && (int)RONDO_ANY_TAG == (int)MAIL_ANY,
+_Static_assert((int)RONDO_ANY_RANK == (int)MESSAGING_ANY &&
+                   (int)RONDO_ANY_TAG == (int)MESSAGING_ANY,
                "wildcards pass as they are");
 
 enum direction { SENDS, RECEIVES };
@@ -13,8 +15,9 @@ struct party {
   int rank, tag;
 };
 
-static rondo_status address_letter(rondo_comm *comm, const char *call, enum direction direction,
-                                   struct iovec buffer, struct party party, struct letter *letter) {
+static rondo_status address_message_op(rondo_comm *comm, const char *call, enum direction direction,
+                                       struct iovec buffer, struct party party,
+                                       struct message_op *op) {
   if (!comm || (!buffer.iov_base && buffer.iov_len > 0))
     return FAIL(RONDO_INVALID, "%s: the %s is NULL", call, comm ? "buffer" : "communicator");
   TRY(comm_require_relay(comm, call));
@@ -27,138 +30,138 @@ static rondo_status address_letter(rondo_comm *comm, const char *call, enum dire
     return FAIL(RONDO_INVALID, "%s: the tag %d is negative", call, party.tag);
   if (direction == SENDS && buffer.iov_len > CALL_MAX_BYTES)
     return FAIL(RONDO_TOO_LARGE, "%s: a message has at most %zu bytes", call, CALL_MAX_BYTES);
-  *letter = (struct letter){.endpoint = &comm->client.endpoint,
-                            .peer = any_rank ? MAIL_ANY : first_rank(&comm->lineage, party.rank),
+  *op = (struct message_op){.endpoint = &comm->client.endpoint,
+                            .peer = any_rank ? MESSAGING_ANY
+                                             : first_rank(&comm->renumbering, party.rank),
                             .tag = party.tag,
                             .buffer = buffer.iov_base,
                             .length = buffer.iov_len};
   return RONDO_OK;
 }
 
-static rondo_status post(rondo_comm *comm, enum direction direction, struct letter *letter) {
-  struct relay *relay = &comm->node->courier.relay;
+static rondo_status post(rondo_comm *comm, enum direction direction, struct message_op *op) {
+  struct relay *relay = &comm->node->relay_io.relay;
   rondo_status status = RONDO_OK;
   if (direction == SENDS)
-    status = mail_send(relay, letter);
+    status = messaging_send(relay, op);
   else
-    mail_receive(relay, letter);
+    messaging_receive(relay, op);
   return relay_lacks_memory(relay) ? node_fail(comm->node, FAIL_NO_MEMORY()) : status;
 }
 
-rondo_status letter_post_send(rondo_comm *comm, struct letter *letter) {
-  return post(comm, SENDS, letter);
+rondo_status message_op_post_send(rondo_comm *comm, struct message_op *op) {
+  return post(comm, SENDS, op);
 }
-rondo_status letter_post_receive(rondo_comm *comm, struct letter *letter) {
-  return post(comm, RECEIVES, letter);
-}
-
-/* ---- How a letter ends ---- */
-
-static bool rests_on_itself(const rondo_comm *comm, const struct letter *letter) {
-  return letter->peer == comm->node->job.rank || rondo_size(comm) == 1;
+rondo_status message_op_post_receive(rondo_comm *comm, struct message_op *op) {
+  return post(comm, RECEIVES, op);
 }
 
-bool letter_is_hopeless(const rondo_comm *comm, const struct letter *letter, bool waits) {
-  if (letter->endpoint->has_left)
+/* ---- How an operation ends ---- */
+
+static bool rests_on_itself(const rondo_comm *comm, const struct message_op *op) {
+  return op->peer == comm->node->job.rank || rondo_size(comm) == 1;
+}
+
+bool message_op_is_hopeless(const rondo_comm *comm, const struct message_op *op, bool waits) {
+  if (op->endpoint->has_left)
     return true;
-  if (!mail_is_forsaken(&comm->node->courier.relay, letter))
+  if (!messaging_is_forsaken(&comm->node->relay_io.relay, op))
     return false;
-  return !rests_on_itself(comm, letter) || (waits && program_has_one_thread());
+  return !rests_on_itself(comm, op) || (waits && program_has_one_thread());
 }
 
-static rondo_status give_up(rondo_comm *comm, struct letter *letter) {
-  if (letter->outlasts_leaving && letter->state != LETTER_WITHDRAWN)
-    mail_withdraw(&comm->node->courier.relay, letter);
+static rondo_status give_up(rondo_comm *comm, struct message_op *op) {
+  if (op->outlasts_leaving && op->state != MESSAGE_OP_WITHDRAWN)
+    messaging_withdraw(&comm->node->relay_io.relay, op);
   TRY(comm_check_not_left(comm));
-  if (rests_on_itself(comm, letter))
+  if (rests_on_itself(comm, op))
     error_set("rank %d waits for a message to or from itself, which nothing matches", comm->rank);
-  else if (letter->peer == MAIL_ANY)
+  else if (op->peer == MESSAGING_ANY)
     error_set("rank %d waits for a message, but all the others have ended or called rondo_finalize",
               comm->rank);
   else
     error_set("rank %d waits for rank %d, which has ended or called rondo_finalize", comm->rank,
-              letter_peer_rank(letter));
+              message_op_peer_rank(op));
   return node_fail(comm->node, RONDO_PEER_FAILED);
 }
 
-rondo_status letter_conclude(rondo_comm *comm, struct letter *letter, rondo_arrival *arrival) {
-  if (!letter_has_ended(letter))
-    return give_up(comm, letter);
+rondo_status message_op_conclude(rondo_comm *comm, struct message_op *op, rondo_arrival *arrival) {
+  if (!message_op_has_ended(op))
+    return give_up(comm, op);
   if (arrival)
-    *arrival = (rondo_arrival){letter_peer_rank(letter), letter->tag, letter->length};
-  if (letter->state == LETTER_TOO_LONG)
+    *arrival = (rondo_arrival){message_op_peer_rank(op), op->tag, op->length};
+  if (op->state == MESSAGE_OP_TOO_LONG)
     return FAIL(RONDO_TOO_LARGE,
                 "rank %d sent %zu bytes with tag %d, which the buffer cannot hold; the message is "
                 "still there",
-                letter_peer_rank(letter), letter->length, letter->tag);
+                message_op_peer_rank(op), op->length, op->tag);
   return RONDO_OK;
 }
 
 struct pending {
   rondo_comm *comm;
-  struct letter *letter;
+  struct message_op *op;
 };
 
 static bool is_settled(void *subject) {
   const struct pending *p = subject;
-  return letter_has_ended(p->letter) ||
-         (!p->comm->node->is_halted && letter_is_hopeless(p->comm, p->letter, true));
+  return message_op_has_ended(p->op) ||
+         (!p->comm->node->is_halted && message_op_is_hopeless(p->comm, p->op, true));
 }
 
-static rondo_status finish(rondo_comm *comm, struct letter *letter, bool has_spun,
+static rondo_status finish(rondo_comm *comm, struct message_op *op, bool has_spun,
                            rondo_arrival *arrival) {
-  if (!letter_has_ended(letter))
+  if (!message_op_has_ended(op))
     TRY(comm_wait(comm, (struct wait){.is_over = is_settled,
-                                      .subject = &(struct pending){comm, letter},
+                                      .subject = &(struct pending){comm, op},
                                       .needs_relay = true,
                                       .has_spun = has_spun}));
-  return letter_conclude(comm, letter, arrival);
+  return message_op_conclude(comm, op, arrival);
 }
 
-rondo_status letter_finish(rondo_comm *comm, struct letter *letter, rondo_arrival *arrival) {
-  return finish(comm, letter, false, arrival);
+rondo_status message_op_finish(rondo_comm *comm, struct message_op *op, rondo_arrival *arrival) {
+  return finish(comm, op, false, arrival);
 }
 
 /* ---- Blocking ---- */
 
-static rondo_status finish_receive(rondo_comm *comm, struct letter *letter,
+static rondo_status finish_receive(rondo_comm *comm, struct message_op *op,
                                    rondo_arrival *arrival) {
-  return finish(comm, letter, hasten_receive(comm->node, letter) == HASTE_SPUN_IN_VAIN, arrival);
+  return finish(comm, op, hasten_receive(comm->node, op) == HASTE_SPUN_IN_VAIN, arrival);
 }
 
-static rondo_status run(rondo_comm *comm, enum direction direction, struct letter *letter,
+static rondo_status run(rondo_comm *comm, enum direction direction, struct message_op *op,
                         rondo_arrival *arrival) {
   TRY(comm_check(comm));
-  TRY(post(comm, direction, letter));
-  return direction == SENDS ? letter_finish(comm, letter, NULL)
-                            : finish_receive(comm, letter, arrival);
+  TRY(post(comm, direction, op));
+  return direction == SENDS ? message_op_finish(comm, op, NULL) : finish_receive(comm, op, arrival);
 }
 
 rondo_status rondo_send(rondo_comm *comm, const void *buffer, size_t bytes, int to, int tag) {
   DEFAULT_FLOAT_MODE();
-  struct letter letter;
-  TRY(address_letter(comm, __func__, SENDS, (struct iovec){(void *)buffer, bytes},
-                     (struct party){to, tag}, &letter));
+  struct message_op op;
+  TRY(address_message_op(comm, __func__, SENDS, (struct iovec){(void *)buffer, bytes},
+                         (struct party){to, tag}, &op));
   node_enter(comm->node);
-  return comm_leave(comm, run(comm, SENDS, &letter, NULL));
+  return comm_leave(comm, run(comm, SENDS, &op, NULL));
 }
 
 rondo_status rondo_receive(rondo_comm *comm, void *buffer, size_t capacity, int from, int tag,
                            rondo_arrival *arrival) {
   DEFAULT_FLOAT_MODE();
-  struct letter letter;
-  TRY(address_letter(comm, __func__, RECEIVES, (struct iovec){buffer, capacity},
-                     (struct party){from, tag}, &letter));
+  struct message_op op;
+  TRY(address_message_op(comm, __func__, RECEIVES, (struct iovec){buffer, capacity},
+                         (struct party){from, tag}, &op));
   node_enter(comm->node);
-  return comm_leave(comm, run(comm, RECEIVES, &letter, arrival));
+  return comm_leave(comm, run(comm, RECEIVES, &op, arrival));
 }
 
-static rondo_status exchange(rondo_comm *comm, struct letter *out, struct letter *in,
+static rondo_status exchange(rondo_comm *comm, struct message_op *out, struct message_op *in,
                              rondo_arrival *arrival) {
   TRY(comm_check(comm));
   TRY(post(comm, SENDS, out));
   TRY(post(comm, RECEIVES, in));
-  TRY(letter_finish(comm, out, NULL));
+  TRY(message_op_finish(comm, out, NULL));
   return finish_receive(comm, in, arrival);
 }
 
@@ -166,11 +169,11 @@ rondo_status rondo_send_receive(rondo_comm *comm, const void *send, size_t bytes
                                 int send_tag, void *recv, size_t capacity, int from, int recv_tag,
                                 rondo_arrival *arrival) {
   DEFAULT_FLOAT_MODE();
-  struct letter out, in;
-  TRY(address_letter(comm, __func__, SENDS, (struct iovec){(void *)send, bytes},
-                     (struct party){to, send_tag}, &out));
-  TRY(address_letter(comm, __func__, RECEIVES, (struct iovec){recv, capacity},
-                     (struct party){from, recv_tag}, &in));
+  struct message_op out, in;
+  TRY(address_message_op(comm, __func__, SENDS, (struct iovec){(void *)send, bytes},
+                         (struct party){to, send_tag}, &out));
+  TRY(address_message_op(comm, __func__, RECEIVES, (struct iovec){recv, capacity},
+                         (struct party){from, recv_tag}, &in));
   uintptr_t a = (uintptr_t)send, b = (uintptr_t)recv;
   if (bytes > 0 && capacity > 0 && a < b + capacity && b < a + bytes)
     return FAIL(RONDO_INVALID, "rondo_send_receive: the buffers overlap");
@@ -180,15 +183,15 @@ rondo_status rondo_send_receive(rondo_comm *comm, const void *send, size_t bytes
 
 /* ---- Without blocking ---- */
 
-static rondo_status start(rondo_comm *comm, enum direction direction, const struct letter *letter,
+static rondo_status start(rondo_comm *comm, enum direction direction, const struct message_op *op,
                           rondo_arrival *arrival, rondo_request **request) {
   rondo_request *r;
   TRY(request_new(comm, &r));
-  r->is_letter = true;
-  r->letter = *letter;
-  r->letter.outlasts_leaving = direction == SENDS;
+  r->is_message = true;
+  r->op = *op;
+  r->op.outlasts_leaving = direction == SENDS;
   r->arrival = arrival;
-  rondo_status status = post(comm, direction, &r->letter);
+  rondo_status status = post(comm, direction, &r->op);
   if (status == RONDO_OK)
     *request = r;
   else
@@ -201,11 +204,11 @@ rondo_status rondo_isend(rondo_comm *comm, const void *buffer, size_t bytes, int
   DEFAULT_FLOAT_MODE();
   NEED(request);
   *request = NULL;
-  struct letter letter;
-  TRY(address_letter(comm, __func__, SENDS, (struct iovec){(void *)buffer, bytes},
-                     (struct party){to, tag}, &letter));
+  struct message_op op;
+  TRY(address_message_op(comm, __func__, SENDS, (struct iovec){(void *)buffer, bytes},
+                         (struct party){to, tag}, &op));
   node_enter(comm->node);
-  return comm_leave(comm, start(comm, SENDS, &letter, NULL, request));
+  return comm_leave(comm, start(comm, SENDS, &op, NULL, request));
 }
 
 rondo_status rondo_ireceive(rondo_comm *comm, void *buffer, size_t capacity, int from, int tag,
@@ -213,60 +216,60 @@ rondo_status rondo_ireceive(rondo_comm *comm, void *buffer, size_t capacity, int
   DEFAULT_FLOAT_MODE();
   NEED(request);
   *request = NULL;
-  struct letter letter;
-  TRY(address_letter(comm, __func__, RECEIVES, (struct iovec){buffer, capacity},
-                     (struct party){from, tag}, &letter));
+  struct message_op op;
+  TRY(address_message_op(comm, __func__, RECEIVES, (struct iovec){buffer, capacity},
+                         (struct party){from, tag}, &op));
   node_enter(comm->node);
-  return comm_leave(comm, start(comm, RECEIVES, &letter, arrival, request));
+  return comm_leave(comm, start(comm, RECEIVES, &op, arrival, request));
 }
 
 /* ---- Probing ---- */
 
 static bool finds_message(void *subject) {
   const struct pending *p = subject;
-  return letter_has_ended(p->letter) || (!p->comm->node->is_halted && mail_probe(p->letter));
+  return message_op_has_ended(p->op) || (!p->comm->node->is_halted && messaging_probe(p->op));
 }
 
 static bool probe_is_settled(void *subject) {
   return finds_message(subject) || is_settled(subject);
 }
 
-static rondo_status probe(rondo_comm *comm, struct letter *letter, rondo_arrival *arrival) {
+static rondo_status probe(rondo_comm *comm, struct message_op *op, rondo_arrival *arrival) {
   TRY(comm_check(comm));
-  mail_watch(&comm->node->courier.relay, letter);
+  messaging_watch(&comm->node->relay_io.relay, op);
   TRY(comm_wait(comm, (struct wait){.is_over = probe_is_settled,
-                                    .subject = &(struct pending){comm, letter},
+                                    .subject = &(struct pending){comm, op},
                                     .needs_relay = true}));
-  return letter_conclude(comm, letter, arrival);
+  return message_op_conclude(comm, op, arrival);
 }
 
 rondo_status rondo_probe(rondo_comm *comm, int from, int tag, rondo_arrival *arrival) {
   DEFAULT_FLOAT_MODE();
-  struct letter letter;
-  TRY(address_letter(comm, __func__, RECEIVES, (struct iovec){0}, (struct party){from, tag},
-                     &letter));
+  struct message_op op;
+  TRY(address_message_op(comm, __func__, RECEIVES, (struct iovec){0}, (struct party){from, tag},
+                         &op));
   node_enter(comm->node);
-  return comm_leave(comm, probe(comm, &letter, arrival));
+  return comm_leave(comm, probe(comm, &op, arrival));
 }
 
-static rondo_status probe_once(rondo_comm *comm, struct letter *letter, rondo_arrival *arrival,
+static rondo_status probe_once(rondo_comm *comm, struct message_op *op, rondo_arrival *arrival,
                                int *found) {
   TRY(comm_check(comm));
-  struct pending pending = {comm, letter};
+  struct pending pending = {comm, op};
   node_try(comm->node,
            &(struct wait){.is_over = finds_message, .subject = &pending, .needs_relay = true},
            ROUNDS_A_TEST);
   *found = finds_message(&pending);
-  return *found ? letter_conclude(comm, letter, arrival) : comm_check(comm);
+  return *found ? message_op_conclude(comm, op, arrival) : comm_check(comm);
 }
 
 rondo_status rondo_iprobe(rondo_comm *comm, int from, int tag, rondo_arrival *arrival, int *found) {
   DEFAULT_FLOAT_MODE();
   NEED(found);
   *found = false;
-  struct letter letter;
-  TRY(address_letter(comm, __func__, RECEIVES, (struct iovec){0}, (struct party){from, tag},
-                     &letter));
+  struct message_op op;
+  TRY(address_message_op(comm, __func__, RECEIVES, (struct iovec){0}, (struct party){from, tag},
+                         &op));
   node_enter(comm->node);
-  return comm_leave(comm, probe_once(comm, &letter, arrival, found));
+  return comm_leave(comm, probe_once(comm, &op, arrival, found));
 }

@@ -12,7 +12,7 @@
 /* ---- Reports ---- */
 
 /* What has become of the ranks since the last report. */
-struct chronicle {
+struct recovery_log {
   rondo_recovery report; /* the last */
   uint64_t repeat;
   int old_size;
@@ -22,7 +22,7 @@ struct chronicle {
 };
 
 static void turn_page(rondo_comm *comm) {
-  struct chronicle *c = comm->chronicle;
+  struct recovery_log *c = comm->recovery_log;
   for (int first = 0; first < comm->node->job.topology->nodes; first++) {
     c->old_ranks[first] = comm->client.endpoint.contacts[first].rank;
     c->is_new[first] = false;
@@ -32,7 +32,7 @@ static void turn_page(rondo_comm *comm) {
 }
 
 static void write_report(rondo_comm *comm) {
-  struct chronicle *c = comm->chronicle;
+  struct recovery_log *c = comm->recovery_log;
   rondo_recovery *r = &c->report;
   *r = (rondo_recovery){.epoch = comm->node->epoch,
                         .resume = comm->finished,
@@ -54,21 +54,21 @@ static void write_report(rondo_comm *comm) {
   turn_page(comm);
 }
 
-static rondo_status open_chronicle(rondo_comm *comm) {
-  if (comm->chronicle)
+static rondo_status open_recovery_log(rondo_comm *comm) {
+  if (comm->recovery_log)
     return RONDO_OK;
   size_t ranks = comm->node->job.topology->nodes;
-  struct chronicle *c = POOL_NEW(&comm->pool, struct chronicle, 1);
+  struct recovery_log *c = POOL_NEW(&comm->pool, struct recovery_log, 1);
   int *numbers = POOL_NEW(&comm->pool, int, 4 * ranks);
   bool *is_new = POOL_NEW(&comm->pool, bool, ranks);
   if (!c || !numbers || !is_new)
     return FAIL_NO_MEMORY();
-  *c = (struct chronicle){.old_ranks = numbers,
-                          .is_new = is_new,
-                          .new_ranks = numbers + ranks,
-                          .lost = numbers + 2 * ranks,
-                          .joined = numbers + 3 * ranks};
-  comm->chronicle = c;
+  *c = (struct recovery_log){.old_ranks = numbers,
+                             .is_new = is_new,
+                             .new_ranks = numbers + ranks,
+                             .lost = numbers + 2 * ranks,
+                             .joined = numbers + 3 * ranks};
+  comm->recovery_log = c;
   turn_page(comm);
   write_report(comm);
   return RONDO_OK;
@@ -76,7 +76,7 @@ static rondo_status open_chronicle(rondo_comm *comm) {
 
 /* To a newcomer, the old ranks are those that it found there. */
 static void begin_newcomers_page(rondo_comm *comm, const struct membership *m) {
-  struct chronicle *c = comm->chronicle;
+  struct recovery_log *c = comm->recovery_log;
   c->old_size = 0;
   for (int first = 0; first < comm->node->job.topology->nodes; first++) {
     bool was_there = membership_includes(m, first) && !view_has_joined(&m->view, first);
@@ -87,7 +87,7 @@ static void begin_newcomers_page(rondo_comm *comm, const struct membership *m) {
 static rondo_status hand_out(const rondo_comm *comm, rondo_recovery *report) {
   if (!report)
     return RONDO_OK;
-  return sized_write(report, &comm->chronicle->report, sizeof *report, "rondo_recovery");
+  return sized_write(report, &comm->recovery_log->report, sizeof *report, "rondo_recovery");
 }
 
 /* ---- Views ---- */
@@ -95,9 +95,9 @@ static rondo_status hand_out(const rondo_comm *comm, rondo_recovery *report) {
 static rondo_status enter(rondo_comm *comm, const struct membership *m) {
   uint64_t finished = MAX(comm->finished, m->view.resume);
   TRY(epoch_enter(comm, m));
-  comm->chronicle->repeat += finished - m->view.resume;
+  comm->recovery_log->repeat += finished - m->view.resume;
   for (size_t i = 0; i < m->view.joined.count; i++)
-    comm->chronicle->is_new[m->view.joined.items[i]] = true;
+    comm->recovery_log->is_new[m->view.joined.items[i]] = true;
   return RONDO_OK;
 }
 
@@ -138,7 +138,7 @@ static rondo_status check_call(rondo_comm *comm, const char *call, rondo_recover
   if (report)
     TRY(sized_write(report, &(rondo_recovery){0}, sizeof *report, "rondo_recovery"));
   TRY(comm_require_membership(comm, call));
-  return open_chronicle(comm);
+  return open_recovery_log(comm);
 }
 
 rondo_status rondo_recover(rondo_comm *comm, rondo_recovery *report) {
@@ -174,7 +174,7 @@ rondo_status rondo_last_recovery(rondo_comm *comm, rondo_recovery *report) {
 }
 
 rondo_status comm_rejoin(rondo_comm *comm) {
-  TRY(open_chronicle(comm));
+  TRY(open_recovery_log(comm));
   const struct membership *m;
   comm->timeout = comm->node->job.wiring.timeout;
   TRY(node_await_admission(comm->node, &m));

@@ -80,7 +80,7 @@ static rondo_status send_over_paths(rondo_comm *comm, const char *call, const vo
   TRY(check_call(comm, call, buffer, bytes, to));
   TRY(check_peer(comm, to));
   TRY(check_length(bytes));
-  int first = first_rank(&comm->lineage, to);
+  int first = first_rank(&comm->renumbering, to);
   struct control *control = monitor_lock(comm->node->monitor);
   rondo_status status = check_not_stopped(control);
   if (status == RONDO_OK && control_leaver(control, first))
@@ -159,7 +159,7 @@ rondo_status rondo_reliable_receive(rondo_comm *comm, void *buffer, size_t capac
                                     size_t *bytes) {
   TRY(check_call(comm, "rondo_reliable_receive", buffer, capacity, from));
   TRY(check_peer(comm, from));
-  struct origin origin = {first_rank(&comm->lineage, from), false};
+  struct origin origin = {first_rank(&comm->renumbering, from), false};
   const struct message *message;
   TRY(await_message(comm, origin, &message));
   if (bytes)
@@ -216,7 +216,7 @@ rondo_status rondo_reliable_broadcast(rondo_comm *comm, void *buffer, size_t byt
   TRY(check_length(bytes));
   if (root == rondo_rank(comm))
     return post(comm, buffer, bytes);
-  struct origin origin = {first_rank(&comm->lineage, root), true};
+  struct origin origin = {first_rank(&comm->renumbering, root), true};
   const struct message *message;
   TRY(await_message(comm, origin, &message));
   if (message->bytes != bytes)

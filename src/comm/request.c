@@ -22,7 +22,7 @@ rondo_status request_new(rondo_comm *comm, rondo_request **request) {
 }
 
 void request_recycle(rondo_request *request) {
-  if (!request->is_letter)
+  if (!request->is_message)
     collective_release(&request->collective);
   request->next_spare = request->comm->spare_requests;
   request->comm->spare_requests = request;
@@ -30,14 +30,14 @@ void request_recycle(rondo_request *request) {
 
 void requests_release_all(rondo_comm *comm) {
   for (rondo_request *r = comm->requests; r; r = r->next)
-    if (!r->is_letter)
+    if (!r->is_message)
       collective_release(&r->collective);
 }
 
 /* ---- How a request ends ---- */
 
 static bool has_run_its_course(const rondo_request *r) {
-  return r->is_letter ? letter_has_ended(&r->letter) : r->task.is_done;
+  return r->is_message ? message_op_has_ended(&r->op) : r->task.is_done;
 }
 
 /* The node has let go of it. */
@@ -49,7 +49,7 @@ static bool is_abandoned(const rondo_request *r) {
 static bool has_ended(const rondo_request *r) { return has_run_its_course(r) || is_abandoned(r); }
 
 static bool is_hopeless(const rondo_request *r, bool waits) {
-  return r->is_letter && letter_is_hopeless(r->comm, &r->letter, waits);
+  return r->is_message && message_op_is_hopeless(r->comm, &r->op, waits);
 }
 
 static rondo_status status_of(rondo_request *r) {
@@ -57,7 +57,7 @@ static rondo_status status_of(rondo_request *r) {
     return FAIL(RONDO_PEER_FAILED, "the request was still unfinished at a recovery");
   if (!has_run_its_course(r) && is_abandoned(r))
     return node_check(r->comm->node);
-  return r->is_letter ? letter_conclude(r->comm, &r->letter, r->arrival) : RONDO_OK;
+  return r->is_message ? message_op_conclude(r->comm, &r->op, r->arrival) : RONDO_OK;
 }
 
 static rondo_status conclude(rondo_request *request) {
@@ -72,19 +72,18 @@ static bool test_is_over(void *request) {
 }
 static bool poll_is_over(void *request) {
   const rondo_request *r = request;
-  return has_ended(r) ||
-         (r->is_letter && r->letter.endpoint->has_left && !r->letter.outlasts_leaving);
+  return has_ended(r) || (r->is_message && r->op.endpoint->has_left && !r->op.outlasts_leaving);
 }
 
 void request_set_off(rondo_request *request) {
   struct node *node = request->comm->node;
-  if (!request->is_letter)
+  if (!request->is_message)
     atomic_store_explicit(&node->starter, thread_identity(), memory_order_relaxed);
   /* A thread of the node's own is there so that the caller can get on with its work. */
   int rounds = node->background.runs_tasks ? 1 : ROUNDS_A_TEST;
   node_try(node,
            &(struct wait){
-               .is_over = test_is_over, .subject = request, .needs_relay = request->is_letter},
+               .is_over = test_is_over, .subject = request, .needs_relay = request->is_message},
            rounds);
 }
 
@@ -94,7 +93,7 @@ rondo_status request_finish(rondo_request *request, bool has_spun) {
   if (!wait_is_over(request))
     status = comm_wait(request->comm, (struct wait){.is_over = wait_is_over,
                                                     .subject = request,
-                                                    .needs_relay = request->is_letter,
+                                                    .needs_relay = request->is_message,
                                                     .has_spun = has_spun});
   if (status == RONDO_OK)
     return conclude(request);
@@ -128,7 +127,7 @@ static rondo_status conclude_if_over(const char *call, bool (*is_over)(void *req
   node_enter(comm->node);
   if (!is_over(r))
     node_try(comm->node,
-             &(struct wait){.is_over = is_over, .subject = r, .needs_relay = r->is_letter},
+             &(struct wait){.is_over = is_over, .subject = r, .needs_relay = r->is_message},
              ROUNDS_A_TEST);
   *done = is_over(r);
   if (!*done)
@@ -176,14 +175,14 @@ rondo_status rondo_wait_any(rondo_request **requests, int count, int *index) {
   if (count < 0 || (count > 0 && !requests))
     return FAIL(RONDO_INVALID, "rondo_wait_any needs an array of 0 or more requests");
   rondo_comm *comm = NULL;
-  bool any_letter = false;
+  bool any_message = false;
   for (int i = count - 1; i >= 0; i--) {
     if (!requests[i])
       continue;
     if (comm && comm->node != requests[i]->comm->node)
       return FAIL(RONDO_INVALID, "rondo_wait_any needs requests of one job");
     comm = requests[i]->comm;
-    any_letter |= requests[i]->is_letter;
+    any_message |= requests[i]->is_message;
   }
   if (!comm)
     return RONDO_OK;
@@ -193,7 +192,7 @@ rondo_status rondo_wait_any(rondo_request **requests, int count, int *index) {
   if (!has_choice(&choice))
     comm_wait(comm, (struct wait){.is_over = has_choice,
                                   .subject = &choice,
-                                  .needs_relay = any_letter}); /* a failure ends them all */
+                                  .needs_relay = any_message}); /* a failure ends them all */
   *index = choose(&choice);
   rondo_request *chosen = requests[*index];
   requests[*index] = NULL;

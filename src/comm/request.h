@@ -1,9 +1,9 @@
-/* A call that has been started: a collective, which is a task of the node's, or a letter. */
+/* A call that has been started: a collective, which is a task of the node's, or an operation. */
 #ifndef RONDO_COMM_REQUEST_H
 #define RONDO_COMM_REQUEST_H
 
 #include "comm/comm.h"
-#include "protocol/relay/mail.h"
+#include "protocol/relay/messaging.h"
 
 /* A collective as it was asked for. */
 struct arguments {
@@ -49,10 +49,10 @@ struct rondo_request {
   rondo_comm *comm;
   rondo_request *next, *next_spare;
   uint32_t generation;
-  bool is_letter;
+  bool is_message;
   union {
     struct collective collective;
-    struct letter letter;
+    struct message_op op;
   };
   rondo_arrival *arrival; /* or NULL */
 
@@ -118,10 +118,11 @@ rondo_status alltoallv_proceed(rondo_request *request);
 
 /* ---- messages.c; with the node's lock ---- */
 
-/* Whether nobody is left to match a letter. A thread that `waits` cannot do so itself. */
-bool letter_is_hopeless(const rondo_comm *comm, const struct letter *letter, bool waits);
+/* Whether nobody is left to match an operation. A thread that `waits` cannot do so itself. */
+bool message_op_is_hopeless(const rondo_comm *comm, const struct message_op *op, bool waits);
 
-/* The status of a letter that has ended or is hopeless. Afterwards the node has let go of it. */
-rondo_status letter_conclude(rondo_comm *comm, struct letter *letter, rondo_arrival *arrival);
+/* The status of an operation that has ended or is hopeless. Afterwards the node has let go of it.
+ */
+rondo_status message_op_conclude(rondo_comm *comm, struct message_op *op, rondo_arrival *arrival);
 
 #endif

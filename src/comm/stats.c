@@ -50,7 +50,7 @@ rondo_status stats_start(rondo_comm *comm, const char *setting) {
 
 static struct arc_totals *totals_of_port(const rondo_comm *comm, const struct port *port) {
   const struct job *job = &comm->node->job;
-  int arc = 2 * first_cable(&comm->lineage, port->cable);
+  int arc = 2 * first_cable(&comm->renumbering, port->cable);
   if (arc_tail(job->topology, arc) != job->rank)
     arc = arc_reverse(arc);
   return &comm->node->stats->arcs[arc];
@@ -164,8 +164,8 @@ static void stop_counting(struct node *node) {
   s->has_ended = true;
   follow_epoch(s, node->epoch);
   s->ranks[node->job.rank].seconds = clock_now() - s->began;
-  for (int port = 0; port < node->courier.port_count; port++) {
-    const struct link *link = node->courier.ports[port].link;
+  for (int port = 0; port < node->relay_io.port_count; port++) {
+    const struct link *link = node->relay_io.ports[port].link;
     int arc = port_arc(node->job.topology, node->job.rank, port);
     s->arcs[arc].relayed_bytes = link ? (double)link->sent : 0;
   }

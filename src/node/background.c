@@ -77,7 +77,7 @@ static void *run(void *data) {
 rondo_status background_start(struct node *node, bool runs_tasks) {
   struct background *b = &node->background;
   b->runs_tasks = runs_tasks;
-  if (node->courier.port_count == 0 && !runs_tasks)
+  if (node->relay_io.port_count == 0 && !runs_tasks)
     return RONDO_OK;
   TRY(bell_open(&b->bell));
   TRY(thread_start(&b->thread, "rondo-relay", run, node));
@@ -111,6 +111,6 @@ void background_hand_over(struct node *node) {
   if (!b->is_running || node->callers.driver_serves_relay)
     return;
   bool leaves_tasks = b->runs_tasks && !node->callers.driver && progress_has_tasks(node);
-  if (b->state == BACKGROUND_PARKED || leaves_tasks || relay_has_output(&node->courier.relay))
+  if (b->state == BACKGROUND_PARKED || leaves_tasks || relay_has_output(&node->relay_io.relay))
     background_rouse(node);
 }

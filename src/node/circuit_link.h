@@ -5,7 +5,7 @@
 #include "link/link.h"
 #include "protocol/relay/circuit.h"
 
-/* It has no descriptor: the circuit changes only when the courier advances. Returns NULL if memory
+/* It has no descriptor: the circuit changes only when the relay advances. Returns NULL if memory
  * runs out. */
 struct link *circuit_link_open(struct circuit *circuit);
 

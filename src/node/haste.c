@@ -36,18 +36,18 @@ enum haste hasten_task(struct node *node, struct client *client, const struct ta
 
 static bool listen_or_give_way(void *subject) {
   struct node *node = subject;
-  return courier_listen(&node->courier) || lock_is_wanted(&node->lock);
+  return relay_io_listen(&node->relay_io) || lock_is_wanted(&node->lock);
 }
 
-enum haste hasten_receive(struct node *node, const struct letter *letter) {
+enum haste hasten_receive(struct node *node, const struct message_op *op) {
   if (node->callers.driver || progress_has_tasks(node))
     return HASTE_NO_USE;
   callers_count_relay_turn(&node->callers);
-  for (int round = 0; round < MOST_ROUNDS && letter->state == LETTER_UNMATCHED; round++) {
-    if (relay_has_output(&node->courier.relay) || lock_is_wanted(&node->lock))
+  for (int round = 0; round < MOST_ROUNDS && op->state == MESSAGE_OP_UNMATCHED; round++) {
+    if (relay_has_output(&node->relay_io.relay) || lock_is_wanted(&node->lock))
       break;
     if (!spin(&node->callers.spinner, clock_now(), listen_or_give_way, node))
       return HASTE_SPUN_IN_VAIN;
   }
-  return letter_has_ended(letter) ? HASTE_DONE : HASTE_NO_USE;
+  return message_op_has_ended(op) ? HASTE_DONE : HASTE_NO_USE;
 }

@@ -5,7 +5,7 @@
 #define RONDO_NODE_HASTE_H
 
 #include "node/node.h"
-#include "protocol/relay/mail.h"
+#include "protocol/relay/messaging.h"
 
 enum haste { HASTE_DONE, HASTE_NO_USE, HASTE_SPUN_IN_VAIN };
 
@@ -13,6 +13,6 @@ enum haste { HASTE_DONE, HASTE_NO_USE, HASTE_SPUN_IN_VAIN };
 enum haste hasten_task(struct node *node, struct client *client, const struct task *task);
 
 /* For a receive that has just been posted. */
-enum haste hasten_receive(struct node *node, const struct letter *letter);
+enum haste hasten_receive(struct node *node, const struct message_op *op);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "node/cable_watch.h"
 #include "node/control_socket.h"
-#include "node/porter.h"
+#include "node/reconnect.h"
 #include "os/system.h"
 
 #include <math.h>
@@ -14,7 +14,7 @@ struct monitor {
   bool running;
   int wake_bell, failure_bell, answer_bell, leavers_bell;
   struct pollfd *fds; /* each port's control connection, the wake bell, each port's pulses, and
-                       * then the porter's */
+                       * then those of reconnecting */
   atomic_bool failed;
   atomic_bool answered;
   atomic_bool has_offer;
@@ -27,7 +27,7 @@ struct monitor {
   struct control control;
   struct control_socket *sockets;
   struct cable_watch *watches;
-  struct porter porter;
+  struct reconnect reconnect;
   int attached;
   uint64_t callers_generation;
   monitor_condition *awaited; /* or NULL */
@@ -91,7 +91,7 @@ static double tick(struct monitor *m, double now) {
 static void close_port(struct monitor *m, int port) {
   control_socket_close(&m->sockets[port]);
   cable_watch_stop(&m->watches[port]);
-  porter_drop(&m->porter, port);
+  reconnect_drop(&m->reconnect, port);
 }
 
 static void attach(struct monitor *m, int port, int fd, double now) {
@@ -101,7 +101,7 @@ static void attach(struct monitor *m, int port, int fd, double now) {
 }
 
 static void attach_if_connected_again(struct monitor *m, int port, double now) {
-  struct bundle *bundle = porter_bring(&m->porter, &m->control, port, now);
+  struct bundle *bundle = reconnect_bring(&m->reconnect, &m->control, port, now);
   if (!bundle)
     return;
   attach(m, port, bundle->control, now);
@@ -111,7 +111,9 @@ static void attach_if_connected_again(struct monitor *m, int port, double now) {
 }
 
 static struct pollfd *pulse_fds(const struct monitor *m) { return m->fds + port_count(m) + 1; }
-static struct pollfd *porter_fds(const struct monitor *m) { return pulse_fds(m) + port_count(m); }
+static struct pollfd *reconnect_fds(const struct monitor *m) {
+  return pulse_fds(m) + port_count(m);
+}
 
 static void list_descriptors(struct monitor *m) {
   for (int port = 0; port < port_count(m); port++) {
@@ -137,15 +139,15 @@ static void *watch(void *data) {
       bell_ring(m->answer_bell);
     }
     list_descriptors(m);
-    int count =
-        2 * ports + 1 + porter_watch(&m->porter, &m->control, porter_fds(m), now, &tick_due);
+    int count = 2 * ports + 1 +
+                reconnect_watch(&m->reconnect, &m->control, reconnect_fds(m), now, &tick_due);
     pthread_mutex_unlock(&m->lock);
     poll_for(m->fds, count, tick_due - now);
     pthread_mutex_lock(&m->lock);
     now = clock_now();
     if (m->fds[ports].revents)
       bell_silence(m->wake_bell);
-    porter_serve(&m->porter, porter_fds(m), now);
+    reconnect_serve(&m->reconnect, reconnect_fds(m), now);
     for (int port = 0; port < ports; port++) {
       if (m->sockets[port].fd < 0)
         attach_if_connected_again(m, port, now);
@@ -165,7 +167,7 @@ rondo_status monitor_start(const rondo_topology *topology, int rank, double time
   int ports = node_degree(topology, rank);
   struct monitor *m = POOL_NEW(&pool, struct monitor, 1);
   struct control_socket *sockets = POOL_NEW(&pool, struct control_socket, ports);
-  struct pollfd *fds = POOL_NEW(&pool, struct pollfd, 2 * ports + 1 + porter_most_fds(ports));
+  struct pollfd *fds = POOL_NEW(&pool, struct pollfd, 2 * ports + 1 + reconnect_most_fds(ports));
   struct cable_watch *watches = POOL_NEW(&pool, struct cable_watch, ports);
   TRY(pool_status(&pool));
   for (int port = 0; port < ports; port++) {
@@ -255,16 +257,16 @@ void monitor_watch_socket(struct monitor *monitor, int port, int fd) {
 
 rondo_status monitor_admit_returns(struct monitor *monitor, const struct job *job,
                                    bool is_newcomer) {
-  struct porter porter;
-  rondo_status status = porter_start(&porter, job);
+  struct reconnect reconnect;
+  rondo_status status = reconnect_start(&reconnect, job);
   if (status != RONDO_OK) {
-    porter_stop(&porter);
+    reconnect_stop(&reconnect);
     return status;
   }
   uint64_t draw;
   randombytes_buf(&draw, sizeof draw);
   struct control *control = monitor_lock(monitor);
-  monitor->porter = porter;
+  monitor->reconnect = reconnect;
   monitor->attached = port_count(monitor);
   if (is_newcomer)
     control_become_newcomer(control, draw | 1);
@@ -276,8 +278,8 @@ rondo_status monitor_admit_returns(struct monitor *monitor, const struct job *jo
 
 bool monitor_has_offer(const struct monitor *monitor) { return monitor->has_offer; }
 
-struct porter *monitor_porter(struct monitor *monitor) {
-  return &monitor->porter;
+struct reconnect *monitor_reconnect(struct monitor *monitor) {
+  return &monitor->reconnect;
 }
 
 rondo_status monitor_require_connections(struct monitor *monitor, const char *call) {
@@ -395,7 +397,7 @@ void monitor_stop(struct monitor *monitor) {
   }
   for (int port = 0; port < port_count(monitor); port++)
     close_port(monitor, port);
-  porter_stop(&monitor->porter);
+  reconnect_stop(&monitor->reconnect);
   control_clear(&monitor->control);
   descriptor_close(&monitor->wake_bell);
   descriptor_close(&monitor->failure_bell);

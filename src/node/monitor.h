@@ -67,7 +67,7 @@ rondo_status monitor_await(struct monitor *monitor, monitor_condition *condition
                            const void *context);
 
 /* With the lock held. */
-struct porter *monitor_porter(struct monitor *monitor);
+struct reconnect *monitor_reconnect(struct monitor *monitor);
 
 /* With the lock held: the caller has caught up with the latest epoch. */
 void monitor_enter_epoch(struct monitor *monitor);

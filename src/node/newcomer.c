@@ -1,7 +1,7 @@
 /* The wait of a rank that rejoins a running job. */
-#include "join/misplaced.h"
+#include "join/connect/misplaced.h"
 #include "node/node.h"
-#include "node/porter.h"
+#include "node/reconnect.h"
 
 static bool is_settled(struct control *control, const void *obstacle) {
   return !control->membership.newcomer || control->admission.job_has_ended ||
@@ -33,7 +33,7 @@ static void catch_up(struct node *node, const struct membership *first) {
   node->epoch = (uint32_t)first->epoch - 1;
   node->generation = (uint32_t)first->view.generation;
   node->is_halted = false; /* the view had passed for a failure */
-  relay_end_generation(&node->courier.relay, (uint16_t)node->generation);
+  relay_end_generation(&node->relay_io.relay, (uint16_t)node->generation);
   monitor_lock(node->monitor);
   monitor_enter_epoch(node->monitor);
   monitor_unlock(node->monitor);
@@ -47,7 +47,7 @@ rondo_status node_await_admission(struct node *node, const struct membership **f
   TRY(misplaced_check(&pool, &node->job.wiring, &(struct wiring_plan){0}));
   TRY(monitor_admit_returns(node->monitor, &node->job, true));
   struct control *control = monitor_lock(node->monitor);
-  const struct obstacle *obstacle = rewiring_obstacle(monitor_porter(node->monitor)->rewiring);
+  const struct obstacle *obstacle = rewiring_obstacle(monitor_reconnect(node->monitor)->rewiring);
   rondo_status status = monitor_await(node->monitor, is_settled, obstacle);
   if (control->membership.newcomer && (status == RONDO_OK || status == RONDO_TIMEOUT))
     status = explain(&node->job, control, obstacle);

@@ -2,10 +2,10 @@
 #include "node/node.h"
 
 #include "base/util.h"
-#include "join/upgrade.h"
+#include "join/connect/upgrade.h"
 #include "link/tcp.h"
-#include "node/porter.h"
 #include "node/progress.h"
+#include "node/reconnect.h"
 #include "protocol/control/membership.h"
 
 #include <assert.h>
@@ -33,9 +33,9 @@ rondo_status node_equip(struct node *node, bool has_relay) {
   TRY(pool_status(&job->pool));
   for (int cable = 0; cable < t->cables; cable++)
     rates[cable] = arc_rate(&job->network, 2 * cable);
-  node->map = (struct roadmap){t, rates, node->is_cut};
+  node->map = (struct route_map){t, rates, node->is_cut};
   node->has_relay = has_relay;
-  TRY(courier_init(&node->courier, node->map, job->rank));
+  TRY(relay_io_init(&node->relay_io, node->map, job->rank));
   TRY(bell_open(&node->callers.driver_bell));
   return monitor_start(t, job->rank, job->failure_timeout, &node->monitor);
 }
@@ -67,7 +67,7 @@ static void on_connected(void *context, int port, enum channel channel, int fd) 
     open_link(c, port, fd, &c->engine->ports[port].link);
   } else if (channel == CHANNEL_RELAY && node->has_relay) {
     tcp_limit_unsent(fd, RELAY_UNSENT_BYTES);
-    open_link(c, port, fd, &node->courier.ports[port].link);
+    open_link(c, port, fd, &node->relay_io.ports[port].link);
   } else if (channel == CHANNEL_CONTROL && node->job.failure_timeout > 0) {
     monitor_attach(node->monitor, port, fd);
   } else {
@@ -99,7 +99,7 @@ rondo_status node_connect(struct node *node, struct engine *engine) {
 
 static struct link **link_of(const struct connecting *c, enum channel channel, int port) {
   return channel == CHANNEL_DATA ? &c->engine->ports[port].link
-                                 : &c->node->courier.ports[port].link;
+                                 : &c->node->relay_io.ports[port].link;
 }
 
 static rondo_status upgrade_channel(struct connecting *c, enum channel channel) {
@@ -164,14 +164,14 @@ void node_close(struct node *node) {
   node->task_count = 0;
   monitor_stop(node->monitor);
   node->monitor = NULL;
-  for (int port = 0; port < node->courier.port_count; port++)
-    courier_close_port(&node->courier, port);
+  for (int port = 0; port < node->relay_io.port_count; port++)
+    relay_io_close_port(&node->relay_io, port);
   struct client *client;
   LIST_FOREACH(client, &node->clients, entry) {
     STAILQ_INIT(&client->tasks);
-    endpoint_close(&node->courier.relay, &client->endpoint);
+    endpoint_close(&node->relay_io.relay, &client->endpoint);
   }
-  courier_free(&node->courier);
+  relay_io_free(&node->relay_io);
   descriptor_close(&node->callers.driver_bell);
   lock_release(&node->lock);
 }
@@ -190,20 +190,20 @@ void node_add_client(struct node *node, struct client *client) {
   STAILQ_INIT(&client->tasks);
   LIST_INSERT_HEAD(&node->clients, client, entry);
   node->client_count++;
-  endpoint_open(&node->courier.relay, &client->endpoint);
+  endpoint_open(&node->relay_io.relay, &client->endpoint);
 }
 
 void node_remove_client(struct node *node, struct client *client) {
   assert(STAILQ_EMPTY(&client->tasks));
-  endpoint_close(&node->courier.relay, &client->endpoint);
+  endpoint_close(&node->relay_io.relay, &client->endpoint);
   LIST_REMOVE(client, entry);
   node->client_count--;
 }
 
 void node_leave_client(struct node *node, struct client *client) {
-  endpoint_leave(&node->courier.relay, &client->endpoint);
+  endpoint_leave(&node->relay_io.relay, &client->endpoint);
   if (client->is_group && STAILQ_EMPTY(&client->tasks))
-    endpoint_close_circuits(&node->courier.relay, &client->endpoint);
+    endpoint_close_circuits(&node->relay_io.relay, &client->endpoint);
 }
 
 void node_halt(struct node *node) {
@@ -211,7 +211,7 @@ void node_halt(struct node *node) {
     return;
   node->is_halted = true;
   node->task_count = 0;
-  relay_end_generation(&node->courier.relay, (uint16_t)(node->generation + 1));
+  relay_end_generation(&node->relay_io.relay, (uint16_t)(node->generation + 1));
   struct client *client;
   LIST_FOREACH(client, &node->clients, entry) {
     STAILQ_INIT(&client->tasks);
@@ -248,10 +248,10 @@ rondo_status node_fail(struct node *node, rondo_status status) {
 
 struct link *node_reopen_port(struct node *node, int port, uint64_t incarnation) {
   monitor_lock(node->monitor);
-  struct bundle bundle = porter_hand_over(monitor_porter(node->monitor), port, incarnation);
+  struct bundle bundle = reconnect_hand_over(monitor_reconnect(node->monitor), port, incarnation);
   monitor_unlock(node->monitor);
   node->incarnations[port] = incarnation;
-  courier_replace_port(&node->courier, port, bundle.relay);
+  relay_io_replace_port(&node->relay_io, port, bundle.relay);
   return bundle.data;
 }
 
@@ -259,9 +259,9 @@ void node_enter_epoch(struct node *node, const struct membership *next) {
   assert((node->is_halted || next->view.is_growth) && next->epoch == node->epoch + 1);
   const rondo_topology *t = node->job.topology;
   memcpy(node->is_cut, next->roll.is_cut, t->cables * sizeof *node->is_cut);
-  for (int port = 0; port < node->courier.port_count; port++)
+  for (int port = 0; port < node->relay_io.port_count; port++)
     if (node->is_cut[arc_cable(port_arc(t, node->job.rank, port))])
-      courier_close_port(&node->courier, port);
+      relay_io_close_port(&node->relay_io, port);
   monitor_lock(node->monitor);
   monitor_enter_epoch(node->monitor);
   monitor_unlock(node->monitor);
@@ -269,7 +269,7 @@ void node_enter_epoch(struct node *node, const struct membership *next) {
   node->generation = (uint32_t)next->view.generation;
   node->collectives = 0;
   if (next->view.is_growth)
-    relay_note_growth(&node->courier.relay);
+    relay_note_growth(&node->relay_io.relay);
   else
     node->is_halted = false;
   node->failure_returned = false;

@@ -8,9 +8,9 @@
 
 #include "engine/engine.h"
 #include "engine/spin.h"
-#include "join/job.h"
-#include "node/courier.h"
+#include "join/settings/job.h"
 #include "node/monitor.h"
+#include "node/relay_io.h"
 #include "os/lock.h"
 
 /* Something that has a client's engine to itself, in its turn. Any thread may advance it. A failure
@@ -28,7 +28,7 @@ struct client {
   STAILQ_HEAD(, task) tasks;
   struct endpoint endpoint;
   int waits; /* that threads are in, for its calls */
-  int bell;  /* rung when a task or a letter may have ended; or -1 */
+  int bell;  /* rung when a task or an operation may have ended; or -1 */
   LIST_ENTRY(client) entry;
 };
 
@@ -66,11 +66,11 @@ struct node {
   struct job job;
   struct lender lender;
   struct monitor *monitor;
-  struct courier courier;
+  struct relay_io relay_io;
   bool has_relay;         /* a guest has none */
   bool *is_cut;           /* by cable, as of this epoch */
   uint64_t *incarnations; /* by port: of the links in use */
-  struct roadmap map;
+  struct route_map map;
 
   LIST_HEAD(, client) clients;
   int client_count, task_count;
@@ -80,7 +80,7 @@ struct node {
   uint32_t epoch;
   uint32_t generation;  /* a recovery begins the next, but a growth does not */
   uint64_t collectives; /* that the job has started in this epoch, before it left */
-  bool is_halted;       /* the generation has failed, and its tasks and letters are forgotten */
+  bool is_halted;       /* the generation has failed, and its tasks and operations are forgotten */
   bool has_left, program_has_failed;
   bool is_finalizing; /* all ranks have left, so links may close */
   bool is_closed;     /* all but its memory is gone, or goes once no thread waits */
@@ -127,7 +127,7 @@ void node_leave(struct node *node);
 void node_add_client(struct node *node, struct client *client);
 void node_remove_client(struct node *node, struct client *client);
 
-/* Ends the client's letters at once, and closes its circuits when its tasks have ended. */
+/* Ends the client's operations at once, and closes its circuits when its tasks have ended. */
 void node_leave_client(struct node *node, struct client *client);
 
 /* Lets go of the lock until no thread waits for a client that has left. */
@@ -145,7 +145,7 @@ rondo_status node_check(struct node *node);
  * node_check does. */
 rondo_status node_fail(struct node *node, rondo_status status);
 
-/* Lets go of every task and letter, and so of the program's buffers. */
+/* Lets go of every task and operation, and so of the program's buffers. */
 void node_halt(struct node *node);
 
 /* Takes up the connection by which a view has taken a port's cable back. Returns its data link, or

@@ -53,13 +53,13 @@ bool progress_advance_client(struct node *node, struct client *client) {
 
 /* A relay channel that breaks costs its cable. Mostly the control connection says so first. */
 static void report_broken_channels(struct node *node) {
-  for (int index = 0; index < node->courier.port_count; index++) {
-    const struct courier_port *port = &node->courier.ports[index];
+  for (int index = 0; index < node->relay_io.port_count; index++) {
+    const struct relay_io_port *port = &node->relay_io.ports[index];
     if (port->broke_at == 0 || clock_now() < port->broke_at + REASON_DELAY)
       continue;
     if (!node->is_finalizing)
       monitor_lose_port(node->monitor, index, node->incarnations[index], port->is_garbled);
-    courier_close_port(&node->courier, index);
+    relay_io_close_port(&node->relay_io, index);
   }
 }
 
@@ -75,7 +75,7 @@ bool progress_advance(struct node *node, struct duties duties) {
   halt_if_failed(node);
   bool moved = false;
   if (duties.relay) {
-    moved = courier_advance(&node->courier);
+    moved = relay_io_advance(&node->relay_io);
     report_broken_channels(node);
   }
   if (duties.tasks && progress_has_tasks(node)) {
@@ -85,7 +85,7 @@ bool progress_advance(struct node *node, struct duties duties) {
       moved |= progress_advance_client(node, client);
     }
   }
-  if (relay_lacks_memory(&node->courier.relay))
+  if (relay_lacks_memory(&node->relay_io.relay))
     node_fail(node, FAIL_NO_MEMORY());
   if (moved)
     progress_announce(node);
@@ -93,7 +93,7 @@ bool progress_advance(struct node *node, struct duties duties) {
 }
 
 bool progress_poll(struct node *node, struct duties duties) {
-  bool any_ready = duties.relay && courier_poll(&node->courier);
+  bool any_ready = duties.relay && relay_io_poll(&node->relay_io);
   if (duties.tasks && progress_has_tasks(node)) {
     FOR_BUSY_CLIENTS(client, node) { any_ready |= engine_poll(&client->engine); }
   }
@@ -118,9 +118,9 @@ static struct engine *busy_job_engine(const struct node *node) {
   return NULL;
 }
 
-static bool has_broken_channel(const struct courier *courier) {
-  for (int port = 0; port < courier->port_count; port++)
-    if (courier->ports[port].broke_at > 0)
+static bool has_broken_channel(const struct relay_io *relay_io) {
+  for (int port = 0; port < relay_io->port_count; port++)
+    if (relay_io->ports[port].broke_at > 0)
       return true;
   return false;
 }
@@ -129,7 +129,7 @@ void progress_sleep(struct node *node, struct duties duties, struct pollfd *fds,
                     double seconds) {
   struct engine *engine = duties.tasks ? busy_job_engine(node) : NULL;
   struct pollfd *relay_fds = fds + SLEEP_BELLS;
-  struct pollfd *engine_fds = relay_fds + (duties.relay ? node->courier.port_count : 0);
+  struct pollfd *engine_fds = relay_fds + (duties.relay ? node->relay_io.port_count : 0);
   size_t count = engine_fds + (engine ? engine->port_count : 0) - fds;
   fds[FAILURE_BELL] =
       (struct pollfd){node->is_halted ? -1 : monitor_failure_bell(node->monitor), POLLIN, 0};
@@ -137,8 +137,8 @@ void progress_sleep(struct node *node, struct duties duties, struct pollfd *fds,
   fds[FIRST_BELL] = (struct pollfd){bells[0], POLLIN, 0};
   fds[SECOND_BELL] = (struct pollfd){bells[1], POLLIN, 0};
   if (duties.relay)
-    courier_watch(&node->courier, relay_fds, &seconds);
-  if (duties.relay && has_broken_channel(&node->courier))
+    relay_io_watch(&node->relay_io, relay_fds, &seconds);
+  if (duties.relay && has_broken_channel(&node->relay_io))
     seconds = MIN(seconds, REASON_DELAY);
   if (engine)
     engine_watch(engine, engine_fds, &seconds);
@@ -154,7 +154,7 @@ void progress_sleep(struct node *node, struct duties duties, struct pollfd *fds,
 
   halt_if_failed(node); /* or the failure bell would wake a follower again and again */
   if (duties.relay)
-    courier_notice(&node->courier, relay_fds);
+    relay_io_notice(&node->relay_io, relay_fds);
   if (engine && !node->is_halted && node->epoch == epoch) /* or its ports may be replaced */
     engine_notice(engine, engine_fds);
 }

@@ -20,7 +20,7 @@
 #define RELAY_LATENCY 20e-6
 
 struct layout {
-  const struct roadmap *map;
+  const struct route_map *map;
   int *place;  /* by node: its rank in the group, or -1 */
   int *pieces; /* by rank: a union-find forest over the members' own cables */
   int *cells;  /* by node: the rank of its nearest member */
@@ -58,7 +58,7 @@ static void find_cells(struct layout *l, const int *members) {
   const rondo_topology *t = l->map->topology;
   memcpy(l->cells, l->place, t->nodes * sizeof *l->cells);
   memcpy(l->order, members, l->count * sizeof *members);
-  int reached = roadmap_search(l->map, l->count, l->order, l->hops);
+  int reached = route_map_search(l->map, l->count, l->order, l->hops);
   for (int i = 0; i < reached; i++)
     for (int port = 0; port < node_degree(t, l->order[i]); port++) {
       int arc = port_arc(t, l->order[i], port);
@@ -101,7 +101,7 @@ static rondo_status join_pieces(struct layout *l, struct pool *pool, const int *
 }
 
 /* Adds a group's routes, and leaves its members' ranks in `place`. */
-static rondo_status lay_out(struct pool *pool, const struct roadmap *map, const int *members,
+static rondo_status lay_out(struct pool *pool, const struct route_map *map, const int *members,
                             int count, int *place, route_list *routes) {
   int nodes = map->topology->nodes;
   SCOPED_POOL(scratch);

@@ -10,7 +10,7 @@ enum { NO_COLOUR = -1 };
 /* Members are nodes of the whole network, which `map` also describes. */
 struct group_request {
   const struct network *whole;
-  const struct roadmap *map;
+  const struct route_map *map;
   const int *members; /* by rank in the group */
   int count;
   /* By node: a number below the count of nodes, alike for the members of each group that is made

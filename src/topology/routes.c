@@ -12,14 +12,14 @@
 enum { RATE_STEPS = 1 << 20 };
 
 struct finder {
-  const struct roadmap *map;
+  const struct route_map *map;
   int *hops;        /* by node, to the target */
   int *edges;       /* by arc: its edge in the flow, or -1 */
   int64_t *carried; /* by arc: the flow that no route has yet */
   double step;      /* bytes a second */
 };
 
-int roadmap_search(const struct roadmap *map, int sources, int *order, int *hops) {
+int route_map_search(const struct route_map *map, int sources, int *order, int *hops) {
   const rondo_topology *t = map->topology;
   memset(hops, -1, t->nodes * sizeof *hops);
   for (int i = 0; i < sources; i++)
@@ -87,7 +87,7 @@ static struct route peel_route(struct finder *f, int from, int *arcs) {
   return (struct route){hops, arcs, (double)amount * f->step};
 }
 
-rondo_status routes_find(struct pool *pool, const struct roadmap *map, int from, int to,
+rondo_status routes_find(struct pool *pool, const struct route_map *map, int from, int to,
                          route_list *routes) {
   const rondo_topology *t = map->topology;
   SCOPED_POOL(scratch);
@@ -98,7 +98,7 @@ rondo_status routes_find(struct pool *pool, const struct roadmap *map, int from,
   int *order = POOL_NEW(&scratch, int, t->nodes);
   TRY(pool_status(&scratch));
   order[0] = to;
-  roadmap_search(map, 1, order, f.hops);
+  route_map_search(map, 1, order, f.hops);
   TRY(push_flow(&f, &scratch, from, to));
   for (int found = 0; found < MOST_ROUTES && fullest_arc(&f, from) >= 0; found++) {
     int *arcs = POOL_NEW(pool, int, f.hops[from]);

@@ -7,7 +7,7 @@
 enum { MOST_ROUTES = 64 };
 
 /* A topology as traffic finds it. */
-struct roadmap {
+struct route_map {
   const rondo_topology *topology;
   const double *rates; /* by cable, in bytes a second */
   const bool *is_cut;  /* by cable */
@@ -23,11 +23,11 @@ typedef VECTOR(struct route) route_list;
 
 /* Finds how far each node is from the nearest of the first `sources` in `order`, or -1, and lists
  * the nodes that were reached there, nearest first. Returns how many those are. */
-int roadmap_search(const struct roadmap *map, int sources, int *order, int *hops);
+int route_map_search(const struct route_map *map, int sources, int *order, int *hops);
 
 /* Adds routes that together carry as much as all the shortest paths between two different nodes
  * can. Adds none if there is no path. */
-rondo_status routes_find(struct pool *pool, const struct roadmap *map, int from, int to,
+rondo_status routes_find(struct pool *pool, const struct route_map *map, int from, int to,
                          route_list *routes);
 
 #endif

@@ -3,7 +3,7 @@
  * ends may agree only if the keys, the jobs and all that they were sent are the same. */
 #include "fuzz.h"
 
-#include "join/handshake.h"
+#include "join/connect/handshake.h"
 #include "os/system.h"
 
 #include <sys/socket.h>

@@ -1,20 +1,20 @@
-/* One rank's relay, with a group and some letters, between neighbours that send any parcels. The
- * input is a row of events of eight bytes, each a parcel's fields or a call of the program's. */
+/* One rank's relay, with a group and some operations, between neighbours that send any packets. The
+ * input is a row of events of eight bytes, each a packet's fields or a call of the program's. */
 #include "fuzz.h"
 
 #include "protocol/relay/circuit.h"
-#include "protocol/relay/mail.h"
+#include "protocol/relay/messaging.h"
 
-enum { RANKS = 4, RANK = 1, ENDPOINTS = 2, LETTERS = 8, EVENT_BYTES = 8, LONG = 40 << 10 };
-enum event { SEND = PARCEL_KINDS, RECEIVE, WRITE, READ, CLOSE, RECOVER, GROW, EVENTS };
+enum { RANKS = 4, RANK = 1, ENDPOINTS = 2, MESSAGE_OPS = 8, EVENT_BYTES = 8, LONG = 40 << 10 };
+enum event { SEND = PACKET_KINDS, RECEIVE, WRITE, READ, CLOSE, RECOVER, GROW, EVENTS };
 
 struct rank {
   struct relay relay;
   struct endpoint endpoints[ENDPOINTS];
   struct contact contacts[ENDPOINTS][RANKS];
   struct circuit circuit;
-  struct letter letters[LETTERS];
-  int letter_count;
+  struct message_op ops[MESSAGE_OPS];
+  int message_op_count;
 };
 
 static size_t write_nothing(void *driver, int port, const struct iovec *parts, int count) {
@@ -25,7 +25,7 @@ static size_t write_nothing(void *driver, int port, const struct iovec *parts, i
 static size_t length_of(uint8_t byte) { return byte == UINT8_MAX ? LONG : byte; }
 
 static void arrive(struct relay *relay, const uint8_t *field) {
-  struct parcel_head head = {.kind = field[0] % EVENTS,
+  struct packet_head head = {.kind = field[0] % EVENTS,
                              .relays = field[1] / 128,
                              .source = field[1] % 8,
                              .generation = relay->generation,
@@ -36,28 +36,28 @@ static void arrive(struct relay *relay, const uint8_t *field) {
                              .value = length_of(field[5]) << field[6] % 64};
   if (!relay_head_is_sound(relay, &head))
     return;
-  struct parcel *parcel = parcel_new(&relay->store, &head);
-  CHECK(parcel);
-  memset(parcel->body, 0, parcel_wire_bytes(&head) - sizeof head);
-  parcel->body[0] = (char)field[7];
-  relay_receive(relay, parcel);
+  struct packet *packet = packet_new(&relay->store, &head);
+  CHECK(packet);
+  memset(packet->body, 0, packet_wire_bytes(&head) - sizeof head);
+  packet->body[0] = (char)field[7];
+  relay_receive(relay, packet);
 }
 
 static void post(struct rank *r, enum event event, const uint8_t *field) {
   struct endpoint *endpoint = &r->endpoints[field[4] % ENDPOINTS];
-  if (r->letter_count == LETTERS || !endpoint->is_open)
+  if (r->message_op_count == MESSAGE_OPS || !endpoint->is_open)
     return;
-  struct letter *letter = &r->letters[r->letter_count++];
-  *letter = (struct letter){endpoint, PURPOSE_PROGRAM, field[1] % RANKS, field[3] % 2,
+  struct message_op *op = &r->ops[r->message_op_count++];
+  *op = (struct message_op){endpoint, PURPOSE_PROGRAM, field[1] % RANKS, field[3] % 2,
                             .length = length_of(field[2])};
-  letter->buffer = calloc(1, letter->length + 1);
+  op->buffer = calloc(1, op->length + 1);
   if (event == SEND) {
-    CHECK(mail_send(&r->relay, letter) == RONDO_OK);
+    CHECK(messaging_send(&r->relay, op) == RONDO_OK);
     return;
   }
-  letter->peer = field[5] % 2 ? MAIL_ANY : letter->peer;
-  letter->tag = field[6] % 2 ? MAIL_ANY : letter->tag;
-  mail_receive(&r->relay, letter);
+  op->peer = field[5] % 2 ? MESSAGING_ANY : op->peer;
+  op->tag = field[6] % 2 ? MESSAGING_ANY : op->tag;
+  messaging_receive(&r->relay, op);
 }
 
 static void happen(struct rank *r, const uint8_t *field) {
@@ -82,9 +82,9 @@ static void happen(struct rank *r, const uint8_t *field) {
 static void send_all(struct relay *relay) {
   relay_advance(relay);
   for (struct outbox *outbox = relay->outboxes; outbox < relay->outboxes + relay->degree; outbox++)
-    for (struct parcel *parcel; (parcel = outbox_take(outbox));) {
-      CHECK(relay_head_is_sound(relay, &parcel->head));
-      parcel_recycle(&relay->store, parcel);
+    for (struct packet *packet; (packet = outbox_take(outbox));) {
+      CHECK(relay_head_is_sound(relay, &packet->head));
+      packet_recycle(&relay->store, packet);
     }
 }
 
@@ -92,7 +92,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   rondo_topology *ring;
   struct rank r = {0};
   CHECK(rondo_topology_parse("ring:4", &ring) == RONDO_OK);
-  struct roadmap map = {ring, (double[RANKS]){1, 1, 1, 1}, (bool[RANKS]){0}};
+  struct route_map map = {ring, (double[RANKS]){1, 1, 1, 1}, (bool[RANKS]){0}};
   CHECK(relay_init(&r.relay, map, RANK, write_nothing, &r) == RONDO_OK);
   circuit_init(&r.circuit, &r.relay, (struct way){0}, &r.contacts[1][0], 0);
   r.endpoints[0] = (struct endpoint){.contacts = r.contacts[0]};
@@ -106,8 +106,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   for (int i = 0; i < ENDPOINTS; i++)
     endpoint_close(&r.relay, &r.endpoints[i]);
   relay_clear(&r.relay);
-  for (int i = 0; i < r.letter_count; i++)
-    free(r.letters[i].buffer);
+  for (int i = 0; i < r.message_op_count; i++)
+    free(r.ops[i].buffer);
   rondo_topology_free(ring);
   return 0;
 }

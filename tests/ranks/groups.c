@@ -186,16 +186,16 @@ static void ping_pong(rondo_comm *pair) {
   }
 }
 
-/* A parcel is allocated only when more are under way at once than ever before. */
+/* A packet is allocated only when more are under way at once than ever before. */
 static void steady_state(void) {
-  enum { ROUNDS = 200, MOST_PARCELS = 20 };
+  enum { ROUNDS = 200, MOST_PACKETS = 20 };
   rondo_comm *pair = opposite_pair();
   ping_pong(pair);
   long before = allocations_by_thread;
   for (int round = 0; round < ROUNDS; round++)
     ping_pong(pair);
   long made = allocations_by_thread - before;
-  EXPECT(made <= MOST_PARCELS, "%ld allocations", made);
+  EXPECT(made <= MOST_PACKETS, "%ld allocations", made);
   EXPECT_OK(rondo_finalize(pair));
 }
 

@@ -1,5 +1,5 @@
 /* What a communicator inside another system rests on: parts of topologies, and chosen addresses. */
-#include "join/interfaces.h"
+#include "join/settings/interfaces.h"
 #include "support/test.h"
 #include "topology/topology.h"
 

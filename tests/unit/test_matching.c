@@ -2,7 +2,7 @@
 #include "support/test.h"
 
 #include "base/random.h"
-#include "protocol/relay/mail.h"
+#include "protocol/relay/messaging.h"
 
 enum { STEPS = 3000, SEEDS = 30 };
 
@@ -10,16 +10,16 @@ struct model {
   struct random chance;
   int sources, tags;
   struct matching matching;
-  struct letter receives[STEPS];
-  struct parcel *envelopes[STEPS]; /* NULL once taken */
+  struct message_op receives[STEPS];
+  struct packet *envelopes[STEPS]; /* NULL once taken */
   bool is_posted[STEPS];
-  struct parcel_store store;
+  struct packet_store store;
 };
 
-static bool matches(const struct letter *receive, const struct parcel_head *envelope) {
+static bool matches(const struct message_op *receive, const struct packet_head *envelope) {
   return receive->purpose == envelope->purpose &&
-         (receive->peer == MAIL_ANY || receive->peer == envelope->source) &&
-         (receive->tag == MAIL_ANY || receive->tag == envelope->label);
+         (receive->peer == MESSAGING_ANY || receive->peer == envelope->source) &&
+         (receive->tag == MESSAGING_ANY || receive->tag == envelope->label);
 }
 
 /* The highest that there can be are among them. */
@@ -28,48 +28,48 @@ static int draw_tag(struct model *m) { return INT32_MAX - (int)random_below(&m->
 static bool one_in(struct model *m, int n) { return random_below(&m->chance, n) == 0; }
 
 static void receive(struct model *m, int step) {
-  struct letter *letter = &m->receives[step];
-  *letter = (struct letter){.purpose = one_in(m, 8) ? PURPOSE_SPLIT : PURPOSE_PROGRAM};
-  letter->peer = one_in(m, 6) ? MAIL_ANY : draw_source(m);
-  letter->tag = one_in(m, 6) ? MAIL_ANY : draw_tag(m);
+  struct message_op *op = &m->receives[step];
+  *op = (struct message_op){.purpose = one_in(m, 8) ? PURPOSE_SPLIT : PURPOSE_PROGRAM};
+  op->peer = one_in(m, 6) ? MESSAGING_ANY : draw_source(m);
+  op->tag = one_in(m, 6) ? MESSAGING_ANY : draw_tag(m);
   int oldest = 0;
-  while (oldest < step && !(m->envelopes[oldest] && matches(letter, &m->envelopes[oldest]->head)))
+  while (oldest < step && !(m->envelopes[oldest] && matches(op, &m->envelopes[oldest]->head)))
     oldest++;
-  struct parcel *found = matching_find_envelope(&m->matching, letter);
+  struct packet *found = matching_find_envelope(&m->matching, op);
   assert_ptr_equal(found, m->envelopes[oldest]);
   m->is_posted[step] = !found;
   m->envelopes[oldest] = NULL;
   if (!found) {
-    matching_post(&m->matching, letter);
+    matching_post(&m->matching, op);
     return;
   }
   matching_take(&m->matching, found);
-  parcel_recycle(&m->store, found);
+  packet_recycle(&m->store, found);
 }
 
 static void arrive(struct model *m, int step) {
-  struct parcel_head head = {.purpose = one_in(m, 8) ? PURPOSE_SPLIT : PURPOSE_PROGRAM};
+  struct packet_head head = {.purpose = one_in(m, 8) ? PURPOSE_SPLIT : PURPOSE_PROGRAM};
   head.source = (uint16_t)draw_source(m);
   head.label = draw_tag(m);
   int oldest = 0;
   while (oldest < step && !(m->is_posted[oldest] && matches(&m->receives[oldest], &head)))
     oldest++;
-  struct letter *found = matching_find_receive(&m->matching, &head);
+  struct message_op *found = matching_find_receive(&m->matching, &head);
   assert_ptr_equal(found, oldest < step ? &m->receives[oldest] : NULL);
   m->is_posted[oldest] = false;
   if (found)
     matching_unpost(&m->matching, found);
   else
-    matching_keep(&m->matching, m->envelopes[step] = parcel_new(&m->store, &head));
+    matching_keep(&m->matching, m->envelopes[step] = packet_new(&m->store, &head));
 }
 
 static void expect_only_the_untaken_to_be_left(struct model *m) {
-  struct parcel_queue untaken = STAILQ_HEAD_INITIALIZER(untaken);
+  struct packet_queue untaken = STAILQ_HEAD_INITIALIZER(untaken);
   matching_clear(&m->matching, &untaken);
   for (int step = 0; step < STEPS; step++)
     if (m->envelopes[step]) {
       assert_false(STAILQ_EMPTY(&untaken));
-      parcel_recycle(&m->store, parcel_pop(&untaken));
+      packet_recycle(&m->store, packet_pop(&untaken));
     }
   assert_true(STAILQ_EMPTY(&untaken));
 }
@@ -85,7 +85,7 @@ TEST(the_oldest_match_is_found) {
     for (int step = 0; step < STEPS; step++)
       (one_in(m, 8) == step / 500 % 2 ? receive : arrive)(m, step);
     expect_only_the_untaken_to_be_left(m);
-    parcel_store_clear(&m->store);
+    packet_store_clear(&m->store);
     free(m);
   }
 }

@@ -15,8 +15,8 @@ void circuit_init(struct circuit *circuit, struct relay *relay, struct way way,
   STAILQ_INIT(&circuit->unread);
 }
 
-static struct parcel_head head_of(const struct circuit *circuit, enum parcel_kind kind) {
-  return (struct parcel_head){
+static struct packet_head head_of(const struct circuit *circuit, enum packet_kind kind) {
+  return (struct packet_head){
       .kind = kind, .label = circuit->peers_number, .target = circuit->peer->endpoint};
 }
 
@@ -43,16 +43,16 @@ size_t circuit_write(struct circuit *circuit, const struct iovec *parts, int cou
     }
     if (bytes == 0)
       continue;
-    relay_send(circuit->relay, &circuit->way, TRAFFIC_OWN, head_of(circuit, PARCEL_STREAM), payload,
+    relay_send(circuit->relay, &circuit->way, TRAFFIC_OWN, head_of(circuit, PACKET_STREAM), payload,
                pieces);
-    circuit->unpaid += parcel_cost(bytes);
+    circuit->unpaid += packet_cost(bytes);
     written += bytes;
   }
   return written;
 }
 
 struct iovec circuit_peek(const struct circuit *circuit) {
-  struct parcel *first = STAILQ_FIRST(&circuit->unread);
+  struct packet *first = STAILQ_FIRST(&circuit->unread);
   if (!first)
     return (struct iovec){NULL, 0};
   return (struct iovec){first->body + circuit->first_read, first->head.bytes - circuit->first_read};
@@ -63,12 +63,12 @@ void circuit_consume(struct circuit *circuit, size_t bytes) {
   circuit->first_read += bytes;
   if (circuit_peek(circuit).iov_len > 0)
     return;
-  circuit->owed += parcel_cost(circuit->first_read);
+  circuit->owed += packet_cost(circuit->first_read);
   circuit->first_read = 0;
-  parcel_recycle(&circuit->relay->store, parcel_pop(&circuit->unread));
+  packet_recycle(&circuit->relay->store, packet_pop(&circuit->unread));
   if (circuit->owed < RELAY_WINDOW / 4)
     return;
-  struct parcel_head credit = head_of(circuit, PARCEL_CREDIT);
+  struct packet_head credit = head_of(circuit, PACKET_CREDIT);
   credit.value = circuit->owed;
   circuit->owed = 0;
   relay_send(circuit->relay, &circuit->way, TRAFFIC_SHORT, credit, NULL, 0);
@@ -78,26 +78,26 @@ void circuit_consume(struct circuit *circuit, size_t bytes) {
 void circuit_close(struct circuit *circuit) {
   if (circuit->peer->endpoint == JOB_ENDPOINT) /* the group is not made yet */
     return;
-  relay_send(circuit->relay, &circuit->way, TRAFFIC_OWN, head_of(circuit, PARCEL_CLOSE), NULL, 0);
+  relay_send(circuit->relay, &circuit->way, TRAFFIC_OWN, head_of(circuit, PACKET_CLOSE), NULL, 0);
 }
 
-bool circuit_take_parcel(struct relay *relay, struct parcel *parcel) {
-  struct parcel_head head = parcel->head;
+bool circuit_take_packet(struct relay *relay, struct packet *packet) {
+  struct packet_head head = packet->head;
   struct endpoint *endpoint = endpoint_find(relay, head.target);
   bool exists = endpoint && head.label >= 0 && head.label < endpoint->circuit_count;
   struct circuit *circuit = exists ? &endpoint->circuits[head.label] : NULL;
-  if (circuit && head.kind == PARCEL_STREAM && head.bytes > 0) {
-    STAILQ_INSERT_TAIL(&circuit->unread, parcel, entry);
+  if (circuit && head.kind == PACKET_STREAM && head.bytes > 0) {
+    STAILQ_INSERT_TAIL(&circuit->unread, packet, entry);
     return true;
   }
-  parcel_recycle(&relay->store, parcel);
+  packet_recycle(&relay->store, packet);
   if (!circuit)
     return !endpoint;
-  if (head.kind == PARCEL_CLOSE) {
+  if (head.kind == PACKET_CLOSE) {
     circuit->is_closed = true;
     return true;
   }
-  if (head.kind != PARCEL_CREDIT || head.value > circuit->unpaid)
+  if (head.kind != PACKET_CREDIT || head.value > circuit->unpaid)
     return false;
   circuit->unpaid -= head.value;
   return true;

@@ -13,7 +13,7 @@ struct circuit {
   int peers_number; /* for this circuit, among those of its endpoint */
 
   size_t unpaid; /* the cost of what was sent, and is not known to have been read */
-  struct parcel_queue unread;
+  struct packet_queue unread;
   size_t first_read; /* bytes of the first of those */
   size_t owed;       /* the cost of what was read, and has not been credited */
   bool is_closed;    /* by the peer, after all that is unread */
@@ -33,6 +33,6 @@ void circuit_consume(struct circuit *circuit, size_t bytes);
 
 /* For relay.c. */
 void circuit_close(struct circuit *circuit);
-bool circuit_take_parcel(struct relay *relay, struct parcel *parcel);
+bool circuit_take_packet(struct relay *relay, struct packet *packet);
 
 #endif

@@ -2,9 +2,9 @@
 #ifndef RONDO_PROTOCOL_RELAY_MATCHING_H
 #define RONDO_PROTOCOL_RELAY_MATCHING_H
 
-#include "protocol/relay/parcel.h"
+#include "protocol/relay/packet.h"
 
-struct letter;
+struct message_op;
 
 /* It starts zeroed. */
 struct matching {
@@ -14,25 +14,25 @@ struct matching {
   uint64_t posts;          /* so far */
 };
 
-void matching_post(struct matching *matching, struct letter *receive);
-void matching_unpost(struct matching *matching, struct letter *receive);
+void matching_post(struct matching *matching, struct message_op *receive);
+void matching_unpost(struct matching *matching, struct message_op *receive);
 
 /* The earliest posted receive that matches an envelope, or NULL. */
-struct letter *matching_find_receive(const struct matching *matching,
-                                     const struct parcel_head *envelope);
+struct message_op *matching_find_receive(const struct matching *matching,
+                                         const struct packet_head *envelope);
 
-void matching_keep(struct matching *matching, struct parcel *envelope);
-void matching_take(struct matching *matching, struct parcel *envelope);
+void matching_keep(struct matching *matching, struct packet *envelope);
+void matching_take(struct matching *matching, struct packet *envelope);
 
 static inline size_t matching_untaken(const struct matching *matching) {
   return matching->untaken.count / ENVELOPE_PATTERNS;
 }
 
 /* The earliest untaken envelope that a receive matches, or NULL. */
-struct parcel *matching_find_envelope(const struct matching *matching,
-                                      const struct letter *receive);
+struct packet *matching_find_envelope(const struct matching *matching,
+                                      const struct message_op *receive);
 
 /* Forgets the receives, and adds the envelopes to `untaken`. */
-void matching_clear(struct matching *matching, struct parcel_queue *untaken);
+void matching_clear(struct matching *matching, struct packet_queue *untaken);
 
 #endif

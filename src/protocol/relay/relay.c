@@ -1,4 +1,4 @@
-/* Parcels carry their own routes, and flow control is between their two ends alone: a sender never
+/* Packets carry their own routes, and flow control is between their two ends alone: a sender never
  * has more under way than its receiver has agreed to hold. So a rank always reads all that comes,
  * and only queues what it cannot send on at once.
  *
@@ -6,21 +6,21 @@
  * another, no cycle of relays can stall, and a relay holds at most the windows that pass through
  * it.
  *
- * A generation lasts from one recovery to the next, through any growths, and no parcel is dropped
+ * A generation lasts from one recovery to the next, through any growths, and no packet is dropped
  * while it lasts. A rank ends its generation when it learns of a failure. Ranks enter a view at
- * different times, so a parcel waits if it is of the next generation, or if it is for a port that
+ * different times, so a packet waits if it is of the next generation, or if it is for a port that
  * this rank has not yet taken back. */
 #include "protocol/relay/relay.h"
 
 #include "base/copy.h"
 #include "protocol/relay/circuit.h"
-#include "protocol/relay/mail.h"
+#include "protocol/relay/messaging.h"
 
 #include <assert.h>
 
-enum { OWN_PARCELS_A_TURN = 16 };
+enum { OWN_PACKETS_A_TURN = 16 };
 
-rondo_status relay_init(struct relay *relay, struct roadmap map, int rank, relay_writer *write,
+rondo_status relay_init(struct relay *relay, struct route_map map, int rank, relay_writer *write,
                         void *driver) {
   *relay = (struct relay){.map = map,
                           .rank = rank,
@@ -32,17 +32,17 @@ rondo_status relay_init(struct relay *relay, struct roadmap map, int rank, relay
   TRY(pool_status(&relay->pool));
   for (int port = 0; port <= relay->degree; port++)
     outbox_init(&relay->outboxes[port]);
-  return mail_init(relay);
+  return messaging_init(relay);
 }
 
 void relay_clear(struct relay *relay) {
   assert(LIST_EMPTY(&relay->endpoints));
-  if (relay->mail)
-    mail_forget(relay);
+  if (relay->messaging)
+    messaging_forget(relay);
   for (int port = 0; relay->outboxes && port <= relay->degree; port++)
     outbox_clear(&relay->outboxes[port], &relay->store);
-  parcel_recycle_all(&relay->store, &relay->early);
-  parcel_store_clear(&relay->store);
+  packet_recycle_all(&relay->store, &relay->early);
+  packet_store_clear(&relay->store);
   pool_free(&relay->pool);
   *relay = (struct relay){0};
 }
@@ -62,18 +62,18 @@ rondo_status way_make(struct pool *pool, const struct relay *relay, const struct
   return RONDO_OK;
 }
 
-/* Copies all but the first `skip` bytes of the parts to their places in a parcel. */
-static void fill(struct parcel *parcel, const struct iovec *parts, int count, size_t skip) {
+/* Copies all but the first `skip` bytes of the parts to their places in a packet. */
+static void fill(struct packet *packet, const struct iovec *parts, int count, size_t skip) {
   size_t at = 0;
   for (const struct iovec *part = parts; part < parts + count; part++) {
     size_t start = MIN(MAX(skip, at) - at, part->iov_len);
-    copy_bytes(parcel_wire(parcel) + at + start, (char *)part->iov_base + start,
+    copy_bytes(packet_wire(packet) + at + start, (char *)part->iov_base + start,
                part->iov_len - start);
     at += part->iov_len;
   }
 }
 
-void relay_send(struct relay *relay, struct way *way, enum traffic traffic, struct parcel_head head,
+void relay_send(struct relay *relay, struct way *way, enum traffic traffic, struct packet_head head,
                 const struct iovec *payload, int parts) {
   assert(parts <= RELAY_MOST_PARTS);
   struct outbox *outbox = &relay->outboxes[way->port];
@@ -90,30 +90,30 @@ void relay_send(struct relay *relay, struct way *way, enum traffic traffic, stru
   if (way->relays > 0)
     wire[count++] = (struct iovec){(void *)way->onward, way->relays * sizeof *way->onward};
 
-  /* The room is found first, since a parcel that has begun to leave must be finished. */
-  struct parcel *parcel = parcel_new(&relay->store, &head);
-  if (!parcel)
+  /* The room is found first, since a packet that has begun to leave must be finished. */
+  struct packet *packet = packet_new(&relay->store, &head);
+  if (!packet)
     return;
   size_t written = 0;
   if (outbox->count == 0 && way->port < relay->degree && traffic != TRAFFIC_BATCHED)
     written = relay->write(relay->driver, way->port, wire, count);
-  if (written == parcel_wire_bytes(&head)) {
-    parcel_recycle(&relay->store, parcel);
+  if (written == packet_wire_bytes(&head)) {
+    packet_recycle(&relay->store, packet);
     return;
   }
-  fill(parcel, wire, count, written);
+  fill(packet, wire, count, written);
   if (written > 0)
-    outbox_add_begun(outbox, parcel, written);
+    outbox_add_begun(outbox, packet, written);
   else
-    outbox_add(outbox, traffic == TRAFFIC_BATCHED ? TRAFFIC_SHORT : traffic, parcel);
+    outbox_add(outbox, traffic == TRAFFIC_BATCHED ? TRAFFIC_SHORT : traffic, packet);
   if (traffic == TRAFFIC_OWN)
     way->last_added = outbox->own_added;
 }
 
 bool relay_advance(struct relay *relay) {
-  bool moved = mail_advance(relay);
+  bool moved = messaging_advance(relay);
   struct outbox *to_itself = &relay->outboxes[relay->degree];
-  for (int i = 0; i < OWN_PARCELS_A_TURN && to_itself->count > 0; i++) {
+  for (int i = 0; i < OWN_PACKETS_A_TURN && to_itself->count > 0; i++) {
     relay_receive(relay, outbox_take(to_itself));
     moved = true;
   }
@@ -124,64 +124,64 @@ bool relay_has_output(const struct relay *relay) {
   for (int port = 0; port <= relay->degree; port++)
     if (relay->outboxes[port].count > 0)
       return true;
-  return mail_can_advance(relay);
+  return messaging_can_advance(relay);
 }
 
 bool relay_lacks_memory(const struct relay *relay) { return relay->store.failed; }
 
 /* ---- Receiving ---- */
 
-bool relay_head_is_sound(const struct relay *relay, const struct parcel_head *head) {
+bool relay_head_is_sound(const struct relay *relay, const struct packet_head *head) {
   int ranks = relay->map.topology->nodes;
-  return head->kind < PARCEL_KINDS && head->bytes <= PARCEL_MOST_BYTES && head->source < ranks &&
+  return head->kind < PACKET_KINDS && head->bytes <= PACKET_MOST_BYTES && head->source < ranks &&
          head->relays < ranks;
 }
 
-static bool is_short(const struct parcel_head *head) {
-  return head->kind != PARCEL_STREAM && head->kind != PARCEL_CLOSE && head->kind != PARCEL_CHUNK;
+static bool is_short(const struct packet_head *head) {
+  return head->kind != PACKET_STREAM && head->kind != PACKET_CLOSE && head->kind != PACKET_CHUNK;
 }
 
-static bool forward(struct relay *relay, struct parcel *parcel) {
+static bool forward(struct relay *relay, struct packet *packet) {
   uint16_t port;
   relay->forwarded++;
-  parcel->head.relays--;
-  memcpy(&port, parcel_wire(parcel) + parcel_wire_bytes(&parcel->head), sizeof port);
+  packet->head.relays--;
+  memcpy(&port, packet_wire(packet) + packet_wire_bytes(&packet->head), sizeof port);
   if (port >= relay->degree)
-    parcel_recycle(&relay->store, parcel);
+    packet_recycle(&relay->store, packet);
   else
-    outbox_add(&relay->outboxes[port], is_short(&parcel->head) ? TRAFFIC_SHORT : TRAFFIC_RELAYED,
-               parcel);
+    outbox_add(&relay->outboxes[port], is_short(&packet->head) ? TRAFFIC_SHORT : TRAFFIC_RELAYED,
+               packet);
   return port < relay->degree;
 }
 
-bool relay_receive(struct relay *relay, struct parcel *parcel) {
-  if (parcel->head.generation != relay->generation) {
-    if (parcel->head.generation == (uint16_t)(relay->generation + 1))
-      STAILQ_INSERT_TAIL(&relay->early, parcel, entry);
+bool relay_receive(struct relay *relay, struct packet *packet) {
+  if (packet->head.generation != relay->generation) {
+    if (packet->head.generation == (uint16_t)(relay->generation + 1))
+      STAILQ_INSERT_TAIL(&relay->early, packet, entry);
     else
-      parcel_recycle(&relay->store, parcel);
+      packet_recycle(&relay->store, packet);
     return true;
   }
-  if (parcel->head.relays > 0)
-    return forward(relay, parcel);
-  switch (parcel->head.kind) {
-  case PARCEL_STREAM:
-  case PARCEL_CREDIT:
-  case PARCEL_CLOSE: return circuit_take_parcel(relay, parcel);
-  default: return mail_take_parcel(relay, parcel);
+  if (packet->head.relays > 0)
+    return forward(relay, packet);
+  switch (packet->head.kind) {
+  case PACKET_STREAM:
+  case PACKET_CREDIT:
+  case PACKET_CLOSE: return circuit_take_packet(relay, packet);
+  default: return messaging_take_packet(relay, packet);
   }
 }
 
 size_t relay_receive_in_place(struct relay *relay, const char *wire, size_t bytes) {
-  struct parcel_head head;
+  struct packet_head head;
   if (bytes < sizeof head)
     return 0;
   memcpy(&head, wire, sizeof head);
   bool is_for_us =
-      head.kind == PARCEL_MESSAGE && head.relays == 0 && head.generation == relay->generation;
-  if (!is_for_us || parcel_wire_bytes(&head) > bytes || !relay_head_is_sound(relay, &head))
+      head.kind == PACKET_MESSAGE && head.relays == 0 && head.generation == relay->generation;
+  if (!is_for_us || packet_wire_bytes(&head) > bytes || !relay_head_is_sound(relay, &head))
     return 0;
-  return mail_deliver(relay, &head, wire + sizeof head) ? parcel_wire_bytes(&head) : 0;
+  return messaging_deliver(relay, &head, wire + sizeof head) ? packet_wire_bytes(&head) : 0;
 }
 
 /* ---- Endpoints ---- */
@@ -202,14 +202,14 @@ struct endpoint *endpoint_find(const struct relay *relay, uint64_t id) {
 
 static void remove_endpoint(struct relay *relay, struct endpoint *endpoint) {
   for (int i = 0; i < endpoint->circuit_count; i++)
-    parcel_recycle_all(&relay->store, &endpoint->circuits[i].unread);
+    packet_recycle_all(&relay->store, &endpoint->circuits[i].unread);
   LIST_REMOVE(endpoint, entry);
   endpoint->is_open = false;
 }
 
 void endpoint_leave(struct relay *relay, struct endpoint *endpoint) {
   if (endpoint->is_open && !endpoint->has_left)
-    mail_leave(relay, endpoint);
+    messaging_leave(relay, endpoint);
   endpoint->has_left = endpoint->has_news = true;
 }
 
@@ -224,8 +224,8 @@ void endpoint_close_circuits(struct relay *relay, struct endpoint *endpoint) {
 
 void endpoint_close(struct relay *relay, struct endpoint *endpoint) {
   endpoint_close_circuits(relay, endpoint);
-  if (relay->mail) /* unless the relay has been cleared */
-    mail_withdraw_sends(relay, endpoint, true);
+  if (relay->messaging) /* unless the relay has been cleared */
+    messaging_withdraw_sends(relay, endpoint, true);
 }
 
 /* ---- Views ---- */
@@ -239,7 +239,7 @@ static void forget_contact(struct contact *contact) {
 void relay_end_generation(struct relay *relay, uint16_t next) {
   relay->generation = next;
   relay->store.failed = false;
-  mail_forget(relay);
+  messaging_forget(relay);
   for (int port = 0; port <= relay->degree; port++)
     outbox_keep_generation(&relay->outboxes[port], &relay->store, next);
   for (struct endpoint *endpoint = LIST_FIRST(&relay->endpoints), *later; endpoint;
@@ -250,10 +250,10 @@ void relay_end_generation(struct relay *relay, uint16_t next) {
     if (endpoint->id != JOB_ENDPOINT)
       remove_endpoint(relay, endpoint);
   }
-  struct parcel_queue early = STAILQ_HEAD_INITIALIZER(early);
+  struct packet_queue early = STAILQ_HEAD_INITIALIZER(early);
   STAILQ_CONCAT(&early, &relay->early);
-  for (struct parcel *parcel; (parcel = parcel_pop(&early));)
-    relay_receive(relay, parcel);
+  for (struct packet *packet; (packet = packet_pop(&early));)
+    relay_receive(relay, packet);
 }
 
-void relay_note_growth(struct relay *relay) { mail_note_growth(relay); }
+void relay_note_growth(struct relay *relay) { messaging_note_growth(relay); }

@@ -1,7 +1,7 @@
 /* One rank's side of the relay channels, which carry all that is no collective of the whole job:
- * the circuits of groups (circuit.h) and messages (mail.h).
+ * the circuits of groups (circuit.h) and messages (messaging.h).
  *
- * It does no I/O and reads no clock. Its driver hands it the parcels that arrive, empties its
+ * It does no I/O and reads no clock. Its driver hands it the packets that arrive, empties its
  * outboxes, and calls relay_advance. Ranks and ports are numbered as at start-up. */
 #ifndef RONDO_PROTOCOL_RELAY_RELAY_H
 #define RONDO_PROTOCOL_RELAY_RELAY_H
@@ -17,8 +17,8 @@ enum { RELAY_WINDOW = 1 << 20 };
 struct way {
   int port; /* the rank's degree, for the way to itself */
   int relays;
-  const uint16_t *onward; /* as a parcel carries them */
-  uint64_t last_added;    /* the number in the outbox of its latest long parcel */
+  const uint16_t *onward; /* as a packet carries them */
+  uint64_t last_added;    /* the number in the outbox of its latest long packet */
 };
 
 /* What an endpoint knows of another rank. */
@@ -38,7 +38,7 @@ struct endpoint {
   uint64_t id;
   bool is_open;
   bool has_left; /* so it has no receives, and is open only for its circuits */
-  bool has_news; /* a letter has ended, or a contact has gone; its owner clears it */
+  bool has_news; /* an operation has ended, or a contact has gone; its owner clears it */
   struct matching matching;
   uint64_t collectives;         /* that its owner has started, in a group */
   uint64_t leavers_collectives; /* the fewest that a member had started when it left */
@@ -47,39 +47,39 @@ struct endpoint {
 
 enum { JOB_ENDPOINT = 0 }; /* the id of every rank's first endpoint */
 
-/* Writes as much as a port takes at once, and returns how much that was. It spares a parcel that
+/* Writes as much as a port takes at once, and returns how much that was. It spares a packet that
  * would not have to wait its copy into the outbox. */
 typedef size_t relay_writer(void *driver, int port, const struct iovec *parts, int count);
 
 /* It must not move. */
 struct relay {
   struct pool pool;
-  struct roadmap map;
+  struct route_map map;
   int rank, degree;
   uint16_t generation;
-  struct parcel_queue early; /* parcels of the next generation */
+  struct packet_queue early; /* packets of the next generation */
   struct outbox *outboxes;   /* by port, and one more to this rank itself */
-  struct parcel_store store;
+  struct packet_store store;
   relay_writer *write;
   void *driver;
   LIST_HEAD(, endpoint) endpoints;
   uint64_t next_endpoint;
-  uint64_t forwarded; /* parcels, from the start */
-  struct mail *mail;
+  uint64_t forwarded; /* packets, from the start */
+  struct messaging *messaging;
 };
 
 /* The map may lose cables between relay_end_generation and the first send of the next. It may gain
  * some at any time, with a call of relay_note_growth. The relay needs clearing even if this fails.
  */
-rondo_status relay_init(struct relay *relay, struct roadmap map, int rank, relay_writer *write,
+rondo_status relay_init(struct relay *relay, struct route_map map, int rank, relay_writer *write,
                         void *driver);
 void relay_clear(struct relay *relay);
 
-/* Whether a head that has arrived could be a parcel's. */
-bool relay_head_is_sound(const struct relay *relay, const struct parcel_head *head);
+/* Whether a head that has arrived could be a packet's. */
+bool relay_head_is_sound(const struct relay *relay, const struct packet_head *head);
 
-/* Takes over a parcel that has arrived. Returns false if it makes no sense. */
-bool relay_receive(struct relay *relay, struct parcel *parcel);
+/* Takes over a packet that has arrived. Returns false if it makes no sense. */
+bool relay_receive(struct relay *relay, struct packet *packet);
 
 /* If these bytes begin with a whole message that a receive is waiting for, this delivers it from
  * where it lies, and returns its bytes on the wire. Otherwise it does nothing, and returns 0. */
@@ -91,11 +91,11 @@ bool relay_advance(struct relay *relay);
 /* Whether anything waits in an outbox, or could be sent by relay_advance. */
 bool relay_has_output(const struct relay *relay);
 
-/* Once memory has run out, a parcel is lost, and the generation cannot go on. */
+/* Once memory has run out, a packet is lost, and the generation cannot go on. */
 bool relay_lacks_memory(const struct relay *relay);
 
-/* Forgets every letter and all that is under way, and closes all endpoints but the job's. From here
- * on only parcels of generation `next` count. */
+/* Forgets every operation and all that is under way, and closes all endpoints but the job's. From
+ * here on only packets of generation `next` count. */
 void relay_end_generation(struct relay *relay, uint16_t next);
 
 /* The map has gained cables, and the job's endpoint may have gained members. Nothing is lost. */
@@ -103,7 +103,8 @@ void relay_note_growth(struct relay *relay);
 
 void endpoint_open(struct relay *relay, struct endpoint *endpoint);
 
-/* Forgets its letters, but for those that outlast this, and tells those who wait for a message. */
+/* Forgets its operations, but for those that outlast this, and tells those who wait for a message.
+ */
 void endpoint_leave(struct relay *relay, struct endpoint *endpoint);
 
 /* Likewise, and closes its circuits, after which it is no longer open. */
@@ -122,19 +123,19 @@ rondo_status way_make(struct pool *pool, const struct relay *relay, const struct
                       bool backwards, struct way *way);
 
 static inline size_t way_most_bytes(const struct way *way) {
-  return way->relays > 0 ? PARCEL_MOST_RELAYED_BYTES : PARCEL_MOST_BYTES;
+  return way->relays > 0 ? PACKET_MOST_RELAYED_BYTES : PACKET_MOST_BYTES;
 }
 
-/* A way has one long parcel in its outbox at most, so the ways through a port take turns. */
+/* A way has one long packet in its outbox at most, so the ways through a port take turns. */
 static inline bool way_is_clear(const struct relay *relay, const struct way *way) {
   return way->last_added <= relay->outboxes[way->port].own_taken;
 }
 
 enum { RELAY_MOST_PARTS = 128 };
 
-/* Sends a parcel, whose head lacks only what the way and the relay know. The payload is copied or
+/* Sends a packet, whose head lacks only what the way and the relay know. The payload is copied or
  * written before this returns. */
-void relay_send(struct relay *relay, struct way *way, enum traffic traffic, struct parcel_head head,
+void relay_send(struct relay *relay, struct way *way, enum traffic traffic, struct packet_head head,
                 const struct iovec *payload, int parts);
 
 #endif

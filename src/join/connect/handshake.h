@@ -1,0 +1,96 @@
+/* How two ranks greet each other on a new connection.
+ *
+ *   listener -> dialler   a greeting, with a fresh challenge
+ *   dialler -> listener   a claim: who it is, a digest of the job, its own challenge, and a proof
+ *   listener -> dialler   the same about itself; or zeros, if the proof was wrong
+ *   both ways             if the digests differ, the job as each side read it
+ *
+ * A proof is an HMAC of all that came before it, under the listener's key. The listener proves
+ * nothing until the dialler has, so a stranger who connects learns nothing to guess a secret by.
+ *
+ * The layout has been the same in all builds, and must stay so: it is how they tell each other that
+ * they differ. What builds compare goes into the summary. */
+#ifndef RONDO_JOIN_CONNECT_HANDSHAKE_H
+#define RONDO_JOIN_CONNECT_HANDSHAKE_H
+
+#include "join/settings/summary.h"
+
+#include <sodium.h>
+#include <stdbool.h>
+
+struct key {
+  unsigned char bytes[crypto_auth_KEYBYTES];
+};
+
+/* What a rank says of itself. */
+struct introduction {
+  const struct job_summary *summary;
+  int rank;
+  double began_at; /* to wait for its neighbours */
+};
+
+struct greeting {
+  char magic[8];
+  unsigned char challenge[16];
+  uint64_t waited_us; /* in a claim, for its job; random where the summary names no job */
+};
+
+struct claim {
+  struct greeting greeting;
+  uint32_t from;
+  uint16_t to, channel;
+  uint32_t cable;
+  uint32_t summary_length;
+  unsigned char digest[crypto_generichash_BYTES];
+  unsigned char proof[crypto_auth_BYTES];
+};
+
+enum handshake_result {
+  HANDSHAKE_PENDING,
+  HANDSHAKE_AGREED,
+  HANDSHAKE_BROKEN,    /* the connection failed, with `error` */
+  HANDSHAKE_FOREIGN,   /* the other side is not rondo */
+  HANDSHAKE_DENIED,    /* the secrets differ */
+  HANDSHAKE_DIFFERENT, /* the builds or the settings differ, as the last error says */
+  /* The other side is of another job, as the last error says. Both come to the same view of which
+   * is older: the one whose rank has waited longer. */
+  HANDSHAKE_OLDER_JOB,
+  HANDSHAKE_NEWER_JOB,
+};
+
+struct handshake {
+  int fd, error;
+  bool dialled;
+  enum { AWAIT_GREETING, AWAIT_CLAIM, AWAIT_SUMMARY, FINISHING } stage;
+  struct key key;
+  struct introduction self;
+  struct transcript {
+    struct greeting greeting;
+    struct claim dialler, listener;
+  } transcript;
+  char *their_summary;
+  struct {
+    char *next;
+    size_t left;
+  } in, out[2];
+};
+
+/* Both take over the socket. The handshake must stay where it is from then on. */
+void handshake_dial(struct handshake *h, int fd, const struct key *key,
+                    const struct introduction *self, int to, int cable, int channel);
+void handshake_answer(struct handshake *h, int fd, const struct key *key,
+                      const struct introduction *self);
+
+enum handshake_result handshake_advance(struct handshake *h);
+
+/* What to poll for. */
+short handshake_events(const struct handshake *h);
+
+static inline const struct claim *handshake_peer(const struct handshake *h) {
+  return h->dialled ? &h->transcript.listener : &h->transcript.dialler;
+}
+
+/* Closes the socket, unless the caller took it and left -1. */
+void handshake_close(struct handshake *h);
+
+#endif

@@ -1,0 +1,57 @@
+#include "join/connect/misplaced.h"
+
+#include "base/util.h"
+#include "join/connect/cable_end.h"
+#include "os/system.h"
+#include "topology/topology.h"
+
+#define TIME_TO_WARN 2.0
+
+static rondo_status plan_warning(struct pool *pool, const struct wiring_plan *plan, int owner,
+                                 struct wiring_plan *warning) {
+  const rondo_topology *t = plan->topology;
+  int count = node_degree(t, owner);
+  struct wire *wires = POOL_NEW(pool, struct wire, count);
+  const char *text = pool_printf(pool, "%.*srank %d is on the wrong machine, which is rank %d's\n",
+                                 summary_opening_length(plan->summary.text), plan->summary.text,
+                                 plan->rank, owner);
+  TRY(pool_status(pool));
+  for (int port = 0; port < count; port++) {
+    int arc = port_arc(t, owner, port);
+    wires[port] = (struct wire){arc_cable(arc), arc_head(t, arc), t->addresses[arc],
+                                .far = t->addresses[arc_reverse(arc)]};
+  }
+  *warning = *plan;
+  warning->wires = wires;
+  warning->wire_count = count;
+  warning->topology = NULL;
+  warning->summary = summary_of(text);
+  warning->timeout = MIN(plan->timeout, TIME_TO_WARN);
+  return RONDO_OK;
+}
+
+rondo_status misplaced_check(struct pool *pool, const struct wiring_plan *plan,
+                             struct wiring_plan *warning) {
+  const rondo_topology *t = plan->topology;
+  int arc = t && t->addresses ? cable_end_of_another_rank(plan) : -1;
+  if (arc < 0)
+    return RONDO_OK;
+  TRY(plan_warning(pool, plan, arc_tail(t, arc), warning));
+  return FAIL(RONDO_INVALID,
+              "rank %d is on the wrong machine: this one has %s, which the cluster file gives to "
+              "rank %d, and not %s; check RONDO_RANK or the launcher's order of hosts, unless the "
+              "file has addresses swapped",
+              plan->rank, t->addresses[arc], arc_tail(t, arc), plan->wires[0].near);
+}
+
+static void close_connection(void *context, int wire, enum channel channel, int fd) {
+  (void)context, (void)wire, (void)channel;
+  descriptor_close(&fd);
+}
+
+static void ignore_failure(void *context, rondo_status status) { (void)context, (void)status; }
+
+struct wiring_client misplaced_messenger(void) {
+  static const struct lender nobody;
+  return (struct wiring_client){NULL, close_connection, ignore_failure, -1, .lender = &nobody};
+}

@@ -1,0 +1,17 @@
+/* A rank that was started on the machine which the cluster file gives to another. */
+#ifndef RONDO_JOIN_CONNECT_MISPLACED_H
+#define RONDO_JOIN_CONNECT_MISPLACED_H
+
+#include "base/pool.h"
+#include "join/connect/wiring.h"
+
+/* Returns RONDO_INVALID if this machine has none of the rank's addresses, but another rank's. Then
+ * `warning` is a plan that calls on this machine's neighbours with a summary that says so: they
+ * would otherwise wait out their timeouts. */
+rondo_status misplaced_check(struct pool *pool, const struct wiring_plan *plan,
+                             struct wiring_plan *warning);
+
+/* A client that wants only to be heard: it keeps no connection, and minds no failure. */
+struct wiring_client misplaced_messenger(void);
+
+#endif

@@ -1,0 +1,16 @@
+/* Finds out who has a port that a rank needs, by greeting it as that very rank. A rank of an older
+ * job with the same secret takes this as notice to leave. Nobody else is disturbed by it. */
+#ifndef RONDO_JOIN_CONNECT_PORT_HOLDER_H
+#define RONDO_JOIN_CONNECT_PORT_HOLDER_H
+
+#include "join/connect/wiring.h"
+#include "link/tcp.h"
+
+/* Takes up to two seconds, and sets the last error to who it is. Returns RONDO_TIMEOUT if the
+ * holder may be about to leave, and else RONDO_SYSTEM_ERROR. */
+rondo_status port_holder_ask(const struct wiring_plan *plan, const struct introduction *self,
+                             const struct tcp_place *place, int port);
+
+static inline bool claim_is_for_port(const struct claim *claim) { return claim->from == claim->to; }
+
+#endif

@@ -1,0 +1,38 @@
+/* Replaces new TCP links with better ones: by RDMA if the job asks for that and the cable has it,
+ * and else by shared memory inside a host. */
+#ifndef RONDO_JOIN_CONNECT_UPGRADE_H
+#define RONDO_JOIN_CONNECT_UPGRADE_H
+
+#include "join/connect/rdma_negotiation.h"
+#include "join/connect/shm_negotiation.h"
+#include "join/connect/wiring.h"
+
+/* `links` are one channel of the plan's wires, with nothing in flight. A link stays as it is if it
+ * cannot be bettered, unless that is a fault or the plan demands it. Gives up with
+ * RONDO_PEER_FAILED when `failure_bell` rings. */
+rondo_status upgrade_all(const struct wiring_plan *plan, enum channel channel, struct link **links,
+                         const struct wiring_client *client);
+
+/* The same for one link, without blocking. */
+struct upgrade {
+  const struct wiring_plan *plan;
+  const struct wire *wire;
+  struct link *tcp;
+  enum { TRIES_RDMA, TRIES_MEMORY, UPGRADE_IS_OVER } stage;
+  struct rdma_meeting rdma;
+  struct shm_meeting memory;
+};
+
+void upgrade_begin(struct upgrade *u, const struct wiring_plan *plan, int wire,
+                   enum channel channel, struct link *tcp);
+
+/* Call it first, and then whenever the TCP link is readable. Returns false if that has broken. */
+bool upgrade_advance(struct upgrade *u);
+
+/* Once it is over: fails if the link had to be bettered, and was not. */
+rondo_status upgrade_check(const struct upgrade *u);
+
+/* At any stage. Returns the link to use, and closes any other. */
+struct link *upgrade_end(struct upgrade *u);
+
+#endif

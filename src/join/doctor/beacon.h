@@ -1,0 +1,33 @@
+/* Finds out who is really at the other end of each of a rank's cables.
+ *
+ * Each end calls out its rank and its cable's number on the interface that has its address. The
+ * calls are link-local IPv6 multicast, which arrives whatever subnet the far end is in, and goes
+ * no farther. They prove nothing, and serve only to explain a cable that does not work. */
+#ifndef RONDO_JOIN_DOCTOR_BEACON_H
+#define RONDO_JOIN_DOCTOR_BEACON_H
+
+#include "base/pool.h"
+#include "join/connect/wiring.h"
+#include "os/device.h"
+
+#include <pthread.h>
+
+struct plug {
+  struct device device; /* that has the address, if that is known */
+  unsigned index;
+  int heard_rank, heard_cable; /* or -1 */
+};
+
+struct beacon {
+  const struct wiring_plan *plan;
+  struct plug *plugs; /* by wire; read them once the beacon has stopped */
+  int socket, stop_bell;
+  pthread_t thread;
+};
+
+/* Where there is no IPv6, nothing is heard. The beacon must not move, and needs stopping if this
+ * succeeds. */
+rondo_status beacon_start(struct beacon *beacon, struct pool *pool, const struct wiring_plan *plan);
+void beacon_stop(struct beacon *beacon);
+
+#endif

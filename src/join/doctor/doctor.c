@@ -1,0 +1,307 @@
+/* Wires a rank up as a job would, but goes on past bad cables, and then fills the good ones. */
+#include "base/float_mode.h"
+#include "base/util.h"
+#include "join/doctor/beacon.h"
+#include "join/doctor/exercise.h"
+#include "join/doctor/rdma_trial.h"
+#include "join/doctor/verdict.h"
+#include "join/settings/job.h"
+#include "link/tcp.h"
+#include "os/system.h"
+
+#include <rondo/doctor.h>
+
+#include <string.h>
+
+/* Beyond the connect timeout, for which a neighbour may wait on a bad cable of its own. */
+#define GRACE 10.0
+
+#define SENDING_TIME 0.7
+
+struct trouble {
+  rondo_status status;
+  const char *text; /* if the status is not RONDO_OK */
+};
+
+struct doctor {
+  struct pool *pool;
+  const struct job *job;
+  struct beacon beacon;
+  /* By wire. */
+  struct exercise *exercises;
+  struct trouble *troubles;
+  int *spare_sockets; /* for the trial of RDMA */
+  struct rdma_finding *rdma;
+  struct device *devices; /* that the routes send it by */
+
+  struct trouble general; /* of no one cable */
+  traffic_list traffic;   /* during the exercises */
+};
+
+static void note(struct doctor *d, struct trouble *trouble, rondo_status status) {
+  if (trouble->status == RONDO_OK)
+    *trouble = (struct trouble){status, pool_printf(d->pool, "%s", rondo_last_error())};
+}
+
+static void on_connected(void *context, int wire, enum channel channel, int fd) {
+  struct doctor *d = context;
+  if (channel == CHANNEL_DATA && d->troubles[wire].status == RONDO_OK)
+    d->exercises[wire].fd = fd;
+  else if (channel == CHANNEL_RELAY && d->troubles[wire].status == RONDO_OK)
+    d->spare_sockets[wire] = fd;
+  else
+    descriptor_close(&fd);
+}
+
+static void on_failed(void *context, rondo_status status) {
+  struct doctor *d = context;
+  note(d, &d->general, status);
+}
+
+static void on_lost(void *context, int wire, rondo_status status) {
+  struct doctor *d = context;
+  descriptor_close(&d->exercises[wire].fd);
+  descriptor_close(&d->spare_sockets[wire]);
+  note(d, &d->troubles[wire], status);
+}
+
+static rondo_status measure(struct doctor *d) {
+  const struct wiring_plan *plan = &d->job->wiring;
+  for (int i = 0; i < plan->wire_count; i++) {
+    struct exercise *e = &d->exercises[i];
+    if (e->fd >= 0)
+      d->devices[i] = tcp_device(e->fd);
+    e->mtu = device_mtu(&d->devices[i]);
+    e->sending_time = SENDING_TIME;
+    e->sends_first = plan->rank < plan->wires[i].peer;
+  }
+  traffic_list before = devices_traffic(d->pool);
+  TRY(exercise_all(d->exercises, plan->wire_count, plan->timeout + GRACE));
+  d->traffic = devices_traffic(d->pool);
+  for (struct device_traffic *t = d->traffic.items; t < d->traffic.items + d->traffic.count; t++)
+    for (const struct device_traffic *b = before.items; b < before.items + before.count; b++)
+      for (int way = 0; device_equals(t->device, b->device) && way < DIRECTIONS; way++)
+        t->bytes[way] -= b->bytes[way];
+  return pool_status(d->pool);
+}
+
+/* ---- Whether a cable's data went by that cable ---- */
+
+static double bytes_moved(const struct exercise *e, enum direction way) {
+  return (double)(way == INWARD ? e->received : e->acknowledged);
+}
+
+/* What a device's counter shows beyond the data of the cables that should use it. */
+static double surplus(const struct doctor *d, const struct device_traffic *t, enum direction way) {
+  double bytes = (double)t->bytes[way];
+  for (int i = 0; i < d->job->wiring.wire_count; i++)
+    if (device_equals(d->devices[i], t->device))
+      bytes -= bytes_moved(&d->exercises[i], way);
+  return bytes;
+}
+
+/* Some drivers count late. So bytes that one device lacks must also have turned up on another. */
+static const struct device *find_stand_in(const struct doctor *d, int wire, enum direction way) {
+  double half = bytes_moved(&d->exercises[wire], way) / 2;
+  const struct device *stand_in = NULL;
+  bool is_lacking = false;
+  for (const struct device_traffic *t = d->traffic.items; t < d->traffic.items + d->traffic.count;
+       t++)
+    if (device_equals(t->device, d->devices[wire]))
+      is_lacking = surplus(d, t, way) < -half;
+    else if (surplus(d, t, way) > half && strcmp(t->device.name, "lo") != 0)
+      stand_in = &t->device;
+  return is_lacking ? stand_in : NULL;
+}
+
+/* Behind a switch one device serves several neighbours, but then with the same address. */
+static const struct wire *find_rightful_user(const struct doctor *d, int wire) {
+  const struct wiring_plan *plan = &d->job->wiring;
+  const struct plug *plugs = d->beacon.plugs;
+  struct device used = d->devices[wire];
+  bool is_astray = *plugs[wire].device.name && !device_equals(plugs[wire].device, used);
+  for (int i = 0; *used.name && i < plan->wire_count; i++) {
+    bool is_twin = i < wire && plan->wires[i].peer == plan->wires[wire].peer &&
+                   device_equals(d->devices[i], used);
+    if (is_twin || (is_astray && device_equals(plugs[i].device, used)))
+      return &plan->wires[i];
+  }
+  return NULL;
+}
+
+/* Or NULL. */
+static const char *find_detour(const struct doctor *d, int wire) {
+  const struct wire *other = find_rightful_user(d, wire);
+  if (other)
+    return pool_printf(d->pool, "the routes send its data by %s, which is cable %d's port",
+                       d->devices[wire].name, other->cable);
+  for (int way = 0; way < DIRECTIONS; way++) {
+    const struct device *stand_in = find_stand_in(d, wire, way);
+    if (stand_in)
+      return pool_printf(d->pool,
+                         "its data %s by %s, not %s; see the routes at both ends, and behind a "
+                         "switch arp_ignore",
+                         way == INWARD ? "arrives" : "leaves", stand_in->name,
+                         d->devices[wire].name);
+  }
+  return NULL;
+}
+
+/* ---- Verdicts ---- */
+
+static void judge_rate(const struct doctor *d, int wire, rondo_checkup *c) {
+  double expected = 0;
+  for (int i = 0; i < d->job->wiring.wire_count; i++)
+    expected = MAX(expected, d->exercises[i].rate);
+  bool is_stated = d->job->rates_are_stated || rondo_cable_rate(d->job->topology, c->cable) > 0;
+  if (is_stated)
+    expected = arc_rate(&d->job->network, 2 * c->cable);
+  char rate[32], usual[32];
+  rondo_format_rate(c->bytes_per_second, rate, sizeof rate);
+  rondo_format_rate(expected, usual, sizeof usual);
+  c->health = c->bytes_per_second < RONDO_SLOW_SHARE * expected ? RONDO_CABLE_SLOW : RONDO_CABLE_OK;
+  c->finding = pool_printf(d->pool, c->health == RONDO_CABLE_OK ? "%s" : "%s, but %s %s", rate,
+                           is_stated ? "it should do" : "this rank's best does", usual);
+  /* TCP keeps to the smaller, so the cable works. */
+  const struct exercise *e = &d->exercises[wire];
+  if (c->finding && e->mtu > 0 && e->far_mtu > 0 && e->mtu != e->far_mtu)
+    c->finding = pool_printf(d->pool, "%s; the MTU is %d on %s, but %d at the other end",
+                             c->finding, e->mtu, d->devices[wire].name, e->far_mtu);
+}
+
+/* A job that does not ask for RDMA does not need it to work. */
+static void judge_rdma(const struct doctor *d, int wire, rondo_checkup *c) {
+  static const char *const words[] = {
+      [RDMA_ABSENT] = "no RDMA: ", [RDMA_FAILS] = "RDMA fails: ", [RDMA_WORKS] = "it passes "};
+  const struct rdma_finding *f = &d->rdma[wire];
+  bool is_wanted = d->job->wiring.rdma;
+  if (c->finding && (is_wanted || f->result != RDMA_ABSENT))
+    c->finding = pool_printf(d->pool, "%s; %s%s", c->finding, words[f->result], f->text);
+  if (is_wanted && f->result == RDMA_FAILS)
+    c->health = RONDO_CABLE_DOWN;
+}
+
+static void judge_stall(const struct doctor *d, int wire, rondo_checkup *c) {
+  const struct exercise *e = &d->exercises[wire];
+  c->health = RONDO_CABLE_DOWN;
+  c->finding = "it connected, and then its data stopped";
+  if (e->mtu > 0)
+    c->finding = pool_printf(d->pool,
+                             "small frames pass but large ones do not: the MTU is %d on %s and %d "
+                             "at the other end; lower both to what the cable carries",
+                             e->mtu, d->devices[wire].name, e->far_mtu);
+}
+
+static void judge_trouble(const struct doctor *d, int wire, rondo_checkup *c) {
+  const struct trouble *t = d->troubles[wire].status == RONDO_OK ? &d->general : &d->troubles[wire];
+  const struct plug *plug = &d->beacon.plugs[wire];
+  c->finding = t->text ? t->text : "it connected, but carried no data";
+  c->health = t->status == RONDO_MISMATCH  ? RONDO_CABLE_REFUSED
+              : t->status == RONDO_INVALID ? RONDO_CABLE_MISWIRED
+                                           : RONDO_CABLE_DOWN;
+  if (c->health != RONDO_CABLE_DOWN || !plug->index)
+    return;
+  const char *name = plug->device.name;
+  if (device_is_dark(&plug->device)) {
+    c->finding = pool_printf(d->pool, "%s is switched off or has no carrier", name);
+  } else if (plug->heard_cable >= 0 && plug->heard_cable != c->cable) {
+    c->health = RONDO_CABLE_MISWIRED;
+    c->finding = pool_printf(d->pool, "%s leads to rank %d's socket for cable %d", name,
+                             plug->heard_rank, plug->heard_cable);
+  } else {
+    c->finding =
+        pool_printf(d->pool, "%s has a carrier%s, but %s", name,
+                    plug->heard_cable >= 0 ? " and leads to the right place" : "", c->finding);
+  }
+}
+
+static rondo_checkup judge(const struct doctor *d, int wire) {
+  const struct wire *w = &d->job->wiring.wires[wire];
+  const struct exercise *e = &d->exercises[wire];
+  rondo_checkup c = {d->job->rank, w->peer, w->cable, .bytes_per_second = e->rate};
+  const char *detour = e->rate > 0 ? find_detour(d, wire) : NULL;
+  if (e->stalled) {
+    judge_stall(d, wire, &c);
+  } else if (detour) {
+    c.health = RONDO_CABLE_MISWIRED;
+    c.finding = detour;
+  } else if (e->rate > 0) {
+    judge_rate(d, wire, &c);
+    judge_rdma(d, wire, &c);
+  } else {
+    judge_trouble(d, wire, &c);
+  }
+  return c;
+}
+
+static rondo_status examine(const struct job *job, rondo_checkup_function *report, void *context,
+                            struct seat *findings) {
+  SCOPED_POOL(pool);
+  int wires = job->wiring.wire_count;
+  struct doctor d = {.pool = &pool,
+                     .job = job,
+                     .exercises = POOL_NEW(&pool, struct exercise, wires),
+                     .troubles = POOL_NEW(&pool, struct trouble, wires),
+                     .spare_sockets = POOL_NEW(&pool, int, wires),
+                     .rdma = POOL_NEW(&pool, struct rdma_finding, wires),
+                     .devices = POOL_NEW(&pool, struct device, wires)};
+  TRY(pool_status(&pool));
+  TRY(beacon_start(&d.beacon, &pool, &job->wiring));
+  for (int i = 0; i < wires; i++)
+    d.exercises[i].fd = d.spare_sockets[i] = -1;
+  static const struct lender nobody;
+  wiring_connect(&job->wiring, &(struct wiring_client){&d, on_connected, on_failed, -1, &nobody,
+                                                       .lost = on_lost});
+  rondo_status status = measure(&d);
+  beacon_stop(&d.beacon);
+  if (status == RONDO_OK)
+    status = rdma_trial_run(&job->wiring, d.spare_sockets, job->wiring.timeout + GRACE, d.rdma);
+  for (int i = 0; i < wires; i++) {
+    descriptor_close(&d.exercises[i].fd);
+    descriptor_close(&d.spare_sockets[i]);
+  }
+  TRY(status);
+  if (d.general.status != RONDO_OK && d.general.status != RONDO_MISMATCH)
+    return FAIL(d.general.status, "%s", d.general.text);
+
+  for (int i = 0; i < wires; i++) {
+    rondo_checkup checkup = judge(&d, i);
+    TRY(pool_status(&pool));
+    report(&checkup, context);
+    const struct device *meant = &d.beacon.plugs[i].device;
+    verdict_note(job, i, &checkup, *meant->name ? meant->name : d.devices[i].name,
+                 d.exercises[i].stalled, findings);
+  }
+  return RONDO_OK;
+}
+
+static rondo_status check(const rondo_options *options, rondo_checkup_function *report,
+                          const struct verdict_client *client) {
+  rondo_options own;
+  TRY(job_take_options(options, &own));
+  struct job job = {0};
+  struct seat findings = {0};
+  rondo_status status = job_read(&own, &job);
+  double began_at = clock_now();
+  if (status == RONDO_OK)
+    status = examine(&job, report, client->context, &findings);
+  if (status == RONDO_OK && client->verdict)
+    status = verdict_reach(&job, &findings, began_at, client);
+  job_free(&job);
+  return status;
+}
+
+rondo_status rondo_check_cables(const rondo_options *options, rondo_checkup_function *report,
+                                void *context) {
+  DEFAULT_FLOAT_MODE();
+  NEED(report);
+  return check(options, report, &(struct verdict_client){.context = context});
+}
+
+rondo_status rondo_check_cluster(const rondo_options *options, rondo_checkup_function *report,
+                                 rondo_advice_function *advise, void *context,
+                                 rondo_verdict *verdict) {
+  DEFAULT_FLOAT_MODE();
+  NEED(report, advise, verdict);
+  return check(options, report, &(struct verdict_client){advise, context, verdict});
+}

@@ -1,0 +1,31 @@
+/* Fills a cable's connection for a moment in each direction, and notes what arrives. */
+#ifndef RONDO_JOIN_DOCTOR_EXERCISE_H
+#define RONDO_JOIN_DOCTOR_EXERCISE_H
+
+#include "base/pool.h"
+
+#include <stdint.h>
+
+struct exercise {
+  /* The caller sets these, and the rest to zero. */
+  int fd; /* closed at the end; -1 to be left out */
+  bool sends_first;
+  double sending_time; /* of each end */
+  int32_t mtu;
+
+  int32_t far_mtu; /* or 0 */
+  size_t sent, received;
+  double rate;  /* of what was received; or 0 */
+  bool stalled; /* the ends had greeted each other, and then nothing moved */
+
+  enum { GREETING, AWAITING_GREETING, SENDING, RECEIVING, DRAINING } stage;
+  size_t greeted, counted; /* bytes of the peer's greeting; and of those that count for the rate */
+  double began_at;         /* this stage's traffic; or 0 */
+  double moved_at;
+  size_t acknowledged;
+};
+
+/* Runs them all at once. A peer has `patience` to begin. */
+rondo_status exercise_all(struct exercise *all, int count, double patience);
+
+#endif

@@ -1,0 +1,138 @@
+/* Each cable that has a device at both ends gets a link, as in a job, and then both ends send a
+ * pattern in full-sized packets and check the other's. A rank keeps its links until all its trials
+ * are over, and a neighbour's close comes after that neighbour has all of our pattern. */
+#include "join/doctor/rdma_trial.h"
+
+#include "base/pool.h"
+#include "base/util.h"
+#include "join/connect/rdma_negotiation.h"
+#include "link/tcp.h"
+#include "os/system.h"
+
+#include <stdio.h>
+
+#define RETRY_TIME 2.0 /* that the device is given */
+
+enum { PATTERN_BYTES = 1 << 20, BATCH_BYTES = 32 << 10 };
+
+struct trial {
+  struct link *tcp, *link;
+  struct rdma_meeting meeting;
+  enum { MEETS, TRADES, LINGERS, IS_OVER } stage;
+  struct rdma_finding *finding;
+};
+
+static uint8_t pattern_at(uint64_t position) { return (uint8_t)(position % 251); }
+
+static void conclude(struct trial *t, int result, const char *prefix, const char *text) {
+  t->finding->result = result;
+  snprintf(t->finding->text, sizeof t->finding->text, "%s%.200s", prefix, text);
+  t->stage = IS_OVER;
+}
+
+static void meet(struct trial *t) {
+  enum meeting_state state = rdma_meeting_advance(&t->meeting, t->tcp);
+  if (state == MEETING_GOES_ON)
+    return;
+  bool is_ours;
+  const struct rdma_refusal *refusal = rdma_meeting_refusal(&t->meeting, &is_ours);
+  t->link = rdma_meeting_end(&t->meeting, t->tcp);
+  t->stage = TRADES;
+  if (refusal)
+    conclude(t, refusal->is_absence ? RDMA_ABSENT : RDMA_FAILS, is_ours ? "" : "at the other end, ",
+             refusal->text);
+  else if (!t->link)
+    conclude(t, RDMA_ABSENT, "", "the other end has no device for it");
+}
+
+static void trade(struct trial *t) {
+  struct link *link = t->link;
+  uint8_t bytes[BATCH_BYTES];
+  size_t length = MIN(sizeof bytes, PATTERN_BYTES - link->sent);
+  for (size_t i = 0; i < length; i++)
+    bytes[i] = pattern_at(link->sent + i);
+  ssize_t sent = link_send(link, &(struct iovec){bytes, length}, 1);
+  ssize_t got = link_receive(link, &(struct iovec){bytes, sizeof bytes}, 1);
+  bool is_damaged = false;
+  for (ssize_t i = 0; i < got; i++)
+    is_damaged |= bytes[i] != pattern_at(link->received - got + i);
+  if (is_damaged) {
+    conclude(t, RDMA_FAILS, "", "it damages data");
+  } else if (link->sent == PATTERN_BYTES && link->received == PATTERN_BYTES) {
+    conclude(t, RDMA_WORKS, "", link->description);
+    shutdown(t->tcp->fd, SHUT_WR);
+    t->stage = LINGERS;
+  } else if (sent < 0 || got < 0) {
+    conclude(t, RDMA_FAILS, "", link->fault ? link->fault : "its link broke");
+  }
+}
+
+static struct pollfd advance(struct trial *t, double *seconds) {
+  if (t->stage == MEETS)
+    meet(t);
+  if (t->stage == TRADES)
+    trade(t);
+  if (t->stage == LINGERS && socket_receive(t->tcp->fd, &(struct iovec){&(char){0}, 1}, 1) < 0)
+    t->stage = IS_OVER;
+  if (t->stage == TRADES)
+    return link_watch(t->link, t->link->sent < PATTERN_BYTES ? POLLIN | POLLOUT : POLLIN, seconds);
+  return (struct pollfd){t->stage == IS_OVER ? -1 : t->tcp->fd, POLLIN, 0};
+}
+
+/* An end with no device does not wait for the other, so the doctor is no slower without RDMA. */
+static void begin(struct trial *t, const struct rdma *rdma, int *socket) {
+  conclude(t, RDMA_ABSENT, "", "the cable is not connected");
+  if (*socket < 0 || tcp_link_open(*socket, &t->tcp) != RONDO_OK) {
+    descriptor_close(socket);
+    return;
+  }
+  *socket = -1;
+  rdma_meeting_begin(&t->meeting, rdma, t->tcp, true, RETRY_TIME);
+  const struct rdma_note *ours = &t->meeting.ours;
+  if (ours->is_refused && ours->refusal.is_absence) {
+    conclude(t, RDMA_ABSENT, "", ours->refusal.text);
+    link_close(&t->tcp);
+    return;
+  }
+  conclude(t, RDMA_FAILS, "", "the other end's data never came");
+  t->stage = MEETS;
+}
+
+static void end(struct trial *t) {
+  if (t->stage == MEETS)
+    t->link = rdma_meeting_end(&t->meeting, t->tcp);
+  link_close(t->link ? &t->link : &t->tcp);
+}
+
+static void run_all(struct trial *trials, int count, struct pollfd *fds, double deadline) {
+  while (clock_now() < deadline) {
+    double seconds = deadline - clock_now();
+    bool goes_on = false;
+    for (int i = 0; i < count; i++) {
+      fds[i] = advance(&trials[i], &seconds);
+      goes_on |= trials[i].stage != IS_OVER;
+    }
+    if (!goes_on)
+      return;
+    poll_for(fds, count, seconds);
+  }
+}
+
+rondo_status rdma_trial_run(const struct wiring_plan *plan, int *sockets, double patience,
+                            struct rdma_finding *findings) {
+  SCOPED_POOL(pool);
+  struct trial *trials = POOL_NEW(&pool, struct trial, plan->wire_count);
+  struct pollfd *fds = POOL_NEW(&pool, struct pollfd, plan->wire_count);
+  struct rdma rdma;
+  TRY(pool_status(&pool));
+  TRY(rdma_open(&rdma));
+  for (int i = 0; i < plan->wire_count; i++) {
+    trials[i].finding = &findings[i];
+    begin(&trials[i], &rdma, &sockets[i]);
+  }
+  run_all(trials, plan->wire_count, fds, clock_now() + patience);
+  for (int i = 0; i < plan->wire_count; i++)
+    end(&trials[i]);
+  rdma_close(&rdma);
+  return RONDO_OK;
+}

@@ -1,0 +1,16 @@
+/* The doctor's test of whether cables can carry RDMA. */
+#ifndef RONDO_JOIN_DOCTOR_RDMA_TRIAL_H
+#define RONDO_JOIN_DOCTOR_RDMA_TRIAL_H
+
+#include "join/connect/wiring.h"
+
+struct rdma_finding {
+  enum { RDMA_ABSENT, RDMA_FAILS, RDMA_WORKS } result;
+  char text[256];
+};
+
+/* Takes over a connection for each wire, or -1. A neighbour has `patience` to begin. */
+rondo_status rdma_trial_run(const struct wiring_plan *plan, int *sockets, double patience,
+                            struct rdma_finding *findings);
+
+#endif

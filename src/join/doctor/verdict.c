@@ -1,0 +1,55 @@
+#include "join/doctor/verdict.h"
+
+#include "base/util.h"
+#include "join/discover/discovery.h"
+#include "link/address.h"
+#include "os/system.h"
+#include "protocol/discovery/repairs.h"
+
+#include <string.h>
+
+/* A rank with a dead cable waits out the connect timeout, and then fills its other cables. */
+#define TIME_TO_FILL 6.0
+#define LEAST_WAIT 3.0
+
+void verdict_note(const struct job *job, int wire, const rondo_checkup *checkup, const char *port,
+                  bool drops_large_frames, struct seat *seat) {
+  const struct wire *w = &job->wiring.wires[wire];
+  bool is_inside = address_is_loopback(w->far) || w->shares_memory;
+  if ((is_inside && checkup->health == RONDO_CABLE_OK) ||
+      seat->finding_count == RECORD_MOST_FINDINGS)
+    return;
+  struct finding *f = &seat->findings[seat->finding_count++];
+  *f = (struct finding){.bits_per_second = (uint64_t)(8 * checkup->bytes_per_second),
+                        .arc = port_arc(job->topology, job->rank, wire),
+                        .health = checkup->health,
+                        .drops_large_frames = drops_large_frames};
+  snprintf(f->port, sizeof f->port, "%s", is_inside ? "" : port);
+}
+
+rondo_status verdict_reach(const struct job *job, const struct seat *seat, double began_at,
+                           const struct verdict_client *client) {
+  SCOPED_POOL(pool);
+  double deadline = MAX(began_at + job->wiring.timeout + TIME_TO_FILL, clock_now() + LEAST_WAIT);
+  struct census_io_plan plan = discovery_follow_up(job, CENSUS_IO_HEALTH, deadline);
+  plan.seat.finding_count = seat->finding_count;
+  memcpy(plan.seat.findings, seat->findings, sizeof seat->findings);
+  struct census_io census_io;
+  rondo_status status = census_io_run(&pool, &plan, &census_io);
+  advice_list list = {0};
+  *client->verdict = RONDO_CLUSTER_UNKNOWN;
+  if (status == RONDO_OK)
+    TRY(repairs_list(&pool, &census_io.roster, job->topology, job->found.machine_count > 0, &list,
+                     client->verdict));
+  else if (status != RONDO_NO_MEMORY) /* this rank's own findings still stand */
+    VECTOR_PUSH(
+        &pool, &list,
+        (rondo_advice){.problem = pool_printf(&pool, "the ranks cannot pool their findings: %s",
+                                              rondo_last_error())});
+  else
+    return status;
+  TRY(pool_status(&pool));
+  for (size_t i = 0; i < list.count; i++)
+    client->advise(&list.items[i], client->context);
+  return RONDO_OK;
+}

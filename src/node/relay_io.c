@@ -1,0 +1,244 @@
+#include "node/relay_io.h"
+
+#include "base/copy.h"
+#include "os/system.h"
+
+#include <assert.h>
+
+/* In one turn, so that no port waits long for its own. */
+enum { READS_A_TURN = 8, WRITES_A_TURN = 8 };
+
+static bool is_usable(const struct relay_io_port *port) {
+  return port->link && port->broke_at == 0;
+}
+
+/* Returns the bytes that a send or a receive moved, and notes why if that is short. */
+static size_t account(struct relay_io_port *port, short event, ssize_t result, size_t offered) {
+  if (result < 0) {
+    port->broke_at = clock_now();
+    return 0;
+  }
+  if ((size_t)result < offered)
+    port->stalled |= event;
+  return result;
+}
+
+static size_t write_now(void *driver, int index, const struct iovec *parts, int count) {
+  struct relay_io_port *port = &((struct relay_io *)driver)->ports[index];
+  if (!is_usable(port) || (port->stalled & POLLOUT))
+    return 0;
+  size_t offered = 0;
+  for (int i = 0; i < count; i++)
+    offered += parts[i].iov_len;
+  return account(port, POLLOUT, link_send(port->link, parts, count), offered);
+}
+
+rondo_status relay_io_init(struct relay_io *relay_io, struct route_map map, int rank) {
+  struct relay *relay = &relay_io->relay;
+  TRY(relay_init(relay, map, rank, write_now, relay_io));
+  relay_io->ports = POOL_NEW(&relay->pool, struct relay_io_port, relay->degree);
+  relay_io->fds = POOL_NEW(&relay->pool, struct pollfd, relay->degree);
+  char *staging = pool_alloc(&relay->pool, relay->degree, RELAY_IO_STAGING_BYTES);
+  TRY(pool_status(&relay->pool));
+  relay_io->port_count = relay->degree;
+  for (int port = 0; port < relay_io->port_count; port++)
+    relay_io->ports[port].staging = staging + port * RELAY_IO_STAGING_BYTES;
+  return RONDO_OK;
+}
+
+void relay_io_close_port(struct relay_io *relay_io, int index) {
+  struct relay_io_port *port = &relay_io->ports[index];
+  link_close(&port->link);
+  if (port->arriving)
+    packet_recycle(&relay_io->relay.store, port->arriving);
+  *port = (struct relay_io_port){.staging = port->staging};
+  outbox_clear(&relay_io->relay.outboxes[index], &relay_io->relay.store);
+}
+
+void relay_io_replace_port(struct relay_io *relay_io, int index, struct link *link) {
+  if (relay_io->ports[index].link) /* or else packets may be waiting for the new link */
+    relay_io_close_port(relay_io, index);
+  relay_io->ports[index].link = link;
+}
+
+void relay_io_free(struct relay_io *relay_io) {
+  for (int port = 0; port < relay_io->port_count; port++)
+    relay_io_close_port(relay_io, port);
+  relay_clear(&relay_io->relay);
+  *relay_io = (struct relay_io){0};
+}
+
+/* ---- Moving ---- */
+
+static void give_up(struct relay_io_port *port, bool is_garbled) {
+  port->broke_at = clock_now();
+  port->is_garbled = is_garbled;
+}
+
+/* The part of the arriving packet that has not come. */
+static struct iovec missing(const struct relay_io_port *port) {
+  if (!port->arriving)
+    return (struct iovec){NULL, 0};
+  return (struct iovec){packet_wire(port->arriving) + port->arrived,
+                        packet_wire_bytes(&port->arriving->head) - port->arrived};
+}
+
+static void note_arrived(struct relay *relay, struct relay_io_port *port, size_t bytes) {
+  port->arrived += bytes;
+  if (missing(port).iov_len > 0)
+    return;
+  if (!relay_receive(relay, port->arriving))
+    give_up(port, true);
+  port->arriving = NULL;
+}
+
+static bool begin_packet(struct relay *relay, struct relay_io_port *port, const char *wire) {
+  struct packet_head head;
+  memcpy(&head, wire, sizeof head);
+  bool is_sound = relay_head_is_sound(relay, &head);
+  port->arriving = is_sound ? packet_new(&relay->store, &head) : NULL;
+  port->arrived = sizeof head;
+  if (!port->arriving)
+    give_up(port, !is_sound);
+  return port->arriving;
+}
+
+/* Leaves at most the start of a head. */
+static void unpack(struct relay *relay, struct relay_io_port *port) {
+  size_t at = 0;
+  while (is_usable(port) && port->staged - at >= sizeof(struct packet_head)) {
+    assert(!port->arriving);
+    size_t delivered = relay_receive_in_place(relay, port->staging + at, port->staged - at);
+    at += delivered;
+    if (delivered > 0)
+      continue;
+    if (!begin_packet(relay, port, port->staging + at))
+      return;
+    at += sizeof(struct packet_head);
+    struct iovec rest = missing(port);
+    size_t bytes = MIN(rest.iov_len, port->staged - at);
+    copy_bytes(rest.iov_base, port->staging + at, bytes);
+    at += bytes;
+    note_arrived(relay, port, bytes);
+  }
+  port->staged -= at;
+  memmove(port->staging, port->staging + at, port->staged);
+}
+
+static bool deliver_from_link(struct relay *relay, const struct relay_io_port *port) {
+  if (port->arriving || port->staged > 0 || !port->link->methods->peek)
+    return false;
+  struct iovec held = port->link->methods->peek(port->link);
+  size_t delivered = relay_receive_in_place(relay, held.iov_base, held.iov_len);
+  if (delivered > 0)
+    link_consume(port->link, delivered);
+  return delivered > 0;
+}
+
+static bool read_through_staging(struct relay *relay, struct relay_io_port *port) {
+  struct iovec parts[] = {missing(port),
+                          {port->staging + port->staged, RELAY_IO_STAGING_BYTES - port->staged}};
+  int skipped = port->arriving ? 0 : 1;
+  ssize_t result = link_receive(port->link, parts + skipped, 2 - skipped);
+  size_t bytes = account(port, POLLIN, result, parts[0].iov_len + parts[1].iov_len);
+  size_t into_packet = MIN(bytes, parts[0].iov_len);
+  if (into_packet > 0)
+    note_arrived(relay, port, into_packet);
+  port->staged += bytes - into_packet;
+  unpack(relay, port);
+  return bytes > 0;
+}
+
+static bool read_once(struct relay *relay, struct relay_io_port *port) {
+  return deliver_from_link(relay, port) || read_through_staging(relay, port);
+}
+
+static bool write_once(struct relay *relay, struct relay_io_port *port, struct outbox *outbox) {
+  struct iovec parts[OUTBOX_MOST_PARTS];
+  size_t offered;
+  int count = outbox_gather(outbox, parts, &offered);
+  size_t bytes = account(port, POLLOUT, link_send(port->link, parts, count), offered);
+  outbox_note_sent(outbox, &relay->store, bytes);
+  return bytes > 0;
+}
+
+static bool may_try(const struct relay_io_port *port, short event) {
+  return is_usable(port) && !(port->stalled & event);
+}
+
+bool relay_io_advance(struct relay_io *relay_io) {
+  struct relay *relay = &relay_io->relay;
+  bool moved = false;
+  for (int i = 0; i < relay_io->port_count; i++)
+    for (int turn = 0; turn < READS_A_TURN && may_try(&relay_io->ports[i], POLLIN); turn++)
+      moved |= read_once(relay, &relay_io->ports[i]);
+  for (int i = 0; i < relay_io->port_count; i++) {
+    struct outbox *outbox = &relay->outboxes[i];
+    for (int turn = 0;
+         turn < WRITES_A_TURN && outbox->count > 0 && may_try(&relay_io->ports[i], POLLOUT); turn++)
+      moved |= write_once(relay, &relay_io->ports[i], outbox);
+  }
+  return relay_advance(relay) || moved;
+}
+
+/* ---- Waiting ---- */
+
+static short awaited(const struct relay_io_port *port) {
+  return (short)(is_usable(port) ? port->stalled : 0);
+}
+
+void relay_io_watch(struct relay_io *relay_io, struct pollfd *fds, double *seconds) {
+  for (int i = 0; i < relay_io->port_count; i++) {
+    struct relay_io_port *port = &relay_io->ports[i];
+    fds[i] = (struct pollfd){.fd = -1};
+    if (is_usable(port))
+      fds[i] = link_watch(port->link, port->stalled, seconds);
+  }
+}
+
+bool relay_io_notice(struct relay_io *relay_io, const struct pollfd *fds) {
+  bool any_ready = false;
+  for (int i = 0; i < relay_io->port_count; i++) {
+    struct relay_io_port *port = &relay_io->ports[i];
+    short ready = (short)(is_usable(port) ? link_ready(port->link, port->stalled, &fds[i]) : 0);
+    port->stalled &= ~ready;
+    any_ready |= ready != 0;
+  }
+  return any_ready;
+}
+
+bool relay_io_poll(struct relay_io *relay_io) {
+  bool any_ready = false;
+  for (int i = 0; i < relay_io->port_count; i++) {
+    struct relay_io_port *port = &relay_io->ports[i];
+    if (!awaited(port))
+      continue;
+    if (!port->link->methods->ready) {
+      relay_io_watch(relay_io, relay_io->fds, &(double){0});
+      poll_for(relay_io->fds, relay_io->port_count, 0);
+      return relay_io_notice(relay_io, relay_io->fds) || any_ready;
+    }
+    short ready = port->link->methods->ready(port->link, port->stalled);
+    port->stalled &= ~ready;
+    any_ready |= ready != 0;
+  }
+  return any_ready;
+}
+
+/* To poll a lone socket would only put a second system call before each message. */
+static bool has_lone_socket(const struct relay_io *relay_io) {
+  return relay_io->port_count == 1 && is_usable(relay_io->ports) &&
+         !relay_io->ports->link->methods->ready;
+}
+
+bool relay_io_listen(struct relay_io *relay_io) {
+  if (has_lone_socket(relay_io))
+    relay_io->ports->stalled &= ~POLLIN;
+  else
+    relay_io_poll(relay_io);
+  bool moved = false;
+  for (int i = 0; i < relay_io->port_count; i++)
+    if (may_try(&relay_io->ports[i], POLLIN))
+      moved |= read_once(&relay_io->relay, &relay_io->ports[i]);
+  return moved;
+}
