@@ -9,6 +9,7 @@
 #include <stdbool.h>
 
 enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
+enum { MOST_RANKS = 1024 };
 
 struct command {
   const char *name;

@@ -3,7 +3,7 @@
 #include "bypass.h"
 #include "cli/cli.h"
 #include "cli/process.h"
-#include "cli/remote/text.h"
+#include "cli/text.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 
 #include "bypass.h"
 #include "cli/cli.h"
-#include "cli/remote/text.h"
+#include "cli/text.h"
 
 #include <math.h>
 #include <string.h>

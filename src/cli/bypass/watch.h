@@ -2,7 +2,7 @@
 #ifndef RONDO_CLI_BYPASS_WATCH_H
 #define RONDO_CLI_BYPASS_WATCH_H
 
-#include "cli/supervisor.h"
+#include "cli/cli.h"
 
 #include <sys/types.h>
 

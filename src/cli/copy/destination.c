@@ -1,7 +1,7 @@
 #include "destination.h"
 
 #include "cli/cli.h"
-#include "cli/remote/text.h"
+#include "cli/text.h"
 
 #include <isa-l/crc64.h>
 #include <stdlib.h>

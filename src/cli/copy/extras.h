@@ -4,7 +4,7 @@
 #ifndef RONDO_CLI_COPY_EXTRAS_H
 #define RONDO_CLI_COPY_EXTRAS_H
 
-#include "cli/remote/text.h"
+#include "cli/text.h"
 #include "destination.h"
 
 /* It starts zeroed. */

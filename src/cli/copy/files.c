@@ -1,7 +1,7 @@
 #include "files.h"
 
 #include "cli/remote/channel.h"
-#include "cli/remote/text.h"
+#include "cli/text.h"
 
 #include <fcntl.h>
 #include <isa-l/crc64.h>

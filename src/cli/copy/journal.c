@@ -1,7 +1,7 @@
 #include "journal.h"
 
-#include "cli/remote/queue.h"
-#include "cli/remote/text.h"
+#include "cli/queue.h"
+#include "cli/text.h"
 
 #include <inttypes.h>
 #include <libgen.h>

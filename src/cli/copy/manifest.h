@@ -2,7 +2,7 @@
 #ifndef RONDO_CLI_COPY_MANIFEST_H
 #define RONDO_CLI_COPY_MANIFEST_H
 
-#include "cli/remote/queue.h"
+#include "cli/queue.h"
 #include "files.h"
 
 /* A file, a folder or a link. It has no padding, since it is sent and compared as bytes. */

@@ -3,8 +3,8 @@
 #ifndef RONDO_CLI_COPY_REPORT_H
 #define RONDO_CLI_COPY_REPORT_H
 
-#include "cli/remote/queue.h"
-#include "cli/remote/text.h"
+#include "cli/queue.h"
+#include "cli/text.h"
 #include "extras.h"
 #include "staging.h"
 

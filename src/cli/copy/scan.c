@@ -1,6 +1,6 @@
 #include "scan.h"
 
-#include "cli/remote/text.h"
+#include "cli/text.h"
 #include "staging.h"
 
 #include <stdio.h>

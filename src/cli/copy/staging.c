@@ -1,7 +1,7 @@
 #include "staging.h"
 
 #include "cli/remote/channel.h"
-#include "cli/remote/text.h"
+#include "cli/text.h"
 #include "journal.h"
 
 #include <dirent.h>

@@ -3,7 +3,7 @@
 #ifndef RONDO_CLI_COPY_WRITER_H
 #define RONDO_CLI_COPY_WRITER_H
 
-#include "cli/remote/text.h"
+#include "cli/text.h"
 #include "destination.h"
 
 struct writer {

@@ -7,10 +7,10 @@
 #include "channel.h"
 #include "cli/bypass/watch.h"
 #include "cli/cli.h"
+#include "cli/local/supervisor.h"
 #include "cli/process.h"
-#include "cli/supervisor.h"
+#include "cli/text.h"
 #include "inventory.h"
-#include "text.h"
 
 #include <rondo/discovery.h>
 

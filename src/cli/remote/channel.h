@@ -8,7 +8,7 @@
 #ifndef RONDO_CLI_REMOTE_CHANNEL_H
 #define RONDO_CLI_REMOTE_CHANNEL_H
 
-#include "queue.h"
+#include "cli/queue.h"
 
 #include <poll.h>
 

@@ -3,7 +3,7 @@
 #ifndef RONDO_CLI_REMOTE_CONSOLE_H
 #define RONDO_CLI_REMOTE_CONSOLE_H
 
-#include "queue.h"
+#include "cli/queue.h"
 
 #include <poll.h>
 

@@ -1,7 +1,7 @@
 #include "inventory.h"
 
-#include "echo.h"
-#include "text.h"
+#include "cli/text.h"
+#include "ping.h"
 
 #include <ifaddrs.h>
 #include <limits.h>

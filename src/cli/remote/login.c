@@ -10,7 +10,7 @@
 
 #include "cli/cli.h"
 #include "cli/process.h"
-#include "text.h"
+#include "cli/text.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -2,7 +2,7 @@
 #include "remote.h"
 
 #include "cli/cabling.h"
-#include "reach.h"
+#include "find_machines.h"
 
 #include <sodium.h>
 #include <stdlib.h>

@@ -2,10 +2,12 @@
 #ifndef RONDO_CLI_REMOTE_REMOTE_H
 #define RONDO_CLI_REMOTE_REMOTE_H
 
+#include "cli/bypass/report.h"
 #include "cli/cli.h"
-#include "cli/torchrun.h"
-#include "fleet.h"
-#include "text.h"
+#include "cli/local/outcome.h"
+#include "cli/local/torchrun.h"
+#include "cli/text.h"
+#include "login_set.h"
 
 /* The options' values, or NULL. */
 struct remote_options {

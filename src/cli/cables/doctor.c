@@ -1,0 +1,99 @@
+/* rondo doctor: says which of a rank's cables are down, miswired or slow, and then what the whole
+ * cluster needs. */
+#include "cli/local/local_job.h"
+
+#include <rondo/doctor.h>
+
+#include <stdlib.h>
+
+struct visit {
+  int json;
+  json_t *cables, *advice;
+  int rank;
+  bool is_healthy;
+};
+
+static void report(const rondo_checkup *c, void *context) {
+  static const char *const names[] = {"ok", "slow", "miswired", "down", "refused"};
+  struct visit *visit = context;
+  visit->is_healthy &= c->health == RONDO_CABLE_OK;
+  visit->rank = c->rank;
+  cli_progress_end();
+  json_array_append_new(visit->cables,
+                        json_pack("{s:i,s:i,s:i,s:s,s:f,s:s}", "cable", c->cable, "rank", c->rank,
+                                  "peer", c->peer, "health", names[c->health], "bytes_per_s",
+                                  c->bytes_per_second, "finding", c->finding));
+  if (!visit->json)
+    printf("rank %d, cable %d to rank %d: %s: %s\n", c->rank, c->cable, c->peer, names[c->health],
+           c->finding);
+  fflush(stdout);
+}
+
+static void advise(const rondo_advice *a, void *context) {
+  struct visit *visit = context;
+  json_array_append_new(visit->advice, json_pack("{s:b,s:s,s:s?}", "fault", a->is_fault, "problem",
+                                                 a->problem, "fix", a->fix));
+}
+
+static void print_verdict(const char *verdict, const json_t *all) {
+  printf("cluster: %s\n", verdict);
+  for (size_t i = 0; i < json_array_size(all); i++) {
+    const json_t *advice = json_array_get(all, i);
+    const char *fix = json_string_value(json_object_get(advice, "fix"));
+    printf("  %s: %s\n", json_is_true(json_object_get(advice, "fault")) ? "fault" : "note",
+           json_string_value(json_object_get(advice, "problem")));
+    if (fix)
+      printf("    fix: %s\n", fix);
+  }
+}
+
+static int rank_main(void *data) {
+  static const char *const verdicts[] = {"healthy", "faulty", "unknown"};
+  struct visit *visit = data;
+  visit->cables = json_array();
+  visit->advice = json_array();
+  rondo_verdict verdict;
+  cli_progress("checking this rank's cables");
+  cli_check(rondo_check_cluster(NULL, report, advise, visit, &verdict));
+  cli_progress_end();
+  bool shares_terminal = getenv("RONDO_RUN") && visit->rank > 0;
+  if (visit->json)
+    cli_print_json(json_pack("{s:b,s:O,s:s,s:O}", "healthy", visit->is_healthy, "cables",
+                             visit->cables, "verdict", verdicts[verdict], "advice", visit->advice));
+  else if (!shares_terminal)
+    print_verdict(verdicts[verdict], visit->advice);
+  json_decref(visit->cables);
+  json_decref(visit->advice);
+  return visit->is_healthy && verdict != RONDO_CLUSTER_FAULTY ? 0 : EXIT_FAILED;
+}
+
+static int run(int argc, const char **argv) {
+  struct launch launch = {.policy.keep_going = true, .never_rehearses = true};
+  struct visit visit = {.is_healthy = true};
+  const char *timeout = NULL;
+  const struct poptOption options[] = {
+      CLI_RANKS(&launch.ranks), CLI_TOPOLOGY(&launch.topology),
+      CLI_TEXT("timeout", 0, &timeout, "TIME", "how long to wait for the neighbours (15s)"),
+      CLI_JSON(&visit.json), POPT_TABLEEND};
+  cli_parse(argc, argv, options, 0, 0);
+  if (launch.topology)
+    cli_export_topology(launch.topology);
+  const char *cabling = getenv("RONDO_CLUSTER");
+  if (cabling && cli_is_file(cabling)) /* a file that cannot be read is the first thing to say */
+    rondo_topology_free(cli_topology(cabling));
+  if (!rondo_is_launched() && ((cabling && cli_is_file(cabling)) || getenv("RONDO_HOSTFILE")))
+    cli_exit(EXIT_USAGE,
+             "start it on every machine, with RONDO_RANK or a launcher, as you would a job");
+  if (timeout)
+    cli_check(rondo_parse_time(timeout, &(double){0}));
+  setenv("RONDO_CONNECT_TIMEOUT", timeout ? timeout : "15s", timeout != NULL);
+  return launch_unless_launched(&launch, rank_main, &visit);
+}
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .summary = "Check a cluster's cables and say how to fix them; start it on every machine",
+    .usage = "[-t TOPOLOGY | -t auto -n N] [--timeout TIME]",
+    .example = "-t cluster.json",
+    .run = run,
+};

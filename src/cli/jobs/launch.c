@@ -1,0 +1,103 @@
+/* rondo launch: a job on all the machines, from this one. */
+#include "cli/local/local_job.h"
+#include "cli/remote/remote.h"
+#include "replace.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Each is NAME=VALUE, or a NAME whose value here is meant. */
+static struct texts read_exports(const char **exports) {
+  struct texts settings = {0};
+  for (; exports && *exports; exports++) {
+    const char *name = text_before(*exports, '=');
+    if (!*name)
+      cli_exit(EXIT_USAGE, "-x takes NAME or NAME=VALUE, not '%s'", *exports);
+    if (strchr(*exports, '='))
+      texts_add(&settings, *exports);
+    else if (getenv(name))
+      texts_add(&settings, text_format("%s=%s", name, getenv(name)));
+    else
+      cli_exit(EXIT_USAGE, "-x %s: that variable is not set here", name);
+  }
+  return settings;
+}
+
+/* The value that the last of the settings gives a variable, or else `fallback`. */
+static const char *value_in(const struct texts *settings, const char *name, const char *fallback) {
+  const char *start = text_format("%s=", name);
+  for (size_t i = settings->count; i-- > 0;)
+    if (text_starts_with(settings->items[i], start))
+      return settings->items[i] + strlen(start);
+  return fallback;
+}
+
+/* A port for PyTorch's own store, which two jobs are unlikely to share. It is above rondo's ports,
+ * and below torchrun's and those that Linux hands out. */
+static const char *random_store_port(void) {
+  enum { FIRST = 26000, END = 29400 };
+  return text_format("%u", FIRST + randombytes_uniform(END - FIRST));
+}
+
+static struct torchrun_job describe_job(const struct remote *r, const struct policy *policy) {
+  const char *first_machine = login_name(remote_seat_of(r, 0)->home);
+  return (struct torchrun_job){value_in(&r->variables, "RONDO_JOB", NULL),
+                               value_in(&r->variables, "MASTER_ADDR", first_machine),
+                               value_in(&r->variables, "MASTER_PORT", random_store_port()),
+                               policy->restarts};
+}
+
+static int run(int argc, const char **argv) {
+  static struct remote remote;
+  static const char **exports;
+  struct remote_options where = {0};
+  struct policy policy = {0};
+  const char *restarts = NULL, *replace = NULL;
+  int unbound = 0, unlabelled = 0, stats = 0;
+  const struct poptOption options[] = {
+      REMOTE_OPTIONS(&where, "the number of ranks, on machines found by cable"),
+      CLI_TEXT("per-host", 0, &where.per_host, "K", "with -n, the ranks on each machine (1)"),
+      {"export", 'x', POPT_ARG_ARGV, &exports, 0, "pass a variable on, or set one", "NAME[=VALUE]"},
+      CLI_POLICY(&policy, &restarts),
+      CLI_FLAG("no-label", &unlabelled, "print lines without their ranks"),
+      CLI_FLAG("no-bind", &unbound, "let every rank use every core"),
+      CLI_REPLACE(&replace),
+      CLI_STATS(&stats),
+      POPT_TABLEEND};
+  struct words program = cli_parse(argc, argv, options, 1, argc);
+  struct texts settings = read_exports(exports);
+  replace = replace_choose(replace, value_in(&settings, "RONDO_REPLACE", getenv("RONDO_REPLACE")));
+  texts_add(&settings, text_format("RONDO_REPLACE=%s", replace));
+  if (stats)
+    texts_add(&settings, "RONDO_STATS=1");
+  policy_read_restarts(&policy, restarts);
+  where.prefers_direct = policy.keep_going;
+  const char *folder = remote_working_folder();
+
+  remote_open(&remote, &where);
+  texts_add_all(&remote.variables, settings.items);
+  remote_learn_ranks(&remote);
+  struct torchrun_job job = describe_job(&remote, &policy);
+  struct bypass_report *bypasses =
+      bypass_report_new(remote.ranks, replace, value_in(&remote.variables, "RONDO_STATS", NULL));
+  int status = remote_run(&remote, &(struct errand){.command = program.items,
+                                                    .show = unlabelled ? SHOW_BARE : SHOW_LABELLED,
+                                                    .passes_input = true,
+                                                    .folder = folder,
+                                                    .torchrun = &job,
+                                                    .bypasses = bypasses,
+                                                    .binds = !unbound,
+                                                    .policy = policy});
+  fleet_close(&remote.fleet);
+  return status;
+}
+
+const struct command launch_command = {
+    .name = "launch",
+    .summary = "Start a program on all the machines, through ssh and over the cables",
+    .usage = "(-n N | -t FILE) [OPTION...] -- PROGRAM...",
+    .example = "-n 4 -- rondo bench allreduce",
+    .runs_program = true,
+    .run = run,
+};

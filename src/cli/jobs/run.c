@@ -1,0 +1,56 @@
+/* rondo run: a job on this machine, with no other launcher. */
+#include "cli/local/local_job.h"
+#include "cli/text.h"
+#include "replace.h"
+
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* PyTorch's own store listens on this port. Our socket stays bound, so that nothing else is given
+ * the port meanwhile; since it never listens, the store can bind the port too. */
+static const char *reserve_store_port(void) {
+  struct sockaddr_in address = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+  int holder = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (holder < 0 || setsockopt(holder, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) ||
+      bind(holder, (struct sockaddr *)&address, sizeof address) ||
+      getsockname(holder, (struct sockaddr *)&address, &(socklen_t){sizeof address}))
+    return "29500"; /* torchrun's default; most programs have no use for it */
+  return text_format("%d", ntohs(address.sin_port));
+}
+
+static int execute(void *data) {
+  char **program = data;
+  execvp(program[0], program);
+  cli_exit(EXIT_USAGE, "cannot run %s: %m", program[0]);
+}
+
+static int run(int argc, const char **argv) {
+  struct launch launch = {0};
+  const char *restarts = NULL, *replace = NULL;
+  int stats = 0;
+  const struct poptOption options[] = {
+      CLI_RANKS(&launch.ranks),
+      CLI_TOPOLOGY(&launch.topology),
+      CLI_POLICY(&launch.policy, &restarts),
+      CLI_FLAG("no-bind", &launch.unbound, "let every rank use every core"),
+      CLI_REPLACE(&replace),
+      CLI_STATS(&stats),
+      POPT_TABLEEND};
+  struct words program = cli_parse(argc, argv, options, 1, argc);
+  policy_read_restarts(&launch.policy, restarts);
+  launch.replace = replace_choose(replace, getenv("RONDO_REPLACE"));
+  launch.store_port = reserve_store_port();
+  if (stats)
+    setenv("RONDO_STATS", "1", 1);
+  return launch_ranks(&launch, execute, program.items);
+}
+
+const struct command run_command = {
+    .name = "run",
+    .summary = "Start a program as several ranks on this machine",
+    .usage = "[-n N] [-t TOPOLOGY] [OPTION...] -- PROGRAM...",
+    .example = "-t torus:3x3 -- ./my-program",
+    .runs_program = true,
+    .run = run,
+};

@@ -1,0 +1,128 @@
+#include "local_job.h"
+
+#include "cli/process.h"
+#include "supervisor.h"
+#include "torchrun.h"
+
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+struct start {
+  const struct launch *launch;
+  int ranks;
+  int (*rank_main)(void *data);
+  void *data;
+};
+
+static void set_number(const char *name, int value) {
+  char text[16];
+  snprintf(text, sizeof text, "%d", value);
+  setenv(name, text, 1);
+}
+
+static void set_torchrun_variables(const struct start *start, int rank, int restarts) {
+  const struct launch *launch = start->launch;
+  struct torchrun_job job = {getenv("RONDO_JOB"), "127.0.0.1", launch->store_port,
+                             launch->policy.restarts};
+  struct torchrun_rank place = {rank, start->ranks, rank, start->ranks, 0, 1, restarts};
+  for (const char **setting = torchrun_variables(&job, &place).items; *setting; setting++)
+    putenv((char *)*setting); /* which removes a bare NAME */
+}
+
+static int become_rank(int rank, int restarts, void *context) {
+  const struct start *start = context;
+  set_number("RONDO_RANK", rank);
+  if (restarts > 0)
+    setenv("RONDO_REJOIN", "1", 1);
+  if (start->launch->store_port)
+    set_torchrun_variables(start, rank, restarts);
+  if (!start->launch->unbound)
+    bind_to_cores(rank, start->ranks);
+  if (rank > 0 && !freopen("/dev/null", "r", stdin))
+    cli_exit(EXIT_FAILED, "cannot open /dev/null: %m");
+  int status = start->rank_main(start->data);
+  cli_close(stdout, "standard output");
+  return status;
+}
+
+/* Puts -t in the environment, and returns the number of ranks that it or -n asks for, or 0. */
+static int apply_options(const struct launch *launch) {
+  int ranks = launch->ranks ? (int)cli_number("-n", launch->ranks, 1, MOST_RANKS) : 0;
+  if (launch->topology)
+    cli_export_topology(launch->topology);
+  const char *name = getenv("RONDO_CLUSTER");
+  if (!name || !*name)
+    name = getenv("RONDO_TOPOLOGY");
+  if (!name || !*name || cli_is_auto(name))
+    return ranks;
+  rondo_topology *topology = cli_topology(name);
+  int nodes = rondo_topology_nodes(topology);
+  rondo_topology_free(topology);
+  if (nodes > MOST_RANKS)
+    cli_exit(EXIT_USAGE, "%s has %d nodes; a job's limit is %d", name, nodes, MOST_RANKS);
+  if (ranks && ranks != nodes && !getenv("RONDO_HOSTFILE") && !getenv("RONDO_LOCAL_SIZE"))
+    cli_exit(EXIT_USAGE, "%s has %d nodes, but -n asks for %d ranks", name, nodes, ranks);
+  return ranks ? ranks : nodes;
+}
+
+int launch_ranks(const struct launch *launch, int (*rank_main)(void *data), void *data) {
+  unsetenv("RONDO_LOCAL_RANK"); /* they would be those of a job around this one */
+  unsetenv("RONDO_LOCAL_SIZE");
+  unsetenv("RONDO_REJOIN");
+  int ranks = apply_options(launch);
+  if (ranks == 0)
+    cli_exit(EXIT_USAGE, "say how many ranks to start, with -n or -t");
+  if (launch->topology && cli_is_file(launch->topology)) {
+    setenv("RONDO_LOCAL", "1", 1);
+    fprintf(stderr,
+            "rondo %s: this is a rehearsal: all %d ranks of %s run on this machine, and no "
+            "address in it is used\n",
+            cli_command->name, ranks, launch->topology);
+  }
+  set_number("RONDO_SIZE", ranks);
+  char job[64];
+  snprintf(job, sizeof job, "run-%d-%lld", getpid(), (long long)time(NULL));
+  setenv("RONDO_JOB", job, 1);
+  setenv("RONDO_RUN", job,
+         1); /* tells a launcher's ranks, inside one of ours, what is not theirs */
+
+  struct bypass_report *bypasses = NULL;
+  if (launch->replace) {
+    setenv("RONDO_REPLACE", launch->replace, 1);
+    bypasses = bypass_report_new(ranks, launch->replace, getenv("RONDO_STATS"));
+  }
+  return supervise_ranks(ranks, launch->policy, bypasses, become_rank,
+                         &(struct start){launch, ranks, rank_main, data});
+}
+
+/* -n may supply the size of a job that is started by hand, but not contradict one. */
+static void check_ranks(int asked) {
+  const char *size = getenv("RONDO_SIZE");
+  if (!size || !*size)
+    set_number("RONDO_SIZE", asked);
+  rondo_options job = {.size = sizeof job};
+  cli_check(rondo_options_from_environment(&job));
+  if (job.ranks != asked)
+    cli_exit(EXIT_USAGE, "-n asks for %d ranks, but this process was started as rank %d of %d",
+             asked, job.rank, job.ranks);
+}
+
+static bool has_given_rank(void) {
+  rondo_options job = {.size = sizeof job};
+  cli_check(rondo_options_from_environment(&job));
+  return job.rank >= 0;
+}
+
+int launch_unless_launched(const struct launch *launch, int (*rank_main)(void *data), void *data) {
+  if (launch->topology)
+    cli_export_topology(launch->topology);
+  bool names_file = launch->topology && cli_is_file(launch->topology);
+  bool is_rehearsal = names_file && !launch->never_rehearses && !has_given_rank();
+  if (is_rehearsal || !rondo_is_launched())
+    return launch_ranks(launch, rank_main, data);
+  int ranks = apply_options(launch);
+  if (launch->ranks)
+    check_ranks(ranks);
+  return rank_main(data);
+}

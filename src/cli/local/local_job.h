@@ -1,0 +1,29 @@
+/* Starts the ranks of a job on this machine, with the job in their environment. */
+#ifndef RONDO_CLI_LOCAL_LOCAL_JOB_H
+#define RONDO_CLI_LOCAL_LOCAL_JOB_H
+
+#include "cli/cli.h"
+#include "outcome.h"
+
+struct launch {
+  const char *ranks, *topology; /* the values of -n and -t, or NULL */
+  /* Only for a user's program. It gets torchrun's variables too, and is watched for bypasses. */
+  const char *replace, *store_port;
+  struct policy policy;
+  int unbound;
+  bool never_rehearses; /* with -t FILE, this process is one rank even if nothing says which */
+};
+
+#define CLI_RANKS(place) CLI_TEXT("ranks", 'n', place, "N", "the number of ranks")
+
+#define CLI_STATS(place) CLI_FLAG("stats", place, "at the end, say where the time went")
+
+/* Runs `rank_main` in a new process for each rank, with the job in its environment. Returns the
+ * job's exit status. */
+int launch_ranks(const struct launch *launch, int (*rank_main)(void *data), void *data);
+
+/* Likewise, unless this process is one rank of a job already; then it runs `rank_main`
+ * here. */
+int launch_unless_launched(const struct launch *launch, int (*rank_main)(void *data), void *data);
+
+#endif

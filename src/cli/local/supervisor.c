@@ -1,0 +1,199 @@
+/* The command's own process only passes signals on to a supervisor, whose children are the ranks.
+ * The supervisor adopts whatever they leave behind, and is told if the command dies, so it can
+ * clear up even after a SIGKILL. */
+#include "supervisor.h"
+
+#include "cli/bypass/watch.h"
+#include "cli/cli.h"
+#include "cli/process.h"
+
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define COMMAND_DIED SIGRTMIN
+
+struct supervisor {
+  struct outcome outcome;
+  int ranks;
+  pid_t pids[MOST_RANKS]; /* by rank; 0 once it has ended */
+
+  rank_function *run;
+  void *data;
+  sigset_t rank_signals;
+
+  struct bypass_report *bypasses; /* or NULL */
+  struct watch watch;
+};
+
+static sigset_t handled_signals(void) {
+  const int numbers[] = {SIGCHLD, SIGALRM, SIGINT,  SIGTERM,     SIGHUP,
+                         SIGQUIT, SIGUSR1, SIGUSR2, COMMAND_DIED};
+  sigset_t set;
+  sigemptyset(&set);
+  for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+    struct sigaction action;
+    sigaction(numbers[i], NULL, &action);
+    if (numbers[i] != SIGHUP || action.sa_handler != SIG_IGN) /* as under nohup */
+      sigaddset(&set, numbers[i]);
+  }
+  return set;
+}
+
+/* Returns 0 if none came in time. The terminal signals the whole process group itself. */
+static int next_signal(double seconds, bool *from_terminal) {
+  sigset_t set = handled_signals();
+  siginfo_t info = {0};
+  if (isinf(seconds))
+    sigwaitinfo(&set, &info);
+  else
+    sigtimedwait(&set, &info, &(struct timespec){(time_t)seconds, (long)(fmod(seconds, 1) * 1e9)});
+  *from_terminal = info.si_code == SI_KERNEL && info.si_signo != SIGHUP;
+  return info.si_signo;
+}
+
+static void signal_ranks(const struct supervisor *s, int number) {
+  for (int rank = 0; rank < s->ranks; rank++)
+    if (s->pids[rank])
+      kill(s->pids[rank], number);
+}
+
+static void start_rank(struct supervisor *s, int rank) {
+  s->pids[rank] = fork_tied(SIGKILL);
+  if (s->pids[rank] != 0)
+    return;
+  sigprocmask(SIG_SETMASK, &s->rank_signals, NULL);
+  exit(s->run(rank, s->outcome.restarts_used, s->data));
+}
+
+static void note_end(struct supervisor *s, int rank, int wait_status) {
+  char who[32];
+  snprintf(who, sizeof who, "rank %d", rank);
+  s->pids[rank] = 0;
+  struct ruling ruling = outcome_note_end(&s->outcome, who, wait_status);
+  fputs(ruling.message, stderr);
+  if (ruling.action == RESTART_RANK)
+    start_rank(s, rank);
+  else if (ruling.action == END_OTHERS)
+    alarm(SECONDS_TO_EXPLAIN);
+}
+
+static void reap(struct supervisor *s) {
+  int wait_status;
+  for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG)) > 0;)
+    for (int rank = 0; rank < s->ranks; rank++)
+      if (s->pids[rank] == pid)
+        note_end(s, rank, wait_status);
+}
+
+/* Ranks that the others have finished without, and that would keep the job open for ever. */
+static bool only_stopped_ranks_are_left(const struct supervisor *s) {
+  for (int rank = 0; rank < s->ranks; rank++) {
+    siginfo_t info = {0};
+    if (s->pids[rank] &&
+        (waitid(P_PID, s->pids[rank], &info, WSTOPPED | WNOHANG | WNOWAIT) || !info.si_pid))
+      return false;
+  }
+  return s->outcome.any_succeeded;
+}
+
+/* Waits a moment first, since the terminal may be about to stop this process too. */
+static void watch_stopped_ranks(struct supervisor *s, bool has_waited) {
+  if (!only_stopped_ranks_are_left(s))
+    return;
+  if (has_waited)
+    signal_ranks(s, SIGKILL);
+  else
+    alarm(SECONDS_TO_EXPLAIN);
+}
+
+static void note_bypasses(void *report, int rank, unsigned bypasses) {
+  bypass_report_add(report, rank, NULL, bypasses);
+}
+
+/* Returns the seconds until it is next due. */
+static double watch_for_bypasses(struct supervisor *s) {
+  if (!s->bypasses || s->outcome.stage == STAGE_ENDING)
+    return INFINITY;
+  double seconds = watch_look(&s->watch, s->pids, s->ranks);
+  fputs(bypass_report_news(s->bypasses), stderr);
+  return seconds;
+}
+
+static void supervise(struct supervisor *s) {
+  while (s->outcome.running > 0) {
+    bool from_terminal;
+    int number = next_signal(watch_for_bypasses(s), &from_terminal);
+    if (number == 0)
+      continue;
+    if (s->outcome.policy.keep_going && s->outcome.stage == STAGE_RUNNING &&
+        (number == SIGCHLD || number == SIGALRM)) {
+      reap(s);
+      watch_stopped_ranks(s, number == SIGALRM);
+    } else if (number == SIGCHLD) {
+      reap(s);
+    } else if (number == COMMAND_DIED || (number == SIGALRM && s->outcome.stage == STAGE_ENDING)) {
+      signal_ranks(s, SIGKILL);
+      outcome_begin_ending(&s->outcome);
+    } else {
+      if (number == SIGALRM || !from_terminal)
+        signal_ranks(s, number == SIGALRM ? SIGTERM : number);
+      if (number != SIGUSR1 && number != SIGUSR2 && s->outcome.stage != STAGE_ENDING) {
+        outcome_begin_ending(&s->outcome);
+        alarm(SECONDS_TO_EXIT);
+      }
+    }
+  }
+}
+
+/* Each orphan that dies hands us its own children. */
+static void kill_orphans(void) {
+  while (waitpid(-1, NULL, WNOHANG) >= 0) {
+    DIR *processes = opendir("/proc");
+    if (!processes)
+      return;
+    for (pid_t pid; (pid = process_next(processes));)
+      if (process_parent(pid) == getpid() && kill(pid, SIGKILL) == 0)
+        waitpid(pid, NULL, 0);
+    closedir(processes);
+  }
+}
+
+static int run_supervisor(struct supervisor *s) {
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  for (int rank = 0; rank < s->ranks; rank++)
+    start_rank(s, rank);
+  supervise(s);
+  kill_orphans();
+  if (s->bypasses)
+    fputs(bypass_report_end(s->bypasses, s->outcome.status == 0), stderr);
+  return s->outcome.status;
+}
+
+int supervise_ranks(int ranks, struct policy policy, struct bypass_report *bypasses,
+                    rank_function *run, void *data) {
+  struct supervisor s = {{policy, .running = ranks},
+                         ranks,
+                         .run = run,
+                         .data = data,
+                         .bypasses = bypasses,
+                         .watch = {.report = note_bypasses, .context = bypasses}};
+  fflush(NULL);
+  signal(SIGCHLD, SIG_DFL);
+  sigset_t handled = handled_signals();
+  sigprocmask(SIG_BLOCK, &handled, &s.rank_signals);
+  pid_t supervisor = fork_tied(COMMAND_DIED);
+  if (supervisor == 0)
+    _exit(run_supervisor(&s));
+  for (int wait_status;;) {
+    bool from_terminal;
+    int number = next_signal(INFINITY, &from_terminal);
+    if (number != 0 && number != SIGCHLD && !from_terminal)
+      kill(supervisor, number);
+    if (waitpid(supervisor, &wait_status, WNOHANG) > 0)
+      return exit_status(wait_status);
+  }
+}

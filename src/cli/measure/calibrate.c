@@ -1,0 +1,110 @@
+/* rondo calibrate: measures every cable, and writes a profile. */
+#include "cli/local/local_job.h"
+
+#include <rondo/doctor.h>
+#include <rondo/plan.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+struct calibration {
+  const char *path;
+  int json;
+  const rondo_topology *topology;
+  double *latencies, *bandwidths;
+  double median;
+};
+
+static double share_of_expected(const struct calibration *c, int cable) {
+  double stated = rondo_cable_rate(c->topology, cable);
+  return c->bandwidths[cable] / (stated > 0 ? stated : c->median);
+}
+
+static void print_json(const struct calibration *c) {
+  json_t *cables = json_array();
+  for (int cable = 0; cable < rondo_topology_cables(c->topology); cable++)
+    json_array_append_new(
+        cables, json_pack("{s:[ii],s:f,s:f,s:b}", "ranks", rondo_cable_node(c->topology, cable, 0),
+                          rondo_cable_node(c->topology, cable, 1), "latency_s", c->latencies[cable],
+                          "bytes_per_s", c->bandwidths[cable], "slow",
+                          share_of_expected(c, cable) < RONDO_SLOW_SHARE));
+  cli_print_json(json_pack("{s:s,s:s?,s:o}", "topology", rondo_topology_name(c->topology),
+                           "profile", c->path, "cables", cables));
+}
+
+static void print_table(const struct calibration *c) {
+  printf("cable   rank     rank    latency           rate\n");
+  for (int cable = 0; cable < rondo_topology_cables(c->topology); cable++) {
+    printf("%5d  %5d -- %5d %10s %14s", cable, rondo_cable_node(c->topology, cable, 0),
+           rondo_cable_node(c->topology, cable, 1), cli_time(c->latencies[cable]).text,
+           cli_rate(c->bandwidths[cable]).text);
+    if (share_of_expected(c, cable) < RONDO_SLOW_SHARE)
+      printf("  slow: %.0f%% of %s", 100 * share_of_expected(c, cable),
+             rondo_cable_rate(c->topology, cable) > 0 ? "its stated rate" : "the median");
+    putchar('\n');
+  }
+  if (c->path)
+    printf("\nWrote %s. Give it to every rank as RONDO_PROFILE, or to rondo plan as --profile.\n",
+           c->path);
+}
+
+static void report(struct calibration *c) {
+  size_t cables = rondo_topology_cables(c->topology);
+  double *sorted =
+      memcpy(cli_alloc(cables, sizeof *sorted), c->bandwidths, cables * sizeof *sorted);
+  c->median = cli_median(sorted, cables);
+  free(sorted);
+  if (c->path) {
+    FILE *file = cli_create(c->path);
+    cli_check(rondo_profile_write(c->topology, c->latencies, c->bandwidths, file));
+    cli_close(file, c->path);
+  }
+  if (cli_is_stdout(c->path))
+    return;
+  if (c->json)
+    print_json(c);
+  else
+    print_table(c);
+}
+
+static int rank_main(void *data) {
+  struct calibration *c = data;
+  rondo_comm *comm;
+  unsetenv("RONDO_PROFILE"); /* which may be the file that this run is to make */
+  cli_check(rondo_init(NULL, &comm));
+  c->topology = rondo_comm_topology(comm);
+  int cables = rondo_topology_cables(c->topology);
+  c->latencies = cli_alloc(cables, sizeof *c->latencies);
+  c->bandwidths = cli_alloc(cables, sizeof *c->bandwidths);
+  if (rondo_rank(comm) == 0)
+    cli_progress("measuring %d cables", cables);
+  cli_check(rondo_calibrate(comm, c->latencies, c->bandwidths));
+  cli_progress_end();
+  if (rondo_rank(comm) == 0)
+    report(c);
+  free(c->latencies);
+  free(c->bandwidths);
+  cli_check(rondo_finalize(comm));
+  return 0;
+}
+
+static int run(int argc, const char **argv) {
+  struct launch launch = {0};
+  struct calibration c = {0};
+  const struct poptOption options[] = {
+      CLI_RANKS(&launch.ranks), CLI_TOPOLOGY(&launch.topology),
+      CLI_TEXT("output", 'o', &c.path, "FILE", "the profile to write, on rank 0's machine"),
+      CLI_JSON(&c.json), POPT_TABLEEND};
+  cli_parse(argc, argv, options, 0, 0);
+  if (!rondo_is_launched()) /* or else it may be for another machine */
+    cli_check_output(c.path);
+  return launch_unless_launched(&launch, rank_main, &c);
+}
+
+const struct command calibrate_command = {
+    .name = "calibrate",
+    .summary = "Measure every cable's latency and rate, and write a profile",
+    .usage = "[-n N] [-t TOPOLOGY] [-o FILE]",
+    .example = "-t ring:4 -o profile.json",
+    .run = run,
+};

@@ -1,0 +1,111 @@
+/* rondo advise: how to cable some machines, for the call that matters to them. */
+#include "cli/cabling.h"
+#include "model.h"
+
+#include <limits.h>
+#include <string.h>
+
+struct listing {
+  const char *cluster_path, *svg_path;
+  double rate; /* to write; or 0 */
+  bool prints_table, has_estimates;
+  json_t *candidates;
+};
+
+static void write_files(const struct listing *l, const rondo_topology *t) {
+  if (l->cluster_path)
+    cabling_write(t, l->cluster_path, l->rate);
+  if (!l->svg_path)
+    return;
+  FILE *file = cli_create(l->svg_path);
+  cli_check(rondo_topology_draw(t, file));
+  cli_close(file, l->svg_path);
+}
+
+static void list_candidate(const rondo_candidate *c, void *context) {
+  struct listing *l = context;
+  const rondo_topology *t = c->topology;
+  bool is_best = json_array_size(l->candidates) == 0;
+  cli_progress_end();
+  if (is_best)
+    write_files(l, t);
+  if (is_best && l->prints_table)
+    printf("%-28s %10s %5s %6s %8s  %s\n", "topology", "time", "ports", "cables", "diameter",
+           "stays connected without any");
+  if (l->prints_table)
+    printf("%-28s %10s%c%5d %6d %8d  %d machine%s, or %d cable%s\n", rondo_topology_name(t),
+           cli_time(c->plan->time).text, c->plan->lockstep ? '*' : ' ', c->ports,
+           rondo_topology_cables(t), rondo_topology_diameter(t), c->machines_survived,
+           c->machines_survived == 1 ? "" : "s", c->cables_survived,
+           c->cables_survived == 1 ? "" : "s");
+  l->has_estimates |= c->plan->lockstep;
+  json_t *cables = json_array();
+  for (int cable = 0; cable < rondo_topology_cables(t); cable++)
+    json_array_append_new(cables, cabling_cable_json(t, cable));
+  json_array_append_new(
+      l->candidates,
+      json_pack("{s:s,s:f,s:b,s:s,s:i,s:i,s:i,s:i,s:i,s:o}", "topology", rondo_topology_name(t),
+                "time_s", c->plan->time, "lockstep", c->plan->lockstep, "algorithm",
+                c->plan->algorithm, "ports", c->ports, "cable_count", rondo_topology_cables(t),
+                "diameter", rondo_topology_diameter(t), "machines_survived", c->machines_survived,
+                "cables_survived", c->cables_survived, "cables", cables));
+}
+
+static int run(int argc, const char **argv) {
+  struct model_flags flags = {0};
+  const char *ports = NULL, *collective = NULL;
+  struct listing l = {.candidates = json_array()};
+  const struct poptOption options[] = {
+      CLI_TEXT("machines", 'n', &flags.ranks, "N", "how many machines there are"),
+      CLI_TEXT("ports", 0, &ports, "P", "how many ports each has for cables"),
+      CLI_TEXT("collective", 0, &collective, "NAME", "the call that matters (allreduce)"),
+      CLI_TEXT("bytes", 0, &flags.bytes, "SIZE", "its whole buffer (4MiB)"),
+      CLI_TEXT("latency", 0, &flags.latency, "TIME", "of a cable (20us)"),
+      CLI_TEXT("bandwidth", 0, &flags.bandwidth, "RATE", "of a cable (1Gbit)"),
+      CLI_TEXT("write", 'o', &l.cluster_path, "FILE", "write the best as a new cluster file"),
+      CLI_TEXT("svg", 0, &l.svg_path, "FILE", "draw the best, to cable from"),
+      CLI_JSON(&flags.json),
+      POPT_TABLEEND};
+  struct words words = cli_parse(argc, argv, options, 0, 1);
+  if (!flags.ranks || !ports)
+    cli_exit(EXIT_USAGE, "say how many machines and ports there are, as in -n 8 --ports 4");
+  if (words.count > 0 && collective)
+    cli_exit(EXIT_USAGE, "name one collective, not both %s and %s", collective, words.items[0]);
+  collective = words.count > 0 ? words.items[0] : collective;
+
+  struct model model;
+  model_read_call(&model, &flags, collective ? collective : "allreduce", "4MiB");
+  model_need_one(&model, "advice");
+  rondo_network_options figures = model_read_figures(&flags, false);
+  figures.profile = NULL; /* it is of cables that are there already */
+  l.rate = flags.bandwidth ? figures.bandwidth : 0;
+  if (l.cluster_path && l.svg_path && strcmp(l.cluster_path, l.svg_path) == 0)
+    cli_exit(EXIT_USAGE, "--write and --svg both name %s", l.svg_path);
+  bool owns_stdout = !cli_is_stdout(l.cluster_path) && !cli_is_stdout(l.svg_path);
+  l.prints_table = owns_stdout && !flags.json;
+  cli_check_output(l.svg_path);
+  cli_progress("comparing cablings");
+  cli_check(rondo_advise((int)cli_number("-n", flags.ranks, 0, INT_MAX),
+                         (int)cli_number("--ports", ports, 0, INT_MAX), &figures, &model.call,
+                         list_candidate, &l));
+  const char *name = rondo_collective_name(model.call.collective);
+  if (l.prints_table)
+    printf("\nTimes are for %s of %s, at %s and %s a cable.\n", name,
+           cli_size(model.call.bytes).text, cli_time(figures.latency).text,
+           cli_rate(figures.bandwidth).text);
+  if (l.prints_table && l.has_estimates)
+    puts("* An estimate, since the plan is large; rondo plan times each message.");
+  if (owns_stdout && flags.json)
+    cli_print_json(json_pack("{s:s,s:I,s:O}", "collective", name, "bytes",
+                             (json_int_t)model.call.bytes, "candidates", l.candidates));
+  json_decref(l.candidates);
+  return 0;
+}
+
+const struct command advise_command = {
+    .name = "advise",
+    .summary = "Find the best way to cable N machines with P ports each",
+    .usage = "-n N --ports P [COLLECTIVE] [OPTION...]",
+    .example = "-n 8 --ports 4 --bytes 16KiB --write cluster.json --svg wiring.svg",
+    .run = run,
+};

@@ -1,0 +1,149 @@
+/* rondo paths: node-disjoint paths between two nodes. */
+#include "cli/cli.h"
+
+#include <rondo/paths.h>
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/param.h>
+
+/* Hyper-rings and semi hyper-rings can be far too large to build, so they are read here. */
+struct network {
+  enum { ANY_GRAPH, HYPERRING, SEMI_HYPERRING } kind;
+  const char *name;
+  uint64_t nodes, extra_jump;
+  rondo_topology *topology; /* once needed */
+};
+
+static uint64_t read_number(const char *what, const char *text, size_t length, long long least) {
+  char *copy = memcpy(cli_alloc(length + 1, 1), text, length);
+  while (length > 0 && strchr(" \t\r\n", copy[length - 1]))
+    copy[--length] = '\0';
+  uint64_t number = cli_number(what, copy, least, RONDO_HYPERRING_MAX_NODES);
+  free(copy);
+  return number;
+}
+
+static const char *after_prefix(const char *text, const char *prefix) {
+  text += strspn(text, " \t");
+  return strncasecmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
+}
+
+static const rondo_topology *graph_of(struct network *network) {
+  if (network->topology)
+    return network->topology;
+  if (network->kind != ANY_GRAPH && network->nodes > INT_MAX)
+    cli_exit(EXIT_USAGE, "%s is too large to build, which %s needs", network->name,
+             network->kind == HYPERRING ? "a picture" : "a picture or a path between inner nodes");
+  if (network->kind == SEMI_HYPERRING)
+    cli_check(rondo_semi_hyperring((int)network->nodes, (int)MIN(network->extra_jump, INT_MAX),
+                                   &network->topology));
+  else
+    network->topology = cli_topology(network->name);
+  return network->topology;
+}
+
+static struct network read_network(const char *name) {
+  struct network network = {.name = name};
+  const char *size;
+  if (name && (size = after_prefix(name, "hyperring:"))) {
+    network.kind = HYPERRING;
+    network.nodes = read_number("a hyper-ring's size", size, strlen(size), 2);
+  } else if (name && (size = after_prefix(name, "semihyperring:"))) {
+    const char *plus = strchrnul(size, '+');
+    network.kind = SEMI_HYPERRING;
+    network.nodes = read_number("a semi hyper-ring's size", size, plus - size, 2);
+    network.extra_jump = *plus ? read_number("the extra jump", plus + 1, strlen(plus + 1), 3) : 0;
+  } else {
+    network.nodes = rondo_topology_nodes(graph_of(&network));
+  }
+  return network;
+}
+
+static rondo_paths *find_paths(struct network *network, uint64_t from, uint64_t to,
+                               const rondo_paths_options *options) {
+  rondo_paths *paths;
+  if (network->kind == HYPERRING) {
+    cli_check(rondo_hyperring_paths(network->nodes, from, to, options, &paths));
+  } else if (network->kind == SEMI_HYPERRING && from == 0 && to == network->nodes - 1) {
+    cli_check(rondo_semi_hyperring_paths(network->nodes, network->extra_jump, options, &paths));
+  } else {
+    cli_check(rondo_topology_paths(graph_of(network), (int)from, (int)to, options, &paths));
+  }
+  return paths;
+}
+
+static void print_json(const rondo_paths *paths) {
+  json_t *list = json_array();
+  for (int i = 0; i < rondo_paths_count(paths); i++) {
+    json_t *nodes = json_array();
+    for (int hop = 0; hop <= rondo_paths_hops(paths, i); hop++)
+      json_array_append_new(nodes, json_integer((json_int_t)rondo_paths_nodes(paths, i)[hop]));
+    json_array_append_new(list, nodes);
+  }
+  cli_print_json(json_pack("{s:o}", "paths", list));
+}
+
+static void print_table(const rondo_paths *paths) {
+  if (rondo_paths_count(paths) == 0)
+    puts("no path: the failed nodes part the two ends");
+  else
+    puts("path  hops  nodes");
+  for (int i = 0; i < rondo_paths_count(paths); i++) {
+    printf("%4d  %4d ", i + 1, rondo_paths_hops(paths, i));
+    for (int hop = 0; hop <= rondo_paths_hops(paths, i); hop++)
+      printf(" %" PRIu64, rondo_paths_nodes(paths, i)[hop]);
+    putchar('\n');
+  }
+}
+
+static int run(int argc, const char **argv) {
+  const char *name = NULL, *failed_list = NULL, *svg = NULL;
+  int json = 0;
+  rondo_paths_options query = {.size = sizeof query};
+  const struct poptOption options[] = {
+      CLI_TEXT("topology", 't', &name, "TOPOLOGY",
+               "a shape, a cluster file, semihyperring:17, or semihyperring:17+5 with a jump of 5"),
+      CLI_TEXT("failed", 0, &failed_list, "NODES", "nodes to avoid, such as 3,5"),
+      CLI_FLAG("unshortened", &query.unshortened, "keep the detours of Hop-a-log and CompressSHR"),
+      CLI_TEXT("svg", 0, &svg, "FILE", "draw the paths; - is standard output"),
+      CLI_JSON(&json),
+      POPT_TABLEEND};
+  struct words words = cli_parse(argc, argv, options, 2, 2);
+  struct network network = read_network(name);
+  uint64_t from = cli_number("FROM", words.items[0], 0, (long long)network.nodes - 1);
+  uint64_t to = cli_number("TO", words.items[1], 0, (long long)network.nodes - 1);
+  uint64_t *failed = NULL;
+  if (failed_list && *failed_list)
+    failed =
+        cli_numbers("a failed node", failed_list, RONDO_HYPERRING_MAX_NODES, &query.failed_count);
+  query.failed = failed;
+
+  rondo_paths *paths = find_paths(&network, from, to, &query);
+  if (svg) {
+    FILE *file = cli_create(svg);
+    cli_check(rondo_paths_draw(paths, graph_of(&network), file));
+    cli_close(file, svg);
+  }
+  if (!cli_is_stdout(svg)) {
+    if (json)
+      print_json(paths);
+    else
+      print_table(paths);
+  }
+  rondo_paths_free(paths);
+  rondo_topology_free(network.topology);
+  free(failed);
+  return 0;
+}
+
+const struct command paths_command = {
+    .name = "paths",
+    .summary = "Find paths between two nodes that share no other node",
+    .usage = "-t TOPOLOGY FROM TO [OPTION...]",
+    .example = "-t hyperring:11 0 5 --failed 4 --svg paths.svg",
+    .run = run,
+};

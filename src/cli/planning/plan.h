@@ -1,0 +1,29 @@
+/* What the two halves of rondo plan share: one plan's findings, and tables of many. */
+#ifndef RONDO_CLI_PLANNING_PLAN_H
+#define RONDO_CLI_PLANNING_PLAN_H
+
+#include "model.h"
+
+struct finding {
+  const struct modelled_network *network;
+  rondo_plan_options call;
+  rondo_plan_summary summary;
+  bool verified;
+  char verdict[400]; /* what was checked, or the fault */
+};
+
+/* Plans a finding's call on its network. The caller frees the plan. */
+rondo_status plan_make(const struct finding *finding, rondo_plan **plan);
+
+/* Verifies the plan, and fills in the rest of the finding. */
+void plan_examine(struct finding *finding, const rondo_plan *plan);
+
+/* How much longer than the lower bound, as a fraction of it. */
+double plan_gap(const rondo_plan_summary *summary);
+
+json_t *plan_json(const struct finding *finding);
+
+/* Returns the exit status. `chart` is a path, or NULL. */
+int plan_compare(const struct model *model, bool all_algorithms, const char *chart, bool json);
+
+#endif

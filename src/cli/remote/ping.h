@@ -1,0 +1,16 @@
+/* Who is on a port? Every IPv6 machine answers a ping to the group of all nodes, ff02::1, from its
+ * link-local address. No router passes it on. */
+#ifndef RONDO_CLI_REMOTE_PING_H
+#define RONDO_CLI_REMOTE_PING_H
+
+#include "cli/text.h"
+
+struct echo {
+  const char *port;
+  struct texts answers; /* each address once; this machine's own too */
+};
+
+/* Asks on all the ports at once. Returns false if this user has no way to ping. */
+bool echo_all(struct echo *echoes, size_t count);
+
+#endif
