@@ -59,8 +59,7 @@ static rondo_status name_difference(const struct verdict *verdicts, int rank) {
   const char *first = verdicts[0].cause, *other = verdicts[rank].cause;
   if (strcmp(first, other) == 0)
     return FAIL(RONDO_MISMATCH, "ranks 0 and %d read different clusters or settings", rank);
-  static const char untold[] = "an earlier build";
-  return summaries_name_difference(0, *first ? first : untold, rank, *other ? other : untold);
+  return summaries_name_difference(0, first, rank, other);
 }
 
 static rondo_status agree(struct joining *j, rondo_status status) {
@@ -240,8 +239,6 @@ static rondo_status join(struct joining *j, const rondo_topology *topology) {
   TRY(agree(j, read_job(j)));
   TRY(agree(j, t->open ? borrow_links(j->comm)
                        : node_connect(j->comm->node, &j->comm->client.engine)));
-  if (!t->open)
-    TRY(agree(j, node_upgrade_links(j->comm->node, &j->comm->client.engine)));
   if (has_groups(j))
     TRY(agree(j, node_start_thread(j->comm->node, false)));
   return agree(j, greet(j));

@@ -10,9 +10,9 @@
 enum { BATCH_BYTES = 48 << 10, BATCH_FRAMES = 64, BATCHES_A_TURN = 8 };
 enum { SMALLEST_BUFFER = 4 << 10, ROOMY_BUFFER = 256 << 10 };
 
-void control_socket_attach(struct control_socket *socket, int fd) {
-  socket->fd = fd;
-  tcp_limit_unsent(fd, BATCH_BYTES);
+void control_socket_attach(struct control_socket *socket, struct link *link) {
+  socket->link = link;
+  tcp_limit_unsent(link->fd, BATCH_BYTES);
 }
 
 /* A buffer that a read has filled grows, up to a size that makes system calls rare. */
@@ -53,7 +53,7 @@ void control_socket_read(struct control_socket *socket, struct control *control,
     return;
   size_t room = socket->in_capacity - socket->in_length;
   ssize_t got =
-      socket_receive(socket->fd, &(struct iovec){socket->in + socket->in_length, room}, 1);
+      link_receive(socket->link, &(struct iovec){socket->in + socket->in_length, room}, 1);
   if (got < 0) {
     bool by_peer = got == -EPIPE || got == -ECONNRESET;
     control_lose(control, socket->port, by_peer ? CUT_CLOSED : CUT_BROKEN);
@@ -83,7 +83,7 @@ static void send_batch(struct control_socket *socket) {
   size_t skip = socket->out_sent;
   for (struct frame *frame = socket->out.first; frame; frame = frame->next, skip = 0)
     parts[count++] = (struct iovec){frame->bytes + skip, frame->size - skip};
-  ssize_t sent = socket_send(socket->fd, parts, count);
+  ssize_t sent = link_send(socket->link, parts, count);
   socket->out_sent = sent < 0 ? socket->out_bytes : socket->out_sent + sent;
   while (socket->out.first && socket->out_sent >= socket->out.first->size) {
     struct frame *frame = frame_queue_pop(&socket->out);
@@ -95,7 +95,7 @@ static void send_batch(struct control_socket *socket) {
 }
 
 void control_socket_write(struct control_socket *socket, struct control *control) {
-  if (socket->fd < 0)
+  if (!socket->link)
     return;
   top_up(socket, control);
   bool has_room = true;
@@ -106,14 +106,21 @@ void control_socket_write(struct control_socket *socket, struct control *control
   }
 }
 
-short control_socket_events(const struct control_socket *socket, const struct control *control) {
+struct pollfd control_socket_watch(const struct control_socket *socket,
+                                   const struct control *control, double *seconds) {
+  if (!socket->link)
+    return (struct pollfd){-1, 0, 0};
   bool has_output = socket->out.first || control->mesh.ports[socket->port].urgent.first;
-  return (short)(POLLIN | (has_output ? POLLOUT : 0));
+  return link_watch(socket->link, has_output ? POLLIN | POLLOUT : POLLIN, seconds);
+}
+
+bool control_socket_is_readable(const struct control_socket *socket, const struct pollfd *polled) {
+  return socket->link && link_ready(socket->link, POLLIN, polled);
 }
 
 void control_socket_close(struct control_socket *socket) {
-  descriptor_close(&socket->fd);
+  link_close(&socket->link);
   frame_queue_clear(&socket->out);
   free(socket->in);
-  *socket = (struct control_socket){.port = socket->port, .fd = -1};
+  *socket = (struct control_socket){.port = socket->port};
 }

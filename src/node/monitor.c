@@ -94,10 +94,10 @@ static void close_port(struct monitor *m, int port) {
   reconnect_drop(&m->reconnect, port);
 }
 
-static void attach(struct monitor *m, int port, int fd, double now) {
+static void attach(struct monitor *m, int port, struct link *link, double now) {
   control_hear(&m->control, port, now);
-  control_socket_attach(&m->sockets[port], fd);
-  cable_watch_start(&m->watches[port], &m->control, fd, now);
+  control_socket_attach(&m->sockets[port], link);
+  cable_watch_start(&m->watches[port], &m->control, link->fd, now);
 }
 
 static void attach_if_connected_again(struct monitor *m, int port, double now) {
@@ -105,7 +105,7 @@ static void attach_if_connected_again(struct monitor *m, int port, double now) {
   if (!bundle)
     return;
   attach(m, port, bundle->control, now);
-  bundle->control = -1;
+  bundle->control = NULL;
   cable_watch_add(&m->watches[port], &m->control, bundle->data->fd);
   cable_watch_add(&m->watches[port], &m->control, bundle->relay->fd);
 }
@@ -115,13 +115,13 @@ static struct pollfd *reconnect_fds(const struct monitor *m) {
   return pulse_fds(m) + port_count(m);
 }
 
-static void list_descriptors(struct monitor *m) {
+static void list_descriptors(struct monitor *m, double *seconds) {
   for (int port = 0; port < port_count(m); port++) {
     struct control_socket *socket = &m->sockets[port];
     if (!control_is_open(&m->control, port))
       close_port(m, port);
     pulse_fds(m)[port] = (struct pollfd){m->watches[port].pulse_fd, POLLIN, 0};
-    m->fds[port] = (struct pollfd){socket->fd, control_socket_events(socket, &m->control), 0};
+    m->fds[port] = control_socket_watch(socket, &m->control, seconds);
   }
   m->fds[port_count(m)] = (struct pollfd){m->wake_bell, POLLIN, 0};
 }
@@ -138,20 +138,21 @@ static void *watch(void *data) {
       m->answered = true;
       bell_ring(m->answer_bell);
     }
-    list_descriptors(m);
+    double seconds = INFINITY;
+    list_descriptors(m, &seconds);
     int count = 2 * ports + 1 +
                 reconnect_watch(&m->reconnect, &m->control, reconnect_fds(m), now, &tick_due);
     pthread_mutex_unlock(&m->lock);
-    poll_for(m->fds, count, tick_due - now);
+    poll_for(m->fds, count, MIN(seconds, tick_due - now));
     pthread_mutex_lock(&m->lock);
     now = clock_now();
     if (m->fds[ports].revents)
       bell_silence(m->wake_bell);
     reconnect_serve(&m->reconnect, reconnect_fds(m), now);
     for (int port = 0; port < ports; port++) {
-      if (m->sockets[port].fd < 0)
+      if (!m->sockets[port].link)
         attach_if_connected_again(m, port, now);
-      if (m->fds[port].revents & ~POLLOUT)
+      if (control_socket_is_readable(&m->sockets[port], &m->fds[port]))
         control_socket_read(&m->sockets[port], &m->control, now);
       if (pulse_fds(m)[port].revents)
         cable_watch_read(&m->watches[port], &m->control, now);
@@ -171,7 +172,7 @@ rondo_status monitor_start(const rondo_topology *topology, int rank, double time
   struct cable_watch *watches = POOL_NEW(&pool, struct cable_watch, ports);
   TRY(pool_status(&pool));
   for (int port = 0; port < ports; port++) {
-    sockets[port] = (struct control_socket){.port = port, .fd = -1};
+    sockets[port] = (struct control_socket){.port = port};
     watches[port] = cable_watch_of(port);
   }
   *m = (struct monitor){.pool = pool_take(&pool),
@@ -243,9 +244,9 @@ void monitor_lose_port(struct monitor *monitor, int port, uint64_t incarnation, 
   monitor_unlock(monitor);
 }
 
-void monitor_attach(struct monitor *monitor, int port, int fd) {
+void monitor_attach(struct monitor *monitor, int port, struct link *link) {
   monitor_lock(monitor);
-  attach(monitor, port, fd, clock_now());
+  attach(monitor, port, link, clock_now());
   monitor->attached++;
   monitor_unlock(monitor);
 }

@@ -12,6 +12,7 @@
 struct monitor;
 struct control;
 struct job;
+struct link;
 
 /* `topology` must outlast the monitor. With a timeout of 0 there is no thread, and the monitor only
  * keeps this rank's own failure. */
@@ -19,7 +20,7 @@ rondo_status monitor_start(const rondo_topology *topology, int rank, double time
                            struct monitor **monitor);
 
 /* Hands over a port's control connection. */
-void monitor_attach(struct monitor *monitor, int port, int fd);
+void monitor_attach(struct monitor *monitor, int port, struct link *link);
 
 /* Has the port's cable cut if this other connection of it gets stuck, and counts what arrives on it
  * as a sign of life. It stays the caller's, who may close it at any time without telling. Anything

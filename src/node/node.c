@@ -2,8 +2,6 @@
 #include "node/node.h"
 
 #include "base/util.h"
-#include "join/connect/upgrade.h"
-#include "link/tcp.h"
 #include "node/progress.h"
 #include "node/reconnect.h"
 #include "protocol/control/membership.h"
@@ -38,94 +36,6 @@ rondo_status node_equip(struct node *node, bool has_relay) {
   TRY(relay_io_init(&node->relay_io, node->map, job->rank));
   TRY(bell_open(&node->callers.driver_bell));
   return monitor_start(t, job->rank, job->failure_timeout, &node->monitor);
-}
-
-/* ---- Wiring ---- */
-
-struct connecting {
-  struct node *node;
-  struct engine *engine;
-};
-
-static void on_failed(void *context, rondo_status status) {
-  monitor_fail(((struct connecting *)context)->node->monitor, status);
-}
-
-static void open_link(struct connecting *c, int port, int fd, struct link **link) {
-  if (tcp_link_open(fd, link) == RONDO_OK) {
-    monitor_watch_socket(c->node->monitor, port, fd);
-    return;
-  }
-  descriptor_close(&fd);
-  on_failed(c, RONDO_NO_MEMORY);
-}
-
-static void on_connected(void *context, int port, enum channel channel, int fd) {
-  struct connecting *c = context;
-  struct node *node = c->node;
-  if (channel == CHANNEL_DATA) {
-    open_link(c, port, fd, &c->engine->ports[port].link);
-  } else if (channel == CHANNEL_RELAY && node->has_relay) {
-    tcp_limit_unsent(fd, RELAY_UNSENT_BYTES);
-    open_link(c, port, fd, &node->relay_io.ports[port].link);
-  } else if (channel == CHANNEL_CONTROL && node->job.failure_timeout > 0) {
-    monitor_attach(node->monitor, port, fd);
-  } else {
-    descriptor_close(&fd);
-  }
-}
-
-static double before_sleep(void *context, double seconds) {
-  const struct node *node = ((struct connecting *)context)->node;
-  return siblings_advance(node) ? MIN(seconds, BLIND_NAP_SECONDS) : seconds;
-}
-
-static struct wiring_client client_of(struct connecting *c) {
-  return (struct wiring_client){c,
-                                on_connected,
-                                on_failed,
-                                monitor_failure_bell(c->node->monitor),
-                                .lender = &c->node->lender,
-                                .before_sleep = before_sleep};
-}
-
-rondo_status node_connect(struct node *node, struct engine *engine) {
-  struct connecting connecting = {node, engine};
-  struct wiring_client client = client_of(&connecting);
-  if (node->job.wiring.wire_count > 0)
-    wiring_connect(&node->job.wiring, &client);
-  return monitor_check(node->monitor);
-}
-
-static struct link **link_of(const struct connecting *c, enum channel channel, int port) {
-  return channel == CHANNEL_DATA ? &c->engine->ports[port].link
-                                 : &c->node->relay_io.ports[port].link;
-}
-
-static rondo_status upgrade_channel(struct connecting *c, enum channel channel) {
-  SCOPED_POOL(pool);
-  struct wiring_client client = client_of(c);
-  int ports = c->engine->port_count;
-  struct link **links = POOL_NEW(&pool, struct link *, ports);
-  TRY(pool_status(&pool));
-  for (int port = 0; port < ports; port++)
-    links[port] = *link_of(c, channel, port);
-  rondo_status status = upgrade_all(&c->node->job.wiring, channel, links, &client);
-  for (int port = 0; port < ports; port++)
-    *link_of(c, channel, port) = links[port];
-  return status;
-}
-
-rondo_status node_upgrade_links(struct node *node, struct engine *engine) {
-  struct connecting connecting = {node, engine};
-  rondo_status status = upgrade_channel(&connecting, CHANNEL_DATA);
-  if (status == RONDO_OK && node->has_relay)
-    status = upgrade_channel(&connecting, CHANNEL_RELAY);
-  if (status != RONDO_OK)
-    return monitor_fail(node->monitor, status);
-  for (int port = 0; port < engine->port_count; port++)
-    link_describe(engine->ports[port].link, engine->ports[port].cable, engine->ports[port].peer);
-  return RONDO_OK;
 }
 
 rondo_status node_start_thread(struct node *node, bool runs_tasks) {

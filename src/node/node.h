@@ -104,10 +104,9 @@ struct node *node_new(void);
 /* The steps to a node that works, in order. `engine` is the job's, which gets the data links. */
 rondo_status node_equip(struct node *node, bool has_relay);
 rondo_status node_connect(struct node *node, struct engine *engine);
-rondo_status node_upgrade_links(struct node *node, struct engine *engine);
 rondo_status node_start_thread(struct node *node, bool runs_tasks);
 
-/* A rank that rejoins calls this in place of the middle two, and after the last. It gives the view
+/* A rank that rejoins calls this in place of the second, and after the last. It gives the view
  * that lets the rank in, or says why none did in the monitor's waiter's time. */
 struct membership;
 rondo_status node_await_admission(struct node *node, const struct membership **first);

@@ -3,6 +3,7 @@
  * a length, and that many bytes. */
 #include "fuzz.h"
 
+#include "link/tcp.h"
 #include "node/control_socket.h"
 
 #include <sys/socket.h>
@@ -70,7 +71,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   for (int port = 0; port < PORTS; port++) {
     int fds[2];
     CHECK(!socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds));
-    r.sockets[port] = (struct control_socket){.port = port, .fd = fds[0]};
+    r.sockets[port].port = port;
+    CHECK(tcp_link_open(fds[0], &r.sockets[port].link) == RONDO_OK);
     r.neighbours[port] = fds[1];
     control_hear(&r.control, port, r.now);
   }

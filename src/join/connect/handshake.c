@@ -177,6 +177,12 @@ short handshake_events(const struct handshake *h) {
   return (short)((h->in.left > 0 ? POLLIN : 0) | (has_output(h) ? POLLOUT : 0));
 }
 
+rondo_status handshake_open_link(struct handshake *h, struct link **link) {
+  TRY(tcp_link_open(h->fd, link));
+  h->fd = -1;
+  return RONDO_OK;
+}
+
 void handshake_close(struct handshake *h) {
   descriptor_close(&h->fd);
   free(h->their_summary);

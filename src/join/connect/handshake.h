@@ -14,6 +14,7 @@
 #define RONDO_JOIN_CONNECT_HANDSHAKE_H
 
 #include "join/settings/summary.h"
+#include "link/link.h"
 
 #include <sodium.h>
 #include <stdbool.h>
@@ -90,7 +91,11 @@ static inline const struct claim *handshake_peer(const struct handshake *h) {
   return h->dialled ? &h->transcript.listener : &h->transcript.dialler;
 }
 
-/* Closes the socket, unless the caller took it and left -1. */
+/* Once the ends have agreed: makes a link of the socket. It may hold bytes that it has received, so
+ * wait for it with link_watch and link_ready. */
+rondo_status handshake_open_link(struct handshake *h, struct link **link);
+
+/* Closes the socket, unless a link has taken it. */
 void handshake_close(struct handshake *h);
 
 #endif

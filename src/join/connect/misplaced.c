@@ -44,9 +44,9 @@ rondo_status misplaced_check(struct pool *pool, const struct wiring_plan *plan,
               plan->rank, t->addresses[arc], arc_tail(t, arc), plan->wires[0].near);
 }
 
-static void close_connection(void *context, int wire, enum channel channel, int fd) {
+static void close_connection(void *context, int wire, enum channel channel, struct link *link) {
   (void)context, (void)wire, (void)channel;
-  descriptor_close(&fd);
+  link_close(&link);
 }
 
 static void ignore_failure(void *context, rondo_status status) { (void)context, (void)status; }

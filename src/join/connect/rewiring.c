@@ -49,7 +49,8 @@ struct line {
   int lookup; /* a socket that will bring the peer's card, or -1 */
   struct card card;
   struct handshake dial;
-  int connected, sockets[CHANNEL_COUNT];
+  int connected;
+  struct link *links[CHANNEL_COUNT];
   uint64_t incarnation;
   struct upgrade meetings[LINKS];
 
@@ -73,7 +74,7 @@ struct rewiring {
 };
 
 void bundle_close(struct bundle *bundle) {
-  descriptor_close(&bundle->control);
+  link_close(&bundle->control);
   link_close(&bundle->data);
   link_close(&bundle->relay);
 }
@@ -81,14 +82,14 @@ void bundle_close(struct bundle *bundle) {
 /* ---- Attempts ---- */
 
 static struct bundle end_attempt(struct line *line) {
-  struct bundle bundle = {line->incarnation, .control = -1};
+  struct bundle bundle = {line->incarnation, .control = NULL};
   if (line->stage == MEETING) {
     bundle.data = upgrade_end(&line->meetings[DATA]);
     bundle.relay = upgrade_end(&line->meetings[RELAY]);
-    bundle.control = line->sockets[CHANNEL_CONTROL];
+    bundle.control = line->links[CHANNEL_CONTROL];
   }
   for (int channel = 0; line->stage != MEETING && channel < line->connected; channel++)
-    descriptor_close(&line->sockets[channel]);
+    link_close(&line->links[channel]);
   descriptor_close(&line->lookup);
   handshake_close(&line->dial);
   line->connected = 0;
@@ -132,19 +133,9 @@ static void advance_meetings(struct rewiring *r, int wire) {
 static void begin_meetings(struct rewiring *r, int wire) {
   static const enum channel channels[LINKS] = {CHANNEL_DATA, CHANNEL_RELAY};
   struct line *line = &r->lines[wire];
-  struct link *links[LINKS] = {NULL};
+  tcp_limit_unsent(line->links[CHANNEL_RELAY]->fd, RELAY_UNSENT_BYTES);
   for (int i = 0; i < LINKS; i++)
-    if (tcp_link_open(line->sockets[channels[i]], &links[i]) == RONDO_OK)
-      line->sockets[channels[i]] = -1;
-  if (!links[DATA] || !links[RELAY]) {
-    link_close(&links[DATA]);
-    link_close(&links[RELAY]);
-    fail_attempt(r, wire, RONDO_OK, "out of memory");
-    return;
-  }
-  tcp_limit_unsent(links[RELAY]->fd, RELAY_UNSENT_BYTES);
-  for (int i = 0; i < LINKS; i++)
-    upgrade_begin(&line->meetings[i], &r->plan, wire, channels[i], links[i]);
+    upgrade_begin(&line->meetings[i], &r->plan, wire, channels[i], line->links[channels[i]]);
   line->stage = MEETING;
   advance_meetings(r, wire);
 }
@@ -153,8 +144,10 @@ static void keep_connection(struct rewiring *r, int wire, struct handshake *h) {
   struct line *line = &r->lines[wire];
   if (line->connected == 0)
     memcpy(&line->incarnation, h->transcript.greeting.challenge, sizeof line->incarnation);
-  line->sockets[line->connected++] = h->fd;
-  h->fd = -1;
+  if (handshake_open_link(h, &line->links[line->connected]) == RONDO_OK)
+    line->connected++;
+  else
+    fail_attempt(r, wire, RONDO_OK, "out of memory");
   handshake_close(h);
   if (line->connected == CHANNEL_COUNT)
     begin_meetings(r, wire);

@@ -9,11 +9,10 @@
 /* All the connections of a cable, made in one go. */
 struct bundle {
   uint64_t incarnation; /* the same at both ends, and no other bundle's */
-  int control;          /* a socket, or -1 */
-  struct link *data, *relay;
+  struct link *control, *data, *relay;
 };
 
-#define NO_BUNDLE ((struct bundle){.control = -1})
+#define NO_BUNDLE ((struct bundle){0})
 
 void bundle_close(struct bundle *bundle);
 

@@ -347,8 +347,11 @@ static void hand_over(struct wiring *w, struct line *line, struct handshake *h) 
   enum channel channel = h->transcript.dialler.channel;
   if (channel < CHANNEL_COUNT) {
     assert(!line->connected[channel]);
-    w->client->connected(w->client->context, index_of(w, line), channel, h->fd);
-    h->fd = -1;
+    struct link *link;
+    if (handshake_open_link(h, &link) == RONDO_OK)
+      w->client->connected(w->client->context, index_of(w, line), channel, link);
+    else
+      fail(w, RONDO_NO_MEMORY);
     line->connected[channel] = true;
   }
   handshake_close(h);

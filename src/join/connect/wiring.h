@@ -28,7 +28,7 @@ enum { RELAY_UNSENT_BYTES = 128 << 10 };
  * reports one and goes on for a moment, to give the news more cables to travel by. */
 struct wiring_client {
   void *context;
-  void (*connected)(void *context, int wire, enum channel channel, int fd); /* hands over `fd` */
+  void (*connected)(void *context, int wire, enum channel channel, struct link *link);
   void (*failed)(void *context, rondo_status status); /* with the last error */
   int failure_bell; /* readable once the job has failed, here or elsewhere */
   const struct lender *lender;

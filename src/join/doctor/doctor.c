@@ -30,7 +30,7 @@ struct doctor {
   /* By wire. */
   struct exercise *exercises;
   struct trouble *troubles;
-  int *spare_sockets; /* for the trial of RDMA */
+  struct link **spare_links; /* for the trial of RDMA */
   struct rdma_finding *rdma;
   struct device *devices; /* that the routes send it by */
 
@@ -43,14 +43,14 @@ static void note(struct doctor *d, struct trouble *trouble, rondo_status status)
     *trouble = (struct trouble){status, pool_printf(d->pool, "%s", rondo_last_error())};
 }
 
-static void on_connected(void *context, int wire, enum channel channel, int fd) {
+static void on_connected(void *context, int wire, enum channel channel, struct link *link) {
   struct doctor *d = context;
   if (channel == CHANNEL_DATA && d->troubles[wire].status == RONDO_OK)
-    d->exercises[wire].fd = fd;
+    d->exercises[wire].link = link;
   else if (channel == CHANNEL_RELAY && d->troubles[wire].status == RONDO_OK)
-    d->spare_sockets[wire] = fd;
+    d->spare_links[wire] = link;
   else
-    descriptor_close(&fd);
+    link_close(&link);
 }
 
 static void on_failed(void *context, rondo_status status) {
@@ -60,8 +60,8 @@ static void on_failed(void *context, rondo_status status) {
 
 static void on_lost(void *context, int wire, rondo_status status) {
   struct doctor *d = context;
-  descriptor_close(&d->exercises[wire].fd);
-  descriptor_close(&d->spare_sockets[wire]);
+  link_close(&d->exercises[wire].link);
+  link_close(&d->spare_links[wire]);
   note(d, &d->troubles[wire], status);
 }
 
@@ -69,8 +69,8 @@ static rondo_status measure(struct doctor *d) {
   const struct wiring_plan *plan = &d->job->wiring;
   for (int i = 0; i < plan->wire_count; i++) {
     struct exercise *e = &d->exercises[i];
-    if (e->fd >= 0)
-      d->devices[i] = tcp_device(e->fd);
+    if (e->link)
+      d->devices[i] = tcp_device(e->link->fd);
     e->mtu = device_mtu(&d->devices[i]);
     e->sending_time = SENDING_TIME;
     e->sends_first = plan->rank < plan->wires[i].peer;
@@ -242,23 +242,21 @@ static rondo_status examine(const struct job *job, rondo_checkup_function *repor
                      .job = job,
                      .exercises = POOL_NEW(&pool, struct exercise, wires),
                      .troubles = POOL_NEW(&pool, struct trouble, wires),
-                     .spare_sockets = POOL_NEW(&pool, int, wires),
+                     .spare_links = POOL_NEW(&pool, struct link *, wires),
                      .rdma = POOL_NEW(&pool, struct rdma_finding, wires),
                      .devices = POOL_NEW(&pool, struct device, wires)};
   TRY(pool_status(&pool));
   TRY(beacon_start(&d.beacon, &pool, &job->wiring));
-  for (int i = 0; i < wires; i++)
-    d.exercises[i].fd = d.spare_sockets[i] = -1;
   static const struct lender nobody;
   wiring_connect(&job->wiring, &(struct wiring_client){&d, on_connected, on_failed, -1, &nobody,
                                                        .lost = on_lost});
   rondo_status status = measure(&d);
   beacon_stop(&d.beacon);
   if (status == RONDO_OK)
-    status = rdma_trial_run(&job->wiring, d.spare_sockets, job->wiring.timeout + GRACE, d.rdma);
+    status = rdma_trial_run(&job->wiring, d.spare_links, job->wiring.timeout + GRACE, d.rdma);
   for (int i = 0; i < wires; i++) {
-    descriptor_close(&d.exercises[i].fd);
-    descriptor_close(&d.spare_sockets[i]);
+    link_close(&d.exercises[i].link);
+    link_close(&d.spare_links[i]);
   }
   TRY(status);
   if (d.general.status != RONDO_OK && d.general.status != RONDO_MISMATCH)

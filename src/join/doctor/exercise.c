@@ -22,17 +22,17 @@ static void enter(struct exercise *e, int stage, double now) {
 }
 
 static void greet(struct exercise *e, double now) {
-  if (socket_send(e->fd, &(struct iovec){&e->mtu, sizeof e->mtu}, 1) == sizeof e->mtu)
+  if (link_send(e->link, &(struct iovec){&e->mtu, sizeof e->mtu}, 1) == sizeof e->mtu)
     enter(e, AWAITING_GREETING, now);
   else
-    descriptor_close(&e->fd);
+    link_close(&e->link);
 }
 
 static void read_greeting(struct exercise *e, double now) {
   struct iovec rest = {(char *)&e->far_mtu + e->greeted, sizeof e->far_mtu - e->greeted};
-  ssize_t got = socket_receive(e->fd, &rest, 1);
+  ssize_t got = link_receive(e->link, &rest, 1);
   if (got < 0)
-    descriptor_close(&e->fd);
+    link_close(&e->link);
   else
     e->greeted += got;
   if (e->greeted == sizeof e->far_mtu)
@@ -40,15 +40,15 @@ static void read_greeting(struct exercise *e, double now) {
 }
 
 static void send_batch(struct exercise *e, struct iovec batch) {
-  ssize_t sent = socket_send(e->fd, &batch, 1);
+  ssize_t sent = link_send(e->link, &batch, 1);
   if (sent < 0)
-    descriptor_close(&e->fd);
+    link_close(&e->link);
   else
     e->sent += sent;
 }
 
 static void receive_batch(struct exercise *e, struct iovec batch, double now) {
-  ssize_t got = socket_receive(e->fd, &batch, 1);
+  ssize_t got = link_receive(e->link, &batch, 1);
   if (got < 0)
     enter(e, e->sends_first ? DRAINING : SENDING, now);
   if (got <= 0)
@@ -75,27 +75,28 @@ static void on_ready(struct exercise *e, struct iovec batch, double now) {
 }
 
 static void on_tick(struct exercise *e, double now) {
-  if (e->fd < 0 || e->stage < SENDING)
+  if (!e->link || e->stage < SENDING)
     return;
-  size_t waiting = socket_unacknowledged(e->fd);
+  size_t waiting = socket_unacknowledged(e->link->fd);
   if (e->sent > waiting + e->acknowledged) {
     e->acknowledged = e->sent - waiting;
     e->moved_at = now;
   }
   if (e->stage == SENDING && now > e->began_at + e->sending_time) {
-    shutdown(e->fd, SHUT_WR);
+    shutdown(e->link->fd, SHUT_WR);
     enter(e, e->sends_first ? RECEIVING : DRAINING, now);
   } else if (e->stage == DRAINING && e->acknowledged == e->sent) {
-    descriptor_close(&e->fd);
+    link_close(&e->link);
   } else if (now > e->moved_at + STALL_TIME) {
     e->stalled = true;
-    descriptor_close(&e->fd);
+    link_close(&e->link);
   }
 }
 
-static struct pollfd watch(const struct exercise *e) {
-  bool sends = e->stage == GREETING || e->stage == SENDING;
-  return (struct pollfd){e->stage == DRAINING ? -1 : e->fd, sends ? POLLOUT : POLLIN, 0};
+static short events_of(const struct exercise *e) {
+  if (e->stage == DRAINING)
+    return 0;
+  return e->stage == GREETING || e->stage == SENDING ? POLLOUT : POLLIN;
 }
 
 rondo_status exercise_all(struct exercise *all, int count, double patience) {
@@ -105,15 +106,17 @@ rondo_status exercise_all(struct exercise *all, int count, double patience) {
   TRY(pool_status(&pool));
   for (double deadline = clock_now() + patience; clock_now() < deadline;) {
     int open = 0;
+    double seconds = TICK;
     for (int i = 0; i < count; i++) {
-      fds[i] = watch(&all[i]);
-      open += all[i].fd >= 0;
+      fds[i] = all[i].link ? link_watch(all[i].link, events_of(&all[i]), &seconds)
+                           : (struct pollfd){-1, 0, 0};
+      open += all[i].link != NULL;
     }
     if (open == 0)
       break;
-    poll_for(fds, count, TICK);
+    poll_for(fds, count, seconds);
     for (int i = 0; i < count; i++) {
-      if (fds[i].revents)
+      if (all[i].link && link_ready(all[i].link, events_of(&all[i]), &fds[i]))
         on_ready(&all[i], batch, clock_now());
       on_tick(&all[i], clock_now());
     }

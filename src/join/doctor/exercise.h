@@ -3,12 +3,13 @@
 #define RONDO_JOIN_DOCTOR_EXERCISE_H
 
 #include "base/pool.h"
+#include "link/link.h"
 
 #include <stdint.h>
 
 struct exercise {
   /* The caller sets these, and the rest to zero. */
-  int fd; /* closed at the end; -1 to be left out */
+  struct link *link; /* closed at the end; NULL to be left out */
   bool sends_first;
   double sending_time; /* of each end */
   int32_t mtu;

@@ -76,17 +76,16 @@ static struct pollfd advance(struct trial *t, double *seconds) {
     t->stage = IS_OVER;
   if (t->stage == TRADES)
     return link_watch(t->link, t->link->sent < PATTERN_BYTES ? POLLIN | POLLOUT : POLLIN, seconds);
-  return (struct pollfd){t->stage == IS_OVER ? -1 : t->tcp->fd, POLLIN, 0};
+  return t->stage == IS_OVER ? (struct pollfd){-1, 0, 0} : link_watch(t->tcp, POLLIN, seconds);
 }
 
 /* An end with no device does not wait for the other, so the doctor is no slower without RDMA. */
-static void begin(struct trial *t, const struct rdma *rdma, int *socket) {
+static void begin(struct trial *t, const struct rdma *rdma, struct link **tcp) {
   conclude(t, RDMA_ABSENT, "", "the cable is not connected");
-  if (*socket < 0 || tcp_link_open(*socket, &t->tcp) != RONDO_OK) {
-    descriptor_close(socket);
+  if (!*tcp)
     return;
-  }
-  *socket = -1;
+  t->tcp = *tcp;
+  *tcp = NULL;
   rdma_meeting_begin(&t->meeting, rdma, t->tcp, true, RETRY_TIME);
   const struct rdma_note *ours = &t->meeting.ours;
   if (ours->is_refused && ours->refusal.is_absence) {
@@ -118,7 +117,7 @@ static void run_all(struct trial *trials, int count, struct pollfd *fds, double 
   }
 }
 
-rondo_status rdma_trial_run(const struct wiring_plan *plan, int *sockets, double patience,
+rondo_status rdma_trial_run(const struct wiring_plan *plan, struct link **links, double patience,
                             struct rdma_finding *findings) {
   SCOPED_POOL(pool);
   struct trial *trials = POOL_NEW(&pool, struct trial, plan->wire_count);
@@ -128,7 +127,7 @@ rondo_status rdma_trial_run(const struct wiring_plan *plan, int *sockets, double
   TRY(rdma_open(&rdma));
   for (int i = 0; i < plan->wire_count; i++) {
     trials[i].finding = &findings[i];
-    begin(&trials[i], &rdma, &sockets[i]);
+    begin(&trials[i], &rdma, &links[i]);
   }
   run_all(trials, plan->wire_count, fds, clock_now() + patience);
   for (int i = 0; i < plan->wire_count; i++)

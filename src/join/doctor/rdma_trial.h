@@ -9,8 +9,8 @@ struct rdma_finding {
   char text[256];
 };
 
-/* Takes over a connection for each wire, or -1. A neighbour has `patience` to begin. */
-rondo_status rdma_trial_run(const struct wiring_plan *plan, int *sockets, double patience,
+/* Takes over a link for each wire, or NULL. A neighbour has `patience` to begin. */
+rondo_status rdma_trial_run(const struct wiring_plan *plan, struct link **links, double patience,
                             struct rdma_finding *findings);
 
 #endif
