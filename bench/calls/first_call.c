@@ -46,14 +46,14 @@ static size_t peak_bytes(void) {
 static void measure(const struct network *network, rondo_collective collective, size_t bytes,
                     bool is_ordered) {
   const rondo_topology *t = network->topology;
-  struct workshop workshop = {.planner.network = network, .rank = t->centre};
+  struct routine_builder builder = {.planner.network = network, .rank = t->centre};
   size_t count = bytes / sizeof(float) / t->nodes * t->nodes;
   struct call call = call_on_buffer(collective, t->nodes, t->centre, count, sizeof(float));
   call.in_rank_order = is_ordered;
   struct routine routine;
   size_t before = peak_bytes(), scratch = 0;
   double start = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
-  check(routine_build(&workshop, &call, false, &routine));
+  check(routine_build(&builder, &call, false, &routine));
   double seconds = seconds_on(CLOCK_PROCESS_CPUTIME_ID) - start;
   for (const struct stage *stage = &routine.first; stage; stage = stage->next)
     scratch = MAX(scratch, stage->program.scratch_bytes);

@@ -16,9 +16,9 @@ void comm_number_contacts(rondo_comm *comm) {
 rondo_status comm_equip(rondo_comm *comm) {
   const struct job *job = &comm->node->job;
   comm->isa = best_instruction_set();
-  comm->programs = (struct program_cache){.workshop = {.planner.network = &comm->network,
-                                                       .rank = comm->rank,
-                                                       .algorithm = job->algorithm}};
+  comm->programs = (struct program_cache){.builder = {.planner.network = &comm->network,
+                                                      .rank = comm->rank,
+                                                      .algorithm = job->algorithm}};
   comm->client.endpoint.contacts = POOL_NEW(&comm->pool, struct contact, job->topology->nodes);
   precedents_make(comm);
   TRY(pool_status(&comm->pool));

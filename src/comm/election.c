@@ -9,7 +9,7 @@ _Static_assert((int)JOB_MAX_RANKS <= (int)LAST_RANK, "a rank fits in an id");
 
 /* This rank's node on the ring. */
 struct voter {
-  struct node_host host;
+  struct ring_node_host host;
   struct envelope_queue sent;
   bool knows_largest;
   uint64_t largest_id;
@@ -36,7 +36,7 @@ static void report(rondo_node *node, enum fact fact, uint64_t value) {
 
 static void start(rondo_node *node, size_t position) {
   node->host->position = position;
-  node_start(node);
+  ring_node_start(node);
 }
 
 /* The first node to know the largest id ends the run, which tells all ranks. */
@@ -55,14 +55,14 @@ static rondo_status find_largest(rondo_comm *comm, uint64_t key, uint64_t *large
   TRY(wrap_time_n(&pool, RONDO_GOAL_B, &protocol));
   TRY(embedding_make(&pool, comm->topology, &embedding));
   struct voter voter = {.host = {.given.nodes = rondo_size(comm),
-                                 .memory = pool_alloc(&pool, 1, node_memory_size(protocol))}};
+                                 .memory = pool_alloc(&pool, 1, ring_node_memory_size(protocol))}};
   TRY(pool_status(&pool));
   voter.host.memory->id = key << RANK_BITS | (LAST_RANK - rondo_rank(comm));
 
   rondo_node node = {protocol,     protocol_kinds(protocol), &voter.host,
                      .send = post, .report = report,         .owner = &voter};
-  struct ring_tenant tenant = {&node, &voter.sent, false, start, node_deliver, is_over};
-  rondo_status status = ring_host_run(comm, &embedding, &tenant, largest_id);
+  struct hosted_node hosted = {&node, &voter.sent, false, start, ring_node_deliver, is_over};
+  rondo_status status = ring_host_run(comm, &embedding, &hosted, largest_id);
   pool_free(&voter.host.store.pool);
   return status;
 }

@@ -24,7 +24,7 @@ static int first_port_of(const rondo_comm *comm, const struct renumbering *renum
 
 /* ---- Agreeing ---- */
 
-static rondo_status join(rondo_comm *comm, struct control *control, enum motive motive) {
+static rondo_status join(rondo_comm *comm, struct control *control, enum view_purpose purpose) {
   SCOPED_POOL(pool);
   uint64_t *marks = POOL_NEW(&pool, uint64_t, control->mesh.degree);
   TRY(pool_status(&pool));
@@ -36,7 +36,7 @@ static rondo_status join(rondo_comm *comm, struct control *control, enum motive 
       control_lose(control, port, CUT_CLOSED);
   }
   bool leads = rondo_leader(comm) == rondo_rank(comm);
-  control_join_recovery(control, (struct candidacy){comm->finished, leads, motive}, marks);
+  control_join_recovery(control, (struct view_request){comm->finished, leads, purpose}, marks);
   return RONDO_OK;
 }
 
@@ -64,29 +64,30 @@ static bool may_join_growth(struct control *control, __attribute__((unused)) con
 }
 
 static rondo_status prepare_and_join(rondo_comm *comm, struct control *control,
-                                     enum motive motive) {
-  if (motive != TO_RECOVER) {
+                                     enum view_purpose purpose) {
+  if (purpose != TO_RECOVER) {
     control_prepare_growth(control);
     TRY(monitor_await(comm->node->monitor, may_join_growth, NULL));
   }
-  return join(comm, control, motive);
+  return join(comm, control, purpose);
 }
 
-rondo_status epoch_agree(rondo_comm *comm, enum motive motive, const struct membership **next) {
-  if (motive == TO_RECOVER)
+rondo_status epoch_agree(rondo_comm *comm, enum view_purpose purpose,
+                         const struct membership **next) {
+  if (purpose == TO_RECOVER)
     halt(comm);
   struct control *control = monitor_lock(comm->node->monitor);
   const struct membership *m = &control->membership;
   *next = m;
   rondo_status status =
-      m->epoch == comm->node->epoch ? prepare_and_join(comm, control, motive) : RONDO_OK;
+      m->epoch == comm->node->epoch ? prepare_and_join(comm, control, purpose) : RONDO_OK;
   if (status == RONDO_OK)
     status = monitor_await(comm->node->monitor, is_decided, comm);
   bool is_excluded = m->excluded && m->epoch == comm->node->epoch;
   monitor_unlock(comm->node->monitor);
   if (status == RONDO_OK && is_excluded)
     status = monitor_check(comm->node->monitor);
-  if (motive == TO_RECOVER || (status == RONDO_OK && m->view.is_growth))
+  if (purpose == TO_RECOVER || (status == RONDO_OK && m->view.is_growth))
     return status;
   if (status != RONDO_OK)
     comm_fail(comm, status);
@@ -105,9 +106,9 @@ struct cabling {
   int rank;
 };
 
-static rondo_status build_what_is_left(const struct job *job, const struct roll *roll,
+static rondo_status build_what_is_left(const struct job *job, const struct member_set *members,
                                        struct cabling *next) {
-  TRY(renumbering_build(job->topology, roll->is_member, roll->is_cut, &next->renumbering,
+  TRY(renumbering_build(job->topology, members->is_member, members->is_cut, &next->renumbering,
                         &next->own_topology));
   int cables = next->own_topology->cables;
   struct cable_figures *by_cable = POOL_NEW(&next->renumbering.pool, struct cable_figures, cables);
@@ -124,8 +125,8 @@ static rondo_status build_cabling(const struct job *job, const struct membership
                                   struct cabling *next) {
   next->network = job->network;
   if (m->view.cut_cables.count > 0)
-    TRY(build_what_is_left(job, &m->roll, next));
-  next->rank = renumbering_find_rank(&next->renumbering, m->roll.size, job->rank);
+    TRY(build_what_is_left(job, &m->members, next));
+  next->rank = renumbering_find_rank(&next->renumbering, m->members.size, job->rank);
   TRY(engine_init(&next->engine, &next->network, next->rank));
   for (struct port *p = next->engine.ports; p < next->engine.ports + next->engine.port_count; p++) {
     if (!view_find_offer(&m->view, first_cable(&next->renumbering, p->cable)))
@@ -160,7 +161,7 @@ static void take_old_link(rondo_comm *comm, int cable, struct port *port) {
 static void move_links(rondo_comm *comm, const struct view *view, struct cabling *next) {
   for (struct port *p = next->engine.ports; p < next->engine.ports + next->engine.port_count; p++) {
     int cable = first_cable(&next->renumbering, p->cable);
-    const struct offer *offer = view_find_offer(view, cable);
+    const struct cable_offer *offer = view_find_offer(view, cable);
     if (offer)
       take_new_link(comm, next, p, offer->incarnation);
     else
@@ -178,7 +179,7 @@ static void swap_cabling(rondo_comm *comm, struct cabling *cabling) {
   comm->topology = cabling->network.topology;
   comm->network = cabling->network;
   comm->rank = cabling->rank;
-  comm->programs.workshop.rank = cabling->rank;
+  comm->programs.builder.rank = cabling->rank;
   comm_number_contacts(comm);
   *cabling = old;
 }
@@ -249,7 +250,7 @@ static rondo_status move(rondo_comm *comm, const struct membership *m) {
   precedents_release(comm);
   comm->sequence = 0;
   comm->finished = m->view.resume;
-  comm->leader = renumbering_find_rank(&comm->renumbering, m->roll.size, m->view.leader);
+  comm->leader = renumbering_find_rank(&comm->renumbering, m->members.size, m->view.leader);
   node_enter_epoch(comm->node, m);
   return RONDO_OK;
 }

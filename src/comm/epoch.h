@@ -7,7 +7,8 @@
 
 /* Waits for the next view, and ends all calls and messages unless that is a growth. On success that
  * stays as it is until this rank agrees again, so it needs no lock. */
-rondo_status epoch_agree(rondo_comm *comm, enum motive motive, const struct membership **next);
+rondo_status epoch_agree(rondo_comm *comm, enum view_purpose purpose,
+                         const struct membership **next);
 
 /* Moves onto the view's ranks and cables. A failure of the job's belongs to the new epoch, and is
  * left for the next call to return. */

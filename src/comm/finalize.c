@@ -24,7 +24,7 @@ static void leave(rondo_comm *comm, const char *reason) {
     node->has_left = true;
     node->program_has_failed = reason;
     node->aborts++;
-    monitor_say_goodbye(node->monitor, node->epoch, node->collectives, reason);
+    monitor_announce_departure(node->monitor, node->epoch, node->collectives, reason);
   }
   node_leave_client(node, &comm->client);
 }

@@ -64,7 +64,7 @@ static bool has_sent(struct control *control, const void *to) {
   bool is_held_up = sending->state == SEND_WAITING && sending->was_refused;
   return sending->state == SEND_DELIVERED || sending->state == SEND_UNREACHABLE ||
          is_stopped(control) ||
-         (is_held_up && liveness_goodbye_of(&control->liveness, *(const int *)to));
+         (is_held_up && liveness_departure_of(&control->liveness, *(const int *)to));
 }
 
 static rondo_status await_receipt(rondo_comm *comm, struct control *control, int first) {
@@ -110,24 +110,26 @@ struct origin {
   bool is_broadcast;
 };
 
-static const struct message *peek(const struct control *control, const struct origin *origin) {
+static const struct reliable_message *peek(const struct control *control,
+                                           const struct origin *origin) {
   if (origin->is_broadcast)
     return broadcast_peek(&control->broadcast, origin->first);
   return unicast_peek(&control->unicast, origin->first);
 }
 
-/* A send ends only after delivery, but a goodbye can overtake a broadcast. */
+/* A send ends only after delivery, but a departure can overtake a broadcast. */
 static bool has_come_or_never_will(struct control *control, const void *context) {
   const struct origin *origin = context;
-  const struct goodbye *goodbye = liveness_goodbye_of(&control->liveness, origin->first);
+  const struct departure *departure = liveness_departure_of(&control->liveness, origin->first);
   return peek(control, origin) || is_stopped(control) ||
          !mesh_reaches(&control->mesh, origin->first) ||
-         (goodbye && (!origin->is_broadcast ||
-                      goodbye->broadcasts <= broadcast_count(&control->broadcast, origin->first)));
+         (departure &&
+          (!origin->is_broadcast ||
+           departure->broadcasts <= broadcast_count(&control->broadcast, origin->first)));
 }
 
 static rondo_status await_message(rondo_comm *comm, struct origin origin,
-                                  const struct message **message) {
+                                  const struct reliable_message **message) {
   struct control *control = monitor_lock(comm->node->monitor);
   rondo_status status = monitor_await(comm->node->monitor, has_come_or_never_will, &origin);
   *message = peek(control, &origin);
@@ -143,8 +145,8 @@ static rondo_status await_message(rondo_comm *comm, struct origin origin,
   return unlock_with(comm, status);
 }
 
-static void take_message(rondo_comm *comm, struct origin origin, const struct message *message,
-                         void *buffer) {
+static void take_message(rondo_comm *comm, struct origin origin,
+                         const struct reliable_message *message, void *buffer) {
   if (message->bytes > 0)
     memcpy(buffer, message->data, message->bytes);
   struct control *control = monitor_lock(comm->node->monitor);
@@ -160,7 +162,7 @@ rondo_status rondo_reliable_receive(rondo_comm *comm, void *buffer, size_t capac
   TRY(check_call(comm, "rondo_reliable_receive", buffer, capacity, from));
   TRY(check_peer(comm, from));
   struct origin origin = {first_rank(&comm->renumbering, from), false};
-  const struct message *message;
+  const struct reliable_message *message;
   TRY(await_message(comm, origin, &message));
   if (bytes)
     *bytes = message->bytes;
@@ -171,10 +173,11 @@ rondo_status rondo_reliable_receive(rondo_comm *comm, void *buffer, size_t capac
   return RONDO_OK;
 }
 
-/* A rank that has said goodbye takes no more messages, so the backlog would never shrink. */
+/* A rank that has announced its departure takes no more messages, so the backlog would never
+ * shrink. */
 static int find_departed(struct control *control) {
   for (int rank = 0; rank < control->mesh.topology->nodes; rank++)
-    if (liveness_goodbye_of(&control->liveness, rank) && mesh_reaches(&control->mesh, rank))
+    if (liveness_departure_of(&control->liveness, rank) && mesh_reaches(&control->mesh, rank))
       return rank;
   return -1;
 }
@@ -186,7 +189,7 @@ static bool may_post_or_never_will(struct control *control,
 }
 
 static rondo_status post(rondo_comm *comm, const void *buffer, size_t bytes) {
-  struct message *message = message_new(bytes, bytes);
+  struct reliable_message *message = message_new(bytes, bytes);
   if (!message)
     return FAIL_NO_MEMORY();
   if (bytes > 0)
@@ -217,7 +220,7 @@ rondo_status rondo_reliable_broadcast(rondo_comm *comm, void *buffer, size_t byt
   if (root == rondo_rank(comm))
     return post(comm, buffer, bytes);
   struct origin origin = {first_rank(&comm->renumbering, root), true};
-  const struct message *message;
+  const struct reliable_message *message;
   TRY(await_message(comm, origin, &message));
   if (message->bytes != bytes)
     return report_mismatch(comm, root, message->bytes, bytes);

@@ -11,10 +11,10 @@
 
 enum { IDLE = -1, ROOT = -2 };
 
-enum frame_type { FRAME_MESSAGE, FRAME_ACKNOWLEDGE, FRAME_END };
+enum ring_frame_type { RING_MESSAGE, RING_ACKNOWLEDGE, RING_END };
 
 /* The words of a message follow it. */
-struct frame {
+struct ring_frame {
   uint8_t type, kind, from, unused;
   uint32_t length, to, time;
   uint64_t result; /* in END */
@@ -24,16 +24,16 @@ struct mailbox {
   VECTOR(char) outgoing;
   size_t sent, received; /* bytes, of `outgoing` and of the frame below */
   bool ended;
-  struct frame frame;
+  struct ring_frame frame;
   uint64_t *words;
 };
 
-struct host {
+struct ring_host {
   struct task task; /* first, so that it leads to the host */
   struct pool pool;
   struct engine *engine;
   const struct embedding *embedding;
-  const struct ring_tenant *tenant;
+  const struct hosted_node *hosted;
   size_t nodes;
   struct mailbox *mailboxes; /* by port */
   int creditor;              /* the port on whose behalf this rank is busy, or IDLE or ROOT */
@@ -51,7 +51,7 @@ rondo_status embedding_make(struct pool *pool, const rondo_topology *topology,
   e.parent[0] = NO_RANK;
   for (int at = 0, count = 1; count < nodes;) {
     int next = nodes; /* the lowest neighbour that is not on the ring yet */
-    for (int port = 0; port < node_degree(topology, at); port++) {
+    for (int port = 0; port < topology_degree(topology, at); port++) {
       int peer = port_peer(topology, at, port);
       if (peer != 0 && e.position[peer] == 0 && peer < next)
         next = peer;
@@ -79,7 +79,7 @@ static int port_to(const struct engine *engine, int peer) {
 }
 
 /* The route depends only on the target, so messages keep their order. */
-static int port_towards(const struct host *h, int target) {
+static int port_towards(const struct ring_host *h, int target) {
   const int *parent = h->embedding->parent;
   int rank = h->engine->rank, direct = port_to(h->engine, target);
   if (direct >= 0)
@@ -89,49 +89,50 @@ static int port_towards(const struct host *h, int target) {
   return port_to(h->engine, target != NO_RANK ? target : parent[rank]);
 }
 
-static void append(struct host *h, int port, const void *bytes, size_t count) {
+static void append(struct ring_host *h, int port, const void *bytes, size_t count) {
   for (size_t i = 0; i < count; i++)
     VECTOR_PUSH(&h->pool, &h->mailboxes[port].outgoing, ((const char *)bytes)[i]);
 }
 
-static void acknowledge(struct host *h, int port) {
-  append(h, port, &(struct frame){.type = FRAME_ACKNOWLEDGE}, sizeof(struct frame));
+static void acknowledge(struct ring_host *h, int port) {
+  append(h, port, &(struct ring_frame){.type = RING_ACKNOWLEDGE}, sizeof(struct ring_frame));
 }
 
-static void end_run(struct host *h, uint64_t result) {
+static void end_run(struct ring_host *h, uint64_t result) {
   if (h->ended)
     return;
   h->ended = true;
   h->result = result;
   for (int port = 0; port < h->engine->port_count; port++)
-    append(h, port, &(struct frame){.type = FRAME_END, .result = result}, sizeof(struct frame));
+    append(h, port, &(struct ring_frame){.type = RING_END, .result = result},
+           sizeof(struct ring_frame));
 }
 
 /* Delivers a message, or passes it on. */
-static void route(struct host *h, struct envelope *envelope) {
+static void route(struct ring_host *h, struct envelope *envelope) {
   int target = h->embedding->rank[envelope->to];
   if (target == h->engine->rank) {
-    h->tenant->deliver(h->tenant->node, envelope);
+    h->hosted->deliver(h->hosted->node, envelope);
     return;
   }
   int port = port_towards(h, target);
-  struct frame frame = {FRAME_MESSAGE,    envelope->kind,     envelope->from,        0,
-                        envelope->length, .to = envelope->to, .time = envelope->time};
+  struct ring_frame frame = {RING_MESSAGE,     envelope->kind,     envelope->from,        0,
+                             envelope->length, .to = envelope->to, .time = envelope->time};
   append(h, port, &frame, sizeof frame);
   append(h, port, envelope->words, envelope->length * sizeof(uint64_t));
   h->unacknowledged++;
-  envelope_recycle(&h->tenant->node->host->store, envelope);
+  envelope_recycle(&h->hosted->node->host->store, envelope);
 }
 
 /* Sends what the node has sent, and sees whether that was the end. */
-static rondo_status settle(struct host *h) {
-  const struct ring_tenant *tenant = h->tenant;
+static rondo_status settle(struct ring_host *h) {
+  const struct hosted_node *hosted = h->hosted;
   uint64_t result = 0;
-  while (!tenant->is_over(tenant->node, &result) && tenant->sent->first)
-    route(h, envelope_pop(tenant->sent));
-  TRY(node_status(tenant->node));
-  bool is_quiet = tenant->ends_in_silence && h->unacknowledged == 0;
-  if (tenant->is_over(tenant->node, &result) || (is_quiet && h->creditor == ROOT)) {
+  while (!hosted->is_over(hosted->node, &result) && hosted->sent->first)
+    route(h, envelope_pop(hosted->sent));
+  TRY(ring_node_status(hosted->node));
+  bool is_quiet = hosted->ends_in_silence && h->unacknowledged == 0;
+  if (hosted->is_over(hosted->node, &result) || (is_quiet && h->creditor == ROOT)) {
     end_run(h, result);
   } else if (is_quiet && h->creditor != IDLE) {
     acknowledge(h, h->creditor);
@@ -140,25 +141,25 @@ static rondo_status settle(struct host *h) {
   return pool_status(&h->pool);
 }
 
-static rondo_status take_frame(struct host *h, int port) {
+static rondo_status take_frame(struct ring_host *h, int port) {
   struct mailbox *box = &h->mailboxes[port];
-  const struct frame *frame = &box->frame;
-  if (frame->type == FRAME_END) {
+  const struct ring_frame *frame = &box->frame;
+  if (frame->type == RING_END) {
     box->ended = true;
     end_run(h, frame->result);
   }
   if (h->ended)
     return pool_status(&h->pool);
-  if (frame->type == FRAME_ACKNOWLEDGE) {
+  if (frame->type == RING_ACKNOWLEDGE) {
     h->unacknowledged--;
     return settle(h);
   }
   if (h->creditor == IDLE)
     h->creditor = port;
-  else if (h->tenant->ends_in_silence)
+  else if (h->hosted->ends_in_silence)
     acknowledge(h, port);
   rondo_message message = {frame->from, frame->kind, frame->length, box->words};
-  struct envelope *envelope = envelope_make(&h->tenant->node->host->store, &message);
+  struct envelope *envelope = envelope_make(&h->hosted->node->host->store, &message);
   if (!envelope)
     return FAIL_NO_MEMORY();
   envelope->to = frame->to;
@@ -167,13 +168,13 @@ static rondo_status take_frame(struct host *h, int port) {
   return settle(h);
 }
 
-static bool is_sound(const struct host *h, const struct frame *frame) {
-  return frame->type <= FRAME_END && frame->kind < h->tenant->node->kinds &&
+static bool is_sound(const struct ring_host *h, const struct ring_frame *frame) {
+  return frame->type <= RING_END && frame->kind < h->hosted->node->kinds &&
          frame->from <= RONDO_RIGHT && frame->length <= RONDO_MOST_WORDS && frame->to < h->nodes;
 }
 
 /* Moves bytes one way, and adds them to `*done`. */
-static rondo_status move(struct host *h, int index, int way, struct iovec part, size_t *done) {
+static rondo_status move(struct ring_host *h, int index, int way, struct iovec part, size_t *done) {
   struct port *port = &h->engine->ports[index];
   ssize_t bytes =
       way == OP_SEND ? link_send(port->link, &part, 1) : link_receive(port->link, &part, 1);
@@ -186,7 +187,7 @@ static rondo_status move(struct host *h, int index, int way, struct iovec part, 
 }
 
 /* Reads no further than one frame's end, since the next call's bytes may lie behind it. */
-static rondo_status receive_frames(struct host *h, int port) {
+static rondo_status receive_frames(struct ring_host *h, int port) {
   struct mailbox *box = &h->mailboxes[port];
   const size_t head = sizeof box->frame;
   while (!box->ended && !h->engine->ports[port].streams[OP_RECEIVE].stalled) {
@@ -208,7 +209,7 @@ static rondo_status receive_frames(struct host *h, int port) {
   return RONDO_OK;
 }
 
-static rondo_status send_frames(struct host *h, int port) {
+static rondo_status send_frames(struct ring_host *h, int port) {
   struct mailbox *box = &h->mailboxes[port];
   size_t left = box->outgoing.count - box->sent;
   if (left > 0 && !h->engine->ports[port].streams[OP_SEND].stalled)
@@ -218,7 +219,7 @@ static rondo_status send_frames(struct host *h, int port) {
   return RONDO_OK;
 }
 
-static rondo_status begin(struct host *h) {
+static rondo_status begin(struct ring_host *h) {
   struct engine *engine = h->engine;
   const struct embedding *embedding = h->embedding;
   h->mailboxes = POOL_NEW(&h->pool, struct mailbox, engine->port_count);
@@ -231,12 +232,12 @@ static rondo_status begin(struct host *h) {
   h->creditor = engine->rank == 0 ? ROOT : port_to(engine, embedding->parent[engine->rank]);
   for (size_t rank = 0; rank < h->nodes; rank++)
     h->unacknowledged += embedding->parent[rank] == engine->rank;
-  h->tenant->start(h->tenant->node, embedding->position[engine->rank]);
+  h->hosted->start(h->hosted->node, embedding->position[engine->rank]);
   return settle(h);
 }
 
 static rondo_status advance(struct task *task, bool *moved) {
-  struct host *h = (struct host *)task;
+  struct ring_host *h = (struct ring_host *)task;
   h->has_moved = false;
   if (!h->mailboxes)
     TRY(begin(h));
@@ -255,12 +256,12 @@ static rondo_status advance(struct task *task, bool *moved) {
 static bool is_done(void *task) { return ((const struct task *)task)->is_done; }
 
 rondo_status ring_host_run(rondo_comm *comm, const struct embedding *embedding,
-                           const struct ring_tenant *tenant, uint64_t *result) {
-  struct host h = {.task.advance = advance,
-                   .engine = &comm->client.engine,
-                   .embedding = embedding,
-                   .tenant = tenant,
-                   .nodes = rondo_size(comm)};
+                           const struct hosted_node *hosted, uint64_t *result) {
+  struct ring_host h = {.task.advance = advance,
+                        .engine = &comm->client.engine,
+                        .embedding = embedding,
+                        .hosted = hosted,
+                        .nodes = rondo_size(comm)};
   node_enter(comm->node);
   rondo_status status = comm_check(comm);
   if (status == RONDO_OK) {

@@ -37,7 +37,7 @@ rondo_status stats_start(rondo_comm *comm, const char *setting) {
   s->ranks = POOL_NEW(&job->pool, struct rank_totals, t->nodes);
   s->arcs = POOL_NEW(&job->pool, struct arc_totals, 2 * (size_t)t->cables);
   s->hosts = pool_alloc(&job->pool, t->nodes, STATS_HOST_SIZE);
-  s->marks = POOL_NEW(&job->pool, struct port_mark, node_degree(t, job->rank));
+  s->marks = POOL_NEW(&job->pool, struct port_mark, topology_degree(t, job->rank));
   TRY(pool_status(&job->pool));
   name_host(s->hosts[job->rank]);
   s->calls_a_bucket = 1;

@@ -43,9 +43,9 @@ static rondo_status choose_witnesses(struct engine *e, const struct network *net
   int *hops = POOL_NEW(&pool, int, t->nodes), *order = POOL_NEW(&pool, int, t->nodes);
   TRY(pool_status(&pool));
   topology_search(t, t->centre, hops, order);
-  int own_place = node_place(t, e->rank);
-  int next = node_at(t, (own_place + 1) % t->nodes);
-  int previous = node_at(t, (own_place + t->nodes - 1) % t->nodes);
+  int own_place = topology_place_of(t, e->rank);
+  int next = topology_node_at(t, (own_place + 1) % t->nodes);
+  int previous = topology_node_at(t, (own_place + t->nodes - 1) % t->nodes);
   for (int port = 0; port < e->port_count; port++) {
     struct port *p = &e->ports[port];
     int arc = port_arc(t, e->rank, port);
@@ -59,7 +59,7 @@ static rondo_status choose_witnesses(struct engine *e, const struct network *net
 
 rondo_status engine_init(struct engine *engine, const struct network *network, int rank) {
   const rondo_topology *t = network->topology;
-  int ports = node_degree(t, rank);
+  int ports = topology_degree(t, rank);
   *engine = (struct engine){.rank = rank};
   engine->ports = POOL_NEW(&engine->pool, struct port, ports);
   engine->fds = POOL_NEW(&engine->pool, struct pollfd, ports);

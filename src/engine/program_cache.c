@@ -107,7 +107,7 @@ static rondo_status add(struct program_cache *cache, const struct call *call, bo
   if (!entry)
     return FAIL_NO_MEMORY();
   *entry = (struct cached_routine){*call, in_place, .holders = 1};
-  rondo_status status = routine_build(&cache->workshop, call, in_place, &entry->routine);
+  rondo_status status = routine_build(&cache->builder, call, in_place, &entry->routine);
   if (status != RONDO_OK) {
     release(entry);
     return status;
@@ -150,5 +150,5 @@ rondo_status program_cache_get(struct program_cache *cache, const struct call *c
 void program_cache_clear(struct program_cache *cache) {
   while (cache->count > 0)
     drop(cache, cache->count - 1);
-  planner_clear(&cache->workshop.planner);
+  planner_clear(&cache->builder.planner);
 }

@@ -8,9 +8,9 @@
 
 enum { CACHED_SHAPES = 256, MOST_CACHED_BYTES = 48 << 20, MOST_ON_TRIAL = 4 };
 
-/* Start it with the workshop set, and the rest zero. */
+/* Start it with the builder set, and the rest zero. */
 struct program_cache {
-  struct workshop workshop;
+  struct routine_builder builder;
   struct cached_routine *entries[CACHED_SHAPES]; /* latest first */
   int count;
   size_t bytes;

@@ -8,7 +8,7 @@
  * again for minutes. Only the receiver can then find out that nothing would get through. */
 enum { PROBES_PER_TIMEOUT = 8 };
 
-enum { PULSES_A_READ = 64 };
+enum { PINGS_A_READ = 64 };
 
 static void add(struct cable_watch *watch, struct control *control, struct connection connection) {
   VECTOR_PUSH(&control->mesh.pool, &watch->connections,
@@ -20,7 +20,7 @@ void cable_watch_start(struct cable_watch *watch, struct control *control, int f
   if (!connection_identify(fd, &connection))
     return;
   add(watch, control, connection);
-  watch->pulse_fd = datagram_open_beside(connection);
+  watch->ping_fd = datagram_open_beside(connection);
   watch->health = health_start(control->liveness.timeout, now);
   watch->is_started = true;
 }
@@ -33,9 +33,9 @@ void cable_watch_add(struct cable_watch *watch, struct control *control, int fd)
   connection_probe_when_idle(connection, control->liveness.timeout / PROBES_PER_TIMEOUT);
 }
 
-static void send_pulse(const struct cable_watch *watch, double now) {
-  if (watch->pulse_fd >= 0)
-    datagram_send(watch->pulse_fd, (uint8_t)health_next_pulse(&watch->health, now));
+static void send_ping(const struct cable_watch *watch, double now) {
+  if (watch->ping_fd >= 0)
+    datagram_send(watch->ping_fd, (uint8_t)health_next_ping(&watch->health, now));
 }
 
 /* Each of the two sees signs of life that the other does not. */
@@ -46,15 +46,15 @@ static void share_signs_of_life(struct cable_watch *watch, struct control *contr
 
 void cable_watch_read(struct cable_watch *watch, struct control *control, double now) {
   bool wants_answer = false;
-  for (int i = 0; i < PULSES_A_READ; i++) {
-    int pulse = datagram_receive(watch->pulse_fd);
-    if (pulse < 0 || pulse >= PULSE_KINDS)
+  for (int i = 0; i < PINGS_A_READ; i++) {
+    int ping = datagram_receive(watch->ping_fd);
+    if (ping < 0 || ping >= PING_KINDS)
       break;
-    wants_answer |= health_take_pulse(&watch->health, pulse, now);
-    control->liveness.neighbours[watch->port].reports_stall = pulse == PULSE_STALLED;
+    wants_answer |= health_take_ping(&watch->health, ping, now);
+    control->liveness.neighbours[watch->port].reports_stall = ping == PING_STALLED;
   }
   if (wants_answer)
-    send_pulse(watch, now);
+    send_ping(watch, now);
   share_signs_of_life(watch, control);
 }
 
@@ -68,7 +68,7 @@ static bool has_stuck_connection(struct cable_watch *watch, double now) {
     if (!connection_inspect(watched.connection, &state))
       continue;
     health_hear(&watch->health, now - state.since_data);
-    struct flow_sample sample = {state.acknowledged, state.awaits_answer, state.retry_pause};
+    struct send_sample sample = {state.acknowledged, state.awaits_answer, state.retry_pause};
     is_stuck |= health_is_stuck(&watch->health, &watched.flow, sample);
     watch->connections.items[kept++] = watched;
   }
@@ -85,20 +85,20 @@ static void run_round(struct cable_watch *watch, struct control *control, double
   if (is_stuck)
     control_lose(control, watch->port, CUT_STUCK);
   else
-    send_pulse(watch, now);
+    send_ping(watch, now);
 }
 
 double cable_watch_tick(struct cable_watch *watch, struct control *control, double now) {
   if (!watch->is_started || !control_is_open(control, watch->port))
     return INFINITY;
-  double interval = watch->health.timeout / PULSES_PER_TIMEOUT;
+  double interval = watch->health.timeout / PINGS_PER_TIMEOUT;
   if (now >= watch->health.round_began + interval)
     run_round(watch, control, now);
   return watch->health.round_began + interval;
 }
 
 void cable_watch_stop(struct cable_watch *watch) {
-  descriptor_close(&watch->pulse_fd);
+  descriptor_close(&watch->ping_fd);
   watch->is_started = false;
   watch->connections.count = 0;
 }

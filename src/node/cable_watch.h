@@ -1,4 +1,4 @@
-/* Watches a port whose cable leads to another host. It exchanges pulses, looks into the cable's TCP
+/* Watches a port whose cable leads to another host. It exchanges pings, looks into the cable's TCP
  * connections, and tells the control protocols what protocol/control/health.c makes of them. */
 #ifndef RONDO_NODE_CABLE_WATCH_H
 #define RONDO_NODE_CABLE_WATCH_H
@@ -9,19 +9,19 @@
 
 struct watched_connection {
   struct connection connection;
-  struct flow flow;
+  struct send_progress flow;
 };
 
 struct cable_watch {
   int port;
   bool is_started;
-  int pulse_fd; /* or -1 */
+  int ping_fd; /* or -1 */
   struct health health;
   VECTOR(struct watched_connection) connections;
 };
 
 static inline struct cable_watch cable_watch_of(int port) {
-  return (struct cable_watch){.port = port, .pulse_fd = -1};
+  return (struct cable_watch){.port = port, .ping_fd = -1};
 }
 
 /* The watch starts with the port's control connection; others may be added before or after. Both
@@ -30,7 +30,7 @@ static inline struct cable_watch cable_watch_of(int port) {
 void cable_watch_start(struct cable_watch *watch, struct control *control, int fd, double now);
 void cable_watch_add(struct cable_watch *watch, struct control *control, int fd);
 
-/* For when `pulse_fd` is readable. */
+/* For when `ping_fd` is readable. */
 void cable_watch_read(struct cable_watch *watch, struct control *control, double now);
 
 /* Call this before control_tick. Returns when it is next due. */

@@ -13,7 +13,7 @@ struct monitor {
   pthread_t thread;
   bool running;
   int wake_bell, failure_bell, answer_bell, leavers_bell;
-  struct pollfd *fds; /* each port's control connection, the wake bell, each port's pulses, and
+  struct pollfd *fds; /* each port's control connection, the wake bell, each port's pings, and
                        * then those of reconnecting */
   atomic_bool failed;
   atomic_bool answered;
@@ -48,9 +48,9 @@ static int earliest_leaver(const struct control *control, uint64_t *collectives)
   *collectives = UINT64_MAX;
   for (int rank = 0; control->liveness.has_leavers && rank < control->mesh.topology->nodes;
        rank++) {
-    const struct goodbye *goodbye = control_leaver(control, rank);
-    if (goodbye && goodbye->collectives < *collectives) {
-      *collectives = goodbye->collectives;
+    const struct departure *departure = control_leaver(control, rank);
+    if (departure && departure->collectives < *collectives) {
+      *collectives = departure->collectives;
       earliest = rank;
     }
   }
@@ -110,17 +110,15 @@ static void attach_if_connected_again(struct monitor *m, int port, double now) {
   cable_watch_add(&m->watches[port], &m->control, bundle->relay->fd);
 }
 
-static struct pollfd *pulse_fds(const struct monitor *m) { return m->fds + port_count(m) + 1; }
-static struct pollfd *reconnect_fds(const struct monitor *m) {
-  return pulse_fds(m) + port_count(m);
-}
+static struct pollfd *ping_fds(const struct monitor *m) { return m->fds + port_count(m) + 1; }
+static struct pollfd *reconnect_fds(const struct monitor *m) { return ping_fds(m) + port_count(m); }
 
 static void list_descriptors(struct monitor *m, double *seconds) {
   for (int port = 0; port < port_count(m); port++) {
     struct control_socket *socket = &m->sockets[port];
     if (!control_is_open(&m->control, port))
       close_port(m, port);
-    pulse_fds(m)[port] = (struct pollfd){m->watches[port].pulse_fd, POLLIN, 0};
+    ping_fds(m)[port] = (struct pollfd){m->watches[port].ping_fd, POLLIN, 0};
     m->fds[port] = control_socket_watch(socket, &m->control, seconds);
   }
   m->fds[port_count(m)] = (struct pollfd){m->wake_bell, POLLIN, 0};
@@ -154,7 +152,7 @@ static void *watch(void *data) {
         attach_if_connected_again(m, port, now);
       if (control_socket_is_readable(&m->sockets[port], &m->fds[port]))
         control_socket_read(&m->sockets[port], &m->control, now);
-      if (pulse_fds(m)[port].revents)
+      if (ping_fds(m)[port].revents)
         cable_watch_read(&m->watches[port], &m->control, now);
     }
   }
@@ -165,7 +163,7 @@ static void *watch(void *data) {
 rondo_status monitor_start(const rondo_topology *topology, int rank, double timeout,
                            struct monitor **monitor) {
   SCOPED_POOL(pool);
-  int ports = node_degree(topology, rank);
+  int ports = topology_degree(topology, rank);
   struct monitor *m = POOL_NEW(&pool, struct monitor, 1);
   struct control_socket *sockets = POOL_NEW(&pool, struct control_socket, ports);
   struct pollfd *fds = POOL_NEW(&pool, struct pollfd, 2 * ports + 1 + reconnect_most_fds(ports));
@@ -293,7 +291,7 @@ static rondo_status describe_failure(const struct monitor *m) {
   const struct control *control = &m->control;
   if (control->membership.excluded)
     return FAIL(RONDO_EXCLUDED, "rank %d is cut off from the majority of the job's %d ranks",
-                control->mesh.rank, control->membership.roll.size);
+                control->mesh.rank, control->membership.members.size);
   if (control->membership.view.generation != m->callers_generation)
     return FAIL(RONDO_PEER_FAILED, "the other ranks have recovered; call rondo_recover again");
   return FAIL(control->liveness.alarm.status, "%s", control->liveness.alarm.text);
@@ -314,9 +312,9 @@ rondo_status monitor_check(struct monitor *monitor) {
 
 static void add_leavers_reason(const struct control *control) {
   for (int rank = 0; rank < control->mesh.topology->nodes; rank++) {
-    const struct goodbye *goodbye = control_leaver(control, rank);
-    if (goodbye && goodbye->reason) {
-      error_set("%s; rank %d ended with %s", rondo_last_error(), rank, goodbye->reason);
+    const struct departure *departure = control_leaver(control, rank);
+    if (departure && departure->reason) {
+      error_set("%s; rank %d ended with %s", rondo_last_error(), rank, departure->reason);
       return;
     }
   }
@@ -340,10 +338,10 @@ void monitor_enter_epoch(struct monitor *monitor) {
 
 /* ---- Leaving ---- */
 
-void monitor_say_goodbye(struct monitor *monitor, uint64_t epoch, uint64_t collectives,
-                         const char *reason) {
+void monitor_announce_departure(struct monitor *monitor, uint64_t epoch, uint64_t collectives,
+                                const char *reason) {
   struct control *control = monitor_lock(monitor);
-  control_say_goodbye(control, collectives, reason);
+  control_announce_departure(control, collectives, reason);
   if (control->membership.epoch != epoch) /* the others count on it in a view that it won't enter */
     control_leave(control, false);
   monitor_unlock(monitor);

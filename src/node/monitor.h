@@ -75,8 +75,8 @@ void monitor_enter_epoch(struct monitor *monitor);
 
 /* Tells all ranks that this one leaves, having started this many collectives in the epoch. The
  * reason is NULL unless its program has failed. */
-void monitor_say_goodbye(struct monitor *monitor, uint64_t epoch, uint64_t collectives,
-                         const char *reason);
+void monitor_announce_departure(struct monitor *monitor, uint64_t epoch, uint64_t collectives,
+                                const char *reason);
 
 /* Fails the epoch if a rank has left without starting this many collectives. Cheap. */
 void monitor_check_leavers(struct monitor *monitor, uint64_t collectives);

@@ -22,10 +22,10 @@ struct node *node_new(void) {
 rondo_status node_equip(struct node *node, bool has_relay) {
   struct job *job = &node->job;
   const rondo_topology *t = job->topology;
-  size_t most_fds = sleep_most_fds(node_degree(t, job->rank));
+  size_t most_fds = sleep_most_fds(topology_degree(t, job->rank));
   double *rates = POOL_NEW(&job->pool, double, t->cables);
   node->is_cut = POOL_NEW(&job->pool, bool, t->cables);
-  node->incarnations = POOL_NEW(&job->pool, uint64_t, node_degree(t, job->rank));
+  node->incarnations = POOL_NEW(&job->pool, uint64_t, topology_degree(t, job->rank));
   node->callers.fds = POOL_NEW(&job->pool, struct pollfd, most_fds);
   node->background.fds = POOL_NEW(&job->pool, struct pollfd, most_fds);
   TRY(pool_status(&job->pool));
@@ -168,7 +168,7 @@ struct link *node_reopen_port(struct node *node, int port, uint64_t incarnation)
 void node_enter_epoch(struct node *node, const struct membership *next) {
   assert((node->is_halted || next->view.is_growth) && next->epoch == node->epoch + 1);
   const rondo_topology *t = node->job.topology;
-  memcpy(node->is_cut, next->roll.is_cut, t->cables * sizeof *node->is_cut);
+  memcpy(node->is_cut, next->members.is_cut, t->cables * sizeof *node->is_cut);
   for (int port = 0; port < node->relay_io.port_count; port++)
     if (node->is_cut[arc_cable(port_arc(t, node->job.rank, port))])
       relay_io_close_port(&node->relay_io, port);

@@ -31,7 +31,7 @@ void reconnect_stop(struct reconnect *reconnect) {
 static bool may_lack_a_rank(const struct control *control) {
   const struct membership *m = &control->membership;
   return control->admission.is_open && !m->excluded &&
-         (m->newcomer || m->roll.size < control->mesh.topology->nodes);
+         (m->newcomer || m->members.size < control->mesh.topology->nodes);
 }
 
 int reconnect_watch(struct reconnect *reconnect, const struct control *control, struct pollfd *fds,

@@ -22,7 +22,7 @@ int pattern_on_circle(struct pattern *pattern, int jumps) {
   const rondo_topology *t = pattern->network->topology;
   pattern->symmetric = t->symmetric && t->dimensions == 1 && !pattern->starts;
   for (int k = 0; k < jumps && 1 << k < t->nodes; k++)
-    pattern->symmetric &= arc_between(t, 0, node_at(t, 1 << k)) >= 0;
+    pattern->symmetric &= arc_between(t, 0, topology_node_at(t, 1 << k)) >= 0;
   return pattern->symmetric ? 1 : t->nodes;
 }
 

@@ -52,12 +52,13 @@ int gray_place(const rondo_topology *t, int label);
 /* The rank at a place, modulo N. */
 static inline int circle_rank(const struct pattern *pattern, int64_t place) {
   int ranks = pattern->ranks;
-  return node_at(pattern->network->topology, (int)((place % ranks + ranks) % ranks));
+  return topology_node_at(pattern->network->topology, (int)((place % ranks + ranks) % ranks));
 }
 
 /* The rank that is so many places after the root. */
 static inline int rank_after_root(const struct pattern *pattern, int64_t places) {
-  return circle_rank(pattern, node_place(pattern->network->topology, pattern->root) + places);
+  return circle_rank(pattern,
+                     topology_place_of(pattern->network->topology, pattern->root) + places);
 }
 
 #endif

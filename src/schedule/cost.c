@@ -104,7 +104,7 @@ static struct span folded(struct tally *tally, int period) {
 static void find_slowest(const struct network *network, struct cable_figures *slowest) {
   const rondo_topology *t = network->topology;
   for (int node = 0; node < (network->by_cable ? t->nodes : 1); node++)
-    for (int port = 0; port < node_degree(t, node); port++) {
+    for (int port = 0; port < topology_degree(t, node); port++) {
       struct cable_figures figures = arc_figures(network, port_arc(t, node, port));
       slowest[port].latency = MAX(slowest[port].latency, figures.latency);
       slowest[port].rate = node == 0 ? figures.rate : MIN(slowest[port].rate, figures.rate);
@@ -118,7 +118,7 @@ rondo_status pattern_cost(const struct pattern *pattern, struct cost *cost) {
   int ports = nodes + (t->hosts ? t->hosts->nodes : 0);
   SCOPED_POOL(pool);
   struct tally tally = {.pattern = pattern,
-                        .slowest = POOL_NEW(&pool, struct cable_figures, node_degree(t, 0)),
+                        .slowest = POOL_NEW(&pool, struct cable_figures, topology_degree(t, 0)),
                         .load = POOL_NEW(&pool, double, links),
                         .used = POOL_NEW(&pool, bool, links),
                         .links = POOL_NEW(&pool, int, links),

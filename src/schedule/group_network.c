@@ -60,7 +60,7 @@ static void find_cells(struct layout *l, const int *members) {
   memcpy(l->order, members, l->count * sizeof *members);
   int reached = route_map_search(l->map, l->count, l->order, l->hops);
   for (int i = 0; i < reached; i++)
-    for (int port = 0; port < node_degree(t, l->order[i]); port++) {
+    for (int port = 0; port < topology_degree(t, l->order[i]); port++) {
       int arc = port_arc(t, l->order[i], port);
       if (!l->map->is_cut[arc_cable(arc)] && l->cells[arc_head(t, arc)] < 0)
         l->cells[arc_head(t, arc)] = l->cells[l->order[i]];

@@ -45,7 +45,8 @@ bool network_has_all_jumps(const struct network *network) {
   int distinct = t->symmetric && t->dimensions == 1 ? 1 : t->nodes;
   for (int place = 0; place < distinct; place++)
     for (int jump = 1; jump < t->nodes; jump *= 2)
-      if (arc_between(t, node_at(t, place), node_at(t, (place + jump) % t->nodes)) < 0)
+      if (arc_between(t, topology_node_at(t, place),
+                      topology_node_at(t, (place + jump) % t->nodes)) < 0)
         return false;
   return true;
 }
@@ -53,7 +54,7 @@ bool network_has_all_jumps(const struct network *network) {
 int arc_to_parent(const struct network *network, const int *hops, int node) {
   const rondo_topology *t = network->topology;
   int best = -1;
-  for (int port = 0; port < node_degree(t, node); port++) {
+  for (int port = 0; port < topology_degree(t, node); port++) {
     int arc = port_arc(t, node, port);
     if (hops[arc_head(t, arc)] < hops[node] &&
         (best < 0 || arc_rate(network, arc) > arc_rate(network, best)))
@@ -62,9 +63,9 @@ int arc_to_parent(const struct network *network, const int *hops, int node) {
   return best;
 }
 
-double node_rate(const struct network *network, int node) {
+double network_node_rate(const struct network *network, int node) {
   double total = 0;
-  for (int port = 0; port < node_degree(network->topology, node); port++) {
+  for (int port = 0; port < topology_degree(network->topology, node); port++) {
     double rate = arc_rate(network, port_arc(network->topology, node, port));
     total = network->one_port ? MAX(total, rate) : total + rate;
   }
@@ -75,7 +76,7 @@ rondo_status network_narrowest_cut(const struct network *network, double *rate) 
   const rondo_topology *t = network->topology;
   struct network all_port = *network;
   all_port.one_port = false;
-  *rate = node_rate(&all_port, node_at(t, 0));
+  *rate = network_node_rate(&all_port, topology_node_at(t, 0));
   /* In an even torus or mesh, no cut is narrower than the one around a corner. */
   if (t->strands > 0 && !network->by_cable)
     return RONDO_OK;

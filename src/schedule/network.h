@@ -54,7 +54,7 @@ static inline bool network_is_switch(const struct network *network) {
 int arc_to_parent(const struct network *network, const int *hops, int node);
 
 /* The bytes a second that a node can send, or receive. */
-double node_rate(const struct network *network, int node);
+double network_node_rate(const struct network *network, int node);
 
 /* The bytes a second that can cross the narrowest cut. */
 rondo_status network_narrowest_cut(const struct network *network, double *rate);

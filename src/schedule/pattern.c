@@ -42,7 +42,8 @@ void pattern_copy(struct pattern *pattern, int step, int arc, int block, struct 
 static int port_towards(const struct network *network, int from, int to) {
   const rondo_topology *t = network->topology;
   int best = NO_PORT;
-  for (int port = 0; port < node_degree(t, from) && (best == NO_PORT || network->by_cable); port++)
+  for (int port = 0; port < topology_degree(t, from) && (best == NO_PORT || network->by_cable);
+       port++)
     if (port_peer(t, from, port) == to &&
         (best == NO_PORT ||
          arc_rate(network, port_arc(t, from, port)) > arc_rate(network, port_arc(t, from, best))))

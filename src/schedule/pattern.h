@@ -117,16 +117,17 @@ rondo_status pattern_finish(struct pattern *pattern);
 static inline struct move move_shifted(const struct pattern *pattern, struct move move, int by) {
   const rondo_topology *t = pattern->network->topology;
   int ranks = pattern->ranks;
-  move.from = node_add(t, move.from, by);
+  move.from = cayley_add(t, move.from, by);
   move.to = port_peer(t, move.from, move.port);
   if (move.lanes.from)
-    move.lanes.from = (uint16_t)(1 + node_add(t, move.lanes.from - 1, by));
+    move.lanes.from = (uint16_t)(1 + cayley_add(t, move.lanes.from - 1, by));
   if (move.lanes.to)
-    move.lanes.to = (uint16_t)(1 + node_add(t, move.lanes.to - 1, by));
+    move.lanes.to = (uint16_t)(1 + cayley_add(t, move.lanes.to - 1, by));
   if (pattern->blocks == ranks)
-    move.block = node_add(t, move.block, by);
+    move.block = cayley_add(t, move.block, by);
   else if (pattern->blocks > ranks)
-    move.block = node_add(t, move.block / ranks, by) * ranks + node_add(t, move.block % ranks, by);
+    move.block =
+        cayley_add(t, move.block / ranks, by) * ranks + cayley_add(t, move.block % ranks, by);
   return move;
 }
 
@@ -137,7 +138,7 @@ static inline int move_arc(const struct pattern *pattern, const struct move *mov
 /* A link is an arc, or in a symmetric pattern one port of every node. */
 static inline int pattern_links(const struct pattern *pattern) {
   const rondo_topology *t = pattern->network->topology;
-  return pattern->symmetric ? node_degree(t, 0) : 2 * t->cables;
+  return pattern->symmetric ? topology_degree(t, 0) : 2 * t->cables;
 }
 static inline int move_link(const struct pattern *pattern, const struct move *move) {
   return pattern->symmetric ? move->port : move_arc(pattern, move);

@@ -403,7 +403,7 @@ static rondo_status start_weights(struct builder *b) {
 
 static rondo_status link_program(const struct builder *b, struct program *program) {
   SCOPED_POOL(pool);
-  int count = (int)b->ops.count, ports = node_degree(b->schedule->topology, b->rank);
+  int count = (int)b->ops.count, ports = topology_degree(b->schedule->topology, b->rank);
   struct program p = {.ops = POOL_NEW(&pool, struct op, count + 1),
                       .op_count = count,
                       .waits = POOL_NEW(&pool, int, count),

@@ -16,7 +16,7 @@ struct router {
 static int distance(struct router *router, int from, int to) {
   const rondo_topology *t = router->topology;
   if (t->symmetric) {
-    from = node_subtract(t, from, to);
+    from = cayley_subtract(t, from, to);
     to = 0;
   }
   if (!router->hops_to[to]) {

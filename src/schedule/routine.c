@@ -25,7 +25,7 @@
 #define FULLNESS 0.7
 
 struct splitter {
-  struct workshop *workshop;
+  struct routine_builder *builder;
   const struct call *call;
   bool in_place;
   struct pool *pool;
@@ -44,31 +44,32 @@ struct run {
 };
 typedef VECTOR(struct run) run_list;
 
-rondo_status workshop_plan(struct workshop *workshop, const struct call *call, struct plan *plan) {
-  const char *algorithm = workshop->algorithm;
+rondo_status routine_builder_plan(struct routine_builder *builder, const struct call *call,
+                                  struct plan *plan) {
+  const char *algorithm = builder->algorithm;
   if (algorithm && !algorithm_serves(algorithm, call))
     algorithm = NULL;
   if (call->starts)
-    return plan_uneven(&workshop->planner, call, algorithm, plan);
-  return planner_plan(&workshop->planner, call, algorithm, plan);
+    return plan_uneven(&builder->planner, call, algorithm, plan);
+  return planner_plan(&builder->planner, call, algorithm, plan);
 }
 
 /* A plan's pieces, over the most that a round may have. A round has room for a segment at least. */
-static double excess(const struct workshop *workshop, const struct call *call,
+static double excess(const struct routine_builder *builder, const struct call *call,
                      const struct plan *plan) {
   double moves = (double)plan->cost.moves_per_rank;
   double bytes = plan->cost.traffic * (double)call_extent(call) + (double)call_buffer_bytes(call);
   double atoms = bytes / (double)MAX(LONGEST_ATOM, call->element_size);
-  size_t most = workshop->most_pieces ? workshop->most_pieces : ROUND_MOST_PIECES;
+  size_t most = builder->most_pieces ? builder->most_pieces : ROUND_MOST_PIECES;
   return (moves * (double)plan->segments + atoms) / MAX((double)most, 2 * moves);
 }
 
-static rondo_status build_program(const struct workshop *workshop, const struct call *call,
+static rondo_status build_program(const struct routine_builder *builder, const struct call *call,
                                   bool in_place, const struct plan *plan, struct program *program) {
   SCOPED_POOL(pool);
   struct schedule schedule;
-  TRY(schedule_build(&pool, plan, call, workshop->rank, &schedule));
-  TRY(program_build(&schedule, workshop->rank, in_place, program));
+  TRY(schedule_build(&pool, plan, call, builder->rank, &schedule));
+  TRY(program_build(&schedule, builder->rank, in_place, program));
   program->fingerprint = plan_fingerprint(plan, call);
   return RONDO_OK;
 }
@@ -89,8 +90,8 @@ static void set_windows(struct splitter *s, size_t rounds) {
 static rondo_status choose_rounds(struct splitter *s, size_t *rounds, struct plan *plan) {
   for (*rounds = 1;;) {
     set_windows(s, *rounds);
-    TRY(workshop_plan(s->workshop, &s->window, plan));
-    double over = excess(s->workshop, &s->window, plan);
+    TRY(routine_builder_plan(s->builder, &s->window, plan));
+    double over = excess(s->builder, &s->window, plan);
     if (over <= 1 || *rounds == s->most_left)
       return RONDO_OK;
     *rounds = (size_t)MIN(ceil((double)*rounds * over / FULLNESS), (double)s->most_left);
@@ -98,7 +99,7 @@ static rondo_status choose_rounds(struct splitter *s, size_t *rounds, struct pla
 }
 
 static bool is_in_buffer(const struct splitter *s, enum buffer buffer, struct region block) {
-  int rank = s->workshop->rank;
+  int rank = s->builder->rank;
   if (region_bytes(block) == 0)
     return false;
   if (buffer == BUFFER_SEND)
@@ -161,7 +162,7 @@ static rondo_status note_places(const struct splitter *s, struct pool *pool, str
 static rondo_status build_stage(struct splitter *s, struct routine *routine, struct stage *stage) {
   struct plan plan;
   TRY(choose_rounds(s, &stage->rounds, &plan));
-  TRY(build_program(s->workshop, &s->window, s->in_place, &plan, &stage->program));
+  TRY(build_program(s->builder, &s->window, s->in_place, &plan, &stage->program));
   TRY(note_places(s, &routine->pool, stage));
   routine->rounds += stage->rounds;
   s->most_left = 0;
@@ -172,10 +173,10 @@ static rondo_status build_stage(struct splitter *s, struct routine *routine, str
   return RONDO_OK;
 }
 
-static rondo_status build_stages(struct workshop *workshop, const struct call *call, bool in_place,
-                                 struct routine *routine) {
+static rondo_status build_stages(struct routine_builder *builder, const struct call *call,
+                                 bool in_place, struct routine *routine) {
   SCOPED_POOL(pool);
-  struct splitter s = {workshop, call, in_place, &pool,
+  struct splitter s = {builder, call, in_place, &pool,
                        .blocks =
                            collective_counts_blocks(call->collective) ? call_blocks(call) : 1};
   s.left = POOL_NEW(&pool, size_t, s.blocks);
@@ -194,17 +195,17 @@ static rondo_status build_stages(struct workshop *workshop, const struct call *c
   }
 }
 
-rondo_status routine_build(struct workshop *workshop, const struct call *call, bool in_place,
+rondo_status routine_build(struct routine_builder *builder, const struct call *call, bool in_place,
                            struct routine *routine) {
   DEFAULT_FLOAT_MODE();
   *routine = (struct routine){0};
   struct plan plan;
-  TRY(workshop_plan(workshop, call, &plan));
-  if (excess(workshop, call, &plan) > 1)
-    return build_stages(workshop, call, in_place, routine);
+  TRY(routine_builder_plan(builder, call, &plan));
+  if (excess(builder, call, &plan) > 1)
+    return build_stages(builder, call, in_place, routine);
   routine->first.rounds = 1;
   routine->rounds = 1;
-  return build_program(workshop, call, in_place, &plan, &routine->first.program);
+  return build_program(builder, call, in_place, &plan, &routine->first.program);
 }
 
 void routine_free(struct routine *routine) {

@@ -8,7 +8,7 @@
 enum { ROUND_MOST_PIECES = 3 << 14 };
 
 /* What a rank needs to plan a call. */
-struct workshop {
+struct routine_builder {
   struct planner planner;
   int rank;
   const char *algorithm; /* to use wherever it applies, or NULL */
@@ -36,10 +36,11 @@ struct routine {
   struct pool pool;
 };
 
-rondo_status workshop_plan(struct workshop *workshop, const struct call *call, struct plan *plan);
+rondo_status routine_builder_plan(struct routine_builder *builder, const struct call *call,
+                                  struct plan *plan);
 
 /* The routine needs freeing even if this fails. */
-rondo_status routine_build(struct workshop *workshop, const struct call *call, bool in_place,
+rondo_status routine_build(struct routine_builder *builder, const struct call *call, bool in_place,
                            struct routine *routine);
 void routine_free(struct routine *routine);
 

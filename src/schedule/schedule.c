@@ -77,8 +77,8 @@ static void place_for_rank(struct placement *p, size_t index, int rank) {
     for (int by = 0; by < t->nodes; by++)
       place_move(p, move_shifted(pattern, move, by), weight);
   } else {
-    place_move(p, move_shifted(pattern, move, node_subtract(t, rank, move.from)), weight);
-    place_move(p, move_shifted(pattern, move, node_subtract(t, rank, move.to)), weight);
+    place_move(p, move_shifted(pattern, move, cayley_subtract(t, rank, move.from)), weight);
+    place_move(p, move_shifted(pattern, move, cayley_subtract(t, rank, move.to)), weight);
   }
 }
 

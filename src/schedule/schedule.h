@@ -44,7 +44,7 @@ static inline size_t transfer_target(const struct schedule *s, const struct tran
 static inline bool transfer_goes_left(const struct schedule *s, const struct transfer *transfer) {
   const rondo_topology *t = s->topology;
   int origin = transfer->lanes.from ? transfer->lanes.from - 1 : arc_tail(t, transfer->arc);
-  return node_place(t, origin) < node_place(t, arc_head(t, transfer->arc));
+  return topology_place_of(t, origin) < topology_place_of(t, arc_head(t, transfer->arc));
 }
 
 /* Where the step that starts at `first` ends. */

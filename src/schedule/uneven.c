@@ -52,7 +52,7 @@ static rondo_status unfold(struct pool *pool, struct pattern *pattern) {
   TRY(pool_status(pool));
   for (int by = 0; by < ranks; by++) {
     for (int node = 0; node < ranks; node++)
-      sums[node] = node_add(t, node, by);
+      sums[node] = cayley_add(t, node, by);
     for (size_t i = 0; i < pattern->moves.count; i++) {
       struct move move = pattern->moves.items[i];
       move.from = sums[move.from];

@@ -37,7 +37,7 @@ enum slot_role { SOURCE, TARGET, TARGETS_OWN_LANE };
 static size_t slot_number(const struct pattern *pattern, struct move move, enum slot_role role) {
   int rank = role == SOURCE ? move.from : move.to;
   if (pattern->symmetric) {
-    move = move_shifted(pattern, move, node_subtract(pattern->network->topology, 0, rank));
+    move = move_shifted(pattern, move, cayley_subtract(pattern->network->topology, 0, rank));
     rank = 0;
   }
   size_t lane = role == SOURCE ? move.lanes.from : role == TARGET ? move.lanes.to : 0;

@@ -15,7 +15,7 @@ static rondo_status explain(rondo_comm *comm, rondo_collective collective, size_
   struct bound bound = {0};
   TRY(call_describe(
       comm, &(struct arguments){collective, .count = count, .type = type, .root = root}, &call));
-  TRY(workshop_plan(&comm->programs.workshop, &call, &plan));
+  TRY(routine_builder_plan(&comm->programs.builder, &call, &plan));
   if (comm->node->job.rates_are_stated && collective != RONDO_BARRIER)
     TRY(lower_bound(&comm->network, &call, &bound));
 

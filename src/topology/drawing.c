@@ -60,7 +60,7 @@ static void lay_out_grid(struct layout *layout) {
     double pitch = extent[axis] + layout->pitch * (t->dimensions - d > 2 ? 1.75 : 1);
     for (int node = 0; node < t->nodes; node++)
       layout->places[node] = along(layout->places[node], (point){!axis, axis},
-                                   node_place(t, node) / stride % t->sides[d] * pitch);
+                                   topology_place_of(t, node) / stride % t->sides[d] * pitch);
     extent[axis] += (t->sides[d] - 1) * pitch;
     axis = !axis;
   }
@@ -80,7 +80,7 @@ static void lay_out_circle(struct layout *layout) {
   double border = NODE_RADIUS + margin_for_names(layout);
   point centre = {MARGIN + border + radius, TITLE_HEIGHT + border + radius};
   for (int node = 0; node < nodes; node++) {
-    double angle = 2 * M_PI * node_place(layout->t, node) / nodes;
+    double angle = 2 * M_PI * topology_place_of(layout->t, node) / nodes;
     layout->places[node] = along(centre, (point){sin(angle), -cos(angle)}, radius);
   }
   layout->width = 2 * centre.x;
@@ -93,7 +93,7 @@ static bool wraps_round(const struct layout *layout, int arc, point *outward) {
   if (!layout->columns || !t->wraps)
     return false;
   int tail = arc_tail(t, arc), head = arc_head(t, arc);
-  int gap = abs(node_place(t, tail) - node_place(t, head));
+  int gap = abs(topology_place_of(t, tail) - topology_place_of(t, head));
   int columns = layout->columns, rows = t->sides[t->dimensions - 2];
   *outward = heading(layout->places[head], layout->places[tail]);
   return (columns > 2 && gap == columns - 1) || (rows > 2 && gap == (rows - 1) * columns);
@@ -106,7 +106,7 @@ static double bulge(const struct layout *layout, int arc) {
   double length = distance_between(layout->places[low], layout->places[high]);
   double swing =
       layout->columns && length > 1.5 * layout->pitch ? 20 + 0.05 * MIN(length, 1200) : 0;
-  for (int port = 0; port < node_degree(t, low); port++)
+  for (int port = 0; port < topology_degree(t, low); port++)
     if (port_peer(t, low, port) == high && arc_cable(port_arc(t, low, port)) < arc_cable(arc))
       swing += 28;
   return arc_tail(t, arc) == low ? swing : -swing;
@@ -229,7 +229,7 @@ static void draw_cables(const struct layout *layout, const struct arc_style *arc
 
 /* In a grid it goes between the cables, and on a circle outside. */
 static void draw_caption(const struct layout *layout, int node, const char *text) {
-  double angle = 2 * M_PI * node_place(layout->t, node) / layout->t->nodes;
+  double angle = 2 * M_PI * topology_place_of(layout->t, node) / layout->t->nodes;
   point way = layout->columns ? (point){M_SQRT1_2, -M_SQRT1_2} : (point){sin(angle), -cos(angle)};
   struct svg_font font = {.bold = true, .anchor = SVG_MIDDLE};
   if (fabs(way.x) > 0.1)

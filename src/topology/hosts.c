@@ -25,7 +25,7 @@ static rondo_status order_by_host(struct pool *pool, rondo_topology *t) {
   int *order = POOL_NEW(pool, int, t->nodes);
   TRY(pool_status(pool));
   for (int place = 0, placed = 0; place < t->hosts->nodes; place++) {
-    int host = node_at(t->hosts, place);
+    int host = topology_node_at(t->hosts, place);
     for (int rank = t->first_rank[host]; rank < t->first_rank[host + 1]; rank++)
       order[placed++] = rank;
   }
@@ -81,7 +81,7 @@ int host_search(const rondo_topology *t, int source, const bool *is_cut,
   int host = host_of_rank(t, source), count = 0;
   visits[count++] = (struct host_visit){source, .arc = -1};
   for (int next = 0; next < count; next++)
-    for (int port = 0; port < node_degree(t, visits[next].rank); port++) {
+    for (int port = 0; port < topology_degree(t, visits[next].rank); port++) {
       int arc = port_arc(t, visits[next].rank, port), rank = arc_head(t, arc), seen = 0;
       while (seen < count && visits[seen].rank != rank)
         seen++;

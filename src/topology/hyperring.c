@@ -63,7 +63,7 @@ static bool is_hyperring(const rondo_topology *t) {
         return false;
       degree += is_power_of_two(t->nodes - jump) ? 1 : 2;
     }
-    if (degree != node_degree(t, node))
+    if (degree != topology_degree(t, node))
       return false;
   }
   return true;

@@ -24,7 +24,7 @@ struct coloured {
 
 struct search {
   const rondo_topology *shape, *graph;
-  int *node_at;
+  int *topology_node_at;
   int pins;
   int *hops, *order;
   int *marks; /* by node of the graph */
@@ -34,11 +34,11 @@ static bool keeps_cables(const struct search *s) {
   for (int node = 0; node < s->graph->nodes; node++)
     s->marks[node] = -1;
   for (int place = 0; place < s->shape->nodes; place++) {
-    int node = s->node_at[place];
-    for (int port = 0; port < node_degree(s->graph, node); port++)
+    int node = s->topology_node_at[place];
+    for (int port = 0; port < topology_degree(s->graph, node); port++)
       s->marks[port_peer(s->graph, node, port)] = place;
-    for (int port = 0; port < node_degree(s->shape, place); port++)
-      if (s->marks[s->node_at[port_peer(s->shape, place, port)]] != place)
+    for (int port = 0; port < topology_degree(s->shape, place); port++)
+      if (s->marks[s->topology_node_at[port_peer(s->shape, place, port)]] != place)
         return false;
   }
   return true;
@@ -52,7 +52,7 @@ static uint64_t refine(const struct search *s, const rondo_topology *t, int pin,
   for (int i = 0; i < t->nodes; i++) {
     int node = s->order[i];
     uint64_t around = 0;
-    for (int port = 0; port < node_degree(t, node); port++) {
+    for (int port = 0; port < topology_degree(t, node); port++) {
       int peer = port_peer(t, node, port);
       if (s->hops[peer] < s->hops[node])
         around += colours[peer];
@@ -105,7 +105,7 @@ static rondo_status pin_more(struct search *s, const uint64_t *colours, bool *fo
   for (int i = 0; i < n; i++) {
     if (places[i].colour != nodes[i].colour)
       return RONDO_OK;
-    s->node_at[places[i].node] = nodes[i].node;
+    s->topology_node_at[places[i].node] = nodes[i].node;
   }
   struct run alike = rarest_shared_colour(places, n);
   if (alike.count == 0) {
@@ -125,21 +125,21 @@ static rondo_status pin_more(struct search *s, const uint64_t *colours, bool *fo
 }
 
 rondo_status isomorphism_find(const rondo_topology *shape, const rondo_topology *graph,
-                              int *node_at, bool *found) {
+                              int *topology_node_at, bool *found) {
   int n = shape->nodes;
   SCOPED_POOL(pool);
   struct search s = {.shape = shape,
                      .graph = graph,
-                     .node_at = node_at,
+                     .topology_node_at = topology_node_at,
                      .hops = POOL_NEW(&pool, int, n),
                      .order = POOL_NEW(&pool, int, n),
                      .marks = POOL_NEW(&pool, int, n)};
   uint64_t *colours = POOL_NEW(&pool, uint64_t, 2 * n);
   TRY(pool_status(&pool));
   for (int node = 0; node < n; node++) {
-    node_at[node] = node;
-    colours[node] = fingerprint(0, node_degree(shape, node));
-    colours[n + node] = fingerprint(0, node_degree(graph, node));
+    topology_node_at[node] = node;
+    colours[node] = fingerprint(0, topology_degree(shape, node));
+    colours[n + node] = fingerprint(0, topology_degree(graph, node));
   }
   *found = keeps_cables(&s);
   return *found ? RONDO_OK : pin_more(&s, colours, found);

@@ -15,7 +15,7 @@ enum { NAME_SIZE = 128 };
 struct recognition {
   const rondo_topology *graph; /* without parallel cables */
   rondo_topology *shape;       /* once it is found */
-  int *node_at;
+  int *topology_node_at;
 };
 
 struct sides {
@@ -30,7 +30,7 @@ static rondo_status try_name(struct recognition *r, const char *name) {
   bool found = false;
   rondo_status status = RONDO_OK;
   if (shape->cables == r->graph->cables && shape->diameter == r->graph->diameter)
-    status = isomorphism_find(shape, r->graph, r->node_at, &found);
+    status = isomorphism_find(shape, r->graph, r->topology_node_at, &found);
   if (found)
     r->shape = shape;
   else
@@ -80,7 +80,7 @@ static rondo_status try_row_major(struct recognition *r) {
   TRY(try_grid(r, &sides, true));
   TRY(try_grid(r, &sides, false));
   for (int node = 0; r->shape && node < t->nodes; node++)
-    if (r->node_at[node] != node) { /* those sides were a coincidence */
+    if (r->topology_node_at[node] != node) { /* those sides were a coincidence */
       rondo_topology_free(r->shape);
       r->shape = NULL;
     }
@@ -129,9 +129,9 @@ static rondo_status merge_parallels(const rondo_topology *t, rondo_topology **me
   TRY(topology_allocate(t->name, t->nodes, t->cables, merged));
   int arcs = 0, most = 1;
   for (int node = 0; node < t->nodes; node++) {
-    for (int port = 0; port < node_degree(t, node); port++)
+    for (int port = 0; port < topology_degree(t, node); port++)
       cables_to[port_peer(t, node, port)]++;
-    for (int port = 0; port < node_degree(t, node); port++) {
+    for (int port = 0; port < topology_degree(t, node); port++) {
       int peer = port_peer(t, node, port);
       most = MAX(most, cables_to[peer]);
       if (peer > node && cables_to[peer] > 0) {
@@ -152,21 +152,22 @@ static rondo_status merge_parallels(const rondo_topology *t, rondo_topology **me
 static rondo_status number_ports_by_jump(rondo_topology *t, const rondo_topology *shape) {
   SCOPED_POOL(pool);
   int *next_port = POOL_NEW(&pool, int, t->nodes); /* by neighbour */
-  int *arcs = POOL_NEW(&pool, int, node_degree(t, 0));
+  int *arcs = POOL_NEW(&pool, int, topology_degree(t, 0));
   TRY(pool_status(&pool));
   for (int node = 0; node < t->nodes; node++) {
-    for (int jump = 0; jump < node_degree(shape, 0); jump++)
-      next_port[node_at(t, port_peer(shape, node_place(t, node), jump))] = jump * t->strands;
-    for (int port = 0; port < node_degree(t, node); port++)
+    for (int jump = 0; jump < topology_degree(shape, 0); jump++)
+      next_port[topology_node_at(t, port_peer(shape, topology_place_of(t, node), jump))] =
+          jump * t->strands;
+    for (int port = 0; port < topology_degree(t, node); port++)
       arcs[next_port[port_peer(t, node, port)]++] = port_arc(t, node, port);
-    memcpy(&t->ports[t->first_port[node]], arcs, node_degree(t, node) * sizeof *arcs);
+    memcpy(&t->ports[t->first_port[node]], arcs, topology_degree(t, node) * sizeof *arcs);
   }
   return RONDO_OK;
 }
 
 static rondo_status adopt(rondo_topology *t, const struct recognition *r, int strands) {
   TRY(topology_take_shape(t, r->shape));
-  TRY(topology_set_order(t, r->node_at));
+  TRY(topology_set_order(t, r->topology_node_at));
   t->strands = strands;
   t->symmetric = t->wraps && strands > 0;
   return t->symmetric ? number_ports_by_jump(t, r->shape) : RONDO_OK;
@@ -174,7 +175,7 @@ static rondo_status adopt(rondo_topology *t, const struct recognition *r, int st
 
 rondo_status topology_recognise(rondo_topology *t) {
   SCOPED_POOL(pool);
-  struct recognition r = {.node_at = POOL_NEW(&pool, int, t->nodes)};
+  struct recognition r = {.topology_node_at = POOL_NEW(&pool, int, t->nodes)};
   TRY(pool_status(&pool));
   rondo_topology *merged;
   int strands;

@@ -26,7 +26,7 @@ int route_map_search(const struct route_map *map, int sources, int *order, int *
     hops[order[i]] = 0;
   int reached = sources;
   for (int i = 0; i < reached; i++)
-    for (int port = 0; port < node_degree(t, order[i]); port++) {
+    for (int port = 0; port < topology_degree(t, order[i]); port++) {
       int arc = port_arc(t, order[i], port), peer = arc_head(t, arc);
       if (!map->is_cut[arc_cable(arc)] && hops[peer] < 0) {
         hops[peer] = hops[order[i]] + 1;
@@ -65,7 +65,7 @@ static rondo_status push_flow(struct finder *f, struct pool *scratch, int from, 
 static int fullest_arc(const struct finder *f, int node) {
   const rondo_topology *t = f->map->topology;
   int best = -1;
-  for (int port = 0; port < node_degree(t, node); port++) {
+  for (int port = 0; port < topology_degree(t, node); port++) {
     int arc = port_arc(t, node, port);
     if (f->carried[arc] > (best < 0 ? 0 : f->carried[best]))
       best = arc;

@@ -98,7 +98,7 @@ int topology_search(const rondo_topology *t, int source, int *hops, int *order) 
   order[0] = source;
   int reached = 1;
   for (int i = 0; i < reached && reached < t->nodes; i++)
-    for (int port = 0; port < node_degree(t, order[i]); port++) {
+    for (int port = 0; port < topology_degree(t, order[i]); port++) {
       int peer = port_peer(t, order[i], port);
       if (hops[peer] < 0) {
         hops[peer] = hops[order[i]] + 1;
@@ -111,7 +111,8 @@ int topology_search(const rondo_topology *t, int source, int *hops, int *order) 
 int arc_port(const rondo_topology *t, int arc) {
   int port = 0;
   /* Ports are in the order of their arcs, unless they are numbered by jump. */
-  for (int span = t->symmetric ? 0 : node_degree(t, arc_tail(t, arc)); span > 1; span -= span / 2)
+  for (int span = t->symmetric ? 0 : topology_degree(t, arc_tail(t, arc)); span > 1;
+       span -= span / 2)
     if (port_arc(t, arc_tail(t, arc), port + span / 2) <= arc)
       port += span / 2;
   while (port_arc(t, arc_tail(t, arc), port) != arc)
@@ -120,7 +121,7 @@ int arc_port(const rondo_topology *t, int arc) {
 }
 
 int arc_between(const rondo_topology *t, int from, int to) {
-  for (int port = 0; port < node_degree(t, from); port++)
+  for (int port = 0; port < topology_degree(t, from); port++)
     if (port_peer(t, from, port) == to)
       return port_arc(t, from, port);
   return -1;
@@ -140,12 +141,12 @@ static int add_multiple(const rondo_topology *t, int a, int sign, int b) {
   return sum;
 }
 
-int node_add(const rondo_topology *t, int a, int b) {
-  return node_at(t, add_multiple(t, node_place(t, a), 1, node_place(t, b)));
+int cayley_add(const rondo_topology *t, int a, int b) {
+  return topology_node_at(t, add_multiple(t, topology_place_of(t, a), 1, topology_place_of(t, b)));
 }
 
-int node_subtract(const rondo_topology *t, int a, int b) {
-  return node_at(t, add_multiple(t, node_place(t, a), -1, node_place(t, b)));
+int cayley_subtract(const rondo_topology *t, int a, int b) {
+  return topology_node_at(t, add_multiple(t, topology_place_of(t, a), -1, topology_place_of(t, b)));
 }
 
 void rondo_topology_free(rondo_topology *topology) {
@@ -169,7 +170,7 @@ const char *rondo_topology_host(const rondo_topology *topology, int node) {
 }
 
 int rondo_topology_degree(const rondo_topology *topology, int node) {
-  return node >= 0 && node < topology->nodes ? node_degree(topology, node) : -1;
+  return node >= 0 && node < topology->nodes ? topology_degree(topology, node) : -1;
 }
 
 int rondo_topology_neighbour(const rondo_topology *topology, int node, int port) {
@@ -187,7 +188,7 @@ int rondo_topology_side(const rondo_topology *topology, int dimension) {
 int rondo_topology_coordinate(const rondo_topology *topology, int node, int dimension) {
   if (node < 0 || node >= topology->nodes || rondo_topology_side(topology, dimension) < 0)
     return -1;
-  int place = node_place(topology, node);
+  int place = topology_place_of(topology, node);
   for (int d = topology->dimensions - 1; d > dimension; d--)
     place /= topology->sides[d];
   return place % topology->sides[dimension];

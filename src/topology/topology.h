@@ -61,7 +61,7 @@ static inline int arc_reverse(int arc) { return arc ^ 1; }
 static inline int arc_tail(const rondo_topology *t, int arc) { return t->tails[arc]; }
 static inline int arc_head(const rondo_topology *t, int arc) { return t->tails[arc ^ 1]; }
 
-static inline int node_degree(const rondo_topology *t, int node) {
+static inline int topology_degree(const rondo_topology *t, int node) {
   return t->first_port[node + 1] - t->first_port[node];
 }
 static inline int port_arc(const rondo_topology *t, int node, int port) {
@@ -73,10 +73,10 @@ static inline int port_peer(const rondo_topology *t, int node, int port) {
 
 /* The nodes in the shape's order: round a ring, or row by row. Ranks that share hosts follow the
  * order of those. Any other nodes are in their own. */
-static inline int node_at(const rondo_topology *t, int place) {
+static inline int topology_node_at(const rondo_topology *t, int place) {
   return t->order ? t->order[place] : place;
 }
-static inline int node_place(const rondo_topology *t, int node) {
+static inline int topology_place_of(const rondo_topology *t, int node) {
   return t->places ? t->places[node] : node;
 }
 
@@ -87,8 +87,8 @@ int arc_port(const rondo_topology *t, int arc);
 int arc_between(const rondo_topology *t, int from, int to);
 
 /* The group operation of a symmetric topology. */
-int node_add(const rondo_topology *t, int a, int b);
-int node_subtract(const rondo_topology *t, int a, int b);
+int cayley_add(const rondo_topology *t, int a, int b);
+int cayley_subtract(const rondo_topology *t, int a, int b);
 
 /* Fills `hops` with each node's distance from `source`, or -1, and `order` with the nodes reached,
  * nearest first. Returns how many were reached. */

@@ -31,12 +31,12 @@ static void happen(struct rank *r, enum event event, int port, const uint8_t *da
     unicast_end_send(&control->unicast);
     unicast_send(&control->unicast, 2 + port, data, size, (int)size % 2);
   } else if (event == BROADCAST && broadcast_has_room(&control->broadcast)) {
-    struct message *message = message_new(size, size);
+    struct reliable_message *message = message_new(size, size);
     CHECK(message);
     memcpy(message->data, data, size);
     broadcast_post(&control->broadcast, message);
   } else if (event == RECOVER && !control->membership.newcomer) { /* that has no comm yet */
-    control_join_recovery(control, (struct candidacy){size, port, size % MOTIVES},
+    control_join_recovery(control, (struct view_request){size, port, size % VIEW_PURPOSES},
                           (uint64_t[PORTS]){0});
   } else if (event == WAIT) {
     r->now += 0.01 * (double)size;

@@ -2,7 +2,7 @@
  * there. Two states are the same if all that can affect their later steps is.
  *
  * There is no clock: a cable is lost, or has proved itself, whenever the search says so.
- * Heartbeats, marks and goodbyes are dropped, since the membership does not read them. */
+ * Heartbeats, marks and departures are dropped, since the membership does not read them. */
 #include "machine.h"
 
 #include "base/random.h"
@@ -60,9 +60,9 @@ static void mix_wave(uint64_t *print, const struct membership *m) {
     mix(print, NUMBERS(m->ports[port].awaited, m->ports[port].child));
   if (m->phase != WAVE_PREPARING || t->votes == 0)
     return;
-  mix(print, NUMBERS(t->votes, t->best.motive, t->leader, t->accepted_ballot));
+  mix(print, NUMBERS(t->votes, t->best.purpose, t->leader, t->accepted_ballot));
   mix(print, NUMBERS(t->accepted_ballot ? print_of_view(&t->accepted) : 0));
-  for (const struct offer *o = t->offers.items; o < t->offers.items + t->offers.count; o++)
+  for (const struct cable_offer *o = t->offers.items; o < t->offers.items + t->offers.count; o++)
     mix(print, NUMBERS(o->arc, o->incarnation, o->newcomer));
 }
 
@@ -84,7 +84,7 @@ static uint64_t print_of_state(const struct control *c) {
   if (m->excluded)
     return print;
   mix(&print, NUMBERS(m->epoch, m->newcomer, print_of_view(&m->view), c->liveness.alarm.status));
-  mix(&print, NUMBERS(m->joined, m->joined ? m->candidacy.motive : 0));
+  mix(&print, NUMBERS(m->joined, m->joined ? m->request.purpose : 0));
   for (size_t i = 0; i < c->mesh.cuts.count; i++)
     mix(&print, NUMBERS(c->mesh.cuts.items[i].arc, c->mesh.cuts.items[i].cause));
   for (int port = 0; port < c->mesh.degree; port++)
@@ -101,7 +101,7 @@ static struct look look_at(const struct control *c) {
                       .is_alarmed = c->liveness.alarm.status != RONDO_OK,
                       .has_offer = admission_has_offer(&c->admission),
                       .has_joined = m->joined,
-                      .is_growing = m->joined && m->candidacy.motive != TO_RECOVER,
+                      .is_growing = m->joined && m->request.purpose != TO_RECOVER,
                       .grew_in_vain = m->view.is_growth && m->view.taken.count == 0,
                       .epoch = m->epoch,
                       .view = print_of_view(&m->view)};
@@ -135,7 +135,7 @@ static void plant_bug(struct control *c) {
   if (planted == BUG_AMNESIA)
     c->membership.accepted_ballot = 0;
   if (planted == BUG_SMALL_QUORUM)
-    c->membership.roll.size = topology->nodes / 2;
+    c->membership.members.size = topology->nodes / 2;
 }
 
 static void apply(struct control *c, struct input in) {
@@ -151,7 +151,7 @@ static void apply(struct control *c, struct input in) {
     c->admission.gates[in.port].has_proved_itself = true;
     break;
   case IN_JOIN:
-    control_join_recovery(c, (struct candidacy){.motive = in.value}, (uint64_t[MOST_PORTS]){0});
+    control_join_recovery(c, (struct view_request){.purpose = in.value}, (uint64_t[MOST_PORTS]){0});
     break;
   }
   c->liveness.alarm.text[0] = '\0'; /* it would only tell states apart */
@@ -174,7 +174,7 @@ static void collect(struct control *c, struct step *step) {
     int count = 0;
     for (struct frame *frame; (frame = control_next_frame(c, port)); free(frame)) {
       enum frame_type type = frame->bytes[FRAME_PREFIX];
-      if (type == FRAME_HEARTBEAT || type == FRAME_MARK || type == FRAME_GOODBYE)
+      if (type == FRAME_HEARTBEAT || type == FRAME_MARK || type == FRAME_DEPARTURE)
         continue;
       if (count == MOST_SENT)
         errx(2, "a step sends more than %d frames by a port", MOST_SENT);

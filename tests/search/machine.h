@@ -12,8 +12,9 @@ void machines_begin(const rondo_topology *t, enum bug bug);
 
 struct input {
   enum { IN_BIRTH, IN_FRAME, IN_LOSS, IN_CONNECTION, IN_JOIN } kind;
-  int port;       /* or for a birth, the rank */
-  uint32_t value; /* a life, which is 0 for the first; a frame; a cause; an incarnation; a motive */
+  int port; /* or for a birth, the rank */
+  uint32_t
+      value; /* a life, which is 0 for the first; a frame; a cause; an incarnation; a purpose */
 };
 
 /* What the search needs to know of a state. */

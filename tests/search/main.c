@@ -161,7 +161,7 @@ static void feed(struct job *j, int rank, struct input input) {
   const struct step *step = machine_step(j->ranks[rank], input);
   const struct look *look = machine_look(step->state);
   j->ranks[rank] = step->state;
-  for (int port = 0; port < node_degree(t, rank); port++) {
+  for (int port = 0; port < topology_degree(t, rank); port++) {
     int arc = port_arc(t, rank, port);
     for (const uint32_t *frame = step->sent[port]; *frame; frame++)
       put(j, arc, *frame);
@@ -219,9 +219,9 @@ static void deliver(struct job j, int arc) {
   go_on(&j);
 }
 
-static void join(struct job j, int rank, enum motive motive) {
-  path[depth] = (struct move){motive == TO_RECOVER ? "recovers" : "grows", rank, rank};
-  feed(&j, rank, (struct input){IN_JOIN, .value = motive});
+static void join(struct job j, int rank, enum view_purpose purpose) {
+  path[depth] = (struct move){purpose == TO_RECOVER ? "recovers" : "grows", rank, rank};
+  feed(&j, rank, (struct input){IN_JOIN, .value = purpose});
   go_on(&j);
 }
 
@@ -246,7 +246,7 @@ static void crash(struct job j, int rank) {
   path[depth] = (struct move){"FAULT: crashes", rank, rank};
   j.faults_left--;
   j.ranks[rank] = GONE;
-  for (int port = 0; port < node_degree(t, rank); port++) {
+  for (int port = 0; port < topology_degree(t, rank); port++) {
     sever(&j, port_arc(t, rank, port), CLOSE);
     sever(&j, arc_reverse(port_arc(t, rank, port)), 0);
   }

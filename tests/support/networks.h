@@ -96,7 +96,7 @@ static inline rondo_topology *with_slow_cable(const char *name, double share) {
 static inline rondo_topology *without_a_node(const char *name) {
   rondo_topology *whole = shape(name), *t;
   int gone = whole->nodes - 1, kept = 0;
-  assert_ok(topology_allocate(name, gone, whole->cables - node_degree(whole, gone), &t));
+  assert_ok(topology_allocate(name, gone, whole->cables - topology_degree(whole, gone), &t));
   for (int arc = 0; arc < 2 * whole->cables; arc++)
     if (arc_tail(whole, arc) != gone && arc_head(whole, arc) != gone)
       t->tails[kept++] = arc_tail(whole, arc);

@@ -50,7 +50,7 @@ static void expect_of_all(void (*tamper)(rondo_comm *), rondo_status status, con
 static void plan_afresh(rondo_comm *comm) { program_cache_clear(&comm->programs); }
 
 static void choose_another_algorithm(rondo_comm *comm) {
-  comm->programs.workshop.algorithm = "knomial";
+  comm->programs.builder.algorithm = "knomial";
 }
 
 static void believe_in_no_latency(rondo_comm *comm) {

@@ -32,7 +32,7 @@ TEST(every_set_of_failures_in_small_hyperrings) {
   for (int nodes = 2; nodes <= 16; nodes++) {
     rondo_topology *t = hyperring(nodes);
     for (unsigned set = 0; set < 1U << nodes; set += 2) {
-      if (__builtin_popcount(set) != node_degree(t, 0) - 1)
+      if (__builtin_popcount(set) != topology_degree(t, 0) - 1)
         continue;
       bool dead[MOST_TARGETS] = {false};
       int targets[MOST_TARGETS], count = 0;
@@ -50,7 +50,7 @@ TEST(every_set_of_failures_in_small_hyperrings) {
 /* Deaths spread evenly would hardly ever touch a path, so most fall next to one of the ends. */
 TEST(random_failures_in_a_large_hyperring) {
   rondo_topology *t = hyperring(LARGE);
-  int degree = node_degree(t, 0);
+  int degree = topology_degree(t, 0);
   struct random random = {5};
   for (int run = 0; run < 3; run++) {
     static bool dead[LARGE];
@@ -74,7 +74,7 @@ TEST(random_failures_in_a_large_hyperring) {
 TEST(one_death_more_is_too_many) {
   rondo_topology *t = hyperring(16);
   bool dead[16] = {false};
-  for (int port = 0; port < node_degree(t, 0); port++)
+  for (int port = 0; port < topology_degree(t, 0); port++)
     dead[port_peer(t, 0, port)] = true;
   assert_fails(count_delivery_rounds(t, dead, NULL, 0, &(int){0}, NULL), RONDO_FAULTY, "never");
   rondo_topology_free(t);
@@ -111,7 +111,7 @@ TEST(garbled_frames_cost_the_cable_and_nothing_else) {
     struct control control;
     assert_ok(control_init(&control, t, 1, 1, 0));
     if (run % 2)
-      membership_join(&control.membership, (struct candidacy){0}, (const uint64_t[4]){0});
+      membership_join(&control.membership, (struct view_request){0}, (const uint64_t[4]){0});
     unicast_send(&control.unicast, 0, "text", 4, run % 3);
     for (int i = 0; i < 12; i++) {
       uint8_t body[16] = {(uint8_t)random_below(&random, FRAME_TYPES + 1)};
@@ -142,7 +142,7 @@ TEST(half_a_message_is_freed_once_its_sender_is_out_of_reach) {
   assert_ok(rondo_topology_parse("line:2", &t));
   assert_ok(control_init(&sender, t, 0, 1, 0));
   assert_ok(control_init(&receiver, t, 1, 1, 0));
-  struct message *large = calloc(1, sizeof *large + BYTES);
+  struct reliable_message *large = calloc(1, sizeof *large + BYTES);
   large->bytes = BYTES;
   size_t before = mallinfo2().hblkhd;
   broadcast_post(&sender.broadcast, message_new(0, 0));

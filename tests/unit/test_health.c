@@ -12,8 +12,8 @@
 
 struct fault {
   double from, until;
-  bool drops_pulses[2]; /* by the end that sends them; data is dropped in any case */
-  double again_every;   /* or 0 */
+  bool drops_pings[2]; /* by the end that sends them; data is dropped in any case */
+  double again_every;  /* or 0 */
 };
 
 struct outcome {
@@ -26,17 +26,17 @@ static bool is_out(struct fault fault, double now) {
   return now >= fault.from && now < fault.until;
 }
 
-static void pulse(struct health ends[2], int from, struct fault fault, double now) {
-  for (; !(fault.drops_pulses[from] && is_out(fault, now)); from = 1 - from)
-    if (!health_take_pulse(&ends[1 - from], health_next_pulse(&ends[from], now), now))
+static void ping(struct health ends[2], int from, struct fault fault, double now) {
+  for (; !(fault.drops_pings[from] && is_out(fault, now)); from = 1 - from)
+    if (!health_take_ping(&ends[1 - from], health_next_ping(&ends[from], now), now))
       break;
 }
 
 /* End 0 sends without a rest. With `never_passes`, its data is dropped even between outages. */
 static struct outcome play(struct fault fault, bool never_passes) {
   struct health ends[2] = {health_start(TIMEOUT, 0), health_start(TIMEOUT, 0)};
-  struct flow flow = {0};
-  struct flow_sample sample = {.awaits_answer = true};
+  struct send_progress flow = {0};
+  struct send_sample sample = {.awaits_answer = true};
   struct outcome outcome = {INFINITY, INFINITY};
   double next_try = 0;
   for (int step = 1; step < 20000; step++) {
@@ -51,13 +51,13 @@ static struct outcome play(struct fault fault, bool never_passes) {
     if (now >= ends[0].heard + TIMEOUT)
       outcome.silent = MIN(outcome.silent, now);
     if (step % 50 == 20)
-      pulse(ends, 1, fault, now);
+      ping(ends, 1, fault, now);
     if (step % 50 != 0)
       continue;
     health_begin_round(&ends[0], now);
     if (health_is_stuck(&ends[0], &flow, sample))
       outcome.stuck = MIN(outcome.stuck, now);
-    pulse(ends, 0, fault, now);
+    ping(ends, 0, fault, now);
   }
   return outcome;
 }
@@ -73,7 +73,7 @@ TEST(an_outage_shorter_than_the_timeout_costs_nothing) {
       }
 }
 
-TEST(a_cable_that_passes_only_pulses_is_stuck_after_the_timeout) {
+TEST(a_cable_that_passes_only_pings_is_stuck_after_the_timeout) {
   struct outcome outcome = play((struct fault){.from = 5, .until = INFINITY}, false);
   assert_true(outcome.stuck >= 5 + TIMEOUT && outcome.stuck <= 5 + 1.1 * TIMEOUT);
   assert_true(outcome.silent == INFINITY);
@@ -93,18 +93,18 @@ TEST(gaps_only_put_off_the_verdict) {
 
 TEST(a_peer_that_is_not_reading_is_never_stuck) {
   struct health health = health_start(TIMEOUT, 0);
-  struct flow flow = {0};
+  struct send_progress flow = {0};
   for (int now = 1; now < 1000; now++) {
     health_hear(&health, now);
     health_begin_round(&health, now);
-    assert_false(health_is_stuck(&health, &flow, (struct flow_sample){7, false, 1}));
+    assert_false(health_is_stuck(&health, &flow, (struct send_sample){7, false, 1}));
   }
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(an_outage_shorter_than_the_timeout_costs_nothing),
-      cmocka_unit_test(a_cable_that_passes_only_pulses_is_stuck_after_the_timeout),
+      cmocka_unit_test(a_cable_that_passes_only_pings_is_stuck_after_the_timeout),
       cmocka_unit_test(a_lasting_outage_is_silence_whichever_way_it_goes),
       cmocka_unit_test(gaps_only_put_off_the_verdict),
       cmocka_unit_test(a_peer_that_is_not_reading_is_never_stuck)};

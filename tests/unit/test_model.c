@@ -126,7 +126,7 @@ TEST(split_blocks_meet_the_bound_in_diameter_steps) {
   for (size_t i = 0; i < COUNT_OF(names); i++) {
     rondo_topology *t = shape(names[i]);
     struct study s = study_of(t, false, RONDO_ALLGATHER, (size_t)t->nodes << 20, NULL);
-    double bound = (double)(t->nodes - 1) * (1 << 20) / node_degree(t, 0) / RATE;
+    double bound = (double)(t->nodes - 1) * (1 << 20) / topology_degree(t, 0) / RATE;
     assert_close(s.summary.bandwidth_bound, bound);
     assert_int_equal(s.summary.steps, t->diameter);
     require(s.summary.time - t->diameter * ALPHA < 1.001 * bound, "%s misses", names[i]);

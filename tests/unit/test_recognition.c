@@ -21,13 +21,13 @@ static void assert_shape(const rondo_topology *t, const char *name) {
   rondo_topology *named = shape(name);
   for (int node = 0; node < t->nodes; node++) {
     int place = place_by_coordinates(t, node);
-    assert_int_equal(node_at(t, place), node);
-    for (int port = 0; port < node_degree(t, node); port++) {
+    assert_int_equal(topology_node_at(t, place), node);
+    for (int port = 0; port < topology_degree(t, node); port++) {
       int peer = rondo_topology_neighbour(t, node, port);
       assert_true(arc_between(named, place, place_by_coordinates(t, peer)) >= 0);
       assert_int_equal(arc_port(t, port_arc(t, node, port)), port);
       if (t->symmetric)
-        assert_int_equal(peer, node_add(t, node, port_peer(t, 0, port)));
+        assert_int_equal(peer, cayley_add(t, node, port_peer(t, 0, port)));
     }
   }
   rondo_topology_free(named);
@@ -83,8 +83,8 @@ TEST(parts_of_shapes) {
   assert_ok(rondo_topology_subset(whole, NULL, 20, &part));
   assert_shape(part, "torus:4x5");
   rondo_topology_free(part);
-  int row[] = {node_at(whole, 8), node_at(whole, 5), node_at(whole, 7), node_at(whole, 6),
-               node_at(whole, 9)};
+  int row[] = {topology_node_at(whole, 8), topology_node_at(whole, 5), topology_node_at(whole, 7),
+               topology_node_at(whole, 6), topology_node_at(whole, 9)};
   assert_ok(rondo_topology_subset(whole, row, 5, &part));
   assert_shape(part, "ring:5");
   rondo_topology_free(part);

@@ -75,7 +75,7 @@ static void write_records(struct site *s) {
                                             .segment = segment_of(s, cable),
                                             .state = cable == EMPTY ? PORT_NO_CARRIER : PORT_READY};
     }
-    for (int port = 0; port < node_degree(s->wanted, host); port++) {
+    for (int port = 0; port < topology_degree(s->wanted, host); port++) {
       int arc = port_arc(s->wanted, host, port);
       r->findings[r->finding_count++] =
           (struct finding){.port = {'p', (char)('0' + port)},

@@ -27,7 +27,7 @@ static void *run_rank(void *data) {
   struct rank *r = data;
   rondo_comm *comm;
   EXPECT_OK(rondo_init(&r->options, &comm));
-  comm->programs.workshop.most_pieces = 1;
+  comm->programs.builder.most_pieces = 1;
   check_conformance(comm, r->options.ranks, 5000);
   check_averages(comm, r->options.ranks, 2000);
 
@@ -84,14 +84,13 @@ static void assert_fills_output(struct routine *routine, size_t output_bytes) {
   assert_int_equal(end, output_bytes);
 }
 
-static void assert_small_routine(struct workshop *workshop, const struct call *call) {
+static void assert_small_routine(struct routine_builder *builder, const struct call *call) {
   struct routine routine;
-  assert_ok(routine_build(workshop, call, false, &routine));
+  assert_ok(routine_build(builder, call, false, &routine));
   size_t bytes = routine_bytes(&routine) + routine.first.program.scratch_bytes;
   require(routine.rounds > 1 && bytes < 56 << 20, "%s on %s takes %zu bytes",
-          rondo_collective_name(call->collective), workshop->planner.network->topology->name,
-          bytes);
-  assert_fills_output(&routine, call_output_bytes(call, workshop->rank));
+          rondo_collective_name(call->collective), builder->planner.network->topology->name, bytes);
+  assert_fills_output(&routine, call_output_bytes(call, builder->rank));
   routine_free(&routine);
 }
 
@@ -109,16 +108,16 @@ TEST(the_largest_calls_have_small_programs) {
     struct bench b;
     bench_on(&b, shape(names[i]), false);
     int ranks = b.topology->nodes;
-    struct workshop workshop = {.planner.network = &b.network, .rank = ranks - 1};
+    struct routine_builder builder = {.planner.network = &b.network, .rank = ranks - 1};
     for (rondo_collective c = 0; c < RONDO_BARRIER; c++) {
       SCOPED_POOL(pool);
       size_t block = CALL_MAX_BYTES / 4 / ranks - 1;
       struct call call = call_on_buffer(c, ranks, ranks - 1, block * ranks, 4);
       if (collective_counts_blocks(c) && i % 2)
         call.starts = random_starts(&pool, &call, block);
-      assert_small_routine(&workshop, &call);
+      assert_small_routine(&builder, &call);
     }
-    planner_clear(&workshop.planner);
+    planner_clear(&builder.planner);
     bench_free(&b);
   }
 }
@@ -126,17 +125,17 @@ TEST(the_largest_calls_have_small_programs) {
 TEST(every_algorithm_can_run_in_rounds) {
   struct bench b;
   bench_on(&b, shape("torus:2x4"), false);
-  struct workshop workshop = {.planner.network = &b.network, .most_pieces = 1000};
+  struct routine_builder builder = {.planner.network = &b.network, .most_pieces = 1000};
   for (const struct algorithm *a = algorithms; a->name; a++)
     for (rondo_collective c = 0; c < RONDO_BARRIER; c++) {
       if (!(a->serves & SERVES(c)))
         continue;
       struct call call = call_on_buffer(c, 8, 0, 8 * (size_t)1000000007, 4);
       call.in_rank_order = a->traits & IN_RANK_ORDER;
-      workshop.algorithm = a->name;
-      assert_small_routine(&workshop, &call);
+      builder.algorithm = a->name;
+      assert_small_routine(&builder, &call);
     }
-  planner_clear(&workshop.planner);
+  planner_clear(&builder.planner);
   bench_free(&b);
 }
 
@@ -211,7 +210,7 @@ static double hit_rate(struct program_cache *cache, size_t first_size, int sizes
 TEST(a_loop_of_shapes_does_not_thrash_the_cache) {
   struct bench b;
   bench_on(&b, shape("mesh:3x3"), false);
-  struct program_cache cache = {.workshop = {.planner.network = &b.network, .rank = 4}};
+  struct program_cache cache = {.builder = {.planner.network = &b.network, .rank = 4}};
   assert_true(hit_rate(&cache, 1 << 19, 80) == 1);
   assert_true(hit_rate(&cache, 100, CACHED_SHAPES * 5 / 4) > 0.55);
   assert_true(hit_rate(&cache, 1000, 80) > 0.95);
@@ -240,7 +239,7 @@ TEST(only_counts_that_come_again_are_kept) {
   enum { SHORT_LOOP = 100, LONG_LOOP = 200, FRESH = 1000 };
   struct bench b;
   bench_on(&b, shape("torus:3x3"), false);
-  struct program_cache cache = {.workshop = {.planner.network = &b.network, .rank = 4}};
+  struct program_cache cache = {.builder = {.planner.network = &b.network, .rank = 4}};
   assert_int_equal(count_found(&cache, SHORT_LOOP, MOST_ON_TRIAL), 0);
   assert_int_equal(count_found(&cache, SHORT_LOOP, MOST_ON_TRIAL), MOST_ON_TRIAL);
   count_found(&cache, LONG_LOOP, 80);

@@ -62,11 +62,11 @@ TEST(a_port_means_the_same_at_every_node) {
   for (size_t i = 0; i < COUNT_OF(names); i++) {
     rondo_topology *t = shape(names[i]);
     for (int node = 0; node < t->nodes; node++)
-      for (int port = 0; port < node_degree(t, 0); port++) {
+      for (int port = 0; port < topology_degree(t, 0); port++) {
         assert_int_equal(arc_tail(t, port_arc(t, node, port)), node);
         assert_int_equal(arc_port(t, port_arc(t, node, port)), port);
-        assert_int_equal(port_peer(t, node, port), node_add(t, node, port_peer(t, 0, port)));
-        assert_int_equal(node_subtract(t, port_peer(t, node, port), node), port_peer(t, 0, port));
+        assert_int_equal(port_peer(t, node, port), cayley_add(t, node, port_peer(t, 0, port)));
+        assert_int_equal(cayley_subtract(t, port_peer(t, node, port), node), port_peer(t, 0, port));
       }
     rondo_topology_free(t);
   }

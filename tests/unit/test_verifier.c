@@ -83,9 +83,9 @@ TEST(the_check_by_symmetry_agrees_with_the_full_one) {
     assert_true(p->symmetric);
     struct move *move = &p->moves.items[random_below(&chance, p->moves.count)];
     if (round % 5 < 2) {
-      move->port = (int)random_below(&chance, node_degree(s.bench.topology, 0));
+      move->port = (int)random_below(&chance, topology_degree(s.bench.topology, 0));
       move->from =
-          node_subtract(s.bench.topology, move->to, port_peer(s.bench.topology, 0, move->port));
+          cayley_subtract(s.bench.topology, move->to, port_peer(s.bench.topology, 0, move->port));
     } else if (round % 5 == 2) {
       move->block = (int)random_below(&chance, p->blocks);
     } else if (round % 5 == 3) {

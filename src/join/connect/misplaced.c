@@ -10,7 +10,7 @@
 static rondo_status plan_warning(struct pool *pool, const struct wiring_plan *plan, int owner,
                                  struct wiring_plan *warning) {
   const rondo_topology *t = plan->topology;
-  int count = node_degree(t, owner);
+  int count = topology_degree(t, owner);
   struct wire *wires = POOL_NEW(pool, struct wire, count);
   const char *text = pool_printf(pool, "%.*srank %d is on the wrong machine, which is rank %d's\n",
                                  summary_opening_length(plan->summary.text), plan->summary.text,

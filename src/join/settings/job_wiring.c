@@ -25,7 +25,7 @@ static rondo_status choose_transports(struct placement *p, struct wire *wires) {
 static rondo_status list_wires(struct placement *p, bool one_host) {
   const rondo_topology *t = p->job->topology;
   struct wiring_plan *plan = &p->job->wiring;
-  plan->wire_count = node_degree(t, plan->rank);
+  plan->wire_count = topology_degree(t, plan->rank);
   struct wire *wires = POOL_NEW(&p->job->pool, struct wire, plan->wire_count);
   TRY(pool_status(&p->job->pool));
   plan->wires = wires;

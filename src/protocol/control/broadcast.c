@@ -19,31 +19,31 @@
 #define CREDIT_STEP ((struct volume){BACKLOG.messages / 4, BACKLOG.bytes / 4})
 
 struct cursor {
-  uint64_t piece;          /* the first that the neighbour may lack */
-  struct message *message; /* which holds that piece; NULL if it has not begun to arrive */
-  struct volume released;  /* by the neighbour */
+  uint64_t piece;                   /* the first that the neighbour may lack */
+  struct reliable_message *message; /* which holds that piece; NULL if it has not begun to arrive */
+  struct volume released;           /* by the neighbour */
 };
 
 struct stream {
   struct stream *next;
   int root;
   struct message_list kept;
-  struct message *untaken;
+  struct reliable_message *untaken;
   uint64_t received;        /* pieces */
   uint64_t taken, unwanted; /* messages, from the start of the stream */
   struct volume begun, released, announced;
   struct cursor *cursors; /* by port */
 };
 
-static uint64_t end_of(const struct message *m) {
+static uint64_t end_of(const struct reliable_message *m) {
   return m->is_of_past_era ? 0 : m->first_piece + message_pieces(m);
 }
 
-static size_t offset_of(const struct message *m, uint64_t piece) {
+static size_t offset_of(const struct reliable_message *m, uint64_t piece) {
   return (piece - m->first_piece) * PIECE_BYTES;
 }
 
-static size_t size_of(const struct message *m, uint64_t piece) {
+static size_t size_of(const struct reliable_message *m, uint64_t piece) {
   return MIN(PIECE_BYTES, m->bytes - offset_of(m, piece));
 }
 
@@ -67,7 +67,8 @@ static struct stream *open_stream(struct broadcast *broadcast, int root) {
   return broadcast->streams = stream;
 }
 
-static void append(const struct mesh *mesh, struct stream *stream, struct message *message) {
+static void append(const struct mesh *mesh, struct stream *stream,
+                   struct reliable_message *message) {
   message->first_piece = stream->received;
   message->before = stream->begun;
   stream->begun = volume_plus(stream->begun, message_volume(message));
@@ -81,7 +82,7 @@ static void append(const struct mesh *mesh, struct stream *stream, struct messag
 }
 
 static bool is_needed(const struct mesh *mesh, const struct stream *stream,
-                      const struct message *message) {
+                      const struct reliable_message *message) {
   FOR_PORTS_IN_USE(port, mesh) {
     if (stream->cursors[port].message == message)
       return true;
@@ -95,7 +96,7 @@ static bool has_whole_message(const struct stream *stream) {
 
 /* Takes one message, or up to `most` of a gap. */
 static void take(struct stream *stream, uint64_t most) {
-  struct message *message = stream->untaken;
+  struct reliable_message *message = stream->untaken;
   uint64_t of_gap = MIN(message->lost, most);
   message->lost -= of_gap;
   stream->taken += MAX(of_gap, 1);
@@ -136,7 +137,7 @@ static void store_piece(struct mesh *mesh, struct stream *stream, struct reader 
       (is_first ? MIN(bytes, PIECE_BYTES) : size_of(stream->kept.last, stream->received));
   if (reader->garbled)
     return;
-  struct message *message = is_first ? message_new(bytes, bytes) : stream->kept.last;
+  struct reliable_message *message = is_first ? message_new(bytes, bytes) : stream->kept.last;
   mesh->pool.failed |= !message;
   if (!message)
     return;
@@ -177,7 +178,7 @@ struct frame *broadcast_next_frame(struct broadcast *broadcast, int port) {
     return NULL;
   for (struct stream *stream = broadcast->streams; stream; stream = stream->next) {
     const struct cursor *cursor = &stream->cursors[port];
-    const struct message *message = cursor->message;
+    const struct reliable_message *message = cursor->message;
     uint64_t piece = cursor->piece;
     if (!message || piece == stream->received)
       continue;
@@ -217,7 +218,7 @@ void broadcast_begin_era(struct broadcast *broadcast) {
   struct mesh *mesh = broadcast->mesh;
   for (struct stream *stream = broadcast->streams; stream; stream = stream->next) {
     end_stream(mesh, stream);
-    for (struct message *message = stream->kept.first; message; message = message->next)
+    for (struct reliable_message *message = stream->kept.first; message; message = message->next)
       message->is_of_past_era = true;
     memset(stream->cursors, 0, mesh->degree * sizeof *stream->cursors);
     stream->received = 0;
@@ -228,7 +229,8 @@ void broadcast_begin_era(struct broadcast *broadcast) {
 
 static uint64_t count_arrived(const struct stream *stream) {
   uint64_t count = stream->taken;
-  for (const struct message *m = stream->untaken; m && end_of(m) <= stream->received; m = m->next)
+  for (const struct reliable_message *m = stream->untaken; m && end_of(m) <= stream->received;
+       m = m->next)
     count += MAX(m->lost, 1);
   return count;
 }
@@ -240,7 +242,7 @@ void broadcast_expect(struct broadcast *broadcast, int root, uint64_t posted) {
   uint64_t known = count_arrived(stream);
   if (known >= posted)
     return;
-  struct message *gap = message_new(0, 0);
+  struct reliable_message *gap = message_new(0, 0);
   broadcast->mesh->pool.failed |= !gap;
   if (!gap)
     return;
@@ -270,7 +272,7 @@ bool broadcast_has_room(const struct broadcast *broadcast) {
   return !stream || !volume_fills(stream->released, stream->begun, BACKLOG);
 }
 
-void broadcast_post(struct broadcast *broadcast, struct message *message) {
+void broadcast_post(struct broadcast *broadcast, struct reliable_message *message) {
   struct stream *stream = open_stream(broadcast, broadcast->mesh->rank);
   if (!stream) {
     free(message);
@@ -281,7 +283,7 @@ void broadcast_post(struct broadcast *broadcast, struct message *message) {
   broadcast_take(broadcast, stream->root);
 }
 
-const struct message *broadcast_peek(const struct broadcast *broadcast, int root) {
+const struct reliable_message *broadcast_peek(const struct broadcast *broadcast, int root) {
   const struct stream *stream = find_stream(broadcast, root);
   return stream && has_whole_message(stream) ? stream->untaken : NULL;
 }

@@ -30,10 +30,10 @@ void broadcast_forget(struct broadcast *broadcast, int root);
 
 /* Whether this rank may post another message, which the second function then takes over. */
 bool broadcast_has_room(const struct broadcast *broadcast);
-void broadcast_post(struct broadcast *broadcast, struct message *message);
+void broadcast_post(struct broadcast *broadcast, struct reliable_message *message);
 
 /* A root's next message if it is whole, or NULL. It stays valid until it is taken. */
-const struct message *broadcast_peek(const struct broadcast *broadcast, int root);
+const struct reliable_message *broadcast_peek(const struct broadcast *broadcast, int root);
 void broadcast_take(struct broadcast *broadcast, int root);
 
 /* Nobody will take the first `count` messages of a root, whether or not they have come. */

@@ -7,9 +7,9 @@ rondo_status control_init(struct control *control, const rondo_topology *t, int 
   struct mesh *mesh = &control->mesh;
   *control = (struct control){
       .mesh = {.topology = t, .rank = rank}, .unicast.mesh = mesh, .broadcast.mesh = mesh};
-  mesh->ports = POOL_NEW(&mesh->pool, struct mesh_port, node_degree(t, rank));
+  mesh->ports = POOL_NEW(&mesh->pool, struct mesh_port, topology_degree(t, rank));
   TRY(pool_status(&mesh->pool));
-  for (; mesh->degree < node_degree(t, rank); mesh->degree++)
+  for (; mesh->degree < topology_degree(t, rank); mesh->degree++)
     mesh->ports[mesh->degree].state = PORT_IN_USE;
   control->broadcast_first = POOL_NEW(&mesh->pool, bool, mesh->degree);
   liveness_init(&control->liveness, mesh, timeout, now);
@@ -95,7 +95,7 @@ static void dispatch(struct control *control, int port, enum frame_type type,
   case FRAME_HEARTBEAT:
   case FRAME_CUT:
   case FRAME_ALARM:
-  case FRAME_GOODBYE:
+  case FRAME_DEPARTURE:
   case FRAME_FAREWELL: liveness_receive(&control->liveness, port, type, reader); break;
   case FRAME_MARK:
   case FRAME_PREPARE:
@@ -162,38 +162,38 @@ struct frame *control_next_frame(struct control *control, int port) {
   return frame ? frame : frame_queue_pop(&queues->bulk);
 }
 
-static void say_goodbye(struct control *control, struct goodbye goodbye) {
-  goodbye.broadcasts = broadcast_count(&control->broadcast, control->mesh.rank);
-  liveness_say_goodbye(&control->liveness, goodbye);
+static void say_departure(struct control *control, struct departure departure) {
+  departure.broadcasts = broadcast_count(&control->broadcast, control->mesh.rank);
+  liveness_announce_departure(&control->liveness, departure);
 }
 
-static void say_goodbye_until_next_epoch(struct control *control) {
-  say_goodbye(control, (struct goodbye){.until = control->membership.epoch + 1});
+static void say_departure_until_next_epoch(struct control *control) {
+  say_departure(control, (struct departure){.until = control->membership.epoch + 1});
 }
 
 void control_prepare_growth(struct control *control) {
   control->broadcast.is_flushing = true;
-  say_goodbye_until_next_epoch(control);
+  say_departure_until_next_epoch(control);
 }
 
 bool control_may_join_growth(const struct control *control) {
   if (control->liveness.alarm.status != RONDO_OK || control->membership.excluded)
     return true;
   for (int rank = 0; rank < control->mesh.topology->nodes; rank++) {
-    const struct goodbye *goodbye = liveness_goodbye_of(&control->liveness, rank);
+    const struct departure *departure = liveness_departure_of(&control->liveness, rank);
     if (membership_includes(&control->membership, rank) &&
-        (!goodbye || broadcast_count_arrived(&control->broadcast, rank) < goodbye->broadcasts))
+        (!departure || broadcast_count_arrived(&control->broadcast, rank) < departure->broadcasts))
       return false;
   }
   return true;
 }
 
-void control_join_recovery(struct control *control, struct candidacy candidacy,
+void control_join_recovery(struct control *control, struct view_request request,
                            const uint64_t *marks) {
-  if (candidacy.motive == TO_RECOVER)
+  if (request.purpose == TO_RECOVER)
     raise_for_call(control, "rondo_recover");
-  say_goodbye_until_next_epoch(control);
-  membership_join(&control->membership, candidacy, marks);
+  say_departure_until_next_epoch(control);
+  membership_join(&control->membership, request, marks);
   settle(control);
 }
 
@@ -212,14 +212,15 @@ void control_enter_epoch(struct control *control) {
       broadcast_discard(&control->broadcast, rank, void_broadcasts[rank]);
 }
 
-void control_say_goodbye(struct control *control, uint64_t collectives, const char *reason) {
-  say_goodbye(control, (struct goodbye){FOR_GOOD, .collectives = collectives, .reason = reason});
+void control_announce_departure(struct control *control, uint64_t collectives, const char *reason) {
+  say_departure(control,
+                (struct departure){FOR_GOOD, .collectives = collectives, .reason = reason});
 }
 
-const struct goodbye *control_leaver(const struct control *control, int rank) {
-  const struct goodbye *goodbye = liveness_goodbye_of(&control->liveness, rank);
-  bool is_for_good = goodbye && goodbye->until == FOR_GOOD;
-  return is_for_good && membership_includes(&control->membership, rank) ? goodbye : NULL;
+const struct departure *control_leaver(const struct control *control, int rank) {
+  const struct departure *departure = liveness_departure_of(&control->liveness, rank);
+  bool is_for_good = departure && departure->until == FOR_GOOD;
+  return is_for_good && membership_includes(&control->membership, rank) ? departure : NULL;
 }
 
 void control_leave(struct control *control, bool all_are_leaving) {
@@ -241,7 +242,7 @@ static bool all_neighbours_have_left(const struct control *control) {
 
 bool control_all_are_leaving(struct control *control) {
   for (int rank = 0; rank < control->mesh.topology->nodes; rank++)
-    if (!liveness_goodbye_of(&control->liveness, rank) && mesh_reaches(&control->mesh, rank))
+    if (!liveness_departure_of(&control->liveness, rank) && mesh_reaches(&control->mesh, rank))
       return false;
   return true;
 }

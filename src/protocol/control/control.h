@@ -60,21 +60,21 @@ void control_prepare_growth(struct control *control);
 bool control_may_join_growth(const struct control *control);
 
 /* Goes on as membership_join does. To recover, it first fails the epoch, if nothing has. */
-void control_join_recovery(struct control *control, struct candidacy candidacy,
+void control_join_recovery(struct control *control, struct view_request request,
                            const uint64_t *marks);
 
 /* The program has caught up with the latest view. Frees the messages that it can no longer take. */
 void control_enter_epoch(struct control *control);
 
 /* The two steps of leaving. Between them, a rank may wait until all are leaving. `collectives` and
- * `reason` are as in a goodbye. */
-void control_say_goodbye(struct control *control, uint64_t collectives, const char *reason);
+ * `reason` are as in a departure. */
+void control_announce_departure(struct control *control, uint64_t collectives, const char *reason);
 void control_leave(struct control *control, bool all_are_leaving);
 
-/* The goodbye of a member that is leaving, or NULL. */
-const struct goodbye *control_leaver(const struct control *control, int rank);
+/* The departure of a member that is leaving, or NULL. */
+const struct departure *control_leaver(const struct control *control, int rank);
 
-/* Whether every rank within reach has said goodbye. */
+/* Whether every rank within reach has announced its departure. */
 bool control_all_are_leaving(struct control *control);
 
 /* For a rank that is leaving. If all is well, it waits for its neighbours' farewells, so that

@@ -17,7 +17,7 @@ enum frame_type {
   FRAME_HEARTBEAT,
   FRAME_CUT,
   FRAME_ALARM,
-  FRAME_GOODBYE,
+  FRAME_DEPARTURE,
   FRAME_FAREWELL,
   /* membership.c */
   FRAME_MARK,

@@ -6,7 +6,7 @@
  * a wrong MTU leaves none. The invariant: a connection is stuck only if it has stood still for the
  * timeout, and its kernel has tried again since the last gap, and has had time for an answer.
  *
- * An outage may be one way, and then only one end sees the gap. Its pulses say so. Such a pulse is
+ * An outage may be one way, and then only one end sees the gap. Its pings say so. Such a ping is
  * no sign of life, so that both ends give up a cable that stays like that. */
 #include "protocol/control/health.h"
 
@@ -22,7 +22,7 @@
 enum { ROUNDS_A_GAP = 2 };
 
 struct health health_start(double timeout, double now) {
-  return (struct health){.timeout = timeout, .heard = now, .pulse_came = now, .round_began = now};
+  return (struct health){.timeout = timeout, .heard = now, .ping_came = now, .round_began = now};
 }
 
 static bool is_gap(const struct health *health, double from, double to) {
@@ -31,16 +31,16 @@ static bool is_gap(const struct health *health, double from, double to) {
 
 void health_hear(struct health *health, double when) { health->heard = MAX(health->heard, when); }
 
-enum pulse health_next_pulse(const struct health *health, double now) {
-  if (is_gap(health, MAX(health->heard, health->pulse_came), now))
-    return PULSE_DEAF;
-  return health->has_stall ? PULSE_STALLED : PULSE_WELL;
+enum ping health_next_ping(const struct health *health, double now) {
+  if (is_gap(health, MAX(health->heard, health->ping_came), now))
+    return PING_DEAF;
+  return health->has_stall ? PING_STALLED : PING_WELL;
 }
 
-bool health_take_pulse(struct health *health, enum pulse pulse, double now) {
-  bool is_gap_ending = pulse == PULSE_DEAF || is_gap(health, health->heard, now);
-  health->pulse_came = now;
-  if (pulse != PULSE_DEAF)
+bool health_take_ping(struct health *health, enum ping ping, double now) {
+  bool is_gap_ending = ping == PING_DEAF || is_gap(health, health->heard, now);
+  health->ping_came = now;
+  if (ping != PING_DEAF)
     health_hear(health, now);
   if (is_gap_ending)
     health->gap_rounds = ROUNDS_A_GAP + 1;
@@ -57,10 +57,10 @@ void health_begin_round(struct health *health, double now) {
   health->has_stall = false;
 }
 
-bool health_is_stuck(struct health *health, struct flow *flow, struct flow_sample sample) {
+bool health_is_stuck(struct health *health, struct send_progress *flow, struct send_sample sample) {
   double now = health->round_began, timeout = health->timeout;
   if (!sample.awaits_answer || sample.acknowledged != flow->acknowledged) {
-    *flow = (struct flow){.acknowledged = sample.acknowledged};
+    *flow = (struct send_progress){.acknowledged = sample.acknowledged};
     return false;
   }
   double answer_due = now + sample.retry_pause + TIME_TO_ANSWER * timeout;

@@ -1,6 +1,6 @@
 /* A cable is cut when it closes, is silent for the timeout, or is stuck (health.c). Either end may
  * decide that, and its word is final, so a wrong suspicion costs a cable but never makes two ranks
- * disagree for long. Cuts, alarms and goodbyes are flooded: each rank passes each on once. */
+ * disagree for long. Cuts, alarms and departures are flooded: each rank passes each on once. */
 #include "protocol/control/liveness.h"
 
 #include "base/util.h"
@@ -124,15 +124,15 @@ void liveness_raise_for_cut(struct liveness *liveness, struct cut cut) {
   liveness_describe_cut(liveness, cut, liveness->alarm.text, sizeof liveness->alarm.text);
 }
 
-/* Each member's goodbye has come before the decision, and no later one has. */
+/* Each member's departure has come before the decision, and no later one has. */
 static void void_broadcasts(struct liveness *liveness) {
   struct mesh *mesh = liveness->mesh;
   if (!liveness->void_broadcasts)
     liveness->void_broadcasts = POOL_NEW(&mesh->pool, uint64_t, mesh->topology->nodes);
-  if (!liveness->void_broadcasts || !liveness->goodbyes)
+  if (!liveness->void_broadcasts || !liveness->departures)
     return;
   for (int rank = 0; rank < mesh->topology->nodes; rank++)
-    liveness->void_broadcasts[rank] = liveness->goodbyes[rank].broadcasts;
+    liveness->void_broadcasts[rank] = liveness->departures[rank].broadcasts;
 }
 
 void liveness_begin_epoch(struct liveness *liveness, uint64_t epoch, bool is_growth) {
@@ -148,35 +148,36 @@ void liveness_begin_epoch(struct liveness *liveness, uint64_t epoch, bool is_gro
 }
 
 void liveness_forget(struct liveness *liveness, int rank) {
-  if (liveness->goodbyes)
-    liveness->goodbyes[rank] = (struct goodbye){0};
+  if (liveness->departures)
+    liveness->departures[rank] = (struct departure){0};
   if (liveness->void_broadcasts)
     liveness->void_broadcasts[rank] = 0;
 }
 
-static struct frame *goodbye_frame(int rank, struct goodbye goodbye) {
-  size_t length = goodbye.reason ? strlen(goodbye.reason) : 0;
-  struct frame *frame = frame_new(FRAME_GOODBYE, 4, length);
-  frame_put_all(frame, NUMBERS(rank, goodbye.until, goodbye.broadcasts, goodbye.collectives));
-  frame_put_bytes(frame, goodbye.reason, length);
+static struct frame *departure_frame(int rank, struct departure departure) {
+  size_t length = departure.reason ? strlen(departure.reason) : 0;
+  struct frame *frame = frame_new(FRAME_DEPARTURE, 4, length);
+  frame_put_all(frame, NUMBERS(rank, departure.until, departure.broadcasts, departure.collectives));
+  frame_put_bytes(frame, departure.reason, length);
   return frame;
 }
 
-static void learn_goodbye(struct liveness *liveness, int port, int rank, struct goodbye goodbye) {
+static void learn_departure(struct liveness *liveness, int port, int rank,
+                            struct departure departure) {
   struct mesh *mesh = liveness->mesh;
-  if (!liveness->goodbyes)
-    liveness->goodbyes = POOL_NEW(&mesh->pool, struct goodbye, mesh->topology->nodes);
-  if (!liveness->goodbyes || liveness->goodbyes[rank].until >= goodbye.until)
+  if (!liveness->departures)
+    liveness->departures = POOL_NEW(&mesh->pool, struct departure, mesh->topology->nodes);
+  if (!liveness->departures || liveness->departures[rank].until >= departure.until)
     return;
-  if (goodbye.reason)
-    goodbye.reason = pool_printf(&mesh->pool, "%.*s", ERROR_TEXT_SIZE - 1, goodbye.reason);
-  liveness->goodbyes[rank] = goodbye;
-  liveness->has_leavers |= goodbye.until == FOR_GOOD;
-  mesh_flood(mesh, port, goodbye_frame(rank, goodbye));
+  if (departure.reason)
+    departure.reason = pool_printf(&mesh->pool, "%.*s", ERROR_TEXT_SIZE - 1, departure.reason);
+  liveness->departures[rank] = departure;
+  liveness->has_leavers |= departure.until == FOR_GOOD;
+  mesh_flood(mesh, port, departure_frame(rank, departure));
 }
 
-void liveness_say_goodbye(struct liveness *liveness, struct goodbye goodbye) {
-  learn_goodbye(liveness, FROM_HERE, liveness->mesh->rank, goodbye);
+void liveness_announce_departure(struct liveness *liveness, struct departure departure) {
+  learn_departure(liveness, FROM_HERE, liveness->mesh->rank, departure);
 }
 
 void liveness_bid_farewell(struct liveness *liveness) {
@@ -190,9 +191,9 @@ void liveness_hang_up(struct liveness *liveness) {
   }
 }
 
-const struct goodbye *liveness_goodbye_of(const struct liveness *liveness, int rank) {
-  bool is_in_force = liveness->goodbyes && liveness->goodbyes[rank].until > liveness->epoch;
-  return is_in_force ? &liveness->goodbyes[rank] : NULL;
+const struct departure *liveness_departure_of(const struct liveness *liveness, int rank) {
+  bool is_in_force = liveness->departures && liveness->departures[rank].until > liveness->epoch;
+  return is_in_force ? &liveness->departures[rank] : NULL;
 }
 
 void liveness_brief(struct liveness *liveness, int port) {
@@ -203,8 +204,8 @@ void liveness_brief(struct liveness *liveness, int port) {
   if (liveness->alarm.status != RONDO_OK)
     mesh_send(mesh, port, alarm_frame(liveness));
   for (int rank = 0; rank < mesh->topology->nodes; rank++)
-    if (liveness_goodbye_of(liveness, rank))
-      mesh_send(mesh, port, goodbye_frame(rank, liveness->goodbyes[rank]));
+    if (liveness_departure_of(liveness, rank))
+      mesh_send(mesh, port, departure_frame(rank, liveness->departures[rank]));
 }
 
 void liveness_receive(struct liveness *liveness, int port, enum frame_type type,
@@ -222,16 +223,16 @@ void liveness_receive(struct liveness *liveness, int port, enum frame_type type,
                           .stops_delivery = read_below(reader, 2)};
     if (!reader->garbled && epoch == liveness->epoch)
       raise_from(liveness, port, alarm, reader_rest(reader), reader_left(reader));
-  } else if (type == FRAME_GOODBYE) {
+  } else if (type == FRAME_DEPARTURE) {
     int rank = (int)read_below(reader, t->nodes);
-    struct goodbye goodbye = {.until = read_number(reader)};
-    goodbye.broadcasts = read_number(reader);
-    goodbye.collectives = read_number(reader);
+    struct departure departure = {.until = read_number(reader)};
+    departure.broadcasts = read_number(reader);
+    departure.collectives = read_number(reader);
     char reason[ERROR_TEXT_SIZE] = "";
     memcpy(reason, reader_rest(reader), MIN(reader_left(reader), sizeof reason - 1));
-    goodbye.reason = *reason ? reason : NULL;
+    departure.reason = *reason ? reason : NULL;
     if (!reader->garbled)
-      learn_goodbye(liveness, port, rank, goodbye);
+      learn_departure(liveness, port, rank, departure);
   } else if (type == FRAME_FAREWELL) {
     liveness->neighbours[port].bade_farewell = true;
   }

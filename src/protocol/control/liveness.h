@@ -11,9 +11,10 @@ struct alarm {
   char text[ERROR_TEXT_SIZE];
 };
 
-/* A rank that joins a recovery, or leaves, says goodbye to all, so that nobody waits for a message
- * from it. Once all are known to be leaving, it bids its neighbours farewell, and may close. */
-struct goodbye {
+/* A rank that joins a recovery, or leaves, announces its departure to all, so that nobody waits for
+ * a message from it. Once all are known to be leaving, it bids its neighbours farewell, and may
+ * close. */
+struct departure {
   uint64_t until;       /* the epoch in which it may send again */
   uint64_t broadcasts;  /* that it has posted */
   uint64_t collectives; /* that a rank which leaves had started in its epoch */
@@ -36,10 +37,10 @@ struct liveness {
   struct neighbour *neighbours; /* by port */
   uint64_t epoch;
   struct alarm alarm;
-  struct goodbye *goodbyes; /* by rank; NULL until there is one */
+  struct departure *departures; /* by rank; NULL until there is one */
   /* By rank: how many it had posted when delivery last stopped. Or NULL. */
   uint64_t *void_broadcasts;
-  bool has_leavers; /* or has had: ranks whose goodbye is for good */
+  bool has_leavers; /* or has had: ranks whose departure is for good */
   bool has_bid_farewell;
 };
 
@@ -77,14 +78,14 @@ void liveness_forget(struct liveness *liveness, int rank);
 /* Tells a neighbour that may have missed it all the news that still holds. */
 void liveness_brief(struct liveness *liveness, int port);
 
-void liveness_say_goodbye(struct liveness *liveness, struct goodbye goodbye);
+void liveness_announce_departure(struct liveness *liveness, struct departure departure);
 void liveness_bid_farewell(struct liveness *liveness);
 
 /* Closes the open ports with the alarm as their last frame, so that no neighbour misses its cause.
  */
 void liveness_hang_up(struct liveness *liveness);
 
-/* A rank's goodbye if it is in force, or NULL. */
-const struct goodbye *liveness_goodbye_of(const struct liveness *liveness, int rank);
+/* A rank's departure if it is in force, or NULL. */
+const struct departure *liveness_departure_of(const struct liveness *liveness, int rank);
 
 #endif

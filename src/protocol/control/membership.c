@@ -31,7 +31,7 @@
 void membership_init(struct membership *m, struct mesh *mesh, struct liveness *liveness) {
   *m = (struct membership){.mesh = mesh,
                            .liveness = liveness,
-                           .roll.size = mesh->topology->nodes,
+                           .members.size = mesh->topology->nodes,
                            .ports = POOL_NEW(&mesh->pool, struct wave_port, mesh->degree)};
 }
 
@@ -61,7 +61,7 @@ static void exclude(struct membership *m, struct frame *last_word) {
 }
 
 static bool takes_connection(const struct view *view, const struct mesh *mesh, int port) {
-  const struct offer *offer = view_find_offer(view, mesh_cable_at(mesh, port));
+  const struct cable_offer *offer = view_find_offer(view, mesh_cable_at(mesh, port));
   return offer && offer->incarnation == mesh->ports[port].incarnation;
 }
 
@@ -70,7 +70,7 @@ static void follow_view_at_ports(struct membership *m, const struct frame *decis
   FOR_CONNECTED_PORTS(port, mesh) {
     struct mesh_port *p = &mesh->ports[port];
     int cable = mesh_cable_at(mesh, port);
-    bool is_outdated = m->roll.is_cut[cable] || view_find_offer(&m->view, cable);
+    bool is_outdated = m->members.is_cut[cable] || view_find_offer(&m->view, cable);
     bool leads_outside = !membership_includes(m, port_peer(mesh->topology, mesh->rank, port));
     if (takes_connection(&m->view, mesh, port)) {
       p->state = PORT_IN_USE;
@@ -85,7 +85,7 @@ static void follow_view_at_ports(struct membership *m, const struct frame *decis
 /* A view that outlived its proposer has cables that have been cut since. Those cuts stay. */
 static void follow_view_in_cuts(struct membership *m) {
   struct mesh *mesh = m->mesh;
-  memcpy(mesh->is_cut, m->roll.is_cut, mesh->topology->cables * sizeof *mesh->is_cut);
+  memcpy(mesh->is_cut, m->members.is_cut, mesh->topology->cables * sizeof *mesh->is_cut);
   size_t kept = 0;
   for (size_t i = 0; i < mesh->cuts.count; i++) {
     int cable = arc_cable(mesh->cuts.items[i].arc);
@@ -119,18 +119,18 @@ static void begin_era(struct membership *m) {
 /* Starts the next epoch with a view that has been chosen. */
 static void install(struct membership *m, const struct view *view, int from_port) {
   struct mesh *mesh = m->mesh;
-  view_spell_out(mesh, view, &m->next_roll);
+  view_spell_out(mesh, view, &m->next_members);
   if (mesh->pool.failed)
     return;
   struct frame *decision = view_frame(m, FRAME_DECIDE, view);
-  if (!roll_includes(&m->next_roll, mesh->rank)) {
+  if (!member_set_has(&m->next_members, mesh->rank)) {
     exclude(m, decision);
     return;
   }
   view_copy(&mesh->pool, &m->view, view);
-  struct roll old_roll = m->roll;
-  m->roll = m->next_roll;
-  m->next_roll = old_roll;
+  struct member_set old_roll = m->members;
+  m->members = m->next_members;
+  m->next_members = old_roll;
   follow_view_at_ports(m, decision);
   /* At the start of an era, even the sender must be told where the old frames end. */
   bool begins_era = view->taken.count > 0;
@@ -150,20 +150,20 @@ static void install(struct membership *m, const struct view *view, int from_port
 
 /* Two votes a member and a third for the lowest make the total odd, so there is no tie. */
 static uint64_t own_votes(const struct membership *m) {
-  return 2 + (m->mesh->rank == m->roll.lowest);
+  return 2 + (m->mesh->rank == m->members.lowest);
 }
 static bool is_quorum(const struct membership *m, uint64_t votes) {
-  return votes > (uint64_t)m->roll.size;
+  return votes > (uint64_t)m->members.size;
 }
 
-static void count_in(struct tally *tally, uint64_t votes, struct candidacy best, int leader) {
+static void count_in(struct tally *tally, uint64_t votes, struct view_request best, int leader) {
   if (!tally->votes || best.priority > tally->best.priority ||
       (best.priority == tally->best.priority && leader < tally->leader)) {
     tally->best.priority = best.priority;
     tally->leader = leader;
   }
   tally->best.finished = tally->votes ? MIN(tally->best.finished, best.finished) : best.finished;
-  tally->best.motive = tally->votes ? MIN(tally->best.motive, best.motive) : best.motive;
+  tally->best.purpose = tally->votes ? MIN(tally->best.purpose, best.purpose) : best.purpose;
   tally->votes += votes;
 }
 
@@ -178,24 +178,24 @@ static void accept(struct membership *m) {
   }
 }
 
-/* Each member's goodbye has come before its promise, and it posts nothing after that. */
+/* Each member's departure has come before its promise, and it posts nothing after that. */
 static void count_broadcasts(struct membership *m, struct view *view) {
   for (int rank = 0; rank < m->mesh->topology->nodes; rank++) {
-    const struct goodbye *goodbye = liveness_goodbye_of(m->liveness, rank);
-    if (roll_includes(&m->next_roll, rank) && goodbye && goodbye->broadcasts > 0)
+    const struct departure *departure = liveness_departure_of(m->liveness, rank);
+    if (member_set_has(&m->next_members, rank) && departure && departure->broadcasts > 0)
       VECTOR_PUSH(&m->mesh->pool, &view->broadcasts,
-                  (struct broadcast_total){rank, goodbye->broadcasts});
+                  (struct broadcast_total){rank, departure->broadcasts});
   }
 }
 
 /* An era may cost a reliable broadcast that is under way, and those are promised to outlast a
  * recovery. So in a job that makes any, a recovery takes spares only to keep a rank. */
 static bool does_without_spares(struct membership *m, struct view *view) {
-  view_choose_cables(m->mesh, &m->roll, &(offer_list){0}, view, &m->next_roll);
+  view_choose_cables(m->mesh, &m->members, &(offer_list){0}, view, &m->next_members);
   if (m->mesh->pool.failed)
     return true;
   count_broadcasts(m, view);
-  bool does = view->broadcasts.count > 0 && (uint64_t)m->next_roll.size == m->tally.votes / 2;
+  bool does = view->broadcasts.count > 0 && (uint64_t)m->next_members.size == m->tally.votes / 2;
   view->broadcasts.count = 0;
   return does;
 }
@@ -203,18 +203,18 @@ static bool does_without_spares(struct membership *m, struct view *view) {
 static void draft_view(struct membership *m, struct view *view) {
   struct mesh *mesh = m->mesh;
   const struct tally *tally = &m->tally;
-  bool is_growth = tally->best.motive != TO_RECOVER && m->liveness->alarm.status == RONDO_OK &&
+  bool is_growth = tally->best.purpose != TO_RECOVER && m->liveness->alarm.status == RONDO_OK &&
                    mesh->cuts.count == 0;
   view_copy(&mesh->pool, view,
             &(struct view){tally->leader, tally->best.finished, is_growth,
                            .generation = m->view.generation + !is_growth});
   if (!view->is_growth && does_without_spares(m, view))
     return;
-  view_choose_cables(mesh, &m->roll, &tally->offers, view, &m->next_roll);
+  view_choose_cables(mesh, &m->members, &tally->offers, view, &m->next_members);
   if (mesh->pool.failed)
     return;
-  for (size_t i = 0; tally->best.motive == TO_GROW_FURTHER && i < m->view.joined.count; i++)
-    if (roll_includes(&m->next_roll, m->view.joined.items[i]))
+  for (size_t i = 0; tally->best.purpose == TO_GROW_FURTHER && i < m->view.joined.count; i++)
+    if (member_set_has(&m->next_members, m->view.joined.items[i]))
       VECTOR_PUSH(&mesh->pool, &view->joined, m->view.joined.items[i]);
   if (view->taken.count > 0)
     count_broadcasts(m, view);
@@ -234,7 +234,8 @@ static void add_own_offers(struct membership *m) {
   struct mesh *mesh = m->mesh;
   FOR_CONNECTED_PORTS(port, mesh) {
     const struct mesh_port *p = &mesh->ports[port];
-    struct offer offer = {port_arc(mesh->topology, mesh->rank, port), p->incarnation, p->newcomer};
+    struct cable_offer offer = {port_arc(mesh->topology, mesh->rank, port), p->incarnation,
+                                p->newcomer};
     if (p->state == PORT_SPARE || (p->state == PORT_WAITING && p->newcomer))
       VECTOR_PUSH(&mesh->pool, &m->tally.offers, offer);
   }
@@ -245,7 +246,7 @@ static struct frame *promise_frame(const struct membership *m) {
   struct frame *frame = wave_frame(
       m, FRAME_PROMISE, 6 + offers_length(&tally->offers) + view_length(&tally->accepted));
   frame_put_all(frame, NUMBERS(tally->votes, tally->best.finished, tally->best.priority,
-                               tally->best.motive, tally->leader));
+                               tally->best.purpose, tally->leader));
   offers_write(frame, &tally->offers);
   frame_put(frame, tally->accepted_ballot);
   if (tally->accepted_ballot)
@@ -255,7 +256,7 @@ static struct frame *promise_frame(const struct membership *m) {
 
 static void promise(struct membership *m) {
   struct tally *tally = &m->tally;
-  count_in(tally, own_votes(m), m->candidacy, m->mesh->rank);
+  count_in(tally, own_votes(m), m->request, m->mesh->rank);
   add_own_offers(m);
   if (m->accepted_ballot > tally->accepted_ballot) {
     tally->accepted_ballot = m->accepted_ballot;
@@ -332,14 +333,14 @@ void membership_note_cables(struct membership *m) {
     start_wave(m);
 }
 
-void membership_join(struct membership *m, struct candidacy candidacy, const uint64_t *marks) {
+void membership_join(struct membership *m, struct view_request request, const uint64_t *marks) {
   if (m->joined || m->excluded)
     return;
   FOR_PORTS_IN_USE(port, m->mesh) {
     mesh_send(m->mesh, port, frame_of(FRAME_MARK, NUMBERS(m->epoch + 1, marks[port])));
   }
   m->joined = true;
-  m->candidacy = candidacy;
+  m->request = request;
   if (m->ballot)
     advance(m);
   else
@@ -348,9 +349,9 @@ void membership_join(struct membership *m, struct candidacy candidacy, const uin
 
 static void receive_promise(struct membership *m, struct reader *reader) {
   uint64_t votes = read_number(reader);
-  struct candidacy best = {.finished = read_number(reader)};
+  struct view_request best = {.finished = read_number(reader)};
   best.priority = read_number(reader);
-  best.motive = read_below(reader, MOTIVES);
+  best.purpose = read_below(reader, VIEW_PURPOSES);
   count_in(&m->tally, votes, best, (int)read_below(reader, m->mesh->topology->nodes));
   offers_read(m->mesh, reader, &m->tally.offers);
   uint64_t accepted_ballot = read_number(reader);

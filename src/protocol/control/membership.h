@@ -6,19 +6,19 @@
 #include "protocol/control/view.h"
 
 /* Why a rank wants a new view. Newcomers are let in only by a growth. */
-enum motive { TO_RECOVER, TO_GROW, TO_GROW_FURTHER, MOTIVES };
+enum view_purpose { TO_RECOVER, TO_GROW, TO_GROW_FURTHER, VIEW_PURPOSES };
 
 /* What a rank brings to the agreement. */
-struct candidacy {
+struct view_request {
   uint64_t finished; /* collectives */
   uint64_t priority; /* the highest leads; among equals, the lowest rank */
-  enum motive motive;
+  enum view_purpose purpose;
 };
 
 /* What a wave has gathered from this rank and those below it in the tree. */
 struct tally {
   uint64_t votes;
-  struct candidacy best; /* the fewest finished, the highest priority and the least motive */
+  struct view_request best; /* the fewest finished, the highest priority and the least purpose */
   int leader;
   offer_list offers;
   uint64_t accepted_ballot; /* the highest, or 0 */
@@ -38,13 +38,13 @@ struct membership {
 
   uint64_t epoch;
   struct view view;
-  struct roll roll;
+  struct member_set members;
   uint64_t newcomer; /* this rank's incarnation, until a view lets it in; or 0 */
   bool excluded;     /* for good: this rank's side has no quorum, or a view lacks it */
 
   /* The agreement on the next view. */
   bool joined;
-  struct candidacy candidacy;
+  struct view_request request;
   uint64_t ballot; /* the highest seen, which is the one promised; or 0 */
   uint64_t accepted_ballot;
   struct view accepted;
@@ -53,7 +53,7 @@ struct membership {
   struct tally tally;
   struct wave_port *ports;
   struct view decided; /* until it is known to have this rank */
-  struct roll next_roll;
+  struct member_set next_members;
 };
 
 void membership_init(struct membership *m, struct mesh *mesh, struct liveness *liveness);
@@ -65,10 +65,10 @@ void membership_note_cables(struct membership *m);
 
 /* Takes part in the agreement on the next epoch, which ends once all who are left have joined.
  * `marks` holds, by port, the bytes written to the data link. */
-void membership_join(struct membership *m, struct candidacy candidacy, const uint64_t *marks);
+void membership_join(struct membership *m, struct view_request request, const uint64_t *marks);
 
 static inline bool membership_includes(const struct membership *m, int rank) {
-  return roll_includes(&m->roll, rank);
+  return member_set_has(&m->members, rank);
 }
 
 #endif

@@ -98,7 +98,7 @@ int mark_component(const rondo_topology *t, const bool *is_cut, int start, bool 
   int count = 0;
   reached[queue[count++] = start] = true;
   for (int i = 0; i < count; i++)
-    for (int port = 0; port < node_degree(t, queue[i]); port++) {
+    for (int port = 0; port < topology_degree(t, queue[i]); port++) {
       int arc = port_arc(t, queue[i], port);
       if (!is_cut[arc_cable(arc)] && !reached[arc_head(t, arc)])
         reached[queue[count++] = arc_head(t, arc)] = true;

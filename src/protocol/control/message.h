@@ -28,8 +28,8 @@ static inline bool volume_fills(struct volume from, struct volume to, struct vol
 }
 
 /* Freed with free(). */
-struct message {
-  struct message *next;
+struct reliable_message {
+  struct reliable_message *next;
   uint64_t first_piece; /* of a broadcast: its place in the root's stream */
   struct volume before; /* likewise */
   bool is_of_past_era;  /* so it is in no stream, and only waits to be taken */
@@ -38,26 +38,26 @@ struct message {
   uint8_t data[];
 };
 
-static inline struct message *message_new(size_t bytes, size_t room) {
-  struct message *message = malloc(sizeof *message + room);
+static inline struct reliable_message *message_new(size_t bytes, size_t room) {
+  struct reliable_message *message = malloc(sizeof *message + room);
   if (message)
-    *message = (struct message){.bytes = bytes};
+    *message = (struct reliable_message){.bytes = bytes};
   return message;
 }
 
-static inline size_t message_pieces(const struct message *message) {
+static inline size_t message_pieces(const struct reliable_message *message) {
   return MAX(1, divide_up(message->bytes, PIECE_BYTES));
 }
 
-static inline struct volume message_volume(const struct message *message) {
+static inline struct volume message_volume(const struct reliable_message *message) {
   return (struct volume){1, message->bytes};
 }
 
 struct message_list {
-  struct message *first, *last;
+  struct reliable_message *first, *last;
 };
 
-static inline void message_list_add(struct message_list *list, struct message *message) {
+static inline void message_list_add(struct message_list *list, struct reliable_message *message) {
   if (list->first)
     list->last->next = message;
   else
@@ -66,13 +66,13 @@ static inline void message_list_add(struct message_list *list, struct message *m
 }
 
 static inline void message_list_drop_first(struct message_list *list) {
-  struct message *first = list->first;
+  struct reliable_message *first = list->first;
   list->first = first->next;
   free(first);
 }
 
 static inline void message_list_drop_last(struct message_list *list) {
-  struct message **slot = &list->first;
+  struct reliable_message **slot = &list->first;
   for (list->last = NULL; (*slot)->next; slot = &(*slot)->next)
     list->last = *slot;
   free(*slot);

@@ -58,7 +58,7 @@ void unicast_send(struct unicast *unicast, int to, const void *data, size_t byte
 void unicast_end_send(struct unicast *unicast);
 
 /* The next whole message from a rank, or NULL. It stays valid until it is taken. */
-const struct message *unicast_peek(const struct unicast *unicast, int from);
+const struct reliable_message *unicast_peek(const struct unicast *unicast, int from);
 void unicast_take(struct unicast *unicast, int from);
 
 void unicast_clear(struct unicast *unicast);

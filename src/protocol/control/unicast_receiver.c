@@ -7,7 +7,7 @@ enum { NO_SHARE = 0xff };
 /* A message that is arriving. Shares are kept in the message itself, in the places of the pieces
  * that they will become. */
 struct assembly {
-  struct message *message; /* NULL if there is none */
+  struct reliable_message *message; /* NULL if there is none */
   struct label label;
   struct stripe_shape shape;
   uint64_t stripes, stripes_done;
@@ -115,7 +115,7 @@ struct receipt receiver_take_share(struct unicast *unicast, int from, struct lab
                           .stripes_done = is_current ? source->assembly.stripes_done : 0};
 }
 
-const struct message *unicast_peek(const struct unicast *unicast, int from) {
+const struct reliable_message *unicast_peek(const struct unicast *unicast, int from) {
   const struct source *source = find_source(unicast, from);
   return source ? source->untaken.first : NULL;
 }

@@ -29,7 +29,7 @@ void view_copy(struct pool *pool, struct view *to, const struct view *from) {
 void offers_write(struct frame *frame, const offer_list *offers) {
   frame_put(frame, offers->count);
   for (size_t i = 0; i < offers->count; i++) {
-    struct offer offer = offers->items[i];
+    struct cable_offer offer = offers->items[i];
     frame_put_all(frame, NUMBERS(offer.arc, offer.incarnation, offer.newcomer));
   }
 }
@@ -37,7 +37,7 @@ void offers_write(struct frame *frame, const offer_list *offers) {
 void offers_read(struct mesh *mesh, struct reader *reader, offer_list *offers) {
   int arcs = 2 * mesh->topology->cables;
   FOR_LISTED(reader, arcs) {
-    struct offer offer = {.arc = (int)read_below(reader, arcs)};
+    struct cable_offer offer = {.arc = (int)read_below(reader, arcs)};
     offer.incarnation = read_number(reader);
     offer.newcomer = read_number(reader);
     VECTOR_PUSH(&mesh->pool, offers, offer);
@@ -88,7 +88,7 @@ void view_read(struct mesh *mesh, struct reader *reader, struct view *view) {
 
 /* ---- Questions ---- */
 
-const struct offer *view_find_offer(const struct view *view, int cable) {
+const struct cable_offer *view_find_offer(const struct view *view, int cable) {
   for (size_t i = 0; i < view->taken.count; i++)
     if (arc_cable(view->taken.items[i].arc) == cable)
       return &view->taken.items[i];
@@ -111,53 +111,54 @@ bool view_has_joined(const struct view *view, int rank) {
 
 /* ---- Members and cables ---- */
 
-static bool clear_roll(struct mesh *mesh, struct roll *roll) {
+static bool clear_roll(struct mesh *mesh, struct member_set *members) {
   const rondo_topology *t = mesh->topology;
-  if (!roll->is_member) {
-    roll->is_member = POOL_NEW(&mesh->pool, bool, t->nodes);
-    roll->is_cut = POOL_NEW(&mesh->pool, bool, t->cables);
+  if (!members->is_member) {
+    members->is_member = POOL_NEW(&mesh->pool, bool, t->nodes);
+    members->is_cut = POOL_NEW(&mesh->pool, bool, t->cables);
   }
   if (!mesh_prepare_for_cuts(mesh))
     return false;
-  memset(roll->is_cut, 0, t->cables * sizeof *roll->is_cut);
+  memset(members->is_cut, 0, t->cables * sizeof *members->is_cut);
   return true;
 }
 
-static void find_members(struct mesh *mesh, int leader, struct roll *roll) {
-  roll->size =
-      mark_component(mesh->topology, roll->is_cut, leader, roll->is_member, mesh->search_queue);
-  roll->lowest = 0;
-  while (!roll->is_member[roll->lowest])
-    roll->lowest++;
+static void find_members(struct mesh *mesh, int leader, struct member_set *members) {
+  members->size = mark_component(mesh->topology, members->is_cut, leader, members->is_member,
+                                 mesh->search_queue);
+  members->lowest = 0;
+  while (!members->is_member[members->lowest])
+    members->lowest++;
 }
 
-void view_spell_out(struct mesh *mesh, const struct view *view, struct roll *roll) {
-  if (!clear_roll(mesh, roll))
+void view_spell_out(struct mesh *mesh, const struct view *view, struct member_set *members) {
+  if (!clear_roll(mesh, members))
     return;
   for (size_t i = 0; i < view->cut_cables.count; i++)
-    roll->is_cut[view->cut_cables.items[i]] = true;
-  find_members(mesh, view->leader, roll);
+    members->is_cut[view->cut_cables.items[i]] = true;
+  find_members(mesh, view->leader, members);
 }
 
-static void take(struct mesh *mesh, struct offer offer, struct view *view, struct roll *roll) {
-  if (roll->is_cut[arc_cable(offer.arc)]) /* a spare is offered by both its ends */
+static void take(struct mesh *mesh, struct cable_offer offer, struct view *view,
+                 struct member_set *members) {
+  if (members->is_cut[arc_cable(offer.arc)]) /* a spare is offered by both its ends */
     VECTOR_PUSH(&mesh->pool, &view->taken, offer);
-  roll->is_cut[arc_cable(offer.arc)] = false;
+  members->is_cut[arc_cable(offer.arc)] = false;
 }
 
 /* Of two processes that both say they are one rank, only the first is let in. */
-static void take_newcomer(struct mesh *mesh, struct offer offer, struct view *view,
-                          struct roll *roll) {
+static void take_newcomer(struct mesh *mesh, struct cable_offer offer, struct view *view,
+                          struct member_set *members) {
   int rank = arc_head(mesh->topology, offer.arc);
   uint64_t chosen = view_newcomer(view, mesh->topology, rank);
   if (!chosen)
     VECTOR_PUSH(&mesh->pool, &view->joined, rank);
   if (!chosen || chosen == offer.newcomer)
-    take(mesh, offer, view, roll);
+    take(mesh, offer, view, members);
 }
 
-void view_choose_cables(struct mesh *mesh, const struct roll *before, const offer_list *offers,
-                        struct view *view, struct roll *scratch) {
+void view_choose_cables(struct mesh *mesh, const struct member_set *before,
+                        const offer_list *offers, struct view *view, struct member_set *scratch) {
   const rondo_topology *t = mesh->topology;
   if (!clear_roll(mesh, scratch))
     return;
@@ -173,8 +174,8 @@ void view_choose_cables(struct mesh *mesh, const struct roll *before, const offe
   for (int cable = 0; cable < t->cables; cable++)
     scratch->is_cut[cable] |= !scratch->is_member[arc_tail(t, 2 * cable)];
   for (size_t i = 0; view->is_growth && i < offers->count; i++) {
-    struct offer offer = offers->items[i];
-    if (offer.newcomer && !roll_includes(before, arc_head(t, offer.arc)))
+    struct cable_offer offer = offers->items[i];
+    if (offer.newcomer && !member_set_has(before, arc_head(t, offer.arc)))
       take_newcomer(mesh, offer, view, scratch);
   }
   for (int cable = 0; cable < t->cables; cable++)

@@ -5,13 +5,13 @@
 #include "protocol/control/mesh.h"
 
 /* A cable that is connected again, and could be taken back. */
-struct offer {
+struct cable_offer {
   int arc;              /* from the member that offers it */
   uint64_t incarnation; /* of the connection */
   uint64_t newcomer;    /* the incarnation of the rank at its far end; 0 if that is a member */
 };
 
-typedef VECTOR(struct offer) offer_list;
+typedef VECTOR(struct cable_offer) offer_list;
 
 struct broadcast_total {
   int root;
@@ -44,7 +44,7 @@ void offers_write(struct frame *frame, const offer_list *offers);
 void offers_read(struct mesh *mesh, struct reader *reader, offer_list *offers);
 
 /* The offer by which the view takes a cable back, or NULL. */
-const struct offer *view_find_offer(const struct view *view, int cable);
+const struct cable_offer *view_find_offer(const struct view *view, int cable);
 
 /* The incarnation of a rank that this very view lets in, or 0. */
 uint64_t view_newcomer(const struct view *view, const rondo_topology *t, int rank);
@@ -52,22 +52,22 @@ uint64_t view_newcomer(const struct view *view, const rondo_topology *t, int ran
 bool view_has_joined(const struct view *view, int rank);
 
 /* A view's members and cables, spelled out. */
-struct roll {
+struct member_set {
   int size, lowest; /* of the members */
   bool *is_member;  /* by rank; NULL in epoch 0, when all are */
   bool *is_cut;     /* by cable, likewise */
 };
 
-static inline bool roll_includes(const struct roll *roll, int rank) {
-  return !roll->is_member || roll->is_member[rank];
+static inline bool member_set_has(const struct member_set *members, int rank) {
+  return !members->is_member || members->is_member[rank];
 }
 
-/* Both reuse the roll's arrays, and leave it unusable if the mesh's pool fails. */
-void view_spell_out(struct mesh *mesh, const struct view *view, struct roll *roll);
+/* Both reuse the members's arrays, and leave it unusable if the mesh's pool fails. */
+void view_spell_out(struct mesh *mesh, const struct view *view, struct member_set *members);
 
 /* Gives a view that has its leader and `is_growth` its cables: those that the mesh has not lost,
  * and the offers that can be taken. `scratch` ends up with the members that it keeps. */
-void view_choose_cables(struct mesh *mesh, const struct roll *before, const offer_list *offers,
-                        struct view *view, struct roll *scratch);
+void view_choose_cables(struct mesh *mesh, const struct member_set *before,
+                        const offer_list *offers, struct view *view, struct member_set *scratch);
 
 #endif

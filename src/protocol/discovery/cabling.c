@@ -150,7 +150,7 @@ static rondo_status place_by_shape(struct cabling *c) {
   rondo_topology *graph = NULL;
   rondo_status status = build_graph(c, &graph);
   for (int machine = 0; status == RONDO_OK && machine < c->roster->machine_count; machine++)
-    c->place[machine] = node_place(graph, c->place[machine]);
+    c->place[machine] = topology_place_of(graph, c->place[machine]);
   rondo_topology_free(graph);
   return status;
 }

@@ -85,8 +85,8 @@ static rondo_status join_islands(struct choice *c, const struct segment *s) {
   rondo_topology *ring;
   TRY(rondo_topology_parse(name, &ring));
   for (int arc = 0; arc < 2 * ring->cables; arc += 2)
-    add_link(c, gateways[arc_tail(ring, arc)], gateways[arc_head(ring, arc)], node_degree(ring, 0),
-             true);
+    add_link(c, gateways[arc_tail(ring, arc)], gateways[arc_head(ring, arc)],
+             topology_degree(ring, 0), true);
   rondo_topology_free(ring);
   return RONDO_OK;
 }

@@ -7,7 +7,7 @@
  *
  * The attrition here is the one with a counter, so the result is an election. */
 #include "protocol/elections/elections.h"
-#include "protocol/ring/node.h"
+#include "protocol/ring/ring_node.h"
 
 /* The OR's kinds follow attrition's. */
 enum { COIN, FIRST_OR_KIND };
@@ -34,7 +34,7 @@ static void on_or_fact(rondo_node *inner, enum fact fact, uint64_t value) {
 }
 
 static rondo_node nest_or(rondo_node *node, struct state *state) {
-  rondo_node inner = node_nest(node, &evaluate_or_protocol, state);
+  rondo_node inner = ring_node_nest(node, &evaluate_or_protocol, state);
   inner.send = send_for_or;
   inner.report = on_or_fact;
   return inner;
@@ -43,10 +43,10 @@ static rondo_node nest_or(rondo_node *node, struct state *state) {
 static void choose(rondo_node *node, void *memory) {
   struct state *state = memory;
   const struct circumstances *given = &node->host->given;
-  bool contends = node_tosses_to_contend(node, lambda(given->nodes, given->epsilon));
+  bool contends = ring_node_tosses_to_contend(node, lambda(given->nodes, given->epsilon));
   *state = (struct state){.in_attrition = contends};
   if (contends) {
-    rondo_node inner = node_nest(node, &attrition_protocol, NULL);
+    rondo_node inner = ring_node_nest(node, &attrition_protocol, NULL);
     inner.is_chosen = true;
     attrition_protocol.start(&inner, &state->attrition);
   } else {
@@ -58,7 +58,7 @@ static void choose(rondo_node *node, void *memory) {
 static void receive(rondo_node *node, void *memory, const rondo_message *message) {
   struct state *state = memory;
   if (message->kind == COIN) {
-    rondo_node inner = node_nest(node, &attrition_protocol, NULL);
+    rondo_node inner = ring_node_nest(node, &attrition_protocol, NULL);
     state->in_attrition = true;
     attrition_protocol.receive(&inner, &state->attrition, message);
   } else if (!state->in_attrition) {

@@ -1,7 +1,7 @@
 #include "protocol/elections/elections.h"
 
 #include "base/ascii.h"
-#include "protocol/ring/node.h"
+#include "protocol/ring/ring_node.h"
 
 #include <rondo/election.h>
 

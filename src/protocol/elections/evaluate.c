@@ -3,7 +3,7 @@
  * the inputs and another with the result. The answer is never wrong, but with an epsilon there may
  * be no contender, and so no answer. */
 #include "protocol/elections/elections.h"
-#include "protocol/ring/node.h"
+#include "protocol/ring/ring_node.h"
 
 enum { COIN, FOLD, RESULT };
 static const char *const kinds[] = {"COIN", "FOLD", "RESULT", NULL};
@@ -18,7 +18,7 @@ static void on_election_fact(rondo_node *election, enum fact fact, uint64_t valu
 }
 
 static rondo_node nest(rondo_node *node, struct evaluation_state *state) {
-  rondo_node election = node_nest(node, &attrition_protocol, state);
+  rondo_node election = ring_node_nest(node, &attrition_protocol, state);
   election.report = on_election_fact;
   return election;
 }

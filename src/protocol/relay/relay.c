@@ -24,7 +24,7 @@ rondo_status relay_init(struct relay *relay, struct route_map map, int rank, rel
                         void *driver) {
   *relay = (struct relay){.map = map,
                           .rank = rank,
-                          .degree = node_degree(map.topology, rank),
+                          .degree = topology_degree(map.topology, rank),
                           .write = write,
                           .driver = driver};
   STAILQ_INIT(&relay->early);

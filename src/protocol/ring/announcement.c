@@ -59,7 +59,7 @@ static void on_inner_fact(rondo_node *inner, enum fact fact, uint64_t value) {
 }
 
 static rondo_node nest(rondo_node *node, struct wrapper_state *state) {
-  rondo_node inner = node_nest(node, wrapper_inner(node), state);
+  rondo_node inner = ring_node_nest(node, wrapper_inner(node), state);
   inner.report = on_inner_fact;
   return inner;
 }

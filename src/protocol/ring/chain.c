@@ -26,16 +26,16 @@ rondo_status chain_open(struct chain *chain, const rondo_protocol *protocol) {
                                    .kinds = protocol_kinds(protocol),
                                    .host = &chain->host,
                                    .send = keep,
-                                   .report = node_ignore_fact,
+                                   .report = ring_node_ignore_fact,
                                    .owner = chain}};
-  chain->host.memory = pool_alloc(&chain->host.store.pool, 1, node_memory_size(protocol));
+  chain->host.memory = pool_alloc(&chain->host.store.pool, 1, ring_node_memory_size(protocol));
   return pool_status(&chain->host.store.pool);
 }
 
 rondo_status chain_close(struct chain *chain) {
   if (chain->host.holds)
     chain->host.misuse = "holds messages, so it has no full-information form";
-  rondo_status status = node_status(&chain->node);
+  rondo_status status = ring_node_status(&chain->node);
   pool_free(&chain->host.store.pool);
   return status;
 }
@@ -43,12 +43,12 @@ rondo_status chain_close(struct chain *chain) {
 struct envelope_queue chain_step(struct chain *chain, uint64_t id, struct envelope_queue input,
                                  size_t longest) {
   struct envelope_queue output = {0};
-  struct node_memory *memory = chain->host.memory;
-  memset(memory, 0, node_memory_size(chain->node.protocol));
+  struct ring_node_memory *memory = chain->host.memory;
+  memset(memory, 0, ring_node_memory_size(chain->node.protocol));
   memory->id = id;
   chain->output = &output;
   chain->time = 1;
-  node_start(&chain->node);
+  ring_node_start(&chain->node);
   for (const struct envelope *in = input.first; in && in->time < longest; in = in->next) {
     rondo_message message = envelope_message(in);
     chain->time = in->time + 1;

@@ -6,11 +6,11 @@
 #ifndef RONDO_PROTOCOL_RING_CHAIN_H
 #define RONDO_PROTOCOL_RING_CHAIN_H
 
-#include "protocol/ring/node.h"
+#include "protocol/ring/ring_node.h"
 
 /* It must not move once it is open. */
 struct chain {
-  struct node_host host;
+  struct ring_node_host host;
   rondo_node node;
   struct envelope_queue *output;
   uint32_t time;

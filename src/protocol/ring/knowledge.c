@@ -11,7 +11,7 @@
 #include <string.h>
 
 struct search {
-  struct node_host host;
+  struct ring_node_host host;
   rondo_node node;
   const uint64_t *ids;
   size_t nodes, longest;
@@ -31,15 +31,15 @@ static void keep_answer(rondo_node *node, const rondo_message *message) {
 /* Brings the node from the knowledge before to this. */
 static void learn(struct search *s, const struct knowledge *k) {
   if (!k->before) {
-    memset(s->host.memory, 0, node_memory_size(s->node.protocol));
+    memset(s->host.memory, 0, ring_node_memory_size(s->node.protocol));
     s->host.memory->id = s->ids[k->position];
-    node_start(&s->node);
+    ring_node_start(&s->node);
     return;
   }
   rondo_message message = envelope_message(k->envelope);
   struct envelope *copy = envelope_make(&s->host.store, &message);
   if (copy)
-    node_deliver(&s->node, copy);
+    ring_node_deliver(&s->node, copy);
 }
 
 static void replay(struct search *s, const struct knowledge *k) {
@@ -119,7 +119,7 @@ static void try_hearing(struct search *s, const struct knowledge *own,
 }
 
 static rondo_status find_all(struct search *s) {
-  s->host.memory = pool_alloc(&s->host.store.pool, 1, node_memory_size(s->node.protocol));
+  s->host.memory = pool_alloc(&s->host.store.pool, 1, ring_node_memory_size(s->node.protocol));
   TRY(pool_status(&s->host.store.pool));
   for (size_t position = 0; position < s->nodes; position++)
     add(s, &(struct knowledge){.position = position, .length = 1});
@@ -128,7 +128,7 @@ static rondo_status find_all(struct search *s) {
       try_hearing(s, k, earlier);
       try_hearing(s, earlier, k);
     }
-  return node_status(&s->node);
+  return ring_node_status(&s->node);
 }
 
 rondo_status knowledge_find(struct pool *pool, const rondo_protocol *protocol, const uint64_t *ids,
@@ -138,7 +138,7 @@ rondo_status knowledge_find(struct pool *pool, const rondo_protocol *protocol, c
                               .kinds = protocol_kinds(protocol),
                               .host = &s.host,
                               .send = keep_answer,
-                              .report = node_ignore_fact,
+                              .report = ring_node_ignore_fact,
                               .owner = &s},
                      .ids = ids,
                      .nodes = nodes,

@@ -2,7 +2,7 @@
 #ifndef RONDO_PROTOCOL_RING_KNOWLEDGE_H
 #define RONDO_PROTOCOL_RING_KNOWLEDGE_H
 
-#include "protocol/ring/node.h"
+#include "protocol/ring/ring_node.h"
 
 enum { KNOWLEDGE_MOST_IDS = 7 };
 

@@ -40,9 +40,9 @@ static void send_with_trail(rondo_node *inner, const rondo_message *message) {
 }
 
 static rondo_node nest(rondo_node *node, struct trail *trail) {
-  rondo_node inner = node_nest(node, wrapper_inner(node), trail);
+  rondo_node inner = ring_node_nest(node, wrapper_inner(node), trail);
   inner.send = send_with_trail;
-  inner.report = node_ignore_fact;
+  inner.report = ring_node_ignore_fact;
   return inner;
 }
 

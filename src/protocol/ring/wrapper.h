@@ -2,7 +2,7 @@
 #ifndef RONDO_PROTOCOL_RING_WRAPPER_H
 #define RONDO_PROTOCOL_RING_WRAPPER_H
 
-#include "protocol/ring/node.h"
+#include "protocol/ring/ring_node.h"
 
 /* A wrapper's context. Its state is one word of its own, and then the inner protocol's. */
 struct wrapper {

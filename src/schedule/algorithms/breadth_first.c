@@ -43,7 +43,7 @@ static void find_ways(struct receiver *r) {
     ways_to(r, port_peer(t, r->rank, port))[port / 64] |= 1ull << port % 64;
   int farthest = r->hops[r->order[t->nodes - 1]];
   for (int i = 1; i < t->nodes && r->hops[r->order[i]] < farthest; i++)
-    for (int port = 0, node = r->order[i]; port < node_degree(t, node); port++) {
+    for (int port = 0, node = r->order[i]; port < topology_degree(t, node); port++) {
       int next = port_peer(t, node, port);
       for (int w = 0; r->hops[next] > r->hops[node] && w < r->words; w++)
         ways_to(r, next)[w] |= ways_to(r, node)[w];
@@ -136,7 +136,7 @@ static rondo_status build(struct pattern *pattern, bool splits) {
   pattern->symmetric = network_is_symmetric(pattern->network) && !pattern->starts;
   int receivers = pattern->symmetric ? 1 : t->nodes, most_ports = 1;
   for (int rank = 0; rank < receivers; rank++)
-    most_ports = MAX(most_ports, node_degree(t, rank));
+    most_ports = MAX(most_ports, topology_degree(t, rank));
   /* Besides a move for each block, each cable beyond a tree's splits about two at every step. */
   double cuts = splits && !pattern->symmetric ? 2.0 * (t->cables - t->nodes + 1) * t->diameter : 0;
   TRY(pattern_expect(pattern, (double)receivers * t->nodes + cuts));
@@ -152,7 +152,7 @@ static rondo_status build(struct pattern *pattern, bool splits) {
                        .exits = POOL_NEW(&pool, int, most_ports)};
   TRY(flow_init(&r.flow, &pool, FIRST_PORT + most_ports + t->nodes));
   for (r.rank = 0; r.rank < receivers; r.rank++) {
-    r.degree = node_degree(t, r.rank);
+    r.degree = topology_degree(t, r.rank);
     r.words = (int)divide_up(r.degree, 64);
     TRY(plan_receiver(&r));
   }

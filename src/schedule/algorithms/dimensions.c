@@ -54,11 +54,11 @@ static struct share share_at_hop(const struct sweep *s, int hop, int direction) 
 static rondo_status pass_along(const struct sweep *s, int label, int direction) {
   const rondo_topology *t = s->pattern->network->topology;
   struct axis axis = s->axis;
-  int origin = label / axis.stride % axis.side, from = node_at(t, gray_place(t, label));
+  int origin = label / axis.stride % axis.side, from = topology_node_at(t, gray_place(t, label));
   int hops = axis.wraps ? axis.side / 2 : direction > 0 ? axis.side - 1 - origin : origin;
   for (int hop = 0; hop < hops; hop++) {
     int reached = (origin + direction * (hop + 1) + axis.side) % axis.side;
-    int to = node_at(t, gray_place(t, label + (reached - origin) * axis.stride));
+    int to = topology_node_at(t, gray_place(t, label + (reached - origin) * axis.stride));
     int arc = arc_between(t, from, to);
     if (arc < 0)
       return FAIL(RONDO_INVALID, "no cable joins ranks %d and %d", from, to);

@@ -86,7 +86,7 @@ static tree_set serve_one(struct growth *g, int target, tree_set waiting, tree_s
       take_path(g, rank, target);
       return only(tree);
     }
-    for (int port = 0; port < node_degree(t, rank); port++) {
+    for (int port = 0; port < topology_degree(t, rank); port++) {
       int out = port_arc(t, rank, port), in = arc_reverse(out);
       if (g->used[out] > 0)
         visit(g, &queued, arc_head(t, out), (struct lead){AGAINST, out, rank});
@@ -141,7 +141,8 @@ static void use_jumps(struct growth *g) {
   g->pattern->period = log2_up(t->nodes);
   for (int place = 0; place < t->nodes; place++)
     for (int k = 0; k < g->pattern->period; k++) {
-      int arc = arc_between(t, node_at(t, place), circle_rank(g->pattern, place + (1 << k)));
+      int arc =
+          arc_between(t, topology_node_at(t, place), circle_rank(g->pattern, place + (1 << k)));
       g->spare[arc] = 1;
       g->phase[arc] = k;
     }

@@ -14,8 +14,8 @@ static int core_size(const struct pattern *pattern) {
 static void send_by_place(struct pattern *pattern, int step, int from, int to, int block,
                           enum action action) {
   const rondo_topology *t = pattern->network->topology;
-  pattern_send(pattern, step, node_at(t, from), node_at(t, to),
-               pattern->blocks > 1 ? node_at(t, block) : 0, action);
+  pattern_send(pattern, step, topology_node_at(t, from), topology_node_at(t, to),
+               pattern->blocks > 1 ? topology_node_at(t, block) : 0, action);
 }
 
 static rondo_status swap_sums(struct pattern *pattern, bool gray) {

@@ -12,7 +12,7 @@ rondo_status flood_barrier(struct pattern *pattern) {
   pattern->symmetric = t->symmetric;
   for (int step = 0; step < t->diameter; step++)
     for (int rank = 0; rank < (t->symmetric ? 1 : t->nodes); rank++)
-      for (int port = 0; port < node_degree(t, rank); port++)
+      for (int port = 0; port < topology_degree(t, rank); port++)
         pattern_send(pattern, step, rank, port_peer(t, rank, port), 0, ACTION_REDUCE);
   return RONDO_OK;
 }

@@ -57,7 +57,7 @@ static void grow_tree(struct packing *p, int root, double weight, int *arc_into)
     p->busy[rank] = -1;
     if (rank != root)
       p->load[arc_into[rank]] += weight;
-    for (int port = 0; port < node_degree(t, rank); port++) {
+    for (int port = 0; port < topology_degree(t, rank); port++) {
       int arc = port_arc(t, rank, port), peer = arc_head(t, arc);
       double busy = (p->load[arc] + weight) / arc_rate(p->pattern->network, arc);
       if (is_better(p, busy, p->depth[rank] + 1, peer)) {

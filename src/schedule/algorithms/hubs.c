@@ -114,7 +114,7 @@ static int best_arc_into(const struct layout *l, int step, int node, const int *
   int best = NONE;
   double best_time = 0;
   bool best_holds = false;
-  for (int port = 0; port < node_degree(t, node); port++) {
+  for (int port = 0; port < topology_degree(t, node); port++) {
     int arc = arc_reverse(port_arc(t, node, port)), from = arc_tail(t, arc);
     if (levels[from] >= levels[node])
       continue;
@@ -198,7 +198,7 @@ rondo_status hubs_allreduce(struct pattern *pattern) {
   int parts = MIN(nodes, MOST_PARTS);
   for (int part = 0; part < parts; part++) {
     l.share = share_of(part, part + 1, parts);
-    choose_hubs(&l, node_at(t, part * nodes / parts));
+    choose_hubs(&l, topology_node_at(t, part * nodes / parts));
     move_part(&l);
   }
   return RONDO_OK;

@@ -155,7 +155,7 @@ static void search(struct routing *r, int source) {
   r->distance[source] = 0;
   r->queue[0] = source;
   for (size_t head = 0, tail = 1; head < tail; head++) {
-    int node = r->queue[head & r->queue_mask], degree = node_degree(t, node);
+    int node = r->queue[head & r->queue_mask], degree = topology_degree(t, node);
     double so_far = r->distance[node];
     r->is_queued[node] = false;
     for (int port = 0; port < degree; port++) {
@@ -334,7 +334,7 @@ static rondo_status even_out_steps(struct routing *r, int steps) {
   TRY(unshare_paths(r));
   for (int sweep = 0; sweep < REORDERING_SWEEPS; sweep++)
     for (int place = 0; place < r->topology->nodes; place++) {
-      int block = node_at(r->topology, place);
+      int block = topology_node_at(r->topology, place);
       double weight = 1.0 / pieces_of(r, block);
       for (int piece = r->first_piece[block]; piece < r->first_piece[block + 1]; piece++) {
         if (sweep > 0)
@@ -386,7 +386,7 @@ static double survey(struct routing *r, bool from_all) {
   topology_search(t, r->first_source, r->hops, r->order);
   for (int node = 0; node < t->nodes; node++) {
     hops += r->hops[node];
-    for (int port = 0; port < node_degree(t, node); port++) {
+    for (int port = 0; port < topology_degree(t, node); port++) {
       int arc = port_arc(t, node, port);
       r->link[arc] = r->pattern->symmetric ? port : arc;
       r->rate[r->link[arc]] = arc_rate(r->pattern->network, arc);

@@ -27,7 +27,7 @@ rondo_status ring_allreduce(struct pattern *pattern) {
   for (size_t i = 0, count = pattern->moves.count; i < count; i++) {
     struct move sum = pattern->moves.items[i];
     pattern->moves.items[i].step += pattern->ranks - 1;
-    sum.block = circle_rank(pattern, node_place(pattern->network->topology, sum.block) - 1);
+    sum.block = circle_rank(pattern, topology_place_of(pattern->network->topology, sum.block) - 1);
     sum.action = ACTION_REDUCE;
     pattern_add(pattern, sum);
   }

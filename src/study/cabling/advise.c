@@ -34,7 +34,7 @@ struct advice {
 static int most_ports(const rondo_topology *t) {
   int most = 0;
   for (int node = 0; node < t->nodes; node++)
-    most = MAX(most, node_degree(t, node));
+    most = MAX(most, topology_degree(t, node));
   return most;
 }
 

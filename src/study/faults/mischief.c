@@ -24,7 +24,7 @@ static void hold(struct world *w, int arc, double until) {
 }
 
 static int any_arc(struct world *w, int rank) {
-  return port_arc(w->t, rank, (int)random_below(&w->random, node_degree(w->t, rank)));
+  return port_arc(w->t, rank, (int)random_below(&w->random, topology_degree(w->t, rank)));
 }
 
 /* Whether it is a newcomer that has been offered to the job, or a member that is taking one in. */
@@ -32,7 +32,7 @@ static bool is_joining(const struct world *w, int rank) {
   const struct control *control = &w->hosts[rank].control;
   if (control->membership.newcomer)
     return admission_is_near_job(&control->admission);
-  return control->membership.joined && control->membership.candidacy.motive != TO_RECOVER;
+  return control->membership.joined && control->membership.request.purpose != TO_RECOVER;
 }
 
 static void crash(struct world *w, int rank) {
@@ -40,7 +40,7 @@ static void crash(struct world *w, int rank) {
   w->totals->deaths_in_joining += is_joining(w, rank);
   w->hosts[rank].gone = w->hosts[rank].disturbed = true;
   /* What it had written may or may not have left. */
-  for (int port = 0; port < node_degree(w->t, rank); port++) {
+  for (int port = 0; port < topology_degree(w->t, rank); port++) {
     struct virtual_stream *wire = &w->wires[port_arc(w->t, rank, port)];
     if (random_below(&w->random, 2)) {
       frame_queue_clear(&wire->frames);
@@ -105,7 +105,7 @@ static void give_up(struct world *w, int rank) {
   }
   trace(w, rank, "FAULT: leaves the job");
   unicast_end_send(&host->control.unicast);
-  control_say_goodbye(&host->control, 0, NULL);
+  control_announce_departure(&host->control, 0, NULL);
   control_leave(&host->control, false);
   host->program.state = LEAVING;
   host->disturbed = true;
@@ -158,7 +158,7 @@ void sabotage_host(struct world *w, int rank) {
   if (w->run.sabotage == SABOTAGE_AMNESIA)
     control->membership.accepted_ballot = 0;
   if (w->run.sabotage == SABOTAGE_SMALL_QUORUM)
-    control->membership.roll.size = w->t->nodes / 2;
+    control->membership.members.size = w->t->nodes / 2;
   if (w->run.sabotage == SABOTAGE_SHUT_DOORS)
     control->admission.is_open = control->membership.newcomer;
   for (int port = 0; w->run.sabotage == SABOTAGE_DEAFNESS && port < control->mesh.degree; port++)

@@ -25,7 +25,7 @@ static void write_message(uint64_t key, uint8_t *data) {
     memcpy(data + at, &(uint64_t){random_next(&random)}, MIN(sizeof key, bytes - at));
 }
 
-static rondo_status check_message(struct world *w, int rank, const struct message *message,
+static rondo_status check_message(struct world *w, int rank, const struct reliable_message *message,
                                   uint64_t key) {
   uint8_t *wanted = malloc(message_bytes(key) + 1);
   if (!wanted)
@@ -47,7 +47,7 @@ uint64_t next_sure_message(const struct world *w, int from, int to) {
 
 /* One whose send failed may be missing. */
 static rondo_status check_unicast(struct world *w, int from, int to,
-                                  const struct message *message) {
+                                  const struct reliable_message *message) {
   uint64_t *taken = &w->hosts[to].program.taken[from], sure = next_sure_message(w, from, to);
   rondo_status status;
   do
@@ -57,7 +57,7 @@ static rondo_status check_unicast(struct world *w, int from, int to,
 }
 
 static rondo_status check_broadcast(struct world *w, int from, int to,
-                                    const struct message *message) {
+                                    const struct reliable_message *message) {
   struct application *p = &w->hosts[to].program;
   uint64_t number = p->broadcasts[from]++;
   if (!message->lost)
@@ -74,7 +74,7 @@ static rondo_status take_messages(struct world *w, int rank) {
       (!control->unicast.sources && !control->broadcast.streams))
     return RONDO_OK;
   for (int from = 0; from < w->t->nodes; from++) {
-    const struct message *message;
+    const struct reliable_message *message;
     if (w->hosts[from].life != w->epochs[p->epoch].lives[from]) /* it forgot what it had sent */
       continue;
     for (; (message = unicast_peek(&control->unicast, from)); unicast_take(&control->unicast, from))
@@ -93,7 +93,7 @@ static rondo_status send_message(struct world *w, int rank, int to) {
   uint64_t key = to == rank ? message_key(w, rank, rank, EVERYONE, p->posted++)
                             : message_key(w, rank, rank, to, p->sent[to]++);
   size_t bytes = message_bytes(key);
-  struct message *message = message_new(bytes, bytes);
+  struct reliable_message *message = message_new(bytes, bytes);
   if (!message)
     return FAIL_NO_MEMORY();
   write_message(key, message->data);
@@ -133,12 +133,13 @@ static rondo_status end_errand(struct world *w, int rank) {
   return RONDO_OK;
 }
 
-static void join_recovery(struct world *w, int rank, enum motive motive) {
+static void join_recovery(struct world *w, int rank, enum view_purpose purpose) {
   struct application *p = &w->hosts[rank].program;
   struct epoch_record *next = &w->epochs[p->epoch + 1];
-  next->candidacies[rank] = (struct candidacy){p->finished, random_below(&w->random, 3), motive};
+  next->candidacies[rank] =
+      (struct view_request){p->finished, random_below(&w->random, 3), purpose};
   next->joined |= 1U << rank;
-  trace(w, rank, motive == TO_RECOVER ? "joins the recovery" : "joins the growth");
+  trace(w, rank, purpose == TO_RECOVER ? "joins the recovery" : "joins the growth");
   p->state = RECOVERING;
   control_join_recovery(&w->hosts[rank].control, next->candidacies[rank],
                         (const uint64_t[MOST_RANKS]){0});
@@ -206,7 +207,7 @@ static rondo_status end_recovery(struct world *w, int rank) {
   const struct membership *m = &w->hosts[rank].control.membership;
   struct application *p = &w->hosts[rank].program;
   if (m->epoch > p->epoch) {
-    trace(w, rank, "enters epoch %d, with %d ranks", (int)m->epoch, m->roll.size);
+    trace(w, rank, "enters epoch %d, with %d ranks", (int)m->epoch, m->members.size);
     TRY(referee_new_epoch(w, rank));
     control_enter_epoch(&w->hosts[rank].control);
     restart_counts(w, rank);

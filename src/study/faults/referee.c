@@ -16,7 +16,7 @@ static struct epoch_record record_of(const struct world *w, const struct members
   for (int rank = 0; rank < w->t->nodes; rank++)
     record.members |= (uint32_t)membership_includes(m, rank) << rank;
   for (int cable = 0; cable < w->t->cables; cable++)
-    record.cuts_hash = fingerprint(record.cuts_hash, m->roll.is_cut[cable]);
+    record.cuts_hash = fingerprint(record.cuts_hash, m->members.is_cut[cable]);
   return record;
 }
 
@@ -44,7 +44,7 @@ static rondo_status check_first_sight(struct world *w, const struct view *view,
   if (!is_majority(voters, before))
     return FAIL(RONDO_FAULTY, "split brain: a minority went on");
   for (int rank = 0; newcomers && rank < MOST_RANKS; rank++)
-    if (has(voters, rank) && epoch->candidacies[rank].motive == TO_RECOVER)
+    if (has(voters, rank) && epoch->candidacies[rank].purpose == TO_RECOVER)
       return FAIL(RONDO_FAULTY, "a recovery let a rank in");
   if (view->is_growth && (before & ~seen.members))
     return FAIL(RONDO_FAULTY, "a growth lost a rank");
@@ -108,7 +108,7 @@ static rondo_status find_dead_cables(const struct world *w, bool *is_dead) {
 
 static rondo_status check_port(const struct world *w, int rank, int port, const bool *is_dead) {
   const struct control *control = &w->hosts[rank].control;
-  const bool *is_cut = control->membership.roll.is_cut;
+  const bool *is_cut = control->membership.members.is_cut;
   int cable = mesh_cable_at(&control->mesh, port);
   const struct application *peer = &w->hosts[port_peer(w->t, rank, port)].program;
   bool could_carry = !is_dead[cable] && peer->state == WORKING;
@@ -129,7 +129,7 @@ static rondo_status check_survivor(const struct world *w, int rank, uint32_t wor
     return FAIL(RONDO_FAULTY, "rank %d is stuck in a stale view, or in a send", rank);
   if (w->epochs[m->epoch].members != working)
     return FAIL(RONDO_FAULTY, "rank %d is stuck with the dead, or there is a split brain", rank);
-  for (int port = 0; port < node_degree(w->t, rank); port++)
+  for (int port = 0; port < topology_degree(w->t, rank); port++)
     TRY(check_port(w, rank, port, is_dead));
   for (int from = 0; from < w->t->nodes; from++) {
     const struct application *source = &w->hosts[from].program;

@@ -12,7 +12,7 @@ void plan_restart(struct world *w, int rank) {
   world_wake(w, rank, w->now + pause);
 }
 
-/* The planted bug: it keeps its epoch and its roll, but not what it had promised. */
+/* The planted bug: it keeps its epoch and its members, but not what it had promised. */
 static void restart_as_member(struct world *w, int rank) {
   struct host *host = &w->hosts[rank];
   struct membership *m = &host->control.membership;
@@ -62,7 +62,7 @@ static void renew(struct virtual_stream *wire) {
 
 /* The end that dials has its connection first. */
 void dial_lost_cables(struct world *w, int rank) {
-  for (int port = 0; port < node_degree(w->t, rank); port++) {
+  for (int port = 0; port < topology_degree(w->t, rank); port++) {
     int arc = port_arc(w->t, rank, port), back = arc_reverse(arc);
     if (errand_at_tail(w, arc) != ERRAND_DIAL || errand_at_tail(w, back) == ERRAND_NONE ||
         w->wires[back].opening || !cable_passes(w, arc))

@@ -25,7 +25,7 @@ static void stir(struct lockstep *net, int rank) {
 
 static void collect(struct lockstep *net, int rank) {
   net->is_stirred[rank] = false;
-  for (int port = 0; port < node_degree(net->t, rank); port++)
+  for (int port = 0; port < topology_degree(net->t, rank); port++)
     for (struct frame *frame; (frame = control_next_frame(&net->controls[rank], port));) {
       frame_queue_push(&net->in_flight, frame);
       VECTOR_PUSH(&net->pool, &net->arcs, port_arc(net->t, rank, port));
@@ -48,12 +48,12 @@ static void play_round(struct lockstep *net) {
   net->arcs.count = 0;
 }
 
-static bool is_greeting(const struct message *m) {
+static bool is_greeting(const struct reliable_message *m) {
   return m && m->bytes == sizeof greeting && !memcmp(m->data, greeting, sizeof greeting);
 }
 
 static rondo_status time_broadcast(struct lockstep *net, int *rounds) {
-  struct message *message = message_new(sizeof greeting, sizeof greeting);
+  struct reliable_message *message = message_new(sizeof greeting, sizeof greeting);
   if (!message)
     return FAIL_NO_MEMORY();
   memcpy(message->data, greeting, sizeof greeting);

@@ -67,12 +67,12 @@ static void fill_wire(struct world *w, int rank, int port) {
 }
 
 static void fill_wires(struct world *w, int rank) {
-  for (int port = 0; port < node_degree(w->t, rank); port++)
+  for (int port = 0; port < topology_degree(w->t, rank); port++)
     fill_wire(w, rank, port);
 }
 
 void world_close_wires(struct world *w, int rank) {
-  for (int port = 0; port < node_degree(w->t, rank); port++) {
+  for (int port = 0; port < topology_degree(w->t, rank); port++) {
     w->wires[port_arc(w->t, rank, port)].closed = true;
     world_schedule_wire(w, port_arc(w->t, rank, port));
   }
@@ -109,9 +109,9 @@ static rondo_status run_host(struct world *w, int rank) {
 
 static void deliver(struct world *w, int rank, int port, struct frame *frame) {
   static const char *const names[FRAME_TYPES] = {
-      "heartbeat", "cut",     "alarm",  "goodbye",  "farewell", "mark",
-      "prepare",   "promise", "accept", "accepted", "decide",   "no quorum",
-      "share",     "receipt", "piece",  "credit",   "birth",    "hello"};
+      "heartbeat", "cut",     "alarm",  "departure", "farewell", "mark",
+      "prepare",   "promise", "accept", "accepted",  "decide",   "no quorum",
+      "share",     "receipt", "piece",  "credit",    "birth",    "hello"};
   enum frame_type type = frame->bytes[FRAME_PREFIX];
   if (type != FRAME_HEARTBEAT) {
     trace(w, rank, "gets %s from rank %d", names[type], port_peer(w->t, rank, port));
@@ -200,7 +200,7 @@ static rondo_status create(struct world *w) {
   for (int rank = 0; rank < w->t->nodes; rank++) {
     struct host *host = &w->hosts[rank];
     TRY(control_init(&host->control, w->t, rank, 1, 0));
-    for (int port = 0; port < node_degree(w->t, rank); port++)
+    for (int port = 0; port < topology_degree(w->t, rank); port++)
       control_hear(&host->control, port, 0);
     host->program.errands = random_below(&w->random, w->t->nodes) < 2 ? 4 : 0;
     admission_learn_job(&host->control.admission, 1, FROM_HERE);
@@ -225,7 +225,7 @@ static rondo_status play(struct world *w) {
     if (host->gone)
       world_close_wires(w, rank);
     host->program.state = LEAVING;
-    control_say_goodbye(&host->control, 0, NULL);
+    control_announce_departure(&host->control, 0, NULL);
     control_leave(&host->control, true);
   }
   TRY(run_until_calm(w));

@@ -29,7 +29,7 @@ struct application {
   int errands;       /* messages still to send */
   double takes_from; /* until then, it leaves its messages untaken */
   int sending_to;
-  struct message *outgoing;
+  struct reliable_message *outgoing;
   uint64_t posted, sent[MOST_RANKS]; /* messages begun */
   uint64_t failed[MOST_RANKS];       /* a bit for each of those that found no path */
   uint64_t broadcasts[MOST_RANKS], taken[MOST_RANKS]; /* messages received, by source */
@@ -56,7 +56,7 @@ struct epoch_record {
   int lives[MOST_RANKS];
   uint32_t joined;
   bool must_grow; /* a rank has seen an offer in the epoch before */
-  struct candidacy candidacies[MOST_RANKS];
+  struct view_request candidacies[MOST_RANKS];
 };
 
 struct world {

@@ -25,7 +25,7 @@ static rondo_status survey(const struct network *network, const struct call *cal
   for (int cable = 0; network->by_cable && cable < t->cables; cable++)
     s->least_latency = MIN(s->least_latency, network->by_cable[cable].latency);
   for (int node = 0; node < t->nodes; node++)
-    s->total_rate += node_rate(network, node);
+    s->total_rate += network_node_rate(network, node);
   int sources = call->collective != RONDO_ALLTOALL ? 0 : t->symmetric ? 1 : t->nodes;
   for (int source = 0; source < sources; source++) {
     topology_search(t, source, hops, order);
@@ -103,7 +103,7 @@ static rondo_status bound_on_nodes(const struct network *network, const struct c
 
   double most = 0;
   for (int node = 0; node < t->nodes; node++)
-    most = MAX(most, node_traffic(call, node) / node_rate(network, node));
+    most = MAX(most, node_traffic(call, node) / network_node_rate(network, node));
   bound->bandwidth = MAX(most, total_traffic(call, &s) / s.total_rate);
   double at_cut;
   TRY(bound_at_cut(network, call, &at_cut));

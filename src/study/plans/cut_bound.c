@@ -116,7 +116,7 @@ static double time_of_pairs(const struct cut *cut) {
 /* The rate drifts by rounding, so only `measure` gives a figure to rely on. */
 static void change_side(struct cut *cut, int rank) {
   const rondo_topology *t = cut->network->topology;
-  for (int port = 0; port < node_degree(t, rank); port++) {
+  for (int port = 0; port < topology_degree(t, rank); port++) {
     int arc = port_arc(t, rank, port);
     if (cut->inside[arc_head(t, arc)] == cut->inside[rank])
       cut->rate += arc_rate(cut->network, arc);
@@ -168,7 +168,7 @@ static rondo_status try_cuts_at_cables(struct cut *cut, struct pool *pool, doubl
   double work = 0;
   for (int i = 0; i < (network_is_symmetric(cut->network) ? 1 : t->nodes); i++) {
     topology_search(t, ranks[i], from_tail, order);
-    for (int port = 0; port < node_degree(t, ranks[i]); port++) {
+    for (int port = 0; port < topology_degree(t, ranks[i]); port++) {
       work += 2.0 * t->cables * MOST_SWEEPS;
       if (work > SEARCH_BUDGET)
         return RONDO_OK;

@@ -54,7 +54,7 @@ rondo_status rondo_plan_write_goal(const rondo_plan *plan, FILE *file) {
   TRY(study_need_list(plan));
   const rondo_topology *t = plan->network->topology;
   for (int rank = 0; rank < t->nodes && !plan->network->one_port; rank++)
-    if (node_degree(t, rank) > MOST_NICS)
+    if (topology_degree(t, rank) > MOST_NICS)
       return FAIL(RONDO_TOO_LARGE, "GOAL allows a rank only %d ports", MOST_NICS);
 
   SCOPED_POOL(pool);

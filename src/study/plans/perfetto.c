@@ -24,7 +24,7 @@ void perfetto_begin(FILE *file, const rondo_topology *topology) {
     fprintf(file, "\"rank %d\"}}", rank);
     open_name(file, "thread", rank, track(NO_PORT, OP_COPY));
     fputs("\"reducing and copying\"}}", file);
-    for (int port = 0; port < node_degree(topology, rank); port++)
+    for (int port = 0; port < topology_degree(topology, rank); port++)
       for (enum op_kind kind = OP_SEND; kind <= OP_RECEIVE; kind++) {
         open_name(file, "thread", rank, track(port, kind));
         fprintf(file, "\"port %d %s rank %d\"}}", port, kind == OP_SEND ? "to" : "from",

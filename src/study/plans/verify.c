@@ -81,7 +81,7 @@ static rondo_status verify_blocks(const struct pattern *pattern, const struct ca
       struct move move = pattern->moves.items[i];
       if (pattern->symmetric)
         move = move_shifted(pattern, move,
-                            node_subtract(t, by, move.block / blocks_to_check(pattern)));
+                            cayley_subtract(t, by, move.block / blocks_to_check(pattern)));
       if (move.block >= first && move.block < end)
         VECTOR_PUSH(&pool, &schedule.transfers,
                     (struct transfer){(size_t)move.block * WHOLE_BLOCK + move.share.start,

@@ -3,7 +3,7 @@
 #include "base/sized.h"
 #include "base/util.h"
 #include "protocol/elections/elections.h"
-#include "protocol/ring/node.h"
+#include "protocol/ring/ring_node.h"
 #include "study/ring/segments.h"
 #include "study/ring/shapes.h"
 

@@ -104,9 +104,9 @@ rondo_status rondo_elect_on(rondo_comm *comm, const rondo_election *election,
   TRY(ring_open(&ring, &setup));
   TRY(agree_on(comm, &setup));
 
-  struct ring_tenant tenant = {&ring.node, &ring.sent, true, start, deliver, is_over};
+  struct hosted_node hosted = {&ring.node, &ring.sent, true, start, deliver, is_over};
   double began = clock_now();
-  TRY(ring_host_run(comm, &embedding, &tenant, &(uint64_t){0}));
+  TRY(ring_host_run(comm, &embedding, &hosted, &(uint64_t){0}));
   double seconds = clock_now() - began;
   rondo_outcome ours;
   TRY(gather_results(comm, &ring));

@@ -74,7 +74,7 @@ static void save_messages(struct explorer *e, const struct envelope *envelope) {
 static void save(struct explorer *e) {
   save_words(e, &e->ring.referee, sizeof e->ring.referee);
   for (size_t position = 0; position < e->ring.nodes; position++) {
-    struct node_memory *memory = ring_memory(&e->ring, position);
+    struct ring_node_memory *memory = ring_memory(&e->ring, position);
     struct envelope *held = memory->held;
     memory->held = NULL;
     memory->clock = 0;
@@ -112,7 +112,7 @@ static void restore(struct explorer *e, const struct frame *frame) {
   memcpy(&e->ring.referee, words, sizeof e->ring.referee);
   words += sizeof e->ring.referee / sizeof(uint64_t);
   for (size_t position = 0; position < e->ring.nodes; position++) {
-    struct node_memory *memory = ring_memory(&e->ring, position);
+    struct ring_node_memory *memory = ring_memory(&e->ring, position);
     struct envelope *held = memory->held;
     memcpy(memory, words, e->ring.stride);
     words += e->ring.stride / sizeof(uint64_t);
@@ -279,7 +279,7 @@ static rondo_status retrace(struct explorer *e, const struct frame *first) {
     VECTOR_PUSH(&e->pool, &e->frames, frame);
     follow(e, frame.tried);
   }
-  TRY(node_status(&e->ring.node));
+  TRY(ring_node_status(&e->ring.node));
   return pool_status(&e->pool);
 }
 

@@ -20,7 +20,7 @@ void referee_begin(struct referee *referee, const struct setup *setup) {
     referee->least[fact] = UINT64_MAX;
 }
 
-void referee_hear(struct referee *referee, struct node_memory *node, enum fact fact,
+void referee_hear(struct referee *referee, struct ring_node_memory *node, enum fact fact,
                   uint64_t value) {
   bool is_new = !(node->facts >> fact & 1);
   node->facts |= 1U << fact;

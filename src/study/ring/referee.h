@@ -14,7 +14,7 @@ struct referee {
 };
 
 void referee_begin(struct referee *referee, const struct setup *setup);
-void referee_hear(struct referee *referee, struct node_memory *node, enum fact fact,
+void referee_hear(struct referee *referee, struct ring_node_memory *node, enum fact fact,
                   uint64_t value);
 
 /* Adds what another referee has heard, from other nodes. */

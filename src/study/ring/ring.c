@@ -47,7 +47,7 @@ rondo_status ring_open(struct ring *ring, const struct setup *setup) {
                                  .report = report,
                                  .owner = ring},
                         .nodes = nodes,
-                        .stride = node_memory_size(setup->protocol),
+                        .stride = ring_node_memory_size(setup->protocol),
                         .algorithm_kinds = protocol_kinds(&setup->algorithm),
                         .patience = MIN(64 * (uint64_t)nodes * nodes + 1024, MOST_MESSAGES)};
   ring->memories = pool_alloc(&ring->host.store.pool, nodes, ring->stride);
@@ -68,7 +68,7 @@ static void turn_to(struct ring *ring, size_t position) {
 void ring_start_node(struct ring *ring, size_t position) {
   turn_to(ring, position);
   if (!ring->setup->starts || ring->setup->starts[position])
-    node_start(&ring->node);
+    ring_node_start(&ring->node);
 }
 
 static int by_falling_id(const void *a, const void *b) {
@@ -97,16 +97,16 @@ rondo_status ring_start(struct ring *ring) {
 
 void ring_deliver(struct ring *ring, struct envelope *envelope) {
   turn_to(ring, envelope->to);
-  struct node_memory *memory = ring->host.memory;
+  struct ring_node_memory *memory = ring->host.memory;
   memory->clock = MAX(memory->clock, envelope->time);
   ring->counts.time = MAX(ring->counts.time, memory->clock);
   if (ring->watch)
     ring->watch(ring->watcher, ring, envelope);
-  node_deliver(&ring->node, envelope);
+  ring_node_deliver(&ring->node, envelope);
 }
 
 rondo_status ring_judge(const struct ring *ring, rondo_outcome *outcome) {
-  TRY(node_status(&ring->node));
+  TRY(ring_node_status(&ring->node));
   if (ring_is_exhausted(ring) && ring->patience == MOST_MESSAGES)
     return FAIL(RONDO_TOO_LARGE, "the run went past the limit of %" PRIu64 " messages",
                 MOST_MESSAGES);

@@ -11,7 +11,7 @@ struct ring_counts {
 /* It must not move once it is open. */
 struct ring {
   const struct setup *setup;
-  struct node_host host;
+  struct ring_node_host host;
   rondo_node node;
   char *memories;
   size_t nodes, stride;
@@ -32,8 +32,8 @@ struct ring {
 rondo_status ring_open(struct ring *ring, const struct setup *setup);
 void ring_close(struct ring *ring);
 
-static inline struct node_memory *ring_memory(const struct ring *ring, size_t position) {
-  return (struct node_memory *)(ring->memories + position * ring->stride);
+static inline struct ring_node_memory *ring_memory(const struct ring *ring, size_t position) {
+  return (struct ring_node_memory *)(ring->memories + position * ring->stride);
 }
 
 /* Links are numbered by where they lead. */

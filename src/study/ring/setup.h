@@ -3,7 +3,7 @@
 #define RONDO_STUDY_RING_SETUP_H
 
 #include "base/random.h"
-#include "protocol/ring/node.h"
+#include "protocol/ring/ring_node.h"
 
 #include <rondo/election.h>
 

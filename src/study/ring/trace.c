@@ -31,7 +31,7 @@ static struct message_text spell(const struct ring *ring, const struct envelope 
 }
 
 static void print_delivery(void *file, const struct ring *ring, const struct envelope *envelope) {
-  const struct node_memory *node = ring_memory(ring, envelope->to);
+  const struct ring_node_memory *node = ring_memory(ring, envelope->to);
   size_t sender = ring_neighbour(ring->nodes, envelope->to, envelope->from);
   fprintf(file, "time %-4" PRIu32 " %3" PRIu32 "%c  %" PRIu64 " gets %s from %" PRIu64 "\n",
           node->clock, envelope->to, envelope->from == RONDO_LEFT ? 'l' : 'r', node->id,

@@ -59,8 +59,8 @@ rondo_status paths_by_flow(rondo_paths *paths, const rondo_topology *t, const bo
   int from = (int)paths->from;
   TRY(flow_init(&flow, &pool, 2 * t->nodes));
   TRY(build_network(&flow, paths, t, cut));
-  flow_push(&flow, exit_of(from), entry_of((int)paths->to), node_degree(t, from));
-  for (int port = 0; port < node_degree(t, from); port++)
+  flow_push(&flow, exit_of(from), entry_of((int)paths->to), topology_degree(t, from));
+  for (int port = 0; port < topology_degree(t, from); port++)
     if (carries(&flow, port_arc(t, from, port)))
       TRY(follow(paths, &flow, t, port_arc(t, from, port)));
   return RONDO_OK;

@@ -13,7 +13,7 @@ static const char *describe(struct pool *pool, const struct path *path) {
 
 /* Of parallel cables, the first that no path has taken; or -1. */
 static int free_arc(const rondo_topology *t, const struct arc_style *arcs, int from, int to) {
-  for (int port = 0; port < node_degree(t, from); port++)
+  for (int port = 0; port < topology_degree(t, from); port++)
     if (port_peer(t, from, port) == to && !arcs[port_arc(t, from, port)].pen.colour)
       return port_arc(t, from, port);
   return -1;

@@ -1,11 +1,11 @@
 /* The library's side of <rondo/protocol.h>.
  *
  * A host is whatever runs nodes: the simulator, or a real process. It points `position` and
- * `memory` at one node, and calls node_start or node_deliver. What the node sends and finds out
- * comes back through two functions. A protocol that wraps another runs it on a copy of its own
- * rondo_node, with those two functions replaced. */
-#ifndef RONDO_PROTOCOL_RING_NODE_H
-#define RONDO_PROTOCOL_RING_NODE_H
+ * `memory` at one node, and calls ring_node_start or ring_node_deliver. What the node sends and
+ * finds out comes back through two functions. A protocol that wraps another runs it on a copy of
+ * its own rondo_node, with those two functions replaced. */
+#ifndef RONDO_PROTOCOL_RING_RING_NODE_H
+#define RONDO_PROTOCOL_RING_RING_NODE_H
 
 #include "protocol/ring/envelope.h"
 
@@ -30,7 +30,7 @@ struct circumstances {
 };
 
 /* All that a node remembers. It starts zeroed, but for the id. */
-struct node_memory {
+struct ring_node_memory {
   uint64_t id;
   struct envelope *held;
   uint32_t clock; /* the host's */
@@ -38,15 +38,15 @@ struct node_memory {
   uint64_t state[];
 };
 
-static inline size_t node_memory_size(const rondo_protocol *protocol) {
-  return sizeof(struct node_memory) + (protocol->state_size + 7) / 8 * 8;
+static inline size_t ring_node_memory_size(const rondo_protocol *protocol) {
+  return sizeof(struct ring_node_memory) + (protocol->state_size + 7) / 8 * 8;
 }
 
-struct node_host {
+struct ring_node_host {
   struct circumstances given;
   struct envelope_store store;
   size_t position;
-  struct node_memory *memory;
+  struct ring_node_memory *memory;
   bool holds;         /* the message in hand */
   const char *misuse; /* the rule that a node broke, after which the run means nothing */
 };
@@ -54,7 +54,7 @@ struct node_host {
 struct rondo_node {
   const rondo_protocol *protocol;
   int kinds;
-  struct node_host *host;
+  struct ring_node_host *host;
   bool is_chosen; /* contends, whatever the circumstances say */
   /* `message->from` is the side from which it will arrive. */
   void (*send)(rondo_node *node, const rondo_message *message);
@@ -76,22 +76,22 @@ int protocol_kinds(const rondo_protocol *protocol);
 rondo_status protocol_read(rondo_protocol *ours, const rondo_protocol *theirs);
 
 /* A node for running `inner`, whose messages and facts pass to `outer` until told otherwise. */
-rondo_node node_nest(rondo_node *outer, const rondo_protocol *inner, void *owner);
+rondo_node ring_node_nest(rondo_node *outer, const rondo_protocol *inner, void *owner);
 
 /* A `report` for a protocol whose findings do not count. */
-void node_ignore_fact(rondo_node *node, enum fact fact, uint64_t value);
+void ring_node_ignore_fact(rondo_node *node, enum fact fact, uint64_t value);
 
 /* Does nothing to a node that has started. */
-void node_start(rondo_node *node);
+void ring_node_start(rondo_node *node);
 
 /* Takes over the envelope. */
-void node_deliver(rondo_node *node, struct envelope *envelope);
+void ring_node_deliver(rondo_node *node, struct envelope *envelope);
 
 /* Fails if a node broke a rule or memory ran out. */
-rondo_status node_status(const rondo_node *node);
+rondo_status ring_node_status(const rondo_node *node);
 
 /* Whether a node that may contend does so, when `expected` of all the nodes should. */
-bool node_tosses_to_contend(rondo_node *node, double expected);
+bool ring_node_tosses_to_contend(rondo_node *node, double expected);
 
 /* Section 4 of Abrahamson, Adler, Higham and Kirkpatrick (1988): with this many contenders
  * expected, there is none with a chance of at most epsilon. That chance is the second function. */

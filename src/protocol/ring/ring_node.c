@@ -1,4 +1,4 @@
-#include "protocol/ring/node.h"
+#include "protocol/ring/ring_node.h"
 
 #include "base/random.h"
 #include "base/sized.h"
@@ -35,11 +35,11 @@ static void report_outward(rondo_node *node, enum fact fact, uint64_t value) {
   node->outer->report(node->outer, fact, value);
 }
 
-void node_ignore_fact(rondo_node *node, enum fact fact, uint64_t value) {
+void ring_node_ignore_fact(rondo_node *node, enum fact fact, uint64_t value) {
   (void)node, (void)fact, (void)value;
 }
 
-rondo_node node_nest(rondo_node *outer, const rondo_protocol *inner, void *owner) {
+rondo_node ring_node_nest(rondo_node *outer, const rondo_protocol *inner, void *owner) {
   return (rondo_node){.protocol = inner,
                       .kinds = protocol_kinds(inner),
                       .host = outer->host,
@@ -49,8 +49,8 @@ rondo_node node_nest(rondo_node *outer, const rondo_protocol *inner, void *owner
                       .owner = owner};
 }
 
-void node_start(rondo_node *node) {
-  struct node_memory *memory = node->host->memory;
+void ring_node_start(rondo_node *node) {
+  struct ring_node_memory *memory = node->host->memory;
   if (!memory->started) {
     memory->started = true;
     node->protocol->start(node, memory->state);
@@ -64,9 +64,9 @@ static bool takes(rondo_node *node, const struct envelope *envelope) {
   return !node->host->holds;
 }
 
-void node_deliver(rondo_node *node, struct envelope *envelope) {
-  struct node_host *host = node->host;
-  node_start(node);
+void ring_node_deliver(rondo_node *node, struct envelope *envelope) {
+  struct ring_node_host *host = node->host;
+  ring_node_start(node);
   struct envelope **place = &host->memory->held;
   if (!takes(node, envelope)) {
     while (*place)
@@ -86,7 +86,7 @@ void node_deliver(rondo_node *node, struct envelope *envelope) {
     }
 }
 
-rondo_status node_status(const rondo_node *node) {
+rondo_status ring_node_status(const rondo_node *node) {
   if (node->host->misuse)
     return FAIL(RONDO_INVALID, "%s %s", node->protocol->name, node->host->misuse);
   return pool_status(&node->host->store.pool);
@@ -133,7 +133,7 @@ void rondo_node_hold(rondo_node *node) { node->host->holds = true; }
 
 /* A node's draws depend on nothing that other nodes do, so every host sees the same ones. */
 static struct random next_draw(rondo_node *node) {
-  struct node_host *host = node->host;
+  struct ring_node_host *host = node->host;
   require(node, node->protocol->randomized, "drew a random number without .randomized");
   uint64_t draw = (uint64_t)host->position << 32 | host->memory->draws++;
   return (struct random){fingerprint(host->given.seed, draw)};
@@ -145,7 +145,7 @@ uint64_t rondo_node_draw(rondo_node *node, uint64_t bound) {
 }
 
 bool rondo_node_coin(rondo_node *node) {
-  struct node_host *host = node->host;
+  struct ring_node_host *host = node->host;
   bool is_set = host->given.coins && host->memory->draws == 0;
   bool coin = rondo_node_draw(node, 2);
   return is_set ? host->given.coins[host->position] == '1' : coin;
@@ -159,7 +159,7 @@ double chance_of_no_contender(size_t nodes, double expected) {
   return exp((double)nodes * log1p(-expected / (double)nodes));
 }
 
-bool node_tosses_to_contend(rondo_node *node, double expected) {
+bool ring_node_tosses_to_contend(rondo_node *node, double expected) {
   const struct circumstances *given = &node->host->given;
   if (given->contenders && !given->contenders[node->host->position])
     return false;
@@ -171,8 +171,8 @@ bool node_tosses_to_contend(rondo_node *node, double expected) {
 
 bool rondo_node_contends(rondo_node *node) {
   const struct circumstances *given = &node->host->given;
-  bool contends = node->is_chosen ||
-                  node_tosses_to_contend(node, expected_contenders(given->nodes, given->epsilon));
+  bool contends = node->is_chosen || ring_node_tosses_to_contend(
+                                         node, expected_contenders(given->nodes, given->epsilon));
   if (contends)
     node->report(node, FACT_CONTENDS, 0);
   return contends;
