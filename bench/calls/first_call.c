@@ -55,7 +55,7 @@ static void measure(const struct network *network, rondo_collective collective, 
   double start = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
   check(routine_build(&builder, &call, false, &routine));
   double seconds = seconds_on(CLOCK_PROCESS_CPUTIME_ID) - start;
-  for (const struct stage *stage = &routine.first; stage; stage = stage->next)
+  for (const struct routine_stage *stage = &routine.first; stage; stage = stage->next)
     scratch = MAX(scratch, stage->program.scratch_bytes);
   printf("%s %zu %.6f %zu %zu\n", rondo_collective_name(collective), bytes, seconds,
          peak_bytes() - before, scratch);

@@ -17,7 +17,7 @@ struct ruler {
   double low, high, step;
 };
 
-struct frame {
+struct plot_area {
   struct ruler x, y;
   double top;
 };
@@ -65,19 +65,19 @@ static double share_of(const struct ruler *ruler, double units) {
   return (units - ruler->low) / (ruler->high - ruler->low);
 }
 
-static struct svg_point place(const struct frame *frame, double x_units, double y_units) {
-  return (struct svg_point){LEFT + PLOT_WIDTH * share_of(&frame->x, x_units),
-                            frame->top + PLOT_HEIGHT * (1 - share_of(&frame->y, y_units))};
+static struct svg_point place(const struct plot_area *area, double x_units, double y_units) {
+  return (struct svg_point){LEFT + PLOT_WIDTH * share_of(&area->x, x_units),
+                            area->top + PLOT_HEIGHT * (1 - share_of(&area->y, y_units))};
 }
 
-static void draw_ticks(FILE *file, const struct frame *frame, const struct ruler *ruler) {
-  bool across = ruler == &frame->x;
+static void draw_ticks(FILE *file, const struct plot_area *area, const struct ruler *ruler) {
+  bool across = ruler == &area->x;
   for (long i = 0; i <= lround((ruler->high - ruler->low) / ruler->step); i++) {
     double units = ruler->low + (double)i * ruler->step;
     struct svg_point from =
-        across ? place(frame, units, frame->y.low) : place(frame, frame->x.low, units);
+        across ? place(area, units, area->y.low) : place(area, area->x.low, units);
     struct svg_point to =
-        across ? place(frame, units, frame->y.high) : place(frame, frame->x.high, units);
+        across ? place(area, units, area->y.high) : place(area, area->x.high, units);
     svg_line(file, from, to, (struct svg_pen){.colour = i ? SVG_FAINT : SVG_MUTED});
 
     char text[48];
@@ -99,7 +99,7 @@ static void draw_labels(FILE *file, const struct chart *chart, double top) {
            (struct svg_font){.anchor = SVG_MIDDLE, .upward = true}, chart->y.label);
 }
 
-static rondo_status draw_series(FILE *file, const struct chart *chart, const struct frame *frame,
+static rondo_status draw_series(FILE *file, const struct chart *chart, const struct plot_area *area,
                                 size_t index) {
   const struct chart_series *series = &chart->series[index];
   SCOPED_POOL(pool);
@@ -109,7 +109,7 @@ static rondo_status draw_series(FILE *file, const struct chart *chart, const str
   for (size_t i = 0; i < series->count; i++)
     if (is_drawn(chart, series, i))
       points[count++] =
-          place(frame, to_units(&chart->x, series->x[i]), to_units(&chart->y, series->y[i]));
+          place(area, to_units(&chart->x, series->x[i]), to_units(&chart->y, series->y[i]));
 
   struct svg_pen pen = {series->colour ? series->colour : svg_colour(index), 1.8, series->dashed};
   svg_begin_group(file, series->name);
@@ -117,7 +117,7 @@ static rondo_status draw_series(FILE *file, const struct chart *chart, const str
   for (size_t i = 0; i < count && !series->dashed; i++)
     svg_circle(file, points[i], 2.6, pen.colour);
 
-  struct svg_point key = {LEFT + PLOT_WIDTH + GAP, frame->top + LEGEND_ROW * ((double)index + 0.5)};
+  struct svg_point key = {LEFT + PLOT_WIDTH + GAP, area->top + LEGEND_ROW * ((double)index + 0.5)};
   svg_line(file, key, (struct svg_point){key.x + LEGEND_SAMPLE, key.y}, pen);
   svg_text(file, (struct svg_point){key.x + LEGEND_SAMPLE + 6, key.y}, (struct svg_font){0},
            series->name);
@@ -146,12 +146,12 @@ rondo_status chart_write(FILE *file, const struct chart *charts, size_t count) {
   svg_begin(file, width, height, charts[0].title);
   double top = ABOVE;
   for (const struct chart *chart = charts; chart < charts + count; chart++) {
-    struct frame frame = {fit_ruler(chart, &chart->x), fit_ruler(chart, &chart->y), top};
+    struct plot_area area = {fit_ruler(chart, &chart->x), fit_ruler(chart, &chart->y), top};
     draw_labels(file, chart, top);
-    draw_ticks(file, &frame, &frame.x);
-    draw_ticks(file, &frame, &frame.y);
+    draw_ticks(file, &area, &area.x);
+    draw_ticks(file, &area, &area.y);
     for (size_t s = 0; s < chart->series_count; s++)
-      TRY(draw_series(file, chart, &frame, s));
+      TRY(draw_series(file, chart, &area, s));
     top += height_of(chart);
   }
   return svg_end(file);

@@ -13,7 +13,7 @@
 
 #define SPACES " \t\r\n"
 
-struct tally {
+struct json_counts {
   size_t values, containers, longest_token;
 };
 
@@ -27,16 +27,16 @@ static const char *token_end(const char *token) {
 }
 
 /* A key counts as a value until its colon comes. */
-static struct tally tally_of(const char *text) {
-  struct tally tally = {0};
+static struct json_counts count_tokens(const char *text) {
+  struct json_counts counts = {0};
   for (const char *end; *(text += strspn(text, SPACES)); text = end) {
     end = token_end(text);
-    tally.longest_token = MAX(tally.longest_token, (size_t)(end - text));
-    tally.containers += *text == '{' || *text == '[';
-    tally.values += !strchr("}],:", *text);
-    tally.values -= *text == ':' && tally.values > 0;
+    counts.longest_token = MAX(counts.longest_token, (size_t)(end - text));
+    counts.containers += *text == '{' || *text == '[';
+    counts.values += !strchr("}],:", *text);
+    counts.values -= *text == ':' && counts.values > 0;
   }
-  return tally;
+  return counts;
 }
 
 /* The parser's input: these pieces, one after another. */
@@ -76,16 +76,16 @@ rondo_status json_text_parse(const char *name, const char *text, size_t most_val
   if (*brace != '{')
     return FAIL(RONDO_INVALID, "%s, line %d: expected a JSON object, in braces", name,
                 line_number(text, brace));
-  struct tally tally = tally_of(text);
-  if (tally.values > most_values)
+  struct json_counts counts = count_tokens(text);
+  if (counts.values > most_values)
     return FAIL(RONDO_TOO_LARGE, "%s is past the limit of %zu JSON values", name, most_values);
-  if (tally.containers > JSON_MOST_CONTAINERS)
+  if (counts.containers > JSON_MOST_CONTAINERS)
     return FAIL(RONDO_TOO_LARGE, "%s is past the limit of %d JSON lists and objects", name,
                 JSON_MOST_CONTAINERS);
 
   /* The buffer doubles when a token's length reaches a power of two, so inside this padding. */
   size_t padding = 16;
-  while (padding < tally.longest_token)
+  while (padding < counts.longest_token)
     padding *= 2;
   const char *rest = brace + 1, *end = rest[strspn(rest, SPACES)] == '}' ? "\"" : "\",";
   struct input input = {{{text, rest - text},

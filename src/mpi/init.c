@@ -19,20 +19,20 @@ static rondo_status status_of(int code) {
 }
 
 static rondo_status allgather(void *context, const void *own, void *all, size_t bytes) {
-  const struct channel *channel = context;
+  const struct mpi_channel *channel = context;
   return status_of(
       PMPI_Allgather(own, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE, channel->comm));
 }
 
 /* No message ever matches, so MPI looks at the network. */
 static void progress(void *context) {
-  const struct channel *channel = context;
+  const struct mpi_channel *channel = context;
   PMPI_Iprobe(MPI_ANY_SOURCE, 0, channel->comm, &(int){0}, MPI_STATUS_IGNORE);
 }
 
 /* A message that is left on a freed communicator could turn up on a later one. */
 static void release(void *context) {
-  struct channel *channel = context;
+  struct mpi_channel *channel = context;
   if (streams_drain(channel))
     PMPI_Comm_free(&channel->comm);
   free(channel);
@@ -116,7 +116,7 @@ rondo_status mpi_join(MPI_Comm from, const rondo_topology *topology, const rondo
   if (status != RONDO_OK)
     return status;
 
-  struct channel *channel = transport.context = calloc(1, sizeof *channel);
+  struct mpi_channel *channel = transport.context = calloc(1, sizeof *channel);
   status = choose_links(&own, &transport);
   if (status == RONDO_OK && !channel)
     status = rondo_set_error(RONDO_NO_MEMORY, "out of memory");

@@ -17,15 +17,15 @@
 /* Over TCP, Open MPI sends a message of this size without asking the receiver first. */
 enum { SLOT_BYTES = 32 << 10, SLOTS = 8 };
 
-struct slot {
+struct stream_slot {
   MPI_Request request;
   int length;
   char bytes[SLOT_BYTES];
 };
 
-struct stream {
-  struct channel *channel;
-  struct stream *next; /* among the failed ones */
+struct mpi_stream {
+  struct mpi_channel *channel;
+  struct mpi_stream *next; /* among the failed ones */
   MPI_Request notice;
   int peer, tag;
   int error; /* an errno, once the stream is broken */
@@ -34,11 +34,11 @@ struct stream {
   size_t in_flight;      /* the bytes in those between */
   unsigned emptied;      /* receiving slots */
   int taken;             /* from the next one */
-  struct slot out[SLOTS], in[SLOTS];
+  struct stream_slot out[SLOTS], in[SLOTS];
 };
 
 /* A place in a list of buffers. */
-struct cursor {
+struct iovec_cursor {
   const struct iovec *part, *end;
   size_t offset;
 };
@@ -46,7 +46,7 @@ struct cursor {
 enum motion { SKIP, GATHER, SCATTER };
 
 /* Passes over at most `length` bytes, which it may copy to or from `flat`. Returns how many. */
-static size_t move(struct cursor *c, enum motion motion, char *flat, size_t length) {
+static size_t move(struct iovec_cursor *c, enum motion motion, char *flat, size_t length) {
   size_t done = 0;
   while (done < length && c->part < c->end) {
     char *place = (char *)c->part->iov_base + c->offset;
@@ -58,22 +58,22 @@ static size_t move(struct cursor *c, enum motion motion, char *flat, size_t leng
     done += step;
     c->offset += step;
     if (c->offset == c->part->iov_len)
-      *c = (struct cursor){c->part + 1, c->end, 0};
+      *c = (struct iovec_cursor){c->part + 1, c->end, 0};
   }
   return done;
 }
 
-static void check(struct stream *s, int code) {
+static void check(struct mpi_stream *s, int code) {
   if (code != MPI_SUCCESS)
     s->error = EIO;
 }
 
-static void post_receive(struct stream *s, struct slot *slot) {
+static void post_receive(struct mpi_stream *s, struct stream_slot *slot) {
   check(s, PMPI_Irecv(slot->bytes, SLOT_BYTES, MPI_BYTE, s->peer, s->tag, s->channel->comm,
                       &slot->request));
 }
 
-static bool has_arrived(struct stream *s, struct slot *slot) {
+static bool has_arrived(struct mpi_stream *s, struct stream_slot *slot) {
   if (slot->request == MPI_REQUEST_NULL)
     return true;
   int done = 0;
@@ -84,14 +84,14 @@ static bool has_arrived(struct stream *s, struct slot *slot) {
   return done;
 }
 
-static bool oldest_has_left(struct stream *s) {
+static bool oldest_has_left(struct mpi_stream *s) {
   int done = 0;
   check(s, PMPI_Test(&s->out[s->sent % SLOTS].request, &done, MPI_STATUS_IGNORE));
   return done;
 }
 
 /* The notice may lie behind bytes that we have no use for yet. */
-static bool peer_has_failed(struct stream *s) {
+static bool peer_has_failed(struct mpi_stream *s) {
   for (unsigned i = 0; i < SLOTS && has_arrived(s, &s->in[(s->emptied + i) % SLOTS]); i++)
     if (s->in[(s->emptied + i) % SLOTS].length == 0)
       return true;
@@ -99,7 +99,7 @@ static bool peer_has_failed(struct stream *s) {
 }
 
 rondo_status stream_open(void *context, int peer, int ordinal, void **link) {
-  struct stream *s = calloc(1, sizeof *s);
+  struct mpi_stream *s = calloc(1, sizeof *s);
   if (!s)
     return rondo_set_error(RONDO_NO_MEMORY, "out of memory");
   s->channel = context;
@@ -114,11 +114,11 @@ rondo_status stream_open(void *context, int peer, int ordinal, void **link) {
 }
 
 ssize_t stream_send(void *link, const struct iovec *parts, int count) {
-  struct stream *s = link;
-  struct cursor cursor = {parts, parts + count, 0};
+  struct mpi_stream *s = link;
+  struct iovec_cursor cursor = {parts, parts + count, 0};
   move(&cursor, SKIP, NULL, s->in_flight);
   while (!s->error && s->posted - s->sent < SLOTS) {
-    struct slot *slot = &s->out[s->posted % SLOTS];
+    struct stream_slot *slot = &s->out[s->posted % SLOTS];
     slot->length = (int)move(&cursor, GATHER, slot->bytes, SLOT_BYTES);
     if (slot->length == 0)
       break;
@@ -135,11 +135,11 @@ ssize_t stream_send(void *link, const struct iovec *parts, int count) {
 }
 
 ssize_t stream_receive(void *link, const struct iovec *parts, int count) {
-  struct stream *s = link;
-  struct cursor cursor = {parts, parts + count, 0};
+  struct mpi_stream *s = link;
+  struct iovec_cursor cursor = {parts, parts + count, 0};
   size_t received = 0;
   while (cursor.part < cursor.end && !s->error) {
-    struct slot *slot = &s->in[s->emptied % SLOTS];
+    struct stream_slot *slot = &s->in[s->emptied % SLOTS];
     if (!has_arrived(s, slot))
       break;
     if (slot->length == 0)
@@ -157,7 +157,7 @@ ssize_t stream_receive(void *link, const struct iovec *parts, int count) {
 }
 
 int stream_ready(void *link, int events) {
-  struct stream *s = link;
+  struct mpi_stream *s = link;
   int ready = 0;
   if ((events & POLLIN) && has_arrived(s, &s->in[s->emptied % SLOTS]))
     ready |= POLLIN;
@@ -169,7 +169,7 @@ int stream_ready(void *link, int events) {
 }
 
 /* For a stream on which nothing more can come. */
-static void discard(struct stream *s) {
+static void discard(struct mpi_stream *s) {
   for (int i = 0; i < SLOTS; i++) {
     if (s->in[i].request != MPI_REQUEST_NULL)
       PMPI_Cancel(&s->in[i].request);
@@ -179,7 +179,7 @@ static void discard(struct stream *s) {
 }
 
 void stream_close(void *link, int failed) {
-  struct stream *s = link;
+  struct mpi_stream *s = link;
   if (!failed) {
     discard(s);
     return;
@@ -191,8 +191,8 @@ void stream_close(void *link, int failed) {
 }
 
 /* Drops what has come. Returns whether both ends' notices, and so all before them, are through. */
-static bool drain(struct stream *s) {
-  struct slot *slot = &s->in[s->emptied % SLOTS];
+static bool drain(struct mpi_stream *s) {
+  struct stream_slot *slot = &s->in[s->emptied % SLOTS];
   for (; s->error != EIO && has_arrived(s, slot) && slot->length > 0;
        slot = &s->in[++s->emptied % SLOTS])
     post_receive(s, slot);
@@ -203,10 +203,10 @@ static bool drain(struct stream *s) {
   return s->error != EIO && has_told && s->sent == s->posted && slot->request == MPI_REQUEST_NULL;
 }
 
-bool streams_drain(struct channel *channel) {
+bool streams_drain(struct mpi_channel *channel) {
   for (double end = PMPI_Wtime() + DRAINING_SECONDS; channel->failed && PMPI_Wtime() < end;
        sched_yield())
-    for (struct stream **place = &channel->failed, *s; (s = *place);)
+    for (struct mpi_stream **place = &channel->failed, *s; (s = *place);)
       if (drain(s)) {
         *place = s->next;
         discard(s);

@@ -7,9 +7,9 @@
 #include <stdbool.h>
 
 /* The context of the transport. */
-struct channel {
-  MPI_Comm comm;         /* private, and its errors return */
-  struct stream *failed; /* a list of those that were closed with messages perhaps under way */
+struct mpi_channel {
+  MPI_Comm comm;             /* private, and its errors return */
+  struct mpi_stream *failed; /* a list of those that were closed with messages perhaps under way */
 };
 
 rondo_status stream_open(void *context, int peer, int ordinal, void **link);
@@ -20,6 +20,6 @@ void stream_close(void *link, int failed);
 
 /* Gives the neighbours a short while to close their ends too, and returns whether no message is
  * left. One that is can hang MPI_Finalize, and its stream stays, since MPI may yet touch it. */
-bool streams_drain(struct channel *channel);
+bool streams_drain(struct mpi_channel *channel);
 
 #endif

@@ -88,23 +88,23 @@ static MPI_Count number_at(struct numbers numbers, int index) {
                                       : ((const int64_t *)numbers.items)[index];
 }
 
-MPI_Count block_count(const struct buffer *buffer, int block) {
+MPI_Count block_count(const struct mpi_buffer *buffer, int block) {
   return buffer->counts.width ? number_at(buffer->counts, block) : buffer->count;
 }
 
-size_t block_bytes(const struct buffer *buffer, int block) {
+size_t block_bytes(const struct mpi_buffer *buffer, int block) {
   return (size_t)block_count(buffer, block) * buffer->element_size;
 }
 
-char *block_start(const struct buffer *b, int block) {
+char *block_start(const struct mpi_buffer *b, int block) {
   MPI_Count offset = b->offsets.width ? number_at(b->offsets, block) : block * b->count;
   /* The base may be MPI_BOTTOM, a null pointer, on which C allows no arithmetic. */
   uintptr_t address = (uintptr_t)b->base + (uintptr_t)(offset * type_extent(b->type));
   return (char *)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-bool buffer_measure(struct buffer *buffer, int blocks, size_t *bytes) {
-  struct buffer *b = buffer;
+bool buffer_measure(struct mpi_buffer *buffer, int blocks, size_t *bytes) {
+  struct mpi_buffer *b = buffer;
   if ((b->counts.width && !b->counts.items) || (b->offsets.width && !b->offsets.items))
     return false;
   b->blocks = blocks;
@@ -123,25 +123,25 @@ bool buffer_measure(struct buffer *buffer, int blocks, size_t *bytes) {
 }
 
 /* A message to nobody gets all of MPI's checks. */
-bool buffer_is_valid(const struct buffer *buffer) {
+bool buffer_is_valid(const struct mpi_buffer *buffer) {
   const void *base = buffer->element_size > 0 ? buffer->base : buffer; /* else NULL will do */
   return buffer->base != MPI_IN_PLACE &&
          PMPI_Send(base, 1, buffer->type, MPI_PROC_NULL, 0, world.self) == MPI_SUCCESS;
 }
 
-static size_t packed_bytes(const struct buffer *buffer) {
+static size_t packed_bytes(const struct mpi_buffer *buffer) {
   size_t bytes = 0;
   for (int block = 0; block < buffer->blocks; block++)
     bytes += block_bytes(buffer, block);
   return bytes;
 }
 
-bool buffers_overlap(const struct buffer *a, const struct buffer *b) {
+bool buffers_overlap(const struct mpi_buffer *a, const struct mpi_buffer *b) {
   uintptr_t x = (uintptr_t)a->base, y = (uintptr_t)b->base;
   return x < y + packed_bytes(b) && y < x + packed_bytes(a);
 }
 
-char *buffer_as_packed(const struct buffer *buffer) {
+char *buffer_as_packed(const struct mpi_buffer *buffer) {
   MPI_Count next = 0;
   for (int block = 0; buffer->offsets.width && block < buffer->blocks; block++) {
     if (block_count(buffer, block) > 0 && number_at(buffer->offsets, block) != next)
@@ -151,7 +151,7 @@ char *buffer_as_packed(const struct buffer *buffer) {
   return type_is_packed(buffer->type) ? (char *)buffer->base : NULL;
 }
 
-int block_pack(const struct buffer *buffer, int block, char *packed) {
+int block_pack(const struct mpi_buffer *buffer, int block, char *packed) {
   size_t bytes = block_bytes(buffer, block);
   if (bytes == 0)
     return MPI_SUCCESS;
@@ -164,7 +164,7 @@ int block_pack(const struct buffer *buffer, int block, char *packed) {
   return MPI_SUCCESS;
 }
 
-static int block_unpack(const struct buffer *buffer, int block, const char *packed) {
+static int block_unpack(const struct mpi_buffer *buffer, int block, const char *packed) {
   size_t bytes = block_bytes(buffer, block);
   if (bytes == 0)
     return MPI_SUCCESS;
@@ -176,7 +176,7 @@ static int block_unpack(const struct buffer *buffer, int block, const char *pack
   return MPI_SUCCESS;
 }
 
-int buffer_pack(const struct buffer *buffer, char *packed) {
+int buffer_pack(const struct mpi_buffer *buffer, char *packed) {
   int code = MPI_SUCCESS;
   for (int block = 0; block < buffer->blocks && code == MPI_SUCCESS; block++) {
     code = block_pack(buffer, block, packed);
@@ -185,7 +185,7 @@ int buffer_pack(const struct buffer *buffer, char *packed) {
   return code;
 }
 
-int buffer_unpack(const struct buffer *buffer, const char *packed) {
+int buffer_unpack(const struct mpi_buffer *buffer, const char *packed) {
   int code = MPI_SUCCESS;
   for (int block = 0; block < buffer->blocks && code == MPI_SUCCESS; block++) {
     code = block_unpack(buffer, block, packed);

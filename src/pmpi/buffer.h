@@ -19,24 +19,24 @@ int typed_copy(const void *from, MPI_Count from_count, MPI_Datatype from_type, v
 
 /* Gives a buffer its number of blocks and its element size, and sums up its data. Returns false for
  * an invalid count or type. */
-bool buffer_measure(struct buffer *buffer, int blocks, size_t *bytes);
+bool buffer_measure(struct mpi_buffer *buffer, int blocks, size_t *bytes);
 
 /* Whether MPI would take the buffer's address and type. */
-bool buffer_is_valid(const struct buffer *buffer);
+bool buffer_is_valid(const struct mpi_buffer *buffer);
 
 /* As they would if both were packed. */
-bool buffers_overlap(const struct buffer *a, const struct buffer *b);
+bool buffers_overlap(const struct mpi_buffer *a, const struct mpi_buffer *b);
 
-char *block_start(const struct buffer *buffer, int block);
-MPI_Count block_count(const struct buffer *buffer, int block);
-size_t block_bytes(const struct buffer *buffer, int block);
+char *block_start(const struct mpi_buffer *buffer, int block);
+MPI_Count block_count(const struct mpi_buffer *buffer, int block);
+size_t block_bytes(const struct mpi_buffer *buffer, int block);
 
 /* The buffer's own memory if its data lies packed there, or else NULL. */
-char *buffer_as_packed(const struct buffer *buffer);
+char *buffer_as_packed(const struct mpi_buffer *buffer);
 
 /* These return an MPI error code. */
-int block_pack(const struct buffer *buffer, int block, char *packed);
-int buffer_pack(const struct buffer *buffer, char *packed);
-int buffer_unpack(const struct buffer *buffer, const char *packed);
+int block_pack(const struct mpi_buffer *buffer, int block, char *packed);
+int buffer_pack(const struct mpi_buffer *buffer, char *packed);
+int buffer_unpack(const struct mpi_buffer *buffer, const char *packed);
 
 #endif

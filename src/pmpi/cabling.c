@@ -61,7 +61,7 @@ static enum reason find_in_world(MPI_Comm comm, int ranks, int *nodes) {
     if (nodes[rank] == MPI_UNDEFINED)
       return OTHER_JOBS;
   for (int rank = 1; rank < ranks; rank++) /* one rank alone has nothing to gain */
-    if (world.insists || world.machines[nodes[rank]] != world.machines[nodes[0]])
+    if (world.handles_all || world.machines[nodes[rank]] != world.machines[nodes[0]])
       return NO_REASON;
   return ONE_MACHINE;
 }
@@ -93,15 +93,15 @@ static enum reason find_cables(MPI_Comm comm, int ranks, int *nodes, rondo_topol
     return part_of_machines(nodes, ranks, topology);
   /* Each cable then belongs to one rank of its machine, who may be no member. */
   bool shares_cables = world.cables_are_found && world.machine_count < world.ranks;
-  if (shares_cables && world.backbone && !is_whole_world(nodes, ranks))
+  if (shares_cables && world.job_comm && !is_whole_world(nodes, ranks))
     return NOT_CONNECTED;
   if (world.settings.topology)
     return part_of(world.settings.topology, nodes, ranks, topology);
   return cartesian(comm, ranks, nodes, topology);
 }
 
-enum reason cabling_of(MPI_Comm comm, int ranks, struct cabling *cabling) {
-  *cabling = (struct cabling){.members = calloc(ranks, 2 * sizeof(int))};
+enum reason cabling_of(MPI_Comm comm, int ranks, struct comm_cabling *cabling) {
+  *cabling = (struct comm_cabling){.members = calloc(ranks, 2 * sizeof(int))};
   if (!cabling->members)
     return CANNOT_START;
   enum reason reason = find_in_world(comm, ranks, cabling->members);
@@ -110,14 +110,14 @@ enum reason cabling_of(MPI_Comm comm, int ranks, struct cabling *cabling) {
   int *nodes = memcpy(cabling->members + ranks, cabling->members, ranks * sizeof *nodes);
   reason = find_cables(comm, ranks, nodes, &cabling->topology);
   if (reason == NOT_CONNECTED || reason == RANKS_SCATTERED)
-    return world.backbone ? NO_REASON : reason;
-  if (reason != NO_REASON || world.insists)
+    return world.job_comm ? NO_REASON : reason;
+  if (reason != NO_REASON || world.handles_all)
     return reason;
   cabling->has_one_cable = rondo_topology_cables(cabling->topology) <= 1;
   return NO_REASON;
 }
 
-void cabling_free(struct cabling *cabling) {
+void cabling_free(struct comm_cabling *cabling) {
   free(cabling->members);
   rondo_topology_free(cabling->topology);
 }

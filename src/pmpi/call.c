@@ -1,13 +1,13 @@
 /* Decides who runs a call. An invalid one goes to MPI, which answers it in its own way.
  *
- * Invariant: rondo runs an inexact reduction only if the settings and the cabling say so. The race
- * against MPI is a timing, which may come out otherwise next time, so it adds only other calls. */
+ * Invariant: rondo runs an inexact reduction only if the settings and the cabling say so. The speed
+ * test is a timing, which may come out otherwise next time, so it adds only other calls. */
+#include "agreement.h"
 #include "buffer.h"
 #include "group.h"
 #include "operation.h"
 #include "stats.h"
 #include "validity.h"
-#include "vote.h"
 #include "world.h"
 
 #include <stdlib.h>
@@ -51,14 +51,14 @@ static bool measure(struct mpi_call *c) {
     return buffer_measure(&c->send, shape->sends_blocks ? c->ranks : 1, &c->bytes);
   if (!call_has_root_buffer(c))
     return buffer_measure(&c->recv, shape->receives_blocks ? c->ranks : 1, &c->bytes);
-  struct buffer *own = shape->sends_blocks ? &c->recv : &c->send;
+  struct mpi_buffer *own = shape->sends_blocks ? &c->recv : &c->send;
   if (c->rank == c->root && (own->base == MPI_IN_PLACE || has_private_counts(c)))
     return buffer_measure(shape->sends_blocks ? &c->send : &c->recv, c->ranks, &c->bytes);
   return buffer_measure(own, 1, &c->bytes) &&
          !__builtin_mul_overflow(c->bytes, c->ranks, &c->bytes);
 }
 
-static enum reason size_up(struct mpi_call *c) {
+static enum reason check_and_measure(struct mpi_call *c) {
   int inter;
   if (!c->comm || c->comm == MPI_COMM_NULL || PMPI_Comm_test_inter(c->comm, &inter) != MPI_SUCCESS)
     return BAD_ARGUMENT;
@@ -75,14 +75,14 @@ static bool is_under(const struct mpi_call *c, size_t bytes) {
 
 /* The cheapest tests come first, since small calls feel them most. */
 static enum reason examine(struct mpi_call *c) {
-  enum reason reason = size_up(c);
+  enum reason reason = check_and_measure(c);
   if (reason != NO_REASON)
     return reason;
-  c->keeps_order = call_reduces(c) && world.settings.terms.reproducible;
+  c->keeps_order = call_reduces(c) && world.settings.common.reproducible;
   if (!has_private_counts(c) && is_under(c, world.least_bytes))
     return TOO_SMALL;
   c->is_inexact = call_reduces(c) && !operation_is_exact(c->op, c->send.type);
-  if (c->is_inexact && is_under(c, world.settings.terms.least_bytes))
+  if (c->is_inexact && is_under(c, world.settings.common.least_bytes))
     return SHORT_AND_INEXACT;
   enum validity validity = validity_of(c);
   if (validity == REFUSED)
@@ -106,10 +106,10 @@ static bool has_plan(struct group *group, const struct mpi_call *c) {
 /* Before a long call, ranks always wait for each other. MPI's last messages, such as those of an
  * MPI_Barrier, may still be on their way. If the first ranks to arrive filled the cables, those
  * messages would queue, and hold the other ranks up. */
-static enum reason meet(struct group *group, struct mpi_call *c) {
+static enum reason synchronise(struct group *group, struct mpi_call *c) {
   if (!call_reduces(c) && !has_private_counts(c))
-    return vote_on_size(c, group);
-  if (c->bytes >= world.settings.terms.long_bytes)
+    return agree_on_size(c, group);
+  if (c->bytes >= world.settings.common.long_bytes)
     call_check(c, rondo_barrier(c->rondo));
   return NO_REASON;
 }
@@ -121,20 +121,20 @@ static enum reason run_in(struct group **group, struct mpi_call *c) {
     return ONE_CABLE;
   if (has_private_counts(c)) {
     c->rondo = (*group)->rondo;
-    enum reason reason = vote_on_counts(c);
+    enum reason reason = agree_on_counts(c);
     if (reason != NO_REASON || c->code != MPI_SUCCESS)
       return reason;
     if (is_under(c, world.least_bytes))
       return TOO_SMALL;
   }
-  bool is_short = is_under(c, world.settings.terms.least_bytes);
-  *group = group_wake(*group, c->comm, c->ranks, is_short, is_short || needs_slower_mpi);
+  bool is_short = is_under(c, world.settings.common.least_bytes);
+  *group = group_activate(*group, c->comm, c->ranks, is_short, is_short || needs_slower_mpi);
   if (!(*group)->rondo)
     return (*group)->refusal != NO_REASON ? (*group)->refusal : SELDOM_USED;
   c->rondo = (*group)->rondo;
   if (!has_plan(*group, c))
     return CANNOT_PLAN;
-  enum reason reason = meet(*group, c);
+  enum reason reason = synchronise(*group, c);
   return reason == NO_REASON && c->code == MPI_SUCCESS ? rules[c->function].run(c) : reason;
 }
 
@@ -143,7 +143,7 @@ static enum reason try_to_run(struct mpi_call *c) {
   if (reason != NO_REASON)
     return reason;
   struct group *group = group_of(c->comm, c->ranks);
-  if (group->refusal != NO_REASON && !group->is_for_race)
+  if (group->refusal != NO_REASON && !group->is_for_speed)
     return group->refusal;
   size_t sizes[MOST_RANKS + 1];
   c->sizes = sizes;
@@ -165,7 +165,7 @@ bool call_handle(struct mpi_call *call) {
     call->reason = try_to_run(call);
   } else {
     call->reason = world.refusal;
-    size_up(call); /* for the statistics */
+    check_and_measure(call); /* for the statistics */
   }
   return call->reason == NO_REASON;
 }

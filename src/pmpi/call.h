@@ -1,8 +1,8 @@
 /* A collective call as the program made it, and the reasons to hand one back to MPI.
  *
  * If ranks decided differently they would wait for each other for ever. So a decision may rest only
- * on what MPI requires to be the same on all ranks, or on a vote: the number of bytes, say, but
- * never the shape of a datatype or the use of MPI_IN_PLACE. */
+ * on what MPI requires to be the same on all ranks, or on an agreement: the number of bytes, say,
+ * but never the shape of a datatype or the use of MPI_IN_PLACE. */
 #ifndef RONDO_PMPI_CALL_H
 #define RONDO_PMPI_CALL_H
 
@@ -70,7 +70,7 @@ struct numbers {
 
 /* A buffer of the program's, as blocks of `count` elements one after another; or of `counts`
  * elements, at `offsets` if it has those. */
-struct buffer {
+struct mpi_buffer {
   const void *base;
   MPI_Datatype type;
   MPI_Count count;
@@ -83,7 +83,7 @@ struct buffer {
 struct mpi_call {
   enum function function;
   MPI_Comm comm;
-  struct buffer send, recv; /* a broadcast has only `recv` */
+  struct mpi_buffer send, recv; /* a broadcast has only `recv` */
   MPI_Op op;
   int root;
 

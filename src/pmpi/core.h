@@ -7,7 +7,7 @@
 #include <mpi.h>
 #include <stdbool.h>
 
-enum entry {
+enum mpi_entry {
 #define ENTRY(name, arguments) ENTRY_##name,
 #include "entries.def"
   ENTRY_COUNT
@@ -23,7 +23,7 @@ struct core {
   bool (*start)(void);
 
   /* After that; NULL for a function that it has no use for. */
-  any_function *(*wrapper_of)(enum entry entry);
+  any_function *(*wrapper_of)(enum mpi_entry entry);
 };
 
 #endif

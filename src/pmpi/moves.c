@@ -9,7 +9,7 @@ struct packed {
   char *bytes, *copy;
 };
 
-static size_t bytes_before(const struct buffer *buffer, int block) {
+static size_t bytes_before(const struct mpi_buffer *buffer, int block) {
   size_t bytes = 0;
   while (block-- > 0)
     bytes += block_bytes(buffer, block);
@@ -21,13 +21,14 @@ static struct packed allocate(struct mpi_call *c, size_t bytes) {
   return (struct packed){copy, copy};
 }
 
-static struct packed open_output(struct mpi_call *c, const struct buffer *buffer) {
+static struct packed open_output(struct mpi_call *c, const struct mpi_buffer *buffer) {
   size_t bytes = bytes_before(buffer, buffer->blocks);
   char *own = bytes > 0 ? buffer_as_packed(buffer) : NULL;
   return own ? (struct packed){own, NULL} : allocate(c, bytes);
 }
 
-static struct packed open_input(struct mpi_call *c, const struct buffer *buffer, bool must_copy) {
+static struct packed open_input(struct mpi_call *c, const struct mpi_buffer *buffer,
+                                bool must_copy) {
   struct packed input =
       must_copy ? allocate(c, bytes_before(buffer, buffer->blocks)) : open_output(c, buffer);
   if (input.copy)
@@ -42,7 +43,7 @@ static enum reason close_output(struct mpi_call *c, struct packed output, bool h
   return NO_REASON;
 }
 
-static size_t *sizes_of(struct mpi_call *c, const struct buffer *buffer) {
+static size_t *sizes_of(struct mpi_call *c, const struct mpi_buffer *buffer) {
   size_t *sizes = (size_t *)call_allocate(c, c->ranks * sizeof *sizes);
   for (int rank = 0; sizes && rank < c->ranks; rank++)
     sizes[rank] = block_bytes(buffer, rank);
@@ -82,8 +83,8 @@ enum reason run_allgather(struct mpi_call *call) {
   return close_output(c, all, true);
 }
 
-static void trade_unevenly(struct mpi_call *c, const struct buffer *input, const char *in,
-                           char *out) {
+static void exchange_unevenly(struct mpi_call *c, const struct mpi_buffer *input, const char *in,
+                              char *out) {
   size_t *sent = sizes_of(c, input), *received = sizes_of(c, &c->recv);
   if (c->code == MPI_SUCCESS)
     call_check(c, rondo_alltoallv(c->rondo, in, sent, out, received, RONDO_U8));
@@ -93,18 +94,18 @@ static void trade_unevenly(struct mpi_call *c, const struct buffer *input, const
 
 enum reason run_alltoall(struct mpi_call *call) {
   struct mpi_call *c = call;
-  const struct buffer *input = c->send.base == MPI_IN_PLACE ? &c->recv : &c->send;
+  const struct mpi_buffer *input = c->send.base == MPI_IN_PLACE ? &c->recv : &c->send;
   struct packed in = open_input(c, input, buffers_overlap(input, &c->recv));
   struct packed out = open_output(c, &c->recv);
   if (c->function == ALLTOALLV)
-    trade_unevenly(c, input, in.bytes, out.bytes);
+    exchange_unevenly(c, input, in.bytes, out.bytes);
   else if (c->code == MPI_SUCCESS)
     call_check(c, rondo_alltoall(c->rondo, in.bytes, out.bytes, block_bytes(input, 0), RONDO_U8));
   free(in.copy);
   return close_output(c, out, true);
 }
 
-static struct packed copy_of_block(struct mpi_call *c, const struct buffer *buffer, int block) {
+static struct packed copy_of_block(struct mpi_call *c, const struct mpi_buffer *buffer, int block) {
   struct packed own = allocate(c, block_bytes(buffer, block));
   if (own.copy)
     call_check_mpi(c, block_pack(buffer, block, own.copy));

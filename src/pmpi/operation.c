@@ -9,7 +9,7 @@
 enum { BATCH_BYTES = 64 << 10, LARGEST_RECORD = 1 << 20 };
 
 /* The standard's groups of types, under "Predefined Reduction Operations". */
-enum kind {
+enum type_class {
   SIGNED = 1,
   UNSIGNED = 2,
   OTHER_INTEGER = 4, /* Fortran's, and those of addresses, offsets and counts */
@@ -25,7 +25,7 @@ enum kind {
 /* clang-format off */
 static const struct {
   MPI_Datatype type;
-  enum kind kind;
+  enum type_class kind;
 } types[] = {
     {MPI_DOUBLE, FLOATING}, {MPI_FLOAT, FLOATING}, {MPI_LONG_DOUBLE, FLOATING},
     {MPI_REAL, FLOATING}, {MPI_DOUBLE_PRECISION, FLOATING},

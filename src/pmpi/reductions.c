@@ -26,7 +26,7 @@ static void copy(struct reduction *r, char *to, const char *from, size_t count) 
 
 /* Short blocks are filled up with real elements, which any operation can take. */
 static char *copy_input(struct reduction *r) {
-  const struct buffer *input = &r->call->send;
+  const struct mpi_buffer *input = &r->call->send;
   size_t extent = r->operation.extent;
   char *even = call_allocate(r->call, input->blocks * r->longest * extent);
   const char *from = input->base;

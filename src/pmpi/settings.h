@@ -8,7 +8,7 @@
 
 /* All that is a rank's own and yet decides whether rondo gets a call. Ranks compare each of these,
  * and the choice reads no other setting. The rest act inside rondo, which compares them itself. */
-#define TERMS(X)                                                                               \
+#define COMMON_SETTINGS(X)                                                                     \
   X(cabling, "cablings (RONDO_TOPOLOGY, RONDO_CLUSTER)")        /* a hash; 0 for none */       \
   X(transport, "values of RONDO_TRANSPORT")                     /* from 1; 0 for none */       \
   X(long_bytes, "cable rates (RONDO_BANDWIDTH, RONDO_CLUSTER)") /* a barrier adds little */    \
@@ -19,25 +19,26 @@
 
 enum { TRANSPORT_MPI = 1 };
 
-struct terms {
+struct common_settings {
 #define FIELD(name, what) uint64_t name;
-  TERMS(FIELD)
+  COMMON_SETTINGS(FIELD)
 #undef FIELD
 };
 
-struct settings {
-  struct terms terms;
+struct drop_in_settings {
+  struct common_settings common;
   rondo_options options;
   rondo_topology *topology; /* of MPI_COMM_WORLD, or NULL */
-  double patience;          /* of the roll call */
+  double start_timeout;     /* of the presence check */
   bool every_rank_is_promised, states_least_bytes;
 };
 
-/* Even if it fails, the roll call's settings can be used, and the topology must be freed. */
-rondo_status settings_read(struct settings *settings);
+/* Even if it fails, the presence check's settings can be used, and the topology must be freed. */
+rondo_status settings_read(struct drop_in_settings *settings);
 
 /* What differs, in the plural; or NULL. */
-const char *terms_difference(const struct terms *a, const struct terms *b);
+const char *common_settings_difference(const struct common_settings *a,
+                                       const struct common_settings *b);
 
 /* Whether a variable is set, and not to 0. */
 bool is_switched_on(const char *variable);

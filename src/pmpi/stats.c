@@ -53,13 +53,13 @@ static const char *const outcomes[REASON_COUNT] = {
 static const char *const kind_names[KIND_COUNT] = {"collectives", "point to point", "one-sided",
                                                    "waits and tests"};
 
-struct tally {
+struct call_totals {
   _Atomic uint64_t calls, bytes, nanoseconds;
 };
 
 bool stats_are_kept;
 static uint64_t started_at;
-static struct tally offered[FUNCTION_COUNT][REASON_COUNT], watched[ENTRY_COUNT];
+static struct call_totals offered[FUNCTION_COUNT][REASON_COUNT], watched[ENTRY_COUNT];
 
 uint64_t stats_clock(void) {
   struct timespec now;
@@ -72,7 +72,7 @@ void stats_start(int rank) {
   started_at = stats_clock();
 }
 
-static void add(struct tally *sum, const struct tally *part) {
+static void add(struct call_totals *sum, const struct call_totals *part) {
   sum->calls += part->calls;
   sum->bytes += part->bytes;
   sum->nanoseconds += part->nanoseconds;
@@ -80,17 +80,17 @@ static void add(struct tally *sum, const struct tally *part) {
 
 void stats_count(const struct mpi_call *call) {
   add(&offered[call->function][call->reason],
-      &(struct tally){1, call->bytes, stats_clock() - call->began});
+      &(struct call_totals){1, call->bytes, stats_clock() - call->began});
 }
 
-void stats_count_watched(enum entry entry, uint64_t began, uint64_t bytes) {
-  add(&watched[entry], &(struct tally){1, bytes, stats_clock() - began});
+void stats_count_watched(enum mpi_entry entry, uint64_t began, uint64_t bytes) {
+  add(&watched[entry], &(struct call_totals){1, bytes, stats_clock() - began});
 }
 
 /* ---- Printing ---- */
 
 /* Of one function, or with FUNCTION_COUNT of all. */
-static void sum_offered(enum function wanted, struct tally *all, struct tally *ours) {
+static void sum_offered(enum function wanted, struct call_totals *all, struct call_totals *ours) {
   for (enum function function = 0; function < FUNCTION_COUNT; function++) {
     if (function != wanted && wanted != FUNCTION_COUNT)
       continue;
@@ -101,7 +101,7 @@ static void sum_offered(enum function wanted, struct tally *all, struct tally *o
 }
 
 static void print_outcomes(void) {
-  struct tally all = {0}, ours = {0};
+  struct call_totals all = {0}, ours = {0};
   sum_offered(FUNCTION_COUNT, &all, &ours);
   fprintf(stderr, "rondo: handled %ju forwarded %ju\n", (uintmax_t)ours.calls,
           (uintmax_t)(all.calls - ours.calls));
@@ -113,7 +113,8 @@ static void print_outcomes(void) {
 }
 
 /* With integers alone, so that neither the program's locale nor its traps matter. */
-static void print_row(int indent, const char *name, const struct tally *all, uint64_t our_bytes) {
+static void print_row(int indent, const char *name, const struct call_totals *all,
+                      uint64_t our_bytes) {
   uintmax_t milliseconds = all->nanoseconds / 1000000;
   if (all->calls > 0)
     fprintf(stderr, "rondo: %*s%-*s %10ju %14ju %6ju.%03ju %14ju\n", indent, "", 28 - indent, name,
@@ -121,8 +122,9 @@ static void print_row(int indent, const char *name, const struct tally *all, uin
             (uintmax_t)our_bytes);
 }
 
-static void print_kind(enum traffic_kind kind, struct tally *total, struct tally *ours) {
-  struct tally sum = {0}, taken = {0};
+static void print_kind(enum traffic_kind kind, struct call_totals *total,
+                       struct call_totals *ours) {
+  struct call_totals sum = {0}, taken = {0};
   if (kind == COLLECTIVE)
     sum_offered(FUNCTION_COUNT, &sum, &taken);
   for (int entry = 0; entry < ENTRY_COUNT; entry++)
@@ -133,7 +135,7 @@ static void print_kind(enum traffic_kind kind, struct tally *total, struct tally
   add(ours, &taken);
 
   for (enum function function = 0; kind == COLLECTIVE && function < FUNCTION_COUNT; function++) {
-    struct tally all = {0}, handled = {0};
+    struct call_totals all = {0}, handled = {0};
     sum_offered(function, &all, &handled);
     print_row(2, function_names[function], &all, handled.bytes);
   }
@@ -148,7 +150,7 @@ void stats_print(void) {
   if (!stats_are_kept)
     return;
   print_outcomes();
-  struct tally total = {0}, ours = {0};
+  struct call_totals total = {0}, ours = {0};
   fprintf(stderr, "rondo: %-28s %10s %14s %10s %14s\n", "rank 0's traffic", "calls", "bytes",
           "seconds", "rondo's bytes");
   for (enum traffic_kind kind = 0; kind < KIND_COUNT; kind++)

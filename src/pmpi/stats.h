@@ -16,7 +16,7 @@ uint64_t stats_clock(void);
 
 /* For a call that has just ended. */
 void stats_count(const struct mpi_call *call);
-void stats_count_watched(enum entry entry, uint64_t began, uint64_t bytes);
+void stats_count_watched(enum mpi_entry entry, uint64_t began, uint64_t bytes);
 
 void stats_print(void);
 

@@ -1,6 +1,6 @@
 #include "traffic.h"
 
-#include "words.h"
+#include "arguments.h"
 
 /* Where a call's size is among its arguments. */
 struct sizing {
@@ -44,11 +44,11 @@ static uint64_t measure(struct sizing s, const uintptr_t *words) {
 
 /* The size is read once MPI has accepted the arguments. */
 #define WATCHED(name, arguments, kind, size)                                               \
-  static int watch_##name(WORDS_##arguments(uintptr_t)) {                                  \
+  static int watch_##name(ARGUMENTS_##arguments(uintptr_t)) {                              \
     any_function *volatile function = (any_function *)PMPI_##name; /* of any type, then */ \
     uint64_t began = stats_clock();                                                        \
-    int code = ((__typeof__(watch_##name) *)function)(WORDS_##arguments());                \
-    const uintptr_t words[] = {WORDS_##arguments()};                                       \
+    int code = ((__typeof__(watch_##name) *)function)(ARGUMENTS_##arguments());            \
+    const uintptr_t words[] = {ARGUMENTS_##arguments()};                                   \
     stats_count_watched(ENTRY_##name, began,                                               \
                         code == MPI_SUCCESS ? measure((struct sizing){size}, words) : 0);  \
     return code;                                                                           \

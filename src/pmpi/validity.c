@@ -12,13 +12,13 @@
 #include <pthread.h>
 
 /* One side of a probe. */
-struct side {
+struct probe_buffer {
   void *base;
   const int *count;
   MPI_Datatype type;
 };
 
-static int call_alone(enum function function, struct side in, struct side out) {
+static int call_alone(enum function function, struct probe_buffer in, struct probe_buffer out) {
   static const int start = 0;
   MPI_Comm self = world.self;
   void *from = in.base, *to = out.base;
@@ -41,7 +41,7 @@ static int call_alone(enum function function, struct side in, struct side out) {
   }
 }
 
-static bool mpi_refuses(const struct mpi_call *c, struct side in, struct side out) {
+static bool mpi_refuses(const struct mpi_call *c, struct probe_buffer in, struct probe_buffer out) {
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* threads share the communicator */
   pthread_mutex_lock(&lock);
   int code = call_alone(c->function, in, out);
@@ -53,7 +53,7 @@ static bool mpi_refuses(const struct mpi_call *c, struct side in, struct side ou
  * two arrays of counts are one as well. */
 static bool mpi_refuses_aliases(const struct mpi_call *c) {
   int room[2] = {0}, count = c->bytes > c->send.element_size ? 2 : 1;
-  struct side both = {room, &count, MPI_INT};
+  struct probe_buffer both = {room, &count, MPI_INT};
   return (c->function != ALLTOALLV || c->send.counts.items == c->recv.counts.items) &&
          mpi_refuses(c, both, both);
 }
@@ -61,17 +61,17 @@ static bool mpi_refuses_aliases(const struct mpi_call *c) {
 /* It sends less than there is room for, so only a check of the arguments can fail it. */
 static bool mpi_refuses_unequal_blocks(const struct mpi_call *c) {
   int in = 0, out[2];
-  return mpi_refuses(c, (struct side){&in, &(int){1}, MPI_INT},
-                     (struct side){out, &(int){2}, MPI_INT});
+  return mpi_refuses(c, (struct probe_buffer){&in, &(int){1}, MPI_INT},
+                     (struct probe_buffer){out, &(int){2}, MPI_INT});
 }
 
 /* It sends nothing. Either buffer may be NULL, and then a valid one takes its place. */
-static bool mpi_refuses_buffers(const struct mpi_call *c, const struct buffer *send,
-                                const struct buffer *recv) {
+static bool mpi_refuses_buffers(const struct mpi_call *c, const struct mpi_buffer *send,
+                                const struct mpi_buffer *recv) {
   int room[2] = {0}, m = 0, n = recv && recv->element_size > 0;
-  struct side in = {&room[0], &m, MPI_INT}, out = {&room[1], &n, MPI_INT};
-  return mpi_refuses(c, send ? (struct side){(void *)send->base, &m, send->type} : in,
-                     recv ? (struct side){(void *)recv->base, &n, recv->type} : out);
+  struct probe_buffer in = {&room[0], &m, MPI_INT}, out = {&room[1], &n, MPI_INT};
+  return mpi_refuses(c, send ? (struct probe_buffer){(void *)send->base, &m, send->type} : in,
+                     recv ? (struct probe_buffer){(void *)recv->base, &n, recv->type} : out);
 }
 
 /* ---- Calls that move data ---- */
@@ -90,14 +90,14 @@ static enum validity compare_buffers(const struct mpi_call *c) {
 
 /* MPICH overlooks it in an empty block. A probe has only a root, so it tries the other buffer. */
 static enum validity validity_in_place_at_leaf(const struct mpi_call *c, bool scatters) {
-  struct buffer empty = {MPI_IN_PLACE, MPI_INT, .count = 0};
+  struct mpi_buffer empty = {MPI_IN_PLACE, MPI_INT, .count = 0};
   return c->bytes > 0 || mpi_refuses_buffers(c, scatters ? &empty : NULL, scatters ? NULL : &empty)
              ? REFUSED
              : INVALID;
 }
 
 static enum validity validity_of_send(struct mpi_call *c) {
-  struct buffer *send = &c->send;
+  struct mpi_buffer *send = &c->send;
   bool is_measured =
       buffer_measure(send, shapes[c->function].sends_blocks ? c->ranks : 1, &(size_t){0});
   if (is_measured && buffer_is_valid(send))
@@ -111,7 +111,7 @@ static enum validity validity_of_send(struct mpi_call *c) {
 }
 
 static enum validity validity_of_recv(struct mpi_call *c) {
-  struct buffer *recv = &c->recv;
+  struct mpi_buffer *recv = &c->recv;
   if (!buffer_measure(recv, shapes[c->function].receives_blocks ? c->ranks : 1, &(size_t){0}))
     return REFUSED;
   if (buffer_is_valid(recv))
@@ -151,7 +151,7 @@ static enum validity validity_of_reduction(struct mpi_call *c) {
   buffer_measure(&c->recv, 1, &(size_t){0});
   if (!receives || buffer_is_valid(&c->recv))
     return VALID;
-  struct buffer empty = {c->recv.base, MPI_INT, .count = 0};
+  struct mpi_buffer empty = {c->recv.base, MPI_INT, .count = 0};
   return c->recv.count > 0 || mpi_refuses_buffers(c, NULL, &empty) ? REFUSED : VALID;
 }
 

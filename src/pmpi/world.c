@@ -1,11 +1,11 @@
-/* The ranks meet in three steps, each of which makes the next one safe: the roll call shows that
- * all have the drop-in, so collectives can be used; equal builds show that all lay out their cards
- * alike; and equal cards show that all will choose alike for every call. */
+/* The ranks check each other in three steps, each of which makes the next one safe: the presence
+ * check shows that all have the drop-in, so collectives can be used; equal builds show that all lay
+ * out a rank_info alike; and equal settings show that all will choose alike for every call. */
 #include "world.h"
 
-#include "backbone.h"
 #include "group.h"
-#include "roll_call.h"
+#include "job_comm.h"
+#include "presence.h"
 #include "stats.h"
 
 #include <glob.h>
@@ -14,8 +14,8 @@
 struct world world;
 
 /* What each rank tells the others. */
-struct card {
-  struct terms terms;
+struct rank_info {
+  struct common_settings common;
   int first_here; /* the lowest rank that it shares memory with */
   bool failed, has_rdma;
 };
@@ -68,25 +68,25 @@ static bool builds_are_equal(int rank, int ranks) {
   return other == ranks;
 }
 
-static rondo_status compare_terms(const struct card *cards, int ranks) {
+static rondo_status compare_settings(const struct rank_info *infos, int ranks) {
   for (int rank = 1; rank < ranks; rank++) {
-    const char *difference = terms_difference(&cards[0].terms, &cards[rank].terms);
+    const char *difference = common_settings_difference(&infos[0].common, &infos[rank].common);
     if (difference)
       REFUSE("ranks 0 and %d have different %s", rank, difference);
   }
   return RONDO_OK;
 }
 
-static rondo_status place_ranks(const struct card *cards, int ranks) {
+static rondo_status place_ranks(const struct rank_info *infos, int ranks) {
   const rondo_topology *topology = world.settings.topology;
   world.has_rdma = true;
   for (int rank = 0; rank < ranks; rank++) {
-    int first = cards[rank].first_here;
+    int first = infos[rank].first_here;
     if (first == rank)
       world.machines[rank] = world.machine_count++;
     else
       world.machines[rank] = world.machines[first];
-    world.has_rdma &= cards[rank].has_rdma;
+    world.has_rdma &= infos[rank].has_rdma;
   }
   int nodes = ranks;
   if (topology)
@@ -100,36 +100,36 @@ static rondo_status place_ranks(const struct card *cards, int ranks) {
 }
 
 /* One rank says what is wrong. */
-static enum reason judge(const struct card *cards, int rank, int ranks) {
-  int speaker = 0;
-  while (speaker < ranks && !cards[speaker].failed)
-    speaker++;
-  if (speaker == ranks && compare_terms(cards, ranks) == RONDO_OK &&
-      place_ranks(cards, ranks) == RONDO_OK) {
-    if (world.settings.terms.only_watches)
+static enum reason check_settings(const struct rank_info *infos, int rank, int ranks) {
+  int reporter = 0;
+  while (reporter < ranks && !infos[reporter].failed)
+    reporter++;
+  if (reporter == ranks && compare_settings(infos, ranks) == RONDO_OK &&
+      place_ranks(infos, ranks) == RONDO_OK) {
+    if (world.settings.common.only_watches)
       return ONLY_WATCHING;
-    return world.machine_count > 1 || world.insists ? NO_REASON : ONE_MACHINE;
+    return world.machine_count > 1 || world.handles_all ? NO_REASON : ONE_MACHINE;
   }
-  if (rank == (speaker < ranks ? speaker : 0))
+  if (rank == (reporter < ranks ? reporter : 0))
     world_warn("MPI will run all collectives");
   return BAD_SETTINGS;
 }
 
-static enum reason meet(int rank, int ranks) {
-  struct card own;
+static enum reason compare_ranks(int rank, int ranks) {
+  struct rank_info own;
   memset(&own, 0, sizeof own);
   own.failed = settings_read(&world.settings) != RONDO_OK;
-  if (!roll_call(world.settings.patience, world.settings.every_rank_is_promised))
+  if (!all_ranks_have_drop_in(world.settings.start_timeout, world.settings.every_rank_is_promised))
     return RANKS_MISSING;
   if (!builds_are_equal(rank, ranks))
     return OTHER_BUILDS;
-  own.terms = world.settings.terms;
+  own.common = world.settings.common;
   own.has_rdma = has_rdma();
   own.first_here = first_rank_here(rank);
-  world.insists = own.terms.transport || own.terms.reproducible;
-  struct card *cards = gather(&own, sizeof own, ranks);
-  enum reason refusal = judge(cards, rank, ranks);
-  PMPI_Free_mem(cards);
+  world.handles_all = own.common.transport || own.common.reproducible;
+  struct rank_info *infos = gather(&own, sizeof own, ranks);
+  enum reason refusal = check_settings(infos, rank, ranks);
+  PMPI_Free_mem(infos);
   return refusal;
 }
 
@@ -139,7 +139,7 @@ static int finish(__attribute__((unused)) MPI_Comm comm, __attribute__((unused))
   stats_print();
   if (world.refusal == NO_REASON) {
     groups_finish();
-    backbone_finish();
+    job_comm_finish();
     PMPI_Comm_free(&world.self);
   }
   rondo_topology_free(world.settings.topology);
@@ -154,14 +154,14 @@ bool world_start(void) {
   PMPI_Alloc_mem(ranks * (MPI_Aint)sizeof *world.machines, MPI_INFO_NULL, &world.machines);
   world.rank = rank;
   world.ranks = ranks;
-  world.refusal = meet(rank, ranks);
-  world.least_bytes = world.settings.terms.least_bytes;
+  world.refusal = compare_ranks(rank, ranks);
+  world.least_bytes = world.settings.common.least_bytes;
 
   if (world.refusal == NO_REASON) {
     PMPI_Comm_dup(MPI_COMM_SELF, &world.self);
     PMPI_Comm_set_errhandler(world.self, MPI_ERRORS_RETURN);
     groups_start();
-    backbone_start();
+    job_comm_start();
   }
   stats_start(rank);
   world.looks_at_calls = stats_are_kept || world.refusal == NO_REASON;

@@ -10,17 +10,17 @@ extern struct world {
   enum reason refusal; /* to hand every call back */
 
   int rank, ranks;
-  struct settings settings;
-  bool insists;  /* on handling calls even where the cabling cannot help */
-  bool has_rdma; /* on every machine */
-  int *machines; /* by rank; they are numbered in the order of their first ranks */
+  struct drop_in_settings settings;
+  bool handles_all; /* even the calls for which the cabling cannot help */
+  bool has_rdma;    /* on every machine */
+  int *machines;    /* by rank; they are numbered in the order of their first ranks */
   int machine_count;
   bool nodes_are_machines; /* and not ranks */
   bool cables_are_found;   /* and not stated */
-  rondo_comm *backbone;    /* or NULL */
+  rondo_comm *job_comm;    /* or NULL */
   bool mpi_is_slower;
   size_t least_bytes;          /* in a call to handle, once a communicator is set up */
-  _Atomic bool tcp_has_failed; /* this rank's own, and so voted on */
+  _Atomic bool tcp_has_failed; /* this rank's own, so the ranks compare it */
   MPI_Comm self;               /* private, and its errors return */
 } world;
 

@@ -101,7 +101,7 @@ COLLECTIVES(_c, MPI_Count, MPI_Aint)
 /* clang-format on */
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-static any_function *wrapper_of(enum entry entry) {
+static any_function *wrapper_of(enum mpi_entry entry) {
   static any_function *const collectives[ENTRY_COUNT] = {
 #define FUNCTION(name, arguments) [ENTRY_##name] = (any_function *)own_##name,
 #include "functions.def"

@@ -7,11 +7,11 @@
 #include <assert.h>
 #include <string.h>
 
-enum holding { ALL, ALL_AT_ROOT, OWN_BLOCK, PAIR_BLOCKS };
+enum call_part { ALL, ALL_AT_ROOT, OWN_BLOCK, PAIR_BLOCKS };
 
 static const struct {
   const char *name;
-  enum holding input, output;
+  enum call_part input, output;
 } meanings[COLLECTIVE_COUNT] = {
     [RONDO_ALLREDUCE] = {"allreduce", ALL, ALL},
     [RONDO_ALLGATHER] = {"allgather", OWN_BLOCK, ALL},
@@ -52,8 +52,8 @@ rondo_status rondo_parse_collective(const char *text, rondo_collective *collecti
 
 bool collective_reduces(rondo_collective collective) { return meanings[collective].input == ALL; }
 
-static bool involves(rondo_collective collective, enum holding holding) {
-  return meanings[collective].input == holding || meanings[collective].output == holding;
+static bool involves(rondo_collective collective, enum call_part part) {
+  return meanings[collective].input == part || meanings[collective].output == part;
 }
 
 bool collective_has_root(rondo_collective collective) { return involves(collective, ALL_AT_ROOT); }
@@ -101,10 +101,10 @@ struct region call_block(const struct call *call, int64_t block, int64_t blocks)
                          call_block_start(call, block + 1, blocks) * call->element_size};
 }
 
-static struct region held(const struct call *call, enum holding holding, int rank) {
-  if (holding == OWN_BLOCK || holding == PAIR_BLOCKS)
+static struct region held(const struct call *call, enum call_part part, int rank) {
+  if (part == OWN_BLOCK || part == PAIR_BLOCKS)
     return call_block(call, rank, call->ranks);
-  return (struct region){0, holding == ALL || rank == call->root ? call_extent(call) : 0};
+  return (struct region){0, part == ALL || rank == call->root ? call_extent(call) : 0};
 }
 
 struct region call_input(const struct call *call, int rank) {
@@ -141,7 +141,7 @@ static int64_t block_of(const struct call *call, size_t element) {
 }
 
 struct rank_span call_receivers(const struct call *call, size_t offset) {
-  enum holding output = meanings[call->collective].output;
+  enum call_part output = meanings[call->collective].output;
   if (output == ALL)
     return (struct rank_span){0, call->ranks};
   if (output == ALL_AT_ROOT)

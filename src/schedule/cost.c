@@ -19,13 +19,13 @@ enum { MOST_HELD_BYTES = 8 << 20 };
 enum { MOST_MOVES_PER_RANK = 1 << 15, LEAST_BYTES_PER_MOVE = 256 };
 
 /* The load of one step. */
-struct tally {
+struct step_load {
   const struct pattern *pattern;
   struct cable_figures *slowest; /* by port, for a symmetric pattern */
   double *load;                  /* by link, in blocks */
   bool *used;
   int *links, link_count;
-  struct span *sending, *receiving; /* by port_of, in the one-port model */
+  struct step_time *sending, *receiving; /* by port_of, in the one-port model */
 };
 
 /* In blocks of the mean size. */
@@ -34,24 +34,24 @@ static double move_weight(const struct pattern *p, const struct move *move) {
          WHOLE_BLOCK;
 }
 
-static void tally_step(struct tally *tally, int step) {
-  const struct pattern *p = tally->pattern;
+static void add_step(struct step_load *step_load, int step) {
+  const struct pattern *p = step_load->pattern;
   for (size_t i = p->first_move[step]; i < p->first_move[step + 1]; i++) {
     const struct move *move = &p->moves.items[i];
     int link = move_link(p, move);
-    if (!tally->used[link])
-      tally->links[tally->link_count++] = link;
-    tally->used[link] = true;
-    tally->load[link] += move_weight(p, move);
+    if (!step_load->used[link])
+      step_load->links[step_load->link_count++] = link;
+    step_load->used[link] = true;
+    step_load->load[link] += move_weight(p, move);
   }
 }
 
-static struct span sum(struct span a, struct span b) {
-  return (struct span){a.fixed + b.fixed, a.per_byte + b.per_byte};
+static struct step_time sum(struct step_time a, struct step_time b) {
+  return (struct step_time){a.fixed + b.fixed, a.per_byte + b.per_byte};
 }
 
-static struct span longer(struct span a, struct span b) {
-  return (struct span){MAX(a.fixed, b.fixed), MAX(a.per_byte, b.per_byte)};
+static struct step_time longer(struct step_time a, struct step_time b) {
+  return (struct step_time){MAX(a.fixed, b.fixed), MAX(a.per_byte, b.per_byte)};
 }
 
 /* The one port by which a link leaves: its node's, or for a cable between hosts, its host's. */
@@ -62,41 +62,41 @@ static int port_of(const struct pattern *p, int link) {
   return p->symmetric ? 0 : arc_tail(t, link);
 }
 
-/* The time of what has been tallied, which is then forgotten. */
-static struct span settle(struct tally *tally) {
-  const struct pattern *p = tally->pattern;
-  struct span longest = {0};
-  for (int i = 0; i < tally->link_count; i++) {
-    int link = tally->links[i];
+/* The time of what has been added, which is then forgotten. */
+static struct step_time take_time(struct step_load *step_load) {
+  const struct pattern *p = step_load->pattern;
+  struct step_time longest = {0};
+  for (int i = 0; i < step_load->link_count; i++) {
+    int link = step_load->links[i];
     struct cable_figures figures =
-        p->symmetric ? tally->slowest[link] : arc_figures(p->network, link);
-    struct span message = {figures.latency, tally->load[link] / p->blocks / figures.rate};
+        p->symmetric ? step_load->slowest[link] : arc_figures(p->network, link);
+    struct step_time message = {figures.latency, step_load->load[link] / p->blocks / figures.rate};
     if (p->network->one_port) {
-      struct span *out = &tally->sending[port_of(p, link)];
-      struct span *in = &tally->receiving[port_of(p, arc_reverse(link))];
+      struct step_time *out = &step_load->sending[port_of(p, link)];
+      struct step_time *in = &step_load->receiving[port_of(p, arc_reverse(link))];
       *out = sum(*out, message);
       *in = sum(*in, message);
       message = longer(*out, *in);
     }
     longest = longer(longest, message);
   }
-  while (tally->link_count > 0) {
-    int link = tally->links[--tally->link_count];
-    tally->load[link] = 0;
-    tally->used[link] = false;
-    tally->sending[port_of(p, link)] = (struct span){0};
-    tally->receiving[port_of(p, arc_reverse(link))] = (struct span){0};
+  while (step_load->link_count > 0) {
+    int link = step_load->links[--step_load->link_count];
+    step_load->load[link] = 0;
+    step_load->used[link] = false;
+    step_load->sending[port_of(p, link)] = (struct step_time){0};
+    step_load->receiving[port_of(p, arc_reverse(link))] = (struct step_time){0};
   }
   return longest;
 }
 
 /* The time when steps that are `period` apart run together. */
-static struct span folded(struct tally *tally, int period) {
-  struct span total = {0};
+static struct step_time folded(struct step_load *step_load, int period) {
+  struct step_time total = {0};
   for (int phase = 0; phase < period; phase++) {
-    for (int step = phase; step < tally->pattern->steps; step += period)
-      tally_step(tally, step);
-    total = sum(total, settle(tally));
+    for (int step = phase; step < step_load->pattern->steps; step += period)
+      add_step(step_load, step);
+    total = sum(total, take_time(step_load));
   }
   return total;
 }
@@ -117,20 +117,21 @@ rondo_status pattern_cost(const struct pattern *pattern, struct cost *cost) {
   int nodes = pattern->symmetric ? 1 : t->nodes;
   int ports = nodes + (t->hosts ? t->hosts->nodes : 0);
   SCOPED_POOL(pool);
-  struct tally tally = {.pattern = pattern,
-                        .slowest = POOL_NEW(&pool, struct cable_figures, topology_degree(t, 0)),
-                        .load = POOL_NEW(&pool, double, links),
-                        .used = POOL_NEW(&pool, bool, links),
-                        .links = POOL_NEW(&pool, int, links),
-                        .sending = POOL_NEW(&pool, struct span, ports),
-                        .receiving = POOL_NEW(&pool, struct span, ports)};
+  struct step_load step_load = {.pattern = pattern,
+                                .slowest =
+                                    POOL_NEW(&pool, struct cable_figures, topology_degree(t, 0)),
+                                .load = POOL_NEW(&pool, double, links),
+                                .used = POOL_NEW(&pool, bool, links),
+                                .links = POOL_NEW(&pool, int, links),
+                                .sending = POOL_NEW(&pool, struct step_time, ports),
+                                .receiving = POOL_NEW(&pool, struct step_time, ports)};
   size_t *moves = POOL_NEW(&pool, size_t, nodes);
   double *weights = POOL_NEW(&pool, double, nodes);
   TRY(pool_status(&pool));
   if (pattern->symmetric)
-    find_slowest(pattern->network, tally.slowest);
+    find_slowest(pattern->network, step_load.slowest);
 
-  *cost = (struct cost){folded(&tally, pattern->steps), folded(&tally, pattern->period),
+  *cost = (struct cost){folded(&step_load, pattern->steps), folded(&step_load, pattern->period),
                         .moves_per_rank = 1};
   for (size_t i = 0; i < pattern->moves.count; i++) {
     const struct move *move = &pattern->moves.items[i];

@@ -5,14 +5,14 @@
 #include "schedule/pattern.h"
 
 /* The time of a run of steps, each as long as its busiest link or port. */
-struct span {
+struct step_time {
   double fixed;    /* seconds */
   double per_byte; /* seconds for each byte of the logical vector */
 };
 
 /* A pipeline takes `fill` for its first segment and `beat` for each one after. */
 struct cost {
-  struct span fill, beat;
+  struct step_time fill, beat;
   size_t moves_per_rank; /* at the busiest */
   double traffic;        /* the most that a rank sends and receives, as a part of the vector */
   int folded_blocks;     /* the pattern's blocks, if it has folds; or 0 */

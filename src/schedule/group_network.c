@@ -19,7 +19,7 @@
 /* A relay's thread has to wake. */
 #define RELAY_LATENCY 20e-6
 
-struct layout {
+struct group_layout {
   const struct route_map *map;
   int *place;  /* by node: its rank in the group, or -1 */
   int *pieces; /* by rank: a union-find forest over the members' own cables */
@@ -37,7 +37,7 @@ static int piece_of(int *pieces, int rank) {
   return rank;
 }
 
-static rondo_status add_own_cables(struct layout *l, struct pool *pool, route_list *routes) {
+static rondo_status add_own_cables(struct group_layout *l, struct pool *pool, route_list *routes) {
   const rondo_topology *t = l->map->topology;
   for (int rank = 0; rank < l->count; rank++)
     l->pieces[rank] = rank;
@@ -54,7 +54,7 @@ static rondo_status add_own_cables(struct layout *l, struct pool *pool, route_li
   return pool_status(pool);
 }
 
-static void find_cells(struct layout *l, const int *members) {
+static void find_cells(struct group_layout *l, const int *members) {
   const rondo_topology *t = l->map->topology;
   memcpy(l->cells, l->place, t->nodes * sizeof *l->cells);
   memcpy(l->order, members, l->count * sizeof *members);
@@ -67,14 +67,14 @@ static void find_cells(struct layout *l, const int *members) {
     }
 }
 
-static bool passes_a_member(const struct layout *l, const struct route *route) {
+static bool passes_a_member(const struct group_layout *l, const struct route *route) {
   for (int hop = 1; hop < route->hops; hop++)
     if (l->place[arc_tail(l->map->topology, route->arcs[hop])] >= 0)
       return true;
   return false;
 }
 
-static rondo_status join_pair(const struct layout *l, struct pool *pool, int from, int to,
+static rondo_status join_pair(const struct group_layout *l, struct pool *pool, int from, int to,
                               route_list *routes) {
   size_t kept = routes->count;
   TRY(routes_find(pool, l->map, from, to, routes));
@@ -85,7 +85,7 @@ static rondo_status join_pair(const struct layout *l, struct pool *pool, int fro
   return RONDO_OK;
 }
 
-static rondo_status join_pieces(struct layout *l, struct pool *pool, const int *members,
+static rondo_status join_pieces(struct group_layout *l, struct pool *pool, const int *members,
                                 route_list *routes) {
   const rondo_topology *t = l->map->topology;
   find_cells(l, members);
@@ -105,14 +105,14 @@ static rondo_status lay_out(struct pool *pool, const struct route_map *map, cons
                             int count, int *place, route_list *routes) {
   int nodes = map->topology->nodes;
   SCOPED_POOL(scratch);
-  struct layout l = {.map = map,
-                     .place = place,
-                     .pieces = POOL_NEW(&scratch, int, count),
-                     .cells = POOL_NEW(&scratch, int, nodes),
-                     .hops = POOL_NEW(&scratch, int, nodes),
-                     .order = POOL_NEW(&scratch, int, nodes),
-                     .is_tried = POOL_NEW(&scratch, bool, count *count),
-                     .count = count};
+  struct group_layout l = {.map = map,
+                           .place = place,
+                           .pieces = POOL_NEW(&scratch, int, count),
+                           .cells = POOL_NEW(&scratch, int, nodes),
+                           .hops = POOL_NEW(&scratch, int, nodes),
+                           .order = POOL_NEW(&scratch, int, nodes),
+                           .is_tried = POOL_NEW(&scratch, bool, count *count),
+                           .count = count};
   TRY(pool_status(&scratch));
   memset(place, -1, nodes * sizeof *place);
   for (int rank = 0; rank < count; rank++)

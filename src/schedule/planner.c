@@ -1,3 +1,14 @@
+/* The planner compares algorithms in the α-β model. Each that serves the collective builds its
+ * pattern, or has one derived from it, and cost.c gives that pattern its best number of segments
+ * and its time for this size. The algorithms are tried simplest first, and a later one wins only by
+ * a margin. Those whose traits say that they cannot win on this network are never built.
+ *
+ * A pattern does not depend on the size, so it is kept as a candidate, and so is the fact that an
+ * algorithm has none. A new size then costs only arithmetic.
+ *
+ * Invariant: a plan depends only on the network and the call, and never on which candidates are
+ * kept or on the host's floating-point mode. So all ranks choose alike without a message. A lack of
+ * memory is one rank's alone, and therefore fails the call instead of passing over an algorithm. */
 #include "schedule/planner.h"
 
 #include "base/ascii.h"
@@ -19,8 +30,8 @@ enum {
 };
 
 /* One algorithm's pattern for one collective, or the fact that it has none. */
-struct candidate {
-  struct candidate *next;
+struct plan_candidate {
+  struct plan_candidate *next;
   const struct algorithm *algorithm;
   rondo_collective collective;
   bool uneven; /* built for one call's counts, and of no use to the next */
@@ -40,7 +51,7 @@ static void derive(struct pattern *pattern, rondo_collective built, rondo_collec
   }
 }
 
-static rondo_status build(struct candidate *c) {
+static rondo_status build(struct plan_candidate *c) {
   struct pattern *pattern = &c->pattern;
   pattern->will_mirror = c->algorithm->builds != c->collective &&
                          (c->collective == RONDO_ALLREDUCE || c->collective == RONDO_BARRIER);
@@ -59,10 +70,10 @@ static rondo_status build(struct candidate *c) {
 
 static rondo_status find_candidate(struct planner *planner, const struct call *call,
                                    const struct algorithm *algorithm, int radix, bool may_route,
-                                   struct candidate **found) {
+                                   struct plan_candidate **found) {
   const rondo_topology *t = planner->network->topology;
   int root = collective_has_root(call->collective) ? call->root : t->centre;
-  for (struct candidate *c = planner->candidates; c && !call->starts; c = c->next)
+  for (struct plan_candidate *c = planner->candidates; c && !call->starts; c = c->next)
     if (c->algorithm == algorithm && c->collective == call->collective && !c->uneven &&
         c->pattern.root == root && c->pattern.radix == radix && c->pattern.may_route == may_route &&
         (c->status == RONDO_OK || !may_route)) { /* a named algorithm fails with its reason */
@@ -70,17 +81,18 @@ static rondo_status find_candidate(struct planner *planner, const struct call *c
       return c->status;
     }
 
-  struct candidate *c = malloc(sizeof *c);
+  struct plan_candidate *c = malloc(sizeof *c);
   if (!c)
     return FAIL_NO_MEMORY();
-  *c = (struct candidate){planner->candidates, algorithm, call->collective, call->starts != NULL,
-                          .pattern = {.network = planner->network,
-                                      .ranks = t->nodes,
-                                      .root = root,
-                                      .radix = radix,
-                                      .starts = call->starts,
-                                      .may_route = may_route,
-                                      .blocks = 1}};
+  *c = (struct plan_candidate){planner->candidates, algorithm, call->collective,
+                               call->starts != NULL,
+                               .pattern = {.network = planner->network,
+                                           .ranks = t->nodes,
+                                           .root = root,
+                                           .radix = radix,
+                                           .starts = call->starts,
+                                           .may_route = may_route,
+                                           .blocks = 1}};
   c->status = build(c);
   c->pattern.starts = NULL;
   c->pattern.radix = radix;
@@ -101,7 +113,7 @@ static rondo_status find_candidate(struct planner *planner, const struct call *c
 static rondo_status plan_with(struct planner *planner, const struct call *call,
                               const struct algorithm *algorithm, int radix, bool may_route,
                               struct plan *plan) {
-  struct candidate *c;
+  struct plan_candidate *c;
   TRY(find_candidate(planner, call, algorithm, radix, may_route, &c));
   plan->pattern = &c->pattern;
   plan->candidate = c;
@@ -132,9 +144,9 @@ static bool may_save_steps(const struct network *network, const struct plan *bes
 }
 
 /* Replaces the best plan if the algorithm's is faster by the margin. */
-static rondo_status challenge(struct planner *planner, const struct call *call,
-                              const struct algorithm *algorithm, int radix, double margin,
-                              struct plan *best) {
+static rondo_status try_algorithm(struct planner *planner, const struct call *call,
+                                  const struct algorithm *algorithm, int radix, double margin,
+                                  struct plan *best) {
   struct plan plan;
   rondo_status status = plan_with(planner, call, algorithm, radix, false, &plan);
   if (status == RONDO_OK &&
@@ -144,18 +156,18 @@ static rondo_status challenge(struct planner *planner, const struct call *call,
 }
 
 /* Here a K adds about K - 1 steps to the diameter, and its neighbours cost much the same. */
-static rondo_status challenge_in_steps(struct planner *planner, const struct call *call,
-                                       const struct algorithm *algorithm, double margin,
-                                       struct plan *best) {
+static rondo_status try_to_save_steps(struct planner *planner, const struct call *call,
+                                      const struct algorithm *algorithm, double margin,
+                                      struct plan *best) {
   const struct network *network = planner->network;
   int diameter = network->topology->diameter;
   if (!(algorithm->traits & HAS_RADIX))
     return may_save_steps(network, best, diameter)
-               ? challenge(planner, call, algorithm, 2, margin, best)
+               ? try_algorithm(planner, call, algorithm, 2, margin, best)
                : RONDO_OK;
   for (int extra = 1; extra < diameter && may_save_steps(network, best, diameter + extra);
        extra *= 2)
-    TRY(challenge(planner, call, algorithm, 1 + extra, margin, best));
+    TRY(try_algorithm(planner, call, algorithm, 1 + extra, margin, best));
   return RONDO_OK;
 }
 
@@ -183,9 +195,9 @@ static rondo_status choose(struct planner *planner, const struct call *call, str
         best->segments == 1 && !network->by_cable)
       continue;
     if (best->pattern && (a->traits & SAVES_STEPS))
-      TRY(challenge_in_steps(planner, call, a, margin, best));
+      TRY(try_to_save_steps(planner, call, a, margin, best));
     else
-      TRY(challenge(planner, call, a, 2, margin, best));
+      TRY(try_algorithm(planner, call, a, 2, margin, best));
   }
   if (!best->pattern)
     return FAIL(RONDO_TOO_LARGE, "%s on %s is past the limits of every algorithm%s",
@@ -242,7 +254,7 @@ bool algorithm_serves(const char *name, const struct call *call) {
 }
 
 static void drop_latest(struct planner *planner) {
-  struct candidate *c = planner->candidates;
+  struct plan_candidate *c = planner->candidates;
   planner->candidates = c->next;
   pool_free(&c->pattern.pool);
   pool_free(&c->weighted.pool);
@@ -323,7 +335,7 @@ uint64_t plan_fingerprint(const struct plan *plan, const struct call *call) {
 }
 
 rondo_status plan_weighted_pattern(const struct plan *plan, const struct pattern **pattern) {
-  struct candidate *c = plan->candidate;
+  struct plan_candidate *c = plan->candidate;
   if (!c->weighted.first_move)
     TRY(pattern_with_weights(&c->pattern, &c->weighted));
   *pattern = &c->weighted;

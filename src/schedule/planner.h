@@ -13,7 +13,7 @@ enum { ALGORITHM_NAME_SIZE = 32 };
 struct planner {
   const struct network *network;
   bool keeps_all; /* so that its plans stay valid */
-  struct candidate *candidates;
+  struct plan_candidate *candidates;
   size_t kept_moves;
 };
 
@@ -25,7 +25,7 @@ struct plan {
   double estimate; /* seconds, if every step waited for the one before */
   struct cost cost;
   bool pipelines; /* as its algorithm's trait says */
-  struct candidate *candidate;
+  struct plan_candidate *candidate;
 };
 
 /* Plans with the named algorithm, or with the best one if `algorithm` is NULL. A named algorithm

@@ -53,11 +53,11 @@ struct atom {
   bool is_term;   /* in another lane: it is one of those */
 };
 
-struct pair {
+struct int_pair {
   int first, second;
 };
 
-struct builder {
+struct program_builder {
   struct pool *pool;
   const struct schedule *schedule;
   int rank, step;
@@ -69,23 +69,23 @@ struct builder {
   VECTOR(struct op) ops;
   VECTOR(place) terms;
   VECTOR(int) weights;
-  VECTOR(struct pair) reads;      /* an operation, and the next in the list */
-  VECTOR(struct pair) edges;      /* the second operation waits for the first */
-  struct pair free[SIZE_CLASSES]; /* queues of scratch cells: the oldest and the newest */
+  VECTOR(struct int_pair) reads;      /* an operation, and the next in the list */
+  VECTOR(struct int_pair) edges;      /* the second operation waits for the first */
+  struct int_pair free[SIZE_CLASSES]; /* queues of scratch cells: the oldest and the newest */
   size_t scratch_bytes, output_bytes;
 };
 
-static int new_cell(struct builder *b, place where) {
+static int new_cell(struct program_builder *b, place where) {
   VECTOR_PUSH(b->pool, &b->cells, (struct cell){where, NONE, NONE, NONE, NONE});
   return (int)b->cells.count - 1;
 }
 
-static int size_class(const struct builder *b, size_t atom) {
+static int size_class(const struct program_builder *b, size_t atom) {
   return log2_up(MAX(atom_bytes(&b->cuts, atom), SCRATCH_ALIGNMENT));
 }
 
-static int take_scratch(struct builder *b, size_t atom) {
-  struct pair *queue = &b->free[size_class(b, atom)];
+static int take_scratch(struct program_builder *b, size_t atom) {
+  struct int_pair *queue = &b->free[size_class(b, atom)];
   int cell = queue->first;
   if (cell != NONE && b->cells.items[cell].last_step + SCRATCH_REST_STEPS <= b->step) {
     queue->first = b->cells.items[cell].next_free;
@@ -96,10 +96,10 @@ static int take_scratch(struct builder *b, size_t atom) {
   return cell;
 }
 
-static void release(struct builder *b, size_t atom, int cell) {
+static void release(struct program_builder *b, size_t atom, int cell) {
   if (cell == NONE || place_buffer(b->cells.items[cell].place) != BUFFER_SCRATCH)
     return;
-  struct pair *queue = &b->free[size_class(b, atom)];
+  struct int_pair *queue = &b->free[size_class(b, atom)];
   b->cells.items[cell].next_free = NONE;
   if (queue->first == NONE)
     queue->first = cell;
@@ -108,14 +108,14 @@ static void release(struct builder *b, size_t atom, int cell) {
   queue->second = cell;
 }
 
-static void wait_for(struct builder *b, int earlier) {
+static void wait_for(struct program_builder *b, int earlier) {
   int op = (int)b->ops.count;
   assert(earlier <= op || b->pool->failed); /* so the graph has no cycle */
   if (earlier != NONE && earlier != op)
-    VECTOR_PUSH(b->pool, &b->edges, (struct pair){earlier, op});
+    VECTOR_PUSH(b->pool, &b->edges, (struct int_pair){earlier, op});
 }
 
-static place use(struct builder *b, int index, bool writes) {
+static place use(struct program_builder *b, int index, bool writes) {
   if (index == NONE)
     return 0;
   struct cell *cell = &b->cells.items[index];
@@ -128,7 +128,7 @@ static place use(struct builder *b, int index, bool writes) {
     cell->writer = (int)b->ops.count;
     cell->readers = NONE;
   } else if (place_buffer(cell->place) != BUFFER_SEND) {
-    VECTOR_PUSH(b->pool, &b->reads, (struct pair){(int)b->ops.count, cell->readers});
+    VECTOR_PUSH(b->pool, &b->reads, (struct int_pair){(int)b->ops.count, cell->readers});
     cell->readers = (int)b->reads.count - 1;
   }
   return cell->place;
@@ -138,7 +138,8 @@ struct operands {
   int target, left, right; /* cells */
 };
 
-static void emit(struct builder *b, enum op_kind kind, int port, size_t atom, struct operands o) {
+static void emit(struct program_builder *b, enum op_kind kind, int port, size_t atom,
+                 struct operands o) {
   if (b->pool->failed)
     return;
   struct op op = {.origin = b->cuts.items[atom],
@@ -153,14 +154,14 @@ static void emit(struct builder *b, enum op_kind kind, int port, size_t atom, st
   VECTOR_PUSH(b->pool, &b->ops, op);
 }
 
-static void move_to(struct builder *b, size_t atom, int cell) {
+static void move_to(struct program_builder *b, size_t atom, int cell) {
   if (b->atoms[atom].current != cell)
     release(b, atom, b->atoms[atom].current);
   b->atoms[atom].current = cell;
 }
 
 /* Follows the operations of a receive. */
-static void weigh_receive(struct builder *b, const struct transfer *transfer, size_t atom) {
+static void weigh_receive(struct program_builder *b, const struct transfer *transfer, size_t atom) {
   int held = b->atom_weights[atom];
   int brought = b->schedule->weights.items[transfer - b->schedule->transfers.items];
   b->atom_weights[atom] = brought;
@@ -172,7 +173,8 @@ static void weigh_receive(struct builder *b, const struct transfer *transfer, si
   b->atom_weights[atom] += held;
 }
 
-static void receive(struct builder *b, const struct transfer *transfer, int port, size_t atom) {
+static void receive(struct program_builder *b, const struct transfer *transfer, int port,
+                    size_t atom) {
   int home = b->atoms[atom].home, held = b->atoms[atom].current;
   bool reduces = transfer->action == ACTION_REDUCE;
   bool goes_home = !reduces && home != NONE && b->cells.items[home].last_step < b->step;
@@ -192,7 +194,7 @@ static void receive(struct builder *b, const struct transfer *transfer, int port
 }
 
 /* After an atom's last transfer, its value goes home, or is dropped. */
-static void retire(struct builder *b, size_t atom) {
+static void retire(struct program_builder *b, size_t atom) {
   struct atom *a = &b->atoms[atom];
   if (a->is_term)
     return;
@@ -202,12 +204,12 @@ static void retire(struct builder *b, size_t atom) {
 }
 
 /* The atom that has the same bytes of the vector in another lane. */
-static size_t atom_in_lane(const struct builder *b, size_t atom, int lane) {
+static size_t atom_in_lane(const struct program_builder *b, size_t atom, int lane) {
   size_t extent = call_extent(&b->schedule->call);
   return cuts_atom_at(&b->cuts, lane * extent + b->cuts.items[atom] % extent);
 }
 
-static void weigh_fold(struct builder *b, size_t own, int terms) {
+static void weigh_fold(struct program_builder *b, size_t own, int terms) {
   int total = 0;
   for (int lane = 1; lane <= terms; lane++) {
     size_t atom = atom_in_lane(b, own, lane);
@@ -219,7 +221,7 @@ static void weigh_fold(struct builder *b, size_t own, int terms) {
 }
 
 /* Replaces the value of an atom of lane 0 with the fold of itself and the terms that wait. */
-static void fold(struct builder *b, size_t own, int terms) {
+static void fold(struct program_builder *b, size_t own, int terms) {
   int result = b->atoms[own].home != NONE ? b->atoms[own].home : take_scratch(b, own);
   if (b->pool->failed)
     return;
@@ -249,29 +251,29 @@ static void fold(struct builder *b, size_t own, int terms) {
   move_to(b, own, result);
 }
 
-static void keep_term(struct builder *b, size_t atom, int terms) {
+static void keep_term(struct program_builder *b, size_t atom, int terms) {
   size_t own = atom_in_lane(b, atom, 0);
   b->atoms[atom].is_term = true;
   if (++b->atoms[own].terms_held == terms - 1)
     fold(b, own, terms);
 }
 
-static bool sends(const struct builder *b, const struct transfer *transfer) {
+static bool sends(const struct program_builder *b, const struct transfer *transfer) {
   return arc_tail(b->schedule->topology, transfer->arc) == b->rank;
 }
 
-static size_t address(const struct builder *b, const struct transfer *transfer) {
+static size_t address(const struct program_builder *b, const struct transfer *transfer) {
   return sends(b, transfer) ? transfer_source(b->schedule, transfer)
                             : transfer_target(b->schedule, transfer);
 }
 
-static bool brings_term(const struct builder *b, const struct transfer *transfer) {
+static bool brings_term(const struct program_builder *b, const struct transfer *transfer) {
   return transfer->action == ACTION_FOLD && !sends(b, transfer);
 }
 
 enum phase { SENDING, RECEIVING, RETIRING };
 
-static void lower(struct builder *b, const struct transfer *transfer, enum phase phase) {
+static void lower(struct program_builder *b, const struct transfer *transfer, enum phase phase) {
   if (phase != RETIRING && sends(b, transfer) != (phase == SENDING))
     return;
   int port = arc_port(b->schedule->topology,
@@ -289,12 +291,12 @@ static void lower(struct builder *b, const struct transfer *transfer, enum phase
       keep_term(b, atom, transfer->lanes.terms);
 }
 
-static void add_range(struct builder *b, size_t start, size_t bytes) {
+static void add_range(struct program_builder *b, size_t start, size_t bytes) {
   cuts_add(b->pool, &b->cuts, start, bytes);
 }
 
 /* Gives lane 0 the cuts of all lanes, and then each term those of lane 0. */
-static rondo_status line_up_terms(struct builder *b) {
+static rondo_status line_up_terms(struct program_builder *b) {
   const struct schedule *s = b->schedule;
   size_t first = 0;
   while (first < s->transfers.count && !brings_term(b, &s->transfers.items[first]))
@@ -323,7 +325,7 @@ static rondo_status line_up_terms(struct builder *b) {
 }
 
 /* Cuts each atom that is in use and too long into equal parts. */
-static rondo_status shorten_atoms(struct builder *b) {
+static rondo_status shorten_atoms(struct program_builder *b) {
   const struct call *call = &b->schedule->call;
   size_t count = b->cuts.count;
   for (size_t atom = 0; atom + 1 < count; atom++) {
@@ -336,13 +338,14 @@ static rondo_status shorten_atoms(struct builder *b) {
   return b->cuts.count > count ? cuts_sort(b->pool, &b->cuts) : RONDO_OK;
 }
 
-static void note_use(struct builder *b, struct atom_span span, const struct transfer *transfer) {
+static void note_use(struct program_builder *b, struct atom_span span,
+                     const struct transfer *transfer) {
   for (size_t atom = span.first; atom < span.end; atom++)
     b->atoms[atom].last_step = transfer->step;
 }
 
 /* Gives every atom its home, its first value and its last step. */
-static rondo_status settle_atoms(struct builder *b, bool in_place) {
+static rondo_status settle_atoms(struct program_builder *b, bool in_place) {
   const struct schedule *s = b->schedule;
   b->cells.count = 0;
   b->atoms = POOL_NEW(b->pool, struct atom, b->cuts.count);
@@ -375,7 +378,7 @@ static rondo_status settle_atoms(struct builder *b, bool in_place) {
   return pool_status(b->pool);
 }
 
-static rondo_status make_atoms(struct builder *b, bool in_place) {
+static rondo_status make_atoms(struct program_builder *b, bool in_place) {
   const struct schedule *s = b->schedule;
   struct region input = call_input(&s->call, b->rank);
   add_range(b, input.start, input.end - input.start);
@@ -394,14 +397,14 @@ static rondo_status make_atoms(struct builder *b, bool in_place) {
   return b->cuts.count > count ? settle_atoms(b, in_place) : RONDO_OK;
 }
 
-static rondo_status start_weights(struct builder *b) {
+static rondo_status start_weights(struct program_builder *b) {
   b->atom_weights = POOL_NEW(b->pool, int, b->cuts.count);
   for (size_t atom = 0; b->atom_weights && atom < b->cuts.count; atom++)
     b->atom_weights[atom] = 1;
   return pool_status(b->pool);
 }
 
-static rondo_status link_program(const struct builder *b, struct program *program) {
+static rondo_status link_program(const struct program_builder *b, struct program *program) {
   SCOPED_POOL(pool);
   int count = (int)b->ops.count, ports = topology_degree(b->schedule->topology, b->rank);
   struct program p = {.ops = POOL_NEW(&pool, struct op, count + 1),
@@ -443,7 +446,7 @@ static rondo_status link_program(const struct builder *b, struct program *progra
 rondo_status program_build(const struct schedule *schedule, int rank, bool in_place,
                            struct program *program) {
   SCOPED_POOL(pool);
-  struct builder b = {.pool = &pool, .schedule = schedule, .rank = rank};
+  struct program_builder b = {.pool = &pool, .schedule = schedule, .rank = rank};
   memset(b.free, NONE, sizeof b.free);
   TRY(make_atoms(&b, in_place));
   if (schedule->call.is_weighted)

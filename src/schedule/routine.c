@@ -37,12 +37,12 @@ struct splitter {
 };
 
 /* A block's window in one of the rank's buffers, in bytes. */
-struct run {
+struct block_window {
   size_t packed; /* where the window's program has it */
   size_t first;  /* where it is in the first round */
   size_t bytes;
 };
-typedef VECTOR(struct run) run_list;
+typedef VECTOR(struct block_window) window_list;
 
 rondo_status routine_builder_plan(struct routine_builder *builder, const struct call *call,
                                   struct plan *plan) {
@@ -109,7 +109,7 @@ static bool is_in_buffer(const struct splitter *s, enum buffer buffer, struct re
 }
 
 /* A buffer holds its blocks in their order, with no gaps. */
-static void list_runs(const struct splitter *s, enum buffer buffer, run_list *runs) {
+static void list_windows(const struct splitter *s, enum buffer buffer, window_list *windows) {
   size_t size = s->call->element_size, packed = 0, end = 0;
   for (int64_t block = 0; block < s->blocks; block++) {
     struct region whole = call_block(s->call, block, s->blocks);
@@ -117,49 +117,53 @@ static void list_runs(const struct splitter *s, enum buffer buffer, run_list *ru
       continue;
     size_t bytes = (s->starts[block + 1] - s->starts[block]) * size;
     end += region_bytes(whole);
-    VECTOR_PUSH(s->pool, runs, (struct run){packed, end - s->left[block] * size, bytes});
+    VECTOR_PUSH(s->pool, windows,
+                (struct block_window){packed, end - s->left[block] * size, bytes});
     packed += bytes;
   }
 }
 
 /* ---- Stages ---- */
 
-static void note_place(struct pool *pool, struct stage *stage, const run_list *runs_by_buffer,
-                       place *where, size_t bytes) {
+static void note_place(struct pool *pool, struct routine_stage *stage,
+                       const window_list *windows_by_buffer, place *where, size_t bytes) {
   enum buffer buffer = place_buffer(*where);
   if (buffer == BUFFER_SCRATCH)
     return;
-  const struct run *run = runs_by_buffer[buffer].items;
-  for (size_t span = runs_by_buffer[buffer].count; span > 1; span -= span / 2)
-    if (run[span / 2].packed <= place_offset(*where))
-      run += span / 2;
-  size_t within = place_offset(*where) - run->packed;
-  assert(within + bytes <= run->bytes); /* no atom spans two blocks */
+  const struct block_window *window = windows_by_buffer[buffer].items;
+  for (size_t span = windows_by_buffer[buffer].count; span > 1; span -= span / 2)
+    if (window[span / 2].packed <= place_offset(*where))
+      window += span / 2;
+  size_t within = place_offset(*where) - window->packed;
+  assert(within + bytes <= window->bytes); /* no atom spans two blocks */
   (void)bytes;
-  VECTOR_PUSH(pool, &stage->places,
-              (struct moving_place){where, place_in(buffer, run->first + within), run->bytes});
+  VECTOR_PUSH(
+      pool, &stage->places,
+      (struct moving_place){where, place_in(buffer, window->first + within), window->bytes});
 }
 
-static rondo_status note_places(const struct splitter *s, struct pool *pool, struct stage *stage) {
-  run_list runs[BUFFER_COUNT] = {0};
-  list_runs(s, BUFFER_SEND, &runs[BUFFER_SEND]);
-  list_runs(s, BUFFER_RECEIVE, &runs[BUFFER_RECEIVE]);
+static rondo_status note_places(const struct splitter *s, struct pool *pool,
+                                struct routine_stage *stage) {
+  window_list windows[BUFFER_COUNT] = {0};
+  list_windows(s, BUFFER_SEND, &windows[BUFFER_SEND]);
+  list_windows(s, BUFFER_RECEIVE, &windows[BUFFER_RECEIVE]);
   TRY(pool_status(s->pool));
   struct program *program = &stage->program;
   for (struct op *op = program->ops; op < program->ops + program->op_count; op++) {
     if (op->kind != OP_SEND)
-      note_place(pool, stage, runs, &op->target, op->bytes);
+      note_place(pool, stage, windows, &op->target, op->bytes);
     if (op->kind != OP_RECEIVE && op->kind != OP_FOLD)
-      note_place(pool, stage, runs, &op->left, op->bytes);
+      note_place(pool, stage, windows, &op->left, op->bytes);
     if (op->kind == OP_REDUCE)
-      note_place(pool, stage, runs, &op->right, op->bytes);
+      note_place(pool, stage, windows, &op->right, op->bytes);
     for (size_t term = 0; op->kind == OP_FOLD && term < op->term_count; term++)
-      note_place(pool, stage, runs, &program->terms[op->first_term + term], op->bytes);
+      note_place(pool, stage, windows, &program->terms[op->first_term + term], op->bytes);
   }
   return pool_status(pool);
 }
 
-static rondo_status build_stage(struct splitter *s, struct routine *routine, struct stage *stage) {
+static rondo_status build_stage(struct splitter *s, struct routine *routine,
+                                struct routine_stage *stage) {
   struct plan plan;
   TRY(choose_rounds(s, &stage->rounds, &plan));
   TRY(build_program(s->builder, &s->window, s->in_place, &plan, &stage->program));
@@ -186,11 +190,11 @@ static rondo_status build_stages(struct routine_builder *builder, const struct c
     s.left[block] = region_bytes(call_block(call, block, s.blocks)) / call->element_size;
     s.most_left = MAX(s.most_left, s.left[block]);
   }
-  for (struct stage *stage = &routine->first;; stage = stage->next) {
+  for (struct routine_stage *stage = &routine->first;; stage = stage->next) {
     TRY(build_stage(&s, routine, stage));
     if (s.most_left == 0)
       return RONDO_OK;
-    stage->next = POOL_NEW(&routine->pool, struct stage, 1);
+    stage->next = POOL_NEW(&routine->pool, struct routine_stage, 1);
     TRY(pool_status(&routine->pool));
   }
 }
@@ -209,14 +213,14 @@ rondo_status routine_build(struct routine_builder *builder, const struct call *c
 }
 
 void routine_free(struct routine *routine) {
-  for (struct stage *stage = &routine->first; stage; stage = stage->next)
+  for (struct routine_stage *stage = &routine->first; stage; stage = stage->next)
     program_free(&stage->program);
   pool_free(&routine->pool);
 }
 
 size_t routine_bytes(const struct routine *routine) {
   size_t bytes = 0;
-  for (const struct stage *stage = &routine->first; stage; stage = stage->next) {
+  for (const struct routine_stage *stage = &routine->first; stage; stage = stage->next) {
     const struct program *p = &stage->program;
     bytes += p->op_count * (sizeof *p->ops + sizeof *p->waits);
     bytes += p->ops[p->op_count].first_successor * sizeof *p->successors;
@@ -227,7 +231,7 @@ size_t routine_bytes(const struct routine *routine) {
 
 const struct program *routine_move_to(struct routine *routine, size_t round) {
   assert(round < routine->rounds);
-  struct stage *stage = &routine->first;
+  struct routine_stage *stage = &routine->first;
   while (round >= stage->rounds) {
     round -= stage->rounds;
     stage = stage->next;

@@ -23,15 +23,15 @@ struct moving_place {
 };
 
 /* Rounds in a row that share a program. */
-struct stage {
+struct routine_stage {
   struct program program;
   size_t rounds;
   VECTOR(struct moving_place) places;
-  struct stage *next;
+  struct routine_stage *next;
 };
 
 struct routine {
-  struct stage first;
+  struct routine_stage first;
   size_t rounds; /* of all stages */
   struct pool pool;
 };

@@ -12,7 +12,7 @@ struct placed_move {
   struct transfer transfer; /* all but the range and the step */
 };
 
-struct placement {
+struct transfer_lister {
   struct pool *pool;
   const struct plan *plan;
   struct schedule *schedule;
@@ -48,7 +48,7 @@ static void add(struct schedule *s, struct transfer transfer, size_t step, int w
 }
 
 /* Moves are kept only if they are needed again, for further segments. */
-static inline void place_move(struct placement *p, struct move move, int weight) {
+static inline void place_move(struct transfer_lister *p, struct move move, int weight) {
   const struct pattern *pattern = p->plan->pattern;
   const struct call *call = &p->schedule->call;
   size_t start = call_block_start(call, move.block, pattern->blocks);
@@ -65,7 +65,7 @@ static inline void place_move(struct placement *p, struct move move, int weight)
     VECTOR_PUSH(p->pool, &p->moves, placed);
 }
 
-static void place_for_rank(struct placement *p, size_t index, int rank) {
+static void place_for_rank(struct transfer_lister *p, size_t index, int rank) {
   const struct pattern *pattern = p->plan->pattern;
   const rondo_topology *t = pattern->network->topology;
   struct move move = pattern->moves.items[index];
@@ -100,7 +100,7 @@ static size_t moves_of_rank(const struct pattern *pattern, int rank) {
 }
 
 /* Within a step the newest segment goes first, since it has waited least for its inputs. */
-static void overlap_segments(const struct placement *p, const size_t *first_of_step) {
+static void overlap_segments(const struct transfer_lister *p, const size_t *first_of_step) {
   size_t period = p->plan->pattern->period, segments = p->plan->segments;
   for (size_t step = 0; step < plan_steps(p->plan); step++)
     for (size_t segment = MIN(step / period + 1, segments); segment-- > 0;) {
@@ -131,7 +131,7 @@ static rondo_status list_transfers(struct pool *pool, const struct plan *plan,
   TRY(pool_status(pool));
   TRY(pool_status(&scratch));
 
-  struct placement placed = {&scratch, plan, schedule, {0}};
+  struct transfer_lister placed = {&scratch, plan, schedule, {0}};
   for (int step = 0; step < pattern->steps; step++) {
     for (size_t i = pattern->first_move[step]; i < pattern->first_move[step + 1]; i++)
       place_for_rank(&placed, i, rank);

@@ -12,14 +12,14 @@
 
 #include <assert.h>
 
-struct holding {
+struct slot_weights {
   int weight;
   int terms, terms_weight; /* in lane 0: of the terms that wait for a fold */
 };
 
 struct share_run {
   uint32_t end; /* it starts where the one before it ends */
-  struct holding holding;
+  struct slot_weights held;
 };
 
 struct weigher {
@@ -54,28 +54,28 @@ static void add_weighted_moves(struct weigher *w, struct move move) {
   struct pattern *out = w->weighted;
   const struct share_run *run = &w->runs.items[*list_of(w, move, SOURCE)];
   for (struct share rest = move.share; rest.start < rest.end; run++) {
-    bool goes_on = run->end < rest.end && run[1].holding.weight == run->holding.weight;
+    bool goes_on = run->end < rest.end && run[1].held.weight == run->held.weight;
     if (run->end <= rest.start || goes_on)
       continue;
     move.share = (struct share){rest.start, MIN(run->end, rest.end)};
     VECTOR_PUSH(&out->pool, &out->moves, move);
-    VECTOR_PUSH(&out->pool, &out->weights, run->holding.weight);
+    VECTOR_PUSH(&out->pool, &out->weights, run->held.weight);
     rest.start = move.share.end;
   }
 }
 
-static struct holding after_landing(struct holding held, const struct move *move, int weight,
-                                    enum slot_role role) {
+static struct slot_weights after_landing(struct slot_weights held, const struct move *move,
+                                         int weight, enum slot_role role) {
   if (role == TARGET) {
     held.weight = weight + (move->action == ACTION_REDUCE ? held.weight : 0);
     return held;
   }
   held.terms_weight += weight;
   bool folds = ++held.terms == move->lanes.terms - 1;
-  return folds ? (struct holding){.weight = held.weight + held.terms_weight} : held;
+  return folds ? (struct slot_weights){.weight = held.weight + held.terms_weight} : held;
 }
 
-static bool are_alike(struct holding a, struct holding b) {
+static bool are_alike(struct slot_weights a, struct slot_weights b) {
   return a.weight == b.weight && a.terms == b.terms && a.terms_weight == b.terms_weight;
 }
 
@@ -89,8 +89,8 @@ static void land(struct weigher *w, struct move move, int weight, enum slot_role
       run.end = MIN(run.end, move.share.start);
     else if (start < move.share.end)
       run = (struct share_run){MIN(run.end, move.share.end),
-                               after_landing(run.holding, &move, weight, role)};
-    if (start > 0 && are_alike(w->runs.items[w->runs.count - 1].holding, run.holding))
+                               after_landing(run.held, &move, weight, role)};
+    if (start > 0 && are_alike(w->runs.items[w->runs.count - 1].held, run.held))
       w->runs.count--;
     VECTOR_PUSH(w->pool, &w->runs, run);
     start = run.end;

@@ -3,8 +3,8 @@
 #include "base/text_file.h"
 #include "base/util.h"
 #include "topology/host_file.h"
-#include "topology/lookalike.h"
 #include "topology/topology.h"
+#include "topology/wrong_format.h"
 
 #include <string.h>
 

@@ -22,7 +22,7 @@ struct label_box {
 };
 typedef VECTOR(struct label_box) label_list;
 
-struct layout {
+struct drawing_layout {
   struct pool *pool;
   label_list *labels; /* which are drawn last, over the cables */
   const rondo_topology *t;
@@ -47,13 +47,13 @@ static point heading(point from, point to) {
 
 static point right_of(point direction) { return (point){-direction.y, direction.x}; }
 
-static double margin_for_names(const struct layout *layout) {
+static double margin_for_names(const struct drawing_layout *layout) {
   return (layout->zoom - 1) * GRID_PITCH / 2;
 }
 
 /* The last dimension runs across and the one before it down. Further dimensions repeat that
  * block, across and down in turn. */
-static void lay_out_grid(struct layout *layout) {
+static void lay_out_grid(struct drawing_layout *layout) {
   const rondo_topology *t = layout->t;
   double extent[2] = {0, 0};
   for (int d = t->dimensions - 1, stride = 1, axis = 0; d >= 0; stride *= t->sides[d--]) {
@@ -74,7 +74,7 @@ static void lay_out_grid(struct layout *layout) {
   layout->height = extent[1] + 2 * border + TITLE_HEIGHT;
 }
 
-static void lay_out_circle(struct layout *layout) {
+static void lay_out_circle(struct drawing_layout *layout) {
   int nodes = layout->t->nodes;
   double radius = MAX(LEAST_CIRCLE_RADIUS, nodes * CIRCLE_PITCH / (2 * M_PI)) * sqrt(layout->zoom);
   double border = NODE_RADIUS + margin_for_names(layout);
@@ -88,7 +88,7 @@ static void lay_out_circle(struct layout *layout) {
 }
 
 /* For a cable of a grid that wraps round a row or a column: the way it leaves its tail. */
-static bool wraps_round(const struct layout *layout, int arc, point *outward) {
+static bool wraps_round(const struct drawing_layout *layout, int arc, point *outward) {
   const rondo_topology *t = layout->t;
   if (!layout->columns || !t->wraps)
     return false;
@@ -100,7 +100,7 @@ static bool wraps_round(const struct layout *layout, int arc, point *outward) {
 }
 
 /* How far the middle of an arc swings to its right, to clear other nodes or parallel cables. */
-static double bulge(const struct layout *layout, int arc) {
+static double bulge(const struct drawing_layout *layout, int arc) {
   const rondo_topology *t = layout->t;
   int low = MIN(arc_tail(t, arc), arc_head(t, arc)), high = MAX(arc_tail(t, arc), arc_head(t, arc));
   double length = distance_between(layout->places[low], layout->places[high]);
@@ -136,7 +136,7 @@ static void draw_stroke(FILE *file, struct stroke stroke, struct svg_pen pen, do
     svg_arrow(file, curve[last - 1], curve[last], pen);
 }
 
-static bool is_clear(const struct layout *layout, struct label_box box) {
+static bool is_clear(const struct drawing_layout *layout, struct label_box box) {
   for (size_t i = 0; i < layout->labels->count; i++) {
     struct label_box other = layout->labels->items[i];
     if (fabs(box.centre.x - other.centre.x) < (box.width + other.width) / 2 &&
@@ -148,7 +148,7 @@ static bool is_clear(const struct layout *layout, struct label_box box) {
 
 /* Beside its stroke, in the first of some places that no other label has. Those begin off the
  * middle, where the diameters of a circle meet. */
-static void place_label(const struct layout *layout, struct stroke stroke, double aside,
+static void place_label(const struct drawing_layout *layout, struct stroke stroke, double aside,
                         const char *text) {
   static const double parts[] = {0.45, 0.55, 0.35, 0.65, 0.25, 0.75, 0.15, 0.85};
   struct label_box box = {.width = svg_text_width(text, label_font), .text = text};
@@ -162,7 +162,7 @@ static void place_label(const struct layout *layout, struct stroke stroke, doubl
   VECTOR_PUSH(layout->pool, layout->labels, box);
 }
 
-static void draw_labels(const struct layout *layout) {
+static void draw_labels(const struct drawing_layout *layout) {
   for (size_t i = 0; i < layout->labels->count; i++) {
     struct label_box box = layout->labels->items[i];
     point corner = {box.centre.x - box.width / 2, box.centre.y - LABEL_HEIGHT / 2.0};
@@ -171,8 +171,8 @@ static void draw_labels(const struct layout *layout) {
   }
 }
 
-static void draw_arc(const struct layout *layout, int arc, struct arc_style style, double aside,
-                     bool pointed) {
+static void draw_arc(const struct drawing_layout *layout, int arc, struct arc_style style,
+                     double aside, bool pointed) {
   const rondo_topology *t = layout->t;
   point tail = layout->places[arc_tail(t, arc)], head = layout->places[arc_head(t, arc)];
   point way;
@@ -197,7 +197,7 @@ static void draw_arc(const struct layout *layout, int arc, struct arc_style styl
 }
 
 /* On the cable itself, so that names at one node do not run into each other. */
-static void draw_port(const struct layout *layout, int arc, const char *name) {
+static void draw_port(const struct drawing_layout *layout, int arc, const char *name) {
   const struct svg_font font = {.colour = SVG_MUTED, .size = 10, .anchor = SVG_MIDDLE};
   point tail = layout->places[arc_tail(layout->t, arc)];
   point head = layout->places[arc_head(layout->t, arc)], way;
@@ -213,7 +213,7 @@ static void draw_port(const struct layout *layout, int arc, const char *name) {
   svg_text(layout->file, place, font, name);
 }
 
-static void draw_cables(const struct layout *layout, const struct arc_style *arcs) {
+static void draw_cables(const struct drawing_layout *layout, const struct arc_style *arcs) {
   const struct arc_style faint = {.pen = {.colour = "#d0d0d0"}};
   for (int arc = 0; arc < 2 * layout->t->cables; arc += 2)
     if (!arcs || (!arcs[arc].pen.colour && !arcs[arc_reverse(arc)].pen.colour))
@@ -228,7 +228,7 @@ static void draw_cables(const struct layout *layout, const struct arc_style *arc
 }
 
 /* In a grid it goes between the cables, and on a circle outside. */
-static void draw_caption(const struct layout *layout, int node, const char *text) {
+static void draw_caption(const struct drawing_layout *layout, int node, const char *text) {
   double angle = 2 * M_PI * topology_place_of(layout->t, node) / layout->t->nodes;
   point way = layout->columns ? (point){M_SQRT1_2, -M_SQRT1_2} : (point){sin(angle), -cos(angle)};
   struct svg_font font = {.bold = true, .anchor = SVG_MIDDLE};
@@ -237,7 +237,7 @@ static void draw_caption(const struct layout *layout, int node, const char *text
   svg_text(layout->file, along(layout->places[node], way, NODE_RADIUS + 10), font, text);
 }
 
-static void draw_node(const struct layout *layout, int node, struct node_style style) {
+static void draw_node(const struct drawing_layout *layout, int node, struct node_style style) {
   FILE *file = layout->file;
   point place = layout->places[node];
   if (style.tooltip)
@@ -259,7 +259,7 @@ static void draw_node(const struct layout *layout, int node, struct node_style s
     svg_end_group(file);
 }
 
-static void draw_legend(const struct layout *layout, const struct drawing *drawing) {
+static void draw_legend(const struct drawing_layout *layout, const struct drawing *drawing) {
   for (int i = 0; i < drawing->legend_count; i++) {
     double y = layout->height + MARGIN + i * LEGEND_ROW;
     svg_rect(layout->file, (point){MARGIN, y - 3}, 22, 6, drawing->legend[i].colour);
@@ -272,13 +272,13 @@ rondo_status topology_draw(const rondo_topology *t, const struct drawing *drawin
     return FAIL(RONDO_TOO_LARGE, "%s is too large to draw; the limit is %d nodes and %d cables",
                 t->name, DRAWING_MAX_NODES, DRAWING_MAX_CABLES);
   SCOPED_POOL(pool);
-  struct layout layout = {.pool = &pool,
-                          .labels = &(label_list){0},
-                          .t = t,
-                          .file = file,
-                          .zoom = MAX(drawing->zoom, 1),
-                          .pitch = GRID_PITCH * MAX(drawing->zoom, 1),
-                          .places = POOL_NEW(&pool, point, t->nodes)};
+  struct drawing_layout layout = {.pool = &pool,
+                                  .labels = &(label_list){0},
+                                  .t = t,
+                                  .file = file,
+                                  .zoom = MAX(drawing->zoom, 1),
+                                  .pitch = GRID_PITCH * MAX(drawing->zoom, 1),
+                                  .places = POOL_NEW(&pool, point, t->nodes)};
   TRY(pool_status(&pool));
   bool is_grid = t->dimensions > (t->wraps ? 1 : 0);
   if (is_grid)

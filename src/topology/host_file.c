@@ -13,8 +13,8 @@
 #include "base/text_file.h"
 #include "base/util.h"
 #include "topology/host_range.h"
-#include "topology/lookalike.h"
 #include "topology/topology.h"
+#include "topology/wrong_format.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>
@@ -131,12 +131,12 @@ static char *next_word(char **cursor, const char *ends) {
 
 /* ---- A line ---- */
 
-struct settings {
+struct host_settings {
   int slots, ceiling;
   char *interface;
 };
 
-static rondo_status read_setting(char *key, char *value, struct settings *settings) {
+static rondo_status read_setting(char *key, char *value, struct host_settings *settings) {
   static const char *const counts[] = {"slots", "count", "cpu", "ncpus", NULL};
   static const char *const ceilings[] = {"max_slots", "slots_max", "max_cpu", "cpu_max",
                                          "max_count", "count_max", NULL};
@@ -161,8 +161,8 @@ static rondo_status read_setting(char *key, char *value, struct settings *settin
   return FAIL(RONDO_INVALID, "'%s' is not a setting such as slots=2; write one host a line", key);
 }
 
-static rondo_status read_settings(char *text, struct settings *settings) {
-  *settings = (struct settings){.slots = UNSTATED};
+static rondo_status read_settings(char *text, struct host_settings *settings) {
+  *settings = (struct host_settings){.slots = UNSTATED};
   for (char *key; (key = next_word(&text, BLANKS "="));) {
     text += strspn(text, BLANKS "=");
     TRY(read_setting(key, next_word(&text, BLANKS), settings));
@@ -206,7 +206,7 @@ static rondo_status add_mention(struct reading *r, struct mention m) {
 
 /* An item is `[^][user@]hosts[:N]`. */
 static rondo_status read_item(struct reading *r, char *item, enum repeat repeat,
-                              const struct settings *settings) {
+                              const struct host_settings *settings) {
   if (*item == '+')
     return FAIL(RONDO_INVALID,
                 "'%s' counts in an allocation, which rondo cannot see; name the host", item);
@@ -255,7 +255,7 @@ static rondo_status read_statement(struct reading *r, char *text) {
   char *rest = text;
   for (bool more = true; more && *rest; items++)
     rest = skip_item(rest, &more);
-  struct settings settings;
+  struct host_settings settings;
   TRY(read_settings(rest, &settings));
 
   size_t before = r->mentions.count;
@@ -298,7 +298,7 @@ static const char *address_of(const struct reading *r, const struct mention *m) 
   return interface ? interface : m->name;
 }
 
-static void add_slots(struct pool *pool, struct host_file *file, struct host host,
+static void add_slots(struct pool *pool, struct host_file *file, struct listed_host host,
                       enum repeat repeat) {
   size_t count = file->hosts.count;
   file->slots += host.slots;
@@ -315,7 +315,7 @@ static void add_slots(struct pool *pool, struct host_file *file, struct host hos
 }
 
 rondo_status host_file_read(struct pool *pool, const char *path, struct host_file *file) {
-  char *text, *line, sample[LOOKALIKE_SAMPLE_SIZE];
+  char *text, *line, sample[FORMAT_SAMPLE_SIZE];
   TRY(text_file_read(pool, path, HOST_FILE_LIMIT, &text));
   remove_comments(text);
   snprintf(sample, sizeof sample, "%s", text + strspn(text, BLANKS BREAK "\r\n"));
@@ -333,7 +333,7 @@ rondo_status host_file_read(struct pool *pool, const char *path, struct host_fil
     const struct mention *m = &r.mentions.items[i];
     const char *address = address_of(&r, m);
     if (address && m->slots > 0)
-      add_slots(pool, file, (struct host){address, m->slots}, m->repeat);
+      add_slots(pool, file, (struct listed_host){address, m->slots}, m->repeat);
   }
   TRY(pool_status(pool));
   return file->slots ? RONDO_OK : FAIL(RONDO_INVALID, "%s names no hosts that have slots", path);

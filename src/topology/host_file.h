@@ -4,13 +4,13 @@
 
 #include "base/pool.h"
 
-struct host {
+struct listed_host {
   const char *address; /* for its data: in lower case, without a user name or brackets */
   int slots;           /* at least 1 */
 };
 
 struct host_file {
-  VECTOR(struct host) hosts;
+  VECTOR(struct listed_host) hosts;
   int slots;          /* of all hosts */
   bool gathers_lines; /* a host's later line was moved up past other hosts */
 };

@@ -15,21 +15,20 @@ rondo_status semi_hyperring_check(uint64_t nodes, uint64_t extra_jump) {
   return RONDO_OK;
 }
 
-struct wiring {
+struct cable_list {
   struct pool *pool;
   VECTOR(int) tails;
 };
 
-static void add_cable(struct wiring *wiring, int a, int b) {
-  VECTOR_PUSH(wiring->pool, &wiring->tails, a);
-  VECTOR_PUSH(wiring->pool, &wiring->tails, b);
+static void add_cable(struct cable_list *list, int a, int b) {
+  VECTOR_PUSH(list->pool, &list->tails, a);
+  VECTOR_PUSH(list->pool, &list->tails, b);
 }
 
-static rondo_status build(const struct wiring *wiring, const char *name, int nodes,
+static rondo_status build(const struct cable_list *list, const char *name, int nodes,
                           rondo_topology **topology) {
-  TRY(pool_status(wiring->pool));
-  return topology_of_cables(name, nodes, (int)wiring->tails.count / 2, wiring->tails.items,
-                            topology);
+  TRY(pool_status(list->pool));
+  return topology_of_cables(name, nodes, (int)list->tails.count / 2, list->tails.items, topology);
 }
 
 static rondo_status check_size(int nodes) {
@@ -44,12 +43,12 @@ rondo_status rondo_semi_hyperring(int nodes, int extra_jump, rondo_topology **to
   TRY(semi_hyperring_check(MAX(nodes, 0), extra_jump));
   TRY(check_size(nodes));
   SCOPED_POOL(pool);
-  struct wiring wiring = {.pool = &pool};
+  struct cable_list list = {.pool = &pool};
   for (int jump = 1; jump < nodes; jump++)
     if (is_power_of_two(jump) || jump == extra_jump)
       for (int node = 0; node + jump < nodes; node++)
-        add_cable(&wiring, node, node + jump);
-  return build(&wiring,
+        add_cable(&list, node, node + jump);
+  return build(&list,
                extra_jump ? pool_printf(&pool, "semihyperring:%d+%d", nodes, extra_jump)
                           : pool_printf(&pool, "semihyperring:%d", nodes),
                nodes, topology);
@@ -76,12 +75,12 @@ rondo_status rondo_hyperring_double(const rondo_topology *hyperring, rondo_topol
   if (!is_hyperring(hyperring))
     return FAIL(RONDO_INVALID, "%s is not a hyper-ring", hyperring->name);
   SCOPED_POOL(pool);
-  struct wiring wiring = {.pool = &pool};
+  struct cable_list list = {.pool = &pool};
   for (int copy = 0; copy < 2; copy++)
     for (int arc = 0; arc < 2 * hyperring->cables; arc += 2)
-      add_cable(&wiring, 2 * arc_tail(hyperring, arc) + copy, 2 * arc_head(hyperring, arc) + copy);
+      add_cable(&list, 2 * arc_tail(hyperring, arc) + copy, 2 * arc_head(hyperring, arc) + copy);
   /* A ring of two nodes is one cable. */
   for (int node = 0; node < (nodes == 2 ? 1 : nodes); node++)
-    add_cable(&wiring, node, (node + 1) % nodes);
-  return build(&wiring, pool_printf(&pool, "hyperring:%d", nodes), nodes, doubled);
+    add_cable(&list, node, (node + 1) % nodes);
+  return build(&list, pool_printf(&pool, "hyperring:%d", nodes), nodes, doubled);
 }

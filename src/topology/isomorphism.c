@@ -22,30 +22,30 @@ struct coloured {
   int node;
 };
 
-struct search {
+struct isomorphism_search {
   const rondo_topology *shape, *graph;
-  int *topology_node_at;
+  int *mapping;
   int pins;
   int *hops, *order;
   int *marks; /* by node of the graph */
 };
 
-static bool keeps_cables(const struct search *s) {
+static bool keeps_cables(const struct isomorphism_search *s) {
   for (int node = 0; node < s->graph->nodes; node++)
     s->marks[node] = -1;
   for (int place = 0; place < s->shape->nodes; place++) {
-    int node = s->topology_node_at[place];
+    int node = s->mapping[place];
     for (int port = 0; port < topology_degree(s->graph, node); port++)
       s->marks[port_peer(s->graph, node, port)] = place;
     for (int port = 0; port < topology_degree(s->shape, place); port++)
-      if (s->marks[s->topology_node_at[port_peer(s->shape, place, port)]] != place)
+      if (s->marks[s->mapping[port_peer(s->shape, place, port)]] != place)
         return false;
   }
   return true;
 }
 
 /* A node's new colour sums up those on all shortest paths from the pin. Returns the sum of all. */
-static uint64_t refine(const struct search *s, const rondo_topology *t, int pin,
+static uint64_t refine(const struct isomorphism_search *s, const rondo_topology *t, int pin,
                        const uint64_t *old, uint64_t *colours) {
   topology_search(t, pin, s->hops, s->order);
   uint64_t total = 0;
@@ -76,24 +76,24 @@ static void sort_nodes(const uint64_t *colours, int count, struct coloured *sort
   qsort(sorted, count, sizeof *sorted, by_colour_and_node);
 }
 
-struct run {
+struct colour_class {
   int first, count;
 };
 
 /* The fewest nodes that share a colour; none if all differ. */
-static struct run rarest_shared_colour(const struct coloured *sorted, int count) {
-  struct run rarest = {0, 0};
+static struct colour_class rarest_shared_colour(const struct coloured *sorted, int count) {
+  struct colour_class rarest = {0, 0};
   for (int first = 0, end = 0; first < count; first = end) {
     while (end < count && sorted[end].colour == sorted[first].colour)
       end++;
     if (end - first > 1 && (rarest.count == 0 || end - first < rarest.count))
-      rarest = (struct run){first, end - first};
+      rarest = (struct colour_class){first, end - first};
   }
   return rarest;
 }
 
 /* `colours` has the shape's, and then the graph's. */
-static rondo_status pin_more(struct search *s, const uint64_t *colours, bool *found) {
+static rondo_status pin_more(struct isomorphism_search *s, const uint64_t *colours, bool *found) {
   int n = s->shape->nodes;
   SCOPED_POOL(pool);
   struct coloured *places = POOL_NEW(&pool, struct coloured, n);
@@ -105,9 +105,9 @@ static rondo_status pin_more(struct search *s, const uint64_t *colours, bool *fo
   for (int i = 0; i < n; i++) {
     if (places[i].colour != nodes[i].colour)
       return RONDO_OK;
-    s->topology_node_at[places[i].node] = nodes[i].node;
+    s->mapping[places[i].node] = nodes[i].node;
   }
-  struct run alike = rarest_shared_colour(places, n);
+  struct colour_class alike = rarest_shared_colour(places, n);
   if (alike.count == 0) {
     *found = keeps_cables(s);
     return RONDO_OK;
@@ -125,19 +125,19 @@ static rondo_status pin_more(struct search *s, const uint64_t *colours, bool *fo
 }
 
 rondo_status isomorphism_find(const rondo_topology *shape, const rondo_topology *graph,
-                              int *topology_node_at, bool *found) {
+                              int *mapping, bool *found) {
   int n = shape->nodes;
   SCOPED_POOL(pool);
-  struct search s = {.shape = shape,
-                     .graph = graph,
-                     .topology_node_at = topology_node_at,
-                     .hops = POOL_NEW(&pool, int, n),
-                     .order = POOL_NEW(&pool, int, n),
-                     .marks = POOL_NEW(&pool, int, n)};
+  struct isomorphism_search s = {.shape = shape,
+                                 .graph = graph,
+                                 .mapping = mapping,
+                                 .hops = POOL_NEW(&pool, int, n),
+                                 .order = POOL_NEW(&pool, int, n),
+                                 .marks = POOL_NEW(&pool, int, n)};
   uint64_t *colours = POOL_NEW(&pool, uint64_t, 2 * n);
   TRY(pool_status(&pool));
   for (int node = 0; node < n; node++) {
-    topology_node_at[node] = node;
+    mapping[node] = node;
     colours[node] = fingerprint(0, topology_degree(shape, node));
     colours[n + node] = fingerprint(0, topology_degree(graph, node));
   }

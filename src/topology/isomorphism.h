@@ -5,9 +5,9 @@
 #include "topology/topology.h"
 
 /* The two have as many nodes and as many cables, and no parallel ones. If `*found`,
- * `topology_node_at` has the graph's node for each of the shape's. The same numbering is preferred,
+ * `mapping` has the graph's node for each of the shape's. The same numbering is preferred,
  * and where the shape is symmetric, node 0 is always at 0. */
 rondo_status isomorphism_find(const rondo_topology *shape, const rondo_topology *graph,
-                              int *topology_node_at, bool *found);
+                              int *mapping, bool *found);
 
 #endif

@@ -15,7 +15,7 @@ enum { NAME_SIZE = 128 };
 struct recognition {
   const rondo_topology *graph; /* without parallel cables */
   rondo_topology *shape;       /* once it is found */
-  int *topology_node_at;
+  int *mapping;
 };
 
 struct sides {
@@ -30,7 +30,7 @@ static rondo_status try_name(struct recognition *r, const char *name) {
   bool found = false;
   rondo_status status = RONDO_OK;
   if (shape->cables == r->graph->cables && shape->diameter == r->graph->diameter)
-    status = isomorphism_find(shape, r->graph, r->topology_node_at, &found);
+    status = isomorphism_find(shape, r->graph, r->mapping, &found);
   if (found)
     r->shape = shape;
   else
@@ -80,7 +80,7 @@ static rondo_status try_row_major(struct recognition *r) {
   TRY(try_grid(r, &sides, true));
   TRY(try_grid(r, &sides, false));
   for (int node = 0; r->shape && node < t->nodes; node++)
-    if (r->topology_node_at[node] != node) { /* those sides were a coincidence */
+    if (r->mapping[node] != node) { /* those sides were a coincidence */
       rondo_topology_free(r->shape);
       r->shape = NULL;
     }
@@ -167,7 +167,7 @@ static rondo_status number_ports_by_jump(rondo_topology *t, const rondo_topology
 
 static rondo_status adopt(rondo_topology *t, const struct recognition *r, int strands) {
   TRY(topology_take_shape(t, r->shape));
-  TRY(topology_set_order(t, r->topology_node_at));
+  TRY(topology_set_order(t, r->mapping));
   t->strands = strands;
   t->symmetric = t->wraps && strands > 0;
   return t->symmetric ? number_ports_by_jump(t, r->shape) : RONDO_OK;
@@ -175,7 +175,7 @@ static rondo_status adopt(rondo_topology *t, const struct recognition *r, int st
 
 rondo_status topology_recognise(rondo_topology *t) {
   SCOPED_POOL(pool);
-  struct recognition r = {.topology_node_at = POOL_NEW(&pool, int, t->nodes)};
+  struct recognition r = {.mapping = POOL_NEW(&pool, int, t->nodes)};
   TRY(pool_status(&pool));
   rondo_topology *merged;
   int strands;

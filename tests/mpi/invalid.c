@@ -227,7 +227,7 @@ static void compare_operations(void) {
     }
 }
 
-/* Ranks do not vote again on a kind of call that has passed. So this one cannot reach MPI, but it
+/* Ranks do not compare again a kind of call that has passed. So this one cannot reach MPI, but it
  * must neither hang nor succeed. */
 static void repeat_with_a_fault(void) {
   int memory[2 * ROOM] = {0};

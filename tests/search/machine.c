@@ -53,7 +53,7 @@ static uint64_t print_of_view(const struct view *view) {
 }
 
 static void mix_wave(uint64_t *print, const struct membership *m) {
-  const struct tally *t = &m->tally;
+  const struct promise_sum *t = &m->tally;
   mix(print, NUMBERS(m->ballot, m->phase, m->parent, m->accepted_ballot));
   mix(print, NUMBERS(m->accepted_ballot ? print_of_view(&m->accepted) : 0));
   for (int port = 0; m->phase != WAVE_NONE && port < m->mesh->degree; port++)
@@ -68,14 +68,14 @@ static void mix_wave(uint64_t *print, const struct membership *m) {
 
 static void mix_port(uint64_t *print, const struct control *c, int port) {
   const struct mesh_port *p = &c->mesh.ports[port];
-  const struct gate *g = &c->admission.gates[port];
+  const struct reconnection *g = &c->admission.reconnections[port];
   mix(print, NUMBERS(p->state));
   if (p->state != PORT_CLOSED)
     mix(print, NUMBERS(p->incarnation, p->epoch >= c->mesh.era, p->epoch > c->membership.epoch));
   if (p->state == PORT_SPARE || p->state == PORT_WAITING)
-    mix(print, NUMBERS(p->newcomer, g->is_greeted));
+    mix(print, NUMBERS(p->newcomer, g->has_their_hello));
   if (p->state == PORT_WAITING)
-    mix(print, NUMBERS(g->has_greeted, g->greeted_in, g->is_greeted ? g->their_epoch : 0));
+    mix(print, NUMBERS(g->has_sent_hello, g->hello_epoch, g->has_their_hello ? g->their_epoch : 0));
 }
 
 static uint64_t print_of_state(const struct control *c) {
@@ -148,7 +148,7 @@ static void apply(struct control *c, struct input in) {
   case IN_LOSS: control_lose(c, in.port, in.value); break;
   case IN_CONNECTION:
     admission_connect(&c->admission, in.port, in.value, 0);
-    c->admission.gates[in.port].has_proved_itself = true;
+    c->admission.reconnections[in.port].has_proved_itself = true;
     break;
   case IN_JOIN:
     control_join_recovery(c, (struct view_request){.purpose = in.value}, (uint64_t[MOST_PORTS]){0});

@@ -278,7 +278,7 @@ static bool is_calm(const struct job *j) {
   return true;
 }
 
-/* Stands for the barrier at the start of rondo_grow. A growth can miss a cable whose greetings
+/* Stands for the barrier at the start of rondo_grow. A growth can miss a cable whose HELLOs
  * cross its decision, and with such luck every one could. So after the first miss, the next waits
  * for calm. */
 static bool is_growth_called(const struct job *j, uint64_t epoch) {

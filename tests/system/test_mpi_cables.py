@@ -88,7 +88,7 @@ class BesideALan(MpiCase):
             "Bcast": 1, "too small to gain": 1, "Allreduce": 6,
             "one of a communicator's first short calls": 15})
 
-    def test_the_race_never_decides_who_adds_floats(self):
+    def test_the_speed_test_never_decides_who_adds_floats(self):
         """The ports state the same rates in both runs, since only the switch is slowed."""
         self.build(mbit=0)
         for is_slow in (False, True):

@@ -123,7 +123,7 @@ class Loading:
         self.assertEqual(done.stdout.count("sum 3 on"), 2)
         self.assertIn("rank 0 has not started the drop-in", done.stderr)
 
-    def test_a_hasty_roll_call_is_still_unanimous(self):
+    def test_a_hasty_presence_check_is_still_unanimous(self):
         program = [*drop_in(), self.program("meaning"), "sum"]
         hasty = ["env", "RONDO_MPI_START_TIMEOUT=1us", *program]
         for ranks in ((hasty, program), (program, hasty)):

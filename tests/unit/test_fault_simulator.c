@@ -36,17 +36,14 @@ TEST(promises_hold) {
 
 TEST(planted_bugs_are_found) {
   static const struct {
-    enum sabotage sabotage;
+    enum planted_bug bug;
     const char *verdict;
-  } bugs[] = {{SABOTAGE_AMNESIA, "two views"},
-              {SABOTAGE_SMALL_QUORUM, "split brain"},
-              {SABOTAGE_DEAFNESS, "stuck"},
-              {SABOTAGE_BIT_FLIPS, "wrong message"},
-              {SABOTAGE_SHUT_DOORS, "never let"},
-              {SABOTAGE_EAGER_VOTES, "earlier life"},
-              {SABOTAGE_HASTY_GROWTH, "lost a broadcast"}};
+  } bugs[] = {{BUG_FORGETS_ACCEPTED, "two views"},  {BUG_SMALL_QUORUM, "split brain"},
+              {BUG_IGNORES_SILENCE, "stuck"},       {BUG_BIT_FLIPS, "wrong message"},
+              {BUG_NEVER_RECONNECTS, "never let"},  {BUG_RESTARTS_AS_MEMBER, "earlier life"},
+              {BUG_GROWS_EARLY, "lost a broadcast"}};
   for (size_t i = 0; i < COUNT_OF(bugs); i++) {
-    struct fault_run run = {.sabotage = bugs[i].sabotage};
+    struct fault_run run = {.bug = bugs[i].bug};
     while (simulate_faults(run, &(struct fault_totals){0}) == RONDO_OK ||
            !strstr(rondo_last_error(), bugs[i].verdict))
       require(++run.seed < 5000, "no run ended in '%s'", bugs[i].verdict);

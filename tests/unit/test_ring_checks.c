@@ -1,4 +1,4 @@
-/* The referee, the search and the checks on message sets must each catch a broken algorithm. */
+/* The checker, the search and the checks on message sets must each catch a broken algorithm. */
 #include "support/test.h"
 
 #include "base/random.h"

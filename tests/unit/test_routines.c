@@ -72,7 +72,7 @@ TEST(every_collective_is_right_in_rounds) {
 /* The rounds' outputs add up to the receive buffer, and the last of them ends where it does. */
 static void assert_fills_output(struct routine *routine, size_t output_bytes) {
   size_t written = 0, round = 0, end = 0;
-  for (const struct stage *stage = &routine->first; stage; stage = stage->next) {
+  for (const struct routine_stage *stage = &routine->first; stage; stage = stage->next) {
     round += stage->rounds;
     const struct program *last = routine_program(routine, round - 1);
     written += stage->rounds * last->output_bytes;

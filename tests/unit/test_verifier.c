@@ -29,7 +29,7 @@ static void discard(struct subject *s) {
 
 static rondo_status verify(const struct subject *s) {
   return verify_schedule(&s->schedule, (struct region){0, call_extent(&s->call)},
-                         &(struct verdict){0});
+                         &(struct schedule_verdict){0});
 }
 
 TEST(every_transfer_is_missed_if_cut_short) {

@@ -19,7 +19,7 @@ static rondo_status place_ranks(struct placement *p, const struct host_file *fil
   p->gathers_lines = file->gathers_lines;
   p->skips_slots = one_each && ranks < file->slots;
   for (int rank = 0; rank < ranks; p->first_rank[++p->host_count] = rank) {
-    const struct host *host = &file->hosts.items[p->host_count];
+    const struct listed_host *host = &file->hosts.items[p->host_count];
     for (int slot = 0; slot < (one_each ? 1 : host->slots) && rank < ranks; slot++)
       p->hosts[rank++] = host->address;
   }

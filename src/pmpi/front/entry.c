@@ -3,9 +3,9 @@
  *
  * That MPI may be any, with ints or pointers for handles. So arguments pass through as whole
  * machine words, which every one of them fills or fits in, and mpi.h's types are not used. */
+#include "arguments.h"
 #include "fortran.h"
 #include "loader.h"
-#include "words.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -34,7 +34,7 @@ static bool has_seen_init;
 static void *served_mpi;
 static const struct core *serving_core; /* if it wants to see calls */
 
-static any_function *find_route(enum entry entry, const void *caller) {
+static any_function *find_route(enum mpi_entry entry, const void *caller) {
   void *mpi = mpi_of(caller);
   any_function *route = original(mpi, names[entry]);
   if (serving_core && mpi == served_mpi && serving_core->wrapper_of(entry))
@@ -45,20 +45,20 @@ static any_function *find_route(enum entry entry, const void *caller) {
 }
 
 /* The search has a function of its own, so that a call with a route saves no registers. */
-#define ENTRY(name, arguments)                                                               \
-  typedef int name##_function(WORDS_##arguments(uintptr_t));                                 \
-  EXPORT name##_function enter_##name __asm__("MPI_" #name);                                 \
-                                                                                             \
-  __attribute__((noinline)) static int search_##name(WORDS_##arguments(uintptr_t)) {         \
-    return ((name##_function *)find_route(ENTRY_##name, last_caller))(WORDS_##arguments());  \
-  }                                                                                          \
-                                                                                             \
-  int enter_##name(WORDS_##arguments(uintptr_t)) {                                           \
-    any_function *route = atomic_load_explicit(&routes[ENTRY_##name], memory_order_relaxed); \
-    if (route)                                                                               \
-      return ((name##_function *)route)(WORDS_##arguments());                                \
-    last_caller = CALLER;                                                                    \
-    return search_##name(WORDS_##arguments());                                               \
+#define ENTRY(name, arguments)                                                                  \
+  typedef int name##_function(ARGUMENTS_##arguments(uintptr_t));                                \
+  EXPORT name##_function enter_##name __asm__("MPI_" #name);                                    \
+                                                                                                \
+  __attribute__((noinline)) static int search_##name(ARGUMENTS_##arguments(uintptr_t)) {        \
+    return ((name##_function *)find_route(ENTRY_##name, last_caller))(ARGUMENTS_##arguments()); \
+  }                                                                                             \
+                                                                                                \
+  int enter_##name(ARGUMENTS_##arguments(uintptr_t)) {                                          \
+    any_function *route = atomic_load_explicit(&routes[ENTRY_##name], memory_order_relaxed);    \
+    if (route)                                                                                  \
+      return ((name##_function *)route)(ARGUMENTS_##arguments());                               \
+    last_caller = CALLER;                                                                       \
+    return search_##name(ARGUMENTS_##arguments());                                              \
   }
 #include "entries.def"
 
@@ -88,7 +88,7 @@ static bool should_have_started_mpi(void) {
   return mpi_of(NULL) || (launched && strtol(launched, NULL, 10) == getpid() && ran_alone);
 }
 
-__attribute__((destructor)) static void own_up(void) {
+__attribute__((destructor)) static void report_if_bypassed(void) {
   const char *stats = getenv("RONDO_STATS");
   if (has_seen_init || !stats || !*stats || strcmp(stats, "0") == 0 || !should_have_started_mpi())
     return;
@@ -101,18 +101,18 @@ __attribute__((destructor)) static void own_up(void) {
 }
 
 /* One call of MPI_Init or MPI_Init_thread. */
-struct start {
+struct init_call {
   void *mpi;
   const struct core *core;
   any_function *function;
 };
 
-/* The core is loaded first, so that ranks come to the roll call together. A profiling tool further
- * on gets the call only if it will get the collectives too. */
-static struct start begin(const void *caller, const char *name, const char *profiling_name) {
+/* The core is loaded first, so that ranks come to the presence check together. A profiling tool
+ * further on gets the call only if it will get the collectives too. */
+static struct init_call begin(const void *caller, const char *name, const char *profiling_name) {
   has_seen_init = true;
   take_fortran_calls(); /* the bindings may have been loaded since */
-  struct start start = {.mpi = mpi_of(caller)};
+  struct init_call start = {.mpi = mpi_of(caller)};
   start.function = original(start.mpi, name);
   start.core = core_for(start.mpi);
   if (start.core)
@@ -120,7 +120,7 @@ static struct start begin(const void *caller, const char *name, const char *prof
   return start;
 }
 
-static int end(const struct start *start, int code) {
+static int end(const struct init_call *start, int code) {
   if (!first_mpi)
     first_mpi = start->mpi;
   has_several |= start->mpi != first_mpi;
@@ -134,12 +134,12 @@ static int end(const struct start *start, int code) {
 }
 
 EXPORT int MPI_Init(int *argc, char ***argv) {
-  struct start start = begin(CALLER, "MPI_Init", "PMPI_Init");
+  struct init_call start = begin(CALLER, "MPI_Init", "PMPI_Init");
   return end(&start, ((__typeof__(MPI_Init) *)start.function)(argc, argv));
 }
 
 EXPORT int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
-  struct start start = begin(CALLER, "MPI_Init_thread", "PMPI_Init_thread");
+  struct init_call start = begin(CALLER, "MPI_Init_thread", "PMPI_Init_thread");
   __typeof__(MPI_Init_thread) *init = (__typeof__(MPI_Init_thread) *)start.function;
   return end(&start, init(argc, argv, required, provided));
 }

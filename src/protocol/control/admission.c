@@ -1,16 +1,16 @@
-/* A port whose cable is connected again waits, and carries only heartbeats and greetings. A HELLO
+/* A port whose cable is connected again waits, and carries only heartbeats and HELLOs. A HELLO
  * says either "I am a member of this epoch of this job" or "I am a newcomer, this incarnation".
  *
  * Two members of one epoch make the cable a spare: they tell each other their news, and from then
  * on it carries news and waves like any other. So it counts in a recovery that the loss of another
- * cable brings about. Data waits until a view takes the cable back. A member holds its greeting
+ * cable brings about. Data waits until a view takes the cable back. A member holds its HELLO
  * back until the connection has worked for a while, which doubles whenever the cable fails again.
  *
  * A newcomer's ports go on waiting. Its neighbours offer them in their promises, and the first that
  * it hears of any wave is the DECIDE that lets it in.
  *
  * Invariant: a port opens only between two members of the same epoch. The ends may still disagree,
- * since one may move on while the other's greeting is under way. Whichever notices hangs up. */
+ * since one may move on while the other's HELLO is under way. Whichever notices hangs up. */
 #include "protocol/control/admission.h"
 
 #include "base/util.h"
@@ -21,7 +21,7 @@
 /* In failure timeouts. A cut is noticed a timeout after it happens, so the first hold-off costs no
  * cable that was back before the next one went. */
 #define FIRST_HOLD_OFF 0.25
-#define FORGIVEN_AFTER 64.0
+#define FLAPS_EXPIRE_AFTER 64.0
 
 enum {
   MOST_FLAPS = 10,
@@ -34,10 +34,11 @@ enum {
 
 void admission_init(struct admission *a, struct membership *membership) {
   struct mesh *mesh = membership->mesh;
-  *a = (struct admission){mesh, membership->liveness, membership,
-                          .gates = POOL_NEW(&mesh->pool, struct gate, mesh->degree)};
-  for (int port = 0; a->gates && port < mesh->degree; port++)
-    a->gates[port].came_back = -INFINITY;
+  *a =
+      (struct admission){mesh, membership->liveness, membership,
+                         .reconnections = POOL_NEW(&mesh->pool, struct reconnection, mesh->degree)};
+  for (int port = 0; a->reconnections && port < mesh->degree; port++)
+    a->reconnections[port].came_back = -INFINITY;
 }
 
 static int peer_at(const struct admission *a, int port) {
@@ -53,7 +54,7 @@ enum errand admission_errand(const struct admission *a, int port) {
   const struct membership *m = a->membership;
   bool knows_job = a->job || m->newcomer;
   if (!a->is_open || !knows_job || m->excluded || a->mesh->ports[port].state != PORT_CLOSED ||
-      a->liveness->neighbours[port].bade_farewell)
+      a->liveness->neighbours[port].is_closing)
     return ERRAND_NONE;
   int peer = peer_at(a, port);
   bool dials = m->newcomer || (a->mesh->rank < peer && membership_includes(m, peer));
@@ -64,77 +65,78 @@ void admission_learn_job(struct admission *a, uint64_t job, int from_port) {
   if (a->job)
     return;
   a->job = job;
-  mesh_flood(a->mesh, from_port, frame_of(FRAME_BIRTH, NUMBERS(job)));
+  mesh_flood(a->mesh, from_port, frame_of(FRAME_JOB_ID, NUMBERS(job)));
 }
 
 /* ---- Holding off ---- */
 
 static void note_loss(struct admission *a, int port, double now) {
-  struct gate *gate = &a->gates[port];
+  struct reconnection *reconnection = &a->reconnections[port];
   double timeout = a->liveness->timeout;
   enum cut_cause cause = a->mesh->ports[port].lost_by;
-  gate->flaps = now - gate->came_back > FORGIVEN_AFTER * timeout ? 0 : gate->flaps + 1;
+  reconnection->flaps =
+      now - reconnection->came_back > FLAPS_EXPIRE_AFTER * timeout ? 0 : reconnection->flaps + 1;
   if (cause == CUT_STUCK || cause == CUT_GARBLED)
-    gate->flaps = MAX(gate->flaps, FLAPS_IF_FAULTY);
-  gate->flaps = MIN(gate->flaps, MOST_FLAPS);
-  gate->hold_off = FIRST_HOLD_OFF * timeout * (1 << gate->flaps);
+    reconnection->flaps = MAX(reconnection->flaps, FLAPS_IF_FAULTY);
+  reconnection->flaps = MIN(reconnection->flaps, MOST_FLAPS);
+  reconnection->hold_off = FIRST_HOLD_OFF * timeout * (1 << reconnection->flaps);
 }
 
 static void follow_cable(struct admission *a, int port, double now) {
-  struct gate *gate = &a->gates[port];
+  struct reconnection *reconnection = &a->reconnections[port];
   bool is_up = mesh_is_open(a->mesh, port);
-  if (gate->is_up && !is_up)
+  if (reconnection->is_up && !is_up)
     note_loss(a, port, now);
-  if (!gate->is_up && is_up && gate->hold_off > 0)
-    gate->came_back = now;
-  gate->is_up = is_up;
+  if (!reconnection->is_up && is_up && reconnection->hold_off > 0)
+    reconnection->came_back = now;
+  reconnection->is_up = is_up;
 }
 
 /* It was the rank that failed, and not the cable. */
-static void forgive(struct gate *gate) {
-  gate->flaps = 0;
-  gate->hold_off = 0;
-  gate->came_back = -INFINITY;
-  gate->has_proved_itself = true;
+static void reset_hold_off(struct reconnection *reconnection) {
+  reconnection->flaps = 0;
+  reconnection->hold_off = 0;
+  reconnection->came_back = -INFINITY;
+  reconnection->has_proved_itself = true;
 }
 
 void admission_connect(struct admission *a, int port, uint64_t incarnation, double now) {
   assert(a->mesh->ports[port].state == PORT_CLOSED);
   follow_cable(a, port, now);
   mesh_connect(a->mesh, port, incarnation);
-  a->liveness->neighbours[port] = (struct neighbour){.heard = now};
-  struct gate *gate = &a->gates[port];
-  gate->connected_at = now;
-  gate->has_proved_itself = false;
-  gate->has_greeted = false;
-  gate->is_greeted = false;
+  a->liveness->neighbours[port] = (struct neighbour_state){.heard = now};
+  struct reconnection *reconnection = &a->reconnections[port];
+  reconnection->connected_at = now;
+  reconnection->has_proved_itself = false;
+  reconnection->has_sent_hello = false;
+  reconnection->has_their_hello = false;
 }
 
-/* ---- Greeting ---- */
+/* ---- HELLO ---- */
 
-static bool owes_greeting(const struct admission *a, int port) {
+static bool owes_hello(const struct admission *a, int port) {
   const struct membership *m = a->membership;
-  const struct gate *gate = &a->gates[port];
-  if (gate->has_greeted)
-    return gate->greeted_in != m->epoch;
+  const struct reconnection *reconnection = &a->reconnections[port];
+  if (reconnection->has_sent_hello)
+    return reconnection->hello_epoch != m->epoch;
   if (m->newcomer)
     return a->is_ready;
-  return gate->has_proved_itself || a->mesh->ports[port].newcomer;
+  return reconnection->has_proved_itself || a->mesh->ports[port].newcomer;
 }
 
-static void greet(struct admission *a, int port) {
+static void send_hello(struct admission *a, int port) {
   const struct membership *m = a->membership;
-  a->gates[port].has_greeted = true;
-  a->gates[port].greeted_in = m->epoch;
+  a->reconnections[port].has_sent_hello = true;
+  a->reconnections[port].hello_epoch = m->epoch;
   mesh_send(a->mesh, port, frame_of(FRAME_HELLO, NUMBERS(m->newcomer, a->job, m->epoch)));
 }
 
 static bool may_open(const struct admission *a, int port) {
   const struct membership *m = a->membership;
-  const struct gate *gate = &a->gates[port];
-  return gate->has_greeted && gate->is_greeted && !m->newcomer && !a->mesh->ports[port].newcomer &&
-         gate->their_job == a->job && gate->their_epoch == m->epoch &&
-         membership_includes(m, peer_at(a, port));
+  const struct reconnection *reconnection = &a->reconnections[port];
+  return reconnection->has_sent_hello && reconnection->has_their_hello && !m->newcomer &&
+         !a->mesh->ports[port].newcomer && reconnection->their_job == a->job &&
+         reconnection->their_epoch == m->epoch && membership_includes(m, peer_at(a, port));
 }
 
 void admission_settle(struct admission *a) {
@@ -143,26 +145,26 @@ void admission_settle(struct admission *a) {
   for (int port = 0; a->era_seen != mesh->era && port < mesh->degree; port++)
     if (view_newcomer(&m->view, mesh->topology, peer_at(a, port)) ||
         view_newcomer(&m->view, mesh->topology, mesh->rank))
-      forgive(&a->gates[port]);
+      reset_hold_off(&a->reconnections[port]);
   a->era_seen = mesh->era;
   for (int port = 0; port < mesh->degree; port++) {
-    if (is_waiting(a, port) && owes_greeting(a, port))
-      greet(a, port);
+    if (is_waiting(a, port) && owes_hello(a, port))
+      send_hello(a, port);
     if (is_waiting(a, port) && may_open(a, port)) {
       mesh_open_spare(mesh, port, m->epoch);
-      liveness_brief(a->liveness, port);
+      liveness_resend_news(a->liveness, port);
     }
   }
 }
 
-static void take_greeting(struct admission *a, int port, struct reader *reader) {
-  struct gate *gate = &a->gates[port];
+static void take_hello(struct admission *a, int port, struct reader *reader) {
+  struct reconnection *reconnection = &a->reconnections[port];
   uint64_t newcomer = read_number(reader);
-  gate->their_job = read_number(reader);
-  gate->their_epoch = read_number(reader);
+  reconnection->their_job = read_number(reader);
+  reconnection->their_epoch = read_number(reader);
   if (reader->garbled)
     return;
-  gate->is_greeted = true;
+  reconnection->has_their_hello = true;
   a->mesh->ports[port].newcomer = newcomer;
 }
 
@@ -170,20 +172,20 @@ static void take_decision(struct admission *a, int port, struct reader *reader) 
   bool was_newcomer = a->membership->newcomer;
   membership_receive(a->membership, port, FRAME_DECIDE, reader);
   if (was_newcomer && !a->membership->newcomer)
-    a->job = a->gates[port].their_job;
+    a->job = a->reconnections[port].their_job;
 }
 
 void admission_receive(struct admission *a, int port, enum frame_type type, struct reader *reader) {
   enum mesh_port_state state = a->mesh->ports[port].state;
-  if (state == PORT_IN_USE) /* the greeting crossed the decision */
+  if (state == PORT_IN_USE) /* the HELLO crossed the decision */
     return;
   if (state == PORT_WAITING && type == FRAME_HELLO) {
-    take_greeting(a, port, reader);
+    take_hello(a, port, reader);
     return;
   }
-  if (type == FRAME_DECIDE && a->gates[port].is_greeted)
+  if (type == FRAME_DECIDE && a->reconnections[port].has_their_hello)
     take_decision(a, port, reader);
-  a->job_has_ended |= type == FRAME_FAREWELL;
+  a->job_has_ended |= type == FRAME_CLOSING;
   if (a->mesh->ports[port].state == state)
     mesh_close_port(a->mesh, port);
 }
@@ -196,7 +198,7 @@ static double gathered_at(const struct admission *a) {
   int connected = 0;
   for (int port = 0; port < a->mesh->degree; port++)
     if (is_waiting(a, port)) {
-      first = MIN(first, a->gates[port].connected_at);
+      first = MIN(first, a->reconnections[port].connected_at);
       connected++;
     }
   return connected == a->mesh->degree ? first : first + TIME_TO_GATHER;
@@ -209,13 +211,13 @@ double admission_tick(struct admission *a, double now) {
     due = a->is_ready ? INFINITY : gathered_at(a);
   }
   for (int port = 0; port < a->mesh->degree; port++) {
-    struct gate *gate = &a->gates[port];
+    struct reconnection *reconnection = &a->reconnections[port];
     follow_cable(a, port, now);
-    if (!is_waiting(a, port) || gate->has_proved_itself)
+    if (!is_waiting(a, port) || reconnection->has_proved_itself)
       continue;
-    gate->has_proved_itself = now >= gate->connected_at + gate->hold_off;
-    if (!gate->has_proved_itself)
-      due = MIN(due, gate->connected_at + gate->hold_off);
+    reconnection->has_proved_itself = now >= reconnection->connected_at + reconnection->hold_off;
+    if (!reconnection->has_proved_itself)
+      due = MIN(due, reconnection->connected_at + reconnection->hold_off);
   }
   return due;
 }
@@ -241,7 +243,8 @@ bool admission_has_offer(const struct admission *a) {
 
 bool admission_is_near_job(const struct admission *a) {
   for (int port = 0; port < a->mesh->degree; port++)
-    if (is_waiting(a, port) && a->gates[port].is_greeted && !a->mesh->ports[port].newcomer)
+    if (is_waiting(a, port) && a->reconnections[port].has_their_hello &&
+        !a->mesh->ports[port].newcomer)
       return true;
   return false;
 }
@@ -250,7 +253,7 @@ void admission_close(struct admission *a, bool job_has_ended) {
   a->is_open = false;
   for (int port = 0; port < a->mesh->degree; port++)
     if (is_waiting(a, port) && job_has_ended)
-      mesh_hang_up(a->mesh, port, frame_new(FRAME_FAREWELL, 0, 0));
+      mesh_hang_up(a->mesh, port, frame_new(FRAME_CLOSING, 0, 0));
     else if (is_waiting(a, port))
       mesh_close_port(a->mesh, port);
 }

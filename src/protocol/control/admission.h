@@ -4,7 +4,7 @@
 
 #include "protocol/control/membership.h"
 
-struct gate {
+struct reconnection {
   /* Of the cable. */
   int flaps;
   double hold_off;  /* for how long its next connection must work before it counts */
@@ -14,17 +14,17 @@ struct gate {
   /* Of its connection, while the port waits. */
   double connected_at;
   bool has_proved_itself;
-  bool has_greeted, is_greeted;
-  uint64_t greeted_in, their_epoch, their_job;
+  bool has_sent_hello, has_their_hello;
+  uint64_t hello_epoch, their_epoch, their_job;
 };
 
 struct admission {
   struct mesh *mesh;
   struct liveness *liveness;
   struct membership *membership;
-  struct gate *gates; /* by port */
-  bool is_open;       /* for new connections */
-  uint64_t job;       /* a number that no other run of the job has; 0 until it is known */
+  struct reconnection *reconnections; /* by port */
+  bool is_open;                       /* for new connections */
+  uint64_t job; /* a number that no other run of the job has; 0 until it is known */
   uint64_t era_seen;
 
   /* A newcomer's. */

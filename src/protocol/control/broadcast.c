@@ -18,21 +18,21 @@
 /* Releases are announced in steps of this much, so a neighbour's credit may be a step behind. */
 #define CREDIT_STEP ((struct volume){BACKLOG.messages / 4, BACKLOG.bytes / 4})
 
-struct cursor {
+struct stream_cursor {
   uint64_t piece;                   /* the first that the neighbour may lack */
   struct reliable_message *message; /* which holds that piece; NULL if it has not begun to arrive */
   struct volume released;           /* by the neighbour */
 };
 
-struct stream {
-  struct stream *next;
+struct broadcast_stream {
+  struct broadcast_stream *next;
   int root;
   struct message_list kept;
   struct reliable_message *untaken;
   uint64_t received;        /* pieces */
   uint64_t taken, unwanted; /* messages, from the start of the stream */
   struct volume begun, released, announced;
-  struct cursor *cursors; /* by port */
+  struct stream_cursor *cursors; /* by port */
 };
 
 static uint64_t end_of(const struct reliable_message *m) {
@@ -47,27 +47,27 @@ static size_t size_of(const struct reliable_message *m, uint64_t piece) {
   return MIN(PIECE_BYTES, m->bytes - offset_of(m, piece));
 }
 
-static struct stream *find_stream(const struct broadcast *broadcast, int root) {
-  struct stream *stream = broadcast->streams;
+static struct broadcast_stream *find_stream(const struct broadcast *broadcast, int root) {
+  struct broadcast_stream *stream = broadcast->streams;
   while (stream && stream->root != root)
     stream = stream->next;
   return stream;
 }
 
-static struct stream *open_stream(struct broadcast *broadcast, int root) {
+static struct broadcast_stream *open_stream(struct broadcast *broadcast, int root) {
   struct mesh *mesh = broadcast->mesh;
-  struct stream *stream = find_stream(broadcast, root);
+  struct broadcast_stream *stream = find_stream(broadcast, root);
   if (stream)
     return stream;
-  stream = POOL_NEW(&mesh->pool, struct stream, 1);
-  struct cursor *cursors = POOL_NEW(&mesh->pool, struct cursor, mesh->degree);
+  stream = POOL_NEW(&mesh->pool, struct broadcast_stream, 1);
+  struct stream_cursor *cursors = POOL_NEW(&mesh->pool, struct stream_cursor, mesh->degree);
   if (!stream || !cursors)
     return NULL;
-  *stream = (struct stream){.next = broadcast->streams, .root = root, .cursors = cursors};
+  *stream = (struct broadcast_stream){.next = broadcast->streams, .root = root, .cursors = cursors};
   return broadcast->streams = stream;
 }
 
-static void append(const struct mesh *mesh, struct stream *stream,
+static void append(const struct mesh *mesh, struct broadcast_stream *stream,
                    struct reliable_message *message) {
   message->first_piece = stream->received;
   message->before = stream->begun;
@@ -81,7 +81,7 @@ static void append(const struct mesh *mesh, struct stream *stream,
   }
 }
 
-static bool is_needed(const struct mesh *mesh, const struct stream *stream,
+static bool is_needed(const struct mesh *mesh, const struct broadcast_stream *stream,
                       const struct reliable_message *message) {
   FOR_PORTS_IN_USE(port, mesh) {
     if (stream->cursors[port].message == message)
@@ -90,12 +90,12 @@ static bool is_needed(const struct mesh *mesh, const struct stream *stream,
   return message == stream->untaken;
 }
 
-static bool has_whole_message(const struct stream *stream) {
+static bool has_whole_message(const struct broadcast_stream *stream) {
   return stream->untaken && end_of(stream->untaken) <= stream->received;
 }
 
 /* Takes one message, or up to `most` of a gap. */
-static void take(struct stream *stream, uint64_t most) {
+static void take(struct broadcast_stream *stream, uint64_t most) {
   struct reliable_message *message = stream->untaken;
   uint64_t of_gap = MIN(message->lost, most);
   message->lost -= of_gap;
@@ -104,7 +104,7 @@ static void take(struct stream *stream, uint64_t most) {
     stream->untaken = message->next;
 }
 
-static void release(struct mesh *mesh, struct stream *stream) {
+static void release(struct mesh *mesh, struct broadcast_stream *stream) {
   while (stream->taken < stream->unwanted && has_whole_message(stream))
     take(stream, stream->unwanted - stream->taken);
   while (stream->kept.first && !is_needed(mesh, stream, stream->kept.first)) {
@@ -121,15 +121,15 @@ static void release(struct mesh *mesh, struct stream *stream) {
 }
 
 /* Notes that the neighbour at a port has all pieces up to and including this one. */
-static void pass(struct mesh *mesh, struct stream *stream, int port, uint64_t piece) {
-  struct cursor *cursor = &stream->cursors[port];
+static void pass(struct mesh *mesh, struct broadcast_stream *stream, int port, uint64_t piece) {
+  struct stream_cursor *cursor = &stream->cursors[port];
   cursor->piece = MAX(cursor->piece, piece + 1);
   while (cursor->message && cursor->piece >= end_of(cursor->message))
     cursor->message = cursor->message->next;
   release(mesh, stream);
 }
 
-static void store_piece(struct mesh *mesh, struct stream *stream, struct reader *reader) {
+static void store_piece(struct mesh *mesh, struct broadcast_stream *stream, struct reader *reader) {
   size_t bytes = read_below(reader, MESSAGE_MAX_BYTES + 1);
   bool is_first = !stream->kept.first || end_of(stream->kept.last) == stream->received;
   reader->garbled |=
@@ -147,7 +147,7 @@ static void store_piece(struct mesh *mesh, struct stream *stream, struct reader 
          reader_left(reader));
 }
 
-static void take_credit(struct cursor *cursor, struct reader *reader) {
+static void take_credit(struct stream_cursor *cursor, struct reader *reader) {
   cursor->released.messages = read_number(reader);
   cursor->released.bytes = read_number(reader);
 }
@@ -155,7 +155,8 @@ static void take_credit(struct cursor *cursor, struct reader *reader) {
 void broadcast_receive(struct broadcast *broadcast, int port, enum frame_type type,
                        struct reader *reader) {
   struct mesh *mesh = broadcast->mesh;
-  struct stream *stream = open_stream(broadcast, (int)read_below(reader, mesh->topology->nodes));
+  struct broadcast_stream *stream =
+      open_stream(broadcast, (int)read_below(reader, mesh->topology->nodes));
   if (!stream || reader->garbled || !mesh_reaches(mesh, stream->root))
     return;
   if (type == FRAME_CREDIT) {
@@ -176,8 +177,8 @@ void broadcast_receive(struct broadcast *broadcast, int port, enum frame_type ty
 struct frame *broadcast_next_frame(struct broadcast *broadcast, int port) {
   if (broadcast->mesh->ports[port].state != PORT_IN_USE)
     return NULL;
-  for (struct stream *stream = broadcast->streams; stream; stream = stream->next) {
-    const struct cursor *cursor = &stream->cursors[port];
+  for (struct broadcast_stream *stream = broadcast->streams; stream; stream = stream->next) {
+    const struct stream_cursor *cursor = &stream->cursors[port];
     const struct reliable_message *message = cursor->message;
     uint64_t piece = cursor->piece;
     if (!message || piece == stream->received)
@@ -196,7 +197,7 @@ struct frame *broadcast_next_frame(struct broadcast *broadcast, int port) {
 }
 
 /* The neighbours will hear of the same cuts before any further piece, so none is offered. */
-static void end_stream(const struct mesh *mesh, struct stream *stream) {
+static void end_stream(const struct mesh *mesh, struct broadcast_stream *stream) {
   for (int port = 0; port < mesh->degree; port++)
     stream->cursors[port].message = NULL;
   if (!stream->kept.first || end_of(stream->kept.last) <= stream->received)
@@ -207,7 +208,7 @@ static void end_stream(const struct mesh *mesh, struct stream *stream) {
 }
 
 void broadcast_note_cuts(struct broadcast *broadcast) {
-  for (struct stream *stream = broadcast->streams; stream; stream = stream->next) {
+  for (struct broadcast_stream *stream = broadcast->streams; stream; stream = stream->next) {
     if (!mesh_reaches(broadcast->mesh, stream->root))
       end_stream(broadcast->mesh, stream);
     release(broadcast->mesh, stream);
@@ -216,7 +217,7 @@ void broadcast_note_cuts(struct broadcast *broadcast) {
 
 void broadcast_begin_era(struct broadcast *broadcast) {
   struct mesh *mesh = broadcast->mesh;
-  for (struct stream *stream = broadcast->streams; stream; stream = stream->next) {
+  for (struct broadcast_stream *stream = broadcast->streams; stream; stream = stream->next) {
     end_stream(mesh, stream);
     for (struct reliable_message *message = stream->kept.first; message; message = message->next)
       message->is_of_past_era = true;
@@ -227,7 +228,7 @@ void broadcast_begin_era(struct broadcast *broadcast) {
   }
 }
 
-static uint64_t count_arrived(const struct stream *stream) {
+static uint64_t count_arrived(const struct broadcast_stream *stream) {
   uint64_t count = stream->taken;
   for (const struct reliable_message *m = stream->untaken; m && end_of(m) <= stream->received;
        m = m->next)
@@ -236,7 +237,7 @@ static uint64_t count_arrived(const struct stream *stream) {
 }
 
 void broadcast_expect(struct broadcast *broadcast, int root, uint64_t posted) {
-  struct stream *stream = open_stream(broadcast, root);
+  struct broadcast_stream *stream = open_stream(broadcast, root);
   if (!stream)
     return;
   uint64_t known = count_arrived(stream);
@@ -254,26 +255,27 @@ void broadcast_expect(struct broadcast *broadcast, int root, uint64_t posted) {
   release(broadcast->mesh, stream);
 }
 
-static void forget_stream(const struct broadcast *broadcast, struct stream *stream) {
+static void forget_stream(const struct broadcast *broadcast, struct broadcast_stream *stream) {
   while (stream->kept.first)
     message_list_drop_first(&stream->kept);
   memset(stream->cursors, 0, broadcast->mesh->degree * sizeof *stream->cursors);
-  *stream = (struct stream){.next = stream->next, .root = stream->root, .cursors = stream->cursors};
+  *stream = (struct broadcast_stream){
+      .next = stream->next, .root = stream->root, .cursors = stream->cursors};
 }
 
 void broadcast_forget(struct broadcast *broadcast, int root) {
-  struct stream *stream = find_stream(broadcast, root);
+  struct broadcast_stream *stream = find_stream(broadcast, root);
   if (stream)
     forget_stream(broadcast, stream);
 }
 
 bool broadcast_has_room(const struct broadcast *broadcast) {
-  const struct stream *stream = find_stream(broadcast, broadcast->mesh->rank);
+  const struct broadcast_stream *stream = find_stream(broadcast, broadcast->mesh->rank);
   return !stream || !volume_fills(stream->released, stream->begun, BACKLOG);
 }
 
 void broadcast_post(struct broadcast *broadcast, struct reliable_message *message) {
-  struct stream *stream = open_stream(broadcast, broadcast->mesh->rank);
+  struct broadcast_stream *stream = open_stream(broadcast, broadcast->mesh->rank);
   if (!stream) {
     free(message);
     return;
@@ -284,18 +286,18 @@ void broadcast_post(struct broadcast *broadcast, struct reliable_message *messag
 }
 
 const struct reliable_message *broadcast_peek(const struct broadcast *broadcast, int root) {
-  const struct stream *stream = find_stream(broadcast, root);
+  const struct broadcast_stream *stream = find_stream(broadcast, root);
   return stream && has_whole_message(stream) ? stream->untaken : NULL;
 }
 
 void broadcast_take(struct broadcast *broadcast, int root) {
-  struct stream *stream = find_stream(broadcast, root);
+  struct broadcast_stream *stream = find_stream(broadcast, root);
   take(stream, 1);
   release(broadcast->mesh, stream);
 }
 
 void broadcast_discard(struct broadcast *broadcast, int root, uint64_t count) {
-  struct stream *stream = open_stream(broadcast, root);
+  struct broadcast_stream *stream = open_stream(broadcast, root);
   if (!stream)
     return;
   stream->unwanted = count;
@@ -303,16 +305,16 @@ void broadcast_discard(struct broadcast *broadcast, int root, uint64_t count) {
 }
 
 uint64_t broadcast_count(const struct broadcast *broadcast, int root) {
-  const struct stream *stream = find_stream(broadcast, root);
+  const struct broadcast_stream *stream = find_stream(broadcast, root);
   return stream ? MAX(stream->taken, stream->unwanted) : 0;
 }
 
 uint64_t broadcast_count_arrived(const struct broadcast *broadcast, int root) {
-  const struct stream *stream = find_stream(broadcast, root);
+  const struct broadcast_stream *stream = find_stream(broadcast, root);
   return stream ? count_arrived(stream) : 0;
 }
 
 void broadcast_clear(struct broadcast *broadcast) {
-  for (struct stream *stream = broadcast->streams; stream; stream = stream->next)
+  for (struct broadcast_stream *stream = broadcast->streams; stream; stream = stream->next)
     forget_stream(broadcast, stream);
 }

@@ -7,8 +7,8 @@
 
 struct broadcast {
   struct mesh *mesh;
-  struct stream *streams; /* a list, with one for each root that has sent anything */
-  bool is_flushing;       /* so neighbours get all that they lack, whatever their backlog */
+  struct broadcast_stream *streams; /* a list, with one for each root that has sent anything */
+  bool is_flushing; /* so neighbours get all that they lack, whatever their backlog */
 };
 
 void broadcast_receive(struct broadcast *broadcast, int port, enum frame_type type,

@@ -67,7 +67,7 @@ static void make_way_if_leaving(struct control *control) {
 
 static void settle(struct control *control) {
   struct mesh *mesh = &control->mesh;
-  /* Each may make work for the other: a view opens spares, and a spare upsets a wave. */
+  /* Each may make work for the other: a view opens spares, and a spare restarts a wave. */
   do {
     membership_note_cables(&control->membership);
     admission_settle(&control->admission);
@@ -96,7 +96,7 @@ static void dispatch(struct control *control, int port, enum frame_type type,
   case FRAME_CUT:
   case FRAME_ALARM:
   case FRAME_DEPARTURE:
-  case FRAME_FAREWELL: liveness_receive(&control->liveness, port, type, reader); break;
+  case FRAME_CLOSING: liveness_receive(&control->liveness, port, type, reader); break;
   case FRAME_MARK:
   case FRAME_PREPARE:
   case FRAME_PROMISE:
@@ -108,7 +108,7 @@ static void dispatch(struct control *control, int port, enum frame_type type,
   case FRAME_RECEIPT: unicast_receive(&control->unicast, port, type, reader); break;
   case FRAME_PIECE:
   case FRAME_CREDIT: broadcast_receive(&control->broadcast, port, type, reader); break;
-  case FRAME_BIRTH: admission_learn_job(&control->admission, read_number(reader), port); break;
+  case FRAME_JOB_ID: admission_learn_job(&control->admission, read_number(reader), port); break;
   case FRAME_HELLO: admission_receive(&control->admission, port, type, reader); break;
   case FRAME_TYPES: reader->garbled = true; break;
   }
@@ -116,8 +116,7 @@ static void dispatch(struct control *control, int port, enum frame_type type,
 
 /* Whether a frame holds good even though its sender had not yet learnt of this era. */
 static bool outlasts_era(enum frame_type type) {
-  return type == FRAME_MARK || type == FRAME_DECIDE || type == FRAME_FAREWELL ||
-         type == FRAME_HELLO;
+  return type == FRAME_MARK || type == FRAME_DECIDE || type == FRAME_CLOSING || type == FRAME_HELLO;
 }
 
 void control_receive(struct control *control, int port, const uint8_t *body, size_t size) {
@@ -143,10 +142,10 @@ void control_lose(struct control *control, int port, enum cut_cause cause) {
 
 double control_tick(struct control *control, double now) {
   double beat_due = liveness_tick(&control->liveness, now);
-  double gate_due = admission_tick(&control->admission, now);
+  double admission_due = admission_tick(&control->admission, now);
   settle(control);
   double probe_due = unicast_tick(&control->unicast, now);
-  return MIN(MIN(beat_due, gate_due), probe_due);
+  return MIN(MIN(beat_due, admission_due), probe_due);
 }
 
 struct frame *control_next_frame(struct control *control, int port) {
@@ -162,18 +161,18 @@ struct frame *control_next_frame(struct control *control, int port) {
   return frame ? frame : frame_queue_pop(&queues->bulk);
 }
 
-static void say_departure(struct control *control, struct departure departure) {
+static void announce_departure(struct control *control, struct departure departure) {
   departure.broadcasts = broadcast_count(&control->broadcast, control->mesh.rank);
   liveness_announce_departure(&control->liveness, departure);
 }
 
-static void say_departure_until_next_epoch(struct control *control) {
-  say_departure(control, (struct departure){.until = control->membership.epoch + 1});
+static void announce_departure_until_next_epoch(struct control *control) {
+  announce_departure(control, (struct departure){.until = control->membership.epoch + 1});
 }
 
 void control_prepare_growth(struct control *control) {
   control->broadcast.is_flushing = true;
-  say_departure_until_next_epoch(control);
+  announce_departure_until_next_epoch(control);
 }
 
 bool control_may_join_growth(const struct control *control) {
@@ -192,7 +191,7 @@ void control_join_recovery(struct control *control, struct view_request request,
                            const uint64_t *marks) {
   if (request.purpose == TO_RECOVER)
     raise_for_call(control, "rondo_recover");
-  say_departure_until_next_epoch(control);
+  announce_departure_until_next_epoch(control);
   membership_join(&control->membership, request, marks);
   settle(control);
 }
@@ -213,8 +212,8 @@ void control_enter_epoch(struct control *control) {
 }
 
 void control_announce_departure(struct control *control, uint64_t collectives, const char *reason) {
-  say_departure(control,
-                (struct departure){FOR_GOOD, .collectives = collectives, .reason = reason});
+  announce_departure(control,
+                     (struct departure){FOR_GOOD, .collectives = collectives, .reason = reason});
 }
 
 const struct departure *control_leaver(const struct control *control, int rank) {
@@ -226,15 +225,15 @@ const struct departure *control_leaver(const struct control *control, int rank) 
 void control_leave(struct control *control, bool all_are_leaving) {
   admission_close(&control->admission, all_are_leaving);
   if (all_are_leaving)
-    liveness_bid_farewell(&control->liveness);
+    liveness_announce_closing(&control->liveness);
   else
     raise_for_call(control, "rondo_finalize");
 }
 
 static bool all_neighbours_have_left(const struct control *control) {
   FOR_OPEN_PORTS(port, &control->mesh) {
-    const struct neighbour *neighbour = &control->liveness.neighbours[port];
-    if (neighbour->heard < INFINITY && !neighbour->bade_farewell)
+    const struct neighbour_state *neighbour = &control->liveness.neighbours[port];
+    if (neighbour->heard < INFINITY && !neighbour->is_closing)
       return false;
   }
   return true;

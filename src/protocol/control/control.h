@@ -77,7 +77,7 @@ const struct departure *control_leaver(const struct control *control, int rank);
 /* Whether every rank within reach has announced its departure. */
 bool control_all_are_leaving(struct control *control);
 
-/* For a rank that is leaving. If all is well, it waits for its neighbours' farewells, so that
+/* For a rank that is leaving. If all is well, it waits for its neighbours' CLOSING frames, so that
  * closing loses nothing in flight. After a failure the others may need it as a relay, so it waits
  * until they leave too or begin a recovery. */
 bool control_may_stop(struct control *control);

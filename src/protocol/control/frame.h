@@ -18,7 +18,7 @@ enum frame_type {
   FRAME_CUT,
   FRAME_ALARM,
   FRAME_DEPARTURE,
-  FRAME_FAREWELL,
+  FRAME_CLOSING,
   /* membership.c */
   FRAME_MARK,
   FRAME_PREPARE,
@@ -34,7 +34,7 @@ enum frame_type {
   FRAME_PIECE,
   FRAME_CREDIT,
   /* admission.c */
-  FRAME_BIRTH,
+  FRAME_JOB_ID,
   FRAME_HELLO,
   FRAME_TYPES
 };

@@ -15,7 +15,7 @@ void liveness_init(struct liveness *liveness, struct mesh *mesh, double timeout,
       (struct liveness){.mesh = mesh,
                         .timeout = timeout,
                         .next_beat = now,
-                        .neighbours = POOL_NEW(&mesh->pool, struct neighbour, mesh->degree)};
+                        .neighbours = POOL_NEW(&mesh->pool, struct neighbour_state, mesh->degree)};
   for (int port = 0; liveness->neighbours && port < mesh->degree; port++)
     liveness->neighbours[port].heard = INFINITY;
 }
@@ -25,17 +25,17 @@ void liveness_lose(struct liveness *liveness, int port, enum cut_cause cause) {
   if (mesh->ports[port].state == PORT_CLOSED)
     return;
   bool is_in_use = mesh->ports[port].state == PORT_IN_USE;
-  /* The neighbour's last word may be stuck behind its data. */
+  /* The neighbour's last frame may be stuck behind its data. */
   if (cause == CUT_CLOSED && liveness->neighbours[port].reports_stall)
     cause = CUT_STUCK;
   mesh->ports[port].lost_by = cause;
-  /* A neighbour that leaves on our farewell may lose its own to the reset of the connection. By
+  /* A neighbour that leaves on our CLOSING may lose its own to the reset of the connection. By
    * then no rank needs our word: one that still waits has a cable of its own to watch. Until
-   * then a neighbour's farewell excuses nothing, since it may have overtaken its last data. */
-  if (!is_in_use || liveness->has_bid_farewell)
+   * then a neighbour's CLOSING excuses nothing, since it may have overtaken its last data. */
+  if (!is_in_use || liveness->is_closing)
     mesh_close_port(mesh, port);
   else
-    mesh_learn_cut(mesh, (struct cut){port_arc(mesh->topology, mesh->rank, port), cause},
+    mesh_learn_cut(mesh, (struct cable_cut){port_arc(mesh->topology, mesh->rank, port), cause},
                    FROM_HERE);
 }
 
@@ -48,7 +48,7 @@ double liveness_tick(struct liveness *liveness, double now) {
     liveness->next_beat = now + interval;
   double due = liveness->next_beat;
   FOR_CONNECTED_PORTS(port, mesh) {
-    struct neighbour *neighbour = &liveness->neighbours[port];
+    struct neighbour_state *neighbour = &liveness->neighbours[port];
     if (overslept)
       neighbour->heard = MAX(neighbour->heard, now);
     if (beats && !mesh->ports[port].urgent.first)
@@ -89,7 +89,7 @@ void liveness_stop_delivery(struct liveness *liveness, const char *text) {
   raise_from(liveness, FROM_HERE, alarm, text, strlen(text));
 }
 
-void liveness_describe_cut(const struct liveness *liveness, struct cut cut, char *text,
+void liveness_describe_cut(const struct liveness *liveness, struct cable_cut cut, char *text,
                            size_t size) {
   const rondo_topology *t = liveness->mesh->topology;
   int cable = arc_cable(cut.arc), witness = arc_tail(t, cut.arc), other = arc_head(t, cut.arc);
@@ -117,7 +117,7 @@ void liveness_describe_cut(const struct liveness *liveness, struct cut cut, char
     snprintf(text, size, "%s: its connection broke", opening);
 }
 
-void liveness_raise_for_cut(struct liveness *liveness, struct cut cut) {
+void liveness_raise_for_cut(struct liveness *liveness, struct cable_cut cut) {
   if (liveness->alarm.status != RONDO_OK)
     return;
   liveness->alarm.status = RONDO_PEER_FAILED;
@@ -180,9 +180,9 @@ void liveness_announce_departure(struct liveness *liveness, struct departure dep
   learn_departure(liveness, FROM_HERE, liveness->mesh->rank, departure);
 }
 
-void liveness_bid_farewell(struct liveness *liveness) {
-  liveness->has_bid_farewell = true;
-  mesh_flood(liveness->mesh, FROM_HERE, frame_new(FRAME_FAREWELL, 0, 0));
+void liveness_announce_closing(struct liveness *liveness) {
+  liveness->is_closing = true;
+  mesh_flood(liveness->mesh, FROM_HERE, frame_new(FRAME_CLOSING, 0, 0));
 }
 
 void liveness_hang_up(struct liveness *liveness) {
@@ -196,7 +196,7 @@ const struct departure *liveness_departure_of(const struct liveness *liveness, i
   return is_in_force ? &liveness->departures[rank] : NULL;
 }
 
-void liveness_brief(struct liveness *liveness, int port) {
+void liveness_resend_news(struct liveness *liveness, int port) {
   struct mesh *mesh = liveness->mesh;
   for (size_t i = 0; i < mesh->cuts.count; i++)
     mesh_send(mesh, port,
@@ -212,7 +212,7 @@ void liveness_receive(struct liveness *liveness, int port, enum frame_type type,
                       struct reader *reader) {
   const rondo_topology *t = liveness->mesh->topology;
   if (type == FRAME_CUT) {
-    struct cut cut = {.arc = (int)read_below(reader, 2 * t->cables)};
+    struct cable_cut cut = {.arc = (int)read_below(reader, 2 * t->cables)};
     cut.cause = read_below(reader, CUT_CAUSES);
     if (!reader->garbled)
       mesh_learn_cut(liveness->mesh, cut, port);
@@ -233,7 +233,7 @@ void liveness_receive(struct liveness *liveness, int port, enum frame_type type,
     departure.reason = *reason ? reason : NULL;
     if (!reader->garbled)
       learn_departure(liveness, port, rank, departure);
-  } else if (type == FRAME_FAREWELL) {
-    liveness->neighbours[port].bade_farewell = true;
+  } else if (type == FRAME_CLOSING) {
+    liveness->neighbours[port].is_closing = true;
   }
 }

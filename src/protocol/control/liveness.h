@@ -12,8 +12,7 @@ struct alarm {
 };
 
 /* A rank that joins a recovery, or leaves, announces its departure to all, so that nobody waits for
- * a message from it. Once all are known to be leaving, it bids its neighbours farewell, and may
- * close. */
+ * a message from it. Once all are known to be leaving, it tells its neighbours, and may close. */
 struct departure {
   uint64_t until;       /* the epoch in which it may send again */
   uint64_t broadcasts;  /* that it has posted */
@@ -23,25 +22,25 @@ struct departure {
 
 #define FOR_GOOD UINT64_MAX /* `until`, for a rank that leaves */
 
-struct neighbour {
+struct neighbour_state {
   double heard;       /* when bytes last came; INFINITY until it is connected */
   bool is_unanswered; /* the driver sees that its kernel has stopped acknowledging */
   bool reports_stall; /* it says the same of ours, although it hears us */
-  bool bade_farewell;
+  bool is_closing;
 };
 
 struct liveness {
   struct mesh *mesh;
   double timeout;
   double next_beat;
-  struct neighbour *neighbours; /* by port */
+  struct neighbour_state *neighbours; /* by port */
   uint64_t epoch;
   struct alarm alarm;
   struct departure *departures; /* by rank; NULL until there is one */
   /* By rank: how many it had posted when delivery last stopped. Or NULL. */
   uint64_t *void_broadcasts;
   bool has_leavers; /* or has had: ranks whose departure is for good */
-  bool has_bid_farewell;
+  bool is_closing;
 };
 
 void liveness_init(struct liveness *liveness, struct mesh *mesh, double timeout, double now);
@@ -63,11 +62,11 @@ void liveness_raise(struct liveness *liveness, rondo_status status, const char *
 void liveness_stop_delivery(struct liveness *liveness, const char *text);
 
 /* One cut cannot prove that a rank is lost, so this says what was seen, and what that points to. */
-void liveness_describe_cut(const struct liveness *liveness, struct cut cut, char *text,
+void liveness_describe_cut(const struct liveness *liveness, struct cable_cut cut, char *text,
                            size_t size);
 
 /* Raises an alarm only here, since the cut itself is news that reaches every rank. */
-void liveness_raise_for_cut(struct liveness *liveness, struct cut cut);
+void liveness_raise_for_cut(struct liveness *liveness, struct cable_cut cut);
 
 /* Only a recovery ends an alarm. */
 void liveness_begin_epoch(struct liveness *liveness, uint64_t epoch, bool is_growth);
@@ -76,10 +75,10 @@ void liveness_begin_epoch(struct liveness *liveness, uint64_t epoch, bool is_gro
 void liveness_forget(struct liveness *liveness, int rank);
 
 /* Tells a neighbour that may have missed it all the news that still holds. */
-void liveness_brief(struct liveness *liveness, int port);
+void liveness_resend_news(struct liveness *liveness, int port);
 
 void liveness_announce_departure(struct liveness *liveness, struct departure departure);
-void liveness_bid_farewell(struct liveness *liveness);
+void liveness_announce_closing(struct liveness *liveness);
 
 /* Closes the open ports with the alarm as their last frame, so that no neighbour misses its cause.
  */

@@ -52,10 +52,10 @@ static struct frame *view_frame(const struct membership *m, enum frame_type type
 /* ---- The end of an epoch ---- */
 
 /* A neighbour that has gone on to a higher wave sees only that the cable has closed. */
-static void exclude(struct membership *m, struct frame *last_word) {
-  FOR_OPEN_PORTS(port, m->mesh) { mesh_hang_up(m->mesh, port, frame_duplicate(last_word)); }
+static void exclude(struct membership *m, struct frame *last_frame) {
+  FOR_OPEN_PORTS(port, m->mesh) { mesh_hang_up(m->mesh, port, frame_duplicate(last_frame)); }
   FOR_CONNECTED_PORTS(port, m->mesh) { mesh_close_port(m->mesh, port); }
-  free(last_word);
+  free(last_frame);
   m->excluded = true;
   m->phase = WAVE_NONE;
 }
@@ -108,12 +108,13 @@ static void begin_era(struct membership *m) {
       liveness_forget(m->liveness, arc_head(t, m->view.taken.items[i].arc));
   FOR_OPEN_PORTS(port, mesh) {
     frame_queue_clear(&mesh->ports[port].bulk);
-    liveness_brief(m->liveness, port);
+    liveness_resend_news(m->liveness, port);
   }
   for (int port = 0; port < mesh->degree; port++)
     if (view_find_offer(&m->view, mesh_cable_at(mesh, port)) &&
         mesh->ports[port].state != PORT_IN_USE)
-      mesh_learn_cut(mesh, (struct cut){port_arc(t, mesh->rank, port), CUT_BROKEN}, FROM_HERE);
+      mesh_learn_cut(mesh, (struct cable_cut){port_arc(t, mesh->rank, port), CUT_BROKEN},
+                     FROM_HERE);
 }
 
 /* Starts the next epoch with a view that has been chosen. */
@@ -128,9 +129,9 @@ static void install(struct membership *m, const struct view *view, int from_port
     return;
   }
   view_copy(&mesh->pool, &m->view, view);
-  struct member_set old_roll = m->members;
+  struct member_set old_members = m->members;
   m->members = m->next_members;
-  m->next_members = old_roll;
+  m->next_members = old_members;
   follow_view_at_ports(m, decision);
   /* At the start of an era, even the sender must be told where the old frames end. */
   bool begins_era = view->taken.count > 0;
@@ -156,7 +157,8 @@ static bool is_quorum(const struct membership *m, uint64_t votes) {
   return votes > (uint64_t)m->members.size;
 }
 
-static void count_in(struct tally *tally, uint64_t votes, struct view_request best, int leader) {
+static void count_in(struct promise_sum *tally, uint64_t votes, struct view_request best,
+                     int leader) {
   if (!tally->votes || best.priority > tally->best.priority ||
       (best.priority == tally->best.priority && leader < tally->leader)) {
     tally->best.priority = best.priority;
@@ -202,7 +204,7 @@ static bool does_without_spares(struct membership *m, struct view *view) {
 
 static void draft_view(struct membership *m, struct view *view) {
   struct mesh *mesh = m->mesh;
-  const struct tally *tally = &m->tally;
+  const struct promise_sum *tally = &m->tally;
   bool is_growth = tally->best.purpose != TO_RECOVER && m->liveness->alarm.status == RONDO_OK &&
                    mesh->cuts.count == 0;
   view_copy(&mesh->pool, view,
@@ -242,7 +244,7 @@ static void add_own_offers(struct membership *m) {
 }
 
 static struct frame *promise_frame(const struct membership *m) {
-  const struct tally *tally = &m->tally;
+  const struct promise_sum *tally = &m->tally;
   struct frame *frame = wave_frame(
       m, FRAME_PROMISE, 6 + offers_length(&tally->offers) + view_length(&tally->accepted));
   frame_put_all(frame, NUMBERS(tally->votes, tally->best.finished, tally->best.priority,
@@ -255,7 +257,7 @@ static struct frame *promise_frame(const struct membership *m) {
 }
 
 static void promise(struct membership *m) {
-  struct tally *tally = &m->tally;
+  struct promise_sum *tally = &m->tally;
   count_in(tally, own_votes(m), m->request, m->mesh->rank);
   add_own_offers(m);
   if (m->accepted_ballot > tally->accepted_ballot) {
@@ -316,15 +318,15 @@ static void start_wave(struct membership *m) {
 /* Returns whether the wave that this rank is in, if any, must give way to another. */
 static bool take_in_changes(struct membership *m) {
   struct mesh *mesh = m->mesh;
-  bool is_upset = mesh->spares_have_changed;
+  bool must_restart = mesh->spares_have_changed;
   mesh->spares_have_changed = false;
   for (; mesh->cuts_noted < mesh->cuts.count; mesh->cuts_noted++) {
-    struct cut cut = mesh->cuts.items[mesh->cuts_noted];
+    struct cable_cut cut = mesh->cuts.items[mesh->cuts_noted];
     liveness_raise_for_cut(m->liveness, cut);
-    is_upset |= m->parent == FROM_HERE || arc_tail(mesh->topology, cut.arc) == mesh->rank ||
-                arc_head(mesh->topology, cut.arc) == mesh->rank;
+    must_restart |= m->parent == FROM_HERE || arc_tail(mesh->topology, cut.arc) == mesh->rank ||
+                    arc_head(mesh->topology, cut.arc) == mesh->rank;
   }
-  return is_upset;
+  return must_restart;
 }
 
 /* A rank that is left alone may go through a whole wave here, and begin an epoch. */

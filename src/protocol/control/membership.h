@@ -16,7 +16,7 @@ struct view_request {
 };
 
 /* What a wave has gathered from this rank and those below it in the tree. */
-struct tally {
+struct promise_sum {
   uint64_t votes;
   struct view_request best; /* the fewest finished, the highest priority and the least purpose */
   int leader;
@@ -50,7 +50,7 @@ struct membership {
   struct view accepted;
   enum { WAVE_NONE, WAVE_PREPARING, WAVE_PROMISED, WAVE_ACCEPTING } phase;
   int parent; /* a port, or FROM_HERE at the proposer */
-  struct tally tally;
+  struct promise_sum tally;
   struct wave_port *ports;
   struct view decided; /* until it is known to have this rank */
   struct member_set next_members;

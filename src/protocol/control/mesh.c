@@ -42,11 +42,11 @@ void mesh_close(struct mesh *mesh) {
     mesh_close_port(mesh, port);
 }
 
-void mesh_hang_up(struct mesh *mesh, int port, struct frame *last_word) {
+void mesh_hang_up(struct mesh *mesh, int port, struct frame *last_frame) {
   mesh_close_port(mesh, port);
-  mesh->pool.failed |= !last_word;
-  if (last_word)
-    frame_queue_push(&mesh->ports[port].urgent, last_word);
+  mesh->pool.failed |= !last_frame;
+  if (last_frame)
+    frame_queue_push(&mesh->ports[port].urgent, last_frame);
 }
 
 void mesh_connect(struct mesh *mesh, int port, uint64_t incarnation) {
@@ -71,7 +71,7 @@ bool mesh_prepare_for_cuts(struct mesh *mesh) {
 }
 
 /* The other end would take a connection that just closes for this rank's death. */
-static void close_for_cut(struct mesh *mesh, int port, struct cut cut) {
+static void close_for_cut(struct mesh *mesh, int port, struct cable_cut cut) {
   mesh->ports[port].lost_by = cut.cause;
   if (cut.cause == CUT_CLOSED)
     mesh_close_port(mesh, port);
@@ -79,7 +79,7 @@ static void close_for_cut(struct mesh *mesh, int port, struct cut cut) {
     mesh_hang_up(mesh, port, frame_of(FRAME_CUT, NUMBERS(cut.arc, cut.cause)));
 }
 
-void mesh_learn_cut(struct mesh *mesh, struct cut cut, int from_port) {
+void mesh_learn_cut(struct mesh *mesh, struct cable_cut cut, int from_port) {
   if (!mesh_prepare_for_cuts(mesh) || mesh->is_cut[arc_cable(cut.arc)])
     return;
   mesh->is_cut[arc_cable(cut.arc)] = true;

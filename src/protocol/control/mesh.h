@@ -30,7 +30,7 @@ enum cut_cause {
   CUT_CAUSES
 };
 
-struct cut {
+struct cable_cut {
   int arc; /* from the end that noticed */
   enum cut_cause cause;
 };
@@ -56,9 +56,9 @@ struct mesh {
   const rondo_topology *topology;
   int rank, degree;
   struct mesh_port *ports;
-  uint64_t era;            /* the epoch that began it */
-  VECTOR(struct cut) cuts; /* that the view lacks, in the order they became known */
-  size_t cuts_noted;       /* by the membership */
+  uint64_t era;                  /* the epoch that began it */
+  VECTOR(struct cable_cut) cuts; /* that the view lacks, in the order they became known */
+  size_t cuts_noted;             /* by the membership */
   bool spares_have_changed;
   bool *is_cut;     /* by cable: in the view, or since; NULL while none ever was */
   uint64_t changes; /* to that */
@@ -94,7 +94,7 @@ void mesh_send_bulk(struct mesh *mesh, int port, struct frame *frame);
 void mesh_flood(struct mesh *mesh, int except_port, struct frame *frame);
 
 /* Likewise, for the last frame of a port, which it closes. */
-void mesh_hang_up(struct mesh *mesh, int port, struct frame *last_word);
+void mesh_hang_up(struct mesh *mesh, int port, struct frame *last_frame);
 
 /* A closed port begins to wait; and one that waits becomes a spare. */
 void mesh_connect(struct mesh *mesh, int port, uint64_t incarnation);
@@ -105,7 +105,7 @@ bool mesh_prepare_for_cuts(struct mesh *mesh);
 
 /* If the cut is news: records it, closes the cable if it ends here, and tells the neighbours.
  * A port that this closes has the news left as its last frame. */
-void mesh_learn_cut(struct mesh *mesh, struct cut cut, int from_port);
+void mesh_learn_cut(struct mesh *mesh, struct cable_cut cut, int from_port);
 
 /* These close one port or all without a word. */
 void mesh_close_port(struct mesh *mesh, int port);

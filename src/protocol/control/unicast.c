@@ -27,8 +27,8 @@ static struct frame_route read_route(const struct mesh *mesh, int port, struct r
   return route;
 }
 
-static void answer(struct mesh *mesh, int port, struct frame_route route, struct label label,
-                   struct receipt receipt) {
+static void answer(struct mesh *mesh, int port, struct frame_route route, struct share_id id,
+                   struct share_receipt receipt) {
   int *arcs = calloc(route.hops, sizeof *arcs);
   struct frame *frame = arcs ? frame_new(FRAME_RECEIPT, route.hops + 7, 0) : NULL;
   for (int hop = 0; arcs && hop < route.hops; hop++)
@@ -36,7 +36,7 @@ static void answer(struct mesh *mesh, int port, struct frame_route route, struct
   frame_put(frame, route.hops);
   for (int hop = route.hops - 1; arcs && hop >= 0; hop--)
     frame_put(frame, arc_reverse(arcs[hop]));
-  frame_put_all(frame, NUMBERS(label.message, label.plan, label.path, receipt.delivered,
+  frame_put_all(frame, NUMBERS(id.message, id.plan, id.path, receipt.delivered,
                                receipt.backlog_full, receipt.stripes_done));
   mesh_send(mesh, port, frame);
   free(arcs);
@@ -46,9 +46,9 @@ void unicast_receive(struct unicast *unicast, int port, enum frame_type type,
                      struct reader *reader) {
   struct mesh *mesh = unicast->mesh;
   struct frame_route route = read_route(mesh, port, reader);
-  struct label label = {.message = read_number(reader)};
-  label.plan = read_number(reader);
-  label.path = (int)read_below(reader, ERASURE_MAX_SHARES);
+  struct share_id id = {.message = read_number(reader)};
+  id.plan = read_number(reader);
+  id.path = (int)read_below(reader, ERASURE_MAX_SHARES);
   if (reader->garbled)
     return;
   if (route.next_arc >= 0) {
@@ -61,13 +61,13 @@ void unicast_receive(struct unicast *unicast, int port, enum frame_type type,
     else
       mesh_send(mesh, next_port, copy);
   } else if (type == FRAME_SHARE) {
-    answer(mesh, port, route, label, receiver_take_share(unicast, route.origin, label, reader));
+    answer(mesh, port, route, id, receiver_take_share(unicast, route.origin, id, reader));
   } else {
-    struct receipt receipt = {.delivered = read_below(reader, 2)};
+    struct share_receipt receipt = {.delivered = read_below(reader, 2)};
     receipt.backlog_full = read_below(reader, 2);
     receipt.stripes_done = read_number(reader);
     if (!reader->garbled)
-      sender_take_receipt(unicast, route.origin, label, receipt);
+      sender_take_receipt(unicast, route.origin, id, receipt);
   }
 }
 

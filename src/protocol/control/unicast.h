@@ -31,7 +31,7 @@ struct sending {
 struct unicast {
   struct mesh *mesh;
   struct destination *destinations; /* lists, of the ranks met so far */
-  struct source *sources;
+  struct unicast_source *sources;
   struct sending sending;
   uint8_t *scratch;
   size_t scratch_bytes;

@@ -5,7 +5,7 @@
 #include "protocol/control/unicast.h"
 
 /* After its route, a SHARE or a RECEIPT says which message and path it belongs to. */
-struct label {
+struct share_id {
   uint64_t message; /* from 1 */
   uint64_t plan;    /* how often the sender's mesh had changed when it chose the paths */
   int path;
@@ -13,7 +13,7 @@ struct label {
 
 /* A SHARE goes on with the message's bytes, the pieces in a stripe, the stripe and the payload. If
  * it has no pieces it is a probe, which only asks for a receipt. A RECEIPT goes on with these. */
-struct receipt {
+struct share_receipt {
   bool delivered, backlog_full;
   uint64_t stripes_done;
 };
@@ -29,13 +29,13 @@ static inline struct stripe_shape shape_for(size_t bytes, int pieces) {
 /* Room for one stripe, or NULL if memory ran out. */
 uint8_t *unicast_scratch(struct unicast *unicast, struct stripe_shape shape);
 
-void sender_take_receipt(struct unicast *unicast, int from, struct label label,
-                         struct receipt receipt);
+void sender_take_receipt(struct unicast *unicast, int from, struct share_id id,
+                         struct share_receipt receipt);
 void sender_note_cuts(struct unicast *unicast);
 void sender_clear(struct unicast *unicast);
 
-struct receipt receiver_take_share(struct unicast *unicast, int from, struct label label,
-                                   struct reader *reader);
+struct share_receipt receiver_take_share(struct unicast *unicast, int from, struct share_id id,
+                                         struct reader *reader);
 void receiver_note_cuts(struct unicast *unicast);
 void receiver_clear(struct unicast *unicast);
 

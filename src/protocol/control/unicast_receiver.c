@@ -8,14 +8,14 @@ enum { NO_SHARE = 0xff };
  * that they will become. */
 struct assembly {
   struct reliable_message *message; /* NULL if there is none */
-  struct label label;
+  struct share_id id;
   struct stripe_shape shape;
   uint64_t stripes, stripes_done;
   uint8_t *shares; /* by place: the share that it holds, or NO_SHARE */
 };
 
-struct source {
-  struct source *next;
+struct unicast_source {
+  struct unicast_source *next;
   int rank;
   uint64_t last_delivered;
   struct message_list untaken;
@@ -23,33 +23,33 @@ struct source {
   struct assembly assembly;
 };
 
-static struct source *find_source(const struct unicast *unicast, int rank) {
-  struct source *source = unicast->sources;
+static struct unicast_source *find_source(const struct unicast *unicast, int rank) {
+  struct unicast_source *source = unicast->sources;
   while (source && source->rank != rank)
     source = source->next;
   return source;
 }
 
-static struct source *open_source(struct unicast *unicast, int rank) {
-  struct source *source = find_source(unicast, rank);
-  if (!source && (source = POOL_NEW(&unicast->mesh->pool, struct source, 1))) {
-    *source = (struct source){.next = unicast->sources, .rank = rank};
+static struct unicast_source *open_source(struct unicast *unicast, int rank) {
+  struct unicast_source *source = find_source(unicast, rank);
+  if (!source && (source = POOL_NEW(&unicast->mesh->pool, struct unicast_source, 1))) {
+    *source = (struct unicast_source){.next = unicast->sources, .rank = rank};
     unicast->sources = source;
   }
   return source;
 }
 
-static int compare_attempts(struct label a, struct label b) {
+static int compare_attempts(struct share_id a, struct share_id b) {
   return a.message != b.message ? COMPARE(a.message, b.message) : COMPARE(a.plan, b.plan);
 }
 
-static void begin_assembly(struct assembly *assembly, struct label label, size_t bytes,
+static void begin_assembly(struct assembly *assembly, struct share_id id, size_t bytes,
                            int pieces) {
   free(assembly->message);
   struct stripe_shape shape = shape_for(bytes, pieces);
   uint64_t stripes = count_stripes(bytes, shape);
   size_t places = stripes * pieces, room = places * shape.piece_bytes;
-  *assembly = (struct assembly){message_new(bytes, room + places), label, shape, stripes, 0, NULL};
+  *assembly = (struct assembly){message_new(bytes, room + places), id, shape, stripes, 0, NULL};
   if (assembly->message)
     assembly->shares = memset(assembly->message->data + room, NO_SHARE, places);
 }
@@ -78,76 +78,77 @@ static void store(struct unicast *unicast, struct assembly *assembly, uint64_t s
     assembly->stripes_done++;
 }
 
-static void assemble(struct unicast *unicast, struct source *source, struct label label,
+static void assemble(struct unicast *unicast, struct unicast_source *source, struct share_id id,
                      struct reader *reader) {
   struct assembly *assembly = &source->assembly;
   size_t bytes = read_below(reader, MESSAGE_MAX_BYTES + 1);
   int pieces = (int)read_below(reader, ERASURE_MAX_SHARES + 1);
   uint64_t stripe = read_number(reader);
-  int age = compare_attempts(label, assembly->label);
-  if (reader->garbled || !pieces || age < 0 || label.message <= source->last_delivered)
+  int age = compare_attempts(id, assembly->id);
+  if (reader->garbled || !pieces || age < 0 || id.message <= source->last_delivered)
     return;
   if (age > 0)
-    begin_assembly(assembly, label, bytes, pieces);
+    begin_assembly(assembly, id, bytes, pieces);
   unicast->mesh->pool.failed |= !assembly->message;
   reader->garbled =
       stripe >= assembly->stripes || reader_left(reader) != assembly->shape.piece_bytes;
   if (!assembly->message || reader->garbled)
     return;
-  store(unicast, assembly, stripe, label.path, reader_rest(reader));
+  store(unicast, assembly, stripe, id.path, reader_rest(reader));
   if (assembly->stripes_done == assembly->stripes) {
-    source->last_delivered = label.message;
+    source->last_delivered = id.message;
     source->delivered = volume_plus(source->delivered, message_volume(assembly->message));
     message_list_add(&source->untaken, assembly->message);
     assembly->message = NULL;
   }
 }
 
-struct receipt receiver_take_share(struct unicast *unicast, int from, struct label label,
-                                   struct reader *reader) {
-  struct source *source = open_source(unicast, from);
+struct share_receipt receiver_take_share(struct unicast *unicast, int from, struct share_id id,
+                                         struct reader *reader) {
+  struct unicast_source *source = open_source(unicast, from);
   if (!source || !mesh_reaches(unicast->mesh, from))
-    return (struct receipt){0};
-  assemble(unicast, source, label, reader);
-  bool is_current = compare_attempts(label, source->assembly.label) == 0;
-  return (struct receipt){.delivered = label.message == source->last_delivered,
-                          .backlog_full = volume_fills(source->taken, source->delivered, BACKLOG),
-                          .stripes_done = is_current ? source->assembly.stripes_done : 0};
+    return (struct share_receipt){0};
+  assemble(unicast, source, id, reader);
+  bool is_current = compare_attempts(id, source->assembly.id) == 0;
+  return (struct share_receipt){.delivered = id.message == source->last_delivered,
+                                .backlog_full =
+                                    volume_fills(source->taken, source->delivered, BACKLOG),
+                                .stripes_done = is_current ? source->assembly.stripes_done : 0};
 }
 
 const struct reliable_message *unicast_peek(const struct unicast *unicast, int from) {
-  const struct source *source = find_source(unicast, from);
+  const struct unicast_source *source = find_source(unicast, from);
   return source ? source->untaken.first : NULL;
 }
 
 void unicast_take(struct unicast *unicast, int from) {
-  struct source *source = find_source(unicast, from);
+  struct unicast_source *source = find_source(unicast, from);
   source->taken = volume_plus(source->taken, message_volume(source->untaken.first));
   message_list_drop_first(&source->untaken);
 }
 
 void receiver_note_cuts(struct unicast *unicast) {
-  for (struct source *source = unicast->sources; source; source = source->next)
+  for (struct unicast_source *source = unicast->sources; source; source = source->next)
     if (!mesh_reaches(unicast->mesh, source->rank)) {
       free(source->assembly.message);
       source->assembly.message = NULL;
     }
 }
 
-static void forget_source(struct source *source) {
+static void forget_source(struct unicast_source *source) {
   free(source->assembly.message);
   while (source->untaken.first)
     message_list_drop_first(&source->untaken);
-  *source = (struct source){.next = source->next, .rank = source->rank};
+  *source = (struct unicast_source){.next = source->next, .rank = source->rank};
 }
 
 void unicast_forget(struct unicast *unicast, int from) {
-  struct source *source = find_source(unicast, from);
+  struct unicast_source *source = find_source(unicast, from);
   if (source)
     forget_source(source);
 }
 
 void receiver_clear(struct unicast *unicast) {
-  for (struct source *source = unicast->sources; source; source = source->next)
+  for (struct unicast_source *source = unicast->sources; source; source = source->next)
     forget_source(source);
 }

@@ -168,25 +168,25 @@ void unicast_begin_era(struct unicast *unicast) {
     start_attempt(unicast);
 }
 
-void sender_take_receipt(struct unicast *unicast, int from, struct label label,
-                         struct receipt receipt) {
+void sender_take_receipt(struct unicast *unicast, int from, struct share_id id,
+                         struct share_receipt receipt) {
   struct sending *sending = &unicast->sending;
   struct destination *to = find_destination(unicast, from);
-  if (!to || label.plan != to->plan)
+  if (!to || id.plan != to->plan)
     return;
-  to->windows[label.path].in_flight--;
+  to->windows[id.path].in_flight--;
   if (sending->to != to || !is_under_way(sending))
     return;
-  if (label.message == to->messages && receipt.delivered) {
+  if (id.message == to->messages && receipt.delivered) {
     to->backlog_full = receipt.backlog_full;
     sending->state = SEND_DELIVERED;
-  } else if (label.message == to->messages && !receipt.backlog_full) {
+  } else if (id.message == to->messages && !receipt.backlog_full) {
     to->backlog_full = false;
     sending->state = SEND_STREAMING;
-  } else if (label.message == to->messages) {
+  } else if (id.message == to->messages) {
     sending->was_refused = true;
   }
-  if (label.message == to->messages)
+  if (id.message == to->messages)
     sending->stripes_done = MAX(sending->stripes_done, receipt.stripes_done);
   fill_windows(unicast);
 }

@@ -111,7 +111,7 @@ bool view_has_joined(const struct view *view, int rank) {
 
 /* ---- Members and cables ---- */
 
-static bool clear_roll(struct mesh *mesh, struct member_set *members) {
+static bool clear_members(struct mesh *mesh, struct member_set *members) {
   const rondo_topology *t = mesh->topology;
   if (!members->is_member) {
     members->is_member = POOL_NEW(&mesh->pool, bool, t->nodes);
@@ -132,7 +132,7 @@ static void find_members(struct mesh *mesh, int leader, struct member_set *membe
 }
 
 void view_spell_out(struct mesh *mesh, const struct view *view, struct member_set *members) {
-  if (!clear_roll(mesh, members))
+  if (!clear_members(mesh, members))
     return;
   for (size_t i = 0; i < view->cut_cables.count; i++)
     members->is_cut[view->cut_cables.items[i]] = true;
@@ -160,7 +160,7 @@ static void take_newcomer(struct mesh *mesh, struct cable_offer offer, struct vi
 void view_choose_cables(struct mesh *mesh, const struct member_set *before,
                         const offer_list *offers, struct view *view, struct member_set *scratch) {
   const rondo_topology *t = mesh->topology;
-  if (!clear_roll(mesh, scratch))
+  if (!clear_members(mesh, scratch))
     return;
   view->cut_cables.count = 0;
   memcpy(scratch->is_cut, mesh->is_cut, t->cables * sizeof *mesh->is_cut);

@@ -62,7 +62,7 @@ static inline bool member_set_has(const struct member_set *members, int rank) {
   return !members->is_member || members->is_member[rank];
 }
 
-/* Both reuse the members's arrays, and leave it unusable if the mesh's pool fails. */
+/* Both reuse the set's arrays, and leave it unusable if the mesh's pool fails. */
 void view_spell_out(struct mesh *mesh, const struct view *view, struct member_set *members);
 
 /* Gives a view that has its leader and `is_growth` its cables: those that the mesh has not lost,

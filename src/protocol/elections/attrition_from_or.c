@@ -13,7 +13,7 @@
 enum { COIN, FIRST_OR_KIND };
 static const char *const kinds[] = {"COIN", "OR-COIN", "OR-FOLD", "OR-RESULT", NULL};
 
-struct state {
+struct attrition_from_or_state {
   struct attrition_state attrition;
   struct evaluation_state evaluation;
   bool in_attrition, all_zeros;
@@ -30,10 +30,10 @@ static void send_for_or(rondo_node *inner, const rondo_message *message) {
 
 static void on_or_fact(rondo_node *inner, enum fact fact, uint64_t value) {
   if (fact == FACT_ANSWER)
-    ((struct state *)inner->owner)->all_zeros = value == 0;
+    ((struct attrition_from_or_state *)inner->owner)->all_zeros = value == 0;
 }
 
-static rondo_node nest_or(rondo_node *node, struct state *state) {
+static rondo_node nest_or(rondo_node *node, struct attrition_from_or_state *state) {
   rondo_node inner = ring_node_nest(node, &evaluate_or_protocol, state);
   inner.send = send_for_or;
   inner.report = on_or_fact;
@@ -41,10 +41,10 @@ static rondo_node nest_or(rondo_node *node, struct state *state) {
 }
 
 static void choose(rondo_node *node, void *memory) {
-  struct state *state = memory;
-  const struct circumstances *given = &node->host->given;
+  struct attrition_from_or_state *state = memory;
+  const struct run_parameters *given = &node->host->given;
   bool contends = ring_node_tosses_to_contend(node, lambda(given->nodes, given->epsilon));
-  *state = (struct state){.in_attrition = contends};
+  *state = (struct attrition_from_or_state){.in_attrition = contends};
   if (contends) {
     rondo_node inner = ring_node_nest(node, &attrition_protocol, NULL);
     inner.is_chosen = true;
@@ -56,7 +56,7 @@ static void choose(rondo_node *node, void *memory) {
 }
 
 static void receive(rondo_node *node, void *memory, const rondo_message *message) {
-  struct state *state = memory;
+  struct attrition_from_or_state *state = memory;
   if (message->kind == COIN) {
     rondo_node inner = ring_node_nest(node, &attrition_protocol, NULL);
     state->in_attrition = true;
@@ -84,7 +84,7 @@ const rondo_protocol attrition_from_or_protocol = {
     .solves = RONDO_GOAL_D,
     .start = choose,
     .receive = receive,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct attrition_from_or_state),
     .kinds = kinds,
     .anonymous = true,
     .knows_size = true,

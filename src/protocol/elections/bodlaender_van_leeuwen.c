@@ -6,8 +6,8 @@
 enum { HELLO, CANDIDATE };
 static const char *const kinds[] = {"HELLO", "CANDIDATE", NULL};
 
-struct state {
-  struct pair neighbours;
+struct bodlaender_van_leeuwen_state {
+  struct both_sides neighbours;
   uint64_t largest;
   bool introduced;
 };
@@ -18,14 +18,14 @@ static void start(rondo_node *node, void *state) {
 }
 
 static void receive(rondo_node *node, void *memory, const rondo_message *message) {
-  struct state *state = memory;
+  struct bodlaender_van_leeuwen_state *state = memory;
   uint64_t id = rondo_node_id(node), value = message->words[0];
   if (!state->introduced) {
-    if (!pair_completed(node, &state->neighbours, message))
+    if (!both_sides_heard(node, &state->neighbours, message))
       return;
     const uint64_t *ids = state->neighbours.value;
     state->introduced = true;
-    state->largest = MAX(id, pair_larger(&state->neighbours));
+    state->largest = MAX(id, both_sides_larger(&state->neighbours));
     if (state->largest == id)
       RONDO_SEND(node, ids[RONDO_LEFT] < ids[RONDO_RIGHT] ? RONDO_LEFT : RONDO_RIGHT, CANDIDATE,
                  id);
@@ -45,7 +45,7 @@ const rondo_protocol bodlaender_van_leeuwen_protocol = {
     .solves = ELECTED_OWNS_MAXIMUM,
     .start = start,
     .receive = receive,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct bodlaender_van_leeuwen_state),
     .kinds = kinds,
     .bidirectional = true,
     .title = "Bodlaender and van Leeuwen 1985",

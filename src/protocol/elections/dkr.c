@@ -9,24 +9,24 @@ enum { FIRST, SECOND };
 enum { VALUE, PHASE, COUNTER };
 static const char *const kinds[] = {"FIRST", "SECOND", NULL};
 
-struct state {
+struct dkr_state {
   uint64_t value;
   unsigned phase;
   enum { ACTIVE, WAITING, PASSIVE } step;
 };
 
-static void begin_phase(rondo_node *node, struct state *state) {
+static void begin_phase(rondo_node *node, struct dkr_state *state) {
   state->step = ACTIVE;
   RONDO_SEND(node, RONDO_RIGHT, FIRST, state->value, state->phase, (uint64_t)1 << state->phase);
 }
 
 static void start(rondo_node *node, void *memory) {
-  struct state *state = memory;
+  struct dkr_state *state = memory;
   state->value = rondo_node_id(node);
   begin_phase(node, state);
 }
 
-static void relay_first(rondo_node *node, struct state *state, const uint64_t *words) {
+static void relay_first(rondo_node *node, struct dkr_state *state, const uint64_t *words) {
   bool counts = words[VALUE] >= state->value && words[COUNTER] >= 1;
   state->step = PASSIVE;
   if (counts)
@@ -39,7 +39,7 @@ static void relay_first(rondo_node *node, struct state *state, const uint64_t *w
 }
 
 static void receive(rondo_node *node, void *memory, const rondo_message *message) {
-  struct state *state = memory;
+  struct dkr_state *state = memory;
   uint64_t value = message->words[VALUE];
   if (value == rondo_node_id(node)) {
     elect_knowing(node, value);
@@ -67,7 +67,7 @@ const rondo_protocol dkr_protocol = {
     .solves = ELECTED_OWNS_MAXIMUM,
     .start = start,
     .receive = receive,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct dkr_state),
     .kinds = kinds,
     .title = "Dolev, Klawe and Rodeh 1982, 1.5",
     .provenance = SECONDARY,

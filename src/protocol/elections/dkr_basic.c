@@ -6,19 +6,19 @@
 enum { FIRST, SECOND };
 static const char *const kinds[] = {"FIRST", "SECOND", NULL};
 
-struct state {
+struct dkr_basic_state {
   uint64_t value, middle;
   bool passive;
 };
 
 static void start(rondo_node *node, void *memory) {
-  struct state *state = memory;
+  struct dkr_basic_state *state = memory;
   state->value = rondo_node_id(node);
   RONDO_SEND(node, RONDO_RIGHT, FIRST, state->value);
 }
 
 static void receive(rondo_node *node, void *memory, const rondo_message *message) {
-  struct state *state = memory;
+  struct dkr_basic_state *state = memory;
   uint64_t value = message->words[0];
   if (state->passive) {
     rondo_node_forward(node, message);
@@ -41,7 +41,7 @@ const rondo_protocol dkr_basic_protocol = {
     .solves = ELECTED_KNOWS_MAXIMUM,
     .start = start,
     .receive = receive,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct dkr_basic_state),
     .kinds = kinds,
     .title = "Dolev, Klawe and Rodeh 1982, basic",
     .provenance = SECONDARY,

@@ -37,7 +37,7 @@ rondo_status rondo_protocol_find(const char *name, const rondo_protocol **protoc
   return FAIL(RONDO_INVALID, "unknown algorithm '%s'; 'rondo elect --list' names them", name);
 }
 
-bool pair_completed(rondo_node *node, struct pair *pair, const rondo_message *message) {
+bool both_sides_heard(rondo_node *node, struct both_sides *pair, const rondo_message *message) {
   if (pair->heard[message->from]) {
     rondo_node_hold(node);
     return false;

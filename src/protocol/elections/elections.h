@@ -32,16 +32,16 @@ static inline void send_both_ways(rondo_node *node, int kind, uint64_t word) {
 }
 
 /* One value from each side. It starts zeroed. */
-struct pair {
+struct both_sides {
   uint64_t value[2];
   bool heard[2];
 };
 
 /* Takes a message's first word, or holds the message if its side has been heard. Returns true when
  * both values are in, and is then ready for the next two. */
-bool pair_completed(rondo_node *node, struct pair *pair, const rondo_message *message);
+bool both_sides_heard(rondo_node *node, struct both_sides *pair, const rondo_message *message);
 
-static inline uint64_t pair_larger(const struct pair *pair) {
+static inline uint64_t both_sides_larger(const struct both_sides *pair) {
   return MAX(pair->value[RONDO_LEFT], pair->value[RONDO_RIGHT]);
 }
 

@@ -3,8 +3,8 @@
  * messages. */
 #include "protocol/elections/elections.h"
 
-struct state {
-  struct pair rivals;
+struct franklin_state {
+  struct both_sides rivals;
   bool passive;
 };
 
@@ -14,12 +14,12 @@ static void start(rondo_node *node, void *state) {
 }
 
 static void receive(rondo_node *node, void *memory, const rondo_message *message) {
-  struct state *state = memory;
+  struct franklin_state *state = memory;
   uint64_t id = rondo_node_id(node);
   if (state->passive) {
     rondo_node_forward(node, message);
-  } else if (pair_completed(node, &state->rivals, message)) {
-    uint64_t rival = pair_larger(&state->rivals);
+  } else if (both_sides_heard(node, &state->rivals, message)) {
+    uint64_t rival = both_sides_larger(&state->rivals);
     if (rival == id)
       elect_knowing(node, id);
     else if (rival > id)
@@ -37,7 +37,7 @@ const rondo_protocol franklin_protocol = {
     .solves = ELECTED_OWNS_MAXIMUM,
     .start = start,
     .receive = receive,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct franklin_state),
     .bidirectional = true,
     .title = "Franklin 1982",
     .provenance = RECONSTRUCTED,

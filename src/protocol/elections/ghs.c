@@ -17,8 +17,8 @@ struct weight {
 
 enum mark { BASIC, BRANCH, REJECTED };
 
-struct state {
-  struct pair neighbours;
+struct ghs_state {
+  struct both_sides neighbours;
   struct weight name, best;
   uint8_t mark[2];
   uint8_t level, awaited;
@@ -34,31 +34,31 @@ static bool is_lighter(struct weight a, struct weight b) {
   return a.larger != b.larger ? a.larger < b.larger : a.smaller < b.smaller;
 }
 
-static struct weight weight_of(rondo_node *node, const struct state *state, rondo_side side) {
+static struct weight weight_of(rondo_node *node, const struct ghs_state *state, rondo_side side) {
   uint64_t id = rondo_node_id(node), other = state->neighbours.value[side];
   return (struct weight){MAX(id, other), MIN(id, other)};
 }
 
-static rondo_side lighter_side(const struct state *state) {
+static rondo_side lighter_side(const struct ghs_state *state) {
   const uint64_t *ids = state->neighbours.value;
   return ids[RONDO_LEFT] < ids[RONDO_RIGHT] ? RONDO_LEFT : RONDO_RIGHT;
 }
 
-static void consider(struct state *state, struct weight weight, rondo_side side) {
+static void consider(struct ghs_state *state, struct weight weight, rondo_side side) {
   if (is_lighter(weight, state->best)) {
     state->best = weight;
     state->best_side = side;
   }
 }
 
-static void report(rondo_node *node, struct state *state) {
+static void report(rondo_node *node, struct ghs_state *state) {
   if (state->testing || state->awaited)
     return;
   state->finding = false;
   RONDO_SEND(node, state->parent, REPORT, state->best.larger, state->best.smaller);
 }
 
-static void test(rondo_node *node, struct state *state) {
+static void test(rondo_node *node, struct ghs_state *state) {
   rondo_side side = lighter_side(state);
   state->tested_side = state->mark[side] == BASIC ? side : rondo_opposite(side);
   state->testing = state->mark[state->tested_side] == BASIC;
@@ -69,12 +69,12 @@ static void test(rondo_node *node, struct state *state) {
     report(node, state);
 }
 
-static void connect(rondo_node *node, struct state *state, rondo_side side) {
+static void connect(rondo_node *node, struct ghs_state *state, rondo_side side) {
   state->mark[side] = BRANCH;
   RONDO_SEND(node, side, CONNECT, state->level);
 }
 
-static void change_root(rondo_node *node, struct state *state) {
+static void change_root(rondo_node *node, struct ghs_state *state) {
   if (state->mark[state->best_side] == BRANCH)
     rondo_node_send(node, state->best_side, CHANGEROOT, NULL, 0);
   else
@@ -82,18 +82,18 @@ static void change_root(rondo_node *node, struct state *state) {
 }
 
 /* Tells the neighbour on a branch that it is in this node's fragment. */
-static void enlist(rondo_node *node, struct state *state, rondo_side side) {
+static void enlist(rondo_node *node, struct ghs_state *state, rondo_side side) {
   RONDO_SEND(node, side, INITIATE, state->level, state->name.larger, state->name.smaller,
              state->finding);
   state->awaited += state->finding;
 }
 
-static void reject(struct state *state, rondo_side side) {
+static void reject(struct ghs_state *state, rondo_side side) {
   if (state->mark[side] == BASIC)
     state->mark[side] = REJECTED;
 }
 
-static void on_connect(rondo_node *node, struct state *state, rondo_side side, uint64_t level) {
+static void on_connect(rondo_node *node, struct ghs_state *state, rondo_side side, uint64_t level) {
   if (level < state->level) {
     state->mark[side] = BRANCH;
     enlist(node, state, side);
@@ -105,7 +105,7 @@ static void on_connect(rondo_node *node, struct state *state, rondo_side side, u
   }
 }
 
-static void on_initiate(rondo_node *node, struct state *state, rondo_side side,
+static void on_initiate(rondo_node *node, struct ghs_state *state, rondo_side side,
                         const uint64_t *words) {
   state->level = words[0];
   state->name = (struct weight){words[1], words[2]};
@@ -118,7 +118,8 @@ static void on_initiate(rondo_node *node, struct state *state, rondo_side side,
     test(node, state);
 }
 
-static void on_test(rondo_node *node, struct state *state, rondo_side side, const uint64_t *words) {
+static void on_test(rondo_node *node, struct ghs_state *state, rondo_side side,
+                    const uint64_t *words) {
   if (words[0] > state->level) {
     rondo_node_hold(node);
   } else if (words[1] != state->name.larger || words[2] != state->name.smaller) {
@@ -132,7 +133,7 @@ static void on_test(rondo_node *node, struct state *state, rondo_side side, cons
   }
 }
 
-static void on_report(rondo_node *node, struct state *state, rondo_side side,
+static void on_report(rondo_node *node, struct ghs_state *state, rondo_side side,
                       struct weight weight) {
   if (side != state->parent) {
     state->awaited--;
@@ -153,7 +154,7 @@ static void start(rondo_node *node, void *state) {
 }
 
 static void receive(rondo_node *node, void *memory, const rondo_message *message) {
-  struct state *state = memory;
+  struct ghs_state *state = memory;
   rondo_side side = message->from;
   const uint64_t *words = message->words;
   if (!state->introduced && message->kind != HELLO) {
@@ -162,7 +163,7 @@ static void receive(rondo_node *node, void *memory, const rondo_message *message
   }
   switch (message->kind) {
   case HELLO:
-    state->introduced = pair_completed(node, &state->neighbours, message);
+    state->introduced = both_sides_heard(node, &state->neighbours, message);
     if (state->introduced)
       connect(node, state, lighter_side(state));
     break;
@@ -191,7 +192,7 @@ const rondo_protocol ghs_protocol = {
     .solves = RONDO_GOAL_D,
     .start = start,
     .receive = receive,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct ghs_state),
     .kinds = kinds,
     .bidirectional = true,
     .least_nodes = 3,

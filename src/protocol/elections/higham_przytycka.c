@@ -14,7 +14,7 @@
 
 enum { VALUE, ROUND, COUNTER, LARGEST };
 
-struct state {
+struct higham_przytycka_state {
   uint64_t value, round; /* of the last message sent */
 };
 
@@ -25,13 +25,13 @@ static uint64_t distance_of(rondo_node *node, uint64_t round) {
 }
 
 static void start(rondo_node *node, void *memory) {
-  struct state *last = memory;
-  *last = (struct state){rondo_node_id(node), 1};
+  struct higham_przytycka_state *last = memory;
+  *last = (struct higham_przytycka_state){rondo_node_id(node), 1};
   RONDO_SEND(node, RONDO_RIGHT, 0, last->value, 1, distance_of(node, 1) - 1, last->value);
 }
 
 static void receive(rondo_node *node, void *memory, const rondo_message *message) {
-  struct state *last = memory;
+  struct higham_przytycka_state *last = memory;
   uint64_t value = message->words[VALUE], round = message->words[ROUND];
   uint64_t counter = message->words[COUNTER];
   uint64_t largest = MAX(message->words[LARGEST], rondo_node_id(node));
@@ -44,7 +44,7 @@ static void receive(rondo_node *node, void *memory, const rondo_message *message
     return;
   if (odd ? round == last->round || counter == 0 : round == last->round + 1 && value > last->value)
     counter = distance_of(node, ++round);
-  *last = (struct state){value, round};
+  *last = (struct higham_przytycka_state){value, round};
   /* Only even rounds outlast their counter, and they never read it. */
   RONDO_SEND(node, RONDO_RIGHT, 0, value, round, counter ? counter - 1 : 0, largest);
 }
@@ -57,7 +57,7 @@ const rondo_protocol higham_przytycka_protocol = {
     .solves = ELECTED_KNOWS_MAXIMUM,
     .start = start,
     .receive = receive,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct higham_przytycka_state),
     .title = "Higham and Przytycka 1993",
     .provenance = SECONDARY,
     .bound_text = "1.271 n log n + 0.66n",
@@ -77,7 +77,7 @@ const rondo_protocol late_promotion_protocol = {
     .solves = ELECTED_KNOWS_MAXIMUM,
     .start = start,
     .receive = receive,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct higham_przytycka_state),
     .context = &late_promotion_protocol,
     .title = "Late promotion",
     .provenance = "stand-in",

@@ -5,26 +5,26 @@
 
 enum { ROUND, DRAW, HOPS, UNIQUE };
 
-struct state {
+struct itai_rodeh_state {
   uint64_t round, draw;
   bool active;
 };
 
-static void begin_round(rondo_node *node, struct state *state) {
+static void begin_round(rondo_node *node, struct itai_rodeh_state *state) {
   state->round++;
   state->draw = 1 + rondo_node_draw(node, rondo_node_ring_size(node));
   RONDO_SEND(node, RONDO_RIGHT, 0, state->round, state->draw, 1, true);
 }
 
 static void start(rondo_node *node, void *memory) {
-  struct state *state = memory;
+  struct itai_rodeh_state *state = memory;
   state->active = rondo_node_contends(node);
   if (state->active)
     begin_round(node, state);
 }
 
 static void receive(rondo_node *node, void *memory, const rondo_message *message) {
-  struct state *state = memory;
+  struct itai_rodeh_state *state = memory;
   const uint64_t *words = message->words;
   if (state->active && words[HOPS] == rondo_node_ring_size(node)) {
     if (words[UNIQUE])
@@ -51,7 +51,7 @@ const rondo_protocol itai_rodeh_protocol = {
     .solves = RONDO_GOAL_D,
     .start = start,
     .receive = receive,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct itai_rodeh_state),
     .anonymous = true,
     .knows_size = true,
     .randomized = true,

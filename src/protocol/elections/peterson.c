@@ -4,19 +4,19 @@
  * as the Fibonacci numbers do. A round costs exactly n messages. */
 #include "protocol/elections/elections.h"
 
-struct state {
+struct peterson_state {
   uint64_t value;
   enum { ODD_ROUND, EVEN_ROUND, PASSIVE } step;
 };
 
 static void start(rondo_node *node, void *memory) {
-  struct state *state = memory;
+  struct peterson_state *state = memory;
   state->value = rondo_node_id(node);
   RONDO_SEND(node, RONDO_RIGHT, 0, state->value);
 }
 
 static void receive(rondo_node *node, void *memory, const rondo_message *message) {
-  struct state *state = memory;
+  struct peterson_state *state = memory;
   uint64_t value = message->words[0];
   if (state->step == PASSIVE) {
     rondo_node_forward(node, message);
@@ -39,7 +39,7 @@ const rondo_protocol peterson_protocol = {
     .solves = ELECTED_KNOWS_MAXIMUM,
     .start = start,
     .receive = receive,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct peterson_state),
     .title = "Peterson 1982, 1.44",
     .provenance = RECONSTRUCTED,
     .bound_text = "n(J-1)",

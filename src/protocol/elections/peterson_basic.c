@@ -3,19 +3,19 @@
  * maximum, and at most half of the values. */
 #include "protocol/elections/elections.h"
 
-struct state {
+struct peterson_basic_state {
   uint64_t value, nearer;
   enum { AWAITS_FIRST, AWAITS_SECOND, PASSIVE, ELECTED } step;
 };
 
 static void start(rondo_node *node, void *memory) {
-  struct state *state = memory;
+  struct peterson_basic_state *state = memory;
   state->value = rondo_node_id(node);
   RONDO_SEND(node, RONDO_RIGHT, 0, state->value);
 }
 
 static void receive(rondo_node *node, void *memory, const rondo_message *message) {
-  struct state *state = memory;
+  struct peterson_basic_state *state = memory;
   uint64_t value = message->words[0];
   if (state->step == ELECTED)
     return;
@@ -43,7 +43,7 @@ const rondo_protocol peterson_basic_protocol = {
     .solves = ELECTED_OWNS_MAXIMUM,
     .start = start,
     .receive = receive,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct peterson_basic_state),
     .title = "Peterson 1982, basic",
     .provenance = SECONDARY,
     .bound_text = "2n floor(log n) + n",

@@ -11,12 +11,12 @@ enum { PROBE, REPLY };
 enum { ID, HOPS };
 static const char *const kinds[] = {"PROBE", "REPLY", NULL};
 
-struct state {
+struct probes_state {
   unsigned phase, awaited;
 };
 
 static void begin_phase(rondo_node *node, void *memory) {
-  struct state *state = memory;
+  struct probes_state *state = memory;
   bool alternates = rondo_node_context(node) == &alternating_probes_protocol;
   uint64_t id = rondo_node_id(node), hops = (uint64_t)1 << state->phase;
   state->awaited = alternates ? 1 : 2;
@@ -27,7 +27,7 @@ static void begin_phase(rondo_node *node, void *memory) {
 }
 
 static void receive(rondo_node *node, void *memory, const rondo_message *message) {
-  struct state *state = memory;
+  struct probes_state *state = memory;
   uint64_t id = rondo_node_id(node), sender = message->words[ID];
   if (message->kind == REPLY) {
     if (sender != id) {
@@ -59,7 +59,7 @@ const rondo_protocol hirschberg_sinclair_protocol = {
     .solves = ELECTED_OWNS_MAXIMUM,
     .start = begin_phase,
     .receive = receive,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct probes_state),
     .kinds = kinds,
     .bidirectional = true,
     .title = "Hirschberg and Sinclair 1980",
@@ -75,7 +75,7 @@ const rondo_protocol alternating_probes_protocol = {
     .solves = ELECTED_OWNS_MAXIMUM,
     .start = begin_phase,
     .receive = receive,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct probes_state),
     .kinds = kinds,
     .context = &alternating_probes_protocol,
     .bidirectional = true,

@@ -8,19 +8,19 @@
 enum { ID, YES };
 static const char *const kinds[] = {"ID", "YES", NULL};
 
-struct state {
-  struct pair heard;
+struct santoro_korach_rotem_state {
+  struct both_sides heard;
   enum { VOTING, WAITING, PASSIVE } step;
 };
 
 static void begin_stage(rondo_node *node, void *memory) {
-  struct state *state = memory;
+  struct santoro_korach_rotem_state *state = memory;
   state->step = VOTING;
   send_both_ways(node, ID, rondo_node_id(node));
 }
 
-static void vote(rondo_node *node, struct state *state) {
-  uint64_t id = rondo_node_id(node), rival = pair_larger(&state->heard);
+static void vote(rondo_node *node, struct santoro_korach_rotem_state *state) {
+  uint64_t id = rondo_node_id(node), rival = both_sides_larger(&state->heard);
   if (rival == id)
     elect_knowing(node, id);
   for (rondo_side side = RONDO_LEFT; side <= RONDO_RIGHT; side++)
@@ -30,13 +30,13 @@ static void vote(rondo_node *node, struct state *state) {
 }
 
 static void receive(rondo_node *node, void *memory, const rondo_message *message) {
-  struct state *state = memory;
+  struct santoro_korach_rotem_state *state = memory;
   if (state->step == WAITING && message->kind == ID && !state->heard.heard[message->from])
     state->step = PASSIVE;
   if (state->step == PASSIVE) {
     if (message->kind == ID || message->words[0] != rondo_node_id(node))
       rondo_node_forward(node, message);
-  } else if (pair_completed(node, &state->heard, message)) {
+  } else if (both_sides_heard(node, &state->heard, message)) {
     if (state->step == VOTING)
       vote(node, state);
     else
@@ -57,7 +57,7 @@ const rondo_protocol santoro_korach_rotem_protocol = {
     .solves = ELECTED_OWNS_MAXIMUM,
     .start = begin_stage,
     .receive = receive,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct santoro_korach_rotem_state),
     .kinds = kinds,
     .bidirectional = true,
     .title = "Santoro, Korach and Rotem 1982",

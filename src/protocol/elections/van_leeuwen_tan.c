@@ -7,29 +7,31 @@
 
 enum { VALUE, PHASE, LARGEST };
 
-struct state {
+struct van_leeuwen_tan_state {
   uint64_t value, phase; /* of the last message sent */
 };
 
-static void send(rondo_node *node, struct state *last, rondo_side to, struct state next,
-                 uint64_t largest) {
+static void send(rondo_node *node, struct van_leeuwen_tan_state *last, rondo_side to,
+                 struct van_leeuwen_tan_state next, uint64_t largest) {
   *last = next;
   RONDO_SEND(node, to, 0, next.value, next.phase, largest);
 }
 
 static void start(rondo_node *node, void *state) {
   uint64_t id = rondo_node_id(node);
-  send(node, state, rondo_node_coin(node) ? RONDO_RIGHT : RONDO_LEFT, (struct state){id, 1}, id);
+  send(node, state, rondo_node_coin(node) ? RONDO_RIGHT : RONDO_LEFT,
+       (struct van_leeuwen_tan_state){id, 1}, id);
 }
 
 static void receive(rondo_node *node, void *memory, const rondo_message *message) {
-  struct state *last = memory;
+  struct van_leeuwen_tan_state *last = memory;
   uint64_t value = message->words[VALUE], phase = message->words[PHASE];
   uint64_t largest = MAX(message->words[LARGEST], rondo_node_id(node));
   if (phase > last->phase)
-    send(node, last, rondo_opposite(message->from), (struct state){value, phase}, largest);
+    send(node, last, rondo_opposite(message->from), (struct van_leeuwen_tan_state){value, phase},
+         largest);
   else if (phase == last->phase && value > last->value)
-    send(node, last, message->from, (struct state){value, phase + 1}, largest);
+    send(node, last, message->from, (struct van_leeuwen_tan_state){value, phase + 1}, largest);
   else if (phase == last->phase && value == last->value)
     elect_knowing(node, largest);
 }
@@ -44,7 +46,7 @@ const rondo_protocol van_leeuwen_tan_protocol = {
     .solves = ELECTED_KNOWS_MAXIMUM,
     .start = start,
     .receive = receive,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct van_leeuwen_tan_state),
     .bidirectional = true,
     .randomized = true,
     .title = "Van Leeuwen and Tan 1985",

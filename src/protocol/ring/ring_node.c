@@ -160,7 +160,7 @@ double chance_of_no_contender(size_t nodes, double expected) {
 }
 
 bool ring_node_tosses_to_contend(rondo_node *node, double expected) {
-  const struct circumstances *given = &node->host->given;
+  const struct run_parameters *given = &node->host->given;
   if (given->contenders && !given->contenders[node->host->position])
     return false;
   if (expected >= (double)given->nodes)
@@ -170,7 +170,7 @@ bool ring_node_tosses_to_contend(rondo_node *node, double expected) {
 }
 
 bool rondo_node_contends(rondo_node *node) {
-  const struct circumstances *given = &node->host->given;
+  const struct run_parameters *given = &node->host->given;
   bool contends = node->is_chosen || ring_node_tosses_to_contend(
                                          node, expected_contenders(given->nodes, given->epsilon));
   if (contends)

@@ -20,7 +20,7 @@ enum fact {
 };
 
 /* What is fixed before a run starts. The arrays are by position, and may be NULL. */
-struct circumstances {
+struct run_parameters {
   size_t nodes;
   uint64_t seed;
   double epsilon;
@@ -43,7 +43,7 @@ static inline size_t ring_node_memory_size(const rondo_protocol *protocol) {
 }
 
 struct ring_node_host {
-  struct circumstances given;
+  struct run_parameters given;
   struct envelope_store store;
   size_t position;
   struct ring_node_memory *memory;
@@ -55,7 +55,7 @@ struct rondo_node {
   const rondo_protocol *protocol;
   int kinds;
   struct ring_node_host *host;
-  bool is_chosen; /* contends, whatever the circumstances say */
+  bool is_chosen; /* contends, whatever the run's parameters say */
   /* `message->from` is the side from which it will arrive. */
   void (*send)(rondo_node *node, const rondo_message *message);
   void (*report)(rondo_node *node, enum fact fact, uint64_t value);

@@ -19,7 +19,7 @@ enum { SOURCE, SINK, FIRST_PORT };
 /* Where loads may be uneven, a block is this many units: every number up to 10 divides it. */
 enum { FINE_UNITS = 2520 };
 
-struct receiver {
+struct receiver_plan {
   struct pattern *pattern;
   int rank, degree;
   int units;      /* in a block of the mean size */
@@ -31,11 +31,11 @@ struct receiver {
   struct flow flow;
 };
 
-static uint64_t *ways_to(const struct receiver *r, int node) {
+static uint64_t *ways_to(const struct receiver_plan *r, int node) {
   return &r->ways[(size_t)node * r->words];
 }
 
-static void find_ways(struct receiver *r) {
+static void find_ways(struct receiver_plan *r) {
   const rondo_topology *t = r->pattern->network->topology;
   topology_search(t, r->rank, r->hops, r->order);
   memset(r->ways, 0, (size_t)t->nodes * r->words * sizeof *r->ways);
@@ -50,17 +50,17 @@ static void find_ways(struct receiver *r) {
     }
 }
 
-static int64_t block_units(const struct receiver *r, int block) {
+static int64_t block_units(const struct receiver_plan *r, int block) {
   return r->units == 1 ? 1
                        : 1 + (int64_t)(pattern_block_weight(r->pattern, block) * r->units - 0.5);
 }
 
-static double port_rate(const struct receiver *r, int port) {
+static double port_rate(const struct receiver_plan *r, int port) {
   return arc_rate(r->pattern->network, port_arc(r->pattern->network->topology, r->rank, port));
 }
 
 /* Returns the units to be placed. */
-static int64_t build_network(struct receiver *r, const int *blocks, int count) {
+static int64_t build_network(struct receiver_plan *r, const int *blocks, int count) {
   flow_clear(&r->flow, FIRST_PORT + r->degree + count);
   int64_t total = 0;
   for (int i = 0; i < count; i++) {
@@ -78,7 +78,7 @@ static int64_t build_network(struct receiver *r, const int *blocks, int count) {
 
 /* The ports that the unplaced units can reach are full. The next deadline is the earliest at which
  * those ports could take them all, or at least one more. */
-static double next_deadline(const struct receiver *r, int64_t unplaced) {
+static double next_deadline(const struct receiver_plan *r, int64_t unplaced) {
   double units = (double)unplaced, rate = 0, one_more = INFINITY;
   for (int port = 0; port < r->degree; port++)
     if (flow_reaches(&r->flow, FIRST_PORT + port)) {
@@ -90,7 +90,7 @@ static double next_deadline(const struct receiver *r, int64_t unplaced) {
   return MAX(units / rate, one_more);
 }
 
-static void balance(struct receiver *r, int64_t total) {
+static void balance(struct receiver_plan *r, int64_t total) {
   for (int64_t unplaced = total; (unplaced -= flow_push(&r->flow, SOURCE, SINK, unplaced)) > 0;) {
     double deadline = next_deadline(r, unplaced) * (1 + 1e-12);
     for (int port = 0; port < r->degree; port++)
@@ -100,7 +100,7 @@ static void balance(struct receiver *r, int64_t total) {
   }
 }
 
-static void add_moves(struct receiver *r, int step, const int *blocks, int count) {
+static void add_moves(struct receiver_plan *r, int step, const int *blocks, int count) {
   const rondo_topology *t = r->pattern->network->topology;
   const struct flow_edge *edges = r->flow.edges.items;
   for (int i = 0; i < count; i++) {
@@ -116,7 +116,7 @@ static void add_moves(struct receiver *r, int step, const int *blocks, int count
   }
 }
 
-static rondo_status plan_receiver(struct receiver *r) {
+static rondo_status plan_receiver(struct receiver_plan *r) {
   find_ways(r);
   for (int first = 1, end = 1; first < r->pattern->ranks; first = end) {
     int hops = r->hops[r->order[first]];
@@ -142,14 +142,14 @@ static rondo_status build(struct pattern *pattern, bool splits) {
   TRY(pattern_expect(pattern, (double)receivers * t->nodes + cuts));
 
   SCOPED_POOL(pool);
-  struct receiver r = {.pattern = pattern,
-                       .units = !splits              ? 1
-                                : pattern->symmetric ? most_ports
-                                                     : FINE_UNITS,
-                       .hops = POOL_NEW(&pool, int, t->nodes),
-                       .order = POOL_NEW(&pool, int, t->nodes),
-                       .ways = POOL_NEW(&pool, uint64_t, t->nodes * divide_up(most_ports, 64)),
-                       .exits = POOL_NEW(&pool, int, most_ports)};
+  struct receiver_plan r = {.pattern = pattern,
+                            .units = !splits              ? 1
+                                     : pattern->symmetric ? most_ports
+                                                          : FINE_UNITS,
+                            .hops = POOL_NEW(&pool, int, t->nodes),
+                            .order = POOL_NEW(&pool, int, t->nodes),
+                            .ways = POOL_NEW(&pool, uint64_t, t->nodes * divide_up(most_ports, 64)),
+                            .exits = POOL_NEW(&pool, int, most_ports)};
   TRY(flow_init(&r.flow, &pool, FIRST_PORT + most_ports + t->nodes));
   for (r.rank = 0; r.rank < receivers; r.rank++) {
     r.degree = topology_degree(t, r.rank);

@@ -22,13 +22,13 @@ enum { MOST_UNEVEN_RANKS_BY_CABLES = 1 << 22 };
 typedef uint64_t tree_set;
 
 /* How the search came to a rank: along an arc, against one in use, or by moving a tree's entry. */
-struct lead {
+struct search_step {
   enum { ALONG, AGAINST, REENTER } kind;
   int what; /* the arc, or the tree */
   int towards;
 };
 
-struct growth {
+struct tree_packing {
   struct pattern *pattern;
   const rondo_topology *topology;
   struct pool *pool;
@@ -42,42 +42,42 @@ struct growth {
   int entry[MOST_TREES]; /* by tree: where its path starts */
   int *used;             /* by arc */
   VECTOR(int) touched;   /* arcs */
-  struct lead *leads;
+  struct search_step *reached_via;
   int *queue;
   unsigned *seen, search;
 };
 
 static tree_set only(int tree) { return (tree_set)1 << tree; }
-static tree_set all_trees(const struct growth *g) {
+static tree_set all_trees(const struct tree_packing *g) {
   return g->trees < MOST_TREES ? only(g->trees) - 1 : ~(tree_set)0;
 }
 
-static void visit(struct growth *g, int *queued, int rank, struct lead lead) {
+static void visit(struct tree_packing *g, int *queued, int rank, struct search_step via) {
   if (g->seen[rank] != g->search) {
     g->seen[rank] = g->search;
-    g->leads[rank] = lead;
+    g->reached_via[rank] = via;
     g->queue[(*queued)++] = rank;
   }
 }
 
-static void take_path(struct growth *g, int rank, int target) {
-  for (; rank != target; rank = g->leads[rank].towards) {
-    struct lead lead = g->leads[rank];
-    if (lead.kind == REENTER) {
-      g->entry[lead.what] = lead.towards;
+static void take_path(struct tree_packing *g, int rank, int target) {
+  for (; rank != target; rank = g->reached_via[rank].towards) {
+    struct search_step via = g->reached_via[rank];
+    if (via.kind == REENTER) {
+      g->entry[via.what] = via.towards;
     } else {
-      g->used[lead.what] += lead.kind == ALONG ? 1 : -1;
-      VECTOR_PUSH(g->pool, &g->touched, lead.what);
+      g->used[via.what] += via.kind == ALONG ? 1 : -1;
+      VECTOR_PUSH(g->pool, &g->touched, via.what);
     }
   }
 }
 
 /* Searches backwards from `target` for an augmenting path, and returns the tree that it serves. */
-static tree_set serve_one(struct growth *g, int target, tree_set waiting, tree_set served) {
+static tree_set serve_one(struct tree_packing *g, int target, tree_set waiting, tree_set served) {
   const rondo_topology *t = g->topology;
   int queued = 0;
   g->search++;
-  visit(g, &queued, target, (struct lead){0});
+  visit(g, &queued, target, (struct search_step){0});
   for (int i = 0; i < queued; i++) {
     int rank = g->queue[i];
     if (g->members[rank] & waiting) {
@@ -89,18 +89,18 @@ static tree_set serve_one(struct growth *g, int target, tree_set waiting, tree_s
     for (int port = 0; port < topology_degree(t, rank); port++) {
       int out = port_arc(t, rank, port), in = arc_reverse(out);
       if (g->used[out] > 0)
-        visit(g, &queued, arc_head(t, out), (struct lead){AGAINST, out, rank});
+        visit(g, &queued, arc_head(t, out), (struct search_step){AGAINST, out, rank});
       else if (g->used[in] < g->spare[in])
-        visit(g, &queued, arc_head(t, out), (struct lead){ALONG, in, rank});
+        visit(g, &queued, arc_head(t, out), (struct search_step){ALONG, in, rank});
     }
     for (tree_set rest = g->members[rank] & served; rest; rest &= rest - 1)
       visit(g, &queued, g->entry[__builtin_ctzll(rest)],
-            (struct lead){REENTER, __builtin_ctzll(rest), rank});
+            (struct search_step){REENTER, __builtin_ctzll(rest), rank});
   }
   return 0;
 }
 
-static bool can_reach(struct growth *g, int rank, tree_set waiting) {
+static bool can_reach(struct tree_packing *g, int rank, tree_set waiting) {
   for (tree_set served = 0, next; waiting && (next = serve_one(g, rank, waiting, served));) {
     served |= next;
     waiting &= ~next;
@@ -111,7 +111,7 @@ static bool can_reach(struct growth *g, int rank, tree_set waiting) {
 }
 
 /* Gives the arc to the smallest tree that can have it. Taking an arc can only cut off its head. */
-static bool extend(struct growth *g, int step, int arc) {
+static bool extend(struct tree_packing *g, int step, int arc) {
   int from = arc_tail(g->topology, arc), to = arc_head(g->topology, arc);
   g->spare[arc]--;
   for (tree_set untried = g->senders[from] & ~g->members[to]; untried;) {
@@ -131,12 +131,12 @@ static bool extend(struct growth *g, int step, int arc) {
   return false;
 }
 
-static void plant(struct growth *g, int trees) {
+static void start_trees(struct tree_packing *g, int trees) {
   g->trees = MIN(trees, MOST_TREES);
   g->members[g->pattern->root] = all_trees(g);
 }
 
-static void use_jumps(struct growth *g) {
+static void use_jumps(struct tree_packing *g) {
   const rondo_topology *t = g->topology;
   g->pattern->period = log2_up(t->nodes);
   for (int place = 0; place < t->nodes; place++)
@@ -146,10 +146,10 @@ static void use_jumps(struct growth *g) {
       g->spare[arc] = 1;
       g->phase[arc] = k;
     }
-  plant(g, g->pattern->period);
+  start_trees(g, g->pattern->period);
 }
 
-static bool trees_fit(struct growth *g) {
+static bool trees_fit(struct tree_packing *g) {
   for (int rank = 0; rank < g->topology->nodes; rank++)
     if (!can_reach(g, rank, all_trees(g) & ~g->members[rank]))
       return false;
@@ -157,12 +157,12 @@ static bool trees_fit(struct growth *g) {
 }
 
 /* Finds the fewest trees whose equal shares nearly fill the narrowest cut. */
-static rondo_status use_all_cables(struct growth *g) {
+static rondo_status use_all_cables(struct tree_packing *g) {
   const struct network *network = g->pattern->network;
   double cut, overload = network->by_cable ? 1.03 : 1.001;
   TRY(network_narrowest_cut(network, &cut));
   for (int trees = network->by_cable ? 1 : (int)(cut / network->figures.rate + 0.5);; trees++) {
-    plant(g, trees);
+    start_trees(g, trees);
     for (int arc = 0; arc < 2 * g->topology->cables; arc++)
       g->spare[arc] = (int)MIN(overload * arc_rate(network, arc) * trees / cut, g->trees);
     if (!network->by_cable || trees_fit(g) || g->pool->failed)
@@ -185,17 +185,17 @@ rondo_status disjoint_trees(struct pattern *pattern) {
   if (t->nodes == 1)
     return RONDO_OK;
   SCOPED_POOL(pool);
-  struct growth g = {.pattern = pattern,
-                     .topology = t,
-                     .pool = &pool,
-                     .spare = POOL_NEW(&pool, int, 2 * t->cables),
-                     .phase = POOL_NEW(&pool, int, 2 * t->cables),
-                     .used = POOL_NEW(&pool, int, 2 * t->cables),
-                     .members = POOL_NEW(&pool, tree_set, t->nodes),
-                     .senders = POOL_NEW(&pool, tree_set, t->nodes),
-                     .leads = POOL_NEW(&pool, struct lead, t->nodes),
-                     .queue = POOL_NEW(&pool, int, t->nodes),
-                     .seen = POOL_NEW(&pool, unsigned, t->nodes)};
+  struct tree_packing g = {.pattern = pattern,
+                           .topology = t,
+                           .pool = &pool,
+                           .spare = POOL_NEW(&pool, int, 2 * t->cables),
+                           .phase = POOL_NEW(&pool, int, 2 * t->cables),
+                           .used = POOL_NEW(&pool, int, 2 * t->cables),
+                           .members = POOL_NEW(&pool, tree_set, t->nodes),
+                           .senders = POOL_NEW(&pool, tree_set, t->nodes),
+                           .reached_via = POOL_NEW(&pool, struct search_step, t->nodes),
+                           .queue = POOL_NEW(&pool, int, t->nodes),
+                           .seen = POOL_NEW(&pool, unsigned, t->nodes)};
   TRY(pool_status(&pool));
   pattern->period = 1;
   if (pattern->network->one_port && network_has_all_jumps(pattern->network))

@@ -17,7 +17,7 @@
 
 enum { MOST_RANKS = 256, MOST_PARTS = 16, NONE = -1 };
 
-struct layout {
+struct hub_layout {
   struct pattern *pattern;
   const rondo_topology *topology;
   int radius;
@@ -34,19 +34,19 @@ struct layout {
   bool *has_sum; /* by node: of the hub whose sum is being spread */
 };
 
-static const int *hops_from(const struct layout *l, int node) {
+static const int *hops_from(const struct hub_layout *l, int node) {
   return &l->hops[node * l->topology->nodes];
 }
 
 /* ---- Choosing hubs ---- */
 
-static void count_towards_gains(struct layout *l, int node, int amount) {
+static void count_towards_gains(struct hub_layout *l, int node, int amount) {
   const int *hops = hops_from(l, node);
   for (int other = 0; other < l->topology->nodes; other++)
     l->gain[other] += hops[other] <= l->radius ? amount : 0;
 }
 
-static void add_hub(struct layout *l, int hub) {
+static void add_hub(struct hub_layout *l, int hub) {
   const int *hops = hops_from(l, hub);
   l->hubs[l->hub_count++] = hub;
   for (int node = 0; node < l->topology->nodes; node++) {
@@ -58,7 +58,7 @@ static void add_hub(struct layout *l, int hub) {
 }
 
 /* Staying near the other hubs leaves no small gaps, which would each need one more. */
-static bool is_better_hub(const struct layout *l, int node, int rival) {
+static bool is_better_hub(const struct hub_layout *l, int node, int rival) {
   if (l->gain[node] != l->gain[rival])
     return l->gain[node] > l->gain[rival];
   if (l->depth[node] != l->depth[rival])
@@ -68,7 +68,7 @@ static bool is_better_hub(const struct layout *l, int node, int rival) {
 
 /* Greedily adds hubs that lie within `spread` hops of each other. Returns whether they serve all.
  */
-static bool try_hubs(struct layout *l, int first_hub, int spread) {
+static bool try_hubs(struct hub_layout *l, int first_hub, int spread) {
   int nodes = l->topology->nodes;
   l->hub_count = 0;
   memset(l->gain, 0, nodes * sizeof *l->gain);
@@ -92,7 +92,7 @@ static bool try_hubs(struct layout *l, int first_hub, int spread) {
 }
 
 /* Each hop between two hubs is a step, so they lie as close together as will do. */
-static void choose_hubs(struct layout *l, int first_hub) {
+static void choose_hubs(struct hub_layout *l, int first_hub) {
   int spread = MAX(0, l->topology->diameter - 2 * l->radius);
   while (!try_hubs(l, first_hub, spread))
     spread++;
@@ -102,13 +102,13 @@ static void choose_hubs(struct layout *l, int first_hub) {
 
 /* ---- Moving a part ---- */
 
-static int *load_on(const struct layout *l, int step, int arc) {
+static int *load_on(const struct hub_layout *l, int step, int arc) {
   return &l->load[(size_t)step * 2 * l->topology->cables + arc];
 }
 
 /* The arc into a node that would be done first, of those from nodes of a lower level. Unless
  * `holders` is NULL, the arcs from those come before all others. */
-static int best_arc_into(const struct layout *l, int step, int node, const int *levels,
+static int best_arc_into(const struct hub_layout *l, int step, int node, const int *levels,
                          const bool *holders) {
   const rondo_topology *t = l->topology;
   int best = NONE;
@@ -129,13 +129,13 @@ static int best_arc_into(const struct layout *l, int step, int node, const int *
   return best;
 }
 
-static struct move take_arc(struct layout *l, int step, int arc) {
+static struct move take_arc(struct hub_layout *l, int step, int arc) {
   ++*load_on(l, step, arc);
   return move_over(l->pattern, step, arc, 0, l->share);
 }
 
 /* Takes one hub's sum to the others, on shortest paths that share what they can. */
-static void spread_sum(struct layout *l, int first_step, int index) {
+static void spread_sum(struct hub_layout *l, int first_step, int index) {
   const rondo_topology *t = l->topology;
   int hub = l->hubs[index];
   const int *hops = hops_from(l, hub);
@@ -152,7 +152,7 @@ static void spread_sum(struct layout *l, int first_step, int index) {
     }
 }
 
-static void move_part(struct layout *l) {
+static void move_part(struct hub_layout *l) {
   int height = 0, spread = 0;
   for (int node = 0; node < l->topology->nodes; node++)
     height = MAX(height, l->depth[node]);
@@ -179,17 +179,17 @@ rondo_status hubs_allreduce(struct pattern *pattern) {
     return FAIL(RONDO_TOO_LARGE, "it is limited to %d ranks", MOST_RANKS);
   size_t most_steps = 2 * radius + t->diameter;
   SCOPED_POOL(pool);
-  struct layout l = {pattern,
-                     t,
-                     radius,
-                     .hops = POOL_NEW(&pool, int, (size_t)nodes *nodes),
-                     .load = POOL_NEW(&pool, int, most_steps * 2 * t->cables),
-                     .times_hub = POOL_NEW(&pool, int, nodes),
-                     .hubs = POOL_NEW(&pool, int, nodes),
-                     .depth = POOL_NEW(&pool, int, nodes),
-                     .farthest = POOL_NEW(&pool, int, nodes),
-                     .gain = POOL_NEW(&pool, int, nodes),
-                     .has_sum = POOL_NEW(&pool, bool, nodes)};
+  struct hub_layout l = {pattern,
+                         t,
+                         radius,
+                         .hops = POOL_NEW(&pool, int, (size_t)nodes *nodes),
+                         .load = POOL_NEW(&pool, int, most_steps * 2 * t->cables),
+                         .times_hub = POOL_NEW(&pool, int, nodes),
+                         .hubs = POOL_NEW(&pool, int, nodes),
+                         .depth = POOL_NEW(&pool, int, nodes),
+                         .farthest = POOL_NEW(&pool, int, nodes),
+                         .gain = POOL_NEW(&pool, int, nodes),
+                         .has_sum = POOL_NEW(&pool, bool, nodes)};
   int *order = POOL_NEW(&pool, int, nodes);
   TRY(pool_status(&pool));
   for (int node = 0; node < nodes; node++)

@@ -1,8 +1,8 @@
 /* Scatter and all-to-all, where every block has one destination, as a choice of paths.
  *
  * The aim is the routing whose busiest link finishes earliest. We lower a smooth stand-in for that,
- * the strain: the sum, over the links, of a high power of the time that each is busy. A piece of a
- * block is taken off its path, the path that would add least strain is found (Moore 1959), and
+ * the penalty: the sum, over the links, of a high power of the time that each is busy. A piece of a
+ * block is taken off its path, the path that would add least penalty is found (Moore 1959), and
  * the piece takes the better of the two. The power rises from pass to pass, so that in the end only
  * the busiest links count.
  *
@@ -24,8 +24,8 @@ enum { MOST_HOPS_TO_REORDER = 32, REORDERING_SWEEPS = 4 };
 /* A piece should be no more than this part of the busiest link's load. */
 #define FINEST_PART (1.0 / 48)
 
-/* Each hop adds this much strain however idle its link is, which keeps paths short. */
-#define TOLL 0.02
+/* Each hop adds this much penalty however idle its link is, which keeps paths short. */
+#define HOP_PENALTY 0.02
 
 /* The arcs that all searches together may look at. Past it, one search serves several pieces. */
 #define SEARCH_BUDGET_A_PAIR 200.0
@@ -35,7 +35,7 @@ enum { MOST_HOPS_TO_REORDER = 32, REORDERING_SWEEPS = 4 };
 #define UNKNOWN_PRICE (-1.0)
 
 struct pass {
-  int squarings; /* the strain's power is 2 to this */
+  int squarings; /* the penalty's power is 2 to this */
   bool only_shortest;
 };
 
@@ -43,7 +43,7 @@ static const struct pass whole_passes[] = {{3, true}, {3, true}, {4, true}};
 static const struct pass split_passes[] = {{3, true},  {3, true},  {3, false}, {4, false},
                                            {4, false}, {5, false}, {5, false}, {6, false}};
 
-struct path {
+struct piece_path {
   int first; /* in `arcs`, which lists it from its end backwards */
   int length;
 };
@@ -53,15 +53,15 @@ struct routing {
   const rondo_topology *topology;
   struct pool *pool;
   int first_source, sources;
-  int *first_piece;   /* by block, and one more */
-  struct path *paths; /* by piece */
+  int *first_piece;         /* by block, and one more */
+  struct piece_path *paths; /* by piece */
   VECTOR(int) arcs;
 
   int links;
   int *link;     /* by arc: itself, or in a symmetric pattern its port */
   double *rate;  /* by link */
   double *load;  /* by link, in blocks of the mean size */
-  double *price; /* by link: the strain that `grain` more would add, once a search asks */
+  double *price; /* by link: the penalty that `grain` more would add, once a search asks */
 
   struct pass pass;
   double grain;     /* the weight of a typical piece */
@@ -82,29 +82,29 @@ static int pieces_of(const struct routing *r, int block) {
 
 static int block_count(const struct routing *r) { return r->sources * r->topology->nodes; }
 
-/* ---- Strain ---- */
+/* ---- Penalty ---- */
 
 /* Far past the unit it grows in a straight line, so that no slow cable can overflow it. */
-static double strain(const struct routing *r, int link, double load) {
+static double penalty(const struct routing *r, int link, double load) {
   double time = load / (r->rate[link] * r->unit_time);
   double capped = MIN(time, 16), power = capped;
   for (int i = 0; i < r->pass.squarings; i++)
     power *= power;
   if (time > capped)
     power *= time / capped;
-  return power + TOLL * (1 << r->pass.squarings) * time;
+  return power + HOP_PENALTY * (1 << r->pass.squarings) * time;
 }
 
 /* Never negative, so no search can go round a cycle. */
-static double added_strain(const struct routing *r, int link, double weight) {
-  return MAX(0, strain(r, link, r->load[link] + weight) - strain(r, link, r->load[link]));
+static double added_penalty(const struct routing *r, int link, double weight) {
+  return MAX(0, penalty(r, link, r->load[link] + weight) - penalty(r, link, r->load[link]));
 }
 
-static int link_of_hop(const struct routing *r, struct path path, int hop) {
+static int link_of_hop(const struct routing *r, struct piece_path path, int hop) {
   return r->link[r->arcs.items[path.first + hop]];
 }
 
-static void add_load(struct routing *r, struct path path, double weight) {
+static void add_load(struct routing *r, struct piece_path path, double weight) {
   for (int hop = 0; hop < path.length; hop++) {
     int link = link_of_hop(r, path, hop);
     r->load[link] = MAX(0, r->load[link] + weight);
@@ -113,14 +113,14 @@ static void add_load(struct routing *r, struct path path, double weight) {
 }
 
 /* A path of a symmetric pattern may use a link several times, which a search cannot see. */
-static double path_strain(const struct routing *r, struct path path, double weight) {
+static double path_penalty(const struct routing *r, struct piece_path path, double weight) {
   double total = 0;
   for (int hop = 0; hop < path.length; hop++) {
     int link = link_of_hop(r, path, hop), earlier_uses = 0;
     for (int earlier = 0; r->pattern->symmetric && earlier < hop; earlier++)
       earlier_uses += link_of_hop(r, path, earlier) == link;
     double load = r->load[link] + earlier_uses * weight;
-    total += strain(r, link, load + weight) - strain(r, link, load);
+    total += penalty(r, link, load + weight) - penalty(r, link, load);
   }
   return total;
 }
@@ -140,10 +140,10 @@ static int busiest_link(const struct routing *r) {
 static double hop_price(struct routing *r, int source, int arc) {
   int link = r->link[arc], node = arc_tail(r->topology, arc);
   if (r->price[link] < 0)
-    r->price[link] = added_strain(r, link, r->grain);
+    r->price[link] = added_penalty(r, link, r->grain);
   bool repeats = r->pattern->symmetric && r->pass.only_shortest && node != source &&
                  r->link[r->arc_into[node]] == link;
-  return repeats ? added_strain(r, link, 2 * r->grain) - r->price[link] : r->price[link];
+  return repeats ? added_penalty(r, link, 2 * r->grain) - r->price[link] : r->price[link];
 }
 
 /* A node whose distance falls joins the queue, unless it is there. On these small graphs that beats
@@ -174,22 +174,23 @@ static void search(struct routing *r, int source) {
   }
 }
 
-static bool same_path(const struct routing *r, struct path a, struct path b) {
+static bool same_path(const struct routing *r, struct piece_path a, struct piece_path b) {
   return a.length == b.length &&
          !memcmp(&r->arcs.items[a.first], &r->arcs.items[b.first], a.length * sizeof(int));
 }
 
 /* Gives a piece the path that the search found, if it has none or that is clearly better. */
 static rondo_status offer_path(struct routing *r, int source, int target, double weight,
-                               struct path *path) {
-  struct path found = {(int)r->arcs.count, 0};
+                               struct piece_path *path) {
+  struct piece_path found = {(int)r->arcs.count, 0};
   for (int node = target; node != source; node = arc_tail(r->topology, r->arc_into[node])) {
     VECTOR_PUSH(r->pool, &r->arcs, r->arc_into[node]);
     found.length++;
   }
   TRY(pool_status(r->pool));
-  if (path->length == 0 || (!same_path(r, found, *path) &&
-                            path_strain(r, found, weight) < 0.999 * path_strain(r, *path, weight)))
+  if (path->length == 0 ||
+      (!same_path(r, found, *path) &&
+       path_penalty(r, found, weight) < 0.999 * path_penalty(r, *path, weight)))
     *path = found;
   else
     r->arcs.count = found.first;
@@ -200,9 +201,9 @@ static rondo_status offer_path(struct routing *r, int source, int target, double
 static rondo_status route_block(struct routing *r, int source, int target, int *offers) {
   int block = (source - r->first_source) * r->topology->nodes + target;
   double weight = pattern_block_weight(r->pattern, block) / pieces_of(r, block);
-  struct path refused = {.length = -1};
+  struct piece_path refused = {.length = -1};
   for (int piece = r->first_piece[block]; piece < r->first_piece[block + 1]; piece++) {
-    struct path *path = &r->paths[piece], before = *path;
+    struct piece_path *path = &r->paths[piece], before = *path;
     if (same_path(r, before, refused) || (weight == 0 && before.length > 0))
       continue;
     add_load(r, before, -weight);
@@ -266,7 +267,7 @@ static rondo_status split_blocks(struct routing *r) {
   for (int block = 0; block < blocks; block++)
     r->first_piece[block + 1] =
         r->first_piece[block] + pieces_for(pattern_block_weight(r->pattern, block), finest);
-  struct path *paths = POOL_NEW(r->pool, struct path, r->first_piece[blocks]);
+  struct piece_path *paths = POOL_NEW(r->pool, struct piece_path, r->first_piece[blocks]);
   TRY(pool_status(r->pool));
   if (r->pattern->symmetric)
     memset(r->load, 0, r->links * sizeof *r->load);
@@ -282,23 +283,23 @@ static rondo_status split_blocks(struct routing *r) {
 /* ---- From paths to moves ---- */
 
 /* The load of a symmetric pattern, by step and port. */
-struct timetable {
+struct step_loads {
   int steps;
   double *load;
 };
 
-static double *load_at_hop(const struct routing *r, struct timetable table, int hop) {
+static double *load_at_hop(const struct routing *r, struct step_loads table, int hop) {
   return &table.load[(size_t)(table.steps - 1 - hop) * r->links];
 }
 
-static void enter(const struct routing *r, struct timetable table, struct path path,
+static void enter(const struct routing *r, struct step_loads table, struct piece_path path,
                   double weight) {
   for (int hop = 0; hop < path.length; hop++)
     load_at_hop(r, table, hop)[link_of_hop(r, path, hop)] += weight;
 }
 
 /* Takes next the hop whose port has had the least part of its load in that step. */
-static void reorder_hops(const struct routing *r, struct timetable table, struct path path,
+static void reorder_hops(const struct routing *r, struct step_loads table, struct piece_path path,
                          double weight) {
   int *arcs = &r->arcs.items[path.first];
   for (int hop = path.length - 1, node = 0; hop >= 0; hop--) {
@@ -319,7 +320,7 @@ static void reorder_hops(const struct routing *r, struct timetable table, struct
 
 static rondo_status unshare_paths(struct routing *r) {
   for (int piece = 0; piece < r->first_piece[block_count(r)]; piece++) {
-    struct path shared = r->paths[piece];
+    struct piece_path shared = r->paths[piece];
     r->paths[piece].first = (int)r->arcs.count;
     for (int hop = 0; hop < shared.length; hop++)
       VECTOR_PUSH(r->pool, &r->arcs, r->arcs.items[shared.first + hop]);
@@ -330,7 +331,7 @@ static rondo_status unshare_paths(struct routing *r) {
 /* In a symmetric pattern, the hops of a path lead to the same end in any order. We order them so
  * that every step loads the ports alike, which makes a short pipeline as good as a long one. */
 static rondo_status even_out_steps(struct routing *r, int steps) {
-  struct timetable table = {steps, POOL_NEW(r->pool, double, (size_t)steps * r->links)};
+  struct step_loads table = {steps, POOL_NEW(r->pool, double, (size_t)steps * r->links)};
   TRY(unshare_paths(r));
   for (int sweep = 0; sweep < REORDERING_SWEEPS; sweep++)
     for (int place = 0; place < r->topology->nodes; place++) {
@@ -348,10 +349,10 @@ static rondo_status even_out_steps(struct routing *r, int steps) {
 
 /* Pieces on the same path travel as one. */
 static void add_block(struct routing *r, int block, int steps) {
-  struct path *paths = &r->paths[r->first_piece[block]];
+  struct piece_path *paths = &r->paths[r->first_piece[block]];
   int pieces = pieces_of(r, block);
   for (int i = 0, placed = 0; i < pieces; i++) {
-    struct path path = paths[i];
+    struct piece_path path = paths[i];
     int together = 0;
     for (int j = i; path.length > 0 && j < pieces; j++)
       if (same_path(r, paths[j], path)) {
@@ -380,7 +381,7 @@ static rondo_status add_moves(struct routing *r) {
 
 /* Numbers the links, and guesses the busiest one's time as if all were alike. Returns the hops of
  * one source's blocks together, if each took a shortest path. */
-static double survey(struct routing *r, bool from_all) {
+static double number_links(struct routing *r, bool from_all) {
   const rondo_topology *t = r->topology;
   double hops = 0, rate = 0;
   topology_search(t, r->first_source, r->hops, r->order);
@@ -402,7 +403,7 @@ static rondo_status begin(struct routing *r, bool from_all) {
   const rondo_topology *t = r->topology;
   int blocks = block_count(r);
   r->first_piece = POOL_NEW(r->pool, int, blocks + 1);
-  r->paths = POOL_NEW(r->pool, struct path, blocks);
+  r->paths = POOL_NEW(r->pool, struct piece_path, blocks);
   r->links = pattern_links(r->pattern);
   r->link = POOL_NEW(r->pool, int, 2 * t->cables);
   r->rate = POOL_NEW(r->pool, double, r->links);
@@ -417,7 +418,7 @@ static rondo_status begin(struct routing *r, bool from_all) {
   r->is_queued = POOL_NEW(r->pool, bool, t->nodes);
   VECTOR_PUSH(r->pool, &r->arcs, 0); /* so that an empty path has an address */
   TRY(pool_status(r->pool));
-  TRY(pattern_expect(r->pattern, r->sources * survey(r, from_all)));
+  TRY(pattern_expect(r->pattern, r->sources * number_links(r, from_all)));
   for (int block = 0; block <= blocks; block++)
     r->first_piece[block] = block;
   r->grain = 1;

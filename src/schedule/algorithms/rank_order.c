@@ -16,20 +16,21 @@
 typedef rondo_status builder(struct pattern *pattern);
 
 /* The builders to borrow from. None of them needs a cable that is not there. */
-struct movers {
+struct base_builders {
   builder *allgather, *alltoall, *scatter;
 };
 
-static struct movers movers_for(const struct network *network, bool splits) {
+static struct base_builders builders_for(const struct network *network, bool splits) {
   if (network_is_switch(network))
-    return (struct movers){bruck_allgather, splits ? shortest_path_alltoall : bruck_alltoall,
-                           knomial_scatter};
+    return (struct base_builders){bruck_allgather, splits ? shortest_path_alltoall : bruck_alltoall,
+                                  knomial_scatter};
   if (!splits)
-    return (struct movers){whole_block_allgather, shortest_path_alltoall, shortest_path_scatter};
+    return (struct base_builders){whole_block_allgather, shortest_path_alltoall,
+                                  shortest_path_scatter};
   builder *allgather = network->topology->hosts ? hierarchical_allgather
                        : network->by_cable      ? forest_allgather
                                                 : breadth_first_allgather;
-  return (struct movers){allgather, many_path_alltoall, many_path_scatter};
+  return (struct base_builders){allgather, many_path_alltoall, many_path_scatter};
 }
 
 /* Builds for equal blocks, since the borrowed collective's blocks are not those of the call. */
@@ -69,7 +70,7 @@ static rondo_status gather_everywhere(struct pattern *pattern, builder *allgathe
 }
 
 rondo_status whole_gather_sum_allreduce(struct pattern *pattern) {
-  return gather_everywhere(pattern, movers_for(pattern->network, false).allgather);
+  return gather_everywhere(pattern, builders_for(pattern->network, false).allgather);
 }
 
 rondo_status gather_sum_allreduce(struct pattern *pattern) {
@@ -77,7 +78,7 @@ rondo_status gather_sum_allreduce(struct pattern *pattern) {
 }
 
 rondo_status whole_gather_sum_reduce(struct pattern *pattern) {
-  TRY(borrow_gather(pattern, movers_for(pattern->network, false).scatter));
+  TRY(borrow_gather(pattern, builders_for(pattern->network, false).scatter));
   for (size_t i = 0; i < pattern->moves.count; i++) {
     struct move *move = &pattern->moves.items[i];
     carry_input(move, pattern->ranks, move->block, 0, move->to == pattern->root);
@@ -118,14 +119,14 @@ static rondo_status append(struct pattern *pattern, struct pattern *sequel) {
 }
 
 static rondo_status owner_sum(struct pattern *pattern, rondo_collective collective, bool splits) {
-  struct movers movers = movers_for(pattern->network, splits);
-  TRY(sum_at_owners(pattern, movers.alltoall));
+  struct base_builders builders = builders_for(pattern->network, splits);
+  TRY(sum_at_owners(pattern, builders.alltoall));
   if (collective == RONDO_REDUCE_SCATTER)
     return RONDO_OK;
   struct pattern sequel = {
       .network = pattern->network, .ranks = pattern->ranks, .root = pattern->root, .blocks = 1};
-  rondo_status status = collective == RONDO_REDUCE ? borrow_gather(&sequel, movers.scatter)
-                                                   : borrow(&sequel, movers.allgather);
+  rondo_status status = collective == RONDO_REDUCE ? borrow_gather(&sequel, builders.scatter)
+                                                   : borrow(&sequel, builders.allgather);
   if (status == RONDO_OK)
     status = append(pattern, &sequel);
   pool_free(&sequel.pool);

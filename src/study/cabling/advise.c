@@ -14,7 +14,7 @@
 #define TRANSFERS_TO_TIME 4e6
 #define MOST_TRANSFERS_OF_A_PLAN 1e6
 
-struct entry {
+struct cabling_option {
   rondo_topology *topology;
   rondo_network *network;
   rondo_plan_summary plan;
@@ -28,7 +28,7 @@ struct advice {
   int ports;
   const rondo_network_options *figures;
   const rondo_plan_options *call;
-  VECTOR(struct entry) entries;
+  VECTOR(struct cabling_option) entries;
 };
 
 static int most_ports(const rondo_topology *t) {
@@ -54,7 +54,7 @@ static bool is_listed(const struct advice *a, const rondo_topology *t) {
 static rondo_status consider(struct advice *a, rondo_topology *t) {
   size_t count = a->entries.count;
   if (t && most_ports(t) <= a->ports && !is_listed(a, t))
-    VECTOR_PUSH(&a->pool, &a->entries, (struct entry){t, .order = count});
+    VECTOR_PUSH(&a->pool, &a->entries, (struct cabling_option){t, .order = count});
   if (a->entries.count == count)
     rondo_topology_free(t);
   return pool_status(&a->pool);
@@ -85,7 +85,8 @@ static rondo_status gather(struct advice *a, int nodes) {
 }
 
 /* Gives the plan its estimate if it has more transfers than this. */
-static rondo_status time_call(const struct advice *a, struct entry *e, double most_transfers) {
+static rondo_status time_call(const struct advice *a, struct cabling_option *e,
+                              double most_transfers) {
   rondo_plan *plan;
   TRY(study_plan(e->network, a->call, most_transfers, &plan));
   e->transfers = schedule_size(&plan->plan);
@@ -95,7 +96,7 @@ static rondo_status time_call(const struct advice *a, struct entry *e, double mo
   return status;
 }
 
-static rondo_status examine(const struct advice *a, struct entry *e) {
+static rondo_status examine(const struct advice *a, struct cabling_option *e) {
   TRY(rondo_network_create(e->topology, a->figures, &e->network));
   TRY(time_call(a, e, 0));
   e->candidate = (rondo_candidate){e->topology, .ports = most_ports(e->topology)};
@@ -105,7 +106,7 @@ static rondo_status examine(const struct advice *a, struct entry *e) {
 
 /* Among equals, fewer cables win, and then the better known name. */
 static int by_merit(const void *first, const void *second) {
-  const struct entry *a = first, *b = second;
+  const struct cabling_option *a = first, *b = second;
   if (a->plan.time != b->plan.time)
     return COMPARE(a->plan.time, b->plan.time);
   if (a->topology->cables != b->topology->cables)
@@ -121,7 +122,7 @@ static void sort(struct advice *a) {
 static rondo_status time_the_best_exactly(struct advice *a) {
   double left = TRANSFERS_TO_TIME;
   for (size_t i = 0; i < a->entries.count; i++) {
-    struct entry *e = &a->entries.items[i];
+    struct cabling_option *e = &a->entries.items[i];
     if (e->transfers > MIN(left, MOST_TRANSFERS_OF_A_PLAN))
       continue;
     TRY(time_call(a, e, e->transfers));
@@ -153,7 +154,7 @@ rondo_status rondo_advise(int machines, int ports, const rondo_network_options *
   struct advice a = {.ports = ports, .figures = figures, .call = call};
   rondo_status status = rank_all(&a, machines);
   for (size_t i = 0; i < a.entries.count; i++) {
-    struct entry *e = &a.entries.items[i];
+    struct cabling_option *e = &a.entries.items[i];
     e->candidate.plan = &e->plan;
     if (status == RONDO_OK)
       report(&e->candidate, context);

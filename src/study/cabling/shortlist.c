@@ -8,7 +8,7 @@
 
 enum { CIRCULANTS_DRAWN = 3000, CIRCULANTS_KEPT = 3 };
 
-struct listing {
+struct shortlist {
   struct pool *pool;
   int nodes, ports;
   name_list *names;
@@ -16,7 +16,7 @@ struct listing {
 
 /* Ports to spare go to cables beside the others. A torus with many to spare stands no chance, and
  * is slow to plan on. */
-static void add(struct listing *l, const char *name, int degree) {
+static void add(struct shortlist *l, const char *name, int degree) {
   if (degree > l->ports || !name)
     return;
   VECTOR_PUSH(l->pool, l->names, name);
@@ -25,7 +25,7 @@ static void add(struct listing *l, const char *name, int degree) {
 }
 
 /* Goes on from a name with rising sides, whose product is `rest`. */
-static void add_tori(struct listing *l, const char *name, int degree, int least, int rest) {
+static void add_tori(struct shortlist *l, const char *name, int degree, int least, int rest) {
   if (rest == 1)
     add(l, name, degree);
   for (int side = least; name && side <= rest && side < l->nodes; side++)
@@ -56,7 +56,7 @@ static spread measure(const struct circulant *c, int nodes) {
   return reached < nodes ? INT64_MAX : spread_of(hops[queue[nodes - 1]], total);
 }
 
-static struct circulant draw_circulant(const struct listing *l, struct random *chance) {
+static struct circulant draw_circulant(const struct shortlist *l, struct random *chance) {
   struct circulant c = {0};
   c.has_jump[l->nodes / 2] = l->nodes % 2 == 0 && l->ports % 2 == 1;
   for (int drawn = 0; drawn < l->ports / 2;) {
@@ -84,7 +84,7 @@ static void keep_if_good(struct circulant kept[CIRCULANTS_KEPT], struct circulan
   }
 }
 
-static void add_circulants(struct listing *l) {
+static void add_circulants(struct shortlist *l) {
   struct random chance = {1};
   struct circulant kept[CIRCULANTS_KEPT];
   for (int i = 0; i < CIRCULANTS_KEPT; i++)
@@ -101,7 +101,7 @@ static void add_circulants(struct listing *l) {
 }
 
 rondo_status shortlist_make(struct pool *pool, int nodes, int ports, name_list *names) {
-  struct listing l = {pool, nodes, ports, names};
+  struct shortlist l = {pool, nodes, ports, names};
   add(&l, pool_printf(pool, "ring:%d", nodes), MIN(nodes - 1, 2));
   add(&l, pool_printf(pool, "full:%d", nodes), nodes - 1);
   add_tori(&l, "torus", 0, 2, nodes);

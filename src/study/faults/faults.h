@@ -6,21 +6,21 @@
 
 #include <stdint.h>
 
-/* Bugs to plant, which show that the referee can fail. */
-enum sabotage {
-  SABOTAGE_NONE,
-  SABOTAGE_AMNESIA,      /* acceptors forget what they accepted */
-  SABOTAGE_SMALL_QUORUM, /* ranks think that the job is half its size */
-  SABOTAGE_DEAFNESS,     /* ranks never notice silence */
-  SABOTAGE_BIT_FLIPS,    /* cables damage payloads */
-  SABOTAGE_SHUT_DOORS,   /* members never connect a cable again */
-  SABOTAGE_EAGER_VOTES,  /* a rank that restarts takes itself for a member, as it was */
-  SABOTAGE_HASTY_GROWTH, /* ranks grow without waiting for the broadcasts under way */
+/* Bugs to plant, which show that the checker can fail. */
+enum planted_bug {
+  BUG_NONE,
+  BUG_FORGETS_ACCEPTED,   /* acceptors forget what they accepted */
+  BUG_SMALL_QUORUM,       /* ranks think that the job is half its size */
+  BUG_IGNORES_SILENCE,    /* ranks never notice silence */
+  BUG_BIT_FLIPS,          /* cables damage payloads */
+  BUG_NEVER_RECONNECTS,   /* members never connect a cable again */
+  BUG_RESTARTS_AS_MEMBER, /* a rank that restarts takes itself for a member, as it was */
+  BUG_GROWS_EARLY,        /* ranks grow without waiting for the broadcasts under way */
 };
 
 struct fault_run {
   uint64_t seed; /* chooses the topology, the traffic, the faults and every delay */
-  enum sabotage sabotage;
+  enum planted_bug bug;
   FILE *trace; /* or NULL */
 };
 

@@ -5,22 +5,23 @@
 
 #include <math.h>
 
-struct survey {
+struct network_summary {
   double least_latency;
   double total_rate;  /* of all nodes */
   double mean_hops;   /* between two nodes, counting a node and itself */
   int hops_from_root; /* to the farthest node */
 };
 
-static rondo_status survey(const struct network *network, const struct call *call,
-                           struct survey *s) {
+static rondo_status summarize(const struct network *network, const struct call *call,
+                              struct network_summary *s) {
   const rondo_topology *t = network->topology;
   SCOPED_POOL(pool);
   int *hops = POOL_NEW(&pool, int, t->nodes);
   int *order = POOL_NEW(&pool, int, t->nodes);
   TRY(pool_status(&pool));
   topology_search(t, call->root, hops, order);
-  *s = (struct survey){network->figures.latency, .hops_from_root = hops[order[t->nodes - 1]]};
+  *s = (struct network_summary){network->figures.latency,
+                                .hops_from_root = hops[order[t->nodes - 1]]};
 
   for (int cable = 0; network->by_cable && cable < t->cables; cable++)
     s->least_latency = MIN(s->least_latency, network->by_cable[cable].latency);
@@ -56,7 +57,7 @@ static double node_traffic(const struct call *call, int node) {
 }
 
 /* The bytes that all cables together must carry. */
-static double total_traffic(const struct call *call, const struct survey *s) {
+static double total_traffic(const struct call *call, const struct network_summary *s) {
   double to_all_others = (double)call_buffer_bytes(call) * (call->ranks - 1);
   switch (call->collective) {
   case RONDO_ALLREDUCE: return 2 * to_all_others;
@@ -90,8 +91,8 @@ static rondo_status bound_on_nodes(const struct network *network, const struct c
   *bound = (struct bound){0};
   if (t->nodes == 1 || call->elements == 0)
     return RONDO_OK;
-  struct survey s;
-  TRY(survey(network, call, &s));
+  struct network_summary s;
+  TRY(summarize(network, call, &s));
 
   bool whole_buffers = !collective_counts_blocks(collective);
   int hops = collective_has_root(collective) ? s.hops_from_root : t->diameter;

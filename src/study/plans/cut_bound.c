@@ -23,14 +23,14 @@ enum { MOST_RANKS_FOR_ALL_CUTS = 16 };
 /* A flow counts in these parts of all the supplies together. */
 #define FLOW_UNITS 0x1p44
 
-struct cut {
+struct bipartition {
   const struct network *network;
   bool *inside; /* by rank */
   int size;     /* of the inside */
   double rate;  /* of the cables that cross */
 };
 
-static void measure(struct cut *cut) {
+static void measure(struct bipartition *cut) {
   const rondo_topology *t = cut->network->topology;
   cut->size = 0;
   cut->rate = 0;
@@ -49,8 +49,8 @@ static double block_bytes(const struct call *call, int rank) {
 
 /* Leaves in `cut` one that takes longer than `seconds`, or else an empty one.
  * Its inside lacks the root or, without a root, any one rank. */
-static rondo_status find_slower_cut(struct cut *cut, const struct call *call, double seconds,
-                                    struct flow *flow) {
+static rondo_status find_slower_cut(struct bipartition *cut, const struct call *call,
+                                    double seconds, struct flow *flow) {
   const rondo_topology *t = cut->network->topology;
   int source = t->nodes;
   double unit = (double)call_extent(call) / FLOW_UNITS;
@@ -92,7 +92,7 @@ rondo_status cut_bound_of_blocks(const struct network *network, const struct cal
     return RONDO_OK;
   SCOPED_POOL(pool);
   struct flow flow;
-  struct cut cut = {network, POOL_NEW(&pool, bool, t->nodes), 0, 0};
+  struct bipartition cut = {network, POOL_NEW(&pool, bool, t->nodes), 0, 0};
   TRY(flow_init(&flow, &pool, t->nodes + 1));
 
   for (;;) {
@@ -108,13 +108,13 @@ rondo_status cut_bound_of_blocks(const struct network *network, const struct cal
 
 /* ---- A block for each pair ---- */
 
-static double time_of_pairs(const struct cut *cut) {
+static double time_of_pairs(const struct bipartition *cut) {
   double pairs = (double)cut->size * (cut->network->topology->nodes - cut->size);
   return pairs > 0 ? pairs / cut->rate : 0;
 }
 
 /* The rate drifts by rounding, so only `measure` gives a figure to rely on. */
-static void change_side(struct cut *cut, int rank) {
+static void change_side(struct bipartition *cut, int rank) {
   const rondo_topology *t = cut->network->topology;
   for (int port = 0; port < topology_degree(t, rank); port++) {
     int arc = port_arc(t, rank, port);
@@ -127,7 +127,7 @@ static void change_side(struct cut *cut, int rank) {
   cut->inside[rank] = !cut->inside[rank];
 }
 
-static void keep_if_worse(struct cut *cut, double *worst) {
+static void keep_if_worse(struct bipartition *cut, double *worst) {
   if (time_of_pairs(cut) > *worst * (1 + 1e-9)) {
     measure(cut);
     *worst = MAX(*worst, time_of_pairs(cut));
@@ -135,7 +135,7 @@ static void keep_if_worse(struct cut *cut, double *worst) {
 }
 
 /* In the order of a Gray code, where one rank moves at a time. The last rank stays outside. */
-static void try_all_cuts(struct cut *cut, double *worst) {
+static void try_all_cuts(struct bipartition *cut, double *worst) {
   for (unsigned code = 1; code < 1u << (cut->network->topology->nodes - 1); code++) {
     change_side(cut, __builtin_ctz(code));
     keep_if_worse(cut, worst);
@@ -143,7 +143,7 @@ static void try_all_cuts(struct cut *cut, double *worst) {
 }
 
 /* Returns whether any rank moved. */
-static bool worsen(struct cut *cut) {
+static bool worsen(struct bipartition *cut) {
   bool moved = false;
   for (int rank = 0; rank < cut->network->topology->nodes; rank++) {
     double before = time_of_pairs(cut);
@@ -156,7 +156,7 @@ static bool worsen(struct cut *cut) {
   return moved;
 }
 
-static rondo_status try_cuts_at_cables(struct cut *cut, struct pool *pool, double *worst) {
+static rondo_status try_cuts_at_cables(struct bipartition *cut, struct pool *pool, double *worst) {
   enum { MOST_SWEEPS = 8 };
   const rondo_topology *t = cut->network->topology;
   int *from_tail = POOL_NEW(pool, int, t->nodes), *from_head = POOL_NEW(pool, int, t->nodes);
@@ -186,7 +186,7 @@ static rondo_status try_cuts_at_cables(struct cut *cut, struct pool *pool, doubl
 
 rondo_status cut_bound_of_pairs(const struct network *network, double *seconds) {
   SCOPED_POOL(pool);
-  struct cut cut = {network, POOL_NEW(&pool, bool, network->topology->nodes), 0, 0};
+  struct bipartition cut = {network, POOL_NEW(&pool, bool, network->topology->nodes), 0, 0};
   TRY(pool_status(&pool));
   *seconds = 0;
   if (network->topology->nodes > MOST_RANKS_FOR_ALL_CUTS)

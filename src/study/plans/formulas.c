@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* A time as so many α and so many sβ. */
-struct terms {
+struct formula_terms {
   double latencies, buffers;
 };
 
@@ -16,21 +16,33 @@ struct symbols {
   double others; /* (P - 1) / P */
 };
 
-static struct terms ring(struct symbols s) { return (struct terms){s.p - 1, s.p - 1}; }
-static struct terms kary(struct symbols s) {
-  return (struct terms){s.k * s.levels, s.k * s.levels};
+static struct formula_terms ring(struct symbols s) {
+  return (struct formula_terms){s.p - 1, s.p - 1};
 }
-static struct terms knomial(struct symbols s) {
-  return (struct terms){(s.k - 1) * s.levels, (s.k - 1) * s.levels};
+static struct formula_terms kary(struct symbols s) {
+  return (struct formula_terms){s.k * s.levels, s.k * s.levels};
 }
-static struct terms pipeline(struct symbols s) {
-  return (struct terms){s.p - 2 + s.segments, (s.p - 2 + s.segments) / s.segments};
+static struct formula_terms knomial(struct symbols s) {
+  return (struct formula_terms){(s.k - 1) * s.levels, (s.k - 1) * s.levels};
 }
-static struct terms ring_blocks(struct symbols s) { return (struct terms){s.p - 1, s.others}; }
-static struct terms ring_sum(struct symbols s) { return (struct terms){2 * s.p - 2, 2 * s.others}; }
-static struct terms log_blocks(struct symbols s) { return (struct terms){s.levels, s.others}; }
-static struct terms log_sum(struct symbols s) { return (struct terms){2 * s.levels, 2 * s.others}; }
-static struct terms log_halves(struct symbols s) { return (struct terms){s.levels, s.levels / 2}; }
+static struct formula_terms pipeline(struct symbols s) {
+  return (struct formula_terms){s.p - 2 + s.segments, (s.p - 2 + s.segments) / s.segments};
+}
+static struct formula_terms ring_blocks(struct symbols s) {
+  return (struct formula_terms){s.p - 1, s.others};
+}
+static struct formula_terms ring_sum(struct symbols s) {
+  return (struct formula_terms){2 * s.p - 2, 2 * s.others};
+}
+static struct formula_terms log_blocks(struct symbols s) {
+  return (struct formula_terms){s.levels, s.others};
+}
+static struct formula_terms log_sum(struct symbols s) {
+  return (struct formula_terms){2 * s.levels, 2 * s.others};
+}
+static struct formula_terms log_halves(struct symbols s) {
+  return (struct formula_terms){s.levels, s.levels / 2};
+}
 
 enum {
   ONE_TO_ALL = SERVES(RONDO_BROADCAST) | SERVES(RONDO_REDUCE),
@@ -41,7 +53,7 @@ enum {
 static const struct {
   const char *algorithm;
   unsigned collectives;
-  struct terms (*terms)(struct symbols);
+  struct formula_terms (*terms)(struct symbols);
   const char *text;
 } formulas[] = {
     {"ring", ONE_TO_ALL, ring, "(P-1)(α + sβ)"},
@@ -69,7 +81,7 @@ void study_formula(const rondo_plan *plan, rondo_plan_summary *summary) {
     if ((formulas[i].collectives & SERVES(call->collective)) &&
         strlen(formulas[i].algorithm) == length &&
         !strncmp(formulas[i].algorithm, plan->plan.algorithm, length)) {
-      struct terms terms = formulas[i].terms(symbols);
+      struct formula_terms terms = formulas[i].terms(symbols);
       struct cable_figures figures = plan->network->figures;
       summary->formula = formulas[i].text;
       summary->formula_time = terms.latencies * figures.latency +

@@ -48,7 +48,7 @@ struct arrival {
   int terms_held; /* by that rank afterwards, for a fold that has not happened yet */
 };
 
-struct history {
+struct atom_arrivals {
   struct pool *pool;
   const struct schedule *schedule;
   struct messages *messages;
@@ -59,7 +59,7 @@ struct history {
   VECTOR(struct arrival) arrivals;
 };
 
-static void add_use(struct history *h, int message, int user) {
+static void add_use(struct atom_arrivals *h, int message, int user) {
   struct messages *m = h->messages;
   struct model_message *source = &m->list.items[message];
   if (source->first_use != NO_MESSAGE && m->uses.items[source->first_use].message == user)
@@ -69,11 +69,11 @@ static void add_use(struct history *h, int message, int user) {
   m->list.items[user].waits++;
 }
 
-static const struct arrival *arrival_at(const struct history *h, size_t at) {
+static const struct arrival *arrival_at(const struct atom_arrivals *h, size_t at) {
   return &h->arrivals.items[at - 1 - h->atom_start];
 }
 
-static struct arrival next_arrival(const struct history *h, const struct transfer *transfer,
+static struct arrival next_arrival(const struct atom_arrivals *h, const struct transfer *transfer,
                                    size_t older) {
   int held = older > h->atom_start ? arrival_at(h, older)->terms_held : 0;
   if (transfer->action == ACTION_FOLD)
@@ -81,7 +81,7 @@ static struct arrival next_arrival(const struct history *h, const struct transfe
   return (struct arrival){older, held};
 }
 
-static void find_sources(struct history *h, uint32_t index) {
+static void find_sources(struct atom_arrivals *h, uint32_t index) {
   const struct transfer *transfers = h->schedule->transfers.items, *send = &transfers[index];
   size_t at = h->newest[arc_tail(h->schedule->topology, send->arc)];
   bool are_folded = false; /* the terms from here back */
@@ -112,13 +112,13 @@ rondo_status messages_build(struct pool *pool, const struct schedule *schedule, 
   messages->uses.items = POOL_NEW(pool, struct use, schedule->transfers.count);
   TRY(pool_status(pool));
   messages->uses.capacity = schedule->transfers.count;
-  struct history h = {pool,
-                      schedule,
-                      messages,
-                      message_of,
-                      covers.transfers,
-                      .newest = newest,
-                      .arrivals = {POOL_NEW(&scratch, struct arrival, 1), 0, 1}};
+  struct atom_arrivals h = {pool,
+                            schedule,
+                            messages,
+                            message_of,
+                            covers.transfers,
+                            .newest = newest,
+                            .arrivals = {POOL_NEW(&scratch, struct arrival, 1), 0, 1}};
   for (size_t atom = 0; atom < covers.cuts.count; atom++) {
     h.atom_start = covers.first[atom];
     h.arrivals.count = 0;

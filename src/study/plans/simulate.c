@@ -2,7 +2,7 @@
  * others to start. Nothing depends on the machine: jitter is a function of the seed and the
  * message.
  *
- * Invariant: the agenda holds exactly the messages that have started and not yet arrived. */
+ * Invariant: the event queue holds exactly the messages that have started and not yet arrived. */
 #include "base/heap.h"
 #include "base/random.h"
 #include "base/sized.h"
@@ -16,20 +16,20 @@
 enum { MOST_TRACED_MESSAGES = 1 << 21 };
 
 /* Messages of one size arrive in the order of their starts, and need no sorting. */
-struct agenda {
+struct event_queue {
   heap in_order; /* sorted, from `first` on */
   size_t first;
   heap others;
 };
 
-static void agenda_add(struct pool *pool, struct agenda *a, double time, size_t message) {
+static void event_add(struct pool *pool, struct event_queue *a, double time, size_t message) {
   if (a->first < a->in_order.count && time < a->in_order.items[a->in_order.count - 1].key)
     heap_push(pool, &a->others, time, message);
   else
     VECTOR_PUSH(pool, &a->in_order, (struct heap_entry){time, message});
 }
 
-static bool agenda_take(struct agenda *a, struct heap_entry *next) {
+static bool event_take(struct event_queue *a, struct heap_entry *next) {
   size_t left = a->in_order.count - a->first;
   if (a->others.count > 0 &&
       (left == 0 || a->others.items->key < a->in_order.items[a->first].key)) {
@@ -47,17 +47,18 @@ static bool agenda_take(struct agenda *a, struct heap_entry *next) {
   return true;
 }
 
-struct run {
+struct simulation {
   struct pool *pool;
   const rondo_plan *plan;
   rondo_simulation_options options;
   double now;
   int *arrived; /* by message: how many of those that it waits for */
   double *busy; /* by arc */
-  struct agenda in_flight;
+  struct event_queue in_flight;
 };
 
-static void trace(const struct run *run, const struct model_message *m, double start, double end) {
+static void trace(const struct simulation *run, const struct model_message *m, double start,
+                  double end) {
   const rondo_topology *t = run->plan->network->topology;
   for (enum op_kind kind = OP_SEND; kind <= OP_RECEIVE; kind++) {
     int arc = kind == OP_SEND ? m->arc : arc_reverse(m->arc);
@@ -66,7 +67,7 @@ static void trace(const struct run *run, const struct model_message *m, double s
   }
 }
 
-static void start(struct run *run, size_t index) {
+static void start(struct simulation *run, size_t index) {
   const rondo_simulation_options *o = &run->options;
   const struct network *network = run->plan->network;
   const struct model_message *m = &run->plan->messages.list.items[index];
@@ -79,22 +80,22 @@ static void start(struct run *run, size_t index) {
   if (o->jitter > 0)
     duration *= 1 + o->jitter * random_unit(&(struct random){fingerprint(o->seed, index)});
   run->busy[m->arc] += duration;
-  agenda_add(run->pool, &run->in_flight, when + duration, index);
+  event_add(run->pool, &run->in_flight, when + duration, index);
   if (o->trace)
     trace(run, m, when, when + duration);
 }
 
-static void notify(struct run *run, int index) {
+static void notify(struct simulation *run, int index) {
   if (index != NO_MESSAGE && ++run->arrived[index] == run->plan->messages.list.items[index].waits)
     start(run, index);
 }
 
-static void play(struct run *run, rondo_simulation *result) {
+static void play(struct simulation *run, rondo_simulation *result) {
   const struct messages *messages = &run->plan->messages;
   for (size_t i = 0; i < messages->list.count; i++)
     if (messages->list.items[i].waits == 0)
       start(run, i);
-  for (struct heap_entry arrival; agenda_take(&run->in_flight, &arrival);) {
+  for (struct heap_entry arrival; event_take(&run->in_flight, &arrival);) {
     const struct model_message *m = &messages->list.items[arrival.item];
     result->time = run->now = arrival.key;
     result->messages++;
@@ -128,8 +129,8 @@ rondo_status rondo_simulate(const rondo_plan *plan, const rondo_simulation_optio
   TRY(study_need_list(plan));
   const rondo_topology *t = plan->network->topology;
   SCOPED_POOL(pool);
-  struct run run = {&pool, plan, .arrived = POOL_NEW(&pool, int, plan->messages.list.count),
-                    .busy = POOL_NEW(&pool, double, 2 * t->cables)};
+  struct simulation run = {&pool, plan, .arrived = POOL_NEW(&pool, int, plan->messages.list.count),
+                           .busy = POOL_NEW(&pool, double, 2 * t->cables)};
   TRY(pool_status(&pool));
   TRY(sized_read(&run.options, sizeof run.options, options, "rondo_simulation_options"));
   TRY(check_options(plan, &run.options));

@@ -45,7 +45,7 @@ rondo_status rondo_plan_write_transfers(const rondo_plan *plan, FILE *file) {
   return file_status(file);
 }
 
-struct layout {
+struct csv_layout {
   char separator[2];
   int fields;
   int field_of[COLUMNS];
@@ -70,9 +70,9 @@ static int split(char *line, const char *separator, char **fields) {
 }
 
 /* Spreadsheets save with semicolons or tabs as well as commas. */
-static rondo_status read_header(char *line, struct layout *layout) {
+static rondo_status read_header(char *line, struct csv_layout *layout) {
   char *fields[MOST_FIELDS];
-  *layout = (struct layout){.separator = {line[strcspn(line, ",;\t")]}};
+  *layout = (struct csv_layout){.separator = {line[strcspn(line, ",;\t")]}};
   layout->fields = split(line, layout->separator, fields);
   for (int column = 0; column < COLUMNS; column++) {
     layout->field_of[column] = ABSENT;
@@ -112,7 +112,7 @@ static rondo_status read_action(const char *text, size_t *action) {
   return FAIL(RONDO_INVALID, "the action must be copy, reduce or fold, not '%.40s'", text);
 }
 
-static rondo_status read_row(char **fields, int count, const struct layout *layout,
+static rondo_status read_row(char **fields, int count, const struct csv_layout *layout,
                              struct row *row) {
   if (count > layout->fields)
     return FAIL(RONDO_INVALID, "it has %d fields, but the header has %d", count, layout->fields);
@@ -155,11 +155,11 @@ static bool is_comment(const char *line) {
   return *line == '#';
 }
 
-struct line {
+struct csv_line {
   char *text;
   int number;
 };
-typedef VECTOR(struct line) line_list;
+typedef VECTOR(struct csv_line) line_list;
 
 /* Finds the header and the rows without reading them, so that too many are refused quickly. */
 static rondo_status find_lines(struct pool *pool, const char *path, line_list *lines) {
@@ -172,7 +172,7 @@ static rondo_status find_lines(struct pool *pool, const char *path, line_list *l
     if (lines->count > SCHEDULE_MAX_TRANSFERS)
       return FAIL(RONDO_TOO_LARGE, "%s is past the limit of %d transfers", path,
                   SCHEDULE_MAX_TRANSFERS);
-    VECTOR_PUSH(pool, lines, (struct line){line, number});
+    VECTOR_PUSH(pool, lines, (struct csv_line){line, number});
     TRY(pool_status(pool));
   }
   return lines->count ? RONDO_OK : FAIL(RONDO_INVALID, "%s is empty", path);
@@ -185,8 +185,8 @@ rondo_status transfers_file_read(struct pool *pool, const char *path, row_list *
   *rows = (row_list){POOL_NEW(pool, struct row, lines.count), 0, lines.count};
   TRY(pool_status(pool));
 
-  struct layout layout;
-  const struct line *line = lines.items;
+  struct csv_layout layout;
+  const struct csv_line *line = lines.items;
   rondo_status status = read_header(line->text, &layout);
   while (status == RONDO_OK && ++line < lines.items + lines.count) {
     char *fields[MOST_FIELDS];

@@ -1,7 +1,7 @@
 #include "study/plans/verify.h"
 
 static rondo_status verify_strictly(const struct schedule *schedule, struct region within) {
-  struct verdict verdict;
+  struct schedule_verdict verdict;
   TRY(verify_schedule(schedule, within, &verdict));
   return verdict.same_bits ? RONDO_OK : FAIL(RONDO_FAULTY, "the ranks add up in different orders");
 }

@@ -5,7 +5,7 @@
 
 #include "schedule/program.h"
 
-struct verdict {
+struct schedule_verdict {
   size_t transfer; /* the first at fault, or the number of transfers if the fault is in the end */
   bool same_bits;  /* all ranks combine the contributions in one order */
 };
@@ -15,7 +15,7 @@ struct verdict {
  * so it uses a real cable. A call in rank order must be so, and in a weighted call each transfer
  * must state the weight of what it carries. Only the bytes in `within` are checked. */
 rondo_status verify_schedule(const struct schedule *schedule, struct region within,
-                             struct verdict *verdict);
+                             struct schedule_verdict *verdict);
 
 /* The program sends, receives and leaves behind just what the rank's transfers say, with their
  * weights, has no two operations racing for the same memory, and cannot deadlock, even on links

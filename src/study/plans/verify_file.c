@@ -37,7 +37,7 @@ static rondo_status add_row(struct pool *pool, struct schedule *s, const struct 
 
 /* A row that is impossible in itself may still come after a subtler fault. */
 static rondo_status judge(struct pool *pool, const char *path, const row_list *rows,
-                          struct schedule *s, struct verdict *verdict) {
+                          struct schedule *s, struct schedule_verdict *verdict) {
   rondo_status of_rows = RONDO_OK;
   while (s->transfers.count < rows->count && of_rows == RONDO_OK)
     of_rows = add_row(pool, s, &rows->items[s->transfers.count]);
@@ -70,7 +70,7 @@ rondo_status rondo_verify_transfers(const rondo_network *network, const rondo_pl
     TRY(study_call(network, &o, &s.call));
   }
 
-  struct verdict found;
+  struct schedule_verdict found;
   struct messages messages;
   TRY(judge(&pool, path, &rows, &s, &found));
   rondo_transfers_report v = {

@@ -23,14 +23,14 @@ struct value {
 };
 
 /* For a rank, the value in its own lane. For another lane, the newest of its relays. */
-struct slot {
+struct replay_slot {
   size_t atom; /* plus 1; the slot is stale for any other */
   int content;
   int newest_term; /* of a rank */
 };
 
 /* A value that a rank holds for another. */
-struct relay {
+struct relayed_value {
   int holder, value, older;
 };
 
@@ -44,15 +44,15 @@ struct waiting_term {
 struct replay {
   struct pool *pool;
   const struct schedule *schedule;
-  struct verdict *verdict;
+  struct schedule_verdict *verdict;
   bool faulty;
   size_t atom;
   struct region bytes; /* the atom's */
-  struct slot *slots;
+  struct replay_slot *slots;
   VECTOR(struct value) values;
-  VECTOR(struct relay) relays;
+  VECTOR(struct relayed_value) relays;
   VECTOR(struct waiting_term) terms;
-  int *lineup; /* the values of one fold, by lane - 1 */
+  int *fold_values; /* the values of one fold, by lane - 1 */
   VECTOR(int) stack;
   size_t clock, blame_spent;
 };
@@ -76,11 +76,11 @@ __attribute__((format(printf, 3, 4))) static void fault(struct replay *r, size_t
     error_set("at the end, %s (bytes %zu to %zu)", what, r->bytes.start, r->bytes.end - 1);
 }
 
-static struct slot *slot_of(struct replay *r, int rank, int lane) {
-  struct slot *slot = &r->slots[lane ? r->schedule->call.ranks + lane - 1 : rank];
+static struct replay_slot *slot_of(struct replay *r, int rank, int lane) {
+  struct replay_slot *slot = &r->slots[lane ? r->schedule->call.ranks + lane - 1 : rank];
   if (slot->atom != r->atom + 1) {
     bool has_input = !lane && region_has(call_input(&r->schedule->call, rank), r->bytes.start);
-    *slot = (struct slot){r->atom + 1, has_input ? rank : NOTHING, NOTHING};
+    *slot = (struct replay_slot){r->atom + 1, has_input ? rank : NOTHING, NOTHING};
   }
   return slot;
 }
@@ -95,7 +95,7 @@ static int held(struct replay *r, int rank, int lane) {
 static void hold(struct replay *r, int rank, int lane, int value) {
   int *slot = &slot_of(r, rank, lane)->content;
   if (lane)
-    VECTOR_PUSH(r->pool, &r->relays, (struct relay){rank, value, *slot});
+    VECTOR_PUSH(r->pool, &r->relays, (struct relayed_value){rank, value, *slot});
   *slot = lane ? (int)r->relays.count - 1 : value;
 }
 
@@ -107,16 +107,16 @@ static int combine(struct replay *r, size_t transfer, int left, int right) {
 }
 
 static void fold(struct replay *r, size_t transfer, int rank, int terms) {
-  struct slot *slot = slot_of(r, rank, 0);
+  struct replay_slot *slot = slot_of(r, rank, 0);
   for (int i = 0; i < terms; i++)
-    r->lineup[i] = slot->content;
+    r->fold_values[i] = slot->content;
   for (int at = slot->newest_term; at != NOTHING; at = r->terms.items[at].older)
-    r->lineup[r->terms.items[at].lanes.to - 1] = r->terms.items[at].value;
-  int total = r->lineup[0];
+    r->fold_values[r->terms.items[at].lanes.to - 1] = r->terms.items[at].value;
+  int total = r->fold_values[0];
   bool is_rank_order = terms == r->schedule->call.ranks && total == 0;
   for (int i = 1; i < terms; i++) {
-    total = combine(r, transfer, total, r->lineup[i]);
-    is_rank_order &= r->lineup[i] == i;
+    total = combine(r, transfer, total, r->fold_values[i]);
+    is_rank_order &= r->fold_values[i] == i;
   }
   /* 16-bit floats round only here, so a fold differs from the same reductions one by one. */
   struct value *result = &r->values.items[total];
@@ -153,7 +153,7 @@ static bool fits_fold(struct replay *r, size_t index, int rank) {
 
 static void keep_term(struct replay *r, size_t index, int rank, int value) {
   struct lanes lanes = r->schedule->transfers.items[index].lanes;
-  struct slot *slot = slot_of(r, rank, 0);
+  struct replay_slot *slot = slot_of(r, rank, 0);
   int older = slot->newest_term;
   int count = older == NOTHING ? 1 : 1 + r->terms.items[older].count;
   VECTOR_PUSH(r->pool, &r->terms, (struct waiting_term){lanes, value, older, count});
@@ -311,16 +311,17 @@ static void cut_at_blocks(struct pool *pool, const struct schedule *s, struct re
 }
 
 rondo_status verify_schedule(const struct schedule *schedule, struct region within,
-                             struct verdict *verdict) {
+                             struct schedule_verdict *verdict) {
   SCOPED_POOL(pool);
   int ranks = schedule->call.ranks;
   struct covers covers = {0};
   cut_at_blocks(&pool, schedule, within, &covers.cuts);
   TRY(covers_build(&pool, schedule, &covers));
 
-  *verdict = (struct verdict){.same_bits = true};
-  struct replay r = {&pool, schedule, verdict, .slots = POOL_NEW(&pool, struct slot, 2 * ranks),
-                     .lineup = POOL_NEW(&pool, int, ranks)};
+  *verdict = (struct schedule_verdict){.same_bits = true};
+  struct replay r = {&pool, schedule, verdict,
+                     .slots = POOL_NEW(&pool, struct replay_slot, 2 * ranks),
+                     .fold_values = POOL_NEW(&pool, int, ranks)};
   for (int rank = 0; rank < ranks; rank++)
     VECTOR_PUSH(&pool, &r.values,
                 (struct value){NOTHING, NOTHING, 1, 0, (uint64_t)rank, 0, ranks == 1});

@@ -100,7 +100,7 @@ enum {
   NO_MODEL
 };
 
-static const struct entry {
+static const struct known_bound {
   int model; /* the one whose algorithms it is shown beside */
   const char *name, *claim, *formula, *source, *caveat;
   double (*messages)(struct ring_case); /* NULL if there is only an order of growth */
@@ -159,7 +159,7 @@ rondo_status rondo_ring_bound_at(size_t index, size_t nodes, double epsilon,
   TRY(ring_check_size(nodes));
   if (!(epsilon >= 0 && epsilon < 1))
     return FAIL(RONDO_INVALID, "epsilon must be at least 0 and below 1, not %g", epsilon);
-  const struct entry *entry = &entries[index];
+  const struct known_bound *entry = &entries[index];
   struct ring_case c = {nodes, epsilon};
   rondo_ring_bound ours = {.name = entry->name,
                            .claim = entry->claim,

@@ -20,7 +20,7 @@ static bool is_over(const rondo_node *node, uint64_t *result) {
 }
 
 static uint64_t hash_setup(const struct setup *setup) {
-  const struct circumstances *given = &setup->given;
+  const struct run_parameters *given = &setup->given;
   const struct {
     const void *bytes;
     size_t count;
@@ -56,23 +56,23 @@ static rondo_status agree_on(rondo_comm *comm, const struct setup *setup) {
 
 /* Makes each rank's ring know what all the nodes did. */
 static rondo_status gather_results(rondo_comm *comm, struct ring *ring) {
-  struct share {
-    struct referee referee;
+  struct rank_result {
+    struct ring_checker checker;
     struct ring_counts counts;
-  } own = {ring->referee, ring->counts};
+  } own = {ring->checker, ring->counts};
   SCOPED_POOL(pool);
-  struct share *shares = POOL_NEW(&pool, struct share, ring->nodes);
+  struct rank_result *results = POOL_NEW(&pool, struct rank_result, ring->nodes);
   TRY(comm_share_failure(comm, pool_status(&pool)));
-  TRY(request_run(
-      comm, &(struct arguments){RONDO_ALLGATHER, &own, shares, sizeof own, .purpose = CALL_ELECT}));
-  referee_begin(&ring->referee, ring->setup);
+  TRY(request_run(comm, &(struct arguments){RONDO_ALLGATHER, &own, results, sizeof own,
+                                            .purpose = CALL_ELECT}));
+  checker_begin(&ring->checker, ring->setup);
   struct ring_counts total = {0};
-  for (const struct share *share = shares; share < shares + ring->nodes; share++) {
-    referee_merge(&ring->referee, &share->referee);
-    total.messages += share->counts.messages;
-    total.bits += share->counts.bits;
-    total.announcement += share->counts.announcement;
-    total.time = MAX(total.time, share->counts.time);
+  for (const struct rank_result *result = results; result < results + ring->nodes; result++) {
+    checker_merge(&ring->checker, &result->checker);
+    total.messages += result->counts.messages;
+    total.bits += result->counts.bits;
+    total.announcement += result->counts.announcement;
+    total.time = MAX(total.time, result->counts.time);
   }
   ring->counts = total;
   return RONDO_OK;

@@ -7,7 +7,7 @@
  * these deliveries are a persistent set (Godefroid 1996). On a unidirectional ring, one node is
  * such an arc. Claims are never taken back, so the final states show every fault.
  *
- * States are told apart by 128-bit fingerprints. A cycle is followed until patience runs out. */
+ * States are told apart by 128-bit fingerprints. A cycle ends at the limit on messages. */
 #include "study/ring/orders.h"
 
 #include "base/util.h"
@@ -27,7 +27,7 @@ struct known_state {
 };
 
 /* A state on the way down to the current one. */
-struct frame {
+struct search_level {
   struct known_state best;
   size_t snapshot; /* where it starts in `words` */
   link_set untried;
@@ -40,8 +40,8 @@ struct explorer {
   struct ring ring;
   bool reduce;
   struct envelope_queue links[MOST_LINKS];
-  VECTOR(uint64_t) words; /* the snapshots of the frames */
-  VECTOR(struct frame) frames;
+  VECTOR(uint64_t) words; /* the snapshots of the levels */
+  VECTOR(struct search_level) levels;
   struct known_state *table;
   size_t slots, states;
 };
@@ -72,7 +72,7 @@ static void save_messages(struct explorer *e, const struct envelope *envelope) {
 
 /* Clocks are left out: they do not affect what happens. */
 static void save(struct explorer *e) {
-  save_words(e, &e->ring.referee, sizeof e->ring.referee);
+  save_words(e, &e->ring.checker, sizeof e->ring.checker);
   for (size_t position = 0; position < e->ring.nodes; position++) {
     struct ring_node_memory *memory = ring_memory(&e->ring, position);
     struct envelope *held = memory->held;
@@ -106,11 +106,11 @@ static struct envelope_queue restore_messages(struct explorer *e, const uint64_t
   return queue;
 }
 
-static void restore(struct explorer *e, const struct frame *frame) {
-  const uint64_t *words = e->words.items + frame->snapshot;
-  e->ring.counts = frame->counts;
-  memcpy(&e->ring.referee, words, sizeof e->ring.referee);
-  words += sizeof e->ring.referee / sizeof(uint64_t);
+static void restore(struct explorer *e, const struct search_level *level) {
+  const uint64_t *words = e->words.items + level->snapshot;
+  e->ring.counts = level->counts;
+  memcpy(&e->ring.checker, words, sizeof e->ring.checker);
+  words += sizeof e->ring.checker / sizeof(uint64_t);
   for (size_t position = 0; position < e->ring.nodes; position++) {
     struct ring_node_memory *memory = ring_memory(&e->ring, position);
     struct envelope *held = memory->held;
@@ -188,28 +188,28 @@ static void follow(struct explorer *e, size_t link) {
   take_sent(e);
 }
 
-/* A frame for the current state, whose snapshot is added to `words`. */
-static struct frame make_frame(struct explorer *e) {
-  struct frame frame = {.snapshot = e->words.count, .counts = e->ring.counts};
+/* A level for the current state, whose snapshot is added to `words`. */
+static struct search_level make_level(struct explorer *e) {
+  struct search_level level = {.snapshot = e->words.count, .counts = e->ring.counts};
   save(e);
-  uint64_t *print = frame.best.print;
-  for (size_t i = frame.snapshot; i < e->words.count; i++) {
+  uint64_t *print = level.best.print;
+  for (size_t i = level.snapshot; i < e->words.count; i++) {
     print[0] = random_next(&(struct random){print[0] ^ e->words.items[i]});
     print[1] = random_next(&(struct random){print[1] + ~e->words.items[i]});
   }
   print[1] |= 1;
-  return frame;
+  return level;
 }
 
-/* Tells the deepest frame that the link it tried leads to a run of `total` messages. */
+/* Tells the deepest level that the link it tried leads to a run of `total` messages. */
 static void credit(struct explorer *e, uint64_t total, struct orders_result *result) {
   result->messages = MAX(result->messages, total);
-  if (e->frames.count == 0)
+  if (e->levels.count == 0)
     return;
-  struct frame *frame = &e->frames.items[e->frames.count - 1];
-  if (total - frame->counts.messages >= frame->best.future) {
-    frame->best.future = total - frame->counts.messages;
-    frame->best.link = frame->tried;
+  struct search_level *level = &e->levels.items[e->levels.count - 1];
+  if (total - level->counts.messages >= level->best.future) {
+    level->best.future = total - level->counts.messages;
+    level->best.link = level->tried;
   }
 }
 
@@ -217,7 +217,7 @@ static bool is_final(const struct explorer *e) {
   return ring_must_stop(&e->ring) || !busy_links(e);
 }
 
-/* Judges the current state, or recalls it, or makes it the deepest frame. */
+/* Judges the current state, or recalls it, or makes it the deepest level. */
 static rondo_status visit(struct explorer *e, struct orders_result *result) {
   if (is_final(e)) {
     rondo_outcome outcome;
@@ -226,58 +226,58 @@ static rondo_status visit(struct explorer *e, struct orders_result *result) {
     credit(e, outcome.messages, result);
     return RONDO_OK;
   }
-  struct frame frame = make_frame(e);
-  const struct known_state *known = slot_for(e, frame.best.print);
+  struct search_level level = make_level(e);
+  const struct known_state *known = slot_for(e, level.best.print);
   if (known->print[1]) {
-    e->words.count = frame.snapshot;
-    credit(e, frame.counts.messages + known->future, result);
+    e->words.count = level.snapshot;
+    credit(e, level.counts.messages + known->future, result);
   } else {
-    frame.untried = links_to_try(e);
-    VECTOR_PUSH(&e->pool, &e->frames, frame);
+    level.untried = links_to_try(e);
+    VECTOR_PUSH(&e->pool, &e->levels, level);
   }
   return pool_status(&e->pool);
 }
 
-static rondo_status retire_frame(struct explorer *e, struct orders_result *result) {
-  struct frame frame = e->frames.items[--e->frames.count];
+static rondo_status retire_level(struct explorer *e, struct orders_result *result) {
+  struct search_level level = e->levels.items[--e->levels.count];
   if (2 * ++e->states > e->slots)
     TRY(grow_table(e));
-  *slot_for(e, frame.best.print) = frame.best;
-  e->words.count = frame.snapshot;
-  credit(e, frame.counts.messages + frame.best.future, result);
+  *slot_for(e, level.best.print) = level.best;
+  e->words.count = level.snapshot;
+  credit(e, level.counts.messages + level.best.future, result);
   return RONDO_OK;
 }
 
 static rondo_status search(struct explorer *e, struct orders_result *result) {
   TRY(visit(e, result));
-  while (e->frames.count && !result->faulty) {
-    struct frame *frame = &e->frames.items[e->frames.count - 1];
-    if (!frame->untried) {
-      TRY(retire_frame(e, result));
+  while (e->levels.count && !result->faulty) {
+    struct search_level *level = &e->levels.items[e->levels.count - 1];
+    if (!level->untried) {
+      TRY(retire_level(e, result));
       continue;
     }
-    frame->tried = __builtin_ctzll(frame->untried);
-    frame->untried &= frame->untried - 1;
-    restore(e, frame);
-    follow(e, frame->tried);
+    level->tried = __builtin_ctzll(level->untried);
+    level->untried &= level->untried - 1;
+    restore(e, level);
+    follow(e, level->tried);
     TRY(visit(e, result));
   }
   return RONDO_OK;
 }
 
-/* Rebuilds the frames along the dearest way from the first state. */
-static rondo_status retrace(struct explorer *e, const struct frame *first) {
+/* Rebuilds the levels along the dearest way from the first state. */
+static rondo_status retrace(struct explorer *e, const struct search_level *first) {
   for (restore(e, first); !is_final(e);) {
-    struct frame frame = make_frame(e);
+    struct search_level level = make_level(e);
     TRY(pool_status(&e->pool));
-    const struct known_state *known = slot_for(e, frame.best.print);
+    const struct known_state *known = slot_for(e, level.best.print);
     if (!known->print[1])
       return FAIL(RONDO_INVALID, "%s depends on something besides its state and its messages",
                   e->ring.node.protocol->name);
-    e->words.count = frame.snapshot;
-    frame.tried = known->link;
-    VECTOR_PUSH(&e->pool, &e->frames, frame);
-    follow(e, frame.tried);
+    e->words.count = level.snapshot;
+    level.tried = known->link;
+    VECTOR_PUSH(&e->pool, &e->levels, level);
+    follow(e, level.tried);
   }
   TRY(ring_node_status(&e->ring.node));
   return pool_status(&e->pool);
@@ -291,16 +291,16 @@ rondo_status orders_explore(struct pool *pool, const struct setup *setup, bool r
   TRY(grow_table(&e));
   TRY(ring_start(&e.ring));
   take_sent(&e);
-  struct frame first = make_frame(&e);
+  struct search_level first = make_level(&e);
   TRY(search(&e, result));
   if (!result->faulty)
     TRY(retrace(&e, &first));
-  result->states = e.states + (result->faulty ? e.frames.count : 0);
+  result->states = e.states + (result->faulty ? e.levels.count : 0);
 
-  char *end = result->order = POOL_NEW(pool, char, e.frames.count *strlen("31r,") + 1);
+  char *end = result->order = POOL_NEW(pool, char, e.levels.count *strlen("31r,") + 1);
   TRY(pool_status(pool));
-  for (size_t i = 0; i < e.frames.count; i++) {
-    unsigned link = e.frames.items[i].tried;
+  for (size_t i = 0; i < e.levels.count; i++) {
+    unsigned link = e.levels.items[i].tried;
     end += sprintf(end, "%s%u%c", i ? "," : "", link / 2, link % 2 == RONDO_LEFT ? 'l' : 'r');
   }
   return RONDO_OK;

@@ -33,7 +33,7 @@ static void post(rondo_node *node, const rondo_message *message) {
 
 static void report(rondo_node *node, enum fact fact, uint64_t value) {
   struct ring *ring = node->owner;
-  referee_hear(&ring->referee, ring->host.memory, fact, value);
+  checker_record(&ring->checker, ring->host.memory, fact, value);
 }
 
 rondo_status ring_open(struct ring *ring, const struct setup *setup) {
@@ -49,12 +49,12 @@ rondo_status ring_open(struct ring *ring, const struct setup *setup) {
                         .nodes = nodes,
                         .stride = ring_node_memory_size(setup->protocol),
                         .algorithm_kinds = protocol_kinds(&setup->algorithm),
-                        .patience = MIN(64 * (uint64_t)nodes * nodes + 1024, MOST_MESSAGES)};
+                        .message_limit = MIN(64 * (uint64_t)nodes * nodes + 1024, MOST_MESSAGES)};
   ring->memories = pool_alloc(&ring->host.store.pool, nodes, ring->stride);
   TRY(pool_status(&ring->host.store.pool));
   for (size_t position = 0; position < nodes; position++)
     ring_memory(ring, position)->id = setup->ids[position];
-  referee_begin(&ring->referee, setup);
+  checker_begin(&ring->checker, setup);
   return RONDO_OK;
 }
 
@@ -107,14 +107,14 @@ void ring_deliver(struct ring *ring, struct envelope *envelope) {
 
 rondo_status ring_judge(const struct ring *ring, rondo_outcome *outcome) {
   TRY(ring_node_status(&ring->node));
-  if (ring_is_exhausted(ring) && ring->patience == MOST_MESSAGES)
+  if (ring_is_exhausted(ring) && ring->message_limit == MOST_MESSAGES)
     return FAIL(RONDO_TOO_LARGE, "the run went past the limit of %" PRIu64 " messages",
                 MOST_MESSAGES);
   *outcome = (rondo_outcome){.messages = ring->counts.messages,
                              .bits = ring->counts.bits,
                              .announcement = ring->counts.announcement,
                              .time = ring->counts.time};
-  referee_judge(&ring->referee, ring->setup, !ring_is_exhausted(ring), outcome);
+  checker_judge(&ring->checker, ring->setup, !ring_is_exhausted(ring), outcome);
   return RONDO_OK;
 }
 

@@ -2,7 +2,7 @@
 #ifndef RONDO_STUDY_RING_RING_H
 #define RONDO_STUDY_RING_RING_H
 
-#include "study/ring/referee.h"
+#include "study/ring/checker.h"
 
 struct ring_counts {
   uint64_t messages, bits, announcement, time;
@@ -18,9 +18,9 @@ struct ring {
   int algorithm_kinds;
 
   struct envelope_queue sent; /* oldest first, and not yet taken by a scheduler */
-  struct referee referee;
+  struct ring_checker checker;
   struct ring_counts counts;
-  uint64_t patience; /* the messages after which a run is given up */
+  uint64_t message_limit; /* the messages after which a run is given up */
 
   /* If not NULL, sees each message as its delivery begins, when the node's clock has moved. */
   void (*watch)(void *watcher, const struct ring *ring, const struct envelope *envelope);
@@ -50,12 +50,12 @@ rondo_status ring_start(struct ring *ring);
 void ring_deliver(struct ring *ring, struct envelope *envelope);
 
 static inline bool ring_is_exhausted(const struct ring *ring) {
-  return ring->counts.messages + ring->counts.announcement > ring->patience;
+  return ring->counts.messages + ring->counts.announcement > ring->message_limit;
 }
 
 /* Attrition never ends by itself. */
 static inline bool ring_has_last_contender(const struct ring *ring) {
-  return (ring->setup->goals & RONDO_GOAL_ATTRITION) && referee_contenders(&ring->referee) == 1;
+  return (ring->setup->goals & RONDO_GOAL_ATTRITION) && checker_contenders(&ring->checker) == 1;
 }
 
 /* Whether deliveries must stop, although there may be messages. */

@@ -161,11 +161,11 @@ rondo_status setup_prepare(struct pool *pool, const rondo_election *election, st
   TRY(protocol_read(&setup->algorithm, election->protocol));
   TRY(reach_goal(pool, setup));
   TRY(arrange_ids(pool, setup));
-  setup->given = (struct circumstances){.nodes = election->nodes,
-                                        .seed = election->seed,
-                                        .epsilon = election->epsilon,
-                                        .coins = election->coins,
-                                        .inputs = election->inputs};
+  setup->given = (struct run_parameters){.nodes = election->nodes,
+                                         .seed = election->seed,
+                                         .epsilon = election->epsilon,
+                                         .coins = election->coins,
+                                         .inputs = election->inputs};
   setup->is_lock_step = !election->starters && !election->order &&
                         (!election->schedule || same_word(election->schedule, "unit"));
   TRY(check_size(setup));

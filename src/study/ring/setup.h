@@ -16,7 +16,7 @@ struct setup {
   rondo_protocol algorithm;       /* the caller's */
   const rondo_protocol *protocol; /* that, wrapped as the goal requires */
   unsigned goals;
-  struct circumstances given;
+  struct run_parameters given;
   uint64_t *ids;
   const bool *starts; /* by position; NULL if all do */
   bool is_lock_step;  /* a simultaneous start and unit delays */

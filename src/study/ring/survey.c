@@ -13,7 +13,7 @@
 
 enum { SMALLEST_RING = 8, LARGEST_RING = 4096, MOST_SIZES = 10 };
 
-static const struct entry {
+static const struct surveyed_algorithm {
   const rondo_protocol *protocol;
   const char *printed_mean, *printed_worst;
   const char *absent_title;
@@ -41,7 +41,7 @@ static const struct entry {
 };
 enum { ROWS = COUNT_OF(entries) };
 
-struct survey {
+struct ring_survey {
   size_t sizes;
   double nodes[MOST_SIZES];
   double mean[ROWS][MOST_SIZES], worst[ROWS][MOST_SIZES]; /* divided by n log n */
@@ -89,8 +89,9 @@ static rondo_status raise_worst(rondo_election election, double *worst) {
   return RONDO_OK;
 }
 
-static rondo_status fill_row(struct survey *survey, size_t index, uint64_t runs, uint64_t seed) {
-  const struct entry *entry = &entries[index];
+static rondo_status fill_row(struct ring_survey *survey, size_t index, uint64_t runs,
+                             uint64_t seed) {
+  const struct surveyed_algorithm *entry = &entries[index];
   const rondo_protocol *protocol = entry->protocol;
   rondo_survey_row *row = &survey->rows[index];
   *row = (rondo_survey_row){.bidirectional =
@@ -116,7 +117,7 @@ static rondo_status fill_row(struct survey *survey, size_t index, uint64_t runs,
   return RONDO_OK;
 }
 
-static struct chart make_chart(const struct survey *survey, bool bidirectional, bool worst,
+static struct chart make_chart(const struct ring_survey *survey, bool bidirectional, bool worst,
                                struct chart_series *series) {
   static const char *const titles[2][2] = {
       {"Figure 1.1, unidirectional rings: the mean, but for Le Lann's n^2",
@@ -142,7 +143,7 @@ static struct chart make_chart(const struct survey *survey, bool bidirectional, 
   return chart;
 }
 
-static rondo_status draw(const struct survey *survey, FILE *svg) {
+static rondo_status draw(const struct ring_survey *survey, FILE *svg) {
   struct chart charts[4];
   struct chart_series series[COUNT_OF(charts)][ROWS];
   for (size_t i = 0; i < COUNT_OF(charts); i++)
@@ -158,7 +159,7 @@ rondo_status rondo_survey(size_t nodes, uint64_t runs, uint64_t seed, FILE *svg,
                 "a survey's largest ring must have %d to %d nodes, not %zu", SMALLEST_RING,
                 LARGEST_RING, nodes);
   TRY(check_runs(runs, nodes));
-  struct survey survey = {0};
+  struct ring_survey survey = {0};
   for (size_t size = SMALLEST_RING; size < nodes; size *= 2)
     survey.nodes[survey.sizes++] = (double)size;
   survey.nodes[survey.sizes++] = (double)nodes;

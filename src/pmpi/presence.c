@@ -12,7 +12,7 @@
  * Only rank 0 decides. A rank that gives up has not answered, so the decision is no; and one that
  * has answered knows that rank 0 is there, so it needs no deadline. However late any rank is, all
  * agree. Builds find out later that they differ, so these names must never change. */
-#include "roll_call.h"
+#include "presence.h"
 
 #include <mpi.h>
 #include <stdio.h>
@@ -57,24 +57,24 @@ static void pause_longer(int *pause_us) {
   *pause_us = MIN(2 * *pause_us, LONGEST_PAUSE_US);
 }
 
-static bool await(const char *what, int rank, double patience) {
-  double deadline = PMPI_Wtime() + patience;
+static bool await(const char *what, int rank, double start_timeout) {
+  double deadline = PMPI_Wtime() + start_timeout;
   for (int pause_us = FIRST_PAUSE_US; !is_published(what, rank); pause_longer(&pause_us))
     if (PMPI_Wtime() > deadline) {
       fprintf(stderr,
               "rondo: rank %d has not started the drop-in within %g s (RONDO_MPI_START_TIMEOUT): "
               "it is Fortran, or was started without it; MPI will run all collectives\n",
-              rank, patience);
+              rank, start_timeout);
       return false;
     }
   return true;
 }
 
-static bool call_the_roll(int ranks, double patience) {
+static bool collect_answers(int ranks, double start_timeout) {
   if (!publish("call", 0))
     return false;
   int present = 1;
-  while (present < ranks && await("answer", present, patience))
+  while (present < ranks && await("answer", present, start_timeout))
     present++;
   bool all_are_here = present == ranks && publish("all", 0);
   if (all_are_here) {
@@ -92,8 +92,8 @@ static bool await_decision(void) {
   return true;
 }
 
-static bool answer(int rank, double patience) {
-  if (!await("call", 0, patience) || !publish("answer", rank))
+static bool answer(int rank, double start_timeout) {
+  if (!await("call", 0, start_timeout) || !publish("answer", rank))
     return false;
   bool all_are_here = await_decision();
   if (all_are_here)
@@ -117,7 +117,7 @@ static bool has_name_service(int rank) {
   return true;
 }
 
-static bool take_part(int rank, int ranks, double patience, bool is_promised) {
+static bool take_part(int rank, int ranks, double start_timeout, bool is_promised) {
   if (!has_name_service(rank)) {
     if (!is_promised && rank == 0)
       fprintf(stderr, "rondo: this launcher cannot tell whether every rank has the drop-in; MPI "
@@ -125,8 +125,8 @@ static bool take_part(int rank, int ranks, double patience, bool is_promised) {
     return is_promised;
   }
   if (rank == 0)
-    return call_the_roll(ranks, patience);
-  return answer(rank, patience);
+    return collect_answers(ranks, start_timeout);
+  return answer(rank, start_timeout);
 }
 
 static MPI_Errhandler let_errors_return(MPI_Comm comm) {
@@ -141,7 +141,7 @@ static void restore(MPI_Comm comm, MPI_Errhandler handler) {
   PMPI_Errhandler_free(&handler);
 }
 
-bool roll_call(double patience, bool is_promised) {
+bool all_ranks_have_drop_in(double start_timeout, bool is_promised) {
   int rank, ranks;
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
   PMPI_Comm_size(MPI_COMM_WORLD, &ranks);
@@ -150,7 +150,7 @@ bool roll_call(double patience, bool is_promised) {
   /* The name service's errors go to the first of these under MPI 3, and the second under MPI 4. */
   MPI_Errhandler of_world = let_errors_return(MPI_COMM_WORLD);
   MPI_Errhandler of_self = let_errors_return(MPI_COMM_SELF);
-  bool all_are_here = take_part(rank, ranks, patience, is_promised);
+  bool all_are_here = take_part(rank, ranks, start_timeout, is_promised);
   restore(MPI_COMM_WORLD, of_world);
   restore(MPI_COMM_SELF, of_self);
   return all_are_here;

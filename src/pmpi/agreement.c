@@ -2,7 +2,7 @@
  * sender adds a hash of its ends and its length, and its receiver takes that away. Many programs
  * give a receive more room than it needs. MPIs bear with that, so such a call is left to them, as
  * is one that is invalid on any rank. */
-#include "vote.h"
+#include "agreement.h"
 
 #include "buffer.h"
 #include "world.h"
@@ -25,7 +25,7 @@ static void add_up(struct mpi_call *c, size_t *numbers, int count) {
 }
 
 static bool alltoall_fits(struct mpi_call *c) {
-  const struct buffer *input = c->send.base == MPI_IN_PLACE ? &c->recv : &c->send;
+  const struct mpi_buffer *input = c->send.base == MPI_IN_PLACE ? &c->recv : &c->send;
   size_t balance = c->is_invalid;
   for (int peer = 0; peer < c->ranks; peer++) {
     balance += hash_of(c->rank, peer, block_bytes(input, peer));
@@ -38,8 +38,8 @@ static bool alltoall_fits(struct mpi_call *c) {
 }
 
 static bool rooted_call_fits(struct mpi_call *c) {
-  const struct buffer *all = c->function == GATHERV ? &c->recv : &c->send;
-  const struct buffer *own = c->function == GATHERV ? &c->send : &c->recv;
+  const struct mpi_buffer *all = c->function == GATHERV ? &c->recv : &c->send;
+  const struct mpi_buffer *own = c->function == GATHERV ? &c->send : &c->recv;
   size_t *balance = &c->sizes[c->ranks];
   bool is_in_place = c->rank == c->root && own->base == MPI_IN_PLACE;
   size_t own_bytes = is_in_place ? block_bytes(all, c->rank) : block_bytes(own, 0);
@@ -56,7 +56,7 @@ static bool rooted_call_fits(struct mpi_call *c) {
   return *balance == 0;
 }
 
-enum reason vote_on_counts(struct mpi_call *call) {
+enum reason agree_on_counts(struct mpi_call *call) {
   struct mpi_call *c = call;
   if (c->ranks > MOST_RANKS)
     return CANNOT_START;
@@ -64,13 +64,13 @@ enum reason vote_on_counts(struct mpi_call *call) {
   return fits || c->code != MPI_SUCCESS ? NO_REASON : COUNTS_DIFFER;
 }
 
-/* A vote would slow a short call. So ranks vote only on the first of each kind, which they have to
- * plan anyway, and all remember the same kinds. A rank whose call is invalid votes regardless: if
- * the others do not, the two calls' signatures differ, and both fail. */
-enum reason vote_on_size(struct mpi_call *call, struct group *group) {
+/* An agreement would slow a short call. So ranks compare only the first call of each kind,
+ * which they have to plan anyway, and all remember the same kinds. A rank whose call is invalid
+ * compares regardless: if the others do not, the two calls' signatures differ, and both fail. */
+enum reason agree_on_size(struct mpi_call *call, struct group *group) {
   struct mpi_call *c = call;
   size_t kind = hash_of(c->function, c->root, c->bytes), *known = &group->agreed[kind % KINDS_KEPT];
-  if (*known == kind && !c->is_invalid && c->bytes < world.settings.terms.long_bytes)
+  if (*known == kind && !c->is_invalid && c->bytes < world.settings.common.long_bytes)
     return NO_REASON;
   uint64_t most[] = {kind, ~kind, c->is_invalid};
   if (!call_check(c, rondo_allreduce(c->rondo, most, most, 3, RONDO_U64, RONDO_MAX)))

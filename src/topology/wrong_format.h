@@ -1,10 +1,10 @@
 /* Files that people give in place of a host file or a cluster file. */
-#ifndef RONDO_TOPOLOGY_LOOKALIKE_H
-#define RONDO_TOPOLOGY_LOOKALIKE_H
+#ifndef RONDO_TOPOLOGY_WRONG_FORMAT_H
+#define RONDO_TOPOLOGY_WRONG_FORMAT_H
 
 #include "base/error.h"
 
-enum { LOOKALIKE_SAMPLE_SIZE = 4096 };
+enum { FORMAT_SAMPLE_SIZE = 4096 };
 
 /* For a file that was refused with `status`: adds to the last error what it looks like, if
  * anything, and what to write instead. Return `status`. */

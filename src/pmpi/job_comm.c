@@ -1,10 +1,10 @@
 /* A cluster file with addresses is believed if its cables connect. Otherwise the machines look for
- * their cables, and what they find counts for more than what was stated. Each step ends in a vote
- * or fails on all ranks, so all take the same ones. */
-#include "backbone.h"
+ * their cables, and what they find counts for more than what was stated. Each step ends in an
+ * agreement or fails on all ranks, so all take the same ones. */
+#include "job_comm.h"
 
 #include "mpi/join.h"
-#include "race.h"
+#include "speed_test.h"
 #include "world.h"
 
 #include <rondo/discovery.h>
@@ -90,7 +90,7 @@ static void compare(const rondo_topology *stated, const rondo_topology *found) {
 }
 
 static void adopt(rondo_topology *found) {
-  struct settings *s = &world.settings;
+  struct drop_in_settings *s = &world.settings;
   if (s->topology) {
     compare(s->topology, found);
     s->options.profile = NULL; /* it goes by the stated cables' numbers */
@@ -107,7 +107,7 @@ static bool connect_all(const char *consequence) {
   rondo_options options = world.settings.options;
   options.transport = options.transport ? options.transport : "shm";
   options.verbose = false;
-  if (mpi_join(MPI_COMM_WORLD, world.settings.topology, &options, true, &world.backbone) ==
+  if (mpi_join(MPI_COMM_WORLD, world.settings.topology, &options, true, &world.job_comm) ==
       RONDO_OK)
     return true;
   if (world.rank == 0)
@@ -131,24 +131,24 @@ static void find_and_connect(void) {
     connect_all("trying MPI's messages instead of TCP");
   else if (tries_file)
     SAY("%s", "trying MPI's messages instead of TCP, on whatever network MPI uses");
-  world.tcp_has_failed = world.settings.topology && !world.backbone;
+  world.tcp_has_failed = world.settings.topology && !world.job_comm;
 }
 
-void backbone_start(void) {
-  if (world.settings.terms.transport == TRANSPORT_MPI) {
+void job_comm_start(void) {
+  if (world.settings.common.transport == TRANSPORT_MPI) {
     rondo_topology *found = world.machine_count > 1 && !world.settings.topology ? discover() : NULL;
     if (found)
       adopt(found);
     return;
   }
   find_and_connect();
-  if (!world.backbone || world.machine_count == 1)
+  if (!world.job_comm || world.machine_count == 1)
     return;
-  race_run();
-  if (world.has_rdma && !world.mpi_is_slower && !world.settings.terms.transport)
+  speed_test_run();
+  if (world.has_rdma && !world.mpi_is_slower && !world.settings.common.transport)
     SAY("%s", "MPI's own network is no slower than the cables over TCP, so data goes by MPI's "
               "messages; RONDO_TRANSPORT=shm keeps it on the cables");
 }
 
 /* This waits for all ranks, who may need this one to relay until then. */
-void backbone_finish(void) { rondo_finalize(world.backbone); }
+void job_comm_finish(void) { rondo_finalize(world.job_comm); }

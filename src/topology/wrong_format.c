@@ -1,4 +1,4 @@
-#include "topology/lookalike.h"
+#include "topology/wrong_format.h"
 
 #include "base/text_file.h"
 #include "base/util.h"
@@ -12,9 +12,9 @@
 #define JSON LINE "[[{][[:space:]]*[[{\"]"
 
 /* The first pattern that is found anywhere in the file's start counts. */
-static const struct lookalike {
+static const struct other_format {
   const char *pattern, *what, *advice;
-} lookalikes[] = {
+} other_formats[] = {
     {"\"cables\"[ \t]*:", "a cluster file", "give it as RONDO_CLUSTER"},
     {"\"(ssh|ips)\"[ \t]*:|" LINE "\\[[[:space:]]*\\[[[:space:]]*\"", "MLX's JSON host file",
      "write one address of each machine on a line of its own, in the same order"},
@@ -50,15 +50,15 @@ static bool matches(const char *pattern, const char *text) {
   return found;
 }
 
-static const struct lookalike *recognise(const char *text) {
-  for (size_t i = 0; i < COUNT_OF(lookalikes); i++)
-    if (matches(lookalikes[i].pattern, text))
-      return &lookalikes[i];
+static const struct other_format *recognise(const char *text) {
+  for (size_t i = 0; i < COUNT_OF(other_formats); i++)
+    if (matches(other_formats[i].pattern, text))
+      return &other_formats[i];
   return NULL;
 }
 
 rondo_status explain_bad_host_file(rondo_status status, const char *start_of_text) {
-  const struct lookalike *kind = status == RONDO_INVALID ? recognise(start_of_text) : NULL;
+  const struct other_format *kind = status == RONDO_INVALID ? recognise(start_of_text) : NULL;
   if (kind)
     error_set("%s. This looks like %s, not a host file: %s", rondo_last_error(), kind->what,
               kind->advice);
@@ -82,9 +82,10 @@ rondo_status explain_bad_cluster_file(rondo_status status, const char *path) {
                 "%s. This looks like a host file, not a cluster file: give it as RONDO_HOSTFILE, "
                 "with the shape in RONDO_TOPOLOGY",
                 cause);
-  text[strnlen(text, LOOKALIKE_SAMPLE_SIZE)] = '\0';
-  const struct lookalike *kind = recognise(text);
-  bool may_be_mistyped = kind == &lookalikes[0] || (kind != &lookalikes[1] && strchr(text, '{'));
+  text[strnlen(text, FORMAT_SAMPLE_SIZE)] = '\0';
+  const struct other_format *kind = recognise(text);
+  bool may_be_mistyped =
+      kind == &other_formats[0] || (kind != &other_formats[1] && strchr(text, '{'));
   if (!kind || may_be_mistyped)
     return FAIL(status, "%s", cause);
   return FAIL(status,

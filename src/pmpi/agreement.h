@@ -1,16 +1,16 @@
-/* The votes on calls that only move data: whether the ranks' arguments fit together. All ranks
+/* The agreements on calls that only move data: whether the ranks' arguments fit together. All ranks
  * call these together, and get the same reason. */
-#ifndef RONDO_PMPI_VOTE_H
-#define RONDO_PMPI_VOTE_H
+#ifndef RONDO_PMPI_AGREEMENT_H
+#define RONDO_PMPI_AGREEMENT_H
 
 #include "group.h"
 
 /* For MPI_Gatherv, MPI_Scatterv and MPI_Alltoallv, whose counts no two ranks need have in common.
  * It gives all the same `bytes` and, if the call has a root, the root's `sizes`. It talks on
  * `rondo`, or by MPI if that is NULL. */
-enum reason vote_on_counts(struct mpi_call *call);
+enum reason agree_on_counts(struct mpi_call *call);
 
 /* For the others, whose size each rank knows. */
-enum reason vote_on_size(struct mpi_call *call, struct group *group);
+enum reason agree_on_size(struct mpi_call *call, struct group *group);
 
 #endif

@@ -1,6 +1,6 @@
 /* The simulated job. Time is counted in failure timeouts. */
-#ifndef RONDO_STUDY_FAULTS_WORLD_H
-#define RONDO_STUDY_FAULTS_WORLD_H
+#ifndef RONDO_STUDY_FAULTS_SIMULATOR_H
+#define RONDO_STUDY_FAULTS_SIMULATOR_H
 
 #include "base/heap.h"
 #include "base/random.h"
@@ -26,7 +26,7 @@ struct application {
   enum { WORKING, PREPARING_GROWTH, RECOVERING, LEAVING, EXCLUDED, REJOINING } state;
   double next_step;
   uint64_t epoch, finished;
-  int errands;       /* messages still to send */
+  int messages_left; /* to send */
   double takes_from; /* until then, it leaves its messages untaken */
   int sending_to;
   struct reliable_message *outgoing;
@@ -36,13 +36,13 @@ struct application {
   uint64_t losable[MOST_RANKS]; /* the broadcasts that a recovery may have lost, by root */
 };
 
-struct host {
+struct simulated_rank {
   struct control control;
   struct application program;
   bool gone;           /* crashed, or exited */
   bool disturbed;      /* a fault has touched it or one of its cables */
   double frozen_until; /* may be INFINITY */
-  double alarm_clock;
+  double wake_at;
   int life;          /* how often it has restarted */
   double restart_at; /* or INFINITY */
 };
@@ -56,16 +56,16 @@ struct epoch_record {
   int lives[MOST_RANKS];
   uint32_t joined;
   bool must_grow; /* a rank has seen an offer in the epoch before */
-  struct view_request candidacies[MOST_RANKS];
+  struct view_request requests[MOST_RANKS];
 };
 
-struct world {
+struct simulator {
   struct pool pool;
   struct fault_run run;
   struct fault_totals *totals;
   struct random random;
   rondo_topology *t;
-  struct host *hosts;
+  struct simulated_rank *hosts;
   struct virtual_stream *wires; /* by arc */
   struct epoch_record *epochs;  /* by number */
   bool has_returns, grows;      /* cables and ranks come back; programs call rondo_grow */
@@ -75,48 +75,48 @@ struct world {
   double calm_from; /* when the last fault ends, and the last message or recovery frame passed */
 
   int faults_left;
-  double fault_time; /* the next one strikes then, or after this many more frames of a recovery */
+  double fault_time; /* the next one happens then, or after this many more frames of a recovery */
   int fault_countdown;
 };
 
-__attribute__((format(printf, 3, 4))) void trace(const struct world *w, int rank,
+__attribute__((format(printf, 3, 4))) void trace(const struct simulator *sim, int rank,
                                                  const char *format, ...);
 
-static inline double random_span(struct world *w, double most) {
-  return most * random_unit(&w->random);
+static inline double random_span(struct simulator *sim, double most) {
+  return most * random_unit(&sim->random);
 }
 
-static inline bool is_frozen(const struct world *w, int rank) {
-  return w->hosts[rank].frozen_until > w->now;
+static inline bool is_frozen(const struct simulator *sim, int rank) {
+  return sim->hosts[rank].frozen_until > sim->now;
 }
 
-/* world.c: has a rank run at a time, or sooner. */
-void world_wake(struct world *w, int rank, double time);
-void world_schedule_wire(struct world *w, int arc);
-void world_close_wires(struct world *w, int rank);
-void world_let_exit(struct world *w, int rank); /* if it is leaving, and may */
+/* simulator.c: has a rank run at a time, or sooner. */
+void sim_wake(struct simulator *sim, int rank, double time);
+void sim_schedule_wire(struct simulator *sim, int arc);
+void sim_close_wires(struct simulator *sim, int rank);
+void sim_let_exit(struct simulator *sim, int rank); /* if it is leaving, and may */
 
-/* returns.c */
-void plan_restart(struct world *w, int rank);
-rondo_status restart(struct world *w, int rank);
-void dial_lost_cables(struct world *w, int rank);
-void answer_dial(struct world *w, int arc);
-bool cable_passes(const struct world *w, int arc);
+/* restarts.c */
+void plan_restart(struct simulator *sim, int rank);
+rondo_status restart(struct simulator *sim, int rank);
+void dial_lost_cables(struct simulator *sim, int rank);
+void answer_dial(struct simulator *sim, int arc);
+bool cable_passes(const struct simulator *sim, int arc);
 
-/* mischief.c */
-void plan_fault(struct world *w);
-void strike(struct world *w);
-void sabotage_host(struct world *w, int rank);
-void sabotage_frame(struct world *w, struct frame *frame);
+/* injection.c */
+void plan_fault(struct simulator *sim);
+void inject_fault(struct simulator *sim);
+void plant_bug_in_rank(struct simulator *sim, int rank);
+void plant_bug_in_frame(struct simulator *sim, struct frame *frame);
 
-/* program.c */
+/* application.c */
 /* The number of the next message from one rank that another can count on. */
-uint64_t next_sure_message(const struct world *w, int from, int to);
-rondo_status program_step(struct world *w, int rank);
+uint64_t next_sure_message(const struct simulator *sim, int from, int to);
+rondo_status program_step(struct simulator *sim, int rank);
 
-/* referee.c */
-rondo_status referee_new_epoch(struct world *w, int rank);
-rondo_status referee_outcome(struct world *w);
-rondo_status referee_departure(const struct world *w);
+/* checker.c */
+rondo_status check_new_epoch(struct simulator *sim, int rank);
+rondo_status check_outcome(struct simulator *sim);
+rondo_status check_departure(const struct simulator *sim);
 
 #endif
