@@ -45,11 +45,12 @@ if(NOT RONDO_COMMAND)
 endif()
 pkg_check_modules(POPT REQUIRED IMPORTED_TARGET popt)
 
-file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(rondo_cli ${cli_sources})
+# The command has private copies of `os` and of some of `base`, since the library hides its own.
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c os/*.c)
+add_executable(rondo_cli ${cli_sources} base/error.c base/pool.c base/text_file.c)
 target_include_directories(rondo_cli PRIVATE .)
 target_link_libraries(rondo_cli PRIVATE rondo PkgConfig::JANSSON PkgConfig::POPT PkgConfig::SODIUM
-                                        PkgConfig::ISAL m)
+                                        PkgConfig::ISAL Threads::Threads ${CMAKE_DL_LIBS} m)
 # Only the command links the SAT solver, which is a static C++ library.
 find_library(CADICAL cadical REQUIRED)
 target_link_libraries(rondo_cli PRIVATE ${CADICAL} stdc++)

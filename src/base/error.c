@@ -1,20 +1,7 @@
 #include "base/error.h"
 
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
-
-static _Thread_local char last_error[ERROR_TEXT_SIZE];
-
-void error_set(const char *format, ...) {
-  char text[ERROR_TEXT_SIZE];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(text, sizeof text, format, arguments);
-  va_end(arguments);
-  memcpy(last_error, text, strlen(text) + 1);
-}
 
 rondo_status check_pointers(const char *function, const char *names, const void **pointers) {
   for (int length; *(names += strspn(names, ", ")); names += length) {
@@ -30,5 +17,3 @@ rondo_status status_of_errno(void) {
          : errno == EMFILE || errno == ENFILE ? RONDO_SYSTEM_ERROR
                                               : RONDO_INVALID;
 }
-
-const char *rondo_last_error(void) { return last_error; }

@@ -1,10 +1,13 @@
 #include "cli.h"
 
+#include "base/error.h"
+
+#include <rondo/transport.h>
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 const struct command *cli_command;
@@ -21,6 +24,16 @@ void cli_exit(int status, const char *format, ...) {
   fprintf(stderr, "rondo %s: %s\n", cli_command->name, message);
   /* A failing command leaves its memory to the system, so exit-time leak checks are skipped. */
   _exit(status);
+}
+
+/* For the command's copies of `base` and `os`. */
+void error_set(const char *format, ...) {
+  char text[ERROR_TEXT_SIZE];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  rondo_set_error(RONDO_SYSTEM_ERROR, text);
 }
 
 void cli_check(rondo_status status) {
@@ -119,12 +132,6 @@ rondo_type cli_type(const char *text) {
       return type;
   cli_exit(EXIT_USAGE, "unknown type '%s'; they are u8 to u64, i8 to i64, f16, bf16, f32 and f64",
            text);
-}
-
-double cli_now(void) {
-  struct timespec t;
-  clock_gettime(CLOCK_MONOTONIC, &t);
-  return (double)t.tv_sec + 1e-9 * (double)t.tv_nsec;
 }
 
 static int by_value(const void *a, const void *b) {

@@ -2,6 +2,9 @@
 #ifndef RONDO_CLI_CLI_H
 #define RONDO_CLI_CLI_H
 
+#include "base/util.h"
+#include "os/system.h"
+
 #include <rondo.h>
 
 #include <jansson.h>
@@ -73,9 +76,6 @@ void cli_sweep(struct sizes *sizes, const char *first, const char *last, int fac
 
 /* Adds a list of sizes and sweeps, such as "8,1KiB..4MiB"; or exits. */
 void cli_sizes(struct sizes *sizes, const char *text, int factor);
-
-/* Seconds, from any start. */
-double cli_now(void);
 
 /* Sorts the values. */
 double cli_median(double *values, size_t count);

@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <sched.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -76,35 +75,3 @@ const char *own_path(void) {
     cli_exit(EXIT_FAILED, "cannot find this program's own file: %m");
   return path;
 }
-
-pid_t process_next(DIR *folder) {
-  for (const struct dirent *entry; (entry = readdir(folder));) {
-    pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-    if (pid > 0)
-      return pid;
-  }
-  return 0;
-}
-
-struct process_status {
-  char state; /* as ps shows it, with X for a process that is gone */
-  pid_t parent;
-};
-
-static struct process_status read_status(pid_t pid) {
-  char path[32], line[512];
-  snprintf(path, sizeof path, "/proc/%d/stat", pid);
-  FILE *file = fopen(path, "re");
-  if (!file)
-    return (struct process_status){.state = 'X'};
-  const char *after_name = fgets(line, sizeof line, file) ? strrchr(line, ')') : NULL;
-  fclose(file);
-  if (!after_name)
-    return (struct process_status){.state = 'X'};
-  const char *state = after_name + strlen(") ");
-  return (struct process_status){*state, (pid_t)strtol(state + 1, NULL, 10)};
-}
-
-pid_t process_parent(pid_t pid) { return read_status(pid).parent; }
-
-bool process_is_running(pid_t pid) { return !strchr("TtZX", read_status(pid).state); }

@@ -2,8 +2,8 @@
 #ifndef RONDO_CLI_PROCESS_H
 #define RONDO_CLI_PROCESS_H
 
-#include <dirent.h>
-#include <stdbool.h>
+#include "os/process.h"
+
 #include <sys/types.h>
 
 enum { EXIT_CANNOT_RUN = 127 };
@@ -22,15 +22,6 @@ void bind_to_cores(int rank, int ranks);
 
 /* Allows as many descriptors as the system will. */
 void raise_descriptor_limit(void);
-
-/* The next process in /proc, or thread in a task folder; or 0 after the last. */
-pid_t process_next(DIR *folder);
-
-/* 0 if the process is gone. */
-pid_t process_parent(pid_t pid);
-
-/* Whether it has neither ended nor been stopped. */
-bool process_is_running(pid_t pid);
 
 /* The file of this program. */
 const char *own_path(void);

@@ -3,8 +3,8 @@
 #ifndef RONDO_LINK_RDMA_H
 #define RONDO_LINK_RDMA_H
 
-#include "link/address.h"
 #include "link/link.h"
+#include "os/address.h"
 
 /* A rank's devices, and the memory that is registered with them. Any thread may use it. */
 struct rdma_domain;

@@ -2,8 +2,8 @@
 #ifndef RONDO_LINK_TCP_H
 #define RONDO_LINK_TCP_H
 
-#include "link/address.h"
 #include "link/link.h"
+#include "os/address.h"
 #include "os/device.h"
 
 /* Where a socket's own end is. */

@@ -6,7 +6,6 @@
 #include <linux/rtnetlink.h>
 #include <linux/sockios.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
@@ -117,50 +116,4 @@ bool device_filters_strictly(const struct device *device) {
   enum { STRICT = 1 };
   int general = read_rp_filter("all"), own = read_rp_filter(device->name);
   return MAX(general, own) == STRICT;
-}
-
-/* A line has the address, and the device's index, the prefix, the scope and the flags, in hex. */
-bool address_is_duplicate(const struct in6_addr *address) {
-  char hex[2 * sizeof *address + 1], line[128];
-  for (size_t i = 0; i < sizeof *address; i++)
-    snprintf(hex + 2 * i, 3, "%02x", address->s6_addr[i]);
-  FILE *file = fopen("/proc/thread-self/net/if_inet6", "re");
-  if (!file)
-    return false;
-  bool has_failed = false;
-  while (fgets(line, sizeof line, file)) {
-    if (strncmp(line, hex, strlen(hex)) != 0)
-      continue;
-    char *next = line + strlen(hex);
-    unsigned long flags = 0;
-    for (int column = 0; column < 4; column++)
-      flags = strtoul(next, &next, 16);
-    has_failed |= (flags & IFA_F_DADFAILED) != 0;
-  }
-  fclose(file);
-  return has_failed;
-}
-
-/* After its name and a colon, a device has eight counters inward and eight outward; bytes first. */
-traffic_list devices_traffic(struct pool *pool) {
-  enum { COUNTERS = 8 };
-  traffic_list list = {0};
-  FILE *file = fopen("/proc/thread-self/net/dev", "re");
-  if (!file)
-    return list;
-  for (char line[512]; fgets(line, sizeof line, file);) {
-    struct device_traffic item = {0};
-    char *next = strchr(line, ':');
-    if (!next || sscanf(line, " %15[^:]", item.device.name) != 1)
-      continue;
-    next++;
-    for (int column = 0; column < DIRECTIONS * COUNTERS; column++) {
-      uint64_t count = strtoull(next, &next, 10);
-      if (column % COUNTERS == 0)
-        item.bytes[column / COUNTERS] = count;
-    }
-    VECTOR_PUSH(pool, &list, item);
-  }
-  fclose(file);
-  return list;
 }

@@ -43,18 +43,4 @@ int device_mtu(const struct device *device);
 /* Whether it drops IPv4 packets unless the route back to their sender leaves by it too. */
 bool device_filters_strictly(const struct device *device);
 
-/* Whether the kernel gave an address up because another machine has it. */
-bool address_is_duplicate(const struct in6_addr *address);
-
-enum direction { INWARD, OUTWARD, DIRECTIONS };
-
-struct device_traffic {
-  struct device device;
-  uint64_t bytes[DIRECTIONS];
-};
-typedef VECTOR(struct device_traffic) traffic_list;
-
-/* What each device has carried so far. */
-traffic_list devices_traffic(struct pool *pool);
-
 #endif

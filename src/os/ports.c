@@ -22,7 +22,8 @@ enum {
 
 struct listing {
   struct pool *pool;
-  port_list *ports;
+  port_list ports, other_devices;
+  own_address_list addresses;
   int socket;
   char *buffer;
 };
@@ -57,10 +58,10 @@ static bool is_text(struct span value, const char *text) {
   return value.length == strlen(text) + 1 && !memcmp(value.bytes, text, value.length);
 }
 
-static struct port_facts *find_port(const struct listing *l, unsigned index) {
-  for (size_t i = 0; i < l->ports->count; i++)
-    if (l->ports->items[i].index == index)
-      return &l->ports->items[i];
+static struct port_facts *find_device(const port_list *list, unsigned index) {
+  for (size_t i = 0; i < list->count; i++)
+    if (list->items[i].index == index)
+      return &list->items[i];
   return NULL;
 }
 
@@ -73,7 +74,7 @@ static bool ask_driver(const struct listing *l, const struct port_facts *port,
 
 static uint64_t speed_of(const struct listing *l, const struct port_facts *port) {
   struct ethtool_cmd settings = {.cmd = ETHTOOL_GSET};
-  if (!port->has_carrier || !ask_driver(l, port, SIOCETHTOOL, &settings))
+  if (port->state <= PORT_NO_CARRIER || !ask_driver(l, port, SIOCETHTOOL, &settings))
     return 0;
   uint32_t megabits = (uint32_t)settings.speed_hi << 16 | settings.speed;
   return megabits == (uint32_t)SPEED_UNKNOWN ? 0 : megabits * UINT64_C(1000000);
@@ -91,56 +92,81 @@ static bool is_member(struct span attributes, struct span about) {
          !is_text(find_attribute(about, IFLA_INFO_SLAVE_KIND), "vrf");
 }
 
+static enum port_state state_before_addresses(unsigned flags, struct span attributes) {
+  if (!(flags & IFF_UP))
+    return PORT_OFF;
+  if (!(flags & IFF_RUNNING))
+    return PORT_NO_CARRIER;
+  return has_ipv6(attributes) ? PORT_NO_ADDRESS : PORT_NO_IPV6;
+}
+
 static void read_device(struct listing *l, const void *head, struct span attributes) {
   const struct ifinfomsg *device = head;
   struct span about = find_attribute(attributes, IFLA_LINKINFO);
   struct span kind = find_attribute(about, IFLA_INFO_KIND);
-  if (!(device->ifi_flags & IFF_MULTICAST) ||
-      (device->ifi_flags & (IFF_LOOPBACK | IFF_POINTOPOINT | IFF_NOARP)) ||
-      is_member(attributes, about))
-    return;
   struct port_facts port = {.index = device->ifi_index,
                             .mtu = (int)number_at(find_attribute(attributes, IFLA_MTU), 0),
-                            .is_on = device->ifi_flags & IFF_UP,
-                            .has_carrier = device->ifi_flags & IFF_RUNNING,
-                            .has_ipv6 = has_ipv6(attributes),
+                            .state = state_before_addresses(device->ifi_flags, attributes),
                             .is_bridge = is_text(kind, "bridge"),
-                            .is_vlan = is_text(kind, "vlan") || is_text(kind, "macvlan")};
+                            .is_vlan = is_text(kind, "vlan") || is_text(kind, "macvlan"),
+                            .is_tap = is_text(kind, "tun")};
   read_value(find_attribute(attributes, IFLA_IFNAME), 0, port.device.name, IF_NAMESIZE - 1);
-  port.is_wireless = ask_driver(l, &port, WIRELESS_GET_NAME, NULL);
-  port.bits_per_second = speed_of(l, &port);
-  VECTOR_PUSH(l->pool, l->ports, port);
+  read_value(find_attribute(attributes, IFLA_STATS64), offsetof(struct rtnl_link_stats64, rx_bytes),
+             port.bytes, sizeof port.bytes); /* tx_bytes comes next */
+  bool is_port = (device->ifi_flags & IFF_MULTICAST) &&
+                 !(device->ifi_flags & (IFF_LOOPBACK | IFF_POINTOPOINT | IFF_NOARP)) &&
+                 !is_member(attributes, about);
+  VECTOR_PUSH(l->pool, is_port ? &l->ports : &l->other_devices, port);
+}
+
+static union address address_in(struct span value, int family) {
+  union address address = {.any.sa_family = family};
+  if (family == AF_INET)
+    read_value(value, 0, &address.v4.sin_addr, sizeof address.v4.sin_addr);
+  else
+    read_value(value, 0, &address.v6.sin6_addr, sizeof address.v6.sin6_addr);
+  return address;
 }
 
 static void read_address(struct listing *l, const void *head, struct span attributes) {
   const struct ifaddrmsg *about = head;
-  struct port_facts *port = find_port(l, about->ifa_index);
-  if (!port)
+  struct port_facts *port = find_device(&l->ports, about->ifa_index);
+  port = port ? port : find_device(&l->other_devices, about->ifa_index);
+  if (!port || (about->ifa_family != AF_INET && about->ifa_family != AF_INET6))
     return;
+  /* Where there are both, IFA_ADDRESS is the peer's. */
+  struct span local = find_attribute(attributes, IFA_LOCAL);
+  struct own_address own = {
+      address_in(local.bytes ? local : find_attribute(attributes, IFA_ADDRESS), about->ifa_family),
+      about->ifa_prefixlen, port->device, .has_carrier = port->state > PORT_NO_CARRIER,
+      .is_duplicate = about->ifa_flags & IFA_F_DADFAILED};
+  VECTOR_PUSH(l->pool, &l->addresses, own);
   port->has_router |=
       about->ifa_scope == RT_SCOPE_UNIVERSE && !(about->ifa_flags & IFA_F_PERMANENT);
-  if (about->ifa_family != AF_INET6 || about->ifa_scope != RT_SCOPE_LINK)
-    return;
-  enum link_local state = about->ifa_flags & IFA_F_DADFAILED   ? LINK_LOCAL_DUPLICATE
-                          : about->ifa_flags & IFA_F_TENTATIVE ? LINK_LOCAL_TENTATIVE
-                                                               : LINK_LOCAL_USABLE;
-  if (state <= port->link_local)
-    return;
-  port->link_local = state;
-  read_value(find_attribute(attributes, IFA_ADDRESS), 0, &port->address, sizeof port->address);
+  enum port_state state = own.is_duplicate                     ? PORT_DUPLICATE
+                          : about->ifa_flags & IFA_F_TENTATIVE ? PORT_TENTATIVE
+                                                               : PORT_READY;
+  if (address_is_link_local(&own.address) && port->state >= PORT_NO_ADDRESS &&
+      state > port->state) {
+    port->state = state;
+    port->address = own.address.v6.sin6_addr;
+  }
 }
 
 static void read_route(struct listing *l, const void *head, struct span attributes) {
   const struct rtmsg *route = head;
-  struct port_facts *port = find_port(l, number_at(find_attribute(attributes, RTA_OIF), 0));
-  if (port && route->rtm_dst_len == 0 && route->rtm_table == RT_TABLE_MAIN &&
-      find_attribute(attributes, RTA_GATEWAY).bytes)
+  struct port_facts *port =
+      find_device(&l->ports, number_at(find_attribute(attributes, RTA_OIF), 0));
+  struct span gateway = find_attribute(attributes, RTA_GATEWAY);
+  if (port && route->rtm_dst_len == 0 && route->rtm_table == RT_TABLE_MAIN && gateway.bytes) {
     port->has_router = true;
+    port->gateway = address_in(gateway, route->rtm_family);
+  }
 }
 
 static void read_queue(struct listing *l, const void *head, struct span attributes) {
   const struct tcmsg *queue = head;
-  struct port_facts *port = find_port(l, queue->tcm_ifindex);
+  struct port_facts *port = find_device(&l->ports, queue->tcm_ifindex);
   if (!port || queue->tcm_parent != TC_H_ROOT ||
       !is_text(find_attribute(attributes, TCA_KIND), "tbf"))
     return;
@@ -179,26 +205,47 @@ static int by_name(const void *a, const void *b) {
                     ((const struct port_facts *)b)->device.name);
 }
 
-static rondo_status dump_all(struct listing *l) {
+static rondo_status dump_addresses(struct listing *l) {
   TRY(dump(l, RTM_GETLINK, sizeof(struct ifinfomsg), read_device));
-  TRY(dump(l, RTM_GETADDR, sizeof(struct ifaddrmsg), read_address));
+  return dump(l, RTM_GETADDR, sizeof(struct ifaddrmsg), read_address);
+}
+
+static rondo_status dump_ports(struct listing *l) {
+  TRY(dump_addresses(l));
+  for (struct port_facts *p = l->ports.items; p < l->ports.items + l->ports.count; p++) {
+    p->is_wireless = ask_driver(l, p, WIRELESS_GET_NAME, NULL);
+    p->bits_per_second = speed_of(l, p);
+  }
   TRY(dump(l, RTM_GETROUTE, sizeof(struct rtmsg), read_route));
-  TRY(dump(l, RTM_GETQDISC, sizeof(struct tcmsg), read_queue));
-  if (l->ports->count > 0)
-    qsort(l->ports->items, l->ports->count, sizeof *l->ports->items, by_name);
-  return pool_status(l->pool);
+  return dump(l, RTM_GETQDISC, sizeof(struct tcmsg), read_queue);
+}
+
+static rondo_status ask_kernel(struct listing *l, rondo_status (*ask)(struct listing *)) {
+  l->buffer = POOL_NEW(l->pool, char, DUMP_BYTES);
+  TRY(pool_status(l->pool));
+  l->socket = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+  if (l->socket < 0)
+    return FAIL(RONDO_SYSTEM_ERROR, "cannot list the network ports: %m");
+  rondo_status status = ask(l);
+  descriptor_close(&l->socket);
+  return status == RONDO_OK ? pool_status(l->pool) : status;
 }
 
 rondo_status ports_list(struct pool *pool, port_list *ports) {
-  *ports = (port_list){0};
-  struct listing l = {pool, ports, .buffer = POOL_NEW(pool, char, DUMP_BYTES)};
-  TRY(pool_status(pool));
-  l.socket = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-  if (l.socket < 0)
-    return FAIL(RONDO_SYSTEM_ERROR, "cannot list the network ports: %m");
-  rondo_status status = dump_all(&l);
-  descriptor_close(&l.socket);
+  struct listing l = {.pool = pool};
+  rondo_status status = ask_kernel(&l, dump_ports);
+  if (l.ports.count > 0)
+    qsort(l.ports.items, l.ports.count, sizeof *l.ports.items, by_name);
+  *ports = l.ports;
   return status;
+}
+
+rondo_status own_addresses_list(struct pool *pool, own_address_list *addresses) {
+  struct listing l = {.pool = pool};
+  rondo_status status = ask_kernel(&l, dump_addresses);
+  *addresses = l.addresses;
+  bool is_hidden = status == RONDO_SYSTEM_ERROR && status_of_errno() == RONDO_INVALID;
+  return is_hidden ? RONDO_OK : status;
 }
 
 static bool set_option(int fd, int level, int option, int value) {

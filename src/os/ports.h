@@ -1,30 +1,51 @@
-/* The network devices that a cable may be plugged into, and datagrams to whoever is behind one.
+/* The one survey of this machine's ports and addresses, and datagrams to whoever is behind a port.
  * Nothing here needs root, or changes a setting. */
 #ifndef RONDO_OS_PORTS_H
 #define RONDO_OS_PORTS_H
 
+#include "os/address.h"
 #include "os/device.h"
+#include "os/port_state.h"
 
 #include <sys/types.h>
 
-enum link_local { LINK_LOCAL_NONE, LINK_LOCAL_DUPLICATE, LINK_LOCAL_TENTATIVE, LINK_LOCAL_USABLE };
+enum direction { INWARD, OUTWARD, DIRECTIONS };
 
 struct port_facts {
   struct device device;
   unsigned index;
   int mtu;
-  bool is_on, has_carrier, has_ipv6;
-  bool is_wireless, is_bridge, is_vlan;
-  bool has_router; /* a default route leaves by it, or it has a leased address */
-  enum link_local link_local;
-  struct in6_addr address;  /* the link-local one */
-  uint64_t bits_per_second; /* its speed, or its token bucket's if that is less; or 0 */
+  enum port_state state;
+  bool is_wireless, is_bridge, is_vlan, is_tap;
+  bool has_router;            /* a default route leaves by it, or it has a leased address */
+  union address gateway;      /* of such a route; or zero */
+  struct in6_addr address;    /* the link-local one */
+  uint64_t bits_per_second;   /* its speed, or its token bucket's if that is less; or 0 */
+  uint64_t bytes[DIRECTIONS]; /* that it has carried so far */
 };
 typedef VECTOR(struct port_facts) port_list;
 
-/* In the order of their names. Leaves out loopback, tunnels, and the members of bridges and bonds.
- */
+/* The devices that a cable may be plugged into, in the order of their names. Leaves out loopback,
+ * tunnels, and the members of bridges and bonds. */
 rondo_status ports_list(struct pool *pool, port_list *ports);
+
+/* The rule for one who knows only this end, and so must assume that the far end has a router too.
+ */
+static inline bool port_looks_shared(const struct port_facts *port) {
+  return segment_is_shared(2, 1 + port->has_router, port->is_wireless);
+}
+
+struct own_address {
+  union address address; /* without a zone */
+  int prefix;            /* the bits that name its subnet */
+  struct device device;
+  bool has_carrier;
+  bool is_duplicate; /* the kernel gave it up, because another machine has it */
+};
+typedef VECTOR(struct own_address) own_address_list;
+
+/* Those of all devices, IPv4 first. The list stays empty if a sandbox hides them. */
+rondo_status own_addresses_list(struct pool *pool, own_address_list *addresses);
 
 /* A socket for datagrams to and from all machines behind one port, which no router passes on. Any
  * number of processes may have one. Returns -1 and sets errno on failure. */

@@ -26,11 +26,31 @@ static void read_entry(int pid, const char *entry, char *text, size_t size) {
   text[length > 0 ? length : 0] = '\0';
 }
 
-int process_parent(int pid) {
-  char status[256]; /* "PID (NAME) STATE PARENT ...", where the name may hold anything */
-  read_entry(pid, "stat", status, sizeof status);
-  const char *rest = strrchr(status, ')');
-  return rest && strlen(rest) > strlen(") S") ? (int)strtol(rest + strlen(") S"), NULL, 10) : 0;
+struct process_status {
+  char state; /* as ps shows it, with X for a process that is gone */
+  int parent;
+};
+
+static struct process_status read_status(int pid) {
+  char line[256]; /* "PID (NAME) STATE PARENT ...", where the name may hold anything */
+  read_entry(pid, "stat", line, sizeof line);
+  const char *rest = strrchr(line, ')');
+  if (!rest || strlen(rest) <= strlen(") S"))
+    return (struct process_status){.state = 'X'};
+  const char *state = rest + strlen(") ");
+  return (struct process_status){*state, (int)strtol(state + 1, NULL, 10)};
+}
+
+int process_parent(int pid) { return read_status(pid).parent; }
+bool process_is_running(int pid) { return !strchr("TtZX", read_status(pid).state); }
+
+int process_next(DIR *folder) {
+  for (const struct dirent *entry; (entry = readdir(folder));) {
+    int pid = (int)strtol(entry->d_name, NULL, 10);
+    if (pid > 0)
+      return pid;
+  }
+  return 0;
 }
 
 struct command_line process_command_line(int pid) {

@@ -3,10 +3,17 @@
 #ifndef RONDO_OS_PROCESS_H
 #define RONDO_OS_PROCESS_H
 
+#include <dirent.h>
 #include <stdbool.h>
 
 /* 0 if there is none to be seen. */
 int process_parent(int pid);
+
+/* Whether it has neither ended nor been stopped. */
+bool process_is_running(int pid);
+
+/* The next process in /proc, or thread in a task folder; or 0 after the last. */
+int process_next(DIR *folder);
 
 /* The start of a process's command line, with blanks between the words; or empty. */
 struct command_line {

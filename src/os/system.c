@@ -5,7 +5,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -24,6 +23,33 @@ double clock_now(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+struct host_name host_name(void) {
+  struct host_name name = {""};
+  gethostname(name.text, sizeof name.text);
+  for (char *c = name.text; *c; c++)
+    if (*c < ' ' || *c > '~')
+      *c = '?';
+  return name;
+}
+
+struct system_id boot_id(void) {
+  enum { UUID_LENGTH = 36 };
+  struct system_id id = {""};
+  int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+  if (fd >= 0 && read(fd, id.text, UUID_LENGTH) != UUID_LENGTH)
+    id = (struct system_id){""};
+  descriptor_close(&fd);
+  return id;
+}
+
+struct system_id network_stack_id(void) {
+  struct system_id boot = boot_id(), id = {""};
+  struct stat network;
+  if (*boot.text && stat("/proc/self/ns/net", &network) == 0)
+    snprintf(id.text, sizeof id.text, "%.40s %ju", boot.text, (uintmax_t)network.st_ino);
+  return id;
 }
 
 int poll_for(struct pollfd *fds, size_t count, double seconds) {

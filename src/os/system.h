@@ -5,12 +5,29 @@
 #include "base/error.h"
 #include "os/descriptors.h"
 
+#include <limits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdbool.h>
 
 /* Seconds, on a clock that never jumps. */
 double clock_now(void);
+
+/* This machine's name, with ? for what is not printable ASCII. */
+struct host_name {
+  char text[HOST_NAME_MAX + 1];
+};
+struct host_name host_name(void);
+
+/* Differs after each start of the machine. Empty, with errno set, if the system will not say. */
+struct system_id {
+  char text[64];
+};
+struct system_id boot_id(void);
+
+/* Likewise, and the same just for processes that have the same network devices. Clones share their
+ * names and machine ids, and containers their boot id. */
+struct system_id network_stack_id(void);
 
 /* poll() for up to `seconds`, which may be INFINITY. A signal just ends it early. */
 int poll_for(struct pollfd *fds, size_t count, double seconds);

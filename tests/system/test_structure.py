@@ -12,10 +12,11 @@ LAYERS = ["base", "os", "topology", "schedule", "protocol", "link", "join", "eng
 RECORD = SOURCE / "packaging/declarations.txt"
 HEADERS = sorted(SOURCE.glob("include/**/*.h"))
 # Beyond their own files, the fronts see only the public headers; and each other's, as listed.
-FRONTS = {"cli": [], "mpi": [], "pmpi": ["mpi"], "rdma": ["base", "link"]}
+FRONTS = {"cli": ["base", "os"], "mpi": [], "pmpi": ["mpi"], "rdma": ["base", "link"]}
 # Nor may a layer use everything that lies below it.
 STRANGERS = {"topology": ["os"], "schedule": ["os"], "protocol": ["os", "schedule"],
              "link": ["schedule", "protocol"]}
+EXCEPTIONS = [("protocol", "os/port_state.h")]  # which calls nothing
 
 
 def wrong_includes(path, text):
@@ -23,9 +24,8 @@ def wrong_includes(path, text):
     layer = path.split("/")[0]
     allowed = ([layer, *FRONTS[layer]] if layer in FRONTS else LAYERS[:LAYERS.index(layer) + 1])
     allowed = set(allowed) - set(STRANGERS.get(layer, []))
-    allowed |= {"remote"} if layer == "cli" else set()  # its own subfolder
     return [name for name in re.findall(r'#include "([^"]*/[^"]*)"', text)
-            if name.split("/")[0] not in allowed]
+            if name.split("/")[0] not in allowed and (layer, name) not in EXCEPTIONS]
 
 
 def declarations(header):
@@ -60,7 +60,7 @@ class Structure(Case):
             self.assertEqual(wrong_includes(name, path.read_text()), [], name)
 
     def test_that_check_can_fail(self):
-        for path, name in (("schedule/a.c", "comm/comm.h"), ("cli/a.c", "base/pool.h"),
+        for path, name in (("schedule/a.c", "comm/comm.h"), ("cli/a.c", "link/tcp.h"),
                            ("cli/a.c", "../base/pool.h"), ("link/a.c", "schedule/call.h"),
                            ("comm/a.c", "study/ring/ring.h")):
             self.assertEqual(wrong_includes(path, f'#include "{name}"'), [name])

@@ -3,8 +3,6 @@
 #include "support/test.h"
 #include "topology/topology.h"
 
-#include <arpa/inet.h>
-
 TEST(a_subset_keeps_the_cables_among_its_nodes) {
   rondo_topology *torus, *part;
   assert_ok(rondo_topology_parse("torus:3x4", &torus));
@@ -28,8 +26,8 @@ TEST(a_subset_keeps_the_cables_among_its_nodes) {
 
 static void give(struct interfaces *machine, const char *address, int prefix) {
   struct interface *item = &machine->items[machine->count++];
-  *item = (struct interface){.ipv6 = strchr(address, ':') != NULL, .prefix = (uint8_t)prefix};
-  assert_int_equal(inet_pton(item->ipv6 ? AF_INET6 : AF_INET, address, item->bytes), 1);
+  item->prefix = prefix;
+  assert_true(address_parse(address, &item->address));
 }
 
 static void assert_pair(const struct interfaces *all, int a, int b, const char *near,
@@ -61,7 +59,7 @@ TEST(a_cables_own_subnet_is_preferred) {
   assert_pair(all, 1, 2, "fd00::1", "fd00::2");
   assert_pair(all, 0, 2, "192.168.1.1", "192.168.1.3");
 
-  all[0].stack[0] = all[2].stack[0] = 'x';
+  all[0].stack.text[0] = all[2].stack.text[0] = 'x';
   assert_pair(all, 0, 2, "127.0.0.1", "127.0.0.1");
 }
 

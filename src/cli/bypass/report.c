@@ -69,7 +69,7 @@ void bypass_report_add(struct bypass_report *r, int rank, const char *machine, u
   for (enum bypass kind = 0; kind < BYPASS_COUNT; kind++)
     if ((bypasses & bypass_bit(kind)) && !has(r, rank, kind) && r->kinds[kind].ranks++ == 0)
       r->kinds[kind].due =
-          cli_now() + (kind == BYPASS_NO_GROUP ? SECONDS_TO_MAKE_A_GROUP : SECONDS_TO_GATHER);
+          clock_now() + (kind == BYPASS_NO_GROUP ? SECONDS_TO_MAKE_A_GROUP : SECONDS_TO_GATHER);
   r->found |= bypasses;
   r->ranks[rank] = (struct rank){machine, r->ranks[rank].bypasses | bypasses};
 }
@@ -140,7 +140,7 @@ static const char *warn(struct bypass_report *r, double now) {
   return lines;
 }
 
-const char *bypass_report_news(struct bypass_report *r) { return warn(r, cli_now()); }
+const char *bypass_report_news(struct bypass_report *r) { return warn(r, clock_now()); }
 
 const char *bypass_report_end(struct bypass_report *r, bool has_succeeded) {
   if (!has_succeeded) /* it may have failed before it could make a group */

@@ -94,7 +94,7 @@ static void look_at_threads(struct watch *w, bool reads_all_names) {
 }
 
 double watch_look(struct watch *w, const pid_t *ranks, int slots) {
-  double now = cli_now();
+  double now = clock_now();
   if (now < w->look_at)
     return w->look_at - now;
   if (w->began == 0)
@@ -102,9 +102,9 @@ double watch_look(struct watch *w, const pid_t *ranks, int slots) {
   double pause = MIN(MAX(PAUSE_PER_AGE * (now - w->began), LEAST_PAUSE), MOST_PAUSE);
   bool has_searched = now >= w->search_at && search(w, ranks, slots);
   if (has_searched)
-    w->search_at = cli_now() + pause;
+    w->search_at = clock_now() + pause;
   look_at_threads(w, has_searched);
-  now = cli_now();
+  now = clock_now();
   w->look_at = w->count > 0 ? MIN(now + pause / LOOKS_PER_SEARCH, w->search_at) : w->search_at;
   return MAX(w->look_at - now, 0);
 }

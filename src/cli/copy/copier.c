@@ -95,7 +95,7 @@ static void check_call(struct copier *c, rondo_status status) {
 }
 
 static void show_progress(struct copier *c) {
-  double now = cli_now();
+  double now = clock_now();
   if (!c->source_path || c->json || now < c->next_progress)
     return;
   c->next_progress = now + (c->on_terminal ? SECONDS_A_REDRAW : SECONDS_A_LINE);
@@ -194,7 +194,7 @@ static void transfer(struct copier *c) {
 }
 
 static const char *summarize(const struct copier *c) {
-  double seconds = cli_now() - c->began;
+  double seconds = clock_now() - c->began;
   const struct totals *t = &c->totals;
   int machines = rondo_size(c->comm);
   const char *checksum = text_format("%016" PRIx64, c->stream.checksum);
@@ -275,7 +275,7 @@ static int copy(struct copier *c) {
   cli_check(rondo_set_interrupt(c->comm, is_interrupted, NULL));
   share_manifest(c);
   prepare(c);
-  c->began = cli_now();
+  c->began = clock_now();
   transfer(c);
   return commit(c);
 }

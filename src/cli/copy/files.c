@@ -1,7 +1,7 @@
 #include "files.h"
 
-#include "cli/remote/channel.h"
 #include "cli/text.h"
+#include "os/descriptors.h"
 
 #include <fcntl.h>
 #include <isa-l/crc64.h>
@@ -55,8 +55,8 @@ static uint64_t name_disk(const char *path, int flags, uint64_t device) {
       storage == STORAGE_DISK || storage == STORAGE_MEMORY ? read(boot, id, sizeof id) : 0;
   last_device = file >= 0 ? device : 0;
   last_name = length > 0 ? crc64_ecma_refl(device, id, length) : 0;
-  close_once(&file);
-  close_once(&boot);
+  descriptor_close(&file);
+  descriptor_close(&boot);
   return last_name;
 }
 

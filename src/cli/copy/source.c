@@ -1,7 +1,7 @@
 #include "source.h"
 
 #include "cli/cli.h"
-#include "cli/remote/channel.h"
+#include "os/descriptors.h"
 #include "scan.h"
 
 #include <fcntl.h>
@@ -48,12 +48,12 @@ problem source_open(struct source_reader *s, const char *path, bool follows_link
   *s = (struct source_reader){path, follows_links, m, .fd = -1, .watcher = -1};
   signal(SIGIO, SIG_IGN); /* which the breaking of a lease sends */
   problem why = scan_source(path, follows_links, m);
-  s->readable_at = cli_now() + seconds_of_tick(m);
+  s->readable_at = clock_now() + seconds_of_tick(m);
   return why;
 }
 
 static void wait_out_tick(const struct source_reader *s) {
-  while (cli_now() < s->readable_at)
+  while (clock_now() < s->readable_at)
     usleep(1000);
 }
 
@@ -146,7 +146,7 @@ void source_end(struct source_reader *s) {
   if (s->has_writer)
     queue_add(&s->reread, &(struct checked_file){s->index, s->checksum},
               sizeof(struct checked_file));
-  close_once(&s->fd);
+  descriptor_close(&s->fd);
 }
 
 static problem read_again(struct source_reader *s, const struct checked_file *file) {
@@ -158,7 +158,7 @@ static problem read_again(struct source_reader *s, const struct checked_file *fi
     why = source_read(s, bytes, part);
     left -= part;
   }
-  close_once(&s->fd);
+  descriptor_close(&s->fd);
   return why || s->checksum == file->checksum ? why : changed(s);
 }
 
@@ -170,7 +170,7 @@ static problem check_watched(struct source_reader *s) {
   for (size_t i = 0; i < count && !why; i++) {
     why = open_file(s, first[i].index);
     why = why || has_no_writer(s->fd) ? why : changed(s);
-    close_once(&s->fd);
+    descriptor_close(&s->fd);
   }
   for (struct inotify_event event; !why && read(s->watcher, &event, sizeof event) > 0;) {
     for (size_t i = 0; i < count && !why; i++) {

@@ -1,8 +1,8 @@
 #include "staging.h"
 
-#include "cli/remote/channel.h"
 #include "cli/text.h"
 #include "journal.h"
+#include "os/descriptors.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -92,7 +92,7 @@ problem staging_finish(struct staging *s, enum decision decision) {
     return NULL;
   problem why = decision == UNDO_COPY ? journal_undo(s->path) : NULL;
   why = why ? why : journal_remove(s->path);
-  close_once(&s->lock);
+  descriptor_close(&s->lock);
   if (why)
     return why;
   nftw(s->path, remove_one, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
@@ -130,7 +130,7 @@ problem staging_sweep(const char *folder, const char *place) {
           return text_format("cannot undo a copy that a crash cut short: %s", why);
       }
     }
-    close_once(&s.lock);
+    descriptor_close(&s.lock);
   }
   return NULL;
 }
@@ -145,7 +145,7 @@ bool staging_has_rival(const char *folder, const char *place, const char *job) {
       continue;
     int lock = open(text_format("%s/lock", path), O_RDONLY | O_CLOEXEC);
     has_rival = lock >= 0 && flock(lock, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
-    close_once(&lock);
+    descriptor_close(&lock);
   }
   return has_rival;
 }

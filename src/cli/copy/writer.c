@@ -1,7 +1,7 @@
 #include "writer.h"
 
 #include "cli/cli.h"
-#include "cli/remote/channel.h"
+#include "os/descriptors.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -185,7 +185,7 @@ problem writer_check_links(const struct writer *w) {
 problem writer_finish(struct writer *w, enum decision decision) {
   problem first = NULL;
   if (w->job)
-    close_once(&w->fd);
+    descriptor_close(&w->fd);
   for (size_t i = 0; i < destination_volume_count(&w->destination); i++) {
     struct copy_volume *v = destination_volume(&w->destination, i);
     if (v->journal)

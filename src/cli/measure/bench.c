@@ -33,9 +33,9 @@ static double time_calls(const struct workload *w, size_t iterations) {
     if (i == iterations - 1)
       workload_fill(w);
     cli_check(rondo_barrier(w->comm));
-    double start = cli_now();
+    double start = clock_now();
     cli_check(workload_call(w));
-    times[i] = cli_now() - start;
+    times[i] = clock_now() - start;
   }
   cli_check(rondo_allreduce(w->comm, times, times, iterations, RONDO_F64, RONDO_MAX));
   double median = cli_median(times, iterations);

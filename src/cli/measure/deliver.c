@@ -85,7 +85,7 @@ static void be_sender(const struct drill *d, rondo_comm *comm, const int32_t *pi
   for (size_t i = 0; i < d->bytes; i++)
     message[i] = byte_at(i);
   signal_victims(d, pids, d->freezes ? SIGSTOP : SIGKILL);
-  double sent_at = cli_now();
+  double sent_at = clock_now();
   bool is_sent = send_message(d, comm, message) == RONDO_OK;
   json_t *fates = json_array();
   for (int rank = 0; rank < d->ranks; rank++) {
@@ -112,7 +112,7 @@ static void be_receiver(const struct drill *d, rondo_comm *comm) {
   rondo_status status = d->to == EVERYONE
                             ? rondo_reliable_broadcast(comm, message, bytes, d->from)
                             : rondo_reliable_receive(comm, message, bytes, d->from, &bytes);
-  struct receipt receipt = {cli_now(), bytes == d->bytes};
+  struct receipt receipt = {clock_now(), bytes == d->bytes};
   for (size_t i = 0; i < d->bytes; i++)
     receipt.is_intact &= message[i] == byte_at(i);
   if (status == RONDO_OK)

@@ -136,7 +136,7 @@ static void start(struct agent *a, const struct frame *frame) {
   if (frame->number & START_TAKES_INPUT)
     channel_send(&a->channel, (struct frame){.kind = FRAME_WANTS_INPUT, .slot = frame->slot});
   else
-    close_once(&p->fds[STDIN_FILENO]);
+    descriptor_close(&p->fds[STDIN_FILENO]);
 }
 
 /* As from a terminal, a rank's children get the signal too; but not one that is meant for a handler
@@ -154,13 +154,13 @@ static void take_input(struct agent *a, const struct frame *frame) {
     return;
   struct process *p = &a->processes[frame->slot];
   if (frame->length == 0)
-    close_once(&p->fds[STDIN_FILENO]);
+    descriptor_close(&p->fds[STDIN_FILENO]);
   else if (p->pid && p->fds[STDIN_FILENO] >= 0)
     queue_add(&p->input, frame->bytes, frame->length);
 }
 
 static void obey(struct agent *a, const struct frame *frame) {
-  a->deadline = cli_now() + SECONDS_OF_SILENCE;
+  a->deadline = clock_now() + SECONDS_OF_SILENCE;
   switch (frame->kind) {
   case FRAME_LOOK: send_inventory(a); break;
   case FRAME_CLUSTER: keep_cluster_file(a, frame); break;
@@ -174,7 +174,7 @@ static void obey(struct agent *a, const struct frame *frame) {
 static void feed(struct agent *a, int slot) {
   struct process *p = &a->processes[slot];
   if (!queue_write(&p->input, p->fds[STDIN_FILENO], SIZE_MAX)) {
-    close_once(&p->fds[STDIN_FILENO]);
+    descriptor_close(&p->fds[STDIN_FILENO]);
     queue_free(&p->input);
   } else if (queue_length(&p->input) == 0) {
     channel_send(&a->channel, (struct frame){.kind = FRAME_WANTS_INPUT, .slot = slot});
@@ -187,7 +187,7 @@ static ssize_t forward(struct agent *a, int slot, int stream) {
   int *fd = &a->processes[slot].fds[stream];
   ssize_t length = read(*fd, bytes, sizeof bytes);
   if (length == 0)
-    close_once(fd);
+    descriptor_close(fd);
   if (length > 0)
     channel_send(&a->channel, (struct frame){FRAME_OUTPUT, slot, stream, bytes, length});
   return length;
@@ -203,7 +203,7 @@ static void finish(struct agent *a, int slot, int wait_status) {
       sent = forward(a, slot, stream);
   }
   for (int stream = 0; stream < STREAMS; stream++)
-    close_once(&p->fds[stream]);
+    descriptor_close(&p->fds[stream]);
   queue_free(&p->input);
   p->pid = 0;
   channel_send(&a->channel, (struct frame){.kind = FRAME_ENDED, slot, wait_status});
@@ -221,7 +221,7 @@ static void begin_ending(struct agent *a) {
   if (a->is_ending)
     return;
   a->is_ending = true;
-  a->deadline = cli_now() + (a->needs_time_to_end ? SECONDS_TO_TIDY_MUCH : SECONDS_TO_TIDY);
+  a->deadline = clock_now() + (a->needs_time_to_end ? SECONDS_TO_TIDY_MUCH : SECONDS_TO_TIDY);
   channel_close(&a->channel);
   signal_all(a, SIGTERM);
   signal_all(a, SIGCONT);
@@ -292,7 +292,7 @@ static void serve_once(struct agent *a) {
 static int serve(__attribute__((unused)) int rank, __attribute__((unused)) int restarts,
                  __attribute__((unused)) void *data) {
   static struct agent a;
-  a.deadline = cli_now() + SECONDS_OF_SILENCE;
+  a.deadline = clock_now() + SECONDS_OF_SILENCE;
   a.signals = open_signals((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, 0});
   a.channel = channel_open(STDIN_FILENO, STDOUT_FILENO);
   a.watch.report = send_bypasses;
@@ -300,9 +300,9 @@ static int serve(__attribute__((unused)) int rank, __attribute__((unused)) int r
   static const char greeting[] = "\n" AGENT_GREETING AGENT_VERSION;
   queue_add(&a.channel.unsent, greeting, strlen(greeting));
   send_inventory(&a);
-  while (!a.is_ending || (count_running(&a) > 0 && cli_now() < a.deadline)) {
+  while (!a.is_ending || (count_running(&a) > 0 && clock_now() < a.deadline)) {
     serve_once(&a);
-    bool is_deserted = !a.is_paused && cli_now() > a.deadline;
+    bool is_deserted = !a.is_paused && clock_now() > a.deadline;
     if (a.channel.in < 0 || a.channel.out < 0 || is_deserted)
       begin_ending(&a);
   }

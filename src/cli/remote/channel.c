@@ -14,12 +14,6 @@ struct header {
   uint32_t kind, slot, number, length;
 };
 
-void close_once(int *fd) {
-  if (*fd >= 0)
-    close(*fd);
-  *fd = -1;
-}
-
 void open_pipe(int ends[2]) {
   if (pipe2(ends, O_CLOEXEC))
     cli_exit(EXIT_FAILED, "cannot make a pipe: %m; see ulimit -n");
@@ -32,13 +26,13 @@ struct channel channel_open(int in, int out) {
 }
 
 void channel_close_output(struct channel *c) {
-  close_once(&c->out);
+  descriptor_close(&c->out);
   queue_free(&c->unsent);
 }
 
 void channel_close(struct channel *c) {
   channel_close_output(c);
-  close_once(&c->in);
+  descriptor_close(&c->in);
   queue_free(&c->received);
 }
 
@@ -83,7 +77,7 @@ void channel_watch(const struct channel *c, struct pollfd *fds, bool wants_frame
 
 void channel_serve(struct channel *c, const struct pollfd *fds) {
   if (fds[0].revents && !queue_read(&c->received, c->in))
-    close_once(&c->in);
+    descriptor_close(&c->in);
   if (fds[1].revents)
     write_unsent(c);
 }

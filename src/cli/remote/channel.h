@@ -73,9 +73,6 @@ enum { CHANNEL_FDS = 2 };
 void channel_watch(const struct channel *c, struct pollfd *fds, bool wants_frames);
 void channel_serve(struct channel *c, const struct pollfd *fds);
 
-/* Closes a descriptor unless it is -1, and makes it -1. */
-void close_once(int *fd);
-
 /* A pipe that does not outlive exec, or an exit. */
 void open_pipe(int ends[2]);
 

@@ -35,7 +35,7 @@ static void put(struct console *c, const struct source *s, const char *bytes, si
 }
 
 void console_release(struct console *c, struct source *s, double seconds) {
-  if (queue_length(&s->held) == 0 || cli_now() - s->held_since < seconds)
+  if (queue_length(&s->held) == 0 || clock_now() - s->held_since < seconds)
     return;
   put(c, s, queue_front(&s->held), queue_length(&s->held));
   queue_drop(&s->held, queue_length(&s->held));
@@ -48,7 +48,7 @@ void console_add(struct console *c, struct source *s, const char *bytes, size_t 
   if (whole > 0 || queue_length(&s->held) > LONGEST_HELD)
     console_release(c, s, 0);
   if (queue_length(&s->held) == 0)
-    s->held_since = cli_now();
+    s->held_since = clock_now();
   queue_add(&s->held, bytes + whole, length - whole);
 }
 

@@ -4,7 +4,8 @@
  *
  * The order depends only on the cabling, so a machine is reached by the same address every time,
  * and its host key is found again in known_hosts. Nothing on a shared network is tried unless the
- * user names it, since anybody's machine may be there. */
+ * user names it, since anybody's machine may be there. A port that may be either is tried only once
+ * the cables have run out. */
 #include "cli/cli.h"
 #include "find_machines.h"
 
@@ -28,13 +29,29 @@ static void add_neighbours(struct fleet *f, const struct login *member, int most
   size_t p, n;
   const json_t *port, *neighbour;
   json_array_foreach(json_object_get(member->inventory, "ports"), p, port) {
-    if (!inventory_port_is(port, PORT_CABLE))
+    if (!inventory_port_is(port, KIND_CABLE) || json_object_get(port, "last_resort"))
       continue;
     json_array_foreach(json_object_get(port, "neighbours"), n, neighbour) {
       const char *address = reach_scoped(json_string_value(neighbour), port);
       if (r->count < most && address && (r->doubts_addresses || !is_a_members(f, address)) &&
           !reach_was_tried(f, member, address))
         r->logins[r->count++] = fleet_prepare(f, member, address);
+    }
+  }
+}
+
+static void add_last_resorts(struct fleet *f, const struct login *member, int most,
+                             struct round *r) {
+  size_t p;
+  const json_t *port;
+  json_array_foreach(json_object_get(member->inventory, "ports"), p, port) {
+    const char *address = text_format("%s", inventory_text(port, "last_resort"));
+    if (!text_is_plain(address) || text_starts_with(address, "fe80:"))
+      address = reach_scoped(address, port);
+    if (r->count < most && address && !is_a_members(f, address) &&
+        !reach_was_tried(f, member, address)) {
+      r->logins[r->count] = fleet_prepare(f, member, address);
+      r->logins[r->count++]->is_last_resort = true;
     }
   }
 }
@@ -75,7 +92,7 @@ static bool has_repeated_address(const struct fleet *f, const struct login *memb
       for (int i = 0; i < f->member_count; i++)
         if (inventory_port_with(f->members[i]->inventory, json_string_value(neighbour)))
           holders += f->members[i] == member ? 2 : 1;
-      if (holders > 1 && inventory_port_is(port, PORT_CABLE))
+      if (holders > 1 && inventory_port_is(port, KIND_CABLE))
         return true;
     }
   }
@@ -91,6 +108,8 @@ static void search(struct fleet *f, int machines) {
     for (int i = 0; r.doubts_addresses && i < f->member_count; i++)
       if (has_repeated_address(f, f->members[i]))
         add_neighbours(f, f->members[i], machines - f->member_count, &r);
+    for (int i = 0; r.count == 0 && i < f->member_count; i++)
+      add_last_resorts(f, f->members[i], machines - f->member_count, &r);
     if (r.count == 0)
       return;
     try_round(f, &r);
@@ -104,10 +123,11 @@ static bool was_tried_again(const struct login *l) {
   return false;
 }
 
-static const char *describe_failures(const struct fleet *f) {
+static const char *describe_failures(const struct fleet *f, bool of_last_resorts) {
   const char *text = "";
   for (const struct login *l = f->logins; l; l = l->next)
-    if (!l->inventory && !was_tried_again(l) && !is_a_members(f, l->address))
+    if (!l->inventory && l->is_last_resort == of_last_resorts && !was_tried_again(l) &&
+        !is_a_members(f, l->address))
       text = text_format("%s%s", text, reach_explain(f, l));
   return text;
 }
@@ -121,7 +141,7 @@ static const char *describe_member(const struct login *member) {
   size_t p;
   const json_t *port;
   json_array_foreach(json_object_get(member->inventory, "ports"), p, port) {
-    if (inventory_port_is(port, PORT_INTERNAL))
+    if (inventory_port_is(port, KIND_INTERNAL))
       continue;
     text = text_format("%s%s %s is %s", text, separator, inventory_text(port, "name"),
                        inventory_text(port, "kind"));
@@ -134,11 +154,11 @@ __attribute__((noreturn)) static void fail_short(struct fleet *f, int machines) 
   const char *text = text_format("reached %d of %d machines:\n", f->member_count, machines);
   for (int i = 0; i < f->member_count; i++)
     text = text_format("%s%s", text, describe_member(f->members[i]));
-  const char *why = describe_failures(f);
+  const char *why = describe_failures(f, false);
   if (!*why)
     why = "No cable leads to another. Plug it in and switch its ports on; or name machines on a "
           "shared network with --hosts; or start several ranks on each with --per-host.\n";
-  fleet_fail(f, text_format("%s%s", text, why));
+  fleet_fail(f, text_format("%s%s%s", text, describe_failures(f, true), why));
 }
 
 void reach_by_cables(struct fleet *f, int machines, const struct texts *named) {
@@ -154,7 +174,7 @@ void reach_by_cables(struct fleet *f, int machines, const struct texts *named) {
   }
   if (f->member_count < machines)
     fail_short(f, machines);
-  const char *failures = describe_failures(f);
+  const char *failures = describe_failures(f, false);
   if (*failures)
     fprintf(stderr, "rondo %s: going on without one machine, since %s", cli_command->name,
             failures);

@@ -3,8 +3,8 @@
  * end, from the machine at its other end, and only last of all from here. */
 #include "cli/cli.h"
 #include "find_machines.h"
+#include "os/address.h"
 
-#include <netdb.h>
 #include <string.h>
 
 struct end {
@@ -23,14 +23,9 @@ struct search {
 };
 
 static const char *to_number(const char *address) {
-  struct addrinfo *found;
-  char number[NI_MAXHOST];
-  if (getaddrinfo(address, NULL, NULL, &found))
-    return address;
-  int error = getnameinfo(found->ai_addr, found->ai_addrlen, number, sizeof number, NULL, 0,
-                          NI_NUMERICHOST);
-  freeaddrinfo(found);
-  return error ? address : text_format("%s", number);
+  struct address_list found;
+  bool is_known = address_resolve(address, &found) == RONDO_OK;
+  return is_known ? text_format("%s", address_text(found.items).text) : address;
 }
 
 static void read_ends(struct search *s, const rondo_topology *cluster) {
@@ -58,8 +53,7 @@ static const json_t *port_at(const struct login *l, const struct end *end) {
 }
 
 static bool holds(const struct search *s, const struct login *l, const struct end *end) {
-  bool is_loopback = text_starts_with(end->number, "127.") || !strcmp(end->number, "::1");
-  if (is_loopback)
+  if (address_is_loopback(end->number))
     return l == s->fleet->here;
   return port_at(l, end);
 }

@@ -42,11 +42,11 @@ static const char *shared_address(const struct fleet *f, const struct login *mem
   size_t p, n;
   const json_t *port, *neighbour;
   json_array_foreach(json_object_get(f->here->inventory, "ports"), p, port) {
-    if (!inventory_port_is(port, PORT_SHARED))
+    if (!inventory_port_is(port, KIND_SHARED))
       continue;
     json_array_foreach(json_object_get(port, "neighbours"), n, neighbour) {
       const char *address = json_string_value(neighbour);
-      if (inventory_port_is(inventory_port_with(member->inventory, address), PORT_SHARED))
+      if (inventory_port_is(inventory_port_with(member->inventory, address), KIND_SHARED))
         return reach_scoped(address, port);
     }
   }

@@ -1,19 +1,9 @@
 #include "inventory.h"
 
-#include "cli/text.h"
+#include "cli/cli.h"
+#include "os/ports.h"
+#include "os/system.h"
 #include "ping.h"
-
-#include <ifaddrs.h>
-#include <limits.h>
-#include <linux/ethtool.h>
-#include <linux/sockios.h>
-#include <net/if.h>
-#include <netdb.h>
-#include <netinet/in.h>
-#include <string.h>
-#include <sys/ioctl.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 const char *inventory_text(const json_t *object, const char *key) {
   const char *text = json_string_value(json_object_get(object, key));
@@ -44,146 +34,83 @@ const json_t *inventory_port_with(const json_t *inventory, const char *address) 
   return NULL;
 }
 
-static void set_kind(json_t *port, const char *kind) {
-  json_object_set_new(port, "kind", json_string(kind));
+static void set_text(json_t *object, const char *key, const char *text) {
+  json_object_set_new(object, key, json_string(text));
 }
 
-static const char *kind_by_flags(unsigned flags) {
-  if (flags & (IFF_LOOPBACK | IFF_POINTOPOINT | IFF_SLAVE) || !(flags & IFF_MULTICAST))
-    return PORT_INTERNAL;
-  if (!(flags & IFF_UP))
-    return PORT_DOWN;
-  return flags & IFF_RUNNING ? PORT_NO_ADDRESS : PORT_DARK;
-}
-
-static json_t *port_of(json_t *ports, const struct ifaddrs *entry) {
+/* Finds the device's entry, or makes one of this kind. */
+static json_t *entry_for(json_t *entries, const struct device *device, const char *kind) {
   size_t i;
-  json_t *port;
-  json_array_foreach(ports, i, port) {
-    if (!strcmp(inventory_text(port, "name"), entry->ifa_name))
-      return port;
+  json_t *entry;
+  json_array_foreach(entries, i, entry) {
+    if (!strcmp(inventory_text(entry, "name"), device->name))
+      return entry;
   }
-  port = json_pack("{s:s,s:s,s:[],s:[]}", "name", entry->ifa_name, "kind",
-                   kind_by_flags(entry->ifa_flags), "addresses", "neighbours");
-  json_array_append_new(ports, port);
-  return port;
+  entry = json_pack("{s:s,s:s,s:[],s:[]}", "name", device->name, "kind", kind, "addresses",
+                    "neighbours");
+  json_array_append_new(entries, entry);
+  return entry;
 }
 
 /* A port that can ask for its neighbours is silent until they answer. */
-static void add_address(json_t *port, const struct sockaddr *address) {
-  char text[NI_MAXHOST];
-  if (getnameinfo(address, sizeof(struct sockaddr_in6), text, sizeof text, NULL, 0, NI_NUMERICHOST))
-    return;
-  text[strcspn(text, "%")] = '\0';
-  json_array_append_new(json_object_get(port, "addresses"), json_string(text));
-  if (text_starts_with(text, "fe80:") && inventory_port_is(port, PORT_NO_ADDRESS))
-    set_kind(port, PORT_SILENT);
-}
-
-static json_t *list_ports(void) {
-  json_t *ports = json_array();
-  struct ifaddrs *entries;
-  if (getifaddrs(&entries))
-    return ports;
-  for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next) {
-    json_t *port = port_of(ports, entry);
-    if (entry->ifa_addr)
-      add_address(port, entry->ifa_addr);
+static const char *kind_before_ping(const struct port_facts *port) {
+  switch (port->state) {
+  case PORT_OFF: return KIND_OFF;
+  case PORT_NO_CARRIER: return KIND_NO_CARRIER;
+  case PORT_READY: return KIND_SILENT;
+  default: return KIND_NO_ADDRESS;
   }
-  freeifaddrs(entries);
-  return ports;
 }
 
-/* The format reads a line's device and the length or mask of its destination. */
-#define IPV4_ROUTE "%15s %*s %*s %*s %*s %*s %*s %15s"
-#define IPV6_ROUTE "%*s %15s %*s %*s %*s %*s %*s %*s %*s %15s"
-
-static bool has_default_route(const char *port, int family) {
-  FILE *table = fopen(family == AF_INET ? "/proc/net/route" : "/proc/net/ipv6_route", "re");
-  if (!table)
-    return false;
-  bool found = false;
-  for (char line[256], device[16], mask[16]; !found && fgets(line, sizeof line, table);) {
-    int read = family == AF_INET ? sscanf(line, IPV4_ROUTE, device, mask)
-                                 : sscanf(line, IPV6_ROUTE, mask, device);
-    found = read == 2 && !strcmp(device, port) && !mask[strspn(mask, "0")];
-  }
-  fclose(table);
-  return found;
-}
-
-/* Such as docker0, where one container looks just like the far end of a cable. */
-static bool is_bridge_or_tunnel(const char *port) {
-  struct ethtool_drvinfo about = {.cmd = ETHTOOL_GDRVINFO};
-  struct ifreq request = {.ifr_data = (void *)&about};
-  snprintf(request.ifr_name, sizeof request.ifr_name, "%s", port);
-  int fd = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-  bool is_known = ioctl(fd, SIOCETHTOOL, &request) == 0;
-  close(fd);
-  return is_known && (!strcmp(about.driver, "bridge") || !strcmp(about.driver, "tun"));
-}
-
-/* A cable has one neighbour. But some cards show a socket as several ports, and then as many
- * answer from the far end as from this one. A port that leads out into the world is never taken
- * for a cable, though only the router may answer there. */
-static void sort_answers(const json_t *inventory, json_t *port, const struct texts *answers) {
-  const char *name = inventory_text(port, "name");
-  json_t *neighbours = json_object_get(port, "neighbours");
-  size_t on_a_cable = 1;
+/* Discovery's rule counts the machines of the job, but a ping is answered by any. So a lone
+ * neighbour behind a bridge or a tap device may well be a container, and one on a port with a
+ * router is a cable's far end only if it is that router. Both are a last resort. */
+static void classify(const json_t *inventory, json_t *entry, const struct port_facts *port,
+                     const struct texts *answers) {
+  json_t *neighbours = json_object_get(entry, "neighbours");
+  int machines = 1;
   for (size_t i = 0; i < answers->count; i++) {
     const char *address = answers->items[i];
-    if (inventory_lists(port, "addresses", address))
+    if (inventory_lists(entry, "addresses", address))
       continue;
     json_array_append_new(neighbours, json_string(address));
-    if (inventory_port_with(inventory, address))
-      on_a_cable += 2; /* another port of ours, and its counterpart */
+    /* Some cards show a socket as several ports. Another of ours has a twin at the far end. */
+    machines += inventory_port_with(inventory, address) ? -1 : 1;
   }
   if (json_array_size(neighbours) == 0)
     return;
-  bool is_shared = json_array_size(neighbours) > on_a_cable || is_bridge_or_tunnel(name) ||
-                   has_default_route(name, AF_INET) || has_default_route(name, AF_INET6);
-  set_kind(port, is_shared ? PORT_SHARED : PORT_CABLE);
-}
-
-static bool find_neighbours(json_t *inventory) {
-  json_t *ports = json_object_get(inventory, "ports"), *port;
-  struct echo *echoes = lasting_alloc(json_array_size(ports), sizeof *echoes);
-  size_t i, count = 0;
-  json_array_foreach(ports, i, port) {
-    if (inventory_port_is(port, PORT_SILENT))
-      echoes[count++].port = inventory_text(port, "name");
-  }
-  if (count > 0 && !echo_all(echoes, count))
-    return false;
-  json_array_foreach(ports, i, port) {
-    if (inventory_port_is(port, PORT_SILENT))
-      sort_answers(inventory, port, &echoes++->answers);
-  }
-  return true;
-}
-
-/* Clones share their names and machine ids, and containers their boot id. */
-static const char *identity(const char *name) {
-  char boot[64] = "";
-  FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
-  if (file) {
-    if (fscanf(file, "%63s", boot) != 1)
-      boot[0] = '\0';
-    fclose(file);
-  }
-  struct stat network = {0};
-  stat("/proc/self/ns/net", &network);
-  return text_format("%s %llu", *boot ? boot : name, (unsigned long long)network.st_ino);
+  bool may_be_cable = !segment_is_shared(machines, port->has_router, port->is_wireless);
+  bool is_cable = may_be_cable && !port_looks_shared(port);
+  set_text(entry, "kind", is_cable ? KIND_CABLE : KIND_SHARED);
+  if (is_cable && (port->is_bridge || port->is_tap))
+    json_object_set(entry, "last_resort", json_array_get(neighbours, 0));
+  else if (may_be_cable && port->gateway.any.sa_family != AF_UNSPEC)
+    set_text(entry, "last_resort", address_text(&port->gateway).text);
 }
 
 json_t *inventory_take(void) {
-  char name[HOST_NAME_MAX + 1] = "";
-  gethostname(name, sizeof name);
-  for (char *c = name; *c; c++)
-    if (*c <= ' ' || *c > '~')
-      *c = '?';
-  json_t *inventory =
-      json_pack("{s:s,s:s,s:o}", "name", name, "identity", identity(name), "ports", list_ports());
-  json_object_set_new(inventory, "can_ask", json_boolean(find_neighbours(inventory)));
+  SCOPED_POOL(pool);
+  port_list ports;
+  own_address_list addresses;
+  ports_list(&pool, &ports); /* a sandbox may hide them, and then only names lead on */
+  cli_check(own_addresses_list(&pool, &addresses));
+  json_t *entries = json_array();
+  struct ping *pings = lasting_alloc(ports.count, sizeof *pings), *next = pings;
+  for (const struct port_facts *p = ports.items; p < ports.items + ports.count; p++) {
+    entry_for(entries, &p->device, kind_before_ping(p));
+    if (p->state == PORT_READY)
+      next++->port = p;
+  }
+  for (const struct own_address *a = addresses.items; a < addresses.items + addresses.count; a++)
+    json_array_append_new(
+        json_object_get(entry_for(entries, &a->device, KIND_INTERNAL), "addresses"),
+        json_string(address_text(&a->address).text));
+  struct host_name name = host_name();
+  struct system_id stack = network_stack_id();
+  json_t *inventory = json_pack("{s:s,s:s,s:o,s:b}", "name", name.text, "identity",
+                                *stack.text ? stack.text : name.text, "ports", entries, "can_ask",
+                                next == pings || ping_all(pings, next - pings));
+  for (const struct ping *p = pings; p < next; p++)
+    classify(inventory, entry_for(entries, &p->port->device, NULL), p->port, &p->answers);
   return inventory;
 }

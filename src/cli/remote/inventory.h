@@ -4,7 +4,9 @@
  *    "ports": [{"name": "p0", "kind": "cable", "addresses": ["fe80::1"],
  *               "neighbours": ["fe80::2"]}]}
  *
- * Two processes have the same identity just if they have the same network devices. */
+ * A port that may or may not lead to another of the user's machines also has a "last_resort", which
+ * is the address to try. Two processes have the same identity just if they have the same network
+ * devices. */
 #ifndef RONDO_CLI_REMOTE_INVENTORY_H
 #define RONDO_CLI_REMOTE_INVENTORY_H
 
@@ -12,13 +14,13 @@
 #include <stdbool.h>
 
 /* A port's kinds. Each reads as the end of "p0 is ...". */
-#define PORT_CABLE "a cable"
-#define PORT_SHARED "on a shared network"
-#define PORT_SILENT "silent"
-#define PORT_DARK "without a carrier"
-#define PORT_DOWN "switched off"
-#define PORT_NO_ADDRESS "without an IPv6 link-local address"
-#define PORT_INTERNAL "internal"
+#define KIND_CABLE "a cable"
+#define KIND_SHARED "on a shared network"
+#define KIND_SILENT "silent"
+#define KIND_NO_CARRIER "without a carrier"
+#define KIND_OFF "switched off"
+#define KIND_NO_ADDRESS "without an IPv6 link-local address"
+#define KIND_INTERNAL "internal"
 
 /* Takes a fraction of a second. */
 json_t *inventory_take(void);

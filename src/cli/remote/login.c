@@ -115,7 +115,7 @@ void login_watch(const struct login *l, struct pollfd *fds, bool wants_frames) {
 void login_serve(struct login *l, const struct pollfd *fds) {
   channel_serve(&l->channel, fds);
   if (fds[CHANNEL_FDS].revents && !queue_read(&l->said, l->errors))
-    close_once(&l->errors);
+    descriptor_close(&l->errors);
   if (queue_length(&l->said) > MOST_SAID)
     queue_drop(&l->said, queue_length(&l->said) - MOST_SAID);
 }

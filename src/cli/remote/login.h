@@ -11,7 +11,7 @@ struct login {
   const struct login *via; /* the machine that passes the connection on; or NULL */
   const char *known_as;    /* the name that its host key is under, if not the address; or NULL */
   const char *socket;      /* by which later logins go through this one */
-  bool may_prompt;
+  bool may_prompt, is_last_resort;
 
   pid_t pid; /* 0 once it has ended */
   struct channel channel;

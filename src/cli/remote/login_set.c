@@ -22,9 +22,9 @@ enum {
 };
 
 static void pulse(struct fleet *f) {
-  if (cli_now() < f->next_pulse)
+  if (clock_now() < f->next_pulse)
     return;
-  f->next_pulse = cli_now() + SECONDS_A_PULSE;
+  f->next_pulse = clock_now() + SECONDS_A_PULSE;
   for (struct login *l = f->logins; l; l = l->next)
     if (l->is_greeted)
       channel_send(&l->channel, (struct frame){.kind = FRAME_PULSE});
@@ -86,13 +86,13 @@ static void give_up(struct login *l) {
   if (l->pid)
     kill(l->pid, SIGTERM);
   channel_close(&l->channel);
-  close_once(&l->errors);
+  descriptor_close(&l->errors);
 }
 
 static void await_look(struct fleet *f, struct login *l, int looks, double deadline) {
   while (l->looks < looks && !login_is_over(l)) {
     wait_for_inventories(f);
-    if (!l->may_prompt && cli_now() > deadline)
+    if (!l->may_prompt && clock_now() > deadline)
       give_up(l);
   }
 }
@@ -120,7 +120,7 @@ struct login *fleet_prepare(struct fleet *f, const struct login *via, const char
 }
 
 void fleet_try(struct fleet *f, struct login **logins, int count) {
-  double deadline = cli_now() + SECONDS_TO_ANSWER;
+  double deadline = clock_now() + SECONDS_TO_ANSWER;
   for (int i = 0; i < count; i++)
     login_start(logins[i]);
   for (int i = 0; i < count; i++)
@@ -130,7 +130,7 @@ void fleet_try(struct fleet *f, struct login **logins, int count) {
 static bool has_terminal(void) {
   int fd = open("/dev/tty", O_RDONLY | O_CLOEXEC);
   bool is_in_front = fd >= 0 && tcgetpgrp(fd) == getpgrp();
-  close_once(&fd);
+  descriptor_close(&fd);
   return is_in_front;
 }
 
@@ -141,6 +141,7 @@ struct login *fleet_try_with_user(struct fleet *f, struct login *failed) {
           login_path(failed, login_name(f->here)));
   struct login *l = fleet_prepare(f, failed->via, failed->address);
   l->may_prompt = true;
+  l->is_last_resort = failed->is_last_resort;
   fleet_try(f, &l, 1);
   return l;
 }
@@ -150,7 +151,7 @@ static void fill_standard_streams(void) {
   int fd;
   while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
     continue;
-  close_once(&fd);
+  descriptor_close(&fd);
 }
 
 void fleet_open(struct fleet *f) {
@@ -174,7 +175,7 @@ struct login *fleet_find(const struct fleet *f, const struct login *l) {
 }
 
 void fleet_look_again(struct fleet *f) {
-  double deadline = cli_now() + SECONDS_TO_ANSWER;
+  double deadline = clock_now() + SECONDS_TO_ANSWER;
   for (int i = 0; i < f->member_count; i++) {
     f->members[i]->looks = 0;
     channel_send(&f->members[i]->channel, (struct frame){.kind = FRAME_LOOK});
@@ -205,8 +206,8 @@ void fleet_close(struct fleet *f) {
   fleet_seal(f);
   for (struct login *l = f->logins; l; l = l->next)
     channel_close_output(&l->channel);
-  double deadline = cli_now() + SECONDS_TO_CLOSE;
-  for (int number = 0; has_children(f) && cli_now() < deadline && number == 0;) {
+  double deadline = clock_now() + SECONDS_TO_CLOSE;
+  for (int number = 0; has_children(f) && clock_now() < deadline && number == 0;) {
     number = fleet_wait(f, NULL, 0, true);
     for (struct login *l = f->logins; l; l = l->next)
       queue_free(&l->channel.received);

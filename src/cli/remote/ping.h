@@ -4,13 +4,14 @@
 #define RONDO_CLI_REMOTE_PING_H
 
 #include "cli/text.h"
+#include "os/ports.h"
 
-struct echo {
-  const char *port;
+struct ping {
+  const struct port_facts *port;
   struct texts answers; /* each address once; this machine's own too */
 };
 
 /* Asks on all the ports at once. Returns false if this user has no way to ping. */
-bool echo_all(struct echo *echoes, size_t count);
+bool ping_all(struct ping *pings, size_t count);
 
 #endif

@@ -104,7 +104,7 @@ static void begin_ending(struct run *run, int number) {
   if (run->outcome.stage == STAGE_ENDING)
     return;
   outcome_begin_ending(&run->outcome);
-  run->alarm = cli_now() + SECONDS_TO_EXIT;
+  run->alarm = clock_now() + SECONDS_TO_EXIT;
 }
 
 static void release_lines(struct run *run, struct worker *w, double seconds) {
@@ -121,7 +121,7 @@ static void follow(struct run *run, struct worker *w, struct ruling ruling) {
   if (ruling.action == RESTART_RANK)
     start(run, w);
   else if (ruling.action == END_OTHERS)
-    run->alarm = cli_now() + SECONDS_TO_EXPLAIN;
+    run->alarm = clock_now() + SECONDS_TO_EXPLAIN;
 }
 
 static const char *who(const struct seat *seat) {
@@ -147,7 +147,7 @@ static void heed_alarm(struct run *run) {
   } else if (!run->has_killed) {
     signal_all(run, SIGKILL);
     run->has_killed = true;
-    run->alarm = cli_now() + SECONDS_TO_EXIT;
+    run->alarm = clock_now() + SECONDS_TO_EXIT;
   } else {
     for (int i = 0; i < run->remote->ranks; i++)
       if (run->workers[i].is_running)
@@ -158,7 +158,7 @@ static void heed_alarm(struct run *run) {
 /* Ranks that the others have finished without, and that would keep the job open for ever. */
 static bool only_stopped_ranks_are_left(const struct run *run) {
   for (const struct worker *w = run->workers; w < run->workers + run->remote->ranks; w++)
-    if (w->is_running && (w->stopped_at == 0 || cli_now() < w->stopped_at + SECONDS_TO_EXPLAIN))
+    if (w->is_running && (w->stopped_at == 0 || clock_now() < w->stopped_at + SECONDS_TO_EXPLAIN))
       return false;
   return run->outcome.any_succeeded && run->outcome.running > 0;
 }
@@ -202,7 +202,7 @@ static void take_frame(struct run *run, const struct login *from, const struct f
     else if (frame->kind == FRAME_WANTS_INPUT)
       run->reader = w->seat;
     else if (frame->kind == FRAME_STOPPED)
-      w->stopped_at = frame->number ? cli_now() : 0;
+      w->stopped_at = frame->number ? clock_now() : 0;
     else if (frame->kind == FRAME_BYPASS && run->errand->bypasses)
       bypass_report_add(run->errand->bypasses, w->seat->rank, login_name(from), frame->number);
     else if (frame->kind == FRAME_ENDED)
@@ -252,7 +252,7 @@ static void step(struct run *run) {
     if (has_room)
       release_lines(run, w, SECONDS_TO_HOLD_A_LINE);
     else /* the rest of the line may only be waiting to be read */
-      w->streams[0].held_since = w->streams[1].held_since = cli_now();
+      w->streams[0].held_since = w->streams[1].held_since = clock_now();
     if (w->is_running && login_is_over(w->seat->home))
       note_loss(run, w);
   }
@@ -262,14 +262,14 @@ static void step(struct run *run) {
     begin_ending(run, SIGPIPE);
   if (run->outcome.policy.keep_going && only_stopped_ranks_are_left(run))
     signal_all(run, SIGKILL);
-  if (cli_now() > run->alarm)
+  if (clock_now() > run->alarm)
     heed_alarm(run);
 }
 
 /* Returns the job's status, unless its output is lost. */
 static int finish_output(struct run *run) {
   while (console_backlog(&run->console) > 0) {
-    int number = run->has_killed && cli_now() > run->alarm ? SIGKILL : move_bytes(run, false);
+    int number = run->has_killed && clock_now() > run->alarm ? SIGKILL : move_bytes(run, false);
     if (number && number != SIGTSTP)
       return run->outcome.status ? run->outcome.status : exit_status(W_EXITCODE(0, number));
   }

@@ -4,35 +4,26 @@
  * connection is on the right cable or does not form. A route that somebody wrote is left alone. */
 #include "join/connect/cable_end.h"
 
+#include "os/ports.h"
 #include "topology/topology.h"
 
-#include <ifaddrs.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static void free_addresses(struct ifaddrs **all) {
-  if (*all)
-    freeifaddrs(*all);
-}
-
-/* Declares a list of the machine's addresses. It stays empty if a sandbox hides them. */
-#define SCOPED_ADDRESSES(name)                                            \
-  __attribute__((cleanup(free_addresses))) struct ifaddrs *(name) = NULL; \
-  getifaddrs(&(name))
-
-static struct device device_named(const char *name) {
-  struct device device = {0};
-  /* In "eth1:0", the rest is a label of the address. */
-  snprintf(device.name, sizeof device.name, "%.*s", (int)strcspn(name, ":"), name);
-  return device;
-}
+/* Declares a list of the machine's addresses. It stays empty if they cannot be had. */
+#define SCOPED_ADDRESSES(name)              \
+  SCOPED_POOL(pool);                        \
+  own_address_list listed, *name = &listed; \
+  own_addresses_list(&pool, name)
 
 static struct device zone_of(const char *host) {
   const char *zone = strchr(host, '%');
   if (!zone)
     return (struct device){0};
-  struct device device = device_named(zone + 1);
+  struct device device = {0};
+  /* In "eth1:0", the rest is a label of the address. */
+  snprintf(device.name, sizeof device.name, "%.*s", (int)strcspn(zone + 1, ":"), zone + 1);
   char *end;
   unsigned long index = strtoul(zone + 1, &end, 10);
   if (!*end)
@@ -40,17 +31,18 @@ static struct device zone_of(const char *host) {
   return device;
 }
 
-static const union address *address_of(const struct ifaddrs *i) {
-  return (const union address *)i->ifa_addr;
+/* Whether it is this address, on the zone's device if there is a zone. */
+static bool matches(const struct own_address *own, const union address *address,
+                    struct device zone) {
+  return address_equals(&own->address, address) &&
+         (!*zone.name || device_equals(zone, own->device));
 }
 
-/* The next entry from `i` on with this address, on the zone's device if there is a zone. */
-static const struct ifaddrs *find_holder(const struct ifaddrs *i, const union address *address,
-                                         struct device zone) {
-  for (; i; i = i->ifa_next)
-    if (i->ifa_addr && address_equals(address_of(i), address) &&
-        (!*zone.name || device_equals(zone, device_named(i->ifa_name))))
-      return i;
+static const struct own_address *find_holder(const own_address_list *all,
+                                             const union address *address, struct device zone) {
+  for (size_t i = 0; i < all->count; i++)
+    if (matches(&all->items[i], address, zone))
+      return &all->items[i];
   return NULL;
 }
 
@@ -91,7 +83,7 @@ static bool is_own_name(const struct wire *wire, const struct cable_end *end) {
          !is_all_loopback(&end->far);
 }
 
-static rondo_status choose_address(const struct ifaddrs *all, const struct wire *wire,
+static rondo_status choose_address(const own_address_list *all, const struct wire *wire,
                                    struct cable_end *end) {
   union address *address = &end->place.address;
   *address = end->stated.items[0];
@@ -131,25 +123,24 @@ static const union address *far_address(const struct cable_end *end) {
   return end->far.items;
 }
 
-static bool has_in_subnet(const struct ifaddrs *i, const union address *address) {
-  return i->ifa_netmask &&
-         address_is_in_subnet(address, address_of(i), (const union address *)i->ifa_netmask);
+static bool has_in_subnet(const struct own_address *own, const union address *address) {
+  return address_is_in_subnet(address, &own->address, own->prefix);
 }
 
 /* Whether another cable ends on another device that has this one's far end in its subnet. */
-static bool shares_subnet(const struct ifaddrs *all, const struct cable_end *ends, int count,
+static bool shares_subnet(const own_address_list *all, const struct cable_end *ends, int count,
                           const struct cable_end *end) {
   for (const struct cable_end *other = ends; other < ends + count; other++) {
-    const struct ifaddrs *holder =
+    const struct own_address *holder =
         other->stated.count ? find_holder(all, other->stated.items, other->zone) : NULL;
-    if (holder && !device_equals(device_named(holder->ifa_name), end->device) &&
+    if (holder && !device_equals(holder->device, end->device) &&
         has_in_subnet(holder, far_address(end)))
       return true;
   }
   return false;
 }
 
-static rondo_status bind_if_needed(const struct ifaddrs *all, const struct cable_end *ends,
+static rondo_status bind_if_needed(const own_address_list *all, const struct cable_end *ends,
                                    int count, struct cable_end *end) {
   const union address *near = &end->place.address, *far = far_address(end);
   if (end->holders != 1 || address_is_link_local(near) ||
@@ -196,11 +187,11 @@ rondo_status cable_end_locate(const struct wiring_plan *plan, struct cable_end *
 
   SCOPED_ADDRESSES(all);
   TRY(choose_address(all, &plan->wires[wire], end));
-  for (const struct ifaddrs *i = all; (i = find_holder(i, &end->place.address, end->zone));
-       i = i->ifa_next) {
-    end->holders += !device_equals(end->device, device_named(i->ifa_name));
-    end->device = device_named(i->ifa_name);
-  }
+  for (const struct own_address *own = all->items; own < all->items + all->count; own++)
+    if (matches(own, &end->place.address, end->zone)) {
+      end->holders += !device_equals(end->device, own->device);
+      end->device = own->device;
+    }
   if (end->holders != 1)
     end->device = end->zone;
   TRY(set_scope(end));
@@ -218,13 +209,13 @@ bool cable_end_serves(const struct cable_end *end, const struct cable_end *other
 
 /* ---- Why an address is not to be had ---- */
 
-static rondo_status explain_tentative(const struct cable_end *end) {
+static rondo_status explain_tentative(const own_address_list *all, const struct cable_end *end) {
   struct address_text address = address_text(&end->place.address);
   if (device_is_dark(&end->device))
     return FAIL(RONDO_TIMEOUT, "%s cannot be used while %s is switched off or has no carrier",
                 address.text, end->device.name);
-  if (end->place.address.any.sa_family == AF_INET6 &&
-      address_is_duplicate(&end->place.address.v6.sin6_addr))
+  const struct own_address *own = find_holder(all, &end->place.address, end->device);
+  if (own && own->is_duplicate)
     return FAIL(RONDO_INVALID, "%s is a duplicate: another machine on %s's cable has it too",
                 address.text, end->device.name);
   return FAIL(RONDO_TIMEOUT, "%s is still tentative on %s: the kernel is checking for a duplicate",
@@ -232,7 +223,7 @@ static rondo_status explain_tentative(const struct cable_end *end) {
 }
 
 /* Looks no name up, since a cluster may have thousands. */
-static bool has_stated(const struct ifaddrs *all, const char *host) {
+static bool has_stated(const own_address_list *all, const char *host) {
   union address address;
   return address_parse(host, &address) && !address_leads_to_loopback(&address) &&
          find_holder(all, &address, zone_of(host));
@@ -256,7 +247,7 @@ int cable_end_of_another_rank(const struct wiring_plan *plan) {
 }
 
 /* A name that stands for loopback addresses only is this machine's own, as Debian has it. */
-static bool has_named(const struct ifaddrs *all, const char *host) {
+static bool has_named(const own_address_list *all, const char *host) {
   struct address_list list;
   if (address_is_loopback(host) || address_resolve(host, &list) != RONDO_OK)
     return false;
@@ -275,7 +266,7 @@ void cable_end_mark_own(const char *const *addresses, int count, bool *is_own) {
                                                       : has_named(all, addresses[i]);
 }
 
-static rondo_status refuse_far_address(const struct ifaddrs *all, const struct wiring_plan *plan,
+static rondo_status refuse_far_address(const own_address_list *all, const struct wiring_plan *plan,
                                        const struct wire *w, const struct cable_end *end) {
   bool is_here = find_holder(all, end->far.items, zone_of(w->far));
   if (is_all_loopback(&end->far))
@@ -288,36 +279,35 @@ static rondo_status refuse_far_address(const struct ifaddrs *all, const struct w
               plan->rank, w->peer, w->far, w->near);
 }
 
-static bool has_address_like(const struct ifaddrs *all, struct device device,
+static bool has_address_like(const own_address_list *all, struct device device,
                              const union address *like) {
-  for (const struct ifaddrs *i = all; i; i = i->ifa_next)
-    if (i->ifa_addr && i->ifa_addr->sa_family == like->any.sa_family &&
-        address_is_link_local(address_of(i)) == address_is_link_local(like) &&
-        device_equals(device, device_named(i->ifa_name)))
+  for (const struct own_address *own = all->items; own < all->items + all->count; own++)
+    if (own->address.any.sa_family == like->any.sa_family &&
+        address_is_link_local(&own->address) == address_is_link_local(like) &&
+        device_equals(device, own->device))
       return true;
   return false;
 }
 
 /* Lists the devices that may be about to get the address. */
-static void list_bare_devices(const struct ifaddrs *all, const union address *like, char *text,
+static void list_bare_devices(const own_address_list *all, const union address *like, char *text,
                               size_t room) {
+  SCOPED_POOL(pool);
+  port_list ports;
+  ports_list(&pool, &ports);
   *text = '\0';
-  for (const struct ifaddrs *i = all; i; i = i->ifa_next) {
-    bool is_device =
-        !i->ifa_addr || (i->ifa_addr->sa_family != AF_INET && i->ifa_addr->sa_family != AF_INET6);
-    if (is_device && !(i->ifa_flags & (IFF_LOOPBACK | IFF_NOARP)) &&
-        !has_address_like(all, device_named(i->ifa_name), like))
-      snprintf(text + strlen(text), room - strlen(text), "%s%s", *text ? ", " : "", i->ifa_name);
-  }
+  for (const struct port_facts *p = ports.items; p < ports.items + ports.count; p++)
+    if (!has_address_like(all, p->device, like))
+      snprintf(text + strlen(text), room - strlen(text), "%s%s", *text ? ", " : "", p->device.name);
 }
 
 rondo_status cable_end_explain_absence(const struct wiring_plan *plan, const struct cable_end *ends,
                                        int wire) {
   const struct cable_end *end = &ends[wire];
   const char *near = plan->wires[wire].near;
-  if (end->holders > 0)
-    return explain_tentative(end);
   SCOPED_ADDRESSES(all);
+  if (end->holders > 0)
+    return explain_tentative(all, end);
   TRY(refuse_far_address(all, plan, &plan->wires[wire], end));
   if (*end->zone.name && if_nametoindex(end->zone.name) == 0)
     return FAIL(RONDO_INVALID, "rank %d's machine has no port named %s; is it the wrong machine?",

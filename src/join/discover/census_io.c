@@ -6,8 +6,6 @@
 #include "os/system.h"
 #include "protocol/discovery/census.h"
 
-#include <unistd.h>
-
 #define PAUSE_BETWEEN_LOOKS 0.1 /* at the ports */
 
 enum { DATAGRAMS_AT_ONCE = 1024 }; /* from one port, so that a flood cannot hold the rounds up */
@@ -49,14 +47,6 @@ static struct meeting_name name_meeting(const struct census_io_plan *plan) {
   snprintf(name.text, sizeof name.text, "census/%s/%d/%d",
            sodium_bin2hex(hex, sizeof hex, hash, sizeof hash), plan->udp_port, plan->topic);
   return name;
-}
-
-/* The name ends up in JSON, in pictures and on terminals. */
-static void read_host_name(char name[HOST_NAME_SIZE]) {
-  char whole[256] = "";
-  gethostname(whole, sizeof whole - 1);
-  for (size_t i = 0; whole[i] && i < HOST_NAME_SIZE - 1; i++)
-    name[i] = (char)(whole[i] >= ' ' && whole[i] <= '~' ? whole[i] : '?');
 }
 
 static rondo_status look_around(struct speaker *s, double now) {
@@ -106,7 +96,7 @@ static rondo_status speak(struct speaker *s, struct tally *tally) {
   struct census_setup setup = {.topic = s->plan->topic, .context = s, .send = send_by_port};
   census_io_derive_key(s->plan, "hellos", setup.key, sizeof setup.key);
   randombytes_buf(&s->self.draw, sizeof s->self.draw);
-  read_host_name(s->self.host);
+  snprintf(s->self.host, HOST_NAME_SIZE, "%.*s", HOST_NAME_SIZE - 1, host_name().text);
   TRY(look_around(s, clock_now()));
   TRY(census_start(&s->census, &setup, &s->self, clock_now()));
   bool is_hopeless = s->plan->needs_ipv6 && !has_ipv6(&s->self);

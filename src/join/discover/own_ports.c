@@ -7,22 +7,10 @@
 
 _Static_assert(PORT_NAME_SIZE == IF_NAMESIZE, "a record has room for a device's name");
 
-static enum port_state state_of(const struct port_facts *facts) {
-  static const enum port_state by_address[] = {[LINK_LOCAL_NONE] = PORT_NO_ADDRESS,
-                                               [LINK_LOCAL_DUPLICATE] = PORT_DUPLICATE,
-                                               [LINK_LOCAL_TENTATIVE] = PORT_TENTATIVE,
-                                               [LINK_LOCAL_USABLE] = PORT_READY};
-  if (!facts->is_on)
-    return PORT_OFF;
-  if (!facts->has_carrier)
-    return PORT_NO_CARRIER;
-  return facts->has_ipv6 ? by_address[facts->link_local] : PORT_NO_IPV6;
-}
-
 static struct port_record describe(const struct port_facts *facts) {
   struct port_record port = {.bits_per_second = facts->bits_per_second,
                              .mtu = facts->mtu,
-                             .state = state_of(facts),
+                             .state = facts->state,
                              .traits = (facts->has_router ? PORT_HAS_ROUTER : 0) |
                                        (facts->is_wireless ? PORT_IS_WIRELESS : 0) |
                                        (facts->is_vlan ? PORT_IS_VLAN : 0)};
@@ -33,7 +21,8 @@ static struct port_record describe(const struct port_facts *facts) {
 
 /* Nobody plugs a cable into an idle radio, or into the bridge of containers that are not there. */
 static bool is_of_interest(const struct port_facts *facts) {
-  return facts->has_carrier || !(facts->is_wireless || facts->is_bridge || facts->is_vlan);
+  return facts->state > PORT_NO_CARRIER ||
+         !(facts->is_wireless || facts->is_bridge || facts->is_vlan);
 }
 
 static rondo_status take_in(struct own_ports *ports, const struct port_facts *facts,
@@ -41,7 +30,7 @@ static rondo_status take_in(struct own_ports *ports, const struct port_facts *fa
   int place = 0;
   while (place < ports->count && ports->indexes[place] != facts->index)
     place++;
-  if (place == RECORD_MOST_PORTS && state_of(facts) == PORT_READY)
+  if (place == RECORD_MOST_PORTS && facts->state == PORT_READY)
     return FAIL(RONDO_TOO_LARGE,
                 "this machine has more live ports than discovery's limit of %d; use a cluster file",
                 RECORD_MOST_PORTS);
@@ -53,7 +42,7 @@ static rondo_status take_in(struct own_ports *ports, const struct port_facts *fa
     record->port_count = ++ports->count;
   }
   record->ports[place] = describe(facts);
-  if (state_of(facts) != PORT_READY || ports->sockets[place] >= 0)
+  if (facts->state != PORT_READY || ports->sockets[place] >= 0)
     return RONDO_OK;
   ports->sockets[place] = multicast_open(facts->index, ports->udp_port, ports->reaches_own_machine);
   if (ports->sockets[place] < 0 && errno != ENODEV)
@@ -72,7 +61,7 @@ rondo_status own_ports_refresh(struct own_ports *ports, struct record *record) {
   /* If there is no room for all, the live ones get it. */
   bool is_crowded = all.count > RECORD_MOST_PORTS;
   for (size_t i = 0; is_crowded && i < all.count; i++)
-    if (state_of(&all.items[i]) == PORT_READY)
+    if (all.items[i].state == PORT_READY)
       TRY(take_in(ports, &all.items[i], record));
   for (size_t i = 0; i < all.count; i++)
     TRY(take_in(ports, &all.items[i], record));

@@ -21,7 +21,7 @@ struct plug {
 struct beacon {
   const struct wiring_plan *plan;
   struct plug *plugs; /* by wire; read them once the beacon has stopped */
-  int socket, stop_bell;
+  struct pollfd *fds; /* a socket or -1 for each wire, and then the signal to stop */
   pthread_t thread;
 };
 

@@ -7,6 +7,7 @@
 #include "join/doctor/verdict.h"
 #include "join/settings/job.h"
 #include "link/tcp.h"
+#include "os/ports.h"
 #include "os/system.h"
 
 #include <rondo/doctor.h>
@@ -35,7 +36,7 @@ struct doctor {
   struct device *devices; /* that the routes send it by */
 
   struct trouble general; /* of no one cable */
-  traffic_list traffic;   /* during the exercises */
+  port_list traffic;      /* with the bytes of the exercises alone */
 };
 
 static void note(struct doctor *d, struct trouble *trouble, rondo_status status) {
@@ -75,11 +76,12 @@ static rondo_status measure(struct doctor *d) {
     e->sending_time = SENDING_TIME;
     e->sends_first = plan->rank < plan->wires[i].peer;
   }
-  traffic_list before = devices_traffic(d->pool);
+  port_list before;
+  ports_list(d->pool, &before); /* a sandbox may hide them, and then no detour is found */
   TRY(exercise_all(d->exercises, plan->wire_count, plan->timeout + GRACE));
-  d->traffic = devices_traffic(d->pool);
-  for (struct device_traffic *t = d->traffic.items; t < d->traffic.items + d->traffic.count; t++)
-    for (const struct device_traffic *b = before.items; b < before.items + before.count; b++)
+  ports_list(d->pool, &d->traffic);
+  for (struct port_facts *t = d->traffic.items; t < d->traffic.items + d->traffic.count; t++)
+    for (const struct port_facts *b = before.items; b < before.items + before.count; b++)
       for (int way = 0; device_equals(t->device, b->device) && way < DIRECTIONS; way++)
         t->bytes[way] -= b->bytes[way];
   return pool_status(d->pool);
@@ -92,7 +94,7 @@ static double bytes_moved(const struct exercise *e, enum direction way) {
 }
 
 /* What a device's counter shows beyond the data of the cables that should use it. */
-static double surplus(const struct doctor *d, const struct device_traffic *t, enum direction way) {
+static double surplus(const struct doctor *d, const struct port_facts *t, enum direction way) {
   double bytes = (double)t->bytes[way];
   for (int i = 0; i < d->job->wiring.wire_count; i++)
     if (device_equals(d->devices[i], t->device))
@@ -105,11 +107,10 @@ static const struct device *find_stand_in(const struct doctor *d, int wire, enum
   double half = bytes_moved(&d->exercises[wire], way) / 2;
   const struct device *stand_in = NULL;
   bool is_lacking = false;
-  for (const struct device_traffic *t = d->traffic.items; t < d->traffic.items + d->traffic.count;
-       t++)
+  for (const struct port_facts *t = d->traffic.items; t < d->traffic.items + d->traffic.count; t++)
     if (device_equals(t->device, d->devices[wire]))
       is_lacking = surplus(d, t, way) < -half;
-    else if (surplus(d, t, way) > half && strcmp(t->device.name, "lo") != 0)
+    else if (surplus(d, t, way) > half)
       stand_in = &t->device;
   return is_lacking ? stand_in : NULL;
 }

@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 #include "join/discover/discovery.h"
-#include "link/address.h"
+#include "os/address.h"
 #include "os/system.h"
 #include "protocol/discovery/repairs.h"
 

@@ -3,18 +3,19 @@
 #ifndef RONDO_JOIN_SETTINGS_INTERFACES_H
 #define RONDO_JOIN_SETTINGS_INTERFACES_H
 
-#include "link/address.h"
+#include "os/address.h"
+#include "os/system.h"
 
 enum { MOST_INTERFACES = 32 };
 
 struct interface {
-  uint8_t ipv6, prefix; /* the bits that name its subnet */
-  uint8_t bytes[16];
+  union address address;
+  int prefix; /* the bits that name its subnet */
 };
 
 /* Ranks send this to each other as it is. */
 struct interfaces {
-  char stack[64]; /* the same for processes that share a loopback device; or empty */
+  struct system_id stack; /* network_stack_id() */
   int count;
   struct interface items[MOST_INTERFACES]; /* IPv4 first; none is loopback or link-local IPv6 */
 };

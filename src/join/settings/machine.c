@@ -5,13 +5,11 @@
 #include "base/util.h"
 #include "join/connect/misplaced.h"
 #include "join/settings/job_wiring.h"
-#include "link/address.h"
+#include "os/ports.h"
 #include "os/system.h"
 
 #include <errno.h>
-#include <ifaddrs.h>
 #include <string.h>
-#include <unistd.h>
 
 #define TIME_TO_TELL 2.0
 
@@ -19,9 +17,9 @@ enum whereabouts { HERE, ELSEWHERE, UNKNOWN };
 
 /* An interface may have an address that cannot be bound yet, and a local route one that no
  * interface lists. */
-static bool may_be_own(const struct ifaddrs *interfaces, const union address *address) {
-  for (const struct ifaddrs *i = interfaces; i; i = i->ifa_next)
-    if (i->ifa_addr && address_equals(address, (const union address *)i->ifa_addr))
+static bool may_be_own(const own_address_list *own, const union address *address) {
+  for (size_t i = 0; i < own->count; i++)
+    if (address_equals(address, &own->items[i].address))
       return true;
   int fd = socket_open(address->any.sa_family);
   if (fd < 0)
@@ -31,7 +29,7 @@ static bool may_be_own(const struct ifaddrs *interfaces, const union address *ad
   return bound;
 }
 
-static enum whereabouts locate(const struct placement *p, const struct ifaddrs *interfaces,
+static enum whereabouts locate(const struct placement *p, const own_address_list *own,
                                const char *host) {
   if (p->options->host)
     return same_word(host, p->options->host) ? HERE : ELSEWHERE;
@@ -39,17 +37,17 @@ static enum whereabouts locate(const struct placement *p, const struct ifaddrs *
   if (address_resolve(host, &addresses) != RONDO_OK)
     return UNKNOWN; /* only its neighbours need to find a host */
   for (int i = 0; i < addresses.count; i++)
-    if (may_be_own(interfaces, &addresses.items[i]))
+    if (may_be_own(own, &addresses.items[i]))
       return HERE;
   return ELSEWHERE;
 }
 
 /* The first of the job's hosts that is so, or NULL. */
-static const char *find_host(const struct placement *p, const struct ifaddrs *interfaces,
+static const char *find_host(const struct placement *p, const own_address_list *own,
                              enum whereabouts wanted) {
   for (int host = 0; host < p->host_count; host++) {
     const char *address = p->hosts[p->first_rank[host]];
-    if (!address_is_loopback(address) && locate(p, interfaces, address) == wanted)
+    if (!address_is_loopback(address) && locate(p, own, address) == wanted)
       return address;
   }
   return NULL;
@@ -80,18 +78,17 @@ static void tell_neighbours(struct placement *p, const char *machine) {
   wiring_connect(&job->wiring, &messenger);
 }
 
-static rondo_status refuse_machine(struct placement *p, const struct ifaddrs *interfaces) {
+static rondo_status refuse_machine(struct placement *p, const own_address_list *own) {
   int rank = p->job->rank;
   const char *path = p->options->hostfile, *given = p->hosts[rank];
-  const char *actual = find_host(p, interfaces, HERE);
+  const char *actual = find_host(p, own, HERE);
   if (actual) {
     tell_neighbours(p, actual);
     return FAIL(RONDO_INVALID, "rank %d was started on %s, but %s puts it on %s: %s", rank, actual,
                 path, given, likely_cause(p));
   }
-  char name[256] = "";
-  gethostname(name, sizeof name - 1);
-  const char *machine = p->options->host ? p->options->host : name;
+  struct host_name name = host_name();
+  const char *machine = p->options->host ? p->options->host : name.text;
   tell_neighbours(p, machine);
   return FAIL(RONDO_INVALID,
               "rank %d was started on %s, but %s puts it on %s, which is not an address of this "
@@ -99,11 +96,11 @@ static rondo_status refuse_machine(struct placement *p, const struct ifaddrs *in
               rank, machine, path, given, given);
 }
 
-static rondo_status check(struct placement *p, const struct ifaddrs *interfaces) {
+static rondo_status check(struct placement *p, const own_address_list *own) {
   const char *given = p->hosts[p->job->rank];
   if (!address_is_loopback(given))
-    return locate(p, interfaces, given) == ELSEWHERE ? refuse_machine(p, interfaces) : RONDO_OK;
-  const char *other = find_host(p, interfaces, ELSEWHERE);
+    return locate(p, own, given) == ELSEWHERE ? refuse_machine(p, own) : RONDO_OK;
+  const char *other = find_host(p, own, ELSEWHERE);
   if (other)
     return FAIL(RONDO_INVALID,
                 "%s puts rank %d on %s, where %s cannot reach it; write this machine's own address",
@@ -115,11 +112,8 @@ rondo_status machine_check(struct placement *p) {
   /* Ranks that listen on loopback, or not at all, cannot be in the wrong place. */
   if (!p->hosts || is_on_one_host(p))
     return RONDO_OK;
-  struct ifaddrs *interfaces = NULL;
-  if (getifaddrs(&interfaces))
-    interfaces = NULL; /* a sandbox may hide them, and then binding tells */
-  rondo_status status = check(p, interfaces);
-  if (interfaces)
-    freeifaddrs(interfaces);
-  return status;
+  SCOPED_POOL(pool);
+  own_address_list own; /* if a sandbox hides them, binding tells */
+  TRY(own_addresses_list(&pool, &own));
+  return check(p, &own);
 }

@@ -6,9 +6,7 @@
 #include "base/ascii.h"
 #include "base/util.h"
 #include "join/connect/cable_end.h"
-
-#include <limits.h>
-#include <unistd.h>
+#include "os/system.h"
 
 struct evidence {
   int held, lacked; /* addresses */
@@ -35,15 +33,14 @@ static rondo_status weigh_addresses(struct pool *pool, const rondo_topology *t, 
 }
 
 static void weigh_names(const rondo_topology *t, bool *is_here) {
-  char own[256] = "";
-  gethostname(own, sizeof own - 1);
+  struct host_name own = host_name();
   int by_address = 0, by_both = 0;
   for (int rank = 0; rank < t->nodes; rank++) {
     by_address += is_here[rank];
-    by_both += is_here[rank] && same_word(t->host_names[rank], own);
+    by_both += is_here[rank] && same_word(t->host_names[rank], own.text);
   }
   for (int rank = 0; rank < t->nodes && (by_address == 0 || by_both > 0); rank++)
-    is_here[rank] = (by_address == 0 || is_here[rank]) && same_word(t->host_names[rank], own);
+    is_here[rank] = (by_address == 0 || is_here[rank]) && same_word(t->host_names[rank], own.text);
 }
 
 /* Ranks that are joined over loopback are on one machine. */

@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 #include "join/settings/own_rank.h"
-#include "link/address.h"
+#include "os/address.h"
 #include "topology/host_file.h"
 
 #include <string.h>

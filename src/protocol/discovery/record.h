@@ -3,9 +3,9 @@
 #ifndef RONDO_PROTOCOL_DISCOVERY_RECORD_H
 #define RONDO_PROTOCOL_DISCOVERY_RECORD_H
 
-#include <rondo/discovery.h>
+#include "os/port_state.h"
 
-#include <stdbool.h>
+#include <rondo/discovery.h>
 
 enum {
   RECORD_MOST_PORTS = 64,
@@ -14,16 +14,6 @@ enum {
   PORT_NAME_SIZE = 16,
   HOST_NAME_SIZE = 64,
   UNNUMBERED = -1,
-};
-
-enum port_state {
-  PORT_OFF,
-  PORT_NO_CARRIER,
-  PORT_NO_IPV6,
-  PORT_NO_ADDRESS,
-  PORT_DUPLICATE,
-  PORT_TENTATIVE,
-  PORT_READY,
 };
 
 enum port_trait {

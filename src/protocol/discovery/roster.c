@@ -47,19 +47,19 @@ static int by_segment(const void *a, const void *b) {
 static void add_if_confirmed(struct roster *r, const struct port_ref *ports, int count) {
   struct segment segment = {.ports = ports, .port_count = count};
   uint64_t sum = 0;
+  bool has_radio = false;
   int routed_machines = 0, last_routed = -1;
   for (int i = 0; i < count; i++) {
     const struct port_record *port = roster_port(r, ports[i]);
     sum += port_token(r->machines[ports[i].machine]->draw, ports[i].port);
     segment.machine_count += i == 0 || ports[i].machine != ports[i - 1].machine;
-    segment.is_shared |= (port->traits & PORT_IS_WIRELESS) != 0;
+    has_radio |= (port->traits & PORT_IS_WIRELESS) != 0;
     if ((port->traits & PORT_HAS_ROUTER) && ports[i].machine != last_routed) {
       routed_machines++;
       last_routed = ports[i].machine;
     }
   }
-  /* If only one end has a router, that is the other end, which shares its way out. */
-  segment.is_shared |= segment.machine_count > 2 || routed_machines == 2;
+  segment.is_shared = segment_is_shared(segment.machine_count, routed_machines, has_radio);
   if (sum == roster_port(r, ports[0])->segment)
     r->segments[r->segment_count++] = segment;
 }

@@ -13,8 +13,7 @@ struct port_ref {
 struct segment {
   const struct port_ref *ports; /* by machine, and then by port */
   int port_count, machine_count;
-  /* It is a network, and no cable: it has over two machines, or radio, or a router for all. */
-  bool is_shared;
+  bool is_shared; /* a network, and no cable */
 };
 
 /* Every machine that has the same records makes the same roster, but for `own`. */

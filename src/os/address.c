@@ -1,4 +1,4 @@
-#include "link/address.h"
+#include "os/address.h"
 
 #include "base/ascii.h"
 #include "os/system.h"
@@ -9,18 +9,18 @@
 #include <stdio.h>
 #include <string.h>
 
-struct host_name {
+struct bare_host {
   char text[NI_MAXHOST];
 };
 
-static struct host_name without_zone(const char *host) {
-  struct host_name name;
+static struct bare_host without_zone(const char *host) {
+  struct bare_host name;
   snprintf(name.text, sizeof name.text, "%.*s", (int)strcspn(host, "%"), host);
   return name;
 }
 
 bool address_parse(const char *host, union address *address) {
-  struct host_name name = without_zone(host);
+  struct bare_host name = without_zone(host);
   *address = (union address){.v4.sin_family = AF_INET};
   if (inet_pton(AF_INET, name.text, &address->v4.sin_addr) == 1)
     return true;
@@ -67,17 +67,15 @@ bool address_equals(const union address *a, const union address *b) {
   return a->any.sa_family == AF_INET6 && IN6_ARE_ADDR_EQUAL(&a->v6.sin6_addr, &b->v6.sin6_addr);
 }
 
-bool address_is_in_subnet(const union address *address, const union address *member,
-                          const union address *mask) {
-  if (address->any.sa_family != member->any.sa_family)
-    return false;
-  if (address->any.sa_family == AF_INET)
-    return !((address->v4.sin_addr.s_addr ^ member->v4.sin_addr.s_addr) & mask->v4.sin_addr.s_addr);
-  for (size_t i = 0; i < sizeof address->v6.sin6_addr; i++)
-    if ((address->v6.sin6_addr.s6_addr[i] ^ member->v6.sin6_addr.s6_addr[i]) &
-        mask->v6.sin6_addr.s6_addr[i])
-      return false;
-  return true;
+static const uint8_t *bytes_of(const union address *a) {
+  return a->any.sa_family == AF_INET ? (const uint8_t *)&a->v4.sin_addr : a->v6.sin6_addr.s6_addr;
+}
+
+bool address_is_in_subnet(const union address *address, const union address *member, int prefix) {
+  const uint8_t *a = bytes_of(address), *b = bytes_of(member);
+  int whole = prefix / 8, rest = prefix % 8;
+  return address->any.sa_family == member->any.sa_family && !memcmp(a, b, whole) &&
+         (rest == 0 || (a[whole] ^ b[whole]) >> (8 - rest) == 0);
 }
 
 /* Connecting a datagram socket sends nothing. */

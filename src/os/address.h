@@ -1,6 +1,6 @@
 /* IPv4 and IPv6 addresses. */
-#ifndef RONDO_LINK_ADDRESS_H
-#define RONDO_LINK_ADDRESS_H
+#ifndef RONDO_OS_ADDRESS_H
+#define RONDO_OS_ADDRESS_H
 
 #include "base/error.h"
 
@@ -34,8 +34,7 @@ bool address_is_link_local(const union address *address); /* in IPv6, where that
 
 /* Ports and zones do not count. */
 bool address_equals(const union address *a, const union address *b);
-bool address_is_in_subnet(const union address *address, const union address *member,
-                          const union address *mask);
+bool address_is_in_subnet(const union address *address, const union address *member, int prefix);
 
 /* The address of ours that the kernel would send from, if it has a route. */
 bool address_source_for(const union address *to, union address *source);
