@@ -12,6 +12,14 @@ foreach(source ${unit_tests})
   set_tests_properties(unit.${name} PROPERTIES TIMEOUT 300)
 endforeach()
 
+# faults/: the control protocols of a whole job, in virtual time.
+file(GLOB fault_sources CONFIGURE_DEPENDS faults/*.c)
+add_library(fault_simulator OBJECT ${fault_sources})
+target_include_directories(fault_simulator PRIVATE .)
+target_link_libraries(fault_simulator PRIVATE rondo_objects)
+target_link_libraries(test_fault_simulator PRIVATE fault_simulator)
+target_link_libraries(test_delivery PRIVATE fault_simulator)
+
 # ranks/: programs on the public API, which the system tests start as real processes.
 file(GLOB rank_programs CONFIGURE_DEPENDS ranks/*.c)
 foreach(source ${rank_programs})

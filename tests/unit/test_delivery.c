@@ -2,8 +2,8 @@
 #include "support/test.h"
 
 #include "base/random.h"
+#include "faults/faults.h"
 #include "protocol/control/control.h"
-#include "study/faults/faults.h"
 
 #include <malloc.h>
 

@@ -6,7 +6,7 @@
 #include "support/test.h"
 
 #include "base/util.h"
-#include "study/faults/faults.h"
+#include "faults/faults.h"
 
 #include <inttypes.h>
 

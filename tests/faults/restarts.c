@@ -1,5 +1,5 @@
 /* What comes back: ranks that restart, and cables that are connected again. */
-#include "study/faults/simulator.h"
+#include "faults/simulator.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
+#include "faults/faults.h"
 #include "protocol/control/control.h"
-#include "study/faults/faults.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The faults. Most are timed by counting the frames of a recovery, so that they land inside one. */
-#include "study/faults/simulator.h"
+#include "faults/simulator.h"
 
 #include <math.h>
 

@@ -1,11 +1,11 @@
 /* The simulated job. Time is counted in failure timeouts. */
-#ifndef RONDO_STUDY_FAULTS_SIMULATOR_H
-#define RONDO_STUDY_FAULTS_SIMULATOR_H
+#ifndef RONDO_TESTS_FAULTS_SIMULATOR_H
+#define RONDO_TESTS_FAULTS_SIMULATOR_H
 
 #include "base/heap.h"
 #include "base/random.h"
+#include "faults/faults.h"
 #include "protocol/control/control.h"
-#include "study/faults/faults.h"
 
 enum { MOST_RANKS = 16, MOST_FAULTS = 6, MOST_EPOCHS = 64 };
 

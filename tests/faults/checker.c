@@ -1,6 +1,6 @@
 /* Judges a run against the promises in docs/failures.md, from what the simulator knows and the
  * ranks do not. */
-#include "study/faults/simulator.h"
+#include "faults/simulator.h"
 
 #include <math.h>
 

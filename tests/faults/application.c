@@ -1,7 +1,7 @@
 /* What a simulated rank does with its control protocols. The n-th message from one rank to another
  * has a length and contents that both can work out, so a loss, a repeat or a swap shows; and so
  * does one from or to an earlier life of a rank. */
-#include "study/faults/simulator.h"
+#include "faults/simulator.h"
 
 #include <math.h>
 #include <string.h>

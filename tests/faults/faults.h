@@ -1,6 +1,6 @@
 /* Runs the control protocols of a whole job in virtual time, under faults drawn from a seed. */
-#ifndef RONDO_STUDY_FAULTS_FAULTS_H
-#define RONDO_STUDY_FAULTS_FAULTS_H
+#ifndef RONDO_TESTS_FAULTS_FAULTS_H
+#define RONDO_TESTS_FAULTS_FAULTS_H
 
 #include "topology/topology.h"
 

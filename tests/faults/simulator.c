@@ -1,7 +1,7 @@
 /* The event loop. Each direction of a cable is a queue of a few frames that come out in order after
  * random delays, so a frozen receiver holds its neighbours up as it would over TCP. A run has three
  * phases: faults happen, the job calms down and is judged, and then all ranks leave. */
-#include "study/faults/simulator.h"
+#include "faults/simulator.h"
 
 #include <math.h>
 #include <stdarg.h>
