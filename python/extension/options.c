@@ -67,6 +67,7 @@ static const struct option {
     OPTION(rejoin, read_int),
     OPTION(local_rank, read_int),
     OPTION(local_ranks, read_int),
+    OPTION(encrypt, read_text),
 };
 /* clang-format on */
 

@@ -155,13 +155,16 @@ static rondo_status prepare(struct joining *j, const rondo_topology *given) {
 static rondo_status find_addresses(struct joining *j, rondo_topology *t) {
   t->addresses = POOL_NEW(&t->pool, const char *, 2 * t->cables);
   t->rates = t->rates ? t->rates : POOL_NEW(&t->pool, double, t->cables);
+  t->is_shared = POOL_NEW(&t->pool, bool, t->cables);
   TRY(pool_status(&t->pool));
   for (int arc = 0; arc < 2 * t->cables; arc += 2) {
     if (t->hosts && t->hosts->addresses && arc < 2 * t->hosts->cables) {
       memcpy(&t->addresses[arc], &t->hosts->addresses[arc], 2 * sizeof *t->addresses);
       t->rates[arc_cable(arc)] = rondo_cable_rate(t->hosts, arc_cable(arc));
+      t->is_shared[arc_cable(arc)] = t->hosts->is_shared && t->hosts->is_shared[arc_cable(arc)];
       continue;
     }
+    t->is_shared[arc_cable(arc)] = true;
     struct address_text pair[2] = {{"one host"}, {"another"}};
     if (!interfaces_pair(j->machines, t->nodes, &t->tails[arc], pair) && !j->transport->open)
       return FAIL(RONDO_INVALID, "ranks %d and %d have no addresses to reach each other by",

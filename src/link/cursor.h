@@ -2,7 +2,11 @@
 #ifndef RONDO_LINK_CURSOR_H
 #define RONDO_LINK_CURSOR_H
 
+#include "base/util.h"
+
+#include <assert.h>
 #include <stddef.h>
+#include <string.h>
 #include <sys/uio.h>
 
 struct cursor {
@@ -22,6 +26,36 @@ static inline size_t cursor_pass(struct cursor *c, size_t bytes) {
   c->offset += bytes;
   c->moved += bytes;
   return bytes;
+}
+
+/* Passes bytes that may lie in several parts. */
+static inline void cursor_skip(struct cursor *c, size_t bytes) {
+  while (bytes > 0) {
+    size_t rest = cursor_next(c).iov_len;
+    assert(rest > 0);
+    bytes -= cursor_pass(c, MIN(rest, bytes));
+  }
+}
+
+/* These copy at most `most` bytes out of the parts, or into them, and return how many. */
+static inline size_t cursor_gather(struct cursor *c, void *to, size_t most) {
+  size_t done = 0;
+  for (struct iovec part; done < most && (part = cursor_next(c)).iov_len > 0;) {
+    size_t bytes = MIN(part.iov_len, most - done);
+    memcpy((char *)to + done, part.iov_base, bytes);
+    done += cursor_pass(c, bytes);
+  }
+  return done;
+}
+
+static inline size_t cursor_scatter(struct cursor *c, const void *from, size_t most) {
+  size_t done = 0;
+  for (struct iovec part; done < most && (part = cursor_next(c)).iov_len > 0;) {
+    size_t bytes = MIN(part.iov_len, most - done);
+    memcpy(part.iov_base, (const char *)from + done, bytes);
+    done += cursor_pass(c, bytes);
+  }
+  return done;
 }
 
 #endif

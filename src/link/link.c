@@ -3,16 +3,23 @@
 #include "base/util.h"
 
 #include <errno.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define NAP_SECONDS 100e-6
 
-void link_describe(struct link *link, int cable, int peer) {
+void link_add_to_description(struct link *link, const char *format, ...) {
   size_t length = strlen(link->description);
-  snprintf(link->description + length, sizeof link->description - length, ", cable %d to rank %d",
-           cable, peer);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(link->description + length, sizeof link->description - length, format, arguments);
+  va_end(arguments);
+}
+
+void link_describe(struct link *link, int cable, int peer) {
+  link_add_to_description(link, ", cable %d to rank %d", cable, peer);
 }
 
 void link_close(struct link **link) {
@@ -41,6 +48,8 @@ struct pollfd link_watch(struct link *link, short events, double *seconds) {
   const struct link_methods *methods = link->methods;
   if (!events || (methods->ready && *seconds <= 0))
     return (struct pollfd){-1, 0, 0};
+  if (link->holds_input && (events & POLLIN))
+    *seconds = 0;
   if (!methods->ready)
     return (struct pollfd){link->fd, events, 0};
   if (methods->arm)
@@ -56,5 +65,6 @@ short link_ready(struct link *link, short events, const struct pollfd *polled) {
   if (events && link->methods->ready)
     return link->methods->ready(link, events);
   bool broken = polled->revents & ~(POLLIN | POLLOUT);
-  return (short)(broken ? events : events & polled->revents);
+  int ready = polled->revents | (link->holds_input ? POLLIN : 0);
+  return (short)(broken ? events : events & ready);
 }

@@ -44,7 +44,9 @@ struct link {
   uint64_t sent, received;
   bool broken;
   const char *fault; /* in words, if it knows more than an errno says; or NULL */
-  bool is_rdma;
+  bool is_rdma, is_encrypted;
+  /* `receive` has read ahead of its caller, so the descriptor does not show all that has come. */
+  bool holds_input;
 };
 
 /* These call the method of the same name, and count the bytes. */
@@ -66,6 +68,9 @@ static inline void link_consume(struct link *link, size_t bytes) {
   link->methods->consume(link, bytes);
   link->received += bytes;
 }
+
+__attribute__((format(printf, 2, 3))) void link_add_to_description(struct link *link,
+                                                                   const char *format, ...);
 
 /* Adds the cable and the peer to a new link's description. */
 void link_describe(struct link *link, int cable, int peer);

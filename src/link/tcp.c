@@ -99,11 +99,22 @@ union address tcp_local_address(int fd) {
   return unmapped(end_of(fd, false));
 }
 
-struct device tcp_device(int fd) {
-  struct ip_route route = {.device = socket_bound_device(fd)};
+struct ip_route tcp_route(int fd) {
   union address near = unmapped(end_of(fd, false)), far = unmapped(end_of(fd, true));
-  if (!*route.device.name)
-    route_find(&near.any, &far.any, &route);
+  if (far.any.sa_family != AF_UNSPEC && address_equals(&near, &far))
+    return (struct ip_route){.is_local = true};
+  struct ip_route route;
+  route_find(&near.any, &far.any, &route);
+  struct device bound = socket_bound_device(fd);
+  /* A socket that is bound to a device does not follow the routes of another. */
+  if (*bound.name && !device_equals(bound, route.device))
+    return (struct ip_route){.device = bound};
+  route.is_local |= address_leads_to_loopback(&far);
+  return route;
+}
+
+struct device tcp_device(int fd) {
+  struct ip_route route = tcp_route(fd);
   return route.is_local ? (struct device){0} : route.device;
 }
 

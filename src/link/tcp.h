@@ -19,6 +19,9 @@ int tcp_dial(const struct tcp_place *from, union address to);
 
 bool tcp_is_connected(int fd);
 
+/* The way that a connection sends. It has no device if the kernel will not say. */
+struct ip_route tcp_route(int fd);
+
 /* The device by which a connection sends; or none, if it stays on this machine. */
 struct device tcp_device(int fd);
 

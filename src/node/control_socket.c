@@ -54,7 +54,9 @@ void control_socket_read(struct control_socket *socket, struct control *control,
   size_t room = socket->in_capacity - socket->in_length;
   ssize_t got =
       link_receive(socket->link, &(struct iovec){socket->in + socket->in_length, room}, 1);
-  if (got < 0) {
+  if (got == -EBADMSG) {
+    control_lose(control, socket->port, CUT_GARBLED);
+  } else if (got < 0) {
     bool by_peer = got == -EPIPE || got == -ECONNRESET;
     control_lose(control, socket->port, by_peer ? CUT_CLOSED : CUT_BROKEN);
   } else if (got > 0) {

@@ -4,6 +4,7 @@
 #include "os/system.h"
 
 #include <assert.h>
+#include <errno.h>
 
 /* In one turn, so that no port waits long for its own. */
 enum { READS_A_TURN = 8, WRITES_A_TURN = 8 };
@@ -16,6 +17,7 @@ static bool is_usable(const struct relay_io_port *port) {
 static size_t account(struct relay_io_port *port, short event, ssize_t result, size_t offered) {
   if (result < 0) {
     port->broke_at = clock_now();
+    port->is_garbled = result == -EBADMSG;
     return 0;
   }
   if ((size_t)result < offered)

@@ -56,13 +56,13 @@ bool route_find(const struct sockaddr *from, const struct sockaddr *to, struct i
     return false;
 
   route->is_local = m.route.rtm_type == RTN_LOCAL;
-  route->is_deliberate = m.route.rtm_dst_len == bits;
   int left = (int)(length - NLMSG_LENGTH(sizeof m.route));
   for (struct rtattr *a = RTM_RTA(&m.route); RTA_OK(a, left); a = RTA_NEXT(a, left))
     if (a->rta_type == RTA_OIF)
       if_indextoname(*(unsigned *)RTA_DATA(a), route->device.name);
     else if (a->rta_type == RTA_GATEWAY || a->rta_type == RTA_VIA || a->rta_type == RTA_MULTIPATH)
-      route->is_deliberate = true;
+      route->has_gateway = true;
+  route->is_deliberate = route->has_gateway || m.route.rtm_dst_len == bits;
   return true;
 }
 

@@ -20,7 +20,8 @@ static inline bool device_equals(struct device a, struct device b) {
 
 struct ip_route {
   struct device device;
-  bool is_local;      /* it leads to this machine */
+  bool is_local; /* it leads to this machine */
+  bool has_gateway;
   bool is_deliberate; /* it has a gateway, or is for one address: no mere effect of a subnet */
 };
 

@@ -2,6 +2,7 @@
  * /sys may show another's. */
 #include "os/ports.h"
 
+#include "base/random.h"
 #include "base/util.h"
 #include "os/system.h"
 
@@ -113,6 +114,8 @@ static void read_device(struct listing *l, const void *head, struct span attribu
   read_value(find_attribute(attributes, IFLA_IFNAME), 0, port.device.name, IF_NAMESIZE - 1);
   read_value(find_attribute(attributes, IFLA_STATS64), offsetof(struct rtnl_link_stats64, rx_bytes),
              port.bytes, sizeof port.bytes); /* tx_bytes comes next */
+  port.is_virtual =
+      kind.bytes && !is_text(kind, "veth") && !is_text(kind, "bond") && !is_text(kind, "ipoib");
   bool is_port = (device->ifi_flags & IFF_MULTICAST) &&
                  !(device->ifi_flags & (IFF_LOOPBACK | IFF_POINTOPOINT | IFF_NOARP)) &&
                  !is_member(attributes, about);
@@ -162,6 +165,19 @@ static void read_route(struct listing *l, const void *head, struct span attribut
     port->has_router = true;
     port->gateway = address_in(gateway, route->rtm_family);
   }
+}
+
+static void read_neighbour(struct listing *l, const void *head, struct span attributes) {
+  const struct ndmsg *about = head;
+  struct port_facts *port = find_device(&l->ports, about->ndm_ifindex);
+  struct span address = find_attribute(attributes, NDA_LLADDR);
+  if (!port || !address.bytes || (about->ndm_state & NUD_NOARP)) /* as multicast groups are */
+    return;
+  uint64_t neighbour = 0;
+  for (size_t i = 0; i < address.length; i++)
+    neighbour = fingerprint(neighbour, (uint8_t)address.bytes[i]);
+  port->has_several_neighbours |= port->neighbour && port->neighbour != neighbour;
+  port->neighbour = neighbour;
 }
 
 static void read_queue(struct listing *l, const void *head, struct span attributes) {
@@ -217,6 +233,7 @@ static rondo_status dump_ports(struct listing *l) {
     p->bits_per_second = speed_of(l, p);
   }
   TRY(dump(l, RTM_GETROUTE, sizeof(struct rtmsg), read_route));
+  TRY(dump(l, RTM_GETNEIGH, sizeof(struct ndmsg), read_neighbour));
   return dump(l, RTM_GETQDISC, sizeof(struct tcmsg), read_queue);
 }
 

@@ -22,6 +22,9 @@ struct port_facts {
   struct in6_addr address;    /* the link-local one */
   uint64_t bits_per_second;   /* its speed, or its token bucket's if that is less; or 0 */
   uint64_t bytes[DIRECTIONS]; /* that it has carried so far */
+  bool is_virtual; /* it stands on other devices, or on a program: a bridge, a VLAN or a tunnel */
+  bool has_several_neighbours;
+  uint64_t neighbour; /* a fingerprint of a hardware address that the kernel has met there; or 0 */
 };
 typedef VECTOR(struct port_facts) port_list;
 

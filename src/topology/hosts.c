@@ -37,6 +37,7 @@ rondo_status topology_inherit_addresses(rondo_topology *t) {
   t->base_port = hosts->base_port;
   t->addresses = POOL_NEW(&t->pool, const char *, 2 * t->cables);
   t->rates = POOL_NEW(&t->pool, double, t->cables);
+  t->is_shared = POOL_NEW(&t->pool, bool, t->cables);
   if (hosts->host_names)
     t->host_names = POOL_NEW(&t->pool, const char *, t->nodes);
   TRY(pool_status(&t->pool));
@@ -44,6 +45,8 @@ rondo_status topology_inherit_addresses(rondo_topology *t) {
     t->addresses[arc] = arc < 2 * hosts->cables ? hosts->addresses[arc] : "127.0.0.1";
     t->rates[arc_cable(arc)] = rondo_cable_rate(hosts, arc_cable(arc));
   }
+  if (hosts->is_shared)
+    memcpy(t->is_shared, hosts->is_shared, hosts->cables * sizeof *t->is_shared);
   for (int rank = 0; hosts->host_names && rank < t->nodes; rank++)
     t->host_names[rank] = hosts->host_names[host_of_rank(t, rank)];
   return RONDO_OK;

@@ -37,6 +37,8 @@ rondo_status topology_copy_part(const rondo_topology *t, const char *name, const
     part->rates = POOL_NEW(&part->pool, double, cables);
   if (t->addresses)
     part->addresses = POOL_NEW(&part->pool, const char *, 2 * cables);
+  if (t->is_shared)
+    part->is_shared = POOL_NEW(&part->pool, bool, cables);
   if (t->host_names)
     part->host_names = POOL_NEW(&part->pool, const char *, nodes);
   TRY(pool_status(&part->pool));
@@ -48,6 +50,8 @@ rondo_status topology_copy_part(const rondo_topology *t, const char *name, const
       continue;
     if (t->rates)
       part->rates[arc_cable(kept)] = t->rates[arc_cable(arc)];
+    if (t->is_shared)
+      part->is_shared[arc_cable(kept)] = t->is_shared[arc_cable(arc)];
     if (t->addresses)
       part->addresses[kept] = pool_printf(&part->pool, "%s", t->addresses[arc]);
     part->tails[kept++] = place[arc_tail(t, arc)];

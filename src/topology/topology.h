@@ -33,6 +33,7 @@ struct rondo_topology {
   /* Only from a cluster file or from discovery; otherwise NULL or 0. */
   double *rates;           /* by cable: bytes a second, or 0 */
   const char **addresses;  /* by arc: the address of the end it leaves */
+  bool *is_shared;         /* by cable: it only stands for a way over a network; or NULL */
   const char **host_names; /* by node */
   const char *remark;      /* what the user should know about how it came to be */
   int base_port;

@@ -1,6 +1,7 @@
 /* Runs both ends of a handshake, through a relay that the input steers. Each three bytes of input
  * say how much of one direction to pass on next, and what to add to the last of those bytes. The
- * ends may agree only if the keys, the jobs and all that they were sent are the same. */
+ * ends may agree only if the keys, the jobs and all that they were sent are the same. Their
+ * links are then encrypted if either wanted that, and understand each other. */
 #include "fuzz.h"
 
 #include "join/connect/handshake.h"
@@ -27,6 +28,22 @@ static void pass(struct end *from, struct end *to, size_t most, uint8_t change) 
     to->result = handshake_advance(&to->handshake);
 }
 
+static void check_links(struct end ends[2], bool is_encrypted) {
+  struct link *links[2];
+  for (int i = 0; i < 2; i++) {
+    CHECK(handshake_open_link(&ends[i].handshake, &links[i]) == RONDO_OK);
+    CHECK(links[i]->is_encrypted == is_encrypted);
+  }
+  for (int i = 0; i < 2; i++) {
+    char heard = 0;
+    CHECK(link_send(links[i], &(struct iovec){"!", 1}, 1) == 1);
+    pass(&ends[i], &ends[1 - i], UINT8_MAX, 0);
+    CHECK(link_receive(links[1 - i], &(struct iovec){&heard, 1}, 1) == 1 && heard == '!');
+  }
+  link_close(&links[0]);
+  link_close(&links[1]);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (size == 0 || sodium_init() < 0)
     return 0;
@@ -35,8 +52,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   struct job_summary jobs[] = {summary_of("rondo\njob: a\nranks: 2\n"),
                                summary_of("rondo\njob: a\n"), summary_of("rondo\njob: b\n"),
                                summary_of("rondo")};
-  struct introduction dialler = {&jobs[0], 0, clock_now()};
-  struct introduction listener = {&jobs[data[0] / 2 % 4], 1, clock_now()};
+  struct encryption_policy policies[] = {{.scope = data[0] & 8 ? ENCRYPT_ALL : ENCRYPT_NONE},
+                                         {.scope = data[0] & 16 ? ENCRYPT_ALL : ENCRYPT_NONE}};
+  struct introduction dialler = {&jobs[0], 0, clock_now(), &policies[0]};
+  struct introduction listener = {&jobs[data[0] / 2 % 4], 1, clock_now(), &policies[1]};
   struct end ends[2] = {0};
   int fds[2][2];
   for (int i = 0; i < 2; i++) {
@@ -48,13 +67,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
   for (size_t at = 1; at + 3 <= size; at += 3)
     pass(&ends[data[at] % 2], &ends[1 - data[at] % 2], data[at + 1], data[at + 2]);
-  for (int turn = 0; turn < 8; turn++)
+  for (int turn = 0; turn < 12; turn++)
     pass(&ends[turn % 2], &ends[1 - turn % 2], UINT8_MAX, 0);
 
   bool is_honest = !keys_differ && !jobs_differ && !ends[0].was_misled && !ends[1].was_misled;
   CHECK((ends[0].result == HANDSHAKE_AGREED) == is_honest);
   CHECK(ends[1].result != HANDSHAKE_AGREED || !(keys_differ || jobs_differ || ends[1].was_misled));
   CHECK(ends[0].result < HANDSHAKE_OLDER_JOB || ends[0].result != ends[1].result);
+  if (is_honest)
+    check_links(ends, data[0] & (8 | 16));
   for (int i = 0; i < 2; i++) {
     handshake_close(&ends[i].handshake);
     close(ends[i].relay);

@@ -52,7 +52,7 @@ struct rank {
 struct run {
   struct shape shape;
   struct script script;
-  bool grows;
+  bool grows, is_encrypted;
   int aborts, faults;
   int losses; /* faults so far that are no hiccups */
   int joined;
@@ -185,6 +185,7 @@ static void *run_rank(void *data) {
                            .transport = "tcp",
                            .failure_timeout = FAILURE_TIMEOUT,
                            .port = 1000,
+                           .encrypt = run->is_encrypted ? "all" : NULL,
                            .progress = happens(0.3) ? "thread" : "caller"};
   rondo_comm *job;
   usleep(draw_size(&world.chance, 5000));
@@ -241,6 +242,7 @@ static void simulate(uint64_t seed, const char *mode) {
   run.script.largest = draw_largest();
   run.aborts = happens(0.2) ? 1 + (int)draw(2) : 0;
   run.faults = happens(0.5) ? 1 + (int)draw(MOST_FAULTS) : 0;
+  run.is_encrypted = seed % 4 == 3 && strcmp(mode, "corruption") != 0;
   run.grows = !strcmp(mode, "growth");
   if (run.grows) {
     while (!run.shape.outlasts_a_loss)

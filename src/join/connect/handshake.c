@@ -4,6 +4,7 @@
 #include "link/tcp.h"
 #include "os/system.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "ranks exchange struct
 
 _Static_assert(sizeof(struct greeting) == 32 && sizeof(struct claim) == 112,
                "other builds could not read it");
+
+_Static_assert(sizeof(struct link_keys) == 2 * (size_t)crypto_kx_SESSIONKEYBYTES, "they must fit");
 
 enum { LONGEST_SUMMARY = 64 << 20 };
 
@@ -51,7 +54,7 @@ void handshake_dial(struct handshake *h, int fd, const struct key *key,
                     const struct introduction *self, int to, int cable, int channel) {
   begin(h, fd, true, key, self);
   h->transcript.dialler.to = (uint16_t)to;
-  h->transcript.dialler.channel = (uint16_t)channel;
+  h->transcript.dialler.channel = (uint8_t)channel;
   h->transcript.dialler.cable = cable;
   expect(h, AWAIT_GREETING, &h->transcript.greeting, sizeof h->transcript.greeting);
 }
@@ -64,15 +67,75 @@ void handshake_answer(struct handshake *h, int fd, const struct key *key,
   expect(h, AWAIT_CLAIM, &h->transcript.dialler, sizeof h->transcript.dialler);
 }
 
-static size_t bytes_before_proof(const struct handshake *h, const struct claim *claim) {
-  return claim->proof - (const unsigned char *)&h->transcript;
+static void prove(const struct handshake *h, unsigned char *proof) {
+  const unsigned char *start = (const void *)&h->transcript;
+  crypto_auth(proof, start, proof - start, h->key.bytes);
 }
+
+static bool is_proved(const struct handshake *h, const unsigned char *proof) {
+  const unsigned char *start = (const void *)&h->transcript;
+  return crypto_auth_verify(proof, start, proof - start, h->key.bytes) == 0;
+}
+
+/* ---- Keys for the link ---- */
+
+static bool is_encrypted(const struct handshake *h) {
+  return h->transcript.dialler.wants_encryption || h->transcript.listener.wants_encryption;
+}
+
+static struct key_share *share_of(struct handshake *h, bool dialler) {
+  return dialler ? &h->transcript.diallers_share : &h->transcript.listeners_share;
+}
+
+static void send_share(struct handshake *h) {
+  struct key_share *share = share_of(h, h->dialled);
+  crypto_kx_keypair(share->public_key, h->private_key);
+  prove(h, share->proof);
+  say(h, 1, share, sizeof *share);
+}
+
+static void begin_key_exchange(struct handshake *h) {
+  if (h->dialled)
+    send_share(h);
+  expect(h, AWAIT_SHARE, share_of(h, !h->dialled), sizeof(struct key_share));
+}
+
+/* Makes a key depend on the job's secret, and on all that the ends have said. */
+static void bind_key(const struct handshake *h, unsigned char key[crypto_kx_SESSIONKEYBYTES]) {
+  crypto_generichash_state state;
+  crypto_generichash_init(&state, key, crypto_kx_SESSIONKEYBYTES, crypto_kx_SESSIONKEYBYTES);
+  crypto_generichash_update(&state, h->key.bytes, sizeof h->key.bytes);
+  crypto_generichash_update(&state, (const void *)&h->transcript, sizeof h->transcript);
+  crypto_generichash_final(&state, key, crypto_kx_SESSIONKEYBYTES);
+  sodium_memzero(&state, sizeof state);
+}
+
+/* Returns false if the peer's share is forged or worthless. */
+static bool finish_key_exchange(struct handshake *h) {
+  const struct key_share *ours = share_of(h, h->dialled), *theirs = share_of(h, !h->dialled);
+  if (!is_proved(h, theirs->proof))
+    return false;
+  if (!h->dialled)
+    send_share(h);
+  struct link_keys *keys = &h->link_keys;
+  if ((h->dialled ? crypto_kx_client_session_keys : crypto_kx_server_session_keys)(
+          keys->receive, keys->send, ours->public_key, h->private_key, theirs->public_key))
+    return false;
+  bind_key(h, keys->send);
+  bind_key(h, keys->receive);
+  expect(h, FINISHING, NULL, 0);
+  return true;
+}
+
+/* ---- Claims and summaries ---- */
 
 static void send_claim(struct handshake *h) {
   struct claim *claim = own_claim(h);
   claim->greeting.waited_us = (uint64_t)(1e6 * (clock_now() - h->self.began_at));
-  crypto_auth(claim->proof, (const void *)&h->transcript, bytes_before_proof(h, claim),
-              h->key.bytes);
+  h->encryption_reason =
+      encryption_reason(h->self.encryption, (int)h->transcript.dialler.cable, h->fd);
+  claim->wants_encryption = h->encryption_reason != NULL;
+  prove(h, claim->proof);
   say(h, 0, claim, sizeof *claim);
 }
 
@@ -80,8 +143,7 @@ static enum handshake_result judge_claim(struct handshake *h) {
   const struct claim *theirs = handshake_peer(h);
   if (!h->dialled && memcmp(theirs->greeting.magic, magic, sizeof magic) != 0)
     return HANDSHAKE_FOREIGN;
-  if (crypto_auth_verify(theirs->proof, (const void *)&h->transcript, bytes_before_proof(h, theirs),
-                         h->key.bytes)) {
+  if (!is_proved(h, theirs->proof)) {
     struct claim denial = {0};
     if (!h->dialled)
       socket_send(h->fd, &(struct iovec){&denial, sizeof denial}, 1);
@@ -90,8 +152,11 @@ static enum handshake_result judge_claim(struct handshake *h) {
   if (!h->dialled)
     send_claim(h);
   expect(h, FINISHING, NULL, 0);
-  if (!memcmp(theirs->digest, h->self.summary->digest, sizeof theirs->digest))
+  if (!memcmp(theirs->digest, h->self.summary->digest, sizeof theirs->digest)) {
+    if (is_encrypted(h))
+      begin_key_exchange(h);
     return HANDSHAKE_PENDING;
+  }
 
   if (theirs->summary_length > LONGEST_SUMMARY)
     return HANDSHAKE_FOREIGN;
@@ -133,6 +198,8 @@ static enum handshake_result judge_summary(struct handshake *h) {
   return HANDSHAKE_DIFFERENT;
 }
 
+/* ---- Running ---- */
+
 static bool has_output(const struct handshake *h) { return h->out[0].left + h->out[1].left > 0; }
 
 static bool exchange(struct handshake *h) {
@@ -164,6 +231,11 @@ enum handshake_result handshake_advance(struct handshake *h) {
       enum handshake_result result = judge_claim(h);
       if (result != HANDSHAKE_PENDING)
         return result;
+    } else if (h->stage == AWAIT_SHARE) {
+      if (!finish_key_exchange(h)) {
+        h->error = EBADMSG;
+        return HANDSHAKE_BROKEN;
+      }
     } else if (memcmp(h->transcript.greeting.magic, magic, sizeof magic) != 0) {
       return HANDSHAKE_FOREIGN;
     } else {
@@ -177,10 +249,25 @@ short handshake_events(const struct handshake *h) {
   return (short)((h->in.left > 0 ? POLLIN : 0) | (has_output(h) ? POLLOUT : 0));
 }
 
+static void wipe_link_keys(struct handshake *h) {
+  sodium_memzero(h->private_key, sizeof h->private_key);
+  sodium_memzero(&h->link_keys, sizeof h->link_keys);
+}
+
 rondo_status handshake_open_link(struct handshake *h, struct link **link) {
+  assert(h->stage == FINISHING && h->fd >= 0);
   TRY(tcp_link_open(h->fd, link));
   h->fd = -1;
-  return RONDO_OK;
+  if (!is_encrypted(h))
+    return RONDO_OK;
+  link_add_to_description(*link, ", encrypted%s (%s)",
+                          h->self.encryption->key_is_public ? " but not authenticated" : "",
+                          h->encryption_reason ? h->encryption_reason : "its other end asked");
+  rondo_status status = encrypted_link_wrap(link, &h->link_keys);
+  wipe_link_keys(h);
+  if (status != RONDO_OK)
+    link_close(link);
+  return status;
 }
 
 void handshake_close(struct handshake *h) {
@@ -188,4 +275,5 @@ void handshake_close(struct handshake *h) {
   free(h->their_summary);
   h->their_summary = NULL;
   sodium_memzero(&h->key, sizeof h->key);
+  wipe_link_keys(h);
 }

@@ -5,16 +5,23 @@
  *   listener -> dialler   the same about itself; or zeros, if the proof was wrong
  *   both ways             if the digests differ, the job as each side read it
  *
+ * If the digests agree, and either claim asks for encryption:
+ *
+ *   dialler -> listener   a key share: a public key for this connection alone, and a proof
+ *   listener -> dialler   the same
+ *
  * A proof is an HMAC of all that came before it, under the listener's key. The listener proves
  * nothing until the dialler has, so a stranger who connects learns nothing to guess a secret by.
+ * The proofs cover both wishes for encryption, so nobody between the ends can switch it off.
  *
- * The layout has been the same in all builds, and must stay so: it is how they tell each other that
- * they differ. What builds compare goes into the summary. */
+ * The claims' layout has been the same in all builds, and must stay so: it is how they tell each
+ * other that they differ. What builds compare goes into the summary. */
 #ifndef RONDO_JOIN_CONNECT_HANDSHAKE_H
 #define RONDO_JOIN_CONNECT_HANDSHAKE_H
 
+#include "join/connect/encryption_policy.h"
 #include "join/settings/summary.h"
-#include "link/link.h"
+#include "link/encrypted.h"
 
 #include <sodium.h>
 #include <stdbool.h>
@@ -28,6 +35,7 @@ struct introduction {
   const struct job_summary *summary;
   int rank;
   double began_at; /* to wait for its neighbours */
+  const struct encryption_policy *encryption;
 };
 
 struct greeting {
@@ -39,10 +47,16 @@ struct greeting {
 struct claim {
   struct greeting greeting;
   uint32_t from;
-  uint16_t to, channel;
+  uint16_t to;
+  uint8_t channel, wants_encryption;
   uint32_t cable;
   uint32_t summary_length;
   unsigned char digest[crypto_generichash_BYTES];
+  unsigned char proof[crypto_auth_BYTES];
+};
+
+struct key_share {
+  unsigned char public_key[crypto_kx_PUBLICKEYBYTES];
   unsigned char proof[crypto_auth_BYTES];
 };
 
@@ -62,13 +76,17 @@ enum handshake_result {
 struct handshake {
   int fd, error;
   bool dialled;
-  enum { AWAIT_GREETING, AWAIT_CLAIM, AWAIT_SUMMARY, FINISHING } stage;
+  enum { AWAIT_GREETING, AWAIT_CLAIM, AWAIT_SUMMARY, AWAIT_SHARE, FINISHING } stage;
   struct key key;
   struct introduction self;
   struct transcript {
     struct greeting greeting;
     struct claim dialler, listener;
+    struct key_share diallers_share, listeners_share;
   } transcript;
+  const char *encryption_reason; /* this end's, or NULL */
+  unsigned char private_key[crypto_kx_SECRETKEYBYTES];
+  struct link_keys link_keys;
   char *their_summary;
   struct {
     char *next;

@@ -10,7 +10,9 @@ void rdma_meeting_begin(struct rdma_meeting *m, const struct rdma *rdma, const s
   struct device device = tcp_device(tcp->fd);
   struct rdma_request request = {tcp_local_address(tcp->fd), if_nametoindex(device.name),
                                  is_for_engine, timeout};
-  if (rdma->module)
+  if (tcp->is_encrypted)
+    m->ours.refusal = (struct rdma_refusal){true, "RDMA cannot be encrypted; see RONDO_ENCRYPT"};
+  else if (rdma->module)
     m->link = rdma->module->open_link(rdma->domain, &request, &m->ours.card, &m->ours.refusal);
   m->ours.is_refused = !m->link;
 }

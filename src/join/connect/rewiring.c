@@ -429,7 +429,8 @@ static rondo_status name_as_running(struct rewiring *r) {
     r->plan.job = pool_printf(&r->pool, "%s" RUNNING, r->plan.job);
   TRY(pool_status(&r->pool));
   r->plan.summary = summary_of(text);
-  r->self = (struct introduction){&r->plan.summary, r->plan.rank, clock_now() - LONG_AGO};
+  r->self = (struct introduction){&r->plan.summary, r->plan.rank, clock_now() - LONG_AGO,
+                                  &r->plan.encryption};
   return RONDO_OK;
 }
 

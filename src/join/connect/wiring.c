@@ -558,7 +558,7 @@ static void connect_lines(const struct wiring_plan *plan, const struct wiring_cl
   double now = clock_now();
   struct wiring w = {.plan = plan,
                      .client = client,
-                     .self = {&plan->summary, plan->rank, now},
+                     .self = {&plan->summary, plan->rank, now, &plan->encryption},
                      .lines = POOL_NEW(&pool, struct line, lines),
                      .ends = POOL_NEW(&pool, struct cable_end, lines),
                      .answers = POOL_NEW(&pool, struct handshake, answers),

@@ -54,6 +54,7 @@ struct wiring_plan {
   int base_port;    /* rank r listens on this plus r; 0 for any port, which needs a `job` */
   const int *ports; /* if not NULL, each rank's port instead */
   struct key key;
+  struct encryption_policy encryption;
   /* If not NULL, all ranks are on this machine, and tell each other their ports under this name.
    * With `shares_key`, also their keys. */
   const char *job;

@@ -76,6 +76,7 @@ rondo_status job_read(const rondo_options *options, struct job *job) {
   const rondo_options *o = options;
   struct placement p = {.options = options, .job = job};
   TRY(check_options(o));
+  TRY(encryption_scope_parse(o->encrypt, &job->wiring.encryption.scope));
   if (sodium_init() < 0)
     return FAIL(RONDO_SYSTEM_ERROR, "libsodium cannot start");
   const char *name = o->job ? o->job : "";

@@ -68,6 +68,9 @@ static rondo_status make_key(struct placement *p, bool one_host) {
   bool has_secret;
   TRY(job_read_key(p->options, !one_host, &plan->key, &has_secret));
   plan->shares_key = !has_secret && one_host;
+  plan->encryption.topology = p->job->topology;
+  plan->encryption.rank = plan->rank;
+  plan->encryption.key_is_public = !has_secret && !one_host;
   if (plan->shares_key)
     crypto_auth_keygen(plan->key.bytes);
   return RONDO_OK;
@@ -95,6 +98,7 @@ static rondo_options with_defaults(const struct placement *p) {
   rondo_options o = *p->options;
   o.ranks = p->job->topology->nodes;
   o.transport = o.transport ? o.transport : "shm";
+  o.encrypt = encryption_scope_name(p->job->wiring.encryption.scope);
   o.latency = p->job->network.figures.latency;
   o.bandwidth = p->job->network.figures.rate;
   o.failure_timeout = p->job->failure_timeout;

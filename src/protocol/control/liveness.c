@@ -112,7 +112,8 @@ void liveness_describe_cut(const struct liveness *liveness, struct cable_cut cut
              "that no firewall drops a connection",
              opening);
   else if (cut.cause == CUT_GARBLED)
-    snprintf(text, size, "%s: it brought a garbled message", opening);
+    snprintf(text, size, "%s: it brought a garbled message, or one that failed authentication",
+             opening);
   else
     snprintf(text, size, "%s: its connection broke", opening);
 }

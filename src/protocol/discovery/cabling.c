@@ -126,6 +126,7 @@ static rondo_status build_graph(const struct cabling *c, rondo_topology **graph)
   rondo_topology *t = *graph;
   t->rates = POOL_NEW(&t->pool, double, cables);
   t->addresses = POOL_NEW(&t->pool, const char *, 2 * cables);
+  t->is_shared = POOL_NEW(&t->pool, bool, cables);
   t->host_names = POOL_NEW(&t->pool, const char *, t->nodes);
   TRY(pool_status(&t->pool));
   for (int arc = 0; arc < 2 * cables; arc++) {
@@ -133,6 +134,7 @@ static rondo_status build_graph(const struct cabling *c, rondo_topology **graph)
     t->tails[arc] = l->places[arc % 2];
     t->addresses[arc] = address_of(&t->pool, roster_port(c->roster, l->link.ends[arc % 2]));
     t->rates[arc_cable(arc)] = l->link.rate;
+    t->is_shared[arc_cable(arc)] = l->link.is_shared;
   }
   for (int machine = 0; machine < t->nodes; machine++)
     t->host_names[c->place[machine]] =

@@ -1,0 +1,84 @@
+/* No machine can prove that a cable has no switch in it. So a connection counts as direct only if
+ * the job names it as a cable, and nothing that the kernel knows speaks against that. Whatever
+ * cannot be found out counts against it. */
+#include "join/connect/encryption_policy.h"
+
+#include "base/ascii.h"
+#include "base/util.h"
+#include "link/tcp.h"
+#include "os/ports.h"
+#include "topology/topology.h"
+
+#include <string.h>
+
+static const char *const scope_names[] = {
+    [ENCRYPT_SHARED] = "shared", [ENCRYPT_ALL] = "all", [ENCRYPT_NONE] = "none"};
+
+rondo_status encryption_scope_parse(const char *text, enum encryption_scope *scope) {
+  for (*scope = ENCRYPT_SHARED; *scope < COUNT_OF(scope_names); ++*scope)
+    if (!text || same_word(text, scope_names[*scope]))
+      return RONDO_OK;
+  return FAIL(RONDO_INVALID, "RONDO_ENCRYPT is shared, all or none, not '%s'", text);
+}
+
+const char *encryption_scope_name(enum encryption_scope scope) { return scope_names[scope]; }
+
+static bool may_leave_by(const char *far, struct device device) {
+  union address address;
+  struct ip_route route;
+  return !address_parse(far, &address) || address_is_link_local(&address) ||
+         !route_find(NULL, &address.any, &route) || device_equals(route.device, device);
+}
+
+/* A cable has two ends, so a port that leads to two others is on a switch. One address may serve
+ * several ports, though, and then the routes tell them apart. */
+static bool has_other_far_end(const rondo_topology *t, int arc, struct device device) {
+  for (int other = 0; other < 2 * t->cables; other++) {
+    const char *far = t->addresses[arc_reverse(other)];
+    if (!strcmp(t->addresses[other], t->addresses[arc]) &&
+        strcmp(far, t->addresses[arc_reverse(arc)]) != 0 && may_leave_by(far, device))
+      return true;
+  }
+  return false;
+}
+
+static const char *doubt_about_cable(const struct encryption_policy *policy, int cable,
+                                     struct device device) {
+  const rondo_topology *t = policy->topology;
+  if (!t->addresses || cable < 0 || cable >= t->cables)
+    return "neither a cluster file nor discovery names a cable";
+  if (t->is_shared && t->is_shared[cable])
+    return "no direct cable was found";
+  int arc = 2 * cable + (arc_tail(t, 2 * cable) != policy->rank);
+  return has_other_far_end(t, arc, device) ? "its port leads to several machines" : NULL;
+}
+
+static const char *doubt_about_port(struct device device) {
+  SCOPED_POOL(pool);
+  port_list ports;
+  if (!*device.name || ports_list(&pool, &ports) != RONDO_OK)
+    return "its port is unknown";
+  const struct port_facts *port = NULL;
+  for (size_t i = 0; i < ports.count; i++)
+    if (device_equals(ports.items[i].device, device))
+      port = &ports.items[i];
+  if (!port || port->is_virtual)
+    return "its port is a bridge, a VLAN or a tunnel";
+  if (port->is_wireless)
+    return "its port is wireless";
+  if (port->has_router)
+    return "its port has a default route or a leased address";
+  return port->has_several_neighbours ? "its port has several neighbours" : NULL;
+}
+
+const char *encryption_reason(const struct encryption_policy *policy, int cable, int fd) {
+  if (policy->scope != ENCRYPT_SHARED)
+    return policy->scope == ENCRYPT_ALL ? "RONDO_ENCRYPT is all" : NULL;
+  struct ip_route route = tcp_route(fd);
+  if (route.is_local)
+    return NULL;
+  const char *doubt = doubt_about_cable(policy, cable, route.device);
+  if (doubt)
+    return doubt;
+  return route.has_gateway ? "its route has a gateway" : doubt_about_port(route.device);
+}

@@ -1,0 +1,27 @@
+/* Which connections a rank wants encrypted. docs/encryption.md gives the rule and its limits. */
+#ifndef RONDO_JOIN_CONNECT_ENCRYPTION_POLICY_H
+#define RONDO_JOIN_CONNECT_ENCRYPTION_POLICY_H
+
+#include "base/error.h"
+
+#include <rondo/topology.h>
+
+#include <stdbool.h>
+
+enum encryption_scope { ENCRYPT_SHARED, ENCRYPT_ALL, ENCRYPT_NONE };
+
+struct encryption_policy {
+  enum encryption_scope scope;
+  const rondo_topology *topology;
+  int rank;
+  bool key_is_public; /* the job has no secret, so nothing is authenticated */
+};
+
+/* Reads a value of RONDO_ENCRYPT, or NULL for the default. */
+rondo_status encryption_scope_parse(const char *text, enum encryption_scope *scope);
+const char *encryption_scope_name(enum encryption_scope scope);
+
+/* Why this end wants a cable's connected socket encrypted; or NULL if it does not. */
+const char *encryption_reason(const struct encryption_policy *policy, int cable, int fd);
+
+#endif
