@@ -102,7 +102,7 @@ static rondo_status join(rondo_comm *comm, const rondo_options *options) {
   }
   TRY(node_connect(node, &comm->client.engine));
   TRY(node_start_thread(node, is_in_background));
-  TRY(comm_share_failure(comm, monitor_admit_returns(node->monitor, &node->job, false)));
+  monitor_admit_returns(node->monitor, false);
   return comm_greet(comm, options);
 }
 

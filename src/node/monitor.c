@@ -1,40 +1,23 @@
-#include "node/monitor.h"
-
-#include "node/cable_watch.h"
-#include "node/control_socket.h"
-#include "node/reconnect.h"
+/* The monitor as its callers see it; monitor_thread.c has its loop.
+ *
+ * Normally the thread reads each control connection, lets the protocols answer, and sends their
+ * frames and heartbeats. A caller takes the lock only to give the protocols something to do. What
+ * callers test often is copied into atomics whenever the lock is released, and a bell rings for
+ * those who sleep.
+ *
+ * Failures:
+ * - A control connection closes, is garbled or falls silent, or another connection of the cable
+ *   gets stuck (cable_watch.c). The protocols cut the cable, and the thread closes its port. Once
+ *   returns are admitted, reconnect.c connects it again.
+ * - A rank raises an alarm, this rank is cut off from the majority, or the others have recovered
+ *   without this rank's program. Then monitor_check fails, and the failure bell rings, until the
+ *   program has entered the latest epoch.
+ * - A rank leaves without starting a collective that this one has. monitor_check_leavers then
+ *   raises the alarm.
+ * - The protocols run out of memory. Then monitor_await fails. */
+#include "join/settings/job.h"
+#include "node/monitor_state.h"
 #include "os/system.h"
-
-#include <math.h>
-#include <stdatomic.h>
-
-struct monitor {
-  struct pool pool;
-  pthread_t thread;
-  bool running;
-  int wake_bell, failure_bell, answer_bell, leavers_bell;
-  struct pollfd *fds; /* each port's control connection, the wake bell, each port's pings, and
-                       * then those of reconnecting */
-  atomic_bool failed;
-  atomic_bool answered;
-  atomic_bool has_offer;
-  _Atomic uint64_t leavers_collectives; /* the fewest that any had started */
-  monitor_waiter *waiter;
-  void *waiter_context;
-
-  pthread_mutex_t lock; /* for what follows */
-  bool stopping;
-  struct control control;
-  struct control_socket *sockets;
-  struct cable_watch *watches;
-  struct reconnect reconnect;
-  int attached;
-  uint64_t callers_generation;
-  monitor_condition *awaited; /* or NULL */
-  const void *awaited_context;
-};
-
-static int port_count(const struct monitor *m) { return m->control.mesh.degree; }
 
 static bool has_failed(const struct monitor *m) {
   const struct control *control = &m->control;
@@ -58,7 +41,7 @@ static int earliest_leaver(const struct control *control, uint64_t *collectives)
 }
 
 /* Sends first, because a caller who hears of a failure may exit at once. */
-static void publish(struct monitor *m) {
+void monitor_publish(struct monitor *m) {
   for (int port = 0; port < port_count(m); port++)
     control_socket_write(&m->sockets[port], &m->control);
   m->has_offer = admission_has_offer(&m->control.admission);
@@ -78,86 +61,12 @@ static bool is_answered(struct monitor *m) {
   return m->control.mesh.pool.failed || m->awaited(&m->control, m->awaited_context);
 }
 
-static double tick(struct monitor *m, double now) {
-  double due = INFINITY;
-  for (int port = 0; port < port_count(m); port++) {
-    double watch_due = cable_watch_tick(&m->watches[port], &m->control, now);
-    due = MIN(due, watch_due);
+void monitor_answer_caller(struct monitor *m) {
+  if (m->awaited && is_answered(m)) {
+    m->awaited = NULL;
+    m->answered = true;
+    bell_ring(m->answer_bell);
   }
-  double control_due = control_tick(&m->control, now);
-  return MIN(due, control_due);
-}
-
-static void close_port(struct monitor *m, int port) {
-  control_socket_close(&m->sockets[port]);
-  cable_watch_stop(&m->watches[port]);
-  reconnect_drop(&m->reconnect, port);
-}
-
-static void attach(struct monitor *m, int port, struct link *link, double now) {
-  control_hear(&m->control, port, now);
-  control_socket_attach(&m->sockets[port], link);
-  cable_watch_start(&m->watches[port], &m->control, link->fd, now);
-}
-
-static void attach_if_connected_again(struct monitor *m, int port, double now) {
-  struct bundle *bundle = reconnect_bring(&m->reconnect, &m->control, port, now);
-  if (!bundle)
-    return;
-  attach(m, port, bundle->control, now);
-  bundle->control = NULL;
-  cable_watch_add(&m->watches[port], &m->control, bundle->data->fd);
-  cable_watch_add(&m->watches[port], &m->control, bundle->relay->fd);
-}
-
-static struct pollfd *ping_fds(const struct monitor *m) { return m->fds + port_count(m) + 1; }
-static struct pollfd *reconnect_fds(const struct monitor *m) { return ping_fds(m) + port_count(m); }
-
-static void list_descriptors(struct monitor *m, double *seconds) {
-  for (int port = 0; port < port_count(m); port++) {
-    struct control_socket *socket = &m->sockets[port];
-    if (!control_is_open(&m->control, port))
-      close_port(m, port);
-    ping_fds(m)[port] = (struct pollfd){m->watches[port].ping_fd, POLLIN, 0};
-    m->fds[port] = control_socket_watch(socket, &m->control, seconds);
-  }
-  m->fds[port_count(m)] = (struct pollfd){m->wake_bell, POLLIN, 0};
-}
-
-static void *watch(void *data) {
-  struct monitor *m = data;
-  int ports = port_count(m);
-  pthread_mutex_lock(&m->lock);
-  for (double now = clock_now(); !m->stopping;) {
-    double tick_due = tick(m, now);
-    publish(m);
-    if (m->awaited && is_answered(m)) {
-      m->awaited = NULL;
-      m->answered = true;
-      bell_ring(m->answer_bell);
-    }
-    double seconds = INFINITY;
-    list_descriptors(m, &seconds);
-    int count = 2 * ports + 1 +
-                reconnect_watch(&m->reconnect, &m->control, reconnect_fds(m), now, &tick_due);
-    pthread_mutex_unlock(&m->lock);
-    poll_for(m->fds, count, MIN(seconds, tick_due - now));
-    pthread_mutex_lock(&m->lock);
-    now = clock_now();
-    if (m->fds[ports].revents)
-      bell_silence(m->wake_bell);
-    reconnect_serve(&m->reconnect, reconnect_fds(m), now);
-    for (int port = 0; port < ports; port++) {
-      if (!m->sockets[port].link)
-        attach_if_connected_again(m, port, now);
-      if (control_socket_is_readable(&m->sockets[port], &m->fds[port]))
-        control_socket_read(&m->sockets[port], &m->control, now);
-      if (ping_fds(m)[port].revents)
-        cable_watch_read(&m->watches[port], &m->control, now);
-    }
-  }
-  pthread_mutex_unlock(&m->lock);
-  return NULL;
 }
 
 rondo_status monitor_start(const rondo_topology *topology, int rank, double timeout,
@@ -166,7 +75,7 @@ rondo_status monitor_start(const rondo_topology *topology, int rank, double time
   int ports = topology_degree(topology, rank);
   struct monitor *m = POOL_NEW(&pool, struct monitor, 1);
   struct control_socket *sockets = POOL_NEW(&pool, struct control_socket, ports);
-  struct pollfd *fds = POOL_NEW(&pool, struct pollfd, 2 * ports + 1 + reconnect_most_fds(ports));
+  struct pollfd *fds = POOL_NEW(&pool, struct pollfd, monitor_most_fds(ports));
   struct cable_watch *watches = POOL_NEW(&pool, struct cable_watch, ports);
   TRY(pool_status(&pool));
   for (int port = 0; port < ports; port++) {
@@ -191,7 +100,7 @@ rondo_status monitor_start(const rondo_topology *topology, int rank, double time
   TRY(bell_open(&m->leavers_bell));
   if (ports == 0 || timeout == 0)
     return RONDO_OK;
-  TRY(thread_start(&m->thread, "rondo-monitor", watch, m));
+  TRY(thread_start(&m->thread, "rondo-monitor", monitor_run, m));
   m->running = true;
   return RONDO_OK;
 }
@@ -202,7 +111,7 @@ struct control *monitor_lock(struct monitor *monitor) {
 }
 
 void monitor_unlock(struct monitor *monitor) {
-  publish(monitor);
+  monitor_publish(monitor);
   pthread_mutex_unlock(&monitor->lock);
   bell_ring(monitor->wake_bell);
 }
@@ -244,7 +153,7 @@ void monitor_lose_port(struct monitor *monitor, int port, uint64_t incarnation, 
 
 void monitor_attach(struct monitor *monitor, int port, struct link *link) {
   monitor_lock(monitor);
-  attach(monitor, port, link, clock_now());
+  monitor_open_port(monitor, port, link, clock_now());
   monitor->attached++;
   monitor_unlock(monitor);
 }
@@ -254,25 +163,42 @@ void monitor_watch_socket(struct monitor *monitor, int port, int fd) {
   monitor_unlock(monitor);
 }
 
-rondo_status monitor_admit_returns(struct monitor *monitor, const struct job *job,
-                                   bool is_newcomer) {
-  struct reconnect reconnect;
-  rondo_status status = reconnect_start(&reconnect, job);
-  if (status != RONDO_OK) {
-    reconnect_stop(&reconnect);
-    return status;
-  }
+static rondo_status equip_connector(struct monitor *m, const struct job *job, struct connector *c) {
+  /* Looking a name up may block, so it cannot wait until the thread needs the address. */
+  for (int port = 0; port < port_count(m); port++)
+    TRY(cable_end_resolve(&job->wiring.wires[port], &c->ends[port]));
+  c->upgraded_channels = 1U << CHANNEL_DATA | 1U << CHANNEL_RELAY | 1U << CHANNEL_GROUP;
+  monitor_lock(m);
+  rondo_status status =
+      cabling_server_open(&job->cabling_server, job->topology, &m->cabling_server);
+  if (status == RONDO_OK)
+    status = reconnect_start(&m->reconnect, c, &m->control);
+  if (status == RONDO_OK)
+    m->connector = c;
+  monitor_unlock(m);
+  return status;
+}
+
+rondo_status monitor_open_connector(struct monitor *monitor, const struct job *job) {
+  struct connector *connector = NULL;
+  rondo_status status = connector_open(&job->wiring, true, &connector);
+  if (status == RONDO_OK)
+    status = equip_connector(monitor, job, connector);
+  if (status != RONDO_OK)
+    connector_close(connector);
+  return status;
+}
+
+void monitor_admit_returns(struct monitor *monitor, bool is_newcomer) {
   uint64_t draw;
   randombytes_buf(&draw, sizeof draw);
   struct control *control = monitor_lock(monitor);
-  monitor->reconnect = reconnect;
   monitor->attached = port_count(monitor);
   if (is_newcomer)
     control_become_newcomer(control, draw | 1);
   else
     control_admit_returns(control, draw | 1);
   monitor_unlock(monitor);
-  return RONDO_OK;
 }
 
 bool monitor_has_offer(const struct monitor *monitor) { return monitor->has_offer; }
@@ -395,8 +321,10 @@ void monitor_stop(struct monitor *monitor) {
     thread_join(monitor->thread);
   }
   for (int port = 0; port < port_count(monitor); port++)
-    close_port(monitor, port);
+    monitor_close_port(monitor, port);
   reconnect_stop(&monitor->reconnect);
+  connector_close(monitor->connector);
+  cabling_server_close(monitor->cabling_server);
   control_clear(&monitor->control);
   descriptor_close(&monitor->wake_bell);
   descriptor_close(&monitor->failure_bell);

@@ -41,9 +41,12 @@ int monitor_failure_bell(const struct monitor *monitor);
 /* Cuts a port's cable, for a fault on one of its other connections, unless those are outdated. */
 void monitor_lose_port(struct monitor *monitor, int port, uint64_t incarnation, bool is_garbled);
 
-/* From now on, lost cables are connected again. A newcomer begins with all of them lost. */
-rondo_status monitor_admit_returns(struct monitor *monitor, const struct job *job,
-                                   bool is_newcomer);
+/* Lets the thread make links: for groups, and for cables that return. The job must outlast it. */
+rondo_status monitor_open_connector(struct monitor *monitor, const struct job *job);
+
+/* After that: from now on, lost cables are connected again. A newcomer begins with all of them
+ * lost. */
+void monitor_admit_returns(struct monitor *monitor, bool is_newcomer);
 
 /* Whether a cable or a rank is waiting at this rank's ports. Cheap. */
 bool monitor_has_offer(const struct monitor *monitor);

@@ -1,20 +1,20 @@
 /* The wait of a rank that rejoins a running job. */
-#include "join/connect/misplaced.h"
+#include "join/connect/wrong_machine.h"
 #include "node/node.h"
 #include "node/reconnect.h"
 
-static bool is_settled(struct control *control, const void *obstacle) {
+static bool is_settled(struct control *control, const void *failure) {
   return !control->membership.newcomer || control->admission.job_has_ended ||
-         ((const struct obstacle *)obstacle)->status != RONDO_OK;
+         ((const struct dial_failure *)failure)->status != RONDO_OK;
 }
 
 static rondo_status explain(const struct job *job, const struct control *control,
-                            const struct obstacle *obstacle) {
+                            const struct dial_failure *failure) {
   if (control->admission.job_has_ended)
     return FAIL(RONDO_EXCLUDED, "rank %d cannot rejoin: the job ended without calling rondo_grow",
                 job->rank);
-  if (obstacle->status != RONDO_OK)
-    return FAIL(obstacle->status, "rank %d cannot rejoin: %s", job->rank, obstacle->text);
+  if (failure->status != RONDO_OK)
+    return FAIL(failure->status, "rank %d cannot rejoin: %s", job->rank, failure->text);
   if (admission_is_near_job(&control->admission))
     return FAIL(RONDO_TIMEOUT,
                 "rank %d cannot rejoin: the job is running, but has not called rondo_grow for "
@@ -24,7 +24,7 @@ static rondo_status explain(const struct job *job, const struct control *control
               "rank %d cannot rejoin: in %g s (RONDO_CONNECT_TIMEOUT), it found no running job "
               "that lacks it (%s)",
               job->rank, job->wiring.timeout,
-              *obstacle->text ? obstacle->text : "its neighbours are waiting to rejoin too");
+              *failure->text ? failure->text : "its neighbours are waiting to rejoin too");
 }
 
 /* Brings the node to where the members were before the growth that lets it in. */
@@ -44,13 +44,14 @@ rondo_status node_await_admission(struct node *node, const struct membership **f
   SCOPED_POOL(pool);
   if (node->job.wiring.wire_count == 0)
     return FAIL(RONDO_INVALID, "a job of one rank cannot be rejoined; unset RONDO_REJOIN");
-  TRY(misplaced_check(&pool, &node->job.wiring, &(struct wiring_plan){0}));
-  TRY(monitor_admit_returns(node->monitor, &node->job, true));
+  TRY(wrong_machine_check(&pool, &node->job.wiring, &(struct wiring_plan){0}));
+  TRY(monitor_open_connector(node->monitor, &node->job));
+  monitor_admit_returns(node->monitor, true);
   struct control *control = monitor_lock(node->monitor);
-  const struct obstacle *obstacle = rewiring_obstacle(monitor_reconnect(node->monitor)->rewiring);
-  rondo_status status = monitor_await(node->monitor, is_settled, obstacle);
+  const struct dial_failure *failure = &monitor_reconnect(node->monitor)->failure;
+  rondo_status status = monitor_await(node->monitor, is_settled, failure);
   if (control->membership.newcomer && (status == RONDO_OK || status == RONDO_TIMEOUT))
-    status = explain(&node->job, control, obstacle);
+    status = explain(&node->job, control, failure);
   *first = &control->membership;
   monitor_unlock(node->monitor);
   if (status == RONDO_OK)

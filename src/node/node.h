@@ -9,6 +9,7 @@
 #include "engine/engine.h"
 #include "engine/spin.h"
 #include "join/settings/job.h"
+#include "link/lent.h"
 #include "node/monitor.h"
 #include "node/relay_io.h"
 #include "os/lock.h"

@@ -199,8 +199,8 @@ rondo_status cable_end_locate(const struct wiring_plan *plan, struct cable_end *
   return bind_if_needed(all, ends, plan->wire_count, end);
 }
 
-bool cable_end_serves(const struct cable_end *end, const struct cable_end *other) {
-  const union address *ours = &end->place.address, *theirs = &other->place.address;
+bool cable_end_is_served_at(const struct cable_end *end, const struct tcp_place *place) {
+  const union address *ours = &place->address, *theirs = &end->place.address;
   if (ours->any.sa_family == AF_UNSPEC)
     return true;
   return address_equals(ours, theirs) &&

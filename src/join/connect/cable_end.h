@@ -3,7 +3,7 @@
 #ifndef RONDO_JOIN_CONNECT_CABLE_END_H
 #define RONDO_JOIN_CONNECT_CABLE_END_H
 
-#include "join/connect/wiring.h"
+#include "join/connect/plan.h"
 #include "link/tcp.h"
 
 struct cable_end {
@@ -23,8 +23,8 @@ rondo_status cable_end_resolve(const struct wire *wire, struct cable_end *end);
  * RONDO_TIMEOUT if what is wrong may pass, and then can be tried again. */
 rondo_status cable_end_locate(const struct wiring_plan *plan, struct cable_end *ends, int wire);
 
-/* Whether a listener on the first located end also takes the second's connections. */
-bool cable_end_serves(const struct cable_end *end, const struct cable_end *other);
+/* Whether a listener at this place takes a located end's connections. */
+bool cable_end_is_served_at(const struct cable_end *end, const struct tcp_place *place);
 
 /* Says why the kernel will not let a socket have the located end's address. */
 rondo_status cable_end_explain_absence(const struct wiring_plan *plan, const struct cable_end *ends,

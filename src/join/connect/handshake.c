@@ -132,6 +132,8 @@ static bool finish_key_exchange(struct handshake *h) {
 static void send_claim(struct handshake *h) {
   struct claim *claim = own_claim(h);
   claim->greeting.waited_us = (uint64_t)(1e6 * (clock_now() - h->self.began_at));
+  if (h->token)
+    claim->greeting.token = h->token;
   h->encryption_reason =
       encryption_reason(h->self.encryption, (int)h->transcript.dialler.cable, h->fd);
   claim->wants_encryption = h->encryption_reason != NULL;
@@ -142,6 +144,8 @@ static void send_claim(struct handshake *h) {
 static enum handshake_result judge_claim(struct handshake *h) {
   const struct claim *theirs = handshake_peer(h);
   if (!h->dialled && memcmp(theirs->greeting.magic, magic, sizeof magic) != 0)
+    return HANDSHAKE_FOREIGN;
+  if (h->screen && !h->screen(h->screen_context, theirs))
     return HANDSHAKE_FOREIGN;
   if (!is_proved(h, theirs->proof)) {
     struct claim denial = {0};

@@ -41,7 +41,10 @@ struct introduction {
 struct greeting {
   char magic[8];
   unsigned char challenge[16];
-  uint64_t waited_us; /* in a claim, for its job; random where the summary names no job */
+  union {
+    uint64_t waited_us; /* in a claim, for its job */
+    uint64_t token;     /* instead, in a claim for a group's link */
+  };
 };
 
 struct claim {
@@ -92,6 +95,13 @@ struct handshake {
     char *next;
     size_t left;
   } in, out[2];
+
+  /* Either may be set once it has begun. A dialler states a token that is not 0. A listener puts
+   * the unproved claim to `screen`, and if that declines, ends as HANDSHAKE_FOREIGN without a word.
+   */
+  uint64_t token;
+  bool (*screen)(void *context, const struct claim *claim);
+  void *screen_context;
 };
 
 /* Both take over the socket. The handshake must stay where it is from then on. */

@@ -1,6 +1,6 @@
 #include "join/connect/port_holder.h"
 
-#include "join/connect/cards.h"
+#include "join/connect/local_lookup.h"
 #include "os/system.h"
 
 #define TIME_TO_ANSWER 2.0
@@ -13,12 +13,12 @@ static bool await(int fd, short events, double deadline) {
 }
 
 static struct key key_of_holder(const struct wiring_plan *plan, int port, double deadline) {
-  struct card card = {port, plan->key};
-  int fd = plan->shares_key ? named_connect(card_name_of_port(port).text) : -1;
+  struct listen_info info = {port, plan->key};
+  int fd = plan->shares_key ? named_connect(lookup_name_of_port(port).text) : -1;
   if (fd >= 0 && await(fd, POLLIN, deadline))
-    card_take(&fd, &card);
+    listen_info_receive(&fd, &info);
   descriptor_close(&fd);
-  return card.key;
+  return info.key;
 }
 
 static enum handshake_result greet_holder(const struct wiring_plan *plan,
@@ -33,7 +33,7 @@ static enum handshake_result greet_holder(const struct wiring_plan *plan,
   if (fd < 0)
     return HANDSHAKE_BROKEN;
   struct handshake h;
-  handshake_dial(&h, fd, &key, self, self->rank, 0, CHANNEL_COUNT);
+  handshake_dial(&h, fd, &key, self, self->rank, 0, CHANNEL_PROBE);
   enum handshake_result result = HANDSHAKE_PENDING;
   while (result == HANDSHAKE_PENDING && await(fd, handshake_events(&h), deadline))
     result = handshake_advance(&h);
@@ -50,8 +50,6 @@ static rondo_status report(rondo_status status, int port, const char *holder) {
 
 rondo_status port_holder_ask(const struct wiring_plan *plan, const struct introduction *self,
                              const struct tcp_place *place, int port) {
-  if (plan->ports) /* a guest's secret is new, so nobody would listen */
-    return report(RONDO_SYSTEM_ERROR, port, "");
   switch (greet_holder(plan, self, place, port)) {
   case HANDSHAKE_OLDER_JOB: return report(RONDO_TIMEOUT, port, ", by a rank of an older job");
   case HANDSHAKE_DENIED: return report(RONDO_TIMEOUT, port, ", by a rank with another secret");

@@ -1,11 +1,6 @@
-/* The ends talk over the TCP link, on which they have proved who they are. A rank serves all its
- * wires at once, so no cycle of ranks can stall. */
+/* The ends talk over the TCP link, on which they have proved who they are. */
 #include "join/connect/upgrade.h"
 
-#include "base/pool.h"
-#include "os/system.h"
-
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -26,7 +21,7 @@ void upgrade_begin(struct upgrade *u, const struct wiring_plan *plan, int wire,
   u->memory =
       (struct shm_meeting){plan->rank > u->wire->peer, count_sharing_wires(plan), .listener = -1};
   if (plan->rdma)
-    rdma_meeting_begin(&u->rdma, plan->rdma, tcp, channel == CHANNEL_DATA, plan->failure_timeout);
+    rdma_meeting_begin(&u->rdma, plan->rdma, tcp, channel != CHANNEL_RELAY, plan->failure_timeout);
   else
     go_on_without_rdma(u);
 }
@@ -87,48 +82,4 @@ struct link *upgrade_end(struct upgrade *u) {
     link = u->tcp;
   note_lack_of_rdma(u, link);
   return link;
-}
-
-/* ---- All of a rank's wires ---- */
-
-static rondo_status lose_peer(const struct upgrade *u, const char *how) {
-  return FAIL(RONDO_PEER_FAILED, "rank %d is lost: %s, as rank %d saw on cable %d", u->wire->peer,
-              how, u->plan->rank, u->wire->cable);
-}
-
-static rondo_status meet(struct upgrade *all, int count, struct pollfd *fds,
-                         const struct wiring_client *client) {
-  for (;;) {
-    const struct upgrade *awaited = NULL;
-    for (struct upgrade *u = all; u < all + count; u++) {
-      if (!upgrade_advance(u))
-        return lose_peer(u, "it went away");
-      bool is_over = u->stage == UPGRADE_IS_OVER;
-      fds[u - all] = (struct pollfd){is_over ? -1 : u->tcp->fd, POLLIN, 0};
-      awaited = is_over ? awaited : u;
-    }
-    if (!awaited)
-      return RONDO_OK;
-    fds[count] = (struct pollfd){client->failure_bell, POLLIN, 0};
-    if (poll_for(fds, count + 1, wiring_before_sleep(client, INFINITY)) == 1 && fds[count].revents)
-      return lose_peer(awaited, "the job has failed");
-  }
-}
-
-rondo_status upgrade_all(const struct wiring_plan *plan, enum channel channel, struct link **links,
-                         const struct wiring_client *client) {
-  SCOPED_POOL(pool);
-  int count = plan->wire_count;
-  struct upgrade *all = POOL_NEW(&pool, struct upgrade, count);
-  struct pollfd *fds = POOL_NEW(&pool, struct pollfd, count + 1);
-  TRY(pool_status(&pool));
-  for (int i = 0; i < count; i++)
-    upgrade_begin(&all[i], plan, i, channel, links[i]);
-  rondo_status status = meet(all, count, fds, client);
-  for (int i = 0; i < count; i++) {
-    if (status == RONDO_OK)
-      status = upgrade_check(&all[i]);
-    links[i] = upgrade_end(&all[i]);
-  }
-  return status;
 }

@@ -3,17 +3,11 @@
 #ifndef RONDO_JOIN_CONNECT_UPGRADE_H
 #define RONDO_JOIN_CONNECT_UPGRADE_H
 
+#include "join/connect/plan.h"
 #include "join/connect/rdma_negotiation.h"
 #include "join/connect/shm_negotiation.h"
-#include "join/connect/wiring.h"
 
-/* `links` are one channel of the plan's wires, with nothing in flight. A link stays as it is if it
- * cannot be bettered, unless that is a fault or the plan demands it. Gives up with
- * RONDO_PEER_FAILED when `failure_bell` rings. */
-rondo_status upgrade_all(const struct wiring_plan *plan, enum channel channel, struct link **links,
-                         const struct wiring_client *client);
-
-/* The same for one link, without blocking. */
+/* A link stays as it is if it cannot be bettered. Nothing here blocks. */
 struct upgrade {
   const struct wiring_plan *plan;
   const struct wire *wire;

@@ -26,7 +26,8 @@ rondo_status cabling_server_open(const struct cabling_server_plan *plan, const r
                                  struct cabling_server **cabling_server);
 void cabling_server_close(struct cabling_server *cabling_server); /* accepts NULL */
 
-/* As for rewiring. It has sockets only while a rank may be missing. */
+/* The first fills in entries for poll, returns how many, and may bring `due` forward. The second
+ * takes those entries afterwards. It has sockets only while a rank may be missing. */
 enum { CABLING_SERVER_MOST_FDS = RECORD_MOST_PORTS };
 int cabling_server_watch(struct cabling_server *cabling_server, bool is_needed, struct pollfd *fds,
                          double now, double *due);

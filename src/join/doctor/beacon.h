@@ -7,7 +7,7 @@
 #define RONDO_JOIN_DOCTOR_BEACON_H
 
 #include "base/pool.h"
-#include "join/connect/wiring.h"
+#include "join/connect/plan.h"
 #include "os/device.h"
 
 #include <pthread.h>

@@ -1,6 +1,7 @@
-/* Wires a rank up as a job would, but goes on past bad cables, and then fills the good ones. */
+/* Connects a rank as a job would, but goes on past bad cables, and then fills the good ones. */
 #include "base/float_mode.h"
 #include "base/util.h"
+#include "join/connect/connect_all.h"
 #include "join/doctor/beacon.h"
 #include "join/doctor/exercise.h"
 #include "join/doctor/rdma_trial.h"
@@ -44,14 +45,15 @@ static void note(struct doctor *d, struct trouble *trouble, rondo_status status)
     *trouble = (struct trouble){status, pool_printf(d->pool, "%s", rondo_last_error())};
 }
 
-static void on_connected(void *context, int wire, enum channel channel, struct link *link) {
+static void on_connected(void *context, const struct attempt *a) {
   struct doctor *d = context;
-  if (channel == CHANNEL_DATA && d->troubles[wire].status == RONDO_OK)
-    d->exercises[wire].link = link;
-  else if (channel == CHANNEL_RELAY && d->troubles[wire].status == RONDO_OK)
-    d->spare_links[wire] = link;
+  int wire = a->dial.port;
+  if (a->dial.channel == CHANNEL_DATA && d->troubles[wire].status == RONDO_OK)
+    d->exercises[wire].link = a->link;
+  else if (a->dial.channel == CHANNEL_RELAY && d->troubles[wire].status == RONDO_OK)
+    d->spare_links[wire] = a->link;
   else
-    link_close(&link);
+    link_close(&(struct link *){a->link});
 }
 
 static void on_failed(void *context, rondo_status status) {
@@ -248,9 +250,8 @@ static rondo_status examine(const struct job *job, rondo_checkup_function *repor
                      .devices = POOL_NEW(&pool, struct device, wires)};
   TRY(pool_status(&pool));
   TRY(beacon_start(&d.beacon, &pool, &job->wiring));
-  static const struct lender nobody;
-  wiring_connect(&job->wiring, &(struct wiring_client){&d, on_connected, on_failed, -1, &nobody,
-                                                       .lost = on_lost});
+  connect_all(&job->wiring,
+              &(struct connect_caller){&d, on_connected, on_failed, -1, .lost = on_lost});
   rondo_status status = measure(&d);
   beacon_stop(&d.beacon);
   if (status == RONDO_OK)

@@ -2,7 +2,7 @@
 #ifndef RONDO_JOIN_DOCTOR_RDMA_TRIAL_H
 #define RONDO_JOIN_DOCTOR_RDMA_TRIAL_H
 
-#include "join/connect/wiring.h"
+#include "join/connect/plan.h"
 
 struct rdma_finding {
   enum { RDMA_ABSENT, RDMA_FAILS, RDMA_WORKS } result;

@@ -3,7 +3,7 @@
 #define RONDO_JOIN_SETTINGS_JOB_H
 
 #include "base/ascii.h"
-#include "join/connect/wiring.h"
+#include "join/connect/plan.h"
 #include "join/discover/cabling_server.h"
 #include "protocol/discovery/roster.h"
 #include "schedule/network.h"

@@ -3,7 +3,7 @@
 #include "join/settings/machine.h"
 
 #include "base/util.h"
-#include "join/connect/misplaced.h"
+#include "join/connect/connect_all.h"
 #include "join/settings/job_wiring.h"
 #include "os/ports.h"
 #include "os/system.h"
@@ -74,8 +74,7 @@ static void tell_neighbours(struct placement *p, const char *machine) {
   if (!p->hosts[job->rank] || job_plan_wiring(p) != RONDO_OK || job->wiring.wire_count == 0)
     return;
   job->wiring.timeout = MIN(job->wiring.timeout, TIME_TO_TELL);
-  struct wiring_client messenger = misplaced_messenger();
-  wiring_connect(&job->wiring, &messenger);
+  connect_to_be_heard(&job->wiring);
 }
 
 static rondo_status refuse_machine(struct placement *p, const own_address_list *own) {

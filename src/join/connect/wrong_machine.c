@@ -1,8 +1,7 @@
-#include "join/connect/misplaced.h"
+#include "join/connect/wrong_machine.h"
 
 #include "base/util.h"
 #include "join/connect/cable_end.h"
-#include "os/system.h"
 #include "topology/topology.h"
 
 #define TIME_TO_WARN 2.0
@@ -30,8 +29,8 @@ static rondo_status plan_warning(struct pool *pool, const struct wiring_plan *pl
   return RONDO_OK;
 }
 
-rondo_status misplaced_check(struct pool *pool, const struct wiring_plan *plan,
-                             struct wiring_plan *warning) {
+rondo_status wrong_machine_check(struct pool *pool, const struct wiring_plan *plan,
+                                 struct wiring_plan *warning) {
   const rondo_topology *t = plan->topology;
   int arc = t && t->addresses ? cable_end_of_another_rank(plan) : -1;
   if (arc < 0)
@@ -42,16 +41,4 @@ rondo_status misplaced_check(struct pool *pool, const struct wiring_plan *plan,
               "rank %d, and not %s; check RONDO_RANK or the launcher's order of hosts, unless the "
               "file has addresses swapped",
               plan->rank, t->addresses[arc], arc_tail(t, arc), plan->wires[0].near);
-}
-
-static void close_connection(void *context, int wire, enum channel channel, struct link *link) {
-  (void)context, (void)wire, (void)channel;
-  link_close(&link);
-}
-
-static void ignore_failure(void *context, rondo_status status) { (void)context, (void)status; }
-
-struct wiring_client misplaced_messenger(void) {
-  static const struct lender nobody;
-  return (struct wiring_client){NULL, close_connection, ignore_failure, -1, .lender = &nobody};
 }

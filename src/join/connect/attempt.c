@@ -1,0 +1,226 @@
+#include "join/connect/attempt.h"
+
+#include "base/util.h"
+#include "join/connect/connector.h"
+#include "os/system.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#define TIME_TO_AGREE 10.0
+
+static const struct wire *wire_of(const struct attempt *a) {
+  return &a->connector->plan.wires[a->dial.port];
+}
+
+static enum attempt_result socket_error(struct attempt *a, int error) {
+  a->error = error;
+  return FAIL(ATTEMPT_SOCKET_ERROR, "%s", strerror(error));
+}
+
+static enum attempt_result unusable(struct attempt *a, rondo_status status) {
+  a->status = status;
+  return ATTEMPT_UNUSABLE;
+}
+
+static void begin(struct attempt *a, struct connector *c) {
+  *a = (struct attempt){c, .began_at = clock_now(), .lookup = -1, .handshake.fd = -1, .socket = -1};
+}
+
+/* ---- Dialling ---- */
+
+void attempt_dial(struct attempt *a, struct connector *c, const struct dial *dial) {
+  begin(a, c);
+  a->stage = ATTEMPT_IS_DUE;
+  a->is_dialled = a->is_owned = true;
+  a->dial = *dial;
+}
+
+static enum attempt_result open_connection(struct attempt *a) {
+  const struct connector *c = a->connector;
+  const struct dial *dial = &a->dial;
+  const struct cable_end *end = &c->ends[dial->port];
+  a->dialled = address_with_port(end->far.items[dial->turn % end->far.count], dial->info.port);
+  int fd = tcp_dial(&end->place, a->dialled);
+  if (fd < 0)
+    return socket_error(a, errno);
+  handshake_dial(&a->handshake, fd, c->plan.shares_key ? &dial->info.key : &c->plan.key, &c->self,
+                 wire_of(a)->peer, wire_of(a)->cable, dial->channel);
+  a->handshake.token = dial->token;
+  a->stage = SHAKES_HANDS;
+  return ATTEMPT_PENDING;
+}
+
+static enum attempt_result find_peer(struct attempt *a) {
+  const struct wiring_plan *plan = &a->connector->plan;
+  if (!a->dial.info.port && plan->job) {
+    a->stage = LOOKS_UP;
+    a->lookup = named_connect(lookup_name_of_rank(plan, wire_of(a)->peer).text);
+    return a->lookup < 0 ? socket_error(a, errno) : ATTEMPT_PENDING;
+  }
+  if (!a->dial.info.port)
+    a->dial.info.port = wiring_port_of(plan, wire_of(a)->peer);
+  return open_connection(a);
+}
+
+static enum attempt_result read_lookup(struct attempt *a) {
+  if (!listen_info_receive(&a->lookup, &a->dial.info))
+    return FAIL(ATTEMPT_OBSTRUCTED, "it went away");
+  return open_connection(a);
+}
+
+/* ---- Answering ---- */
+
+static bool screen(void *connector, const struct claim *claim) {
+  return connector_screen(connector, claim);
+}
+
+void attempt_answer(struct attempt *a, struct connector *c, int fd) {
+  begin(a, c);
+  a->stage = SHAKES_HANDS;
+  handshake_answer(&a->handshake, fd, &c->plan.key, &c->self);
+  a->handshake.screen = screen;
+  a->handshake.screen_context = c;
+}
+
+static bool find_owner(struct attempt *a) {
+  const struct claim *claim = handshake_peer(&a->handshake);
+  const struct wiring_plan *plan = &a->connector->plan;
+  a->dial = (struct dial){.channel = claim->channel, .token = claim->greeting.token};
+  while (a->dial.port < plan->wire_count && wire_of(a)->cable != (int)claim->cable)
+    a->dial.port++;
+  if (a->dial.port == plan->wire_count || wire_of(a)->peer != (int)claim->from ||
+      claim->to != plan->rank ||
+      (claim->channel >= CHANNEL_COUNT && claim->channel != CHANNEL_GROUP))
+    return false;
+  const struct connector_client *client = connector_client(a->connector, claim->channel);
+  a->is_owned = client->take(client->context, a);
+  return a->is_owned;
+}
+
+/* ---- Both ends ---- */
+
+static enum attempt_result advance_upgrade(struct attempt *a) {
+  if (!upgrade_advance(&a->upgrade))
+    return unusable(a, FAIL(RONDO_PEER_FAILED,
+                            "rank %d is lost: it went away, as rank %d saw on cable %d",
+                            wire_of(a)->peer, a->connector->plan.rank, wire_of(a)->cable));
+  if (a->upgrade.stage != UPGRADE_IS_OVER)
+    return ATTEMPT_PENDING;
+  rondo_status status = upgrade_check(&a->upgrade);
+  return status == RONDO_OK ? ATTEMPT_CONNECTED : unusable(a, status);
+}
+
+static enum attempt_result open_link(struct attempt *a) {
+  enum channel channel = a->dial.channel;
+  rondo_status status = handshake_open_link(&a->handshake, &a->link);
+  if (status != RONDO_OK)
+    return unusable(a, status);
+  a->socket = a->link->fd;
+  if (channel == CHANNEL_RELAY)
+    tcp_limit_unsent(a->socket, RELAY_UNSENT_BYTES);
+  if (!(a->connector->upgraded_channels & 1U << channel))
+    return ATTEMPT_CONNECTED;
+  upgrade_begin(&a->upgrade, &a->connector->plan, a->dial.port, channel, a->link);
+  a->stage = UPGRADES;
+  return advance_upgrade(a);
+}
+
+static enum attempt_result advance_handshake(struct attempt *a) {
+  struct handshake *h = &a->handshake;
+  switch (handshake_advance(h)) {
+  case HANDSHAKE_PENDING: return ATTEMPT_PENDING;
+  case HANDSHAKE_BROKEN: return socket_error(a, h->error);
+  case HANDSHAKE_FOREIGN: return FAIL(ATTEMPT_OBSTRUCTED, "what listens there is not rondo");
+  case HANDSHAKE_DENIED: return FAIL(ATTEMPT_WRONG_SECRET, "it has a different secret");
+  case HANDSHAKE_DIFFERENT: return ATTEMPT_DIFFERENT;
+  case HANDSHAKE_OLDER_JOB: return ATTEMPT_OLDER_JOB;
+  case HANDSHAKE_NEWER_JOB: return ATTEMPT_NEWER_JOB;
+  case HANDSHAKE_AGREED: break;
+  }
+  if (!a->is_dialled && !find_owner(a))
+    return FAIL(ATTEMPT_OBSTRUCTED, "nobody awaits it");
+  if ((int)handshake_peer(h)->from != wire_of(a)->peer)
+    return FAIL(ATTEMPT_WRONG_RANK, "rank %u answers there, on port %d; see RONDO_PORT",
+                handshake_peer(h)->from, address_port(&a->dialled));
+  return open_link(a);
+}
+
+bool attempt_has_got_through(const struct attempt *a) {
+  return a->stage == UPGRADES || (a->stage == SHAKES_HANDS && tcp_is_connected(a->handshake.fd));
+}
+
+uint64_t attempt_number(const struct attempt *a) {
+  uint64_t number;
+  memcpy(&number, a->handshake.transcript.greeting.challenge, sizeof number);
+  return number;
+}
+
+/* Once the ends have agreed, neither can try again alone, so only a client may give up. */
+static double deadline_of(const struct attempt *a) {
+  if (!a->is_dialled || a->stage == UPGRADES)
+    return INFINITY;
+  bool is_connecting = a->stage == SHAKES_HANDS && !attempt_has_got_through(a);
+  return a->began_at + (is_connecting ? a->dial.time_to_connect : TIME_TO_AGREE);
+}
+
+struct pollfd attempt_watch(struct attempt *a, double *seconds) {
+  double left = a->stage == ATTEMPT_IS_DUE ? 0 : deadline_of(a) - clock_now();
+  *seconds = MIN(*seconds, left);
+  switch (a->stage) {
+  case SHAKES_HANDS: return (struct pollfd){a->handshake.fd, handshake_events(&a->handshake), 0};
+  case UPGRADES: return link_watch(a->upgrade.tcp, POLLIN, seconds);
+  default: return (struct pollfd){a->lookup, POLLIN, 0};
+  }
+}
+
+static enum attempt_result step(struct attempt *a) {
+  if (a->stage == ATTEMPT_IS_DUE)
+    return find_peer(a);
+  if (a->stage == UPGRADES)
+    return link_ready(a->upgrade.tcp, POLLIN, a->polled) ? advance_upgrade(a) : ATTEMPT_PENDING;
+  if (!a->polled || a->polled->revents)
+    return a->stage == LOOKS_UP ? read_lookup(a) : advance_handshake(a);
+  if (clock_now() < deadline_of(a))
+    return ATTEMPT_PENDING;
+  if (a->stage == LOOKS_UP || attempt_has_got_through(a))
+    return FAIL(ATTEMPT_OBSTRUCTED, "it accepts a connection, but does not answer");
+  return FAIL(ATTEMPT_UNANSWERED, "no answer");
+}
+
+/* Leaves only the link open, and that only if it is connected. */
+static void close_sockets(struct attempt *a) {
+  if (a->stage == UPGRADES) {
+    a->link = upgrade_end(&a->upgrade);
+    a->socket = a->link->is_rdma ? a->socket : a->link->fd;
+  }
+  if (a->result != ATTEMPT_CONNECTED)
+    link_close(&a->link);
+  descriptor_close(&a->lookup);
+  handshake_close(&a->handshake);
+}
+
+void attempt_advance(struct attempt *a) {
+  assert(a->stage != ATTEMPT_IS_OVER && a->result == ATTEMPT_PENDING);
+  a->result = step(a);
+  if (a->result == ATTEMPT_PENDING)
+    return;
+  close_sockets(a);
+  const struct connector_client *client = connector_client(a->connector, a->dial.channel);
+  if (a->is_owned)
+    client->ended(client->context, a);
+  else if (client->notice)
+    client->notice(client->context, a);
+  a->stage = ATTEMPT_IS_OVER;
+}
+
+void attempt_cancel(struct attempt **attempt) {
+  struct attempt *a = *attempt;
+  *attempt = NULL;
+  if (!a || a->stage == ATTEMPT_IS_OVER || a->result != ATTEMPT_PENDING)
+    return;
+  close_sockets(a);
+  a->stage = ATTEMPT_IS_OVER;
+}

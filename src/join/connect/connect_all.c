@@ -1,0 +1,445 @@
+/* Each cable gets a listener, and then dials its connections one at a time while the connector
+ * answers the peer's.
+ *
+ * A neighbour may start late, and gets the whole connect timeout for it. Its machine then refuses
+ * the connection, or cannot be reached. No late start explains anything else: a missing address or
+ * carrier, silence, or a refusal by a neighbour that has already dialled us. A cable that meets
+ * nothing but that is stuck, and is given up after a shorter time, the patience.
+ *
+ * A rank dials only once it listens. So both ends of a cable with one connection listen. */
+#include "join/connect/connect_all.h"
+
+#include "base/util.h"
+#include "join/connect/connector.h"
+#include "join/connect/port_holder.h"
+#include "join/connect/wrong_machine.h"
+#include "os/system.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* A cable has its connections, one more on its way, a listener and a datagram socket. The others
+ * are the standard streams, bells and local sockets. */
+enum { DESCRIPTORS_A_CABLE = CHANNEL_COUNT + 3, OTHER_DESCRIPTORS = 16 };
+
+#define FIRST_PAUSE 0.002
+#define LONGEST_PAUSE 0.1
+#define PAUSE_BETWEEN_PROBES 1.0
+#define LEAST_PATIENCE 5.0
+#define PATIENCE_SHARE (1.0 / 6) /* of the connect timeout */
+/* A rank that lacks its own address knows why, and its neighbours can only guess. So it gives up
+ * first, after this share of what they wait, and the job hears the cause. */
+#define OWN_FAULT_SHARE 0.75
+#define LINGER_AFTER_FAILURE 2.0
+#define PATIENCE_AFTER_DENIAL 15.0
+#define GRACE_AFTER_NEWER_JOB 4.0
+
+/* How far one cable has got. */
+struct cable_state {
+  int port;
+  const struct wire *wire;
+  struct cable_end *end;
+  bool is_listening, is_abandoned;
+  bool is_taken[CHANNEL_COUNT]; /* its connection has been agreed on */
+  int ended_channels;
+  struct attempt *dial; /* or NULL */
+  int failures;
+  double retry_at, stuck_since;
+
+  /* Of the last dial that failed. */
+  enum attempt_result result;
+  union address dialled;
+  char cause[64];
+};
+
+struct start_up {
+  const struct wiring_plan *plan;
+  const struct connect_caller *caller;
+  struct connector *connector;
+  struct cable_state *cables, *cables_end;
+  double now, deadline, patience;
+  bool is_failing, is_superseded;
+  char other_job[ERROR_TEXT_SIZE]; /* how we met one; or empty */
+};
+
+static bool we_dial(const struct start_up *s, const struct cable_state *c, enum channel channel) {
+  bool lower_dials = channel != CHANNEL_CONTROL;
+  return lower_dials == (s->plan->rank < c->wire->peer);
+}
+
+static enum channel next_to_dial(const struct start_up *s, const struct cable_state *c) {
+  for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++)
+    if (!c->is_taken[channel] && we_dial(s, c, channel))
+      return channel;
+  return CHANNEL_PROBE;
+}
+
+static bool has_met(const struct cable_state *c) {
+  return memchr(c->is_taken, true, CHANNEL_COUNT);
+}
+
+static bool lacks_connection(const struct cable_state *c) {
+  return !c->is_abandoned && memchr(c->is_taken, false, CHANNEL_COUNT);
+}
+
+static struct cable_state *first_unfinished(const struct start_up *s) {
+  for (struct cable_state *c = s->cables; c < s->cables_end; c++)
+    if (!c->is_abandoned && c->ended_channels < CHANNEL_COUNT)
+      return c;
+  return NULL;
+}
+
+static double waited(const struct start_up *s) { return s->now - s->connector->self.began_at; }
+
+/* ---- Giving up ---- */
+
+static void linger(struct start_up *s) {
+  if (!s->is_failing)
+    s->deadline = MIN(s->deadline, s->now + LINGER_AFTER_FAILURE);
+  s->is_failing = true;
+}
+
+static void fail(struct start_up *s, rondo_status status) {
+  s->caller->failed(s->caller->context, status);
+  linger(s);
+}
+
+/* Gives up on a cable, for the reason in the last error. */
+static void give_up(struct start_up *s, struct cable_state *c, rondo_status status) {
+  c->is_abandoned = true;
+  attempt_cancel(&c->dial);
+  if (s->caller->lost)
+    s->caller->lost(s->caller->context, c->port, status);
+  else
+    fail(s, status);
+}
+
+/* Likewise, and says which cable that is. */
+static void abandon(struct start_up *s, struct cable_state *c, rondo_status status) {
+  const struct wire *wire = c->wire;
+  give_up(s, c,
+          FAIL(status, "cable %d, from rank %d%s%s to rank %d at %s: %s", wire->cable,
+               s->plan->rank, wire->near ? " at " : "", wire->near ? wire->near : "", wire->peer,
+               wire->far, rondo_last_error()));
+}
+
+/* Sets the last error to what was tried and what came of it. */
+static void describe_attempts(const struct start_up *s, const struct cable_state *c) {
+  if (next_to_dial(s, c) == CHANNEL_PROBE) {
+    error_set("it was there, but has left or cannot reach us on port %d; open that in this "
+              "machine's firewall, or move the job with RONDO_PORT",
+              s->connector->info.port);
+    return;
+  }
+  if (c->dialled.any.sa_family == AF_UNSPEC) {
+    error_set("no process here has that rank and the same RONDO_JOB and RONDO_PORT");
+    return;
+  }
+  struct suspicion suspicion = cable_end_suspicion(c->end);
+  const char *advice = "is it running, with the same RONDO_PORT, and no firewall in the way?";
+  if (*suspicion.text)
+    advice = suspicion.text;
+  else if (c->result == ATTEMPT_WRONG_SECRET)
+    advice = "see RONDO_SECRET";
+  else if (c->result == ATTEMPT_UNANSWERED || has_met(c))
+    advice = "if a firewall stops that port, open it, or move the job with RONDO_PORT";
+  error_set("%s port %d: %s; %s", address_text(&c->dialled).text, address_port(&c->dialled),
+            c->cause, advice);
+}
+
+static void abandon_as_late(struct start_up *s, struct cable_state *c) {
+  describe_attempts(s, c);
+  bool differs = c->result == ATTEMPT_WRONG_SECRET || *s->other_job;
+  abandon(s, c,
+          FAIL(differs ? RONDO_MISMATCH : RONDO_TIMEOUT,
+               "rank %d did not join within %.4g s (%s). %s", c->wire->peer, waited(s),
+               rondo_last_error(),
+               *s->other_job ? s->other_job : "RONDO_CONNECT_TIMEOUT allows more time"));
+}
+
+/* The newer job's ranks wait on. The older one's leave, but a newcomer that does not need our port
+ * may itself be the stray, so then our own neighbours get a moment more. */
+static void meet_other_job(struct start_up *s, const struct attempt *a) {
+  bool is_newer = a->result == ATTEMPT_NEWER_JOB;
+  bool needs_port = !a->is_dialled && claim_is_for_port(handshake_peer(&a->handshake));
+  if (is_newer)
+    s->deadline = MIN(s->deadline, s->now + (needs_port ? 0 : GRACE_AFTER_NEWER_JOB));
+  if (is_newer || !s->is_superseded)
+    snprintf(s->other_job, sizeof s->other_job, "%s", rondo_last_error());
+  s->is_superseded |= is_newer;
+}
+
+/* ---- Listening ---- */
+
+/* RONDO_TIMEOUT if it is worth trying again. */
+static rondo_status open_listener(struct start_up *s, const struct cable_state *c) {
+  struct connector *connector = s->connector;
+  const struct tcp_place *place = &c->end->place;
+  TRY(cable_end_locate(s->plan, connector->ends, c->port));
+  if (connector_listen(connector, c->port) >= 0)
+    return RONDO_OK;
+  if (errno == EADDRNOTAVAIL || (errno == EINVAL && address_is_link_local(&place->address)))
+    return cable_end_explain_absence(s->plan, connector->ends, c->port);
+  if (errno == EADDRINUSE)
+    return port_holder_ask(s->plan, &connector->self, place, connector->info.port);
+  if (errno == EPERM && *place->device.name)
+    return FAIL(RONDO_INVALID,
+                "%s shares its subnet with another port, and before Linux 5.7 only root can keep "
+                "a connection to it; give each cable a subnet of its own",
+                place->device.name);
+  return FAIL(RONDO_SYSTEM_ERROR, "cannot listen on port %d: %m; RONDO_PORT chooses others",
+              connector->info.port);
+}
+
+static void start_listening(struct start_up *s, struct cable_state *c, bool is_last_try) {
+  double patience = OWN_FAULT_SHARE * MIN(s->patience, s->plan->timeout);
+  rondo_status status = open_listener(s, c);
+  c->is_listening = status == RONDO_OK;
+  if (status == RONDO_OK)
+    c->stuck_since = s->now;
+  else if (status != RONDO_TIMEOUT)
+    abandon(s, c, status);
+  else if (is_last_try || s->now - c->stuck_since >= patience)
+    abandon(s, c,
+            FAIL(status, "%s. Rank %d waited %.4g s; RONDO_CONNECT_TIMEOUT allows more time",
+                 rondo_last_error(), s->plan->rank, waited(s)));
+  else
+    c->retry_at = s->now + LONGEST_PAUSE;
+}
+
+/* ---- Failed dials ---- */
+
+/* There is hope if something is there, even if it is not yet the right thing. */
+static void retry(struct start_up *s, struct cable_state *c, bool has_hope) {
+  c->retry_at = s->now + MIN(FIRST_PAUSE * (1 << MIN(c->failures, 10)), LONGEST_PAUSE);
+  c->failures++;
+  if (has_hope)
+    c->stuck_since = s->now;
+  else if (s->now - c->stuck_since >= s->patience)
+    abandon_as_late(s, c);
+}
+
+static bool late_start_explains(const struct start_up *s, const struct cable_state *c, int error) {
+  /* A cable in a shared subnet can fail in ways that look like an absent neighbour. */
+  bool shares_subnet = *c->end->place.device.name;
+  for (const struct cable_state *other = s->cables; other < s->cables_end; other++)
+    if ((other == c || (shares_subnet && other->wire->peer == c->wire->peer)) && has_met(other))
+      return false;
+  if (error == EHOSTUNREACH)
+    return !cable_end_is_dark(c->end);
+  return error == ECONNREFUSED;
+}
+
+static void on_socket_error(struct start_up *s, struct cable_state *c, const struct attempt *a) {
+  int error = a->error;
+  if (error == EMFILE || error == ENFILE || error == ENOMEM || error == EAFNOSUPPORT)
+    abandon(s, c, FAIL(RONDO_SYSTEM_ERROR, "cannot open a socket: %s", strerror(error)));
+  else if (error == ECONNREFUSED && a->dial.channel == CHANNEL_PROBE && c->end->far.count == 1)
+    abandon_as_late(s, c);
+  else
+    retry(s, c,
+          error == EPIPE || error == ECONNRESET || error == EAGAIN ||
+              late_start_explains(s, c, error));
+}
+
+/* Either side may be the stranger. The lower rank leaves time for the real one to come. */
+static void on_wrong_secret(struct start_up *s, struct cable_state *c) {
+  retry(s, c, true);
+  s->deadline = MIN(s->deadline, s->now + PATIENCE_AFTER_DENIAL);
+  if (s->plan->rank > c->wire->peer)
+    fail(s, FAIL(RONDO_MISMATCH,
+                 "rank %d at %s port %d has a different secret from rank %d; see RONDO_SECRET",
+                 c->wire->peer, c->wire->far, address_port(&c->dialled), s->plan->rank));
+}
+
+static void on_failed_dial(struct start_up *s, struct cable_state *c, const struct attempt *a) {
+  bool is_other_job = a->result == ATTEMPT_OLDER_JOB || a->result == ATTEMPT_NEWER_JOB;
+  c->result = a->result;
+  snprintf(c->cause, sizeof c->cause, "%s",
+           is_other_job ? "it is of another job" : rondo_last_error());
+  if (a->dialled.any.sa_family != AF_UNSPEC)
+    c->dialled = a->dialled;
+  if (is_other_job)
+    meet_other_job(s, a);
+  switch (a->result) {
+  case ATTEMPT_SOCKET_ERROR: on_socket_error(s, c, a); break;
+  case ATTEMPT_WRONG_SECRET: on_wrong_secret(s, c); break;
+  case ATTEMPT_WRONG_RANK: abandon(s, c, RONDO_MISMATCH); break;
+  case ATTEMPT_DIFFERENT: give_up(s, c, RONDO_MISMATCH); break;
+  default: retry(s, c, a->result != ATTEMPT_UNANSWERED);
+  }
+}
+
+/* ---- The connector's client ---- */
+
+static bool expects(void *context, const struct claim *claim) {
+  (void)context, (void)claim;
+  return true; /* even a rank of another job, so that both learn which is to leave */
+}
+
+static bool take(void *context, struct attempt *a) {
+  struct start_up *s = context;
+  struct cable_state *c = &s->cables[a->dial.port];
+  if (we_dial(s, c, a->dial.channel) || c->is_taken[a->dial.channel])
+    return false;
+  c->is_taken[a->dial.channel] = true;
+  return true;
+}
+
+static void ended(void *context, struct attempt *a) {
+  struct start_up *s = context;
+  struct cable_state *c = &s->cables[a->dial.port];
+  if (a->is_dialled)
+    c->dial = NULL;
+  if (a->result != ATTEMPT_CONNECTED && a->result != ATTEMPT_UNUSABLE) {
+    if (lacks_connection(c))
+      on_failed_dial(s, c, a);
+    return;
+  }
+  if (a->dial.channel == CHANNEL_PROBE) {
+    link_close(&a->link);
+  } else {
+    c->is_taken[a->dial.channel] = true;
+    c->ended_channels++;
+    if (a->link)
+      s->caller->connected(s->caller->context, a);
+    else
+      fail(s, a->status);
+  }
+  /* The peer is up, so the next dial need not wait. */
+  c->stuck_since = s->now;
+  c->retry_at = s->now + (next_to_dial(s, c) == CHANNEL_PROBE ? PAUSE_BETWEEN_PROBES : 0);
+}
+
+static void notice(void *context, const struct attempt *a) {
+  if (a->result == ATTEMPT_OLDER_JOB || a->result == ATTEMPT_NEWER_JOB)
+    meet_other_job(context, a);
+  else if (a->result == ATTEMPT_DIFFERENT && !claim_is_for_port(handshake_peer(&a->handshake)))
+    fail(context, RONDO_MISMATCH);
+}
+
+/* ---- The loop ---- */
+
+/* Returns when the next is due. */
+static double start_what_is_due(struct start_up *s) {
+  for (struct cable_state *c = s->cables; c < s->cables_end; c++)
+    if (lacks_connection(c) && !c->is_listening && c->retry_at <= s->now)
+      start_listening(s, c, false);
+  double due = s->deadline;
+  for (struct cable_state *c = s->cables; c < s->cables_end; c++) {
+    if (!lacks_connection(c) || c->dial)
+      continue;
+    struct dial dial = {c->port, next_to_dial(s, c), .turn = c->failures,
+                        .time_to_connect = s->patience / c->end->far.count};
+    if (c->is_listening && c->retry_at <= s->now)
+      c->dial = connector_dial(s->connector, &dial);
+    else
+      due = MIN(due, c->retry_at);
+  }
+  return first_unfinished(s) ? due : s->now;
+}
+
+static void turn(struct start_up *s, struct pollfd *fds) {
+  double seconds = start_what_is_due(s) - s->now;
+  fds[0] = (struct pollfd){s->is_failing ? -1 : s->caller->failure_bell, POLLIN, 0};
+  int count = 1 + connector_watch(s->connector, fds + 1, &seconds);
+  if (s->caller->before_sleep)
+    seconds = s->caller->before_sleep(s->caller->context, seconds);
+  poll_for(fds, count, seconds);
+  s->now = clock_now();
+  if (fds[0].revents)
+    linger(s);
+  connector_serve(s->connector);
+  if (s->connector->accept_error) {
+    fail(s, FAIL(RONDO_SYSTEM_ERROR, "rank %d cannot accept a connection: %s", s->plan->rank,
+                 strerror(s->connector->accept_error)));
+    s->deadline = s->now;
+  }
+}
+
+static rondo_status prepare(struct start_up *s) {
+  const struct wiring_plan *plan = s->plan;
+  size_t needed = DESCRIPTORS_A_CABLE * plan->wire_count + OTHER_DESCRIPTORS;
+  if (descriptor_limit() < needed)
+    return FAIL(RONDO_SYSTEM_ERROR,
+                "rank %d has %d cables and needs %zu descriptors, but ulimit -n is %zu", plan->rank,
+                plan->wire_count, needed, descriptor_limit());
+  TRY(connector_open(plan, false, &s->connector));
+  s->connector->cables = (struct connector_client){s, expects, take, ended, notice};
+  s->connector->upgraded_channels = s->caller->upgraded_channels;
+  if (connector_publish(s->connector))
+    return RONDO_OK;
+  if (errno != EADDRINUSE)
+    return FAIL(RONDO_SYSTEM_ERROR, "cannot open a local socket: %m");
+  return FAIL(RONDO_INVALID,
+              "another process or thread here is starting as rank %d; give each job its own "
+              "RONDO_JOB, or each thread's rondo_init its own rondo_options.job",
+              plan->rank);
+}
+
+static void add_cable(struct start_up *s, int port) {
+  struct cable_state *c = s->cables_end++;
+  *c = (struct cable_state){port,
+                            &s->plan->wires[port],
+                            &s->connector->ends[port],
+                            .stuck_since = s->now,
+                            .result = ATTEMPT_UNANSWERED,
+                            .cause = "no answer"};
+  rondo_status status = cable_end_resolve(c->wire, c->end);
+  if (status != RONDO_OK)
+    abandon(s, c, status);
+  else if (!s->plan->job)
+    c->dialled = address_with_port(c->end->far.items[0], wiring_port_of(s->plan, c->wire->peer));
+}
+
+static void run(const struct wiring_plan *plan, const struct connect_caller *caller) {
+  SCOPED_POOL(pool);
+  struct pollfd *fds = POOL_NEW(&pool, struct pollfd, 1 + connector_most_fds(plan->wire_count));
+  struct start_up s = {plan, caller, .now = clock_now(),
+                       .patience = MAX(PATIENCE_SHARE * plan->timeout, LEAST_PATIENCE)};
+  s.cables = s.cables_end = POOL_NEW(&pool, struct cable_state, plan->wire_count);
+  rondo_status status = pool.failed ? FAIL_NO_MEMORY() : prepare(&s);
+  s.now = clock_now();
+  s.deadline = s.now + plan->timeout;
+  if (status != RONDO_OK)
+    fail(&s, status);
+  for (int port = 0; status == RONDO_OK && port < plan->wire_count; port++)
+    add_cable(&s, port);
+  while (first_unfinished(&s) && s.now < s.deadline)
+    turn(&s, fds);
+  for (struct cable_state *late; (late = first_unfinished(&s));)
+    if (s.is_superseded)
+      give_up(&s, late, FAIL(RONDO_MISMATCH, "%s", s.other_job));
+    else if (late->is_listening || !lacks_connection(late))
+      abandon_as_late(&s, late);
+    else
+      start_listening(&s, late, true);
+  connector_close(s.connector);
+}
+
+static void close_link(void *context, const struct attempt *a) {
+  (void)context;
+  link_close(&(struct link *){a->link});
+}
+
+static void ignore_failure(void *context, rondo_status status) { (void)context, (void)status; }
+
+void connect_to_be_heard(const struct wiring_plan *plan) {
+  run(plan, &(struct connect_caller){NULL, close_link, ignore_failure, .failure_bell = -1});
+}
+
+void connect_all(const struct wiring_plan *plan, const struct connect_caller *caller) {
+  SCOPED_POOL(pool);
+  struct wiring_plan warning;
+  rondo_status status = wrong_machine_check(&pool, plan, &warning);
+  if (status == RONDO_OK) {
+    run(plan, caller);
+  } else if (caller->lost) {
+    for (int port = 0; port < plan->wire_count; port++)
+      caller->lost(caller->context, port, status);
+  } else {
+    caller->failed(caller->context, status);
+    if (status == RONDO_INVALID)
+      connect_to_be_heard(&warning);
+  }
+}

@@ -1,0 +1,56 @@
+/* What a rank needs to know to connect its cables. */
+#ifndef RONDO_JOIN_CONNECT_PLAN_H
+#define RONDO_JOIN_CONNECT_PLAN_H
+
+#include "join/connect/handshake.h"
+#include "link/rdma.h"
+
+#include <rondo/topology.h>
+
+struct wire {
+  int cable, peer;
+  const char *near; /* our address; NULL for any */
+  const char *far;
+  bool shares_memory; /* if it can: both ends are on one host */
+};
+
+/* What a connection is for. */
+enum channel {
+  CHANNEL_DATA,
+  CHANNEL_CONTROL,
+  CHANNEL_RELAY,
+  CHANNEL_COUNT,                 /* every cable has those */
+  CHANNEL_PROBE = CHANNEL_COUNT, /* only to see who is there */
+  CHANNEL_GROUP,
+};
+
+/* A short packet waits behind no more than this in the kernel. */
+enum { RELAY_UNSENT_BYTES = 128 << 10 };
+
+struct wiring_plan {
+  int rank;
+  const struct wire *wires;
+  int wire_count;
+  const rondo_topology *topology; /* to say whose machine this is, if not ours; may be NULL */
+  struct job_summary summary;
+  int base_port;    /* rank r listens on this plus r; 0 for any port, which needs a `job` */
+  const int *ports; /* if not NULL, each rank's port instead */
+  struct key key;
+  struct encryption_policy encryption;
+  /* If not NULL, all ranks are on this machine, and tell each other their ports under this name.
+   * With `shares_key`, also their keys. */
+  const char *job;
+  bool shares_key;
+  bool demands_memory;     /* on the wires that would share it */
+  const struct rdma *rdma; /* if the job asks for it */
+  double timeout, failure_timeout;
+};
+
+/* Where a rank listens; 0 if only a lookup says. */
+static inline int wiring_port_of(const struct wiring_plan *plan, int rank) {
+  if (plan->ports)
+    return plan->ports[rank];
+  return plan->base_port ? plan->base_port + rank : 0;
+}
+
+#endif
