@@ -11,8 +11,13 @@ enum { PROBES_PER_TIMEOUT = 8 };
 enum { PINGS_A_READ = 64 };
 
 static void add(struct cable_watch *watch, struct control *control, struct connection connection) {
-  VECTOR_PUSH(&control->mesh.pool, &watch->connections,
-              (struct watched_connection){.connection = connection});
+  struct watched_connection watched = {.connection = connection};
+  for (size_t i = 0; i < watch->connections.count; i++)
+    if (watch->connections.items[i].connection.fd == connection.fd) { /* so that one is closed */
+      watch->connections.items[i] = watched;
+      return;
+    }
+  VECTOR_PUSH(&control->mesh.pool, &watch->connections, watched);
 }
 
 void cable_watch_start(struct cable_watch *watch, struct control *control, int fd, double now) {

@@ -1,20 +1,153 @@
+/* A request that listens is only a token in a list, until a dialler states that token. A port has
+ * just a few dials under way, so that the peer has room to answer them all. The others queue. */
 #include "node/link_request.h"
+
+#include "node/monitor_state.h"
+#include "os/system.h"
+
+#include <assert.h>
+
+#define TIME_TO_DIAL 3.0
+
+struct link_request {
+  struct dial dial;
+  bool dials;
+  double deadline;         /* of a dial */
+  struct attempt *attempt; /* or NULL */
+  struct link *link;
+  atomic_bool has_ended;
+  TAILQ_ENTRY(link_request) entry; /* until then */
+};
+
+static struct link_request_list *list_of(struct monitor *m, bool dials) {
+  return dials ? &m->dialling : &m->listening;
+}
+
+static void end(struct monitor *m, struct link_request *request) {
+  attempt_cancel(&request->attempt);
+  TAILQ_REMOVE(list_of(m, request->dials), request, entry);
+  request->has_ended = true;
+}
+
+static struct link_request *find(const struct link_request_list *list, uint64_t token) {
+  struct link_request *request = TAILQ_FIRST(list);
+  while (request && request->dial.token != token)
+    request = TAILQ_NEXT(request, entry);
+  return request;
+}
+
+/* ---- The connector's client ---- */
+
+static bool expects(void *context, const struct claim *claim) {
+  const struct monitor *m = context;
+  const struct link_request *request = find(&m->listening, claim->greeting.token);
+  return request && !request->attempt &&
+         m->connector->plan.wires[request->dial.port].cable == (int)claim->cable;
+}
+
+static bool take(void *context, struct attempt *a) {
+  struct monitor *m = context;
+  struct link_request *request = find(&m->listening, a->dial.token);
+  if (!request || request->attempt)
+    return false;
+  request->attempt = a;
+  return true;
+}
+
+static void ended(void *context, struct attempt *a) {
+  struct monitor *m = context;
+  struct link_request *request = TAILQ_FIRST(list_of(m, a->is_dialled));
+  while (request->attempt != a)
+    request = TAILQ_NEXT(request, entry);
+  request->attempt = NULL;
+  request->link = a->link;
+  if (a->link)
+    cable_watch_add(&m->watches[a->dial.port], &m->control, a->socket);
+  bool is_unreached = a->result == ATTEMPT_SOCKET_ERROR || a->result == ATTEMPT_UNANSWERED;
+  if (!is_unreached || ++request->dial.turn == m->connector->ends[a->dial.port].far.count)
+    end(m, request);
+}
+
+/* ---- For the monitor ---- */
+
+struct connector_client link_requests_client(struct monitor *m) {
+  return (struct connector_client){m, expects, take, .ended = ended};
+}
+
+void link_requests_tick(struct monitor *m, double now, double *seconds) {
+  struct link_request *request;
+  while ((request = TAILQ_FIRST(&m->dialling)) && request->deadline <= now)
+    end(m, request);
+  if (request)
+    *seconds = MIN(*seconds, request->deadline - now);
+  for (; request; request = TAILQ_NEXT(request, entry))
+    if (!request->attempt && connector_may_dial_for_group(m->connector, request->dial.port))
+      request->attempt = connector_dial(m->connector, &request->dial);
+}
+
+/* ---- For callers ---- */
+
+static rondo_status add(struct monitor *m, int port, const struct link_ticket *ticket, bool dials,
+                        struct link_request **request) {
+  *request = malloc(sizeof **request);
+  if (!*request)
+    return FAIL_NO_MEMORY();
+  struct dial dial = {port,
+                      CHANNEL_GROUP,
+                      ticket->token,
+                      {(int)ticket->tcp_port, ticket->key},
+                      .time_to_connect = TIME_TO_DIAL / m->connector->ends[port].far.count};
+  **request = (struct link_request){dial, dials, .deadline = clock_now() + TIME_TO_DIAL};
+  TAILQ_INSERT_TAIL(list_of(m, dials), *request, entry);
+  return RONDO_OK;
+}
+
+static rondo_status locate(const struct monitor *m, int port) {
+  if (!m->connector)
+    return FAIL(RONDO_INVALID, "this job's links are not its own");
+  assert(port >= 0 && port < m->connector->plan.wire_count);
+  return cable_end_locate(&m->connector->plan, m->connector->ends, port);
+}
+
+static rondo_status start_listening(struct monitor *m, int port, struct link_ticket *ticket,
+                                    struct link_request **request) {
+  TRY(locate(m, port));
+  int tcp_port = connector_listen(m->connector, port);
+  if (tcp_port < 0)
+    tcp_port = connector_listen_anywhere(m->connector, port);
+  if (tcp_port < 0)
+    return FAIL(RONDO_SYSTEM_ERROR, "cannot listen for a group's link: %m");
+  *ticket = (struct link_ticket){.tcp_port = tcp_port, .key = m->connector->info.key};
+  randombytes_buf(&ticket->token, sizeof ticket->token);
+  return add(m, port, ticket, false, request);
+}
 
 rondo_status monitor_expect_link(struct monitor *monitor, int port, struct link_ticket *ticket,
                                  struct link_request **request) {
-  (void)monitor, (void)port, (void)ticket, (void)request;
-  return FAIL(RONDO_SYSTEM_ERROR, "a cable has no further links");
+  monitor_lock(monitor);
+  rondo_status status = start_listening(monitor, port, ticket, request);
+  monitor_unlock(monitor);
+  return status;
 }
 
 rondo_status monitor_dial_link(struct monitor *monitor, int port, const struct link_ticket *ticket,
                                struct link_request **request) {
-  (void)monitor, (void)port, (void)ticket, (void)request;
-  return FAIL(RONDO_SYSTEM_ERROR, "a cable has no further links");
+  monitor_lock(monitor);
+  rondo_status status = locate(monitor, port);
+  if (status == RONDO_OK)
+    status = add(monitor, port, ticket, true, request);
+  monitor_unlock(monitor);
+  return status;
 }
 
-bool link_request_has_ended(const struct link_request *request) { return request; }
+bool link_request_has_ended(const struct link_request *request) { return request->has_ended; }
 
 struct link *monitor_end_link_request(struct monitor *monitor, struct link_request *request) {
-  (void)monitor, (void)request;
-  return NULL;
+  monitor_lock(monitor);
+  if (!request->has_ended)
+    end(monitor, request);
+  monitor_unlock(monitor);
+  struct link *link = request->link;
+  free(request);
+  return link;
 }

@@ -14,10 +14,13 @@
  *   program has entered the latest epoch.
  * - A rank leaves without starting a collective that this one has. monitor_check_leavers then
  *   raises the alarm.
- * - The protocols run out of memory. Then monitor_await fails. */
+ * - The protocols run out of memory. Then monitor_await fails.
+ * - A group's link cannot be made. Only its request ends, and the job goes on (link_request.c). */
 #include "join/settings/job.h"
 #include "node/monitor_state.h"
 #include "os/system.h"
+
+#include <assert.h>
 
 static bool has_failed(const struct monitor *m) {
   const struct control *control = &m->control;
@@ -92,6 +95,8 @@ rondo_status monitor_start(const rondo_topology *topology, int rank, double time
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .sockets = sockets,
                         .watches = watches};
+  TAILQ_INIT(&m->listening);
+  TAILQ_INIT(&m->dialling);
   *monitor = m;
   TRY(control_init(&m->control, topology, rank, timeout, clock_now()));
   TRY(bell_open(&m->wake_bell));
@@ -168,6 +173,7 @@ static rondo_status equip_connector(struct monitor *m, const struct job *job, st
   for (int port = 0; port < port_count(m); port++)
     TRY(cable_end_resolve(&job->wiring.wires[port], &c->ends[port]));
   c->upgraded_channels = 1U << CHANNEL_DATA | 1U << CHANNEL_RELAY | 1U << CHANNEL_GROUP;
+  c->groups = link_requests_client(m);
   monitor_lock(m);
   rondo_status status =
       cabling_server_open(&job->cabling_server, job->topology, &m->cabling_server);
@@ -322,6 +328,7 @@ void monitor_stop(struct monitor *monitor) {
   }
   for (int port = 0; port < port_count(monitor); port++)
     monitor_close_port(monitor, port);
+  assert(TAILQ_EMPTY(&monitor->listening) && TAILQ_EMPTY(&monitor->dialling));
   reconnect_stop(&monitor->reconnect);
   connector_close(monitor->connector);
   cabling_server_close(monitor->cabling_server);

@@ -9,6 +9,9 @@
 #include "node/reconnect.h"
 
 #include <stdatomic.h>
+#include <sys/queue.h>
+
+TAILQ_HEAD(link_request_list, link_request);
 
 struct monitor {
   struct pool pool;
@@ -31,6 +34,7 @@ struct monitor {
   struct connector *connector;           /* NULL until it has been opened */
   struct cabling_server *cabling_server; /* or NULL */
   struct reconnect reconnect;
+  struct link_request_list listening, dialling; /* that have not ended, oldest first */
   int attached;
   uint64_t callers_generation;
   monitor_condition *awaited; /* or NULL */
@@ -49,5 +53,9 @@ void *monitor_run(void *monitor);
 size_t monitor_most_fds(int ports);
 void monitor_open_port(struct monitor *m, int port, struct link *control, double now);
 void monitor_close_port(struct monitor *m, int port);
+
+/* In link_request.c. The second starts what is due, and may shorten the sleep. */
+struct connector_client link_requests_client(struct monitor *m);
+void link_requests_tick(struct monitor *m, double now, double *seconds);
 
 #endif

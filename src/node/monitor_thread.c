@@ -66,7 +66,8 @@ static void serve_port(struct monitor *m, int port, double now) {
 
 /* Only this thread stops listening, since a poll would keep a closed listener's port. */
 static int watch_connector(struct monitor *m, struct pollfd *fds, double now, double *seconds) {
-  if (!reconnect_tick(&m->reconnect, now, seconds))
+  link_requests_tick(m, now, seconds);
+  if (!reconnect_tick(&m->reconnect, now, seconds) && TAILQ_EMPTY(&m->listening))
     connector_stop_listening(m->connector);
   return connector_watch(m->connector, fds, seconds);
 }
