@@ -30,7 +30,7 @@ rondo_status comm_equip(rondo_comm *comm) {
 static bool part_from_node(rondo_comm *comm) {
   struct node *node = comm->node;
   if (!comm->client.is_group) {
-    node->lender.failed |= node->failure_returned;
+    node->external.failed |= node->failure_returned;
     node_close(node);
   }
   node_enter(node);

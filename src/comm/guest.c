@@ -50,7 +50,7 @@ static bool is_consequence(rondo_status status) {
 }
 
 static void close_links(rondo_comm *comm) {
-  comm->node->lender.failed = true;
+  comm->node->external.failed = true;
   engine_free(&comm->client.engine);
   comm->client.engine = (struct engine){0};
 }
@@ -151,7 +151,7 @@ static rondo_status prepare(struct joining *j, const rondo_topology *given) {
   return reserve_any_port(j);
 }
 
-/* Lent links need no addresses, but the default figures depend on whether all are loopback. */
+/* External links need no addresses, but the default figures depend on whether all are loopback. */
 static rondo_status find_addresses(struct joining *j, rondo_topology *t) {
   t->addresses = POOL_NEW(&t->pool, const char *, 2 * t->cables);
   t->rates = t->rates ? t->rates : POOL_NEW(&t->pool, double, t->cables);
@@ -198,13 +198,13 @@ static rondo_status read_job(struct joining *j) {
   return comm_equip_job(j->comm, has_groups(j));
 }
 
-static rondo_status borrow_links(rondo_comm *comm) {
+static rondo_status open_external_links(rondo_comm *comm) {
   struct port *ports = comm->client.engine.ports;
   for (int index = 0; index < comm->client.engine.port_count; index++) {
     int ordinal = 0;
     for (int other = 0; other < comm->client.engine.port_count; other++)
       ordinal += ports[other].peer == ports[index].peer && ports[other].cable < ports[index].cable;
-    TRY(lent_link_open(&comm->node->lender, ports[index].peer, ordinal, &ports[index].link));
+    TRY(external_link_open(&comm->node->external, ports[index].peer, ordinal, &ports[index].link));
     link_describe(ports[index].link, ports[index].cable, ports[index].peer);
   }
   return RONDO_OK;
@@ -240,7 +240,7 @@ static rondo_status join(struct joining *j, const rondo_topology *topology) {
   TRY(t->allgather(t->context, &here, j->machines, sizeof here));
   TRY(agree(j, prepare(j, topology)));
   TRY(agree(j, read_job(j)));
-  TRY(agree(j, t->open ? borrow_links(j->comm)
+  TRY(agree(j, t->open ? open_external_links(j->comm)
                        : node_connect(j->comm->node, &j->comm->client.engine)));
   if (has_groups(j))
     TRY(agree(j, node_start_thread(j->comm->node, false)));
@@ -250,11 +250,11 @@ static rondo_status join(struct joining *j, const rondo_topology *topology) {
 rondo_status rondo_init_over(const rondo_transport *transport, const rondo_topology *topology,
                              const rondo_options *options, rondo_comm **comm) {
   DEFAULT_FLOAT_MODE();
-  rondo_transport lent;
-  TRY(sized_read(&lent, sizeof lent, transport, "rondo_transport"));
-  struct joining j = {.transport = &lent, .port_holder = -1};
+  rondo_transport external;
+  TRY(sized_read(&external, sizeof external, transport, "rondo_transport"));
+  struct joining j = {.transport = &external, .port_holder = -1};
   if (comm_new(&j.comm) == RONDO_OK)
-    j.comm->node->lender.transport = lent;
+    j.comm->node->external.transport = external;
   rondo_status status = comm ? sized_read(&j.options, sizeof j.options, options, "rondo_options")
                              : FAIL(RONDO_INVALID, "the place for the communicator is NULL");
   if (status == RONDO_OK)
@@ -264,8 +264,8 @@ rondo_status rondo_init_over(const rondo_transport *transport, const rondo_topol
   if (status != RONDO_OK && j.comm) {
     close_links(j.comm);
     comm_destroy(j.comm);
-  } else if (status != RONDO_OK && lent.release) {
-    lent.release(lent.context);
+  } else if (status != RONDO_OK && external.release) {
+    external.release(external.context);
   }
   if (comm)
     *comm = status == RONDO_OK ? j.comm : NULL;

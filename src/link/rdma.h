@@ -26,7 +26,7 @@ struct rdma_request {
 enum { GID_OF_ADDRESS, GID_OF_PORT, GID_CHOICES };
 
 /* What one end tells the other. */
-struct rdma_card {
+struct rdma_endpoint {
   uint8_t gids[GID_CHOICES][16]; /* all zero where it has none */
   uint64_t ring_address;
   uint32_t ring_key, queue_pair, first_packet, mtu;
@@ -40,8 +40,9 @@ struct rdma_module {
   /* A link is opened, and then connected. It borrows a socket, whose closing tells it that the peer
    * has ended. */
   struct link *(*open_link)(struct rdma_domain *domain, const struct rdma_request *request,
-                            struct rdma_card *ours, struct rdma_refusal *refusal);
-  bool (*connect)(struct link *link, const struct rdma_card *theirs, struct rdma_refusal *refusal);
+                            struct rdma_endpoint *ours, struct rdma_refusal *refusal);
+  bool (*connect)(struct link *link, const struct rdma_endpoint *theirs,
+                  struct rdma_refusal *refusal);
   void (*adopt)(struct link *link, struct link *tcp);
 
   /* `is_kept_from_children` says that a fork does not copy the memory. */

@@ -37,62 +37,62 @@ enum {
 #define DISTANT_SECONDS 80e-9
 enum { LEAST_PAST_CACHE = 24 << 10, MOST_EVIDENCE = 2 };
 
-struct slot {
+struct shm_slot {
   char bytes[SLOT_BYTES];
   uint16_t own_bytes, run_bytes; /* here, and then in the ring */
   _Atomic uint32_t stamp;        /* the number of slots so far */
 };
 
 /* How far one side has come. Both counts wrap round. */
-struct position {
+struct shm_position {
   uint32_t slots, ring;
 };
 
-struct queue {
+struct shm_queue {
   _Alignas(APART) atomic_bool reader_sleeps;
   atomic_bool writer_sleeps;
-  _Alignas(APART) _Atomic struct position freed;
-  _Alignas(APART) struct slot slots[SLOTS];
+  _Alignas(APART) _Atomic struct shm_position freed;
+  _Alignas(APART) struct shm_slot slots[SLOTS];
 };
 
 /* The two rings follow it. */
-struct segment {
-  struct queue queues[2];
+struct shm_segment {
+  struct shm_queue queues[2];
 };
 
-_Static_assert(sizeof(struct slot) == LINE, "a slot is a cache line");
+_Static_assert(sizeof(struct shm_slot) == LINE, "a slot is a cache line");
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "a lock would not be shared between processes");
 
 /* One side of one direction. */
-struct side {
-  struct queue *queue;
+struct shm_side {
+  struct shm_queue *queue;
   char *ring;
-  struct position at;
+  struct shm_position at;
   bool is_warm;
 };
 
 struct shm_link {
   struct link link; /* its socket is the doorbell, and closes if the peer dies */
-  struct side out, in;
-  uint32_t ring_bytes;   /* a power of 2 */
-  struct position freed; /* of `out`, when we last looked */
-  int distance;          /* the evidence that the peer's core is distant, or if negative, near */
-  size_t slot_read;      /* bytes of the slot that `in` is at */
+  struct shm_side out, in;
+  uint32_t ring_bytes;       /* a power of 2 */
+  struct shm_position freed; /* of `out`, when we last looked */
+  int distance;     /* the evidence that the peer's core is distant, or if negative, near */
+  size_t slot_read; /* bytes of the slot that `in` is at */
   bool closed;
-  struct segment *segment;
+  struct shm_segment *segment;
   size_t segment_bytes;
 };
 
-static struct slot *slot_at(const struct side *side) {
+static struct shm_slot *slot_at(const struct shm_side *side) {
   return &side->queue->slots[side->at.slots % SLOTS];
 }
 
-static size_t ring_offset(const struct shm_link *l, const struct side *side) {
+static size_t ring_offset(const struct shm_link *l, const struct shm_side *side) {
   return side->at.ring & (l->ring_bytes - 1);
 }
 
 /* A ring's first use takes all its page faults, which would slow every call of its first lap. */
-static void step(const struct shm_link *l, struct side *side, size_t run_bytes) {
+static void step(const struct shm_link *l, struct shm_side *side, size_t run_bytes) {
   if (run_bytes > 0 && !side->is_warm) {
     for (size_t page = 0; page < l->ring_bytes; page += PAGE)
       (void)((volatile char *)side->ring)[page];
@@ -161,7 +161,7 @@ static void write_slot(struct shm_link *l, struct cursor *c) {
   c->moved += own_bytes;
   size_t run_bytes = c->part < c->end ? write_run(l, c) : 0;
 
-  struct slot *slot = slot_at(&l->out);
+  struct shm_slot *slot = slot_at(&l->out);
   step(l, &l->out, run_bytes);
   memcpy(slot->bytes, own, SLOT_BYTES);
   slot->own_bytes = (uint16_t)own_bytes;
@@ -190,7 +190,7 @@ static bool has_data(const struct shm_link *l) {
 
 /* The next stretch of a full slot. */
 static struct iovec unread(const struct shm_link *l) {
-  struct slot *slot = slot_at(&l->in);
+  struct shm_slot *slot = slot_at(&l->in);
   if (l->slot_read < slot->own_bytes)
     return (struct iovec){slot->bytes + l->slot_read, slot->own_bytes - l->slot_read};
   size_t run_read = l->slot_read - slot->own_bytes;
@@ -204,7 +204,7 @@ static struct iovec shm_peek(struct link *link) {
 
 static void shm_consume(struct link *link, size_t bytes) {
   struct shm_link *l = (struct shm_link *)link;
-  const struct slot *slot = slot_at(&l->in);
+  const struct shm_slot *slot = slot_at(&l->in);
   l->slot_read += bytes;
   if (l->slot_read < (size_t)slot->own_bytes + slot->run_bytes)
     return;
@@ -259,7 +259,7 @@ int shm_create(int links) {
   size_t ring = MOST_RING;
   while (ring > LEAST_RING && ring * links > RINGS_A_RANK)
     ring /= 2;
-  return memory_create(sizeof(struct segment) + 2 * ring);
+  return memory_create(sizeof(struct shm_segment) + 2 * ring);
 }
 
 struct link *shm_link_open(int memory, int socket, bool first) {
@@ -267,7 +267,7 @@ struct link *shm_link_open(int memory, int socket, bool first) {
                                               shm_arm,  shm_peek,    shm_consume, .abandon = NULL};
   size_t bytes;
   struct shm_link *l = malloc(sizeof *l);
-  struct segment *segment = l ? memory_map(memory, &bytes) : NULL;
+  struct shm_segment *segment = l ? memory_map(memory, &bytes) : NULL;
   if (!segment) {
     free(l);
     return NULL;

@@ -89,8 +89,8 @@ void node_close(struct node *node) {
 void node_free(struct node *node) {
   assert(node->is_closed && node->client_count == 0);
   job_free(&node->job);
-  if (node->lender.transport.release)
-    node->lender.transport.release(node->lender.transport.context);
+  if (node->external.transport.release)
+    node->external.transport.release(node->external.transport.context);
   free(node);
 }
 

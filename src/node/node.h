@@ -9,7 +9,7 @@
 #include "engine/engine.h"
 #include "engine/spin.h"
 #include "join/settings/job.h"
-#include "link/lent.h"
+#include "link/external.h"
 #include "node/monitor.h"
 #include "node/relay_io.h"
 #include "os/lock.h"
@@ -65,7 +65,7 @@ struct callers {
 struct node {
   struct lock lock;
   struct job job;
-  struct lender lender;
+  struct external_transport external;
   struct monitor *monitor;
   struct relay_io relay_io;
   bool has_relay;         /* a guest has none */

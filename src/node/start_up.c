@@ -35,7 +35,7 @@ static double before_sleep(void *context, double seconds) {
   const struct node *node = ((struct connecting *)context)->node;
   if (siblings_advance(node))
     seconds = MIN(seconds, BLIND_NAP_SECONDS);
-  return lender_progress(&node->lender, seconds);
+  return external_transport_progress(&node->external, seconds);
 }
 
 rondo_status node_connect(struct node *node, struct engine *engine) {

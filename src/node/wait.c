@@ -128,7 +128,7 @@ static rondo_status check_clock(struct waiter *w) {
 
 static void sleep_for_news(struct waiter *w, struct pollfd *fds) {
   struct node *node = w->node;
-  double seconds = lender_progress(&node->lender, time_to_next_check(w));
+  double seconds = external_transport_progress(&node->external, time_to_next_check(w));
   if (siblings_advance(node) || w->bell < 0)
     seconds = MIN(seconds, BLIND_NAP_SECONDS);
   int bells[] = {w->bell, w->wait->answer_bell ? *w->wait->answer_bell : -1};

@@ -19,8 +19,8 @@
 
 enum { MOST_ADAPTERS = 32, MOST_GIDS = 1024 };
 
-struct region {
-  struct region *next;
+struct registered_region {
+  struct registered_region *next;
   struct iovec memory;
   struct ibv_mr *registrations[MOST_ADAPTERS]; /* or NULL */
 };
@@ -29,7 +29,7 @@ struct rdma_domain {
   pthread_mutex_t lock;
   struct adapter adapters[MOST_ADAPTERS];
   int adapter_count;
-  struct region *regions;
+  struct registered_region *regions;
 };
 
 bool refuse(struct rdma_refusal *refusal, const char *format, ...) {
@@ -75,14 +75,14 @@ void domain_close(struct rdma_domain *d) {
 /* ---- Memory ---- */
 
 /* No peer may write there. It is this rank that reads into it. */
-static bool register_with(struct rdma_domain *d, int adapter, struct region *r) {
+static bool register_with(struct rdma_domain *d, int adapter, struct registered_region *r) {
   r->registrations[adapter] =
       ibv_reg_mr(d->adapters[adapter].pd, r->memory.iov_base, r->memory.iov_len,
                  IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ);
   return r->registrations[adapter];
 }
 
-static void forget(struct region *r) {
+static void forget(struct registered_region *r) {
   for (int adapter = 0; adapter < MOST_ADAPTERS; adapter++)
     if (r->registrations[adapter])
       ibv_dereg_mr(r->registrations[adapter]);
@@ -95,7 +95,7 @@ bool domain_add_memory(struct rdma_domain *d, struct iovec memory, bool is_kept_
                        struct rdma_refusal *refusal) {
   if (!is_kept_from_children && ibv_is_fork_initialized() == IBV_FORK_DISABLED)
     return true;
-  struct region *r = calloc(1, sizeof *r);
+  struct registered_region *r = calloc(1, sizeof *r);
   if (!r)
     return refuse(refusal, "out of memory");
   r->memory = memory;
@@ -116,10 +116,10 @@ bool domain_add_memory(struct rdma_domain *d, struct iovec memory, bool is_kept_
 
 void domain_remove_memory(struct rdma_domain *d, const void *start) {
   pthread_mutex_lock(&d->lock);
-  struct region **place = &d->regions;
+  struct registered_region **place = &d->regions;
   while (*place && (*place)->memory.iov_base != start)
     place = &(*place)->next;
-  struct region *r = *place;
+  struct registered_region *r = *place;
   if (r) {
     *place = r->next;
     forget(r);
@@ -127,17 +127,18 @@ void domain_remove_memory(struct rdma_domain *d, const void *start) {
   pthread_mutex_unlock(&d->lock);
 }
 
-bool outlet_find_keys(const struct outlet *outlet, struct iovec part, struct keys *keys) {
-  struct rdma_domain *d = outlet->domain;
+bool rdma_port_find_keys(const struct rdma_port *port, struct iovec part,
+                         struct memory_keys *keys) {
+  struct rdma_domain *d = port->domain;
   const struct ibv_mr *found = NULL;
   pthread_mutex_lock(&d->lock);
-  for (const struct region *r = d->regions; r && !found; r = r->next) {
+  for (const struct registered_region *r = d->regions; r && !found; r = r->next) {
     uintptr_t offset = (uintptr_t)part.iov_base - (uintptr_t)r->memory.iov_base;
     if (offset < r->memory.iov_len && part.iov_len <= r->memory.iov_len - offset)
-      found = r->registrations[outlet->adapter - d->adapters];
+      found = r->registrations[port->adapter - d->adapters];
   }
   if (found)
-    *keys = (struct keys){found->lkey, found->rkey};
+    *keys = (struct memory_keys){found->lkey, found->rkey};
   pthread_mutex_unlock(&d->lock);
   return found;
 }
@@ -191,7 +192,7 @@ static bool is_active(const struct adapter *adapter, uint32_t port, struct ibv_p
 /* Inside a host, any port that is up will do, and both ends choose the same. Returns whether the
  * adapter has a GID for the cable. */
 static bool choose_gids(const struct rdma_request *request, struct adapter *adapter,
-                        struct outlet *outlet) {
+                        struct rdma_port *port) {
   struct ibv_gid_entry *table = malloc(MOST_GIDS * sizeof *table);
   ssize_t count = table ? ibv_query_gid_table(adapter->context, table, MOST_GIDS, 0) : 0;
   struct in6_addr own = as_gid(&request->near);
@@ -204,14 +205,14 @@ static bool choose_gids(const struct rdma_request *request, struct adapter *adap
     if (index == 0 || e->ndev_ifindex != index)
       continue;
     if (request->port_index ? !memcmp(&e->gid, &own, sizeof own) : !is_link_local(e))
-      outlet->gids[GID_OF_ADDRESS] = *e;
+      port->gids[GID_OF_ADDRESS] = *e;
     if (is_link_local(e))
-      outlet->gids[GID_OF_PORT] = *e;
+      port->gids[GID_OF_PORT] = *e;
   }
   free(table);
-  outlet->adapter = adapter;
-  outlet->port = (uint8_t)MAX(outlet->gids[0].port_num, outlet->gids[1].port_num);
-  return outlet->port != 0;
+  port->adapter = adapter;
+  port->number = (uint8_t)MAX(port->gids[0].port_num, port->gids[1].port_num);
+  return port->number != 0;
 }
 
 static bool explain_absence(const struct rdma_domain *d, const struct rdma_request *request,
@@ -239,32 +240,32 @@ static bool begin_to_use(struct rdma_domain *d, struct adapter *adapter,
   adapter->pd = ibv_alloc_pd(adapter->context);
   if (!adapter->pd)
     return refuse(refusal, "%s has no protection domain left: %m", adapter->context->device->name);
-  for (struct region *r = d->regions; r; r = r->next)
+  for (struct registered_region *r = d->regions; r; r = r->next)
     register_with(d, (int)(adapter - d->adapters), r);
   return true;
 }
 
-static bool find_outlet(struct rdma_domain *d, const struct rdma_request *request,
-                        struct outlet *outlet, struct rdma_refusal *refusal) {
+static bool find_port(struct rdma_domain *d, const struct rdma_request *request,
+                      struct rdma_port *port, struct rdma_refusal *refusal) {
   int error = open_new_adapters(d);
   struct adapter *adapter = d->adapters, *end = d->adapters + d->adapter_count;
-  *outlet = (struct outlet){.domain = d};
-  while (adapter < end && !choose_gids(request, adapter, outlet))
+  *port = (struct rdma_port){.domain = d};
+  while (adapter < end && !choose_gids(request, adapter, port))
     adapter++;
   if (adapter == end)
     return explain_absence(d, request, error, refusal);
   struct ibv_port_attr facts;
-  if (!is_active(adapter, outlet->port, &facts))
-    return refuse(refusal, "port %d of %s is not active (%s); see rdma link", outlet->port,
+  if (!is_active(adapter, port->number, &facts))
+    return refuse(refusal, "port %d of %s is not active (%s); see rdma link", port->number,
                   adapter->context->device->name, ibv_port_state_str(facts.state));
-  outlet->mtu = facts.active_mtu;
+  port->mtu = facts.active_mtu;
   return begin_to_use(d, adapter, refusal);
 }
 
-bool domain_find_outlet(struct rdma_domain *d, const struct rdma_request *request,
-                        struct outlet *outlet, struct rdma_refusal *refusal) {
+bool domain_find_port(struct rdma_domain *d, const struct rdma_request *request,
+                      struct rdma_port *port, struct rdma_refusal *refusal) {
   pthread_mutex_lock(&d->lock);
-  bool is_found = find_outlet(d, request, outlet, refusal);
+  bool is_found = find_port(d, request, port, refusal);
   pthread_mutex_unlock(&d->lock);
   return is_found;
 }

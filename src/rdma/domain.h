@@ -12,10 +12,10 @@ struct adapter {
 };
 
 /* A port of an adapter, and the GIDs by which a cable's other end may reach it. */
-struct outlet {
+struct rdma_port {
   struct rdma_domain *domain;
   struct adapter *adapter;
-  uint8_t port;
+  uint8_t number;
   enum ibv_mtu mtu;
   struct ibv_gid_entry gids[GID_CHOICES]; /* with port_num 0 where there is none */
 };
@@ -23,18 +23,18 @@ struct outlet {
 struct rdma_domain *domain_open(void);
 void domain_close(struct rdma_domain *domain);
 
-bool domain_find_outlet(struct rdma_domain *domain, const struct rdma_request *request,
-                        struct outlet *outlet, struct rdma_refusal *refusal);
+bool domain_find_port(struct rdma_domain *domain, const struct rdma_request *request,
+                      struct rdma_port *port, struct rdma_refusal *refusal);
 
 bool domain_add_memory(struct rdma_domain *domain, struct iovec memory, bool is_kept_from_children,
                        struct rdma_refusal *refusal);
 void domain_remove_memory(struct rdma_domain *domain, const void *start);
 
 /* The keys of the registered memory that has all of a part, if any has. */
-struct keys {
+struct memory_keys {
   uint32_t local, remote;
 };
-bool outlet_find_keys(const struct outlet *outlet, struct iovec part, struct keys *keys);
+bool rdma_port_find_keys(const struct rdma_port *port, struct iovec part, struct memory_keys *keys);
 
 /* Both return false. The second is for a registration or a queue that has failed with errno. */
 __attribute__((format(printf, 2, 3))) bool refuse(struct rdma_refusal *refusal, const char *format,

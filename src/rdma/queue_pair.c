@@ -32,13 +32,13 @@ static bool pin(struct queue_pair *q, size_t bytes, int access, char **memory, s
     return refuse(refusal, "out of memory");
   *memory = pages;
   madvise(pages, bytes, MADV_DONTFORK);
-  *mr = ibv_reg_mr(q->outlet.adapter->pd, pages, bytes, access);
+  *mr = ibv_reg_mr(q->port.adapter->pd, pages, bytes, access);
   return *mr || refuse_to_pin(refusal, "a link's buffers", bytes);
 }
 
 /* No call tells the largest inline size, and a device refuses one that is too large. */
 static bool create(struct queue_pair *q, struct rdma_refusal *refusal) {
-  struct ibv_context *context = q->outlet.adapter->context;
+  struct ibv_context *context = q->port.adapter->context;
   q->channel = ibv_create_comp_channel(context);
   if (!q->channel || fcntl(q->channel->fd, F_SETFL, O_NONBLOCK))
     return refuse(refusal, "cannot open a completion channel: %m");
@@ -49,7 +49,7 @@ static bool create(struct queue_pair *q, struct rdma_refusal *refusal) {
                                           .cap = {QUEUE_DEPTH, QUEUE_DEPTH, 1, 1, wish},
                                           .qp_type = IBV_QPT_RC,
                                           .sq_sig_all = true};
-    q->qp = ibv_create_qp(q->outlet.adapter->pd, &attributes);
+    q->qp = ibv_create_qp(q->port.adapter->pd, &attributes);
     q->most_inline = attributes.cap.max_inline_data;
     if (wish == 0)
       break;
@@ -61,12 +61,13 @@ static bool modify(struct queue_pair *q, struct ibv_qp_attr *attributes, int mas
                    struct rdma_refusal *refusal) {
   int error = ibv_modify_qp(q->qp, attributes, IBV_QP_STATE | mask);
   return !error || refuse(refusal, "%s cannot connect a queue pair: %s",
-                          q->outlet.adapter->context->device->name, strerror(error));
+                          q->port.adapter->context->device->name, strerror(error));
 }
 
-bool queue_pair_open(struct queue_pair *q, struct rdma_card *ours, struct rdma_refusal *refusal) {
+bool queue_pair_open(struct queue_pair *q, struct rdma_endpoint *ours,
+                     struct rdma_refusal *refusal) {
   struct ibv_qp_attr start = {.qp_state = IBV_QPS_INIT,
-                              .port_num = q->outlet.port,
+                              .port_num = q->port.number,
                               .qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ};
   if (!pin(q, q->ring_bytes, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE, &q->ring,
            &q->ring_registration, refusal) ||
@@ -82,13 +83,13 @@ bool queue_pair_open(struct queue_pair *q, struct rdma_card *ours, struct rdma_r
   if (getrandom(&q->first_packet, sizeof q->first_packet, 0) < 0)
     return refuse(refusal, "cannot get random bytes: %m");
   q->first_packet %= PACKET_NUMBERS;
-  *ours = (struct rdma_card){.ring_address = (uintptr_t)q->ring,
-                             .ring_key = q->ring_registration->rkey,
-                             .queue_pair = q->qp->qp_num,
-                             .first_packet = q->first_packet,
-                             .mtu = q->outlet.mtu};
+  *ours = (struct rdma_endpoint){.ring_address = (uintptr_t)q->ring,
+                                 .ring_key = q->ring_registration->rkey,
+                                 .queue_pair = q->qp->qp_num,
+                                 .first_packet = q->first_packet,
+                                 .mtu = q->port.mtu};
   for (int choice = 0; choice < GID_CHOICES; choice++)
-    memcpy(ours->gids[choice], &q->outlet.gids[choice].gid, sizeof ours->gids[choice]);
+    memcpy(ours->gids[choice], &q->port.gids[choice].gid, sizeof ours->gids[choice]);
   return true;
 }
 
@@ -100,34 +101,34 @@ static uint8_t timeout_of(double seconds) {
   return exponent;
 }
 
-static int common_gid(const struct queue_pair *q, const struct rdma_card *theirs) {
+static int common_gid(const struct queue_pair *q, const struct rdma_endpoint *theirs) {
   static const uint8_t none[sizeof theirs->gids[0]];
   int choice = 0;
   while (choice < GID_CHOICES &&
-         (!q->outlet.gids[choice].port_num || !memcmp(theirs->gids[choice], none, sizeof none)))
+         (!q->port.gids[choice].port_num || !memcmp(theirs->gids[choice], none, sizeof none)))
     choice++;
   return choice;
 }
 
-bool queue_pair_connect(struct queue_pair *q, const struct rdma_card *theirs,
+bool queue_pair_connect(struct queue_pair *q, const struct rdma_endpoint *theirs,
                         struct rdma_refusal *refusal) {
   int choice = common_gid(q, theirs);
   if (choice == GID_CHOICES)
     return refuse(refusal, "the two ports have no kind of GID in common; switch IPv6 on for both");
-  q->gid_index = (int)q->outlet.gids[choice].gid_index;
+  q->gid_index = (int)q->port.gids[choice].gid_index;
   q->far_ring = theirs->ring_address;
   q->far_key = theirs->ring_key;
-  q->outlet.mtu = MIN(q->outlet.mtu, (enum ibv_mtu)theirs->mtu);
+  q->port.mtu = MIN(q->port.mtu, (enum ibv_mtu)theirs->mtu);
   struct ibv_qp_attr receiving = {
       .qp_state = IBV_QPS_RTR,
-      .path_mtu = q->outlet.mtu,
+      .path_mtu = q->port.mtu,
       .dest_qp_num = theirs->queue_pair,
       .rq_psn = theirs->first_packet,
       .max_dest_rd_atomic = 1,
       .min_rnr_timer = NOT_READY_PAUSE,
       .ah_attr = {.grh = {.sgid_index = (uint8_t)q->gid_index, .hop_limit = HOP_LIMIT},
                   .is_global = true,
-                  .port_num = q->outlet.port}};
+                  .port_num = q->port.number}};
   memcpy(&receiving.ah_attr.grh.dgid, theirs->gids[choice], sizeof theirs->gids[choice]);
   struct ibv_qp_attr sending = {.qp_state = IBV_QPS_RTS,
                                 .sq_psn = q->first_packet,

@@ -8,7 +8,7 @@
 enum { QUEUE_DEPTH = 256 };
 
 struct queue_pair {
-  struct outlet outlet;
+  struct rdma_port port;
   struct ibv_comp_channel *channel;
   struct ibv_cq *completions;
   struct ibv_qp *qp;
@@ -25,10 +25,11 @@ struct queue_pair {
   uint32_t far_key;
 };
 
-/* Start it with the outlet, the sizes and the timeout set, and the rest zero. It needs closing even
+/* Start it with the port, the sizes and the timeout set, and the rest zero. It needs closing even
  * if this fails. */
-bool queue_pair_open(struct queue_pair *q, struct rdma_card *ours, struct rdma_refusal *refusal);
-bool queue_pair_connect(struct queue_pair *q, const struct rdma_card *theirs,
+bool queue_pair_open(struct queue_pair *q, struct rdma_endpoint *ours,
+                     struct rdma_refusal *refusal);
+bool queue_pair_connect(struct queue_pair *q, const struct rdma_endpoint *theirs,
                         struct rdma_refusal *refusal);
 void queue_pair_close(struct queue_pair *q);
 

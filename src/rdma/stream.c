@@ -8,7 +8,7 @@
  *
  *   sender                          receiver
  *     OFFER: where it is     --->
- *                            <===   an RDMA read, into registered memory or the landing place
+ *                            <===   an RDMA read, into registered memory or the bounce buffer
  *                            <---   TAKEN: how many bytes
  *     CONFIRM, or WITHDRAW   --->
  *
@@ -34,7 +34,7 @@ enum {
   ENGINES_RING = 512 << 10,
   RELAYS_RING = 128 << 10,
   MESSAGES_A_RING = 8, /* of the longest, so that one is copied while others travel */
-  LANDING_BYTES = 256 << 10,
+  BOUNCE_BYTES = 256 << 10,
   LEAST_OFFER = 64 << 10,
   LONGEST_OFFER = 1 << 20,
   /* Each message in the ring brings about at most three that are not: a credit, a TAKEN and a
@@ -44,25 +44,25 @@ enum {
 };
 
 /* The first two lie in the ring. */
-enum kind { DATA, OFFER, CREDIT, TAKEN, CONFIRM, WITHDRAW };
+enum message_kind { DATA, OFFER, CREDIT, TAKEN, CONFIRM, WITHDRAW };
 
 enum { LENGTH_BITS = 21, FREED_BITS = 8 };
 _Static_assert(LONGEST_OFFER < 1 << LENGTH_BITS && SLOTS < 1 << FREED_BITS, "they fit");
 
 /* The ids of work requests. */
-enum work { WORK_RECEIVE, WORK_IN_RING, WORK_SIGNAL, WORK_READ };
+enum work_id { WORK_RECEIVE, WORK_IN_RING, WORK_SIGNAL, WORK_READ };
 
-struct offer {
+struct rdma_offer {
   uint64_t address;
   uint32_t bytes, key;
 };
 
-struct message {
+struct rdma_message {
   uint32_t bytes;
   enum { IS_DATA, IS_OFFERED, IS_CONFIRMED, IS_WITHDRAWN } state;
 };
 
-struct sender {
+struct rdma_sender {
   uint64_t posted, completed, freed; /* messages */
   uint64_t ends[SLOTS];              /* the position after each */
   uint64_t position;                 /* in bytes, from the start */
@@ -70,31 +70,31 @@ struct sender {
   uint32_t taken; /* of that offer; 0 until the receiver says */
 };
 
-struct receiver {
+struct rdma_receiver {
   uint64_t arrived, finished, credited; /* messages */
-  struct message messages[SLOTS];
+  struct rdma_message messages[SLOTS];
   uint64_t position, credited_position;
   size_t used; /* of the first unfinished message */
 
   /* If that is an offer. */
   enum { UNREAD, READING, READ } progress;
   uint32_t read_bytes;
-  bool is_in_place; /* and not in the landing place */
+  bool is_in_place; /* and not in the bounce buffer */
 };
 
 struct stream_link {
   struct link link;
-  struct queue_pair q; /* its private memory mirrors the far ring; the landing place follows */
+  struct queue_pair q; /* its private memory mirrors the far ring; the bounce buffer follows */
   struct link *tcp;
   bool is_for_engine;
   int outstanding; /* in the send queue */
   int error;
-  struct sender out;
-  struct receiver in;
+  struct rdma_sender out;
+  struct rdma_receiver in;
 };
 
 static size_t padded(size_t bytes) { return divide_up(bytes, LINE) * LINE; }
-static char *landing_place(const struct stream_link *l) { return l->q.private + l->q.ring_bytes; }
+static char *bounce_buffer(const struct stream_link *l) { return l->q.private + l->q.ring_bytes; }
 
 static void fail(struct stream_link *l, int error, const char *fault) {
   if (l->error)
@@ -116,7 +116,7 @@ static void post(struct stream_link *l, struct ibv_send_wr *request) {
 }
 
 /* A message of the ring's must be in the mirror already. */
-static void post_message(struct stream_link *l, enum kind kind, size_t length) {
+static void post_message(struct stream_link *l, enum message_kind kind, size_t length) {
   bool is_in_ring = kind == DATA || kind == OFFER;
   size_t offset = l->out.position % l->q.ring_bytes;
   uint32_t freed = (uint32_t)(l->in.finished - l->in.credited);
@@ -139,13 +139,13 @@ static void post_message(struct stream_link *l, enum kind kind, size_t length) {
 }
 
 static void take_arrival(struct stream_link *l, uint32_t immediate) {
-  enum kind kind = immediate >> (LENGTH_BITS + FREED_BITS);
+  enum message_kind kind = immediate >> (LENGTH_BITS + FREED_BITS);
   uint32_t length = immediate % (1 << LENGTH_BITS);
-  struct receiver *in = &l->in;
+  struct rdma_receiver *in = &l->in;
   l->out.freed += (immediate >> LENGTH_BITS) % (1 << FREED_BITS);
   if (kind == DATA || kind == OFFER)
     in->messages[in->arrived++ % SLOTS] =
-        (struct message){length, kind == DATA ? IS_DATA : IS_OFFERED};
+        (struct rdma_message){length, kind == DATA ? IS_DATA : IS_OFFERED};
   else if (kind == CONFIRM || kind == WITHDRAW)
     in->messages[(in->arrived - 1) % SLOTS].state = kind == CONFIRM ? IS_CONFIRMED : IS_WITHDRAWN;
   /* It is about the oldest message that is not freed, which may be an offer since withdrawn. */
@@ -191,7 +191,7 @@ static void reap(struct stream_link *l) {
 
 /* For the next message, which never wraps round. Its place in the mirror must be free too. */
 static size_t room(const struct stream_link *l) {
-  const struct sender *out = &l->out;
+  const struct rdma_sender *out = &l->out;
   uint64_t done = MIN(out->freed, out->completed);
   if (out->posted - done >= SLOTS - 1) /* `ends` also keeps that of the last one done */
     return 0;
@@ -200,18 +200,19 @@ static size_t room(const struct stream_link *l) {
   return MIN(MIN(ring - in_use, ring - out->position % ring), ring / MESSAGES_A_RING);
 }
 
-static bool can_offer(const struct stream_link *l, struct iovec part, struct keys *keys) {
+static bool can_offer(const struct stream_link *l, struct iovec part, struct memory_keys *keys) {
   return l->is_for_engine && part.iov_len >= LEAST_OFFER &&
-         outlet_find_keys(&l->q.outlet, part, keys);
+         rdma_port_find_keys(&l->q.port, part, keys);
 }
 
 static void send_message(struct stream_link *l, struct cursor *c) {
   char *place = l->q.private + l->out.position % l->q.ring_bytes;
   size_t most = room(l), length = 0;
   struct iovec part = cursor_next(c);
-  struct keys keys;
+  struct memory_keys keys;
   if (can_offer(l, part, &keys)) {
-    struct offer offer = {(uintptr_t)part.iov_base, MIN(part.iov_len, LONGEST_OFFER), keys.remote};
+    struct rdma_offer offer = {(uintptr_t)part.iov_base, MIN(part.iov_len, LONGEST_OFFER),
+                               keys.remote};
     memcpy(place, &offer, sizeof offer);
     post_message(l, OFFER, sizeof offer);
     l->out.is_offering = true;
@@ -226,7 +227,7 @@ static void send_message(struct stream_link *l, struct cursor *c) {
   post_message(l, DATA, length);
 }
 
-static void end_offer(struct stream_link *l, enum kind verdict) {
+static void end_offer(struct stream_link *l, enum message_kind verdict) {
   post_message(l, verdict, 0);
   l->out.is_offering = false;
   l->out.taken = 0;
@@ -248,7 +249,7 @@ static ssize_t stream_send(struct link *link, const struct iovec *parts, int cou
 /* ---- Receiving ---- */
 
 static void finish_message(struct stream_link *l) {
-  struct receiver *in = &l->in;
+  struct rdma_receiver *in = &l->in;
   in->position += padded(in->messages[in->finished++ % SLOTS].bytes);
   in->used = 0;
   in->progress = UNREAD;
@@ -258,10 +259,10 @@ static void finish_message(struct stream_link *l) {
 }
 
 /* The first message that is not finished with, or NULL. */
-static const struct message *first_message(struct stream_link *l) {
-  struct receiver *in = &l->in;
+static const struct rdma_message *first_message(struct stream_link *l) {
+  struct rdma_receiver *in = &l->in;
   while (in->finished < in->arrived) {
-    const struct message *m = &in->messages[in->finished % SLOTS];
+    const struct rdma_message *m = &in->messages[in->finished % SLOTS];
     if (m->state != IS_WITHDRAWN || in->progress == READING)
       return m;
     finish_message(l);
@@ -271,31 +272,31 @@ static const struct message *first_message(struct stream_link *l) {
 
 /* Bytes that have landed, and count. They have no address if they are in their place already. */
 static struct iovec landed(struct stream_link *l) {
-  const struct receiver *in = &l->in;
-  const struct message *m = first_message(l);
+  const struct rdma_receiver *in = &l->in;
+  const struct rdma_message *m = first_message(l);
   if (m && m->state == IS_DATA)
     return (struct iovec){l->q.ring + in->position % l->q.ring_bytes + in->used,
                           m->bytes - in->used};
   if (m && m->state == IS_CONFIRMED)
-    return (struct iovec){in->is_in_place ? NULL : landing_place(l) + in->used,
+    return (struct iovec){in->is_in_place ? NULL : bounce_buffer(l) + in->used,
                           in->read_bytes - in->used};
   return (struct iovec){NULL, 0};
 }
 
 static bool has_unread_offer(struct stream_link *l) {
-  const struct message *m = first_message(l);
+  const struct rdma_message *m = first_message(l);
   return m && m->state == IS_OFFERED && l->in.progress == UNREAD;
 }
 
 static void read_offer(struct stream_link *l, struct iovec part) {
-  struct receiver *in = &l->in;
-  struct offer offer;
-  struct keys keys;
+  struct rdma_receiver *in = &l->in;
+  struct rdma_offer offer;
+  struct memory_keys keys;
   /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): an open link has a ring */
   memcpy(&offer, l->q.ring + in->position % l->q.ring_bytes, sizeof offer);
-  in->is_in_place = outlet_find_keys(&l->q.outlet, part, &keys);
+  in->is_in_place = rdma_port_find_keys(&l->q.port, part, &keys);
   if (!in->is_in_place) {
-    part = (struct iovec){landing_place(l), LANDING_BYTES};
+    part = (struct iovec){bounce_buffer(l), BOUNCE_BYTES};
     keys.local = l->q.private_registration->lkey;
   }
   in->read_bytes = (uint32_t)MIN(offer.bytes, part.iov_len);
@@ -378,7 +379,7 @@ static void stream_close(struct link *link) {
 }
 
 struct link *stream_open(struct rdma_domain *domain, const struct rdma_request *request,
-                         struct rdma_card *ours, struct rdma_refusal *refusal) {
+                         struct rdma_endpoint *ours, struct rdma_refusal *refusal) {
   static const struct link_methods methods = {stream_send,    stream_receive, stream_close,
                                               stream_ready,   stream_arm,     stream_peek,
                                               stream_consume, stream_abandon};
@@ -391,8 +392,8 @@ struct link *stream_open(struct rdma_domain *domain, const struct rdma_request *
   l->is_for_engine = request->is_for_engine;
   l->q.timeout = request->timeout;
   l->q.ring_bytes = l->is_for_engine ? ENGINES_RING : RELAYS_RING;
-  l->q.private_bytes = l->q.ring_bytes + (l->is_for_engine ? LANDING_BYTES : 0);
-  if (!domain_find_outlet(domain, request, &l->q.outlet, refusal) ||
+  l->q.private_bytes = l->q.ring_bytes + (l->is_for_engine ? BOUNCE_BYTES : 0);
+  if (!domain_find_port(domain, request, &l->q.port, refusal) ||
       !queue_pair_open(&l->q, ours, refusal)) {
     stream_close(&l->link);
     return NULL;
@@ -401,14 +402,14 @@ struct link *stream_open(struct rdma_domain *domain, const struct rdma_request *
   return &l->link;
 }
 
-bool stream_connect(struct link *link, const struct rdma_card *theirs,
+bool stream_connect(struct link *link, const struct rdma_endpoint *theirs,
                     struct rdma_refusal *refusal) {
   struct queue_pair *q = &((struct stream_link *)link)->q;
   if (!queue_pair_connect(q, theirs, refusal))
     return false;
   snprintf(link->description, sizeof link->description, "RDMA on %.32s port %d, GID %d, MTU %d",
-           q->outlet.adapter->context->device->name, q->outlet.port, q->gid_index,
-           128 << q->outlet.mtu);
+           q->port.adapter->context->device->name, q->port.number, q->gid_index,
+           128 << q->port.mtu);
   return true;
 }
 

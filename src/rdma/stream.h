@@ -6,8 +6,8 @@
 #include "link/rdma.h"
 
 struct link *stream_open(struct rdma_domain *domain, const struct rdma_request *request,
-                         struct rdma_card *ours, struct rdma_refusal *refusal);
-bool stream_connect(struct link *link, const struct rdma_card *theirs,
+                         struct rdma_endpoint *ours, struct rdma_refusal *refusal);
+bool stream_connect(struct link *link, const struct rdma_endpoint *theirs,
                     struct rdma_refusal *refusal);
 void stream_adopt(struct link *link, struct link *tcp);
 

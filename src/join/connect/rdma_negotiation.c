@@ -1,5 +1,5 @@
-/* Each end sends its card, connects to the other's, and then says that it is ready, since a packet
- * for a queue pair that is not would only be lost. Either note may be a refusal instead. */
+/* Each end sends its endpoint, connects to the other's, and then says that it is ready, since a
+ * packet for a queue pair that is not would only be lost. Either note may be a refusal instead. */
 #include "join/connect/rdma_negotiation.h"
 
 #include "link/tcp.h"
@@ -13,7 +13,7 @@ void rdma_meeting_begin(struct rdma_meeting *m, const struct rdma *rdma, const s
   if (tcp->is_encrypted)
     m->ours.refusal = (struct rdma_refusal){true, "RDMA cannot be encrypted; see RONDO_ENCRYPT"};
   else if (rdma->module)
-    m->link = rdma->module->open_link(rdma->domain, &request, &m->ours.card, &m->ours.refusal);
+    m->link = rdma->module->open_link(rdma->domain, &request, &m->ours.endpoint, &m->ours.refusal);
   m->ours.is_refused = !m->link;
 }
 
@@ -34,7 +34,8 @@ enum meeting_state rdma_meeting_advance(struct rdma_meeting *m, struct link *tcp
       break;
     }
     if (m->stage == RDMA_AWAITS_CARD)
-      m->ours.is_refused = !m->rdma->module->connect(m->link, &m->theirs.card, &m->ours.refusal);
+      m->ours.is_refused =
+          !m->rdma->module->connect(m->link, &m->theirs.endpoint, &m->ours.refusal);
     if (!note_send(tcp, &m->ours, sizeof m->ours))
       return MEETING_BROKE;
     m->stage++;

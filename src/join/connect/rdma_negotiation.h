@@ -8,7 +8,7 @@
 struct rdma_note {
   bool is_refused;
   struct rdma_refusal refusal;
-  struct rdma_card card;
+  struct rdma_endpoint endpoint;
 };
 
 struct rdma_meeting {
