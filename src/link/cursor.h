@@ -23,6 +23,7 @@ static inline struct iovec cursor_next(struct cursor *c) {
 }
 
 static inline size_t cursor_pass(struct cursor *c, size_t bytes) {
+  assert(c->part < c->end && bytes <= c->part->iov_len - c->offset);
   c->offset += bytes;
   c->moved += bytes;
   return bytes;

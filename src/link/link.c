@@ -46,12 +46,14 @@ struct link *link_open_dead(void) {
 
 struct pollfd link_watch(struct link *link, short events, double *seconds) {
   const struct link_methods *methods = link->methods;
+  assert(!(events & ~(POLLIN | POLLOUT)));
   if (!events || (methods->ready && *seconds <= 0))
     return (struct pollfd){-1, 0, 0};
   if (link->holds_input && (events & POLLIN))
     *seconds = 0;
   if (!methods->ready)
     return (struct pollfd){link->fd, events, 0};
+  assert(!methods->arm || link->fd >= 0);
   if (methods->arm)
     methods->arm(link, events);
   else

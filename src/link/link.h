@@ -2,6 +2,7 @@
 #ifndef RONDO_LINK_LINK_H
 #define RONDO_LINK_LINK_H
 
+#include <assert.h>
 #include <poll.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -49,9 +50,16 @@ struct link {
   bool holds_input;
 };
 
+static inline bool parts_have_length(const struct iovec *parts, int count, ssize_t least) {
+  for (int i = 0; i < count; i++)
+    least -= (ssize_t)parts[i].iov_len;
+  return least <= 0;
+}
+
 /* These call the method of the same name, and count the bytes. */
 static inline ssize_t link_send(struct link *link, const struct iovec *parts, int count) {
   ssize_t bytes = link->methods->send(link, parts, count);
+  assert(parts_have_length(parts, count, bytes));
   if (bytes > 0)
     link->sent += bytes;
   return bytes;
@@ -59,12 +67,14 @@ static inline ssize_t link_send(struct link *link, const struct iovec *parts, in
 
 static inline ssize_t link_receive(struct link *link, const struct iovec *parts, int count) {
   ssize_t bytes = link->methods->receive(link, parts, count);
+  assert(parts_have_length(parts, count, bytes));
   if (bytes > 0)
     link->received += bytes;
   return bytes;
 }
 
 static inline void link_consume(struct link *link, size_t bytes) {
+  assert(link->methods->peek && link->methods->ready);
   link->methods->consume(link, bytes);
   link->received += bytes;
 }

@@ -14,6 +14,7 @@
 #include "link/tcp.h"
 #include "os/system.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -118,6 +119,7 @@ static void look_at_reader(struct shm_link *l) {
   double first = clock_now(), start = clock_now();
   l->freed = atomic_load_explicit(&l->out.queue->freed, memory_order_acquire);
   double seconds = clock_now() - start - (start - first);
+  assert(l->out.at.slots - l->freed.slots <= SLOTS);
   if (l->freed.slots != known)
     l->distance = seconds > DISTANT_SECONDS ? MIN(l->distance + 1, MOST_EVIDENCE)
                                             : MAX(l->distance - 1, -MOST_EVIDENCE);
@@ -151,6 +153,7 @@ static size_t write_run(struct shm_link *l, struct cursor *c) {
 
 /* The reader spins on the slot's line, so we touch that last, and all at once. */
 static void write_slot(struct shm_link *l, struct cursor *c) {
+  assert(had_room(l));
   char own[SLOT_BYTES] = {0};
   size_t own_bytes = 0;
   for (; c->part < c->end && c->offset == 0 && own_bytes + c->part->iov_len <= SLOT_BYTES;
@@ -160,6 +163,7 @@ static void write_slot(struct shm_link *l, struct cursor *c) {
   }
   c->moved += own_bytes;
   size_t run_bytes = c->part < c->end ? write_run(l, c) : 0;
+  assert(own_bytes + run_bytes > 0 && ring_offset(l, &l->out) % LINE == 0);
 
   struct shm_slot *slot = slot_at(&l->out);
   step(l, &l->out, run_bytes);
@@ -205,6 +209,7 @@ static struct iovec shm_peek(struct link *link) {
 static void shm_consume(struct link *link, size_t bytes) {
   struct shm_link *l = (struct shm_link *)link;
   const struct shm_slot *slot = slot_at(&l->in);
+  assert(has_data(l) && bytes <= unread(l).iov_len);
   l->slot_read += bytes;
   if (l->slot_read < (size_t)slot->own_bytes + slot->run_bytes)
     return;
@@ -273,6 +278,7 @@ struct link *shm_link_open(int memory, int socket, bool first) {
     return NULL;
   }
   size_t ring_bytes = (bytes - sizeof *segment) / 2;
+  assert(is_power_of_two(ring_bytes) && ring_bytes >= LEAST_RING);
   char *rings = (char *)(segment + 1);
   *l = (struct shm_link){
       .link = {.methods = &methods, .fd = socket, .description = "shared memory"},

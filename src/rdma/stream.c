@@ -24,6 +24,7 @@
 #include "rdma/queue_pair.h"
 
 #include <arpa/inet.h>
+#include <assert.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -107,6 +108,7 @@ static void fail(struct stream_link *l, int error, const char *fault) {
 /* ---- Work requests and completions ---- */
 
 static void post(struct stream_link *l, struct ibv_send_wr *request) {
+  assert(l->error || l->outstanding < QUEUE_DEPTH);
   struct ibv_send_wr *refused;
   int error = l->error ? l->error : ibv_post_send(l->q.qp, request, &refused);
   if (error)
@@ -120,6 +122,8 @@ static void post_message(struct stream_link *l, enum message_kind kind, size_t l
   bool is_in_ring = kind == DATA || kind == OFFER;
   size_t offset = l->out.position % l->q.ring_bytes;
   uint32_t freed = (uint32_t)(l->in.finished - l->in.credited);
+  assert(freed < 1 << FREED_BITS && length < 1 << LENGTH_BITS);
+  assert(!is_in_ring || (!l->out.is_offering && offset + length <= l->q.ring_bytes));
   struct ibv_sge bytes = {(uintptr_t)l->q.private + offset, (uint32_t)length,
                           l->q.private_registration->lkey};
   post(l, &(struct ibv_send_wr){
@@ -143,6 +147,9 @@ static void take_arrival(struct stream_link *l, uint32_t immediate) {
   uint32_t length = immediate % (1 << LENGTH_BITS);
   struct rdma_receiver *in = &l->in;
   l->out.freed += (immediate >> LENGTH_BITS) % (1 << FREED_BITS);
+  assert(l->out.freed <= l->out.posted && in->arrived - in->finished < SLOTS);
+  assert((kind != CONFIRM && kind != WITHDRAW) ||
+         in->messages[(in->arrived - 1) % SLOTS].state == IS_OFFERED);
   if (kind == DATA || kind == OFFER)
     in->messages[in->arrived++ % SLOTS] =
         (struct rdma_message){length, kind == DATA ? IS_DATA : IS_OFFERED};
@@ -155,6 +162,7 @@ static void take_arrival(struct stream_link *l, uint32_t immediate) {
 
 static void take_completion(struct stream_link *l, const struct ibv_wc *c) {
   l->outstanding -= c->wr_id != WORK_RECEIVE;
+  assert(l->outstanding >= 0);
   if (c->wr_id == WORK_READ)
     l->in.progress = READ;
   if (c->status == IBV_WC_RETRY_EXC_ERR)
@@ -197,6 +205,7 @@ static size_t room(const struct stream_link *l) {
     return 0;
   size_t ring = l->q.ring_bytes;
   size_t in_use = out->position - (done ? out->ends[(done - 1) % SLOTS] : 0);
+  assert(in_use <= ring);
   return MIN(MIN(ring - in_use, ring - out->position % ring), ring / MESSAGES_A_RING);
 }
 
@@ -228,6 +237,7 @@ static void send_message(struct stream_link *l, struct cursor *c) {
 }
 
 static void end_offer(struct stream_link *l, enum message_kind verdict) {
+  assert(l->out.is_offering);
   post_message(l, verdict, 0);
   l->out.is_offering = false;
   l->out.taken = 0;
@@ -250,6 +260,7 @@ static ssize_t stream_send(struct link *link, const struct iovec *parts, int cou
 
 static void finish_message(struct stream_link *l) {
   struct rdma_receiver *in = &l->in;
+  assert(in->finished < in->arrived && in->progress != READING);
   in->position += padded(in->messages[in->finished++ % SLOTS].bytes);
   in->used = 0;
   in->progress = UNREAD;
@@ -311,7 +322,9 @@ static void read_offer(struct stream_link *l, struct iovec part) {
 
 static void stream_consume(struct link *link, size_t bytes) {
   struct stream_link *l = (struct stream_link *)link;
-  if (bytes == landed(l).iov_len)
+  size_t held = landed(l).iov_len;
+  assert(bytes > 0 && bytes <= held);
+  if (bytes == held)
     finish_message(l);
   else
     l->in.used += bytes;
@@ -413,4 +426,7 @@ bool stream_connect(struct link *link, const struct rdma_endpoint *theirs,
   return true;
 }
 
-void stream_adopt(struct link *link, struct link *tcp) { ((struct stream_link *)link)->tcp = tcp; }
+void stream_adopt(struct link *link, struct link *tcp) {
+  assert(!tcp->is_encrypted);
+  ((struct stream_link *)link)->tcp = tcp;
+}
