@@ -30,6 +30,8 @@ endforeach()
 
 add_executable(bench-first-call EXCLUDE_FROM_ALL calls/first_call.c)
 target_link_libraries(bench-first-call PRIVATE rondo_objects)
+add_executable(bench-encryption EXCLUDE_FROM_ALL encryption.c)
+target_link_libraries(bench-encryption PRIVATE rondo_objects)
 add_executable(bench-counts EXCLUDE_FROM_ALL calls/counts.c)
 target_link_libraries(bench-counts PRIVATE rondo::rondo)
 add_executable(bench-averages EXCLUDE_FROM_ALL calls/averages.c)

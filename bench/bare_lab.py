@@ -22,6 +22,7 @@ class Lan:
     """A switch that every host is on, by its device `lan0`."""
     mbit: float = 0  # out of each host; 0 for no limit
     configured: bool = True  # with IPv4 addresses and a default route, as DHCP would leave it
+    burst_kib: int = Cable.burst_kib
 
 
 class BareLab(Lab):
@@ -102,7 +103,7 @@ class BareLab(Lab):
         lines = ["link set lo up",
                  *(f"link set {port} mtu 9000 up" for port in [*limits, *self.spares[host]])]
         if self.lan:
-            limits["lan0"] = Cable((host, host), self.lan.mbit)
+            limits["lan0"] = Cable((host, host), self.lan.mbit, self.lan.burst_kib)
             lines += ["link set lan0 up"]
         if self.lan and self.lan.configured:
             lines += [f"addr add {self.lan_address(host)}/24 dev lan0",

@@ -93,7 +93,7 @@ def hosts() -> None:
     rows = [["Collective", "Limit", "rondo", "Of limit"]]
     with Lab(cables_of(RONDO, "ring:4", 25)) as lab:
         settings = {"RONDO_TOPOLOGY": "ring:4", "RONDO_HOSTFILE": lab.hostfile(slots=2),
-                    "RONDO_BANDWIDTH": "25Mbit"}
+                    "RONDO_BANDWIDTH": "25Mbit", "RONDO_ENCRYPT": "none"}
         for collective in COLLECTIVES:
             row = runs.rondo_in_lab(lab, (collective, 4 * MIB), 3, settings, slots=2)
             rows.append([collective, *runs.against_limit(row)])

@@ -82,7 +82,8 @@ def rivals(topology: str, profile: Path, call: runs.Call, chosen: str) -> list[s
 
 def predictions(topology: str, sizes: list[int], burst_kib: int) -> list[list[str]]:
     with Lab(cables_of(RONDO, topology, 25, burst_kib)) as lab:
-        settings: dict[str, object] = {"RONDO_TOPOLOGY": topology, "RONDO_HOSTFILE": lab.hostfile()}
+        settings: dict[str, object] = {"RONDO_TOPOLOGY": topology, "RONDO_HOSTFILE": lab.hostfile(),
+                                       "RONDO_ENCRYPT": "none"}
         profile = lab.folder / "profile.json"
         output_of(lab.start_ranks([RONDO, "calibrate", "-o", profile], settings))
 

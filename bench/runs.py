@@ -68,9 +68,9 @@ def bench_command(call: Call, iterations: int) -> list[object]:
 
 
 def named(lab: Lab, topology: str, mbit: float) -> dict[str, object]:
-    """The settings of a job on a named shape."""
+    """The settings of a job on a named shape. Its host file does not show that it has cables."""
     return {"RONDO_TOPOLOGY": topology, "RONDO_HOSTFILE": lab.hostfile(),
-            "RONDO_BANDWIDTH": f"{mbit}Mbit"}
+            "RONDO_BANDWIDTH": f"{mbit}Mbit", "RONDO_ENCRYPT": "none"}
 
 
 def rondo_in_lab(lab: Lab, call: Call, iterations: int, settings: Mapping[str, object],

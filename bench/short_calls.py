@@ -51,7 +51,8 @@ def rondo_rows(lab: Lab, algorithm: str) -> list[dict[str, Any]]:
     command = [RONDO, "bench", "allreduce", "--bytes", ",".join(map(str, SIZES)),
                "--iterations", ITERATIONS, "--json"]
     settings = {"RONDO_CLUSTER": cluster, "RONDO_SECRET": lab.folder.name,
-                "RONDO_LATENCY": f"{DELAY_MS}ms", "RONDO_ALGORITHM": algorithm}
+                "RONDO_LATENCY": f"{DELAY_MS}ms", "RONDO_ALGORITHM": algorithm,
+                "RONDO_ENCRYPT": "none"}  # the delay line looks like a tunnel
     ranks = [lab.start(host, command, {"RONDO_RANK": rank, **settings})
              for rank, host in enumerate(hosts)]
     return list(json.loads(output_of(ranks))["results"])

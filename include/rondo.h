@@ -428,8 +428,8 @@ RONDO_API rondo_status rondo_reliable_broadcast(rondo_comm *comm, void *buffer, 
  * rondo_grow. */
 RONDO_API const rondo_topology *rondo_comm_topology(const rondo_comm *comm);
 
-/* One of this rank's cables, counted from 0, with the addresses really in use; or NULL after the
- * last. For people to read. */
+/* One of this rank's cables, counted from 0, with the addresses really in use and whether it is
+ * encrypted; or NULL after the last. For people to read. */
 RONDO_API const char *rondo_link_description(const rondo_comm *comm, int link);
 
 typedef struct rondo_explanation {

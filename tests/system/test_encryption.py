@@ -69,14 +69,16 @@ class Copies(RemoteCase):
     def test_a_file_and_its_name_show_only_without_encryption(self):
         self.build([], hosts=2)
         tap = Tap(self, self.lab, 1, "lan0")
-        for name, settings in (("private-name", {}), ("public-name", {"RONDO_ENCRYPT": "none"})):
-            content = b"the minutes of the board " * 40000
-            (self.lab.home(0) / name).write_bytes(content)
-            self.rondo("cp", "-n", "2", "--hosts", self.lab.lan_address(1), name, "copies/", **settings)
-            self.assertEqual((self.lab.home(1) / "copies" / name).read_bytes(), content)
+        content = b"the minutes of the board " * 40000
+        (self.lab.home(0) / "papers").mkdir()
+        (self.lab.home(0) / "papers/takeover.txt").write_bytes(content)
+        for copy, settings in (("first", {}), ("second", {"RONDO_ENCRYPT": "none"})):
+            self.rondo("cp", "-n", "2", "--hosts", self.lab.lan_address(1), "papers", copy,
+                       **settings)
+            self.assertEqual((self.lab.home(1) / copy / "takeover.txt").read_bytes(), content)
             seen = tap.take()
             self.assertGreater(len(seen), len(content))
-            self.assertEqual([b"the minutes" in seen, name.encode() in seen], [bool(settings)] * 2)
+            self.assertEqual([b"the minutes" in seen, b"takeover" in seen], [bool(settings)] * 2)
 
 
 @NEEDS_ROOT
@@ -142,7 +144,8 @@ class UnderMpi(MpiCase):
         site = self.enterContext(BareLab([], Lan(), hosts=2))
         tap = Tap(self, site, 0, "lan0")
         for scope in ("", "none"):
-            settings = {**QUIET, "RONDO_TOPOLOGY": "ring:2", "RONDO_ENCRYPT": scope}
+            settings = {**QUIET, "RONDO_TOPOLOGY": "ring:2", "RONDO_TRANSPORT": "tcp",
+                        "RONDO_ENCRYPT": scope}
             exports = [word for pair in settings.items() for word in ("-x", "=".join(pair))]
             lab.output_of([site.mpirun([*UNTUNED, *exports, *drop_in()],
                                        [self.program("meaning"), "bulk"])], 120)
