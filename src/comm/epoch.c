@@ -146,8 +146,8 @@ static void take_new_link(rondo_comm *comm, const struct cabling *next, struct p
     return;
   link_close(&port->link);
   port->link = link;
-  const struct wire *wire = &comm->node->job.wiring.wires[first_port];
-  link_describe(link, wire->cable, wire->peer);
+  const struct cable_plan *cable = &comm->node->job.connect_plan.cables[first_port];
+  link_describe(link, cable->number, cable->peer);
 }
 
 static void take_old_link(rondo_comm *comm, int cable, struct port *port) {

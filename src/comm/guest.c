@@ -192,8 +192,8 @@ static rondo_status read_job(struct joining *j) {
   TRY(pool_status(&job->pool));
   for (int rank = 0; rank < o.ranks; rank++)
     ports[rank] = j->verdicts[rank].port;
-  job->wiring.ports = ports;
-  j->summary = job->wiring.summary;
+  job->connect_plan.tcp_ports = ports;
+  j->summary = job->connect_plan.summary;
   job->failure_timeout = has_groups(j) ? ALMOST_FOR_EVER : 0;
   return comm_equip_job(j->comm, has_groups(j));
 }

@@ -61,7 +61,7 @@ static rondo_status meet_for_the_first_time(rondo_comm *comm) {
     has_rdma |= engine->ports[port].link->is_rdma;
   TRY(request_run(comm,
                   &(struct arguments){RONDO_BARRIER, .recv = &has_rdma, .purpose = CALL_INIT}));
-  if (has_rdma || !comm->node->job.wiring.rdma || engine->port_count == 0)
+  if (has_rdma || !comm->node->job.connect_plan.rdma || engine->port_count == 0)
     return RONDO_OK;
   /* All ranks find that, and each must get to say so. */
   request_run(comm, &(struct arguments){RONDO_BARRIER, .purpose = CALL_INIT});

@@ -176,7 +176,7 @@ rondo_status rondo_last_recovery(rondo_comm *comm, rondo_recovery *report) {
 rondo_status comm_rejoin(rondo_comm *comm) {
   TRY(open_recovery_log(comm));
   const struct membership *m;
-  comm->timeout = comm->node->job.wiring.timeout;
+  comm->timeout = comm->node->job.connect_plan.timeout;
   TRY(node_await_admission(comm->node, &m));
   comm->timeout = 0;
   begin_newcomers_page(comm, m);

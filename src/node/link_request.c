@@ -38,11 +38,11 @@ static struct link_request *find(const struct link_request_list *list, uint64_t 
 
 /* ---- The connector's client ---- */
 
-static bool expects(void *context, const struct claim *claim) {
+static bool expects(void *context, const struct hello *hello) {
   const struct monitor *m = context;
-  const struct link_request *request = find(&m->listening, claim->greeting.token);
+  const struct link_request *request = find(&m->listening, hello->greeting.token);
   return request && !request->attempt &&
-         m->connector->plan.wires[request->dial.port].cable == (int)claim->cable;
+         m->connector->plan.cables[request->dial.port].number == (int)hello->cable;
 }
 
 static bool take(void *context, struct attempt *a) {
@@ -105,7 +105,7 @@ static rondo_status add(struct monitor *m, int port, const struct link_ticket *t
 static rondo_status locate(const struct monitor *m, int port) {
   if (!m->connector)
     return FAIL(RONDO_INVALID, "this job's links are not its own");
-  assert(port >= 0 && port < m->connector->plan.wire_count);
+  assert(port >= 0 && port < m->connector->plan.cable_count);
   return cable_end_locate(&m->connector->plan, m->connector->ends, port);
 }
 

@@ -171,7 +171,7 @@ void monitor_watch_socket(struct monitor *monitor, int port, int fd) {
 static rondo_status equip_connector(struct monitor *m, const struct job *job, struct connector *c) {
   /* Looking a name up may block, so it cannot wait until the thread needs the address. */
   for (int port = 0; port < port_count(m); port++)
-    TRY(cable_end_resolve(&job->wiring.wires[port], &c->ends[port]));
+    TRY(cable_end_resolve(&job->connect_plan.cables[port], &c->ends[port]));
   c->upgraded_channels = 1U << CHANNEL_DATA | 1U << CHANNEL_RELAY | 1U << CHANNEL_GROUP;
   c->groups = link_requests_client(m);
   monitor_lock(m);
@@ -187,7 +187,7 @@ static rondo_status equip_connector(struct monitor *m, const struct job *job, st
 
 rondo_status monitor_open_connector(struct monitor *monitor, const struct job *job) {
   struct connector *connector = NULL;
-  rondo_status status = connector_open(&job->wiring, true, &connector);
+  rondo_status status = connector_open(&job->connect_plan, true, &connector);
   if (status == RONDO_OK)
     status = equip_connector(monitor, job, connector);
   if (status != RONDO_OK)

@@ -39,7 +39,7 @@ void monitor_open_port(struct monitor *m, int port, struct link *control, double
 }
 
 static void open_port_if_connected_again(struct monitor *m, int port, double now) {
-  struct bundle *links = reconnect_bring(&m->reconnect, port, now);
+  struct cable_links *links = reconnect_bring(&m->reconnect, port, now);
   if (!links)
     return;
   monitor_open_port(m, port, links->control, now);

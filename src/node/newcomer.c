@@ -19,11 +19,11 @@ static rondo_status explain(const struct job *job, const struct control *control
     return FAIL(RONDO_TIMEOUT,
                 "rank %d cannot rejoin: the job is running, but has not called rondo_grow for "
                 "%g s; RONDO_CONNECT_TIMEOUT allows more time",
-                job->rank, job->wiring.timeout);
+                job->rank, job->connect_plan.timeout);
   return FAIL(RONDO_TIMEOUT,
               "rank %d cannot rejoin: in %g s (RONDO_CONNECT_TIMEOUT), it found no running job "
               "that lacks it (%s)",
-              job->rank, job->wiring.timeout,
+              job->rank, job->connect_plan.timeout,
               *failure->text ? failure->text : "its neighbours are waiting to rejoin too");
 }
 
@@ -42,9 +42,9 @@ static void catch_up(struct node *node, const struct membership *first) {
 
 rondo_status node_await_admission(struct node *node, const struct membership **first) {
   SCOPED_POOL(pool);
-  if (node->job.wiring.wire_count == 0)
+  if (node->job.connect_plan.cable_count == 0)
     return FAIL(RONDO_INVALID, "a job of one rank cannot be rejoined; unset RONDO_REJOIN");
-  TRY(wrong_machine_check(&pool, &node->job.wiring, &(struct wiring_plan){0}));
+  TRY(wrong_machine_check(&pool, &node->job.connect_plan, &(struct connect_plan){0}));
   TRY(monitor_open_connector(node->monitor, &node->job));
   monitor_admit_returns(node->monitor, true);
   struct control *control = monitor_lock(node->monitor);

@@ -158,7 +158,8 @@ rondo_status node_fail(struct node *node, rondo_status status) {
 
 struct link *node_reopen_port(struct node *node, int port, uint64_t incarnation) {
   monitor_lock(node->monitor);
-  struct bundle bundle = reconnect_hand_over(monitor_reconnect(node->monitor), port, incarnation);
+  struct cable_links bundle =
+      reconnect_hand_over(monitor_reconnect(node->monitor), port, incarnation);
   monitor_unlock(node->monitor);
   node->incarnations[port] = incarnation;
   relay_io_replace_port(&node->relay_io, port, bundle.relay);

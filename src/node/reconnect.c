@@ -32,12 +32,12 @@ struct lost_cable {
   double began_at;
   int begun, connected; /* channels */
   struct attempt *attempts[CHANNEL_COUNT];
-  struct bundle made;
+  struct cable_links made;
 
-  struct bundle brought;
+  struct cable_links brought;
 };
 
-static void close_links(struct bundle *links) {
+static void close_links(struct cable_links *links) {
   link_close(&links->control);
   link_close(&links->data);
   link_close(&links->relay);
@@ -61,12 +61,12 @@ static void end_round(const struct reconnect *r, struct lost_cable *c) {
 }
 
 static void fail_round(struct reconnect *r, int port, rondo_status status, const char *cause) {
-  const struct wire *w = &r->connector->plan.wires[port];
+  const struct cable_plan *cable = &r->connector->plan.cables[port];
   struct lost_cable *c = &r->cables[port];
   if (r->failure.status == RONDO_OK && (c->is_dialling || c->begun == 0)) {
     r->failure.status = status;
     snprintf(r->failure.text, sizeof r->failure.text, "cable %d, to rank %d at %.64s: %.300s",
-             w->cable, w->peer, w->far, cause);
+             cable->number, cable->peer, cable->far, cause);
   }
   end_round(r, c);
 }
@@ -85,9 +85,9 @@ static void dial_next(struct reconnect *r, int port) {
 
 /* ---- The connector's client ---- */
 
-static bool expects(void *context, __attribute__((unused)) const struct claim *claim) {
+static bool expects(void *context, __attribute__((unused)) const struct hello *hello) {
   const struct reconnect *r = context;
-  for (int port = 0; port < r->connector->plan.wire_count; port++)
+  for (int port = 0; port < r->connector->plan.cable_count; port++)
     if (r->cables[port].is_awaited)
       return true;
   return false;
@@ -96,8 +96,8 @@ static bool expects(void *context, __attribute__((unused)) const struct claim *c
 static bool take(void *context, struct attempt *a) {
   struct reconnect *r = context;
   struct lost_cable *c = &r->cables[a->dial.port];
-  const struct wiring_plan *plan = &r->connector->plan;
-  bool ours_wins = plan->rank < plan->wires[a->dial.port].peer && c->is_dialling && c->begun > 0 &&
+  const struct connect_plan *plan = &r->connector->plan;
+  bool ours_wins = plan->rank < plan->cables[a->dial.port].peer && c->is_dialling && c->begun > 0 &&
                    (c->connected > 0 || attempt_has_got_through(c->attempts[0]));
   if (c->is_awaited && a->dial.channel == 0 && !ours_wins)
     begin_round(c, false);
@@ -107,7 +107,7 @@ static bool take(void *context, struct attempt *a) {
   return true;
 }
 
-static void keep_link(struct bundle *made, const struct attempt *a) {
+static void keep_link(struct cable_links *made, const struct attempt *a) {
   if (a->dial.channel == CHANNEL_DATA) {
     made->incarnation = attempt_number(a);
     made->data = a->link;
@@ -177,12 +177,12 @@ static double tend(struct reconnect *r, int port, bool dials, double now) {
 
 bool reconnect_tick(struct reconnect *r, double now, double *seconds) {
   bool awaits_any = false;
-  for (int port = 0; port < r->connector->plan.wire_count; port++) {
+  for (int port = 0; port < r->connector->plan.cable_count; port++) {
     struct lost_cable *c = &r->cables[port];
-    enum errand errand = admission_errand(&r->control->admission, port);
-    c->is_awaited = errand != ERRAND_NONE;
+    enum reconnect_role role = admission_role(&r->control->admission, port);
+    c->is_awaited = role != RECONNECT_NONE;
     if (c->is_awaited) {
-      double due = tend(r, port, errand == ERRAND_DIAL, now);
+      double due = tend(r, port, role == RECONNECT_DIAL, now);
       *seconds = MIN(*seconds, due - now);
       awaits_any = true;
     } else {
@@ -195,13 +195,13 @@ bool reconnect_tick(struct reconnect *r, double now, double *seconds) {
   return awaits_any;
 }
 
-struct bundle *reconnect_bring(struct reconnect *r, int port, double now) {
+struct cable_links *reconnect_bring(struct reconnect *r, int port, double now) {
   if (!r->cables || r->cables[port].connected < CHANNEL_COUNT ||
-      admission_errand(&r->control->admission, port) == ERRAND_NONE)
+      admission_role(&r->control->admission, port) == RECONNECT_NONE)
     return NULL;
   struct lost_cable *c = &r->cables[port];
   c->brought = c->made;
-  c->made = (struct bundle){0};
+  c->made = (struct cable_links){0};
   end_round(r, c);
   admission_connect(&r->control->admission, port, c->brought.incarnation, now);
   return &c->brought;
@@ -212,11 +212,11 @@ void reconnect_drop(struct reconnect *r, int port) {
     close_links(&r->cables[port].brought);
 }
 
-struct bundle reconnect_hand_over(struct reconnect *r, int port, uint64_t incarnation) {
-  struct bundle links = r->cables[port].brought;
+struct cable_links reconnect_hand_over(struct reconnect *r, int port, uint64_t incarnation) {
+  struct cable_links links = r->cables[port].brought;
   if (links.incarnation != incarnation)
-    return (struct bundle){0};
-  r->cables[port].brought = (struct bundle){0};
+    return (struct cable_links){0};
+  r->cables[port].brought = (struct cable_links){0};
   return links;
 }
 
@@ -224,13 +224,13 @@ rondo_status reconnect_start(struct reconnect *r, struct connector *connector,
                              struct control *control) {
   *r = (struct reconnect){
       connector, control,
-      .cables = POOL_NEW(&connector->pool, struct lost_cable, connector->plan.wire_count)};
+      .cables = POOL_NEW(&connector->pool, struct lost_cable, connector->plan.cable_count)};
   connector->cables = (struct connector_client){r, expects, take, .ended = ended};
   return pool_status(&connector->pool);
 }
 
 void reconnect_stop(struct reconnect *r) {
-  for (int port = 0; r->cables && port < r->connector->plan.wire_count; port++) {
+  for (int port = 0; r->cables && port < r->connector->plan.cable_count; port++) {
     drop_round(&r->cables[port]);
     reconnect_drop(r, port);
   }

@@ -8,7 +8,7 @@
 #include "protocol/control/control.h"
 
 /* All the links of a cable, made in one go. */
-struct bundle {
+struct cable_links {
   uint64_t incarnation; /* the same at both ends, and no other's */
   struct link *control, *data, *relay;
   int data_socket, relay_socket; /* as an attempt gives them */
@@ -38,13 +38,13 @@ bool reconnect_tick(struct reconnect *reconnect, double now, double *seconds);
 
 /* If a port has just been connected, tells the protocols, and returns its links, of which the
  * caller takes the control link. Otherwise NULL. */
-struct bundle *reconnect_bring(struct reconnect *reconnect, int port, double now);
+struct cable_links *reconnect_bring(struct reconnect *reconnect, int port, double now);
 
 /* Closes the links that were brought for a port, unless the program has them. */
 void reconnect_drop(struct reconnect *reconnect, int port);
 
 /* Hands over a port's links, or none if that connection has been lost. */
-struct bundle reconnect_hand_over(struct reconnect *reconnect, int port, uint64_t incarnation);
+struct cable_links reconnect_hand_over(struct reconnect *reconnect, int port, uint64_t incarnation);
 
 void reconnect_stop(struct reconnect *reconnect);
 

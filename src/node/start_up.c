@@ -45,8 +45,8 @@ rondo_status node_connect(struct node *node, struct engine *engine) {
                                   monitor_failure_bell(node->monitor),
                                   1U << CHANNEL_DATA | (node->has_relay ? 1U << CHANNEL_RELAY : 0),
                                   .before_sleep = before_sleep};
-  if (node->job.wiring.wire_count > 0)
-    connect_all(&node->job.wiring, &caller);
+  if (node->job.connect_plan.cable_count > 0)
+    connect_all(&node->job.connect_plan, &caller);
   TRY(monitor_check(node->monitor));
   rondo_status status =
       node->has_relay ? monitor_open_connector(node->monitor, &node->job) : RONDO_OK;

@@ -49,11 +49,11 @@ bool cable_passes(const struct simulator *sim, int arc) {
          sim->wires[arc_reverse(arc)].held_until <= sim->now;
 }
 
-static enum errand errand_at_tail(const struct simulator *sim, int arc) {
+static enum reconnect_role role_at_tail(const struct simulator *sim, int arc) {
   const struct simulated_rank *host = &sim->hosts[arc_tail(sim->t, arc)];
   if (host->gone || is_frozen(sim, arc_tail(sim->t, arc)))
-    return ERRAND_NONE;
-  return admission_errand(&host->control.admission, arc_port(sim->t, arc));
+    return RECONNECT_NONE;
+  return admission_role(&host->control.admission, arc_port(sim->t, arc));
 }
 
 /* An event for the old connection may still be due, and then serves the new one. */
@@ -66,7 +66,7 @@ static void renew(struct virtual_stream *wire) {
 void dial_lost_cables(struct simulator *sim, int rank) {
   for (int port = 0; port < topology_degree(sim->t, rank); port++) {
     int arc = port_arc(sim->t, rank, port), back = arc_reverse(arc);
-    if (errand_at_tail(sim, arc) != ERRAND_DIAL || errand_at_tail(sim, back) == ERRAND_NONE ||
+    if (role_at_tail(sim, arc) != RECONNECT_DIAL || role_at_tail(sim, back) == RECONNECT_NONE ||
         sim->wires[back].opening || !cable_passes(sim, arc))
       continue;
     sim->calm_from = MAX(sim->calm_from, sim->now);
@@ -83,7 +83,7 @@ void dial_lost_cables(struct simulator *sim, int rank) {
 
 void answer_dial(struct simulator *sim, int arc) {
   int back = arc_reverse(arc);
-  if (errand_at_tail(sim, back) != ERRAND_NONE && !sim->wires[back].closed)
+  if (role_at_tail(sim, back) != RECONNECT_NONE && !sim->wires[back].closed)
     admission_connect(&sim->hosts[arc_head(sim->t, arc)].control.admission, arc_port(sim->t, back),
                       sim->wires[arc].opening, sim->now);
   else

@@ -40,7 +40,7 @@ static void happen(struct rank *r, enum event event, int port, const uint8_t *da
                           (uint64_t[PORTS]){0});
   } else if (event == WAIT) {
     r->now += 0.01 * (double)size;
-  } else if (event == RECONNECT && admission_errand(&control->admission, port) != ERRAND_NONE) {
+  } else if (event == RECONNECT && admission_role(&control->admission, port) != RECONNECT_NONE) {
     admission_connect(&control->admission, port, size, r->now);
   }
 }

@@ -54,8 +54,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                                summary_of("rondo")};
   struct encryption_policy policies[] = {{.scope = data[0] & 8 ? ENCRYPT_ALL : ENCRYPT_NONE},
                                          {.scope = data[0] & 16 ? ENCRYPT_ALL : ENCRYPT_NONE}};
-  struct introduction dialler = {&jobs[0], 0, clock_now(), &policies[0]};
-  struct introduction listener = {&jobs[data[0] / 2 % 4], 1, clock_now(), &policies[1]};
+  struct own_identity dialler = {&jobs[0], 0, clock_now(), &policies[0]};
+  struct own_identity listener = {&jobs[data[0] / 2 % 4], 1, clock_now(), &policies[1]};
   struct end ends[2] = {0};
   int fds[2][2];
   for (int i = 0; i < 2; i++) {

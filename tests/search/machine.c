@@ -107,7 +107,7 @@ static struct look look_at(const struct control *c) {
                       .view = print_of_view(&m->view)};
   for (int port = 0; port < c->mesh.degree; port++) {
     look.is_open[port] = control_is_open(c, port);
-    look.errands[port] = admission_errand(&c->admission, port);
+    look.roles[port] = admission_role(&c->admission, port);
   }
   for (int rank = 0; rank < topology->nodes; rank++) {
     look.members |= (unsigned)membership_includes(m, rank) << rank;

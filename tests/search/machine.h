@@ -22,7 +22,7 @@ struct look {
   bool is_newcomer, is_excluded, is_alarmed, has_offer, has_joined, is_growing;
   bool grew_in_vain; /* its view is a growth that took nothing */
   bool is_open[MOST_PORTS];
-  enum errand errands[MOST_PORTS];
+  enum reconnect_role roles[MOST_PORTS];
   uint64_t epoch, view; /* the second is a fingerprint */
   unsigned members, cut_cables;
   int newcomers[MOST_RANKS]; /* the lives that its view lets in, or 0 */

@@ -261,14 +261,14 @@ static void cut(struct job j, int cable) {
   go_on(&j);
 }
 
-static enum errand errand_at_tail(const struct job *j, int arc) {
+static enum reconnect_role role_at_tail(const struct job *j, int arc) {
   uint32_t state = j->ranks[arc_tail(t, arc)];
-  return state ? machine_look(state)->errands[arc_port(t, arc)] : ERRAND_NONE;
+  return state ? machine_look(state)->roles[arc_port(t, arc)] : RECONNECT_NONE;
 }
 
 static bool can_dial(const struct job *j, int cable) {
-  enum errand near = errand_at_tail(j, 2 * cable), far = errand_at_tail(j, 2 * cable + 1);
-  return MIN(near, far) != ERRAND_NONE && MAX(near, far) == ERRAND_DIAL;
+  enum reconnect_role near = role_at_tail(j, 2 * cable), far = role_at_tail(j, 2 * cable + 1);
+  return MIN(near, far) != RECONNECT_NONE && MAX(near, far) == RECONNECT_DIAL;
 }
 
 static bool is_calm(const struct job *j) {

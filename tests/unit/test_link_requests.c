@@ -180,7 +180,7 @@ static void count_failure(void *starter, __attribute__((unused)) rondo_status st
 
 static void *start_up(void *data) {
   struct starter *s = data;
-  connect_all(&s->job.wiring,
+  connect_all(&s->job.connect_plan,
               &(struct connect_caller){s, count_link, count_failure, .failure_bell = -1});
   return NULL;
 }

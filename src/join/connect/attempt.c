@@ -11,8 +11,8 @@
 
 #define TIME_TO_AGREE 10.0
 
-static const struct wire *wire_of(const struct attempt *a) {
-  return &a->connector->plan.wires[a->dial.port];
+static const struct cable_plan *cable_of(const struct attempt *a) {
+  return &a->connector->plan.cables[a->dial.port];
 }
 
 static enum attempt_result socket_error(struct attempt *a, int error) {
@@ -47,21 +47,21 @@ static enum attempt_result open_connection(struct attempt *a) {
   if (fd < 0)
     return socket_error(a, errno);
   handshake_dial(&a->handshake, fd, c->plan.shares_key ? &dial->info.key : &c->plan.key, &c->self,
-                 wire_of(a)->peer, wire_of(a)->cable, dial->channel);
+                 cable_of(a)->peer, cable_of(a)->number, dial->channel);
   a->handshake.token = dial->token;
   a->stage = SHAKES_HANDS;
   return ATTEMPT_PENDING;
 }
 
 static enum attempt_result find_peer(struct attempt *a) {
-  const struct wiring_plan *plan = &a->connector->plan;
+  const struct connect_plan *plan = &a->connector->plan;
   if (!a->dial.info.port && plan->job) {
     a->stage = LOOKS_UP;
-    a->lookup = named_connect(lookup_name_of_rank(plan, wire_of(a)->peer).text);
+    a->lookup = named_connect(lookup_name_of_rank(plan, cable_of(a)->peer).text);
     return a->lookup < 0 ? socket_error(a, errno) : ATTEMPT_PENDING;
   }
   if (!a->dial.info.port)
-    a->dial.info.port = wiring_port_of(plan, wire_of(a)->peer);
+    a->dial.info.port = tcp_port_of(plan, cable_of(a)->peer);
   return open_connection(a);
 }
 
@@ -73,8 +73,8 @@ static enum attempt_result read_lookup(struct attempt *a) {
 
 /* ---- Answering ---- */
 
-static bool screen(void *connector, const struct claim *claim) {
-  return connector_screen(connector, claim);
+static bool screen(void *connector, const struct hello *hello) {
+  return connector_screen(connector, hello);
 }
 
 void attempt_answer(struct attempt *a, struct connector *c, int fd) {
@@ -86,16 +86,16 @@ void attempt_answer(struct attempt *a, struct connector *c, int fd) {
 }
 
 static bool find_owner(struct attempt *a) {
-  const struct claim *claim = handshake_peer(&a->handshake);
-  const struct wiring_plan *plan = &a->connector->plan;
-  a->dial = (struct dial){.channel = claim->channel, .token = claim->greeting.token};
-  while (a->dial.port < plan->wire_count && wire_of(a)->cable != (int)claim->cable)
+  const struct hello *hello = handshake_peer(&a->handshake);
+  const struct connect_plan *plan = &a->connector->plan;
+  a->dial = (struct dial){.channel = hello->channel, .token = hello->greeting.token};
+  while (a->dial.port < plan->cable_count && cable_of(a)->number != (int)hello->cable)
     a->dial.port++;
-  if (a->dial.port == plan->wire_count || wire_of(a)->peer != (int)claim->from ||
-      claim->to != plan->rank ||
-      (claim->channel >= CHANNEL_COUNT && claim->channel != CHANNEL_GROUP))
+  if (a->dial.port == plan->cable_count || cable_of(a)->peer != (int)hello->from ||
+      hello->to != plan->rank ||
+      (hello->channel >= CHANNEL_COUNT && hello->channel != CHANNEL_GROUP))
     return false;
-  const struct connector_client *client = connector_client(a->connector, claim->channel);
+  const struct connector_client *client = connector_client(a->connector, hello->channel);
   a->is_owned = client->take(client->context, a);
   return a->is_owned;
 }
@@ -106,7 +106,7 @@ static enum attempt_result advance_upgrade(struct attempt *a) {
   if (!upgrade_advance(&a->upgrade))
     return unusable(a, FAIL(RONDO_PEER_FAILED,
                             "rank %d is lost: it went away, as rank %d saw on cable %d",
-                            wire_of(a)->peer, a->connector->plan.rank, wire_of(a)->cable));
+                            cable_of(a)->peer, a->connector->plan.rank, cable_of(a)->number));
   if (a->upgrade.stage != UPGRADE_IS_OVER)
     return ATTEMPT_PENDING;
   rondo_status status = upgrade_check(&a->upgrade);
@@ -142,7 +142,7 @@ static enum attempt_result advance_handshake(struct attempt *a) {
   }
   if (!a->is_dialled && !find_owner(a))
     return FAIL(ATTEMPT_OBSTRUCTED, "nobody awaits it");
-  if ((int)handshake_peer(h)->from != wire_of(a)->peer)
+  if ((int)handshake_peer(h)->from != cable_of(a)->peer)
     return FAIL(ATTEMPT_WRONG_RANK, "rank %u answers there, on port %d; see RONDO_PORT",
                 handshake_peer(h)->from, address_port(&a->dialled));
   return open_link(a);

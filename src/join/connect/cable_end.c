@@ -63,13 +63,13 @@ static void drop_loopback(struct address_list *list) {
   list->count = kept;
 }
 
-rondo_status cable_end_resolve(const struct wire *wire, struct cable_end *end) {
+rondo_status cable_end_resolve(const struct cable_plan *cable, struct cable_end *end) {
   *end = (struct cable_end){0};
-  TRY(address_resolve(wire->far, &end->far));
-  if (!wire->near)
+  TRY(address_resolve(cable->far, &end->far));
+  if (!cable->near)
     return RONDO_OK;
-  TRY(address_resolve(wire->near, &end->stated));
-  end->zone = zone_of(wire->near);
+  TRY(address_resolve(cable->near, &end->stated));
+  end->zone = zone_of(cable->near);
   if (!is_all_loopback(&end->stated) && !is_all_loopback(&end->far)) {
     drop_loopback(&end->stated);
     drop_loopback(&end->far);
@@ -78,22 +78,22 @@ rondo_status cable_end_resolve(const struct wire *wire, struct cable_end *end) {
 }
 
 /* Debian gives a machine's own name the address 127.0.1.1, which leads nowhere else. */
-static bool is_own_name(const struct wire *wire, const struct cable_end *end) {
-  return is_all_loopback(&end->stated) && !address_is_loopback(wire->near) &&
+static bool is_own_name(const struct cable_plan *cable, const struct cable_end *end) {
+  return is_all_loopback(&end->stated) && !address_is_loopback(cable->near) &&
          !is_all_loopback(&end->far);
 }
 
-static rondo_status choose_address(const own_address_list *all, const struct wire *wire,
+static rondo_status choose_address(const own_address_list *all, const struct cable_plan *cable,
                                    struct cable_end *end) {
   union address *address = &end->place.address;
   *address = end->stated.items[0];
-  if (is_own_name(wire, end)) {
+  if (is_own_name(cable, end)) {
     for (int i = 0; i < end->far.count; i++)
       if (address_source_for(&end->far.items[i], address))
         return RONDO_OK;
     return FAIL(RONDO_TIMEOUT,
                 "'%s' stands for %s here, and there is no route to %s; state the cable's addresses",
-                wire->near, address_text(address).text, address_text(end->far.items).text);
+                cable->near, address_text(address).text, address_text(end->far.items).text);
   }
   for (int i = end->stated.count - 1; i >= 0; i--)
     if (find_holder(all, &end->stated.items[i], end->zone))
@@ -163,30 +163,31 @@ static rondo_status bind_if_needed(const own_address_list *all, const struct cab
 }
 
 /* Nothing tells two cables apart if both have the same addresses, on several devices. */
-static rondo_status refuse_twins(const struct wiring_plan *plan, const struct cable_end *ends,
-                                 int wire) {
-  const struct wire *own = &plan->wires[wire];
-  for (const struct wire *other = plan->wires; ends[wire].holders > 1 && other < own; other++)
+static rondo_status refuse_twins(const struct connect_plan *plan, const struct cable_end *ends,
+                                 int port) {
+  const struct cable_plan *own = &plan->cables[port];
+  for (const struct cable_plan *other = plan->cables; ends[port].holders > 1 && other < own;
+       other++)
     if (other->peer == own->peer && !strcmp(other->near, own->near) &&
         !strcmp(other->far, own->far))
       return FAIL(RONDO_INVALID,
                   "cable %d has the same two addresses, so one would carry everything; give each "
                   "port an address of its own",
-                  other->cable);
+                  other->number);
   return RONDO_OK;
 }
 
-rondo_status cable_end_locate(const struct wiring_plan *plan, struct cable_end *ends, int wire) {
-  struct cable_end *end = &ends[wire];
+rondo_status cable_end_locate(const struct connect_plan *plan, struct cable_end *ends, int port) {
+  struct cable_end *end = &ends[port];
   end->place = (struct tcp_place){.address = end->stated.items[0]};
   end->device = (struct device){0};
   end->holders = 0;
   if (end->stated.count == 0 ||
-      (is_all_loopback(&end->stated) && !is_own_name(&plan->wires[wire], end)))
+      (is_all_loopback(&end->stated) && !is_own_name(&plan->cables[port], end)))
     return RONDO_OK;
 
   SCOPED_ADDRESSES(all);
-  TRY(choose_address(all, &plan->wires[wire], end));
+  TRY(choose_address(all, &plan->cables[port], end));
   for (const struct own_address *own = all->items; own < all->items + all->count; own++)
     if (matches(own, &end->place.address, end->zone)) {
       end->holders += !device_equals(end->device, own->device);
@@ -195,8 +196,8 @@ rondo_status cable_end_locate(const struct wiring_plan *plan, struct cable_end *
   if (end->holders != 1)
     end->device = end->zone;
   TRY(set_scope(end));
-  TRY(refuse_twins(plan, ends, wire));
-  return bind_if_needed(all, ends, plan->wire_count, end);
+  TRY(refuse_twins(plan, ends, port));
+  return bind_if_needed(all, ends, plan->cable_count, end);
 }
 
 bool cable_end_is_served_at(const struct cable_end *end, const struct tcp_place *place) {
@@ -229,15 +230,15 @@ static bool has_stated(const own_address_list *all, const char *host) {
          find_holder(all, &address, zone_of(host));
 }
 
-int cable_end_of_another_rank(const struct wiring_plan *plan) {
+int cable_end_of_another_rank(const struct connect_plan *plan) {
   union address address;
-  for (const struct wire *w = plan->wires; w < plan->wires + plan->wire_count; w++)
+  for (const struct cable_plan *w = plan->cables; w < plan->cables + plan->cable_count; w++)
     if (!w->near || !address_parse(w->near, &address))
       return -1;
-  if (plan->wire_count == 0 || address_is_loopback(plan->wires[0].near))
+  if (plan->cable_count == 0 || address_is_loopback(plan->cables[0].near))
     return -1;
   SCOPED_ADDRESSES(all);
-  for (const struct wire *w = plan->wires; w < plan->wires + plan->wire_count; w++)
+  for (const struct cable_plan *w = plan->cables; w < plan->cables + plan->cable_count; w++)
     if (has_stated(all, w->near))
       return -1;
   for (int arc = 0; arc < 2 * plan->topology->cables; arc++)
@@ -266,8 +267,8 @@ void cable_end_mark_own(const char *const *addresses, int count, bool *is_own) {
                                                       : has_named(all, addresses[i]);
 }
 
-static rondo_status refuse_far_address(const own_address_list *all, const struct wiring_plan *plan,
-                                       const struct wire *w, const struct cable_end *end) {
+static rondo_status refuse_far_address(const own_address_list *all, const struct connect_plan *plan,
+                                       const struct cable_plan *w, const struct cable_end *end) {
   bool is_here = find_holder(all, end->far.items, zone_of(w->far));
   if (is_all_loopback(&end->far))
     is_here = !address_is_loopback(w->far);
@@ -301,14 +302,14 @@ static void list_bare_devices(const own_address_list *all, const union address *
       snprintf(text + strlen(text), room - strlen(text), "%s%s", *text ? ", " : "", p->device.name);
 }
 
-rondo_status cable_end_explain_absence(const struct wiring_plan *plan, const struct cable_end *ends,
-                                       int wire) {
-  const struct cable_end *end = &ends[wire];
-  const char *near = plan->wires[wire].near;
+rondo_status cable_end_explain_absence(const struct connect_plan *plan,
+                                       const struct cable_end *ends, int port) {
+  const struct cable_end *end = &ends[port];
+  const char *near = plan->cables[port].near;
   SCOPED_ADDRESSES(all);
   if (end->holders > 0)
     return explain_tentative(all, end);
-  TRY(refuse_far_address(all, plan, &plan->wires[wire], end));
+  TRY(refuse_far_address(all, plan, &plan->cables[port], end));
   if (*end->zone.name && if_nametoindex(end->zone.name) == 0)
     return FAIL(RONDO_INVALID, "rank %d's machine has no port named %s; is it the wrong machine?",
                 plan->rank, end->zone.name);

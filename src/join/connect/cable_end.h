@@ -17,22 +17,22 @@ struct cable_end {
 };
 
 /* Looks the names up. */
-rondo_status cable_end_resolve(const struct wire *wire, struct cable_end *end);
+rondo_status cable_end_resolve(const struct cable_plan *cable, struct cable_end *end);
 
-/* These take the ends of all the plan's wires, resolved as far as they could be. They return
+/* These take the ends of all the plan's cables, resolved as far as they could be. They return
  * RONDO_TIMEOUT if what is wrong may pass, and then can be tried again. */
-rondo_status cable_end_locate(const struct wiring_plan *plan, struct cable_end *ends, int wire);
+rondo_status cable_end_locate(const struct connect_plan *plan, struct cable_end *ends, int port);
 
 /* Whether a listener at this place takes a located end's connections. */
 bool cable_end_is_served_at(const struct cable_end *end, const struct tcp_place *place);
 
 /* Says why the kernel will not let a socket have the located end's address. */
-rondo_status cable_end_explain_absence(const struct wiring_plan *plan, const struct cable_end *ends,
-                                       int wire);
+rondo_status cable_end_explain_absence(const struct connect_plan *plan,
+                                       const struct cable_end *ends, int port);
 
 /* The arc of the plan's topology that leaves an address of this machine, if none of the plan's own
- * wires does; or -1. Names are not looked up, and then it cannot tell. */
-int cable_end_of_another_rank(const struct wiring_plan *plan);
+ * cables does; or -1. Names are not looked up, and then it cannot tell. */
+int cable_end_of_another_rank(const struct connect_plan *plan);
 
 /* Sets `is_own` for each of these addresses or names that is this machine's. */
 void cable_end_mark_own(const char *const *addresses, int count, bool *is_own);

@@ -37,7 +37,7 @@ enum { DESCRIPTORS_A_CABLE = CHANNEL_COUNT + 3, OTHER_DESCRIPTORS = 16 };
 /* How far one cable has got. */
 struct cable_state {
   int port;
-  const struct wire *wire;
+  const struct cable_plan *cable;
   struct cable_end *end;
   bool is_listening, is_abandoned;
   bool is_taken[CHANNEL_COUNT]; /* its connection has been agreed on */
@@ -53,7 +53,7 @@ struct cable_state {
 };
 
 struct start_up {
-  const struct wiring_plan *plan;
+  const struct connect_plan *plan;
   const struct connect_caller *caller;
   struct connector *connector;
   struct cable_state *cables, *cables_end;
@@ -64,7 +64,7 @@ struct start_up {
 
 static bool we_dial(const struct start_up *s, const struct cable_state *c, enum channel channel) {
   bool lower_dials = channel != CHANNEL_CONTROL;
-  return lower_dials == (s->plan->rank < c->wire->peer);
+  return lower_dials == (s->plan->rank < c->cable->peer);
 }
 
 static enum channel next_to_dial(const struct start_up *s, const struct cable_state *c) {
@@ -116,11 +116,11 @@ static void give_up(struct start_up *s, struct cable_state *c, rondo_status stat
 
 /* Likewise, and says which cable that is. */
 static void abandon(struct start_up *s, struct cable_state *c, rondo_status status) {
-  const struct wire *wire = c->wire;
+  const struct cable_plan *cable = c->cable;
   give_up(s, c,
-          FAIL(status, "cable %d, from rank %d%s%s to rank %d at %s: %s", wire->cable,
-               s->plan->rank, wire->near ? " at " : "", wire->near ? wire->near : "", wire->peer,
-               wire->far, rondo_last_error()));
+          FAIL(status, "cable %d, from rank %d%s%s to rank %d at %s: %s", cable->number,
+               s->plan->rank, cable->near ? " at " : "", cable->near ? cable->near : "",
+               cable->peer, cable->far, rondo_last_error()));
 }
 
 /* Sets the last error to what was tried and what came of it. */
@@ -152,7 +152,7 @@ static void abandon_as_late(struct start_up *s, struct cable_state *c) {
   bool differs = c->result == ATTEMPT_WRONG_SECRET || *s->other_job;
   abandon(s, c,
           FAIL(differs ? RONDO_MISMATCH : RONDO_TIMEOUT,
-               "rank %d did not join within %.4g s (%s). %s", c->wire->peer, waited(s),
+               "rank %d did not join within %.4g s (%s). %s", c->cable->peer, waited(s),
                rondo_last_error(),
                *s->other_job ? s->other_job : "RONDO_CONNECT_TIMEOUT allows more time"));
 }
@@ -161,7 +161,7 @@ static void abandon_as_late(struct start_up *s, struct cable_state *c) {
  * may itself be the stray, so then our own neighbours get a moment more. */
 static void meet_other_job(struct start_up *s, const struct attempt *a) {
   bool is_newer = a->result == ATTEMPT_NEWER_JOB;
-  bool needs_port = !a->is_dialled && claim_is_for_port(handshake_peer(&a->handshake));
+  bool needs_port = !a->is_dialled && hello_asks_for_port(handshake_peer(&a->handshake));
   if (is_newer)
     s->deadline = MIN(s->deadline, s->now + (needs_port ? 0 : GRACE_AFTER_NEWER_JOB));
   if (is_newer || !s->is_superseded)
@@ -223,7 +223,7 @@ static bool late_start_explains(const struct start_up *s, const struct cable_sta
   /* A cable in a shared subnet can fail in ways that look like an absent neighbour. */
   bool shares_subnet = *c->end->place.device.name;
   for (const struct cable_state *other = s->cables; other < s->cables_end; other++)
-    if ((other == c || (shares_subnet && other->wire->peer == c->wire->peer)) && has_met(other))
+    if ((other == c || (shares_subnet && other->cable->peer == c->cable->peer)) && has_met(other))
       return false;
   if (error == EHOSTUNREACH)
     return !cable_end_is_dark(c->end);
@@ -246,10 +246,10 @@ static void on_socket_error(struct start_up *s, struct cable_state *c, const str
 static void on_wrong_secret(struct start_up *s, struct cable_state *c) {
   retry(s, c, true);
   s->deadline = MIN(s->deadline, s->now + PATIENCE_AFTER_DENIAL);
-  if (s->plan->rank > c->wire->peer)
+  if (s->plan->rank > c->cable->peer)
     fail(s, FAIL(RONDO_MISMATCH,
                  "rank %d at %s port %d has a different secret from rank %d; see RONDO_SECRET",
-                 c->wire->peer, c->wire->far, address_port(&c->dialled), s->plan->rank));
+                 c->cable->peer, c->cable->far, address_port(&c->dialled), s->plan->rank));
 }
 
 static void on_failed_dial(struct start_up *s, struct cable_state *c, const struct attempt *a) {
@@ -272,8 +272,8 @@ static void on_failed_dial(struct start_up *s, struct cable_state *c, const stru
 
 /* ---- The connector's client ---- */
 
-static bool expects(void *context, const struct claim *claim) {
-  (void)context, (void)claim;
+static bool expects(void *context, const struct hello *hello) {
+  (void)context, (void)hello;
   return true; /* even a rank of another job, so that both learn which is to leave */
 }
 
@@ -314,7 +314,7 @@ static void ended(void *context, struct attempt *a) {
 static void notice(void *context, const struct attempt *a) {
   if (a->result == ATTEMPT_OLDER_JOB || a->result == ATTEMPT_NEWER_JOB)
     meet_other_job(context, a);
-  else if (a->result == ATTEMPT_DIFFERENT && !claim_is_for_port(handshake_peer(&a->handshake)))
+  else if (a->result == ATTEMPT_DIFFERENT && !hello_asks_for_port(handshake_peer(&a->handshake)))
     fail(context, RONDO_MISMATCH);
 }
 
@@ -358,12 +358,12 @@ static void turn(struct start_up *s, struct pollfd *fds) {
 }
 
 static rondo_status prepare(struct start_up *s) {
-  const struct wiring_plan *plan = s->plan;
-  size_t needed = DESCRIPTORS_A_CABLE * plan->wire_count + OTHER_DESCRIPTORS;
+  const struct connect_plan *plan = s->plan;
+  size_t needed = DESCRIPTORS_A_CABLE * plan->cable_count + OTHER_DESCRIPTORS;
   if (descriptor_limit() < needed)
     return FAIL(RONDO_SYSTEM_ERROR,
                 "rank %d has %d cables and needs %zu descriptors, but ulimit -n is %zu", plan->rank,
-                plan->wire_count, needed, descriptor_limit());
+                plan->cable_count, needed, descriptor_limit());
   TRY(connector_open(plan, false, &s->connector));
   s->connector->cables = (struct connector_client){s, expects, take, ended, notice};
   s->connector->upgraded_channels = s->caller->upgraded_channels;
@@ -380,30 +380,30 @@ static rondo_status prepare(struct start_up *s) {
 static void add_cable(struct start_up *s, int port) {
   struct cable_state *c = s->cables_end++;
   *c = (struct cable_state){port,
-                            &s->plan->wires[port],
+                            &s->plan->cables[port],
                             &s->connector->ends[port],
                             .stuck_since = s->now,
                             .result = ATTEMPT_UNANSWERED,
                             .cause = "no answer"};
-  rondo_status status = cable_end_resolve(c->wire, c->end);
+  rondo_status status = cable_end_resolve(c->cable, c->end);
   if (status != RONDO_OK)
     abandon(s, c, status);
   else if (!s->plan->job)
-    c->dialled = address_with_port(c->end->far.items[0], wiring_port_of(s->plan, c->wire->peer));
+    c->dialled = address_with_port(c->end->far.items[0], tcp_port_of(s->plan, c->cable->peer));
 }
 
-static void run(const struct wiring_plan *plan, const struct connect_caller *caller) {
+static void run(const struct connect_plan *plan, const struct connect_caller *caller) {
   SCOPED_POOL(pool);
-  struct pollfd *fds = POOL_NEW(&pool, struct pollfd, 1 + connector_most_fds(plan->wire_count));
+  struct pollfd *fds = POOL_NEW(&pool, struct pollfd, 1 + connector_most_fds(plan->cable_count));
   struct start_up s = {plan, caller, .now = clock_now(),
                        .patience = MAX(PATIENCE_SHARE * plan->timeout, LEAST_PATIENCE)};
-  s.cables = s.cables_end = POOL_NEW(&pool, struct cable_state, plan->wire_count);
+  s.cables = s.cables_end = POOL_NEW(&pool, struct cable_state, plan->cable_count);
   rondo_status status = pool.failed ? FAIL_NO_MEMORY() : prepare(&s);
   s.now = clock_now();
   s.deadline = s.now + plan->timeout;
   if (status != RONDO_OK)
     fail(&s, status);
-  for (int port = 0; status == RONDO_OK && port < plan->wire_count; port++)
+  for (int port = 0; status == RONDO_OK && port < plan->cable_count; port++)
     add_cable(&s, port);
   while (first_unfinished(&s) && s.now < s.deadline)
     turn(&s, fds);
@@ -424,18 +424,18 @@ static void close_link(void *context, const struct attempt *a) {
 
 static void ignore_failure(void *context, rondo_status status) { (void)context, (void)status; }
 
-void connect_to_be_heard(const struct wiring_plan *plan) {
+void connect_to_be_heard(const struct connect_plan *plan) {
   run(plan, &(struct connect_caller){NULL, close_link, ignore_failure, .failure_bell = -1});
 }
 
-void connect_all(const struct wiring_plan *plan, const struct connect_caller *caller) {
+void connect_all(const struct connect_plan *plan, const struct connect_caller *caller) {
   SCOPED_POOL(pool);
-  struct wiring_plan warning;
+  struct connect_plan warning;
   rondo_status status = wrong_machine_check(&pool, plan, &warning);
   if (status == RONDO_OK) {
     run(plan, caller);
   } else if (caller->lost) {
-    for (int port = 0; port < plan->wire_count; port++)
+    for (int port = 0; port < plan->cable_count; port++)
       caller->lost(caller->context, port, status);
   } else {
     caller->failed(caller->context, status);

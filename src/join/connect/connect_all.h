@@ -23,10 +23,10 @@ struct connect_caller {
 };
 
 /* Returns when all is connected, or when a failure has been reported or heard of. */
-void connect_all(const struct wiring_plan *plan, const struct connect_caller *caller);
+void connect_all(const struct connect_plan *plan, const struct connect_caller *caller);
 
 /* Only lets the neighbours compare the plan's summary with theirs. It keeps no link, and minds no
  * failure. */
-void connect_to_be_heard(const struct wiring_plan *plan);
+void connect_to_be_heard(const struct connect_plan *plan);
 
 #endif

@@ -41,7 +41,7 @@ static struct listener *listener_at(const struct connector *c, int port, int kin
 
 /* Returns the TCP port on which a listener of this kind takes the end's connections, or 0. */
 static int find_listener(const struct connector *c, int port, int kind) {
-  for (int other = 0; other < c->plan.wire_count; other++) {
+  for (int other = 0; other < c->plan.cable_count; other++) {
     const struct listener *l = listener_at(c, other, kind);
     if (l->fd >= 0 && cable_end_is_served_at(&c->ends[port], &l->place))
       return l->tcp_port;
@@ -98,8 +98,8 @@ void connector_withdraw(struct connector *c) {
 
 static void close_listeners(struct connector *c, int kind) {
   connector_withdraw(c);
-  c->info.port = wiring_port_of(&c->plan, c->plan.rank);
-  for (int port = 0; port < c->plan.wire_count; port++)
+  c->info.port = tcp_port_of(&c->plan, c->plan.rank);
+  for (int port = 0; port < c->plan.cable_count; port++)
     descriptor_close(&listener_at(c, port, kind)->fd);
 }
 
@@ -117,7 +117,7 @@ static struct attempt *unused_attempt(struct connector *c) {
   for (struct attempt *a = c->attempts; a < c->attempts + c->attempts_in_use; a++)
     if (a->stage == ATTEMPT_IS_OVER)
       return a;
-  assert(c->attempts_in_use < most_attempts(c->plan.wire_count));
+  assert(c->attempts_in_use < most_attempts(c->plan.cable_count));
   return &c->attempts[c->attempts_in_use++];
 }
 
@@ -144,7 +144,7 @@ static bool make_room_for_answer(struct connector *c) {
     if (is_answer && !a->is_owned && (!oldest || a->began_at < oldest->began_at))
       oldest = a;
   }
-  if (answers < most_answers(c->plan.wire_count))
+  if (answers < most_answers(c->plan.cable_count))
     return true;
   bool can_make_way = oldest;
   attempt_cancel(&oldest);
@@ -170,14 +170,14 @@ static void accept_on(struct connector *c, const struct listener *l) {
   }
 }
 
-bool connector_screen(struct connector *c, const struct claim *claim) {
-  if (c->is_of_running_job && claim_is_for_port(claim)) {
+bool connector_screen(struct connector *c, const struct hello *hello) {
+  if (c->is_of_running_job && hello_asks_for_port(hello)) {
     close_listeners(c, ON_OWN_PORT);
     c->yields_until = clock_now() + TIME_TO_YIELD;
     return false;
   }
-  const struct connector_client *client = connector_client(c, claim->channel);
-  return client->expects && client->expects(client->context, claim);
+  const struct connector_client *client = connector_client(c, hello->channel);
+  return client->expects && client->expects(client->context, hello);
 }
 
 /* ---- Polling ---- */
@@ -185,7 +185,7 @@ bool connector_screen(struct connector *c, const struct claim *claim) {
 /* Only open descriptors are listed, since poll refuses more entries than a process may have. */
 int connector_watch(struct connector *c, struct pollfd *fds, double *seconds) {
   struct pollfd *next = fds;
-  for (struct listener *l = c->listeners; l < c->listeners + listener_count(c->plan.wire_count);
+  for (struct listener *l = c->listeners; l < c->listeners + listener_count(c->plan.cable_count);
        l++) {
     l->polled = l->fd >= 0 ? next : NULL;
     /* A lookup must wait until there is a port to tell. */
@@ -206,7 +206,7 @@ void connector_serve(struct connector *c) {
   for (struct attempt *a = c->attempts; a < c->attempts + c->attempts_in_use; a++)
     if (a->stage != ATTEMPT_IS_OVER)
       attempt_advance(a);
-  for (struct listener *l = c->listeners; l < c->listeners + listener_count(c->plan.wire_count);
+  for (struct listener *l = c->listeners; l < c->listeners + listener_count(c->plan.cable_count);
        l++)
     if (l->fd >= 0 && l->polled && l->polled->revents)
       accept_on(c, l);
@@ -226,10 +226,10 @@ static rondo_status name_as_running(struct connector *c) {
   return RONDO_OK;
 }
 
-rondo_status connector_open(const struct wiring_plan *plan, bool is_of_running_job,
+rondo_status connector_open(const struct connect_plan *plan, bool is_of_running_job,
                             struct connector **connector) {
   SCOPED_POOL(pool);
-  int ports = plan->wire_count;
+  int ports = plan->cable_count;
   struct connector *c = POOL_NEW(&pool, struct connector, 1);
   struct cable_end *ends = POOL_NEW(&pool, struct cable_end, ports);
   struct listener *listeners = POOL_NEW(&pool, struct listener, listener_count(ports));
@@ -241,7 +241,7 @@ rondo_status connector_open(const struct wiring_plan *plan, bool is_of_running_j
                           .self = {&c->plan.summary, plan->rank, clock_now(), &c->plan.encryption},
                           .is_of_running_job = is_of_running_job,
                           .listeners = listeners,
-                          .info.port = wiring_port_of(plan, plan->rank),
+                          .info.port = tcp_port_of(plan, plan->rank),
                           .attempts = attempts};
   if (plan->shares_key)
     c->info.key = plan->key;

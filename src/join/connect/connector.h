@@ -13,7 +13,7 @@
 struct connector_client {
   void *context;
   /* Whether to reply to a dialler who has proved nothing yet. NULL for never. */
-  bool (*expects)(void *context, const struct claim *claim);
+  bool (*expects)(void *context, const struct hello *hello);
   /* Whether it wants a connection on which a neighbour has agreed. It then owns the attempt. */
   bool (*take)(void *context, struct attempt *attempt);
   /* An attempt that it owns has ended, and is gone after this call. */
@@ -36,8 +36,8 @@ struct connector {
   int accept_error;           /* the last that has made it stop listening, or 0 */
 
   struct pool pool;
-  struct wiring_plan plan;
-  struct introduction self;
+  struct connect_plan plan;
+  struct own_identity self;
   bool is_of_running_job;
   double yields_until;
   struct listener *listeners; /* see connector.c */
@@ -47,7 +47,7 @@ struct connector {
 };
 
 /* What the plan points to must outlast it. */
-rondo_status connector_open(const struct wiring_plan *plan, bool is_of_running_job,
+rondo_status connector_open(const struct connect_plan *plan, bool is_of_running_job,
                             struct connector **connector);
 void connector_close(struct connector *connector); /* accepts NULL */
 
@@ -83,6 +83,6 @@ static inline const struct connector_client *connector_client(const struct conne
   return channel == CHANNEL_GROUP ? &connector->groups : &connector->cables;
 }
 
-bool connector_screen(struct connector *connector, const struct claim *claim);
+bool connector_screen(struct connector *connector, const struct hello *hello);
 
 #endif

@@ -11,7 +11,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "ranks exchange structs as they are");
 
-_Static_assert(sizeof(struct greeting) == 32 && sizeof(struct claim) == 112,
+_Static_assert(sizeof(struct greeting) == 32 && sizeof(struct hello) == 112,
                "other builds could not read it");
 
 _Static_assert(sizeof(struct link_keys) == 2 * (size_t)crypto_kx_SESSIONKEYBYTES, "they must fit");
@@ -36,22 +36,22 @@ static void say(struct handshake *h, int turn, const void *what, size_t bytes) {
   h->out[turn].left = bytes;
 }
 
-static struct claim *own_claim(struct handshake *h) {
+static struct hello *own_hello(struct handshake *h) {
   return h->dialled ? &h->transcript.dialler : &h->transcript.listener;
 }
 
 static void begin(struct handshake *h, int fd, bool dialled, const struct key *key,
-                  const struct introduction *self) {
+                  const struct own_identity *self) {
   *h = (struct handshake){.fd = fd, .dialled = dialled, .key = *key, .self = *self};
-  struct claim *claim = own_claim(h);
-  greet(&claim->greeting);
-  claim->from = self->rank;
-  claim->summary_length = (uint32_t)strlen(self->summary->text);
-  memcpy(claim->digest, self->summary->digest, sizeof claim->digest);
+  struct hello *hello = own_hello(h);
+  greet(&hello->greeting);
+  hello->from = self->rank;
+  hello->summary_length = (uint32_t)strlen(self->summary->text);
+  memcpy(hello->digest, self->summary->digest, sizeof hello->digest);
 }
 
 void handshake_dial(struct handshake *h, int fd, const struct key *key,
-                    const struct introduction *self, int to, int cable, int channel) {
+                    const struct own_identity *self, int to, int cable, int channel) {
   begin(h, fd, true, key, self);
   h->transcript.dialler.to = (uint16_t)to;
   h->transcript.dialler.channel = (uint8_t)channel;
@@ -60,11 +60,11 @@ void handshake_dial(struct handshake *h, int fd, const struct key *key,
 }
 
 void handshake_answer(struct handshake *h, int fd, const struct key *key,
-                      const struct introduction *self) {
+                      const struct own_identity *self) {
   begin(h, fd, false, key, self);
   greet(&h->transcript.greeting);
   say(h, 0, &h->transcript.greeting, sizeof h->transcript.greeting);
-  expect(h, AWAIT_CLAIM, &h->transcript.dialler, sizeof h->transcript.dialler);
+  expect(h, AWAIT_HELLO, &h->transcript.dialler, sizeof h->transcript.dialler);
 }
 
 static void prove(const struct handshake *h, unsigned char *proof) {
@@ -127,34 +127,34 @@ static bool finish_key_exchange(struct handshake *h) {
   return true;
 }
 
-/* ---- Claims and summaries ---- */
+/* ---- Hellos and summaries ---- */
 
-static void send_claim(struct handshake *h) {
-  struct claim *claim = own_claim(h);
-  claim->greeting.waited_us = (uint64_t)(1e6 * (clock_now() - h->self.began_at));
+static void send_hello(struct handshake *h) {
+  struct hello *hello = own_hello(h);
+  hello->greeting.waited_us = (uint64_t)(1e6 * (clock_now() - h->self.began_at));
   if (h->token)
-    claim->greeting.token = h->token;
+    hello->greeting.token = h->token;
   h->encryption_reason =
       encryption_reason(h->self.encryption, (int)h->transcript.dialler.cable, h->fd);
-  claim->wants_encryption = h->encryption_reason != NULL;
-  prove(h, claim->proof);
-  say(h, 0, claim, sizeof *claim);
+  hello->wants_encryption = h->encryption_reason != NULL;
+  prove(h, hello->proof);
+  say(h, 0, hello, sizeof *hello);
 }
 
-static enum handshake_result judge_claim(struct handshake *h) {
-  const struct claim *theirs = handshake_peer(h);
+static enum handshake_result judge_hello(struct handshake *h) {
+  const struct hello *theirs = handshake_peer(h);
   if (!h->dialled && memcmp(theirs->greeting.magic, magic, sizeof magic) != 0)
     return HANDSHAKE_FOREIGN;
   if (h->screen && !h->screen(h->screen_context, theirs))
     return HANDSHAKE_FOREIGN;
   if (!is_proved(h, theirs->proof)) {
-    struct claim denial = {0};
+    struct hello denial = {0};
     if (!h->dialled)
       socket_send(h->fd, &(struct iovec){&denial, sizeof denial}, 1);
     return HANDSHAKE_DENIED;
   }
   if (!h->dialled)
-    send_claim(h);
+    send_hello(h);
   expect(h, FINISHING, NULL, 0);
   if (!memcmp(theirs->digest, h->self.summary->digest, sizeof theirs->digest)) {
     if (is_encrypted(h))
@@ -169,7 +169,7 @@ static enum handshake_result judge_claim(struct handshake *h) {
     h->error = ENOMEM;
     return HANDSHAKE_BROKEN;
   }
-  say(h, 1, h->self.summary->text, own_claim(h)->summary_length);
+  say(h, 1, h->self.summary->text, own_hello(h)->summary_length);
   expect(h, AWAIT_SUMMARY, h->their_summary, theirs->summary_length);
   return HANDSHAKE_PENDING;
 }
@@ -191,7 +191,7 @@ static enum handshake_result judge_jobs(struct handshake *h) {
 }
 
 static enum handshake_result judge_summary(struct handshake *h) {
-  const struct claim *theirs = handshake_peer(h);
+  const struct hello *theirs = handshake_peer(h);
   /* The proof covers the digest, and the digest the text, which can send a rank away. */
   struct job_summary summary = summary_of(h->their_summary);
   if (memcmp(summary.digest, theirs->digest, sizeof summary.digest) != 0)
@@ -231,8 +231,8 @@ enum handshake_result handshake_advance(struct handshake *h) {
       return HANDSHAKE_AGREED;
     if (h->stage == AWAIT_SUMMARY)
       return judge_summary(h);
-    if (h->stage == AWAIT_CLAIM) {
-      enum handshake_result result = judge_claim(h);
+    if (h->stage == AWAIT_HELLO) {
+      enum handshake_result result = judge_hello(h);
       if (result != HANDSHAKE_PENDING)
         return result;
     } else if (h->stage == AWAIT_SHARE) {
@@ -243,8 +243,8 @@ enum handshake_result handshake_advance(struct handshake *h) {
     } else if (memcmp(h->transcript.greeting.magic, magic, sizeof magic) != 0) {
       return HANDSHAKE_FOREIGN;
     } else {
-      send_claim(h);
-      expect(h, AWAIT_CLAIM, &h->transcript.listener, sizeof h->transcript.listener);
+      send_hello(h);
+      expect(h, AWAIT_HELLO, &h->transcript.listener, sizeof h->transcript.listener);
     }
   }
 }

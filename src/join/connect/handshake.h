@@ -1,11 +1,11 @@
 /* How two ranks greet each other on a new connection.
  *
  *   listener -> dialler   a greeting, with a fresh challenge
- *   dialler -> listener   a claim: who it is, a digest of the job, its own challenge, and a proof
+ *   dialler -> listener   a hello: who it is, a digest of the job, its own challenge, and a proof
  *   listener -> dialler   the same about itself; or zeros, if the proof was wrong
  *   both ways             if the digests differ, the job as each side read it
  *
- * If the digests agree, and either claim asks for encryption:
+ * If the digests agree, and either hello asks for encryption:
  *
  *   dialler -> listener   a key share: a public key for this connection alone, and a proof
  *   listener -> dialler   the same
@@ -14,7 +14,7 @@
  * nothing until the dialler has, so a stranger who connects learns nothing to guess a secret by.
  * The proofs cover both wishes for encryption, so nobody between the ends can switch it off.
  *
- * The claims' layout has been the same in all builds, and must stay so: it is how they tell each
+ * The hellos' layout has been the same in all builds, and must stay so: it is how they tell each
  * other that they differ. What builds compare goes into the summary. */
 #ifndef RONDO_JOIN_CONNECT_HANDSHAKE_H
 #define RONDO_JOIN_CONNECT_HANDSHAKE_H
@@ -31,7 +31,7 @@ struct key {
 };
 
 /* What a rank says of itself. */
-struct introduction {
+struct own_identity {
   const struct job_summary *summary;
   int rank;
   double began_at; /* to wait for its neighbours */
@@ -42,12 +42,12 @@ struct greeting {
   char magic[8];
   unsigned char challenge[16];
   union {
-    uint64_t waited_us; /* in a claim, for its job */
-    uint64_t token;     /* instead, in a claim for a group's link */
+    uint64_t waited_us; /* in a hello, for its job */
+    uint64_t token;     /* instead, in a hello for a group's link */
   };
 };
 
-struct claim {
+struct hello {
   struct greeting greeting;
   uint32_t from;
   uint16_t to;
@@ -79,12 +79,12 @@ enum handshake_result {
 struct handshake {
   int fd, error;
   bool dialled;
-  enum { AWAIT_GREETING, AWAIT_CLAIM, AWAIT_SUMMARY, AWAIT_SHARE, FINISHING } stage;
+  enum { AWAIT_GREETING, AWAIT_HELLO, AWAIT_SUMMARY, AWAIT_SHARE, FINISHING } stage;
   struct key key;
-  struct introduction self;
+  struct own_identity self;
   struct transcript {
     struct greeting greeting;
-    struct claim dialler, listener;
+    struct hello dialler, listener;
     struct key_share diallers_share, listeners_share;
   } transcript;
   const char *encryption_reason; /* this end's, or NULL */
@@ -97,25 +97,25 @@ struct handshake {
   } in, out[2];
 
   /* Either may be set once it has begun. A dialler states a token that is not 0. A listener puts
-   * the unproved claim to `screen`, and if that declines, ends as HANDSHAKE_FOREIGN without a word.
+   * the unproved hello to `screen`, and if that declines, ends as HANDSHAKE_FOREIGN without a word.
    */
   uint64_t token;
-  bool (*screen)(void *context, const struct claim *claim);
+  bool (*screen)(void *context, const struct hello *hello);
   void *screen_context;
 };
 
 /* Both take over the socket. The handshake must stay where it is from then on. */
 void handshake_dial(struct handshake *h, int fd, const struct key *key,
-                    const struct introduction *self, int to, int cable, int channel);
+                    const struct own_identity *self, int to, int cable, int channel);
 void handshake_answer(struct handshake *h, int fd, const struct key *key,
-                      const struct introduction *self);
+                      const struct own_identity *self);
 
 enum handshake_result handshake_advance(struct handshake *h);
 
 /* What to poll for. */
 short handshake_events(const struct handshake *h);
 
-static inline const struct claim *handshake_peer(const struct handshake *h) {
+static inline const struct hello *handshake_peer(const struct handshake *h) {
   return h->dialled ? &h->transcript.listener : &h->transcript.dialler;
 }
 

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-struct lookup_name lookup_name_of_rank(const struct wiring_plan *plan, int rank) {
+struct lookup_name lookup_name_of_rank(const struct connect_plan *plan, int rank) {
   unsigned char hash[crypto_generichash_BYTES_MIN];
   char hex[2 * sizeof hash + 1];
   crypto_generichash(hash, sizeof hash, (const void *)plan->job, strlen(plan->job), NULL, 0);

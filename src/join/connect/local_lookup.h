@@ -16,7 +16,7 @@ struct lookup_name {
 };
 
 /* Where a rank of the plan's job answers lookups. */
-struct lookup_name lookup_name_of_rank(const struct wiring_plan *plan, int rank);
+struct lookup_name lookup_name_of_rank(const struct connect_plan *plan, int rank);
 
 /* Where whoever listens on a fixed port does, for the next job that needs the port. */
 struct lookup_name lookup_name_of_port(int port);

@@ -12,7 +12,7 @@ static bool await(int fd, short events, double deadline) {
   return false;
 }
 
-static struct key key_of_holder(const struct wiring_plan *plan, int port, double deadline) {
+static struct key key_of_holder(const struct connect_plan *plan, int port, double deadline) {
   struct listen_info info = {port, plan->key};
   int fd = plan->shares_key ? named_connect(lookup_name_of_port(port).text) : -1;
   if (fd >= 0 && await(fd, POLLIN, deadline))
@@ -21,8 +21,8 @@ static struct key key_of_holder(const struct wiring_plan *plan, int port, double
   return info.key;
 }
 
-static enum handshake_result greet_holder(const struct wiring_plan *plan,
-                                          const struct introduction *self,
+static enum handshake_result greet_holder(const struct connect_plan *plan,
+                                          const struct own_identity *self,
                                           const struct tcp_place *place, int port) {
   double deadline = clock_now() + TIME_TO_ANSWER;
   struct key key = key_of_holder(plan, port, deadline);
@@ -48,7 +48,7 @@ static rondo_status report(rondo_status status, int port, const char *holder) {
               port, holder);
 }
 
-rondo_status port_holder_ask(const struct wiring_plan *plan, const struct introduction *self,
+rondo_status port_holder_ask(const struct connect_plan *plan, const struct own_identity *self,
                              const struct tcp_place *place, int port) {
   switch (greet_holder(plan, self, place, port)) {
   case HANDSHAKE_OLDER_JOB: return report(RONDO_TIMEOUT, port, ", by a rank of an older job");

@@ -9,9 +9,11 @@
 
 /* Takes up to two seconds, and sets the last error to who it is. Returns RONDO_TIMEOUT if the
  * holder may be about to leave, and else RONDO_SYSTEM_ERROR. */
-rondo_status port_holder_ask(const struct wiring_plan *plan, const struct introduction *self,
+rondo_status port_holder_ask(const struct connect_plan *plan, const struct own_identity *self,
                              const struct tcp_place *place, int port);
 
-static inline bool claim_is_for_port(const struct claim *claim) { return claim->from == claim->to; }
+static inline bool hello_asks_for_port(const struct hello *hello) {
+  return hello->from == hello->to;
+}
 
 #endif

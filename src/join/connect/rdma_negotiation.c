@@ -1,60 +1,63 @@
 /* Each end sends its endpoint, connects to the other's, and then says that it is ready, since a
- * packet for a queue pair that is not would only be lost. Either note may be a refusal instead. */
+ * packet for a queue pair that is not would only be lost. Either message may be a refusal instead.
+ */
 #include "join/connect/rdma_negotiation.h"
 
 #include "link/tcp.h"
 
-void rdma_meeting_begin(struct rdma_meeting *m, const struct rdma *rdma, const struct link *tcp,
-                        bool is_for_engine, double timeout) {
-  *m = (struct rdma_meeting){rdma, .ours.refusal = rdma->absence};
+void rdma_negotiation_begin(struct rdma_negotiation *n, const struct rdma *rdma,
+                            const struct link *tcp, bool is_for_engine, double timeout) {
+  *n = (struct rdma_negotiation){rdma, .ours.refusal = rdma->absence};
   struct device device = tcp_device(tcp->fd);
   struct rdma_request request = {tcp_local_address(tcp->fd), if_nametoindex(device.name),
                                  is_for_engine, timeout};
   if (tcp->is_encrypted)
-    m->ours.refusal = (struct rdma_refusal){true, "RDMA cannot be encrypted; see RONDO_ENCRYPT"};
+    n->ours.refusal = (struct rdma_refusal){true, "RDMA cannot be encrypted; see RONDO_ENCRYPT"};
   else if (rdma->module)
-    m->link = rdma->module->open_link(rdma->domain, &request, &m->ours.endpoint, &m->ours.refusal);
-  m->ours.is_refused = !m->link;
+    n->link = rdma->module->open_link(rdma->domain, &request, &n->ours.endpoint, &n->ours.refusal);
+  n->ours.is_refused = !n->link;
 }
 
-static bool is_refused(const struct rdma_meeting *m) {
-  return m->ours.is_refused || m->theirs.is_refused;
+static bool is_refused(const struct rdma_negotiation *n) {
+  return n->ours.is_refused || n->theirs.is_refused;
 }
 
-enum meeting_state rdma_meeting_advance(struct rdma_meeting *m, struct link *tcp) {
-  while (m->stage != RDMA_MET) {
-    if (m->stage != RDMA_BEGUN) {
-      enum meeting_state state = note_hear(tcp, &m->theirs, sizeof m->theirs, &m->heard);
-      if (state != MEETING_IS_OVER)
+enum negotiation_state rdma_negotiation_advance(struct rdma_negotiation *n, struct link *tcp) {
+  while (n->stage != RDMA_IS_OVER) {
+    if (n->stage != RDMA_BEGUN) {
+      enum negotiation_state state =
+          negotiation_receive(tcp, &n->theirs, sizeof n->theirs, &n->received);
+      if (state != NEGOTIATION_IS_OVER)
         return state;
-      m->theirs.refusal.text[sizeof m->theirs.refusal.text - 1] = '\0';
+      n->theirs.refusal.text[sizeof n->theirs.refusal.text - 1] = '\0';
     }
-    if (m->stage == RDMA_AWAITS_READY || (m->stage == RDMA_AWAITS_CARD && is_refused(m))) {
-      m->stage = RDMA_MET;
+    if (n->stage == RDMA_AWAITS_READY || (n->stage == RDMA_AWAITS_ENDPOINT && is_refused(n))) {
+      n->stage = RDMA_IS_OVER;
       break;
     }
-    if (m->stage == RDMA_AWAITS_CARD)
-      m->ours.is_refused =
-          !m->rdma->module->connect(m->link, &m->theirs.endpoint, &m->ours.refusal);
-    if (!note_send(tcp, &m->ours, sizeof m->ours))
-      return MEETING_BROKE;
-    m->stage++;
+    if (n->stage == RDMA_AWAITS_ENDPOINT)
+      n->ours.is_refused =
+          !n->rdma->module->connect(n->link, &n->theirs.endpoint, &n->ours.refusal);
+    if (!negotiation_send(tcp, &n->ours, sizeof n->ours))
+      return NEGOTIATION_BROKE;
+    n->stage++;
   }
-  return MEETING_IS_OVER;
+  return NEGOTIATION_IS_OVER;
 }
 
-const struct rdma_refusal *rdma_meeting_refusal(const struct rdma_meeting *m, bool *is_ours) {
-  bool is_their_fault = m->theirs.is_refused && !m->theirs.refusal.is_absence;
-  *is_ours = m->ours.is_refused && !(m->ours.refusal.is_absence && is_their_fault);
-  if (!is_refused(m))
+const struct rdma_refusal *rdma_negotiation_refusal(const struct rdma_negotiation *n,
+                                                    bool *is_ours) {
+  bool is_their_fault = n->theirs.is_refused && !n->theirs.refusal.is_absence;
+  *is_ours = n->ours.is_refused && !(n->ours.refusal.is_absence && is_their_fault);
+  if (!is_refused(n))
     return NULL;
-  return *is_ours ? &m->ours.refusal : &m->theirs.refusal;
+  return *is_ours ? &n->ours.refusal : &n->theirs.refusal;
 }
 
-struct link *rdma_meeting_end(struct rdma_meeting *m, struct link *tcp) {
-  if (m->stage != RDMA_MET || is_refused(m))
-    link_close(&m->link);
-  if (m->link)
-    m->rdma->module->adopt(m->link, tcp);
-  return m->link;
+struct link *rdma_negotiation_end(struct rdma_negotiation *n, struct link *tcp) {
+  if (n->stage != RDMA_IS_OVER || is_refused(n))
+    link_close(&n->link);
+  if (n->link)
+    n->rdma->module->adopt(n->link, tcp);
+  return n->link;
 }

@@ -1,4 +1,4 @@
-/* The ends take turns with one note:
+/* The ends take turns with one message:
  *
  *   lower -> higher   the fresh name of a local socket
  *   higher -> lower   that it has connected there, and passed the memory's descriptor
@@ -16,61 +16,62 @@
 
 enum { NAME_ENTROPY = 16, TURNS = 4 };
 
-static bool invite(struct shm_meeting *m) {
+static bool offer_name(struct shm_negotiation *n) {
   unsigned char random[NAME_ENTROPY];
   randombytes_buf(random, sizeof random);
-  sodium_bin2hex(m->note.name, sizeof m->note.name, random, sizeof random);
-  m->listener = named_listen(m->note.name);
-  return m->listener >= 0;
+  sodium_bin2hex(n->message.name, sizeof n->message.name, random, sizeof random);
+  n->listener = named_listen(n->message.name);
+  return n->listener >= 0;
 }
 
 /* Closes both descriptors, unless the link has taken the socket. */
-static bool open_link(struct shm_meeting *m, int memory, int socket, bool first) {
-  m->shared = memory >= 0 ? shm_link_open(memory, socket, first) : NULL;
+static bool open_link(struct shm_negotiation *n, int memory, int socket, bool first) {
+  n->shared = memory >= 0 ? shm_link_open(memory, socket, first) : NULL;
   descriptor_close(&memory);
-  if (!m->shared)
+  if (!n->shared)
     descriptor_close(&socket);
-  return m->shared;
+  return n->shared;
 }
 
-static bool visit(struct shm_meeting *m) {
-  m->note.name[sizeof m->note.name - 1] = '\0';
-  int socket = named_connect(m->note.name);
-  int memory = socket >= 0 ? shm_create(m->sharing_wires) : -1;
+static bool send_memory(struct shm_negotiation *n) {
+  n->message.name[sizeof n->message.name - 1] = '\0';
+  int socket = named_connect(n->message.name);
+  int memory = socket >= 0 ? shm_create(n->sharing_cables) : -1;
   if (memory >= 0 && !descriptor_send(socket, memory))
     descriptor_close(&memory);
-  return open_link(m, memory, socket, true);
+  return open_link(n, memory, socket, true);
 }
 
-static bool welcome(struct shm_meeting *m) {
+static bool receive_memory(struct shm_negotiation *n) {
   int socket;
   do
-    socket = named_accept(m->listener);
+    socket = named_accept(n->listener);
   while (socket < 0 && errno == EACCES); /* another user's */
-  return open_link(m, socket >= 0 ? descriptor_receive(socket) : -1, socket, false);
+  return open_link(n, socket >= 0 ? descriptor_receive(socket) : -1, socket, false);
 }
 
-enum meeting_state shm_meeting_advance(struct shm_meeting *m, struct link *tcp) {
-  static bool (*const actions[])(struct shm_meeting *) = {invite, visit, welcome};
-  for (; m->turn < TURNS; m->turn += 2) {
-    enum meeting_state state = MEETING_IS_OVER;
-    if (m->turn > 0)
-      state = note_hear(tcp, &m->note, sizeof m->note, &m->heard);
-    if (state != MEETING_IS_OVER)
+enum negotiation_state shm_negotiation_advance(struct shm_negotiation *n, struct link *tcp) {
+  static bool (*const actions[])(struct shm_negotiation *) = {offer_name, send_memory,
+                                                              receive_memory};
+  for (; n->turn < TURNS; n->turn += 2) {
+    enum negotiation_state state = NEGOTIATION_IS_OVER;
+    if (n->turn > 0)
+      state = negotiation_receive(tcp, &n->message, sizeof n->message, &n->received);
+    if (state != NEGOTIATION_IS_OVER)
       return state;
-    if (m->turn == TURNS - 1)
+    if (n->turn == TURNS - 1)
       continue;
-    if (!m->note.error && !actions[m->turn](m))
-      m->note.error = errno;
-    if (!note_send(tcp, &m->note, sizeof m->note))
-      return MEETING_BROKE;
+    if (!n->message.error && !actions[n->turn](n))
+      n->message.error = errno;
+    if (!negotiation_send(tcp, &n->message, sizeof n->message))
+      return NEGOTIATION_BROKE;
   }
-  return MEETING_IS_OVER;
+  return NEGOTIATION_IS_OVER;
 }
 
-struct link *shm_meeting_end(struct shm_meeting *m) {
-  descriptor_close(&m->listener);
-  if (m->turn < TURNS || m->note.error)
-    link_close(&m->shared);
-  return m->shared;
+struct link *shm_negotiation_end(struct shm_negotiation *n) {
+  descriptor_close(&n->listener);
+  if (n->turn < TURNS || n->message.error)
+    link_close(&n->shared);
+  return n->shared;
 }

@@ -9,15 +9,15 @@
 
 /* A link stays as it is if it cannot be bettered. Nothing here blocks. */
 struct upgrade {
-  const struct wiring_plan *plan;
-  const struct wire *wire;
+  const struct connect_plan *plan;
+  const struct cable_plan *cable;
   struct link *tcp;
   enum { TRIES_RDMA, TRIES_MEMORY, UPGRADE_IS_OVER } stage;
-  struct rdma_meeting rdma;
-  struct shm_meeting memory;
+  struct rdma_negotiation rdma;
+  struct shm_negotiation memory;
 };
 
-void upgrade_begin(struct upgrade *u, const struct wiring_plan *plan, int wire,
+void upgrade_begin(struct upgrade *u, const struct connect_plan *plan, int port,
                    enum channel channel, struct link *tcp);
 
 /* Call it first, and then whenever the TCP link is readable. Returns false if that has broken. */

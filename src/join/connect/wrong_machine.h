@@ -8,7 +8,7 @@
 /* Returns RONDO_INVALID if this machine has none of the rank's addresses, but another rank's. Then
  * `warning` is a plan that calls on this machine's neighbours with a summary that says so: they
  * would otherwise wait out their timeouts. */
-rondo_status wrong_machine_check(struct pool *pool, const struct wiring_plan *plan,
-                                 struct wiring_plan *warning);
+rondo_status wrong_machine_check(struct pool *pool, const struct connect_plan *plan,
+                                 struct connect_plan *warning);
 
 #endif

@@ -3,7 +3,7 @@
 #include "base/float_mode.h"
 #include "base/util.h"
 #include "join/discover/cabling_text.h"
-#include "join/settings/job_wiring.h"
+#include "join/settings/connect_plan.h"
 #include "join/settings/own_rank.h"
 #include "os/system.h"
 #include "protocol/discovery/cabling.h"
@@ -111,11 +111,11 @@ rondo_status discovery_find(const rondo_options *options, struct job *job) {
 
 struct census_io_plan discovery_follow_up(const struct job *job, enum census_io_topic topic,
                                           double deadline) {
-  const struct wiring_plan *wiring = &job->wiring;
+  const struct connect_plan *plan = &job->connect_plan;
   /* On one machine, each rank may have made its own key, and only the job's name is common. */
-  return (struct census_io_plan){.key = wiring->shares_key ? (struct key){{0}} : wiring->key,
-                                 .job = wiring->job ? wiring->job : job->identity,
-                                 .udp_port = wiring->base_port,
+  return (struct census_io_plan){.key = plan->shares_key ? (struct key){{0}} : plan->key,
+                                 .job = plan->job ? plan->job : job->identity,
+                                 .udp_port = plan->base_port,
                                  .topic = topic,
                                  .deadline = deadline,
                                  .is_alone = job->is_on_one_host,

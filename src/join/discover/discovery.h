@@ -8,7 +8,7 @@
 /* Gives the job its topology and rank. Its `found` has the machines, even if some are missing. */
 rondo_status discovery_find(const rondo_options *options, struct job *job);
 
-/* For a later census of a job whose wiring is planned. */
+/* For a later census of a job whose connections are planned. */
 struct census_io_plan discovery_follow_up(const struct job *job, enum census_io_topic topic,
                                           double deadline);
 

@@ -14,30 +14,30 @@ struct shout {
 static const char magic[8] = "rondo?\1";
 
 static void find_ports(struct beacon *b, struct cable_end *ends) {
-  for (int wire = 0; wire < b->plan->wire_count; wire++) {
-    /* The wiring will meet the same failures, and report them. */
-    if (cable_end_resolve(&b->plan->wires[wire], &ends[wire]) == RONDO_OK)
-      cable_end_locate(b->plan, ends, wire);
-    unsigned index = if_nametoindex(ends[wire].device.name);
-    b->plugs[wire] = (struct plug){ends[wire].device, index, -1, -1};
+  for (int port = 0; port < b->plan->cable_count; port++) {
+    /* Connecting will meet the same failures, and report them. */
+    if (cable_end_resolve(&b->plan->cables[port], &ends[port]) == RONDO_OK)
+      cable_end_locate(b->plan, ends, port);
+    unsigned index = if_nametoindex(ends[port].device.name);
+    b->plugs[port] = (struct plug){ends[port].device, index, -1, -1};
     int fd = index ? multicast_open(index, b->plan->base_port, false) : -1;
-    b->fds[wire] = (struct pollfd){fd, POLLIN, 0};
+    b->fds[port] = (struct pollfd){fd, POLLIN, 0};
   }
 }
 
-static void call_out(const struct beacon *b, int wire) {
-  struct shout shout = {.rank = b->plan->rank, .cable = b->plan->wires[wire].cable};
+static void call_out(const struct beacon *b, int port) {
+  struct shout shout = {.rank = b->plan->rank, .cable = b->plan->cables[port].number};
   memcpy(shout.magic, magic, sizeof magic);
-  multicast_send(b->fds[wire].fd, &shout, sizeof shout);
+  multicast_send(b->fds[port].fd, &shout, sizeof shout);
 }
 
 /* An interface may serve several cables, as behind a switch. Then the right caller counts. */
-static void listen_once(struct beacon *b, int wire) {
+static void listen_once(struct beacon *b, int port) {
   struct shout shout;
-  struct plug *plug = &b->plugs[wire];
-  if (multicast_receive(b->fds[wire].fd, &shout, sizeof shout) == sizeof shout &&
+  struct plug *plug = &b->plugs[port];
+  if (multicast_receive(b->fds[port].fd, &shout, sizeof shout) == sizeof shout &&
       !memcmp(shout.magic, magic, sizeof magic) &&
-      plug->heard_cable != b->plan->wires[wire].cable) {
+      plug->heard_cable != b->plan->cables[port].number) {
     plug->heard_rank = shout.rank;
     plug->heard_cable = shout.cable;
   }
@@ -45,33 +45,33 @@ static void listen_once(struct beacon *b, int wire) {
 
 static void *shine(void *data) {
   struct beacon *b = data;
-  int wires = b->plan->wire_count;
-  for (double next = 0; !b->fds[wires].revents; poll_for(b->fds, wires + 1, PAUSE)) {
+  int cables = b->plan->cable_count;
+  for (double next = 0; !b->fds[cables].revents; poll_for(b->fds, cables + 1, PAUSE)) {
     bool is_due = clock_now() >= next;
     next = is_due ? clock_now() + PAUSE : next;
-    for (int wire = 0; wire < wires; wire++) {
+    for (int port = 0; port < cables; port++) {
       if (is_due)
-        call_out(b, wire);
-      if (b->fds[wire].revents)
-        listen_once(b, wire);
+        call_out(b, port);
+      if (b->fds[port].revents)
+        listen_once(b, port);
     }
   }
   return NULL;
 }
 
 static void close_all(struct beacon *b) {
-  for (int i = 0; i <= b->plan->wire_count; i++)
+  for (int i = 0; i <= b->plan->cable_count; i++)
     descriptor_close(&b->fds[i].fd);
 }
 
-rondo_status beacon_start(struct beacon *b, struct pool *pool, const struct wiring_plan *plan) {
-  int wires = plan->wire_count;
-  *b = (struct beacon){plan, POOL_NEW(pool, struct plug, wires),
-                       .fds = POOL_NEW(pool, struct pollfd, wires + 1)};
-  struct cable_end *ends = POOL_NEW(pool, struct cable_end, wires);
+rondo_status beacon_start(struct beacon *b, struct pool *pool, const struct connect_plan *plan) {
+  int cables = plan->cable_count;
+  *b = (struct beacon){plan, POOL_NEW(pool, struct plug, cables),
+                       .fds = POOL_NEW(pool, struct pollfd, cables + 1)};
+  struct cable_end *ends = POOL_NEW(pool, struct cable_end, cables);
   TRY(pool_status(pool));
-  b->fds[wires].events = POLLIN;
-  TRY(bell_open(&b->fds[wires].fd));
+  b->fds[cables].events = POLLIN;
+  TRY(bell_open(&b->fds[cables].fd));
   find_ports(b, ends);
   rondo_status status = thread_start(&b->thread, "rondo-beacon", shine, b);
   if (status != RONDO_OK)
@@ -80,7 +80,7 @@ rondo_status beacon_start(struct beacon *b, struct pool *pool, const struct wiri
 }
 
 void beacon_stop(struct beacon *b) {
-  bell_ring(b->fds[b->plan->wire_count].fd);
+  bell_ring(b->fds[b->plan->cable_count].fd);
   thread_join(b->thread);
   close_all(b);
 }

@@ -19,15 +19,16 @@ struct plug {
 };
 
 struct beacon {
-  const struct wiring_plan *plan;
-  struct plug *plugs; /* by wire; read them once the beacon has stopped */
-  struct pollfd *fds; /* a socket or -1 for each wire, and then the signal to stop */
+  const struct connect_plan *plan;
+  struct plug *plugs; /* by port; read them once the beacon has stopped */
+  struct pollfd *fds; /* a socket or -1 for each cable, and then the signal to stop */
   pthread_t thread;
 };
 
 /* Where there is no IPv6, nothing is heard. The beacon must not move, and needs stopping if this
  * succeeds. */
-rondo_status beacon_start(struct beacon *beacon, struct pool *pool, const struct wiring_plan *plan);
+rondo_status beacon_start(struct beacon *beacon, struct pool *pool,
+                          const struct connect_plan *plan);
 void beacon_stop(struct beacon *beacon);
 
 #endif

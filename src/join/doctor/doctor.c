@@ -29,7 +29,7 @@ struct doctor {
   struct pool *pool;
   const struct job *job;
   struct beacon beacon;
-  /* By wire. */
+  /* By port. */
   struct exercise *exercises;
   struct trouble *troubles;
   struct link **spare_links; /* for the trial of RDMA */
@@ -47,11 +47,11 @@ static void note(struct doctor *d, struct trouble *trouble, rondo_status status)
 
 static void on_connected(void *context, const struct attempt *a) {
   struct doctor *d = context;
-  int wire = a->dial.port;
-  if (a->dial.channel == CHANNEL_DATA && d->troubles[wire].status == RONDO_OK)
-    d->exercises[wire].link = a->link;
-  else if (a->dial.channel == CHANNEL_RELAY && d->troubles[wire].status == RONDO_OK)
-    d->spare_links[wire] = a->link;
+  int port = a->dial.port;
+  if (a->dial.channel == CHANNEL_DATA && d->troubles[port].status == RONDO_OK)
+    d->exercises[port].link = a->link;
+  else if (a->dial.channel == CHANNEL_RELAY && d->troubles[port].status == RONDO_OK)
+    d->spare_links[port] = a->link;
   else
     link_close(&(struct link *){a->link});
 }
@@ -61,26 +61,26 @@ static void on_failed(void *context, rondo_status status) {
   note(d, &d->general, status);
 }
 
-static void on_lost(void *context, int wire, rondo_status status) {
+static void on_lost(void *context, int port, rondo_status status) {
   struct doctor *d = context;
-  link_close(&d->exercises[wire].link);
-  link_close(&d->spare_links[wire]);
-  note(d, &d->troubles[wire], status);
+  link_close(&d->exercises[port].link);
+  link_close(&d->spare_links[port]);
+  note(d, &d->troubles[port], status);
 }
 
 static rondo_status measure(struct doctor *d) {
-  const struct wiring_plan *plan = &d->job->wiring;
-  for (int i = 0; i < plan->wire_count; i++) {
+  const struct connect_plan *plan = &d->job->connect_plan;
+  for (int i = 0; i < plan->cable_count; i++) {
     struct exercise *e = &d->exercises[i];
     if (e->link)
       d->devices[i] = tcp_device(e->link->fd);
     e->mtu = device_mtu(&d->devices[i]);
     e->sending_time = SENDING_TIME;
-    e->sends_first = plan->rank < plan->wires[i].peer;
+    e->sends_first = plan->rank < plan->cables[i].peer;
   }
   port_list before;
   ports_list(d->pool, &before); /* a sandbox may hide them, and then no detour is found */
-  TRY(exercise_all(d->exercises, plan->wire_count, plan->timeout + GRACE));
+  TRY(exercise_all(d->exercises, plan->cable_count, plan->timeout + GRACE));
   ports_list(d->pool, &d->traffic);
   for (struct port_facts *t = d->traffic.items; t < d->traffic.items + d->traffic.count; t++)
     for (const struct port_facts *b = before.items; b < before.items + before.count; b++)
@@ -98,19 +98,19 @@ static double bytes_moved(const struct exercise *e, enum direction way) {
 /* What a device's counter shows beyond the data of the cables that should use it. */
 static double surplus(const struct doctor *d, const struct port_facts *t, enum direction way) {
   double bytes = (double)t->bytes[way];
-  for (int i = 0; i < d->job->wiring.wire_count; i++)
+  for (int i = 0; i < d->job->connect_plan.cable_count; i++)
     if (device_equals(d->devices[i], t->device))
       bytes -= bytes_moved(&d->exercises[i], way);
   return bytes;
 }
 
 /* Some drivers count late. So bytes that one device lacks must also have turned up on another. */
-static const struct device *find_stand_in(const struct doctor *d, int wire, enum direction way) {
-  double half = bytes_moved(&d->exercises[wire], way) / 2;
+static const struct device *find_stand_in(const struct doctor *d, int port, enum direction way) {
+  double half = bytes_moved(&d->exercises[port], way) / 2;
   const struct device *stand_in = NULL;
   bool is_lacking = false;
   for (const struct port_facts *t = d->traffic.items; t < d->traffic.items + d->traffic.count; t++)
-    if (device_equals(t->device, d->devices[wire]))
+    if (device_equals(t->device, d->devices[port]))
       is_lacking = surplus(d, t, way) < -half;
     else if (surplus(d, t, way) > half)
       stand_in = &t->device;
@@ -118,43 +118,43 @@ static const struct device *find_stand_in(const struct doctor *d, int wire, enum
 }
 
 /* Behind a switch one device serves several neighbours, but then with the same address. */
-static const struct wire *find_rightful_user(const struct doctor *d, int wire) {
-  const struct wiring_plan *plan = &d->job->wiring;
+static const struct cable_plan *find_rightful_user(const struct doctor *d, int port) {
+  const struct connect_plan *plan = &d->job->connect_plan;
   const struct plug *plugs = d->beacon.plugs;
-  struct device used = d->devices[wire];
-  bool is_astray = *plugs[wire].device.name && !device_equals(plugs[wire].device, used);
-  for (int i = 0; *used.name && i < plan->wire_count; i++) {
-    bool is_twin = i < wire && plan->wires[i].peer == plan->wires[wire].peer &&
+  struct device used = d->devices[port];
+  bool is_astray = *plugs[port].device.name && !device_equals(plugs[port].device, used);
+  for (int i = 0; *used.name && i < plan->cable_count; i++) {
+    bool is_twin = i < port && plan->cables[i].peer == plan->cables[port].peer &&
                    device_equals(d->devices[i], used);
     if (is_twin || (is_astray && device_equals(plugs[i].device, used)))
-      return &plan->wires[i];
+      return &plan->cables[i];
   }
   return NULL;
 }
 
 /* Or NULL. */
-static const char *find_detour(const struct doctor *d, int wire) {
-  const struct wire *other = find_rightful_user(d, wire);
+static const char *find_detour(const struct doctor *d, int port) {
+  const struct cable_plan *other = find_rightful_user(d, port);
   if (other)
     return pool_printf(d->pool, "the routes send its data by %s, which is cable %d's port",
-                       d->devices[wire].name, other->cable);
+                       d->devices[port].name, other->number);
   for (int way = 0; way < DIRECTIONS; way++) {
-    const struct device *stand_in = find_stand_in(d, wire, way);
+    const struct device *stand_in = find_stand_in(d, port, way);
     if (stand_in)
       return pool_printf(d->pool,
                          "its data %s by %s, not %s; see the routes at both ends, and behind a "
                          "switch arp_ignore",
                          way == INWARD ? "arrives" : "leaves", stand_in->name,
-                         d->devices[wire].name);
+                         d->devices[port].name);
   }
   return NULL;
 }
 
 /* ---- Verdicts ---- */
 
-static void judge_rate(const struct doctor *d, int wire, rondo_checkup *c) {
+static void judge_rate(const struct doctor *d, int port, rondo_checkup *c) {
   double expected = 0;
-  for (int i = 0; i < d->job->wiring.wire_count; i++)
+  for (int i = 0; i < d->job->connect_plan.cable_count; i++)
     expected = MAX(expected, d->exercises[i].rate);
   bool is_stated = d->job->rates_are_stated || rondo_cable_rate(d->job->topology, c->cable) > 0;
   if (is_stated)
@@ -166,38 +166,38 @@ static void judge_rate(const struct doctor *d, int wire, rondo_checkup *c) {
   c->finding = pool_printf(d->pool, c->health == RONDO_CABLE_OK ? "%s" : "%s, but %s %s", rate,
                            is_stated ? "it should do" : "this rank's best does", usual);
   /* TCP keeps to the smaller, so the cable works. */
-  const struct exercise *e = &d->exercises[wire];
+  const struct exercise *e = &d->exercises[port];
   if (c->finding && e->mtu > 0 && e->far_mtu > 0 && e->mtu != e->far_mtu)
     c->finding = pool_printf(d->pool, "%s; the MTU is %d on %s, but %d at the other end",
-                             c->finding, e->mtu, d->devices[wire].name, e->far_mtu);
+                             c->finding, e->mtu, d->devices[port].name, e->far_mtu);
 }
 
 /* A job that does not ask for RDMA does not need it to work. */
-static void judge_rdma(const struct doctor *d, int wire, rondo_checkup *c) {
+static void judge_rdma(const struct doctor *d, int port, rondo_checkup *c) {
   static const char *const words[] = {
       [RDMA_ABSENT] = "no RDMA: ", [RDMA_FAILS] = "RDMA fails: ", [RDMA_WORKS] = "it passes "};
-  const struct rdma_finding *f = &d->rdma[wire];
-  bool is_wanted = d->job->wiring.rdma;
+  const struct rdma_finding *f = &d->rdma[port];
+  bool is_wanted = d->job->connect_plan.rdma;
   if (c->finding && (is_wanted || f->result != RDMA_ABSENT))
     c->finding = pool_printf(d->pool, "%s; %s%s", c->finding, words[f->result], f->text);
   if (is_wanted && f->result == RDMA_FAILS)
     c->health = RONDO_CABLE_DOWN;
 }
 
-static void judge_stall(const struct doctor *d, int wire, rondo_checkup *c) {
-  const struct exercise *e = &d->exercises[wire];
+static void judge_stall(const struct doctor *d, int port, rondo_checkup *c) {
+  const struct exercise *e = &d->exercises[port];
   c->health = RONDO_CABLE_DOWN;
   c->finding = "it connected, and then its data stopped";
   if (e->mtu > 0)
     c->finding = pool_printf(d->pool,
                              "small frames pass but large ones do not: the MTU is %d on %s and %d "
                              "at the other end; lower both to what the cable carries",
-                             e->mtu, d->devices[wire].name, e->far_mtu);
+                             e->mtu, d->devices[port].name, e->far_mtu);
 }
 
-static void judge_trouble(const struct doctor *d, int wire, rondo_checkup *c) {
-  const struct trouble *t = d->troubles[wire].status == RONDO_OK ? &d->general : &d->troubles[wire];
-  const struct plug *plug = &d->beacon.plugs[wire];
+static void judge_trouble(const struct doctor *d, int port, rondo_checkup *c) {
+  const struct trouble *t = d->troubles[port].status == RONDO_OK ? &d->general : &d->troubles[port];
+  const struct plug *plug = &d->beacon.plugs[port];
   c->finding = t->text ? t->text : "it connected, but carried no data";
   c->health = t->status == RONDO_MISMATCH  ? RONDO_CABLE_REFUSED
               : t->status == RONDO_INVALID ? RONDO_CABLE_MISWIRED
@@ -218,21 +218,21 @@ static void judge_trouble(const struct doctor *d, int wire, rondo_checkup *c) {
   }
 }
 
-static rondo_checkup judge(const struct doctor *d, int wire) {
-  const struct wire *w = &d->job->wiring.wires[wire];
-  const struct exercise *e = &d->exercises[wire];
-  rondo_checkup c = {d->job->rank, w->peer, w->cable, .bytes_per_second = e->rate};
-  const char *detour = e->rate > 0 ? find_detour(d, wire) : NULL;
+static rondo_checkup judge(const struct doctor *d, int port) {
+  const struct cable_plan *cable = &d->job->connect_plan.cables[port];
+  const struct exercise *e = &d->exercises[port];
+  rondo_checkup c = {d->job->rank, cable->peer, cable->number, .bytes_per_second = e->rate};
+  const char *detour = e->rate > 0 ? find_detour(d, port) : NULL;
   if (e->stalled) {
-    judge_stall(d, wire, &c);
+    judge_stall(d, port, &c);
   } else if (detour) {
     c.health = RONDO_CABLE_MISWIRED;
     c.finding = detour;
   } else if (e->rate > 0) {
-    judge_rate(d, wire, &c);
-    judge_rdma(d, wire, &c);
+    judge_rate(d, port, &c);
+    judge_rdma(d, port, &c);
   } else {
-    judge_trouble(d, wire, &c);
+    judge_trouble(d, port, &c);
   }
   return c;
 }
@@ -240,23 +240,24 @@ static rondo_checkup judge(const struct doctor *d, int wire) {
 static rondo_status examine(const struct job *job, rondo_checkup_function *report, void *context,
                             struct seat *findings) {
   SCOPED_POOL(pool);
-  int wires = job->wiring.wire_count;
+  int cables = job->connect_plan.cable_count;
   struct doctor d = {.pool = &pool,
                      .job = job,
-                     .exercises = POOL_NEW(&pool, struct exercise, wires),
-                     .troubles = POOL_NEW(&pool, struct trouble, wires),
-                     .spare_links = POOL_NEW(&pool, struct link *, wires),
-                     .rdma = POOL_NEW(&pool, struct rdma_finding, wires),
-                     .devices = POOL_NEW(&pool, struct device, wires)};
+                     .exercises = POOL_NEW(&pool, struct exercise, cables),
+                     .troubles = POOL_NEW(&pool, struct trouble, cables),
+                     .spare_links = POOL_NEW(&pool, struct link *, cables),
+                     .rdma = POOL_NEW(&pool, struct rdma_finding, cables),
+                     .devices = POOL_NEW(&pool, struct device, cables)};
   TRY(pool_status(&pool));
-  TRY(beacon_start(&d.beacon, &pool, &job->wiring));
-  connect_all(&job->wiring,
+  TRY(beacon_start(&d.beacon, &pool, &job->connect_plan));
+  connect_all(&job->connect_plan,
               &(struct connect_caller){&d, on_connected, on_failed, -1, .lost = on_lost});
   rondo_status status = measure(&d);
   beacon_stop(&d.beacon);
   if (status == RONDO_OK)
-    status = rdma_trial_run(&job->wiring, d.spare_links, job->wiring.timeout + GRACE, d.rdma);
-  for (int i = 0; i < wires; i++) {
+    status = rdma_trial_run(&job->connect_plan, d.spare_links, job->connect_plan.timeout + GRACE,
+                            d.rdma);
+  for (int i = 0; i < cables; i++) {
     link_close(&d.exercises[i].link);
     link_close(&d.spare_links[i]);
   }
@@ -264,7 +265,7 @@ static rondo_status examine(const struct job *job, rondo_checkup_function *repor
   if (d.general.status != RONDO_OK && d.general.status != RONDO_MISMATCH)
     return FAIL(d.general.status, "%s", d.general.text);
 
-  for (int i = 0; i < wires; i++) {
+  for (int i = 0; i < cables; i++) {
     rondo_checkup checkup = judge(&d, i);
     TRY(pool_status(&pool));
     report(&checkup, context);

@@ -17,8 +17,8 @@ enum { PATTERN_BYTES = 1 << 20, BATCH_BYTES = 32 << 10 };
 
 struct trial {
   struct link *tcp, *link;
-  struct rdma_meeting meeting;
-  enum { MEETS, TRADES, LINGERS, IS_OVER } stage;
+  struct rdma_negotiation negotiation;
+  enum { NEGOTIATES, TRADES, LINGERS, IS_OVER } stage;
   struct rdma_finding *finding;
 };
 
@@ -30,13 +30,13 @@ static void conclude(struct trial *t, int result, const char *prefix, const char
   t->stage = IS_OVER;
 }
 
-static void meet(struct trial *t) {
-  enum meeting_state state = rdma_meeting_advance(&t->meeting, t->tcp);
-  if (state == MEETING_GOES_ON)
+static void negotiate(struct trial *t) {
+  enum negotiation_state state = rdma_negotiation_advance(&t->negotiation, t->tcp);
+  if (state == NEGOTIATION_GOES_ON)
     return;
   bool is_ours;
-  const struct rdma_refusal *refusal = rdma_meeting_refusal(&t->meeting, &is_ours);
-  t->link = rdma_meeting_end(&t->meeting, t->tcp);
+  const struct rdma_refusal *refusal = rdma_negotiation_refusal(&t->negotiation, &is_ours);
+  t->link = rdma_negotiation_end(&t->negotiation, t->tcp);
   t->stage = TRADES;
   if (refusal)
     conclude(t, refusal->is_absence ? RDMA_ABSENT : RDMA_FAILS, is_ours ? "" : "at the other end, ",
@@ -68,8 +68,8 @@ static void trade(struct trial *t) {
 }
 
 static struct pollfd advance(struct trial *t, double *seconds) {
-  if (t->stage == MEETS)
-    meet(t);
+  if (t->stage == NEGOTIATES)
+    negotiate(t);
   if (t->stage == TRADES)
     trade(t);
   if (t->stage == LINGERS && socket_receive(t->tcp->fd, &(struct iovec){&(char){0}, 1}, 1) < 0)
@@ -86,20 +86,20 @@ static void begin(struct trial *t, const struct rdma *rdma, struct link **tcp) {
     return;
   t->tcp = *tcp;
   *tcp = NULL;
-  rdma_meeting_begin(&t->meeting, rdma, t->tcp, true, RETRY_TIME);
-  const struct rdma_note *ours = &t->meeting.ours;
+  rdma_negotiation_begin(&t->negotiation, rdma, t->tcp, true, RETRY_TIME);
+  const struct rdma_offer *ours = &t->negotiation.ours;
   if (ours->is_refused && ours->refusal.is_absence) {
     conclude(t, RDMA_ABSENT, "", ours->refusal.text);
     link_close(&t->tcp);
     return;
   }
   conclude(t, RDMA_FAILS, "", "the other end's data never came");
-  t->stage = MEETS;
+  t->stage = NEGOTIATES;
 }
 
 static void end(struct trial *t) {
-  if (t->stage == MEETS)
-    t->link = rdma_meeting_end(&t->meeting, t->tcp);
+  if (t->stage == NEGOTIATES)
+    t->link = rdma_negotiation_end(&t->negotiation, t->tcp);
   link_close(t->link ? &t->link : &t->tcp);
 }
 
@@ -117,20 +117,20 @@ static void run_all(struct trial *trials, int count, struct pollfd *fds, double 
   }
 }
 
-rondo_status rdma_trial_run(const struct wiring_plan *plan, struct link **links, double patience,
+rondo_status rdma_trial_run(const struct connect_plan *plan, struct link **links, double patience,
                             struct rdma_finding *findings) {
   SCOPED_POOL(pool);
-  struct trial *trials = POOL_NEW(&pool, struct trial, plan->wire_count);
-  struct pollfd *fds = POOL_NEW(&pool, struct pollfd, plan->wire_count);
+  struct trial *trials = POOL_NEW(&pool, struct trial, plan->cable_count);
+  struct pollfd *fds = POOL_NEW(&pool, struct pollfd, plan->cable_count);
   struct rdma rdma;
   TRY(pool_status(&pool));
   TRY(rdma_open(&rdma));
-  for (int i = 0; i < plan->wire_count; i++) {
+  for (int i = 0; i < plan->cable_count; i++) {
     trials[i].finding = &findings[i];
     begin(&trials[i], &rdma, &links[i]);
   }
-  run_all(trials, plan->wire_count, fds, clock_now() + patience);
-  for (int i = 0; i < plan->wire_count; i++)
+  run_all(trials, plan->cable_count, fds, clock_now() + patience);
+  for (int i = 0; i < plan->cable_count; i++)
     end(&trials[i]);
   rdma_close(&rdma);
   return RONDO_OK;

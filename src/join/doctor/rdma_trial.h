@@ -9,8 +9,8 @@ struct rdma_finding {
   char text[256];
 };
 
-/* Takes over a link for each wire, or NULL. A neighbour has `patience` to begin. */
-rondo_status rdma_trial_run(const struct wiring_plan *plan, struct link **links, double patience,
+/* Takes over a link for each cable, or NULL. A neighbour has `patience` to begin. */
+rondo_status rdma_trial_run(const struct connect_plan *plan, struct link **links, double patience,
                             struct rdma_finding *findings);
 
 #endif

@@ -12,25 +12,26 @@
 #define TIME_TO_FILL 6.0
 #define LEAST_WAIT 3.0
 
-void verdict_note(const struct job *job, int wire, const rondo_checkup *checkup, const char *port,
+void verdict_note(const struct job *job, int port, const rondo_checkup *checkup, const char *device,
                   bool drops_large_frames, struct seat *seat) {
-  const struct wire *w = &job->wiring.wires[wire];
+  const struct cable_plan *w = &job->connect_plan.cables[port];
   bool is_inside = address_is_loopback(w->far) || w->shares_memory;
   if ((is_inside && checkup->health == RONDO_CABLE_OK) ||
       seat->finding_count == RECORD_MOST_FINDINGS)
     return;
   struct finding *f = &seat->findings[seat->finding_count++];
   *f = (struct finding){.bits_per_second = (uint64_t)(8 * checkup->bytes_per_second),
-                        .arc = port_arc(job->topology, job->rank, wire),
+                        .arc = port_arc(job->topology, job->rank, port),
                         .health = checkup->health,
                         .drops_large_frames = drops_large_frames};
-  snprintf(f->port, sizeof f->port, "%s", is_inside ? "" : port);
+  snprintf(f->port, sizeof f->port, "%s", is_inside ? "" : device);
 }
 
 rondo_status verdict_reach(const struct job *job, const struct seat *seat, double began_at,
                            const struct verdict_client *client) {
   SCOPED_POOL(pool);
-  double deadline = MAX(began_at + job->wiring.timeout + TIME_TO_FILL, clock_now() + LEAST_WAIT);
+  double deadline =
+      MAX(began_at + job->connect_plan.timeout + TIME_TO_FILL, clock_now() + LEAST_WAIT);
   struct census_io_plan plan = discovery_follow_up(job, CENSUS_IO_HEALTH, deadline);
   plan.seat.finding_count = seat->finding_count;
   memcpy(plan.seat.findings, seat->findings, sizeof seat->findings);

@@ -14,8 +14,8 @@ struct verdict_client {
   rondo_verdict *verdict;
 };
 
-/* Adds a checkup of one of this rank's wires to its findings, unless there is no room. */
-void verdict_note(const struct job *job, int wire, const rondo_checkup *checkup, const char *port,
+/* Adds a checkup of one of this rank's cables to its findings, unless there is no room. */
+void verdict_note(const struct job *job, int port, const rondo_checkup *checkup, const char *device,
                   bool drops_large_frames, struct seat *seat);
 
 /* The rank began on its cables at `began_at`. */

@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 #include "join/discover/discovery.h"
-#include "join/settings/job_wiring.h"
+#include "join/settings/connect_plan.h"
 #include "join/settings/machine.h"
 #include "schedule/planner.h"
 #include "schedule/profile.h"
@@ -76,7 +76,7 @@ rondo_status job_read(const rondo_options *options, struct job *job) {
   const rondo_options *o = options;
   struct placement p = {.options = options, .job = job};
   TRY(check_options(o));
-  TRY(encryption_scope_parse(o->encrypt, &job->wiring.encryption.scope));
+  TRY(encryption_scope_parse(o->encrypt, &job->connect_plan.encryption.scope));
   if (sodium_init() < 0)
     return FAIL(RONDO_SYSTEM_ERROR, "libsodium cannot start");
   const char *name = o->job ? o->job : "";
@@ -94,17 +94,17 @@ rondo_status job_read(const rondo_options *options, struct job *job) {
     TRY(profile_apply(&job->pool, o->profile, &job->network));
     job->rates_are_stated = true;
   }
-  TRY(job_plan_wiring(&p));
-  job->wiring.failure_timeout = job->failure_timeout;
+  TRY(job_plan_connecting(&p));
+  job->connect_plan.failure_timeout = job->failure_timeout;
   if (transport_is(o, "rdma")) {
     TRY(rdma_open(&job->rdma));
-    job->wiring.rdma = &job->rdma;
+    job->connect_plan.rdma = &job->rdma;
   }
   return machine_check(&p);
 }
 
 void job_free(struct job *job) {
-  sodium_memzero(&job->wiring.key, sizeof job->wiring.key);
+  sodium_memzero(&job->connect_plan.key, sizeof job->connect_plan.key);
   sodium_memzero(&job->cabling_server.key, sizeof job->cabling_server.key);
   rdma_close(&job->rdma);
   rondo_topology_free(job->topology);

@@ -30,7 +30,7 @@ struct job {
   bool rates_are_stated, is_reproducible;
   const char *algorithm; /* to use wherever it applies, or NULL */
   double failure_timeout;
-  struct wiring_plan wiring; /* its wires are this rank's ports */
+  struct connect_plan connect_plan;
 };
 
 static inline bool transport_is(const rondo_options *options, const char *name) {

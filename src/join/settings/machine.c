@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 #include "join/connect/connect_all.h"
-#include "join/settings/job_wiring.h"
+#include "join/settings/connect_plan.h"
 #include "os/ports.h"
 #include "os/system.h"
 
@@ -71,10 +71,11 @@ static void tell_neighbours(struct placement *p, const char *machine) {
   struct job *job = p->job;
   p->hosts[job->rank] =
       pool_printf(&job->pool, "%s, but it was started on %s", p->hosts[job->rank], machine);
-  if (!p->hosts[job->rank] || job_plan_wiring(p) != RONDO_OK || job->wiring.wire_count == 0)
+  if (!p->hosts[job->rank] || job_plan_connecting(p) != RONDO_OK ||
+      job->connect_plan.cable_count == 0)
     return;
-  job->wiring.timeout = MIN(job->wiring.timeout, TIME_TO_TELL);
-  connect_to_be_heard(&job->wiring);
+  job->connect_plan.timeout = MIN(job->connect_plan.timeout, TIME_TO_TELL);
+  connect_to_be_heard(&job->connect_plan);
 }
 
 static rondo_status refuse_machine(struct placement *p, const own_address_list *own) {

@@ -4,8 +4,8 @@
 
 #include "join/settings/placement.h"
 
-/* Call it once the job's wiring is planned. A misplaced rank tells its neighbours, which takes up
- * to two seconds, and then fails. */
+/* Call it once the job's connections are planned. A rank on the wrong machine tells its neighbours,
+ * which takes up to two seconds, and then fails. */
 rondo_status machine_check(struct placement *p);
 
 #endif

@@ -50,15 +50,15 @@ static bool is_waiting(const struct admission *a, int port) {
 }
 
 /* A member does not dial a lost rank, which may be gone for weeks. That dials when it is back. */
-enum errand admission_errand(const struct admission *a, int port) {
+enum reconnect_role admission_role(const struct admission *a, int port) {
   const struct membership *m = a->membership;
   bool knows_job = a->job || m->newcomer;
   if (!a->is_open || !knows_job || m->excluded || a->mesh->ports[port].state != PORT_CLOSED ||
       a->liveness->neighbours[port].is_closing)
-    return ERRAND_NONE;
+    return RECONNECT_NONE;
   int peer = peer_at(a, port);
   bool dials = m->newcomer || (a->mesh->rank < peer && membership_includes(m, peer));
-  return dials ? ERRAND_DIAL : ERRAND_LISTEN;
+  return dials ? RECONNECT_DIAL : RECONNECT_LISTEN;
 }
 
 void admission_learn_job(struct admission *a, uint64_t job, int from_port) {

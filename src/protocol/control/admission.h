@@ -35,8 +35,8 @@ struct admission {
 void admission_init(struct admission *a, struct membership *membership);
 
 /* What the driver should do about a port's cable. Whoever dials also listens. */
-enum errand { ERRAND_NONE, ERRAND_LISTEN, ERRAND_DIAL };
-enum errand admission_errand(const struct admission *a, int port);
+enum reconnect_role { RECONNECT_NONE, RECONNECT_LISTEN, RECONNECT_DIAL };
+enum reconnect_role admission_role(const struct admission *a, int port);
 
 /* Rank 0 draws the job's number, and it is flooded from there. */
 void admission_learn_job(struct admission *a, uint64_t job, int from_port);

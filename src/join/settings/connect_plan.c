@@ -1,4 +1,4 @@
-#include "join/settings/job_wiring.h"
+#include "join/settings/connect_plan.h"
 
 #include "base/text_file.h"
 #include "join/settings/secret_file.h"
@@ -11,36 +11,36 @@
 
 static const char loopback[] = "127.0.0.1";
 
-static rondo_status choose_transports(struct placement *p, struct wire *wires) {
-  struct wiring_plan *plan = &p->job->wiring;
-  for (int port = 0; port < plan->wire_count; port++)
-    wires[port].shares_memory =
-        !transport_is(p->options, "tcp") && is_inside_host(p, wires[port].cable);
+static rondo_status choose_transports(struct placement *p, struct cable_plan *cables) {
+  struct connect_plan *plan = &p->job->connect_plan;
+  for (int port = 0; port < plan->cable_count; port++)
+    cables[port].shares_memory =
+        !transport_is(p->options, "tcp") && is_inside_host(p, cables[port].number);
   plan->demands_memory = transport_is(p->options, "shm");
-  if (plan->demands_memory && plan->wire_count > 0 && count_inside_hosts(p) == 0)
+  if (plan->demands_memory && plan->cable_count > 0 && count_inside_hosts(p) == 0)
     return FAIL(RONDO_INVALID, "RONDO_TRANSPORT is shm, but no two neighbours share a host");
   return RONDO_OK;
 }
 
-static rondo_status list_wires(struct placement *p, bool one_host) {
+static rondo_status list_cables(struct placement *p, bool one_host) {
   const rondo_topology *t = p->job->topology;
-  struct wiring_plan *plan = &p->job->wiring;
-  plan->wire_count = topology_degree(t, plan->rank);
-  struct wire *wires = POOL_NEW(&p->job->pool, struct wire, plan->wire_count);
+  struct connect_plan *plan = &p->job->connect_plan;
+  plan->cable_count = topology_degree(t, plan->rank);
+  struct cable_plan *cables = POOL_NEW(&p->job->pool, struct cable_plan, plan->cable_count);
   TRY(pool_status(&p->job->pool));
-  plan->wires = wires;
+  plan->cables = cables;
   plan->topology = t;
-  for (int port = 0; port < plan->wire_count; port++) {
+  for (int port = 0; port < plan->cable_count; port++) {
     int arc = port_arc(t, plan->rank, port);
     const char *near = stated_address(p, arc), *far = stated_address(p, arc_reverse(arc));
-    wires[port] = (struct wire){arc_cable(arc), arc_head(t, arc), near ? near : loopback,
-                                .far = far ? far : loopback};
+    cables[port] = (struct cable_plan){arc_cable(arc), arc_head(t, arc), near ? near : loopback,
+                                       .far = far ? far : loopback};
     /* A host's name may stand for another of its addresses here than elsewhere. But only our own
      * line of a host file can say which of our ports reaches a link-local address. */
     if (near && !t->addresses && !one_host && !strchr(near, '%'))
-      wires[port].near = NULL;
+      cables[port].near = NULL;
   }
-  return choose_transports(p, wires);
+  return choose_transports(p, cables);
 }
 
 rondo_status job_read_key(const rondo_options *o, bool is_across_hosts, struct key *key,
@@ -64,7 +64,7 @@ rondo_status job_read_key(const rondo_options *o, bool is_across_hosts, struct k
 }
 
 static rondo_status make_key(struct placement *p, bool one_host) {
-  struct wiring_plan *plan = &p->job->wiring;
+  struct connect_plan *plan = &p->job->connect_plan;
   bool has_secret;
   TRY(job_read_key(p->options, !one_host, &plan->key, &has_secret));
   plan->shares_key = !has_secret && one_host;
@@ -79,7 +79,7 @@ static rondo_status make_key(struct placement *p, bool one_host) {
 static rondo_status choose_ports(struct placement *p, bool one_host) {
   const rondo_options *o = p->options;
   const rondo_topology *t = p->job->topology;
-  struct wiring_plan *plan = &p->job->wiring;
+  struct connect_plan *plan = &p->job->connect_plan;
   bool addressed = t->cables > 0 && stated_address(p, 0);
   plan->base_port = o->port                     ? o->port
                     : addressed && t->base_port ? t->base_port
@@ -98,7 +98,7 @@ static rondo_options with_defaults(const struct placement *p) {
   rondo_options o = *p->options;
   o.ranks = p->job->topology->nodes;
   o.transport = o.transport ? o.transport : "shm";
-  o.encrypt = encryption_scope_name(p->job->wiring.encryption.scope);
+  o.encrypt = encryption_scope_name(p->job->connect_plan.encryption.scope);
   o.latency = p->job->network.figures.latency;
   o.bandwidth = p->job->network.figures.rate;
   o.failure_timeout = p->job->failure_timeout;
@@ -154,7 +154,7 @@ static void print_summary(const struct placement *p, FILE *out) {
 }
 
 static rondo_status summarise(struct placement *p) {
-  struct job_summary *summary = &p->job->wiring.summary;
+  struct job_summary *summary = &p->job->connect_plan.summary;
   char *text = NULL;
   size_t length = 0;
   FILE *out = open_memstream(&text, &length);
@@ -175,13 +175,13 @@ double job_connect_timeout(const rondo_options *options) {
   return options->connect_timeout > 0 ? options->connect_timeout : DEFAULT_CONNECT_TIMEOUT;
 }
 
-rondo_status job_plan_wiring(struct placement *p) {
+rondo_status job_plan_connecting(struct placement *p) {
   TRY(pool_status(&p->job->pool));
-  p->job->wiring.rank = p->job->rank;
-  p->job->wiring.timeout = job_connect_timeout(p->options);
+  p->job->connect_plan.rank = p->job->rank;
+  p->job->connect_plan.timeout = job_connect_timeout(p->options);
   bool one_host = is_on_one_host(p);
   p->job->is_on_one_host = one_host;
-  TRY(list_wires(p, one_host));
+  TRY(list_cables(p, one_host));
   TRY(make_key(p, one_host));
   TRY(choose_ports(p, one_host));
   return summarise(p);

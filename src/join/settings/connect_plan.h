@@ -1,7 +1,7 @@
-/* What a rank needs to reach its neighbours: its wires, ports and key, and the summary of the job
+/* What a rank needs to reach its neighbours: its cables, ports and key, and the summary of the job
  * that they compare. */
-#ifndef RONDO_JOIN_SETTINGS_JOB_WIRING_H
-#define RONDO_JOIN_SETTINGS_JOB_WIRING_H
+#ifndef RONDO_JOIN_SETTINGS_CONNECT_PLAN_H
+#define RONDO_JOIN_SETTINGS_CONNECT_PLAN_H
 
 #include "join/settings/placement.h"
 
@@ -11,7 +11,7 @@ double job_connect_timeout(const rondo_options *options);
 rondo_status job_read_key(const rondo_options *options, bool is_across_hosts, struct key *key,
                           bool *has_secret);
 
-/* Fills in the job's `wiring`, once all the rest is set. */
-rondo_status job_plan_wiring(struct placement *p);
+/* Fills in the job's `connect_plan`, once all the rest is set. */
+rondo_status job_plan_connecting(struct placement *p);
 
 #endif
