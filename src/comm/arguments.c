@@ -23,7 +23,7 @@ rondo_status call_describe(const rondo_comm *comm, const struct arguments *argum
   /* A user's operation may have floats in its records, whatever the type. */
   bool order_matters = type_is_float(a->type) || !rondo_op_name(a->op);
   call->in_rank_order =
-      comm->node->job.is_reproducible && collective_combines_data(a->collective) && order_matters;
+      comm->job->is_reproducible && collective_combines_data(a->collective) && order_matters;
   return RONDO_OK;
 }
 

@@ -2,15 +2,15 @@
  * time, so a communicator keeps its last short call of each collective, as it was when ready to
  * run.
  *
- * Invariant: a precedent depends on nothing but its arguments and the cabling. A new view releases
- * them all. */
+ * Invariant: a cached call depends on nothing but its arguments and the cabling. A new view
+ * releases them all. */
 #include "comm/request.h"
 
 enum { SHORT_CALL_COUNT = 1 << 16, COLLECTIVES = RONDO_BARRIER + 1 };
 
-struct precedent {
+struct cached_call {
   struct arguments arguments;
-  struct collective collective; /* it holds its routine, unless there is no precedent */
+  struct collective collective; /* it holds its routine, unless the place is empty */
 };
 
 /* A user's operation can be freed, and counts can change where they lie. */
@@ -24,10 +24,10 @@ static bool are_alike(const struct arguments *a, const struct arguments *b) {
          a->op == b->op && a->root == b->root;
 }
 
-bool precedent_follow(rondo_request *request, const struct arguments *arguments) {
+bool call_cache_get(rondo_request *request, const struct arguments *arguments) {
   if (!may_repeat(arguments))
     return false;
-  const struct precedent *p = &request->comm->precedents[arguments->collective];
+  const struct cached_call *p = &request->comm->cached_calls[arguments->collective];
   if (!p->collective.routine || !are_alike(&p->arguments, arguments))
     return false;
   request->collective = p->collective;
@@ -35,20 +35,20 @@ bool precedent_follow(rondo_request *request, const struct arguments *arguments)
   return true;
 }
 
-void precedent_set(const rondo_request *request, const struct arguments *arguments) {
+void call_cache_put(const rondo_request *request, const struct arguments *arguments) {
   if (!may_repeat(arguments))
     return;
-  struct precedent *p = &request->comm->precedents[arguments->collective];
+  struct cached_call *p = &request->comm->cached_calls[arguments->collective];
   collective_release(&p->collective);
-  *p = (struct precedent){*arguments, request->collective};
+  *p = (struct cached_call){*arguments, request->collective};
   routine_hold(p->collective.routine);
 }
 
-void precedents_make(rondo_comm *comm) {
-  comm->precedents = POOL_NEW(&comm->pool, struct precedent, COLLECTIVES);
+void call_cache_init(rondo_comm *comm) {
+  comm->cached_calls = POOL_NEW(&comm->pool, struct cached_call, COLLECTIVES);
 }
 
-void precedents_release(rondo_comm *comm) {
-  for (int i = 0; comm->precedents && i < COLLECTIVES; i++)
-    collective_release(&comm->precedents[i].collective);
+void call_cache_clear(rondo_comm *comm) {
+  for (int i = 0; comm->cached_calls && i < COLLECTIVES; i++)
+    collective_release(&comm->cached_calls[i].collective);
 }

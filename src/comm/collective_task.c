@@ -3,7 +3,6 @@
 #include "base/float_mode.h"
 #include "comm/request.h"
 #include "comm/stats.h"
-#include "node/haste.h"
 
 void collective_release(struct collective *collective) {
   if (collective->routine)
@@ -23,7 +22,7 @@ static void make_truth_values(const rondo_comm *comm, const struct collective *c
   reduce_kernel(comm->isa, c->signature.type, RONDO_LOR)(c->recv, c->recv, c->recv, count, NULL);
 }
 
-static rondo_status advance(struct task *task, bool *moved) {
+static rondo_status advance(struct task *task, struct task_step *step) {
   rondo_request *request = (rondo_request *)task;
   struct collective *c = &request->collective;
   rondo_comm *comm = request->comm;
@@ -32,51 +31,50 @@ static rondo_status advance(struct task *task, bool *moved) {
     c->program = routine_program(c->routine, c->round);
   if (!c->is_running)
     TRY(engine_start(engine, c->program, c->send, c->recv, &c->reducer, &c->signature));
-  if (!c->is_running && comm->node->stats)
+  if (!c->is_running && comm->stats)
     stats_call_begins(comm, c);
   c->is_running = true;
-  TRY(engine_advance(engine, moved));
-  if (comm->node->stats)
+  TRY(engine_advance(engine, &step->has_moved));
+  if (comm->stats)
     stats_call_moves(comm);
   if (!engine_is_done(engine))
     return RONDO_OK;
   if (c->routine && ++c->round < c->routine->rounds) {
     c->is_running = false;
-    *moved = true;
+    step->has_moved = true;
     return RONDO_OK;
   }
   if (c->gathers_counts) {
     c->is_running = false;
-    *moved = true;
+    step->has_moved = true;
     return alltoallv_proceed(request);
   }
   if (c->is_lone_logical)
     make_truth_values(comm, c);
   comm->finished += c->counts_towards_resume;
-  if (comm->node->stats)
+  if (comm->stats)
     stats_call_ends(comm, c);
-  task->is_done = true;
+  step->is_last = true;
   return RONDO_OK;
 }
 
 static rondo_status prepare(rondo_request *request, const struct arguments *arguments) {
-  request->is_message = false;
-  if (precedent_follow(request, arguments))
+  if (call_cache_get(request, arguments))
     return RONDO_OK;
   TRY(collective_describe(request, arguments));
   if (request->collective.program)
     return RONDO_OK;
   rondo_status status = collective_plan(request);
   if (status == RONDO_OK)
-    precedent_set(request, arguments);
+    call_cache_put(request, arguments);
   /* This rank alone is short of memory, and the others would wait for it. */
   return status == RONDO_NO_MEMORY ? node_fail(request->comm->node, status) : status;
 }
 
-static rondo_status enqueue(rondo_comm *comm, const struct arguments *arguments,
+static rondo_status enqueue(rondo_comm *comm, const struct arguments *arguments, bool is_request,
                             rondo_request **request) {
   rondo_request *r;
-  TRY(request_new(comm, &r));
+  TRY(request_new(comm, false, &r));
   rondo_status status = prepare(r, arguments);
   if (status != RONDO_OK) {
     request_recycle(r);
@@ -84,13 +82,10 @@ static rondo_status enqueue(rondo_comm *comm, const struct arguments *arguments,
   }
   r->collective.signature.generation = (uint16_t)r->generation;
   r->collective.signature.sequence = comm->sequence++;
-  if (comm->client.is_group)
-    comm->client.endpoint.collectives++;
-  else if (!comm->node->has_left)
-    comm->node->collectives++;
+  comm->client.collectives += !comm->client.endpoint.has_left;
   r->collective.began = 0;
-  r->task = (struct task){.advance = advance};
-  node_add_task(comm->node, &comm->client, &r->task);
+  r->task = (struct task){advance, .is_request = is_request};
+  client_add_task(&comm->client, &r->task);
   *request = r;
   return RONDO_OK;
 }
@@ -102,12 +97,12 @@ rondo_status request_start(rondo_comm *comm, const struct arguments *arguments,
     *request = NULL;
   if (!comm || !request)
     return FAIL(RONDO_INVALID, "the %s is NULL", comm ? "place for the request" : "communicator");
-  node_enter(comm->node);
-  rondo_status status = enqueue(comm, arguments, request);
+  comm_lock(comm);
+  rondo_status status = enqueue(comm, arguments, true, request);
   /* A failure from here on stays with the job, for the test or the wait to return. */
   if (status == RONDO_OK)
     request_set_off(*request);
-  return comm_leave(comm, status);
+  return comm_unlock(comm, status);
 }
 
 rondo_status request_run(rondo_comm *comm, const struct arguments *arguments) {
@@ -115,14 +110,7 @@ rondo_status request_run(rondo_comm *comm, const struct arguments *arguments) {
   if (!comm)
     return FAIL(RONDO_INVALID, "the communicator is NULL");
   rondo_request *request;
-  node_enter(comm->node);
-  rondo_status status = enqueue(comm, arguments, &request);
-  if (status != RONDO_OK)
-    return comm_leave(comm, status);
-  enum haste haste = hasten_task(comm->node, &comm->client, &request->task);
-  if (haste != HASTE_DONE)
-    return comm_leave(comm, request_finish(request, haste == HASTE_SPUN_IN_VAIN));
-  request_recycle(request);
-  lock_release(&comm->node->lock); /* there is nothing to hand on */
-  return RONDO_OK;
+  comm_lock(comm);
+  rondo_status status = enqueue(comm, arguments, false, &request);
+  return comm_unlock(comm, status == RONDO_OK ? request_finish(request) : status);
 }

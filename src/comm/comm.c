@@ -7,62 +7,48 @@
 
 void comm_number_contacts(rondo_comm *comm) {
   struct contact *contacts = comm->client.endpoint.contacts;
-  for (int first = 0; first < comm->node->job.topology->nodes; first++)
+  for (int first = 0; first < comm->job->topology->nodes; first++)
     contacts[first].rank = -1;
   for (int rank = 0; rank < comm->topology->nodes; rank++)
     contacts[first_rank(&comm->renumbering, rank)].rank = rank;
 }
 
 rondo_status comm_equip(rondo_comm *comm) {
-  const struct job *job = &comm->node->job;
+  const struct job *job = comm->job;
   comm->isa = best_instruction_set();
   comm->programs = (struct program_cache){.builder = {.planner.network = &comm->network,
                                                       .rank = comm->rank,
                                                       .algorithm = job->algorithm}};
   comm->client.endpoint.contacts = POOL_NEW(&comm->pool, struct contact, job->topology->nodes);
-  precedents_make(comm);
+  call_cache_init(comm);
   TRY(pool_status(&comm->pool));
   comm_number_contacts(comm);
   return engine_init(&comm->client.engine, &comm->network, comm->rank);
 }
 
-/* Returns whether the communicator was the last of a node that is closed. */
-static bool part_from_node(rondo_comm *comm) {
+void comm_destroy(rondo_comm *comm) {
   struct node *node = comm->node;
   if (!comm->client.is_group) {
-    node->external.failed |= node->failure_returned;
+    node_external_transport(node)->failed |= node_failure_is_returned(node);
     node_close(node);
   }
-  node_enter(node);
-  node_await_callers(node, &comm->client);
-  if (comm->is_client)
-    node_remove_client(node, &comm->client);
-  engine_free(&comm->client.engine);
-  bool was_last = node->is_closed && node->client_count == 0;
-  node_leave(node);
-  return was_last;
-}
-
-void comm_destroy(rondo_comm *comm) {
-  bool was_last = part_from_node(comm);
+  bool was_last = node_remove_client(node, &comm->client);
   requests_release_all(comm);
-  precedents_release(comm);
+  call_cache_clear(comm);
   program_cache_clear(&comm->programs);
-  descriptor_close(&comm->client.bell);
+  descriptor_close(&(int){comm->client.bell});
   pool_free(&comm->renumbering.pool);
   pool_free(&comm->pool);
   rondo_topology_free(comm->own_topology);
-  if (was_last) {
-    registrations_clear(comm->node);
-    node_free(comm->node);
-  }
+  if (was_last)
+    node_free(node);
   free(comm);
 }
 
 /* ---- Calls, and their failures ---- */
 
 rondo_status comm_require_relay(const rondo_comm *comm, const char *call) {
-  if (!comm->node->has_relay)
+  if (!node_has_relay(comm->node))
     return FAIL(RONDO_INVALID, "%s needs a job from rondo_init; under another system, use its own",
                 call);
   return RONDO_OK;
@@ -71,7 +57,7 @@ rondo_status comm_require_relay(const rondo_comm *comm, const char *call) {
 rondo_status comm_require_monitor(const rondo_comm *comm, const char *call) {
   if (comm->client.is_group)
     return FAIL(RONDO_INVALID, "%s needs the job's own communicator, and not a group", call);
-  return monitor_require_connections(comm->node->monitor, call);
+  return monitor_require_connections(node_monitor(comm->node), call);
 }
 
 rondo_status comm_check_not_left(const rondo_comm *comm) {
@@ -83,52 +69,68 @@ rondo_status comm_check_not_left(const rondo_comm *comm) {
 
 rondo_status comm_require_membership(rondo_comm *comm, const char *call) {
   TRY(comm_require_monitor(comm, call));
-  node_enter(comm->node);
-  return comm_leave(comm, comm_check_not_left(comm));
+  comm_lock_relay(comm);
+  return comm_unlock_relay(comm, comm_check_not_left(comm));
 }
 
 rondo_status comm_check(rondo_comm *comm) {
   TRY(node_check(comm->node));
-  if (comm->client.is_group || !comm->node->is_finalizing) /* the last barrier is on the job */
+  if (comm->client.is_group || !node_is_finalizing(comm->node)) /* the last barrier is on the job */
     TRY(comm_check_not_left(comm));
-  if (comm->client.is_group && !comm->client.endpoint.is_open)
+  if (comm->client.is_group && comm->generation != node_generation(comm->node))
     return FAIL(RONDO_PEER_FAILED, "this group is from before a recovery; make it again");
   return RONDO_OK;
 }
 
-rondo_status comm_wait(rondo_comm *comm, struct wait wait) {
-  wait.timeout = comm->timeout;
-  comm->client.waits++;
-  rondo_status status = node_wait(comm->node, &wait);
-  comm->client.waits--;
+/* With the relay's lock, which keeps a recovery from ending meanwhile. */
+static bool note_if_job_has_failed(rondo_comm *comm, rondo_status status) {
+  if (status == RONDO_OK || status == RONDO_INVALID || !node_is_halted(comm->node))
+    return false;
+  node_set_failure_returned(comm->node, true);
+  comm->client.pins++;
+  return true;
+}
+
+/* Once a call has returned the job's failure, the buffers of all requests are the program's. */
+static void release_buffers(rondo_comm *comm) {
+  node_release_buffers(comm->node);
+  comm->client.pins--;
+}
+
+rondo_status comm_unlock_relay(rondo_comm *comm, rondo_status status) {
+  bool has_failed = note_if_job_has_failed(comm, status);
+  node_unlock_relay(comm->node);
+  if (has_failed)
+    release_buffers(comm);
   return status;
 }
 
-rondo_status comm_leave(rondo_comm *comm, rondo_status status) {
-  struct node *node = comm->node;
-  if (status != RONDO_OK && node->is_halted && status != RONDO_INVALID)
-    node->failure_returned = true;
-  node_leave(node);
+rondo_status comm_unlock(rondo_comm *comm, rondo_status status) {
+  if (status == RONDO_OK) {
+    client_unlock(&comm->client);
+    return RONDO_OK;
+  }
+  comm_lock_relay(comm);
+  bool has_failed = note_if_job_has_failed(comm, status);
+  node_unlock_relay(comm->node);
+  client_unlock(&comm->client);
+  if (has_failed)
+    release_buffers(comm);
   return status;
 }
 
 rondo_status comm_fail(rondo_comm *comm, rondo_status status) {
-  struct node *node = comm->node;
-  node_enter(node);
-  status = node_fail(node, status);
-  node->failure_returned = true;
-  return comm_leave(comm, status);
+  comm_lock_relay(comm);
+  return comm_unlock_relay(comm, node_fail(comm->node, status));
 }
 
 rondo_status rondo_abort(rondo_comm *comm, const char *reason) {
   NEED(comm, reason);
-  struct node *node = comm->node;
-  node_enter(node);
-  node->aborts++;
-  if (!node->is_closed)
-    node_fail(node, FAIL(RONDO_ABORTED, "rank %d aborted: %s", node->job.rank, reason));
-  node_leave(node);
-  return RONDO_OK;
+  comm_lock_relay(comm);
+  if (!node_is_closed(comm->node))
+    node_fail(comm->node, FAIL(RONDO_ABORTED, "rank %d aborted: %s", comm->job->rank, reason));
+  node_abort_waits(comm->node);
+  return comm_unlock_relay(comm, RONDO_OK);
 }
 
 rondo_status rondo_set_timeout(rondo_comm *comm, double seconds) {
@@ -137,27 +139,26 @@ rondo_status rondo_set_timeout(rondo_comm *comm, double seconds) {
     return FAIL(RONDO_INVALID, "a call's timeout must be 0, or at least 1 ms");
   if (!comm->client.is_group)
     TRY(comm_require_monitor(comm, "rondo_set_timeout"));
-  node_enter(comm->node);
   comm->timeout = seconds;
-  return comm_leave(comm, RONDO_OK);
+  return RONDO_OK;
 }
 
 rondo_status rondo_set_interrupt(rondo_comm *comm, rondo_interrupt_function *function,
                                  void *context) {
   NEED(comm);
-  node_enter(comm->node);
-  comm->node->interrupt = function;
-  comm->node->interrupt_context = context;
-  return comm_leave(comm, RONDO_OK);
+  node_set_interrupt(comm->node, function, context);
+  return RONDO_OK;
 }
 
 rondo_status rondo_completion_descriptor(rondo_comm *comm, int *descriptor) {
   NEED(comm, descriptor);
-  node_enter(comm->node);
-  rondo_status status = comm->client.bell < 0 ? bell_open(&comm->client.bell) : RONDO_OK;
-  comm->client.endpoint.has_news = true; /* of requests that have ended already */
+  comm_lock_relay(comm);
   *descriptor = comm->client.bell;
-  node_leave(comm->node);
+  rondo_status status = *descriptor < 0 ? bell_open(descriptor) : RONDO_OK;
+  comm->client.bell = *descriptor;
+  if (status == RONDO_OK)
+    bell_ring(*descriptor); /* for requests that have ended already */
+  node_unlock_relay(comm->node);
   return status;
 }
 
@@ -172,6 +173,7 @@ const rondo_topology *rondo_comm_topology(const rondo_comm *comm) {
 }
 
 const char *rondo_link_description(const rondo_comm *comm, int link) {
-  bool exists = comm && link >= 0 && link < comm->client.engine.port_count;
-  return exists ? comm->client.engine.ports[link].link->description : NULL;
+  if (!comm || link < 0 || link >= comm->client.engine.port_count)
+    return NULL;
+  return client_link_description(&comm->client, link);
 }

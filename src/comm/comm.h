@@ -1,19 +1,29 @@
-/* A communicator: some of a job's ranks in an order, the network among them, and its plans. The
- * job's own runs on the cables, and a group on circuits. */
+/* A communicator: some of a job's ranks in an order, the network among them, and its plans. It is a
+ * client of its rank's node. */
 #ifndef RONDO_COMM_COMM_H
 #define RONDO_COMM_COMM_H
 
 #include "engine/program_cache.h"
+#include "node/failure.h"
+#include "node/node.h"
 #include "node/renumbering.h"
 #include "node/wait.h"
 
 enum { USER_OP_COUNT = RONDO_LAST_USER_OP - RONDO_FIRST_USER_OP + 1 };
 
+/* A communicator keeps its requests for the next calls. */
+struct request_store {
+  struct pool pool;
+  rondo_request *all, *spare;
+};
+
 struct rondo_comm {
   struct pool pool;
   struct node *node;
+  struct job *job;     /* the node's */
+  struct stats *stats; /* the job's; or NULL */
   struct client client;
-  bool is_client; /* of the node, so it needs removing */
+  uint32_t generation; /* that a group was made in */
 
   int rank, leader;
   const rondo_topology *topology;
@@ -22,15 +32,18 @@ struct rondo_comm {
   struct renumbering renumbering;
   struct route_map map; /* the cables by which groups that are made from it may go */
 
-  struct program_cache programs;
-  struct precedent *precedents; /* by collective */
-  uint8_t token;                /* which barriers reduce; always 0 */
   enum instruction_set isa;
   struct reducer user_ops[USER_OP_COUNT];
-  double timeout; /* of each call; or 0 */
+  _Atomic double timeout; /* of each call; or 0 */
 
-  rondo_request *requests, *spare_requests; /* lists: of all, and of those not in use */
-  uint32_t sequence;                        /* of the next collective, in this epoch */
+  struct request_store messages; /* with the relay's lock */
+
+  /* With the client's lock. */
+  struct program_cache programs;
+  struct cached_call *cached_calls; /* by collective */
+  struct request_store collectives;
+  uint8_t token;     /* which barriers reduce; always 0 */
+  uint32_t sequence; /* of the next collective, in this epoch */
 
   /* For recovery. */
   uint64_t finished;                 /* the program's collectives */
@@ -42,7 +55,7 @@ rondo_status comm_new(rondo_comm **comm);
 
 /* The steps from there, with the node's between the two. */
 rondo_status comm_equip_job(rondo_comm *comm, bool has_relay);
-rondo_status comm_greet(rondo_comm *comm, const rondo_options *options);
+rondo_status comm_start(rondo_comm *comm, const rondo_options *options);
 
 /* In place of the last of those, for a rank that rejoins. */
 rondo_status comm_rejoin(rondo_comm *comm);
@@ -54,14 +67,12 @@ rondo_status comm_equip(rondo_comm *comm);
 /* Tells the endpoint which ranks are members, and their ranks here. */
 void comm_number_contacts(rondo_comm *comm);
 
-void registrations_clear(struct node *node);
-
 /* Frees a communicator, however far it got. The job's closes the node, and the last frees it. */
 void comm_destroy(rondo_comm *comm);
 
 /* What it has now, or may grow back to. */
 static inline int comm_most_ranks(const rondo_comm *comm) {
-  return comm->client.is_group ? comm->topology->nodes : comm->node->job.topology->nodes;
+  return comm->client.is_group ? comm->topology->nodes : comm->job->topology->nodes;
 }
 
 /* Fails unless the communicator can have groups and messages, which `call` needs. */
@@ -85,7 +96,14 @@ static inline rondo_status comm_share_failure(rondo_comm *comm, rondo_status sta
 /* Elects `leader`, with no priorities. All ranks must have ended the same call just before. */
 rondo_status comm_elect(rondo_comm *comm);
 
-/* ---- With the node's lock ---- */
+/* A call holds its client's lock for collectives, or the relay's for messages. Unlocking at its end
+ * returns `status`. */
+static inline void comm_lock(rondo_comm *comm) { client_lock(&comm->client); }
+static inline void comm_lock_relay(rondo_comm *comm) { node_lock_relay(comm->node); }
+rondo_status comm_unlock(rondo_comm *comm, rondo_status status);
+rondo_status comm_unlock_relay(rondo_comm *comm, rondo_status status);
+
+/* ---- With either lock ---- */
 
 /* Fails if this rank has left the communicator. */
 rondo_status comm_check_not_left(const rondo_comm *comm);
@@ -93,10 +111,10 @@ rondo_status comm_check_not_left(const rondo_comm *comm);
 /* Whether a call may begin. */
 rondo_status comm_check(rondo_comm *comm);
 
-/* Waits as node_wait does, for the communicator's timeout at most. */
-rondo_status comm_wait(rondo_comm *comm, struct wait wait);
-
-/* Leaves the node at the end of a call, and returns `status`. */
-rondo_status comm_leave(rondo_comm *comm, rondo_status status);
+/* Waits as client_wait does, for the communicator's timeout at most. */
+static inline rondo_status comm_wait(rondo_comm *comm, struct wait wait) {
+  wait.timeout = comm->timeout;
+  return client_wait(&comm->client, &wait);
+}
 
 #endif

@@ -89,7 +89,7 @@ static rondo_status elect_by_priority(rondo_comm *comm, uint64_t priority) {
 rondo_status rondo_elect_leader(rondo_comm *comm, uint64_t priority) {
   TRY(request_run(comm, &(struct arguments){RONDO_BARRIER, .purpose = CALL_ELECT}));
   TRY(comm_share_failure(comm, elect_by_priority(comm, priority)));
-  node_enter(comm->node);
+  comm_lock(comm);
   comm->finished++; /* it counts as one collective */
-  return comm_leave(comm, RONDO_OK);
+  return comm_unlock(comm, RONDO_OK);
 }

@@ -16,7 +16,7 @@ enum { DRAIN_BYTES = 32 << 10 };
 
 /* The node's number for the port of a cable. */
 static int first_port_of(const rondo_comm *comm, const struct renumbering *renumbering, int cable) {
-  const struct job *job = &comm->node->job;
+  const struct job *job = comm->job;
   int arc = 2 * first_cable(renumbering, cable);
   return arc_port(job->topology,
                   arc_tail(job->topology, arc) == job->rank ? arc : arc_reverse(arc));
@@ -32,7 +32,7 @@ static rondo_status join(rondo_comm *comm, struct control *control, enum view_pu
     const struct link *link = comm->client.engine.ports[i].link;
     int port = first_port_of(comm, &comm->renumbering, comm->client.engine.ports[i].cable);
     marks[port] = link->sent;
-    if (link->broken && mesh_uses(&control->mesh, port, comm->node->incarnations[port]))
+    if (link->broken && mesh_uses(&control->mesh, port, node_incarnation(comm->node, port)))
       control_lose(control, port, CUT_CLOSED);
   }
   bool leads = rondo_leader(comm) == rondo_rank(comm);
@@ -43,7 +43,7 @@ static rondo_status join(rondo_comm *comm, struct control *control, enum view_pu
 /* A neighbour's mark may come by a slower way than the decision. */
 static bool is_decided(struct control *control, const void *context) {
   const struct membership *m = &control->membership;
-  if (m->epoch == ((const rondo_comm *)context)->node->epoch)
+  if (m->epoch == node_epoch(((const rondo_comm *)context)->node))
     return m->excluded;
   FOR_PORTS_IN_USE(port, &control->mesh) {
     if (m->ports[port].mark_epoch < m->epoch)
@@ -53,10 +53,8 @@ static bool is_decided(struct control *control, const void *context) {
 }
 
 static void halt(rondo_comm *comm) {
-  node_enter(comm->node);
   node_halt(comm->node);
-  comm->node->failure_returned = true;
-  node_leave(comm->node);
+  node_set_failure_returned(comm->node, true);
 }
 
 static bool may_join_growth(struct control *control, __attribute__((unused)) const void *context) {
@@ -67,7 +65,7 @@ static rondo_status prepare_and_join(rondo_comm *comm, struct control *control,
                                      enum view_purpose purpose) {
   if (purpose != TO_RECOVER) {
     control_prepare_growth(control);
-    TRY(monitor_await(comm->node->monitor, may_join_growth, NULL));
+    TRY(monitor_await(node_monitor(comm->node), may_join_growth, NULL));
   }
   return join(comm, control, purpose);
 }
@@ -76,17 +74,17 @@ rondo_status epoch_agree(rondo_comm *comm, enum view_purpose purpose,
                          const struct membership **next) {
   if (purpose == TO_RECOVER)
     halt(comm);
-  struct control *control = monitor_lock(comm->node->monitor);
+  struct control *control = monitor_lock(node_monitor(comm->node));
   const struct membership *m = &control->membership;
   *next = m;
   rondo_status status =
-      m->epoch == comm->node->epoch ? prepare_and_join(comm, control, purpose) : RONDO_OK;
+      m->epoch == node_epoch(comm->node) ? prepare_and_join(comm, control, purpose) : RONDO_OK;
   if (status == RONDO_OK)
-    status = monitor_await(comm->node->monitor, is_decided, comm);
-  bool is_excluded = m->excluded && m->epoch == comm->node->epoch;
-  monitor_unlock(comm->node->monitor);
+    status = monitor_await(node_monitor(comm->node), is_decided, comm);
+  bool is_excluded = m->excluded && m->epoch == node_epoch(comm->node);
+  monitor_unlock(node_monitor(comm->node));
   if (status == RONDO_OK && is_excluded)
-    status = monitor_check(comm->node->monitor);
+    status = monitor_check(node_monitor(comm->node));
   if (purpose == TO_RECOVER || (status == RONDO_OK && m->view.is_growth))
     return status;
   if (status != RONDO_OK)
@@ -146,7 +144,7 @@ static void take_new_link(rondo_comm *comm, const struct cabling *next, struct p
     return;
   link_close(&port->link);
   port->link = link;
-  const struct cable_plan *cable = &comm->node->job.connect_plan.cables[first_port];
+  const struct cable_plan *cable = &comm->job->connect_plan.cables[first_port];
   link_describe(link, cable->number, cable->peer);
 }
 
@@ -184,17 +182,10 @@ static void swap_cabling(rondo_comm *comm, struct cabling *cabling) {
   *cabling = old;
 }
 
-static rondo_status replan(rondo_comm *comm, const struct membership *m) {
-  struct cabling cabling = {0};
-  rondo_status status = build_cabling(&comm->node->job, m, &cabling);
-  if (status == RONDO_OK) {
-    move_links(comm, &m->view, &cabling);
-    swap_cabling(comm, &cabling);
-  }
-  engine_free(&cabling.engine);
-  rondo_topology_free(cabling.own_topology);
-  pool_free(&cabling.renumbering.pool);
-  return status;
+static void free_cabling(struct cabling *cabling) {
+  engine_free(&cabling->engine);
+  rondo_topology_free(cabling->own_topology);
+  pool_free(&cabling->renumbering.pool);
 }
 
 /* ---- Clearing the links ---- */
@@ -207,7 +198,7 @@ static void await_bytes(struct link *link, int bell, double seconds) {
 
 static rondo_status drain(rondo_comm *comm, const struct port *port, uint64_t mark,
                           double deadline) {
-  struct monitor *monitor = comm->node->monitor;
+  struct monitor *monitor = node_monitor(comm->node);
   struct link *link = port->link;
   char waste[DRAIN_BYTES];
   assert(link->received <= mark);
@@ -215,7 +206,7 @@ static rondo_status drain(rondo_comm *comm, const struct port *port, uint64_t ma
     TRY(monitor_check(monitor));
     if (clock_now() >= deadline)
       return FAIL(RONDO_TIMEOUT, "a recovery on rank %d passed its deadline of %g s",
-                  comm->node->job.rank, comm->timeout);
+                  comm->job->rank, comm->timeout);
     struct iovec part = {waste, MIN(sizeof waste, mark - link->received)};
     ssize_t got = link_receive(link, &part, 1);
     if (got < 0)
@@ -228,14 +219,15 @@ static rondo_status drain(rondo_comm *comm, const struct port *port, uint64_t ma
 
 /* No task runs on these links meanwhile, so this needs no lock. */
 static void drain_links(rondo_comm *comm) {
-  struct monitor *monitor = comm->node->monitor;
+  struct monitor *monitor = node_monitor(comm->node);
   double deadline = comm->timeout > 0 ? clock_now() + comm->timeout : INFINITY;
   for (int i = 0; i < comm->client.engine.port_count; i++) {
     const struct port *port = &comm->client.engine.ports[i];
     int first_port = first_port_of(comm, &comm->renumbering, port->cable);
     const struct control *control = monitor_lock(monitor);
     uint64_t mark = control->membership.ports[first_port].mark;
-    bool is_in_use = mesh_uses(&control->mesh, first_port, comm->node->incarnations[first_port]);
+    bool is_in_use =
+        mesh_uses(&control->mesh, first_port, node_incarnation(comm->node, first_port));
     monitor_unlock(monitor);
     rondo_status status = is_in_use ? drain(comm, port, mark, deadline) : RONDO_OK;
     if (status != RONDO_OK)
@@ -243,21 +235,31 @@ static void drain_links(rondo_comm *comm) {
   }
 }
 
-/* With the node's lock. */
-static rondo_status move(rondo_comm *comm, const struct membership *m) {
-  if (m->view.cut_cables.count > 0 || m->view.taken.count > 0)
-    TRY(replan(comm, m));
-  precedents_release(comm);
+/* `cabling` is NULL if the view changes none. */
+static void move(rondo_comm *comm, const struct membership *m, struct cabling *cabling) {
+  comm_lock(comm);
+  comm_lock_relay(comm);
+  if (cabling) {
+    move_links(comm, &m->view, cabling);
+    swap_cabling(comm, cabling);
+  }
+  call_cache_clear(comm);
   comm->sequence = 0;
   comm->finished = m->view.resume;
   comm->leader = renumbering_find_rank(&comm->renumbering, m->members.size, m->view.leader);
   node_enter_epoch(comm->node, m);
-  return RONDO_OK;
+  node_unlock_relay(comm->node);
+  client_unlock(&comm->client);
 }
 
 rondo_status epoch_enter(rondo_comm *comm, const struct membership *next) {
-  node_enter(comm->node);
-  TRY(comm_leave(comm, move(comm, next)));
-  drain_links(comm);
-  return RONDO_OK;
+  struct cabling cabling = {0};
+  bool has_changed = next->view.cut_cables.count > 0 || next->view.taken.count > 0;
+  rondo_status status = has_changed ? build_cabling(comm->job, next, &cabling) : RONDO_OK;
+  if (status == RONDO_OK)
+    move(comm, next, has_changed ? &cabling : NULL);
+  free_cabling(&cabling);
+  if (status == RONDO_OK)
+    drain_links(comm);
+  return status;
 }

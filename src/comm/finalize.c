@@ -7,7 +7,6 @@
 #include "base/float_mode.h"
 #include "comm/request.h"
 #include "comm/stats.h"
-#include "node/progress.h"
 #include "protocol/control/control.h"
 
 /* In seconds. A rank whose program has failed must end for a launcher to notice. So it stays only
@@ -15,51 +14,36 @@
 #define IDLE_RELAY_TIMEOUT 5.0
 #define LAST_WORDS_TIMEOUT 1.0
 
-/* With the lock. */
-static void leave(rondo_comm *comm, const char *reason) {
-  struct node *node = comm->node;
-  if (node->is_closed)
-    return;
-  if (!comm->client.is_group && !node->has_left) {
-    node->has_left = true;
-    node->program_has_failed = reason;
-    node->aborts++;
-    monitor_announce_departure(node->monitor, node->epoch, node->collectives, reason);
-  }
-  node_leave_client(node, &comm->client);
-}
-
 rondo_status rondo_leave(rondo_comm *comm, const char *reason) {
   NEED(comm);
-  node_enter(comm->node);
-  leave(comm, reason);
-  return comm_leave(comm, RONDO_OK);
+  client_leave(&comm->client, reason);
+  return RONDO_OK;
 }
 
-static bool has_no_tasks(void *client) { return STAILQ_EMPTY(&((struct client *)client)->tasks); }
+static bool has_no_tasks(void *client) { return !client_has_tasks(client); }
 
 /* The other members still need this rank's part in the collectives that it has started. */
 static rondo_status finish_group(rondo_comm *group) {
-  struct node *node = group->node;
-  node_enter(node);
-  leave(group, NULL);
+  client_leave(&group->client, NULL);
+  comm_lock(group);
   rondo_status status = RONDO_OK;
-  if (!has_no_tasks(&group->client)) {
-    status = comm_wait(group, (struct wait){.is_over = has_no_tasks, .subject = &group->client});
-    status = status == RONDO_OK ? node_check(node) : status;
+  if (client_has_tasks(&group->client)) {
+    status =
+        comm_wait(group, (struct wait){WAIT_FOR_TASK, has_no_tasks, .subject = &group->client});
+    status = status == RONDO_OK ? node_check(group->node) : status;
   }
-  return comm_leave(group, status);
+  return comm_unlock(group, status);
 }
 
 /* ---- The job ---- */
 
 /* It grows while other ranks send through this one. */
 static uint64_t traffic_relayed(struct node *node) {
-  node_enter(node);
-  uint64_t packets = node->relay_io.relay.forwarded;
-  node_leave(node);
-  uint64_t frames = monitor_lock(node->monitor)->reliable_frames;
-  monitor_unlock(node->monitor);
+  node_lock_relay(node);
+  uint64_t packets = node_relay(node)->forwarded;
+  node_unlock_relay(node);
+  uint64_t frames = monitor_lock(node_monitor(node))->reliable_frames;
+  monitor_unlock(node_monitor(node));
   return packets + frames;
 }
 
@@ -70,10 +54,10 @@ static rondo_status relay_while_needed(rondo_comm *comm) {
   comm->timeout = IDLE_RELAY_TIMEOUT;
   do {
     before = traffic_relayed(node);
-    status = monitor_await_leavers(node->monitor);
+    status = monitor_await_leavers(node_monitor(node));
   } while (status == RONDO_TIMEOUT && traffic_relayed(node) != before);
   if (status == RONDO_TIMEOUT)
-    return FAIL(RONDO_PEER_FAILED, "rank %d has stopped relaying", node->job.rank);
+    return FAIL(RONDO_PEER_FAILED, "rank %d has stopped relaying", comm->job->rank);
   return status;
 }
 
@@ -81,57 +65,46 @@ static rondo_status relay_while_needed(rondo_comm *comm) {
 static rondo_status await_other_ranks(rondo_comm *comm) {
   struct node *node = comm->node;
   comm->timeout = 0;
-  return comm_share_failure(comm, node->program_has_failed ? relay_while_needed(comm)
-                                                           : monitor_await_leavers(node->monitor));
+  return comm_share_failure(comm, node_program_has_failed(node)
+                                      ? relay_while_needed(comm)
+                                      : monitor_await_leavers(node_monitor(node)));
 }
 
-static bool groups_have_no_tasks(void *node) { return !progress_has_group_tasks(node); }
+static bool groups_have_no_tasks(void *node) { return !node_has_draining_groups(node); }
 
 static rondo_status finish_groups(rondo_comm *comm) {
-  struct node *node = comm->node;
-  node_enter(node);
+  comm_lock(comm);
   rondo_status status =
-      comm_wait(comm, (struct wait){.is_over = groups_have_no_tasks, .subject = node});
-  node->is_finalizing = true;
-  return comm_leave(comm, status);
+      comm_wait(comm, (struct wait){WAIT_FOR_TASK, groups_have_no_tasks, .subject = comm->node});
+  node_begin_finalizing(comm->node);
+  return comm_unlock(comm, status);
 }
 
-static rondo_status meet(rondo_comm *comm) {
+static rondo_status last_barrier(rondo_comm *comm) {
   return request_run(comm, &(struct arguments){RONDO_BARRIER, .purpose = CALL_FINALIZE});
 }
 
 static rondo_status end_with_all_ranks(rondo_comm *comm) {
   TRY(await_other_ranks(comm));
   TRY(finish_groups(comm));
-  if (comm->node->stats) {
-    TRY(meet(comm));
+  if (comm->stats) {
+    TRY(last_barrier(comm));
     TRY(stats_gather(comm));
   }
-  return meet(comm);
-}
-
-/* Returns whether a call has returned the job's failure already. */
-static bool leave_with_groups(rondo_comm *comm) {
-  struct node *node = comm->node;
-  node_enter(node);
-  leave(comm, NULL);
-  struct client *client;
-  LIST_FOREACH(client, &node->clients, entry) { node_leave_client(node, client); }
-  bool is_known_to_have_failed = node->failure_returned;
-  node_leave(node);
-  return is_known_to_have_failed;
+  return last_barrier(comm);
 }
 
 static rondo_status finish_job(rondo_comm *comm) {
   struct node *node = comm->node;
-  bool had_failed = leave_with_groups(comm);
+  node_leave_clients(node);
+  bool had_failed = node_failure_is_returned(node);
   rondo_status status = had_failed ? RONDO_OK : end_with_all_ranks(comm);
   bool is_well = !had_failed && status == RONDO_OK;
-  if (node->program_has_failed)
+  if (node_program_has_failed(node))
     comm->timeout = LAST_WORDS_TIMEOUT;
-  monitor_leave(node->monitor, is_well);
-  if (is_well && node->stats && comm->rank == 0)
-    return stats_report(node->stats, node->job.topology);
+  monitor_leave(node_monitor(node), is_well);
+  if (is_well && comm->stats && comm->rank == 0)
+    return stats_report(comm->stats, comm->job->topology);
   return status;
 }
 

@@ -1,14 +1,14 @@
 /* Making a group.
  *
- * Each member works out the group's network alone, opens an endpoint with a circuit for each of its
- * cables there, and then sends every other member a card: the endpoint's id, and a fingerprint of
- * the members. Nobody can address an endpoint before it has that card, so nothing arrives early.
- * Ranks on the way are told nothing, since packets carry their routes. */
+ * Each member works out the group's network alone, and opens an endpoint with a circuit for each of
+ * its cables there. It then sends every other member an announcement: the endpoint's id, and a
+ * fingerprint of the members. Nobody can address an endpoint before it has that, so nothing arrives
+ * early. Ranks on the way are told nothing, since packets carry their routes. */
 #include "base/float_mode.h"
 #include "base/random.h"
 #include "base/util.h"
 #include "comm/messages.h"
-#include "node/circuit_link.h"
+#include "node/group_link.h"
 #include "schedule/group_network.h"
 
 #include <assert.h>
@@ -17,46 +17,25 @@
 
 enum { MOST_GROUPS = 1024 };
 
-struct card {
+struct group_announcement {
   uint64_t endpoint, members;
 };
 
-/* The trade of cards with one other member. */
-struct trade {
+/* The exchange of announcements with one other member. */
+struct member_exchange {
   struct message_op out, in;
-  struct card theirs;
+  struct group_announcement theirs;
 };
 
-struct founding {
+struct group_setup {
   rondo_comm *parent;
   struct group_request request; /* in ranks as at start-up */
   enum purpose purpose;
   int tag;
   rondo_comm *group;
-  struct card own;
-  struct trade *trades; /* by rank in the group */
+  struct group_announcement own;
+  struct member_exchange *exchanges; /* by rank in the group */
 };
-
-static rondo_status open_circuit(rondo_comm *group, const struct route *routes, int index) {
-  struct relay *relay = &group->node->relay_io.relay;
-  struct endpoint *endpoint = &group->client.endpoint;
-  struct port *port = &group->client.engine.ports[index];
-  int arc = port_arc(group->topology, group->rank, index);
-  const struct route *route = &routes[arc_cable(arc)];
-  struct way way;
-  TRY(way_make(&group->pool, relay, route, arc != 2 * arc_cable(arc), &way));
-  circuit_init(&endpoint->circuits[index], relay, way,
-               &endpoint->contacts[first_rank(&group->renumbering, port->peer)],
-               arc_port(group->topology, arc_reverse(arc)));
-  endpoint->circuit_count++;
-  port->link = circuit_link_open(&endpoint->circuits[index]);
-  if (!port->link)
-    return FAIL_NO_MEMORY();
-  snprintf(port->link->description, LINK_DESCRIPTION_SIZE, "a circuit of %d hop%s", route->hops,
-           route->hops == 1 ? "" : "s");
-  link_describe(port->link, port->cable, port->peer);
-  return RONDO_OK;
-}
 
 /* A group outlasts a growth, which its members enter at different times. So that they still agree
  * on the groups that they make from it, it keeps the map that it began with. */
@@ -68,7 +47,7 @@ static rondo_status keep_map(rondo_comm *group, struct route_map map) {
   return RONDO_OK;
 }
 
-static rondo_status build(struct founding *f) {
+static rondo_status build(struct group_setup *f) {
   rondo_comm *group = f->group;
   int count = f->request.count;
   struct group_network network = {0};
@@ -81,145 +60,146 @@ static rondo_status build(struct founding *f) {
   group->renumbering.first_ranks = POOL_NEW(&group->pool, int, count);
   TRY(pool_status(&group->pool));
   memcpy(group->renumbering.first_ranks, f->request.members, count * sizeof(int));
-  while (f->request.members[group->rank] != group->node->job.rank)
+  while (f->request.members[group->rank] != group->job->rank)
     group->rank++;
   TRY(comm_equip(group));
 
-  int ports = group->client.engine.port_count;
-  group->client.endpoint.circuits = POOL_NEW(&group->pool, struct circuit, ports);
-  TRY(pool_status(&group->pool));
-  for (int port = 0; port < ports; port++)
-    TRY(open_circuit(group, network.routes, port));
+  TRY(group_links_open(&group->client, &group->pool, group->topology, network.routes,
+                       f->request.members));
   node_add_client(group->node, &group->client);
-  group->is_client = true;
   return RONDO_OK;
 }
 
-/* ---- Trading cards ---- */
+/* ---- Announcements ---- */
 
-static rondo_status send_cards(struct founding *f) {
+static rondo_status announce(struct group_setup *f) {
   f->own.endpoint = f->group->client.endpoint.id;
   for (int rank = 0; rank < f->request.count; rank++)
     f->own.members = fingerprint(f->own.members, f->request.members[rank]);
   for (int rank = 0; rank < f->request.count; rank++) {
-    struct trade *trade = &f->trades[rank];
-    trade->out = (struct message_op){
+    struct member_exchange *exchange = &f->exchanges[rank];
+    exchange->out = (struct message_op){
         &f->parent->client.endpoint, f->purpose, f->request.members[rank], f->tag, (char *)&f->own,
         .length = sizeof f->own};
-    trade->in = trade->out;
-    trade->in.buffer = (char *)&trade->theirs;
+    exchange->in = exchange->out;
+    exchange->in.buffer = (char *)&exchange->theirs;
     if (rank == f->group->rank)
       continue;
-    TRY(message_op_post_receive(f->parent, &trade->in));
-    TRY(message_op_post_send(f->parent, &trade->out));
+    TRY(message_op_post_receive(f->parent, &exchange->in));
+    TRY(message_op_post_send(f->parent, &exchange->out));
   }
   return RONDO_OK;
 }
 
-static bool disagrees(const struct founding *f, const struct trade *trade) {
-  return trade->in.state == MESSAGE_OP_DONE && trade->theirs.members != f->own.members;
+static bool disagrees(const struct group_setup *f, const struct member_exchange *exchange) {
+  return exchange->in.state == MESSAGE_OP_DONE && exchange->theirs.members != f->own.members;
 }
 
-/* A member whose card shows that the group will never form, or -1. */
-static int find_obstacle(const struct founding *f) {
+/* A member whose announcement shows that the group will never form, or -1. */
+static int find_obstacle(const struct group_setup *f) {
   for (int rank = 0; rank < f->request.count; rank++) {
-    const struct trade *trade = &f->trades[rank];
+    const struct member_exchange *exchange = &f->exchanges[rank];
     if (rank == f->group->rank)
       continue;
-    if (message_op_has_ended(&trade->in) ? disagrees(f, trade)
-                                         : message_op_is_hopeless(f->parent, &trade->in, true))
+    if (message_op_has_ended(&exchange->in)
+            ? disagrees(f, exchange)
+            : message_op_is_hopeless(f->parent, &exchange->in, true))
       return rank;
   }
   return -1;
 }
 
-static bool cards_are_in(void *founding) {
-  const struct founding *f = founding;
-  if (f->parent->node->is_halted)
+static bool all_have_announced(void *setup) {
+  const struct group_setup *f = setup;
+  if (node_is_halted(f->parent->node))
     return false;
   for (int rank = 0; rank < f->request.count; rank++)
-    if (rank != f->group->rank && !message_op_has_ended(&f->trades[rank].in))
+    if (rank != f->group->rank && !message_op_has_ended(&f->exchanges[rank].in))
       return find_obstacle(f) >= 0;
   return true;
 }
 
-static rondo_status take_card(struct founding *f, int rank) {
-  struct trade *trade = &f->trades[rank];
-  TRY(message_op_finish(f->parent, &trade->in, NULL));
-  if (disagrees(f, trade))
+static rondo_status take_announcement(struct group_setup *f, int rank) {
+  struct member_exchange *exchange = &f->exchanges[rank];
+  TRY(message_op_finish(f->parent, &exchange->in, NULL));
+  if (disagrees(f, exchange))
     return FAIL(RONDO_MISMATCH,
                 "ranks %d and %d differ in the members, or their order, of the group with tag %d",
-                f->parent->rank, message_op_peer_rank(&trade->in), f->tag);
+                f->parent->rank, message_op_peer_rank(&exchange->in), f->tag);
   struct contact *contact = &f->group->client.endpoint.contacts[f->request.members[rank]];
-  contact->endpoint = trade->theirs.endpoint;
+  contact->endpoint = exchange->theirs.endpoint;
   contact->is_watched = contact->watches_us = true;
-  return message_op_finish(f->parent, &trade->out, NULL);
+  return message_op_finish(f->parent, &exchange->out, NULL);
 }
 
-static rondo_status trade_cards(struct founding *f) {
-  TRY(send_cards(f));
-  TRY(comm_wait(f->parent,
-                (struct wait){.is_over = cards_are_in, .subject = f, .needs_relay = true}));
+static rondo_status exchange_announcements(struct group_setup *f) {
+  TRY(announce(f));
+  TRY(comm_wait(f->parent, (struct wait){WAIT_FOR_MESSAGE, all_have_announced, .subject = f}));
   int obstacle = find_obstacle(f);
   if (obstacle >= 0)
-    return take_card(f, obstacle);
+    return take_announcement(f, obstacle);
   struct contact *contacts = f->group->client.endpoint.contacts;
-  contacts[f->group->node->job.rank].endpoint = f->own.endpoint;
+  contacts[f->group->job->rank].endpoint = f->own.endpoint;
   for (int rank = 0; rank < f->request.count; rank++)
     if (rank != f->group->rank)
-      TRY(take_card(f, rank));
+      TRY(take_announcement(f, rank));
   return RONDO_OK;
 }
 
 /* ---- The calls ---- */
 
-static rondo_status build_and_meet(struct founding *f) {
-  if (!f->group || !f->trades)
-    return FAIL_NO_MEMORY();
-  TRY(build(f));
-  return trade_cards(f);
+/* Building takes no lock, since it may take long. */
+static rondo_status build_and_announce(struct group_setup *f) {
+  rondo_comm *parent = f->parent;
+  comm_lock_relay(parent);
+  uint32_t generation = node_generation(parent->node);
+  TRY(comm_unlock_relay(parent, comm_check(parent)));
+  rondo_status status = f->group && f->exchanges ? build(f) : FAIL_NO_MEMORY();
+
+  comm_lock_relay(parent);
+  rondo_status check = comm_check(parent);
+  if (check != RONDO_OK)
+    return comm_unlock_relay(parent, check);
+  if (status == RONDO_OK) {
+    f->group->generation = generation;
+    status = exchange_announcements(f);
+  }
+  if (status != RONDO_OK && node_generation(parent->node) == generation)
+    status = node_fail(parent->node, status); /* which also lets go of the messages */
+  return comm_unlock_relay(parent, status);
 }
 
-static rondo_status found(struct founding *f, rondo_comm **group) {
+static rondo_status make_group(struct group_setup *f, rondo_comm **group) {
   rondo_comm *parent = f->parent;
-  struct node *node = parent->node;
   assert(f->request.count > 0);
-  f->request.whole = &node->job.network;
+  f->request.whole = &parent->job->network;
   f->request.map = &parent->map;
-  f->trades = calloc(rondo_size(parent), sizeof *f->trades);
+  f->exchanges = calloc(rondo_size(parent), sizeof *f->exchanges);
   f->group = malloc(sizeof *f->group);
   if (f->group) {
-    *f->group = (rondo_comm){
-        .node = node, .client = {.is_group = true, .bell = -1}, .timeout = parent->timeout};
+    *f->group = (rondo_comm){.node = parent->node,
+                             .job = parent->job,
+                             .stats = parent->stats,
+                             .timeout = parent->timeout};
+    client_init(&f->group->client, parent->node, true);
     memcpy(f->group->user_ops, parent->user_ops, sizeof parent->user_ops);
   }
-
-  node_enter(node);
-  rondo_status status = comm_check(parent);
-  if (status == RONDO_OK) {
-    uint32_t generation = node->generation;
-    status = build_and_meet(f);
-    if (status != RONDO_OK &&
-        node->generation == generation) /* which also lets go of the operations */
-      status = node_fail(node, status);
-  }
-  comm_leave(parent, status);
-
-  free(f->trades);
+  parent->client.pins++;
+  rondo_status status = build_and_announce(f);
+  free(f->exchanges);
   if (status == RONDO_OK)
     *group = f->group;
   else if (f->group)
     comm_destroy(f->group);
+  parent->client.pins--;
   return status;
 }
 
 static rondo_status check_room(rondo_comm *comm, const char *call) {
   TRY(comm_require_relay(comm, call));
-  node_enter(comm->node);
-  bool is_full = comm->node->client_count > MOST_GROUPS;
-  node_leave(comm->node);
-  return is_full ? FAIL(RONDO_TOO_LARGE, "a rank is in at most %d groups at once", MOST_GROUPS)
-                 : RONDO_OK;
+  if (node_count_clients(comm->node) > MOST_GROUPS)
+    return FAIL(RONDO_TOO_LARGE, "a rank is in at most %d groups at once", MOST_GROUPS);
+  return RONDO_OK;
 }
 
 static rondo_status list_members(const rondo_comm *comm, const int *ranks, int count,
@@ -253,18 +233,18 @@ rondo_status rondo_group(rondo_comm *comm, const int *ranks, int count, int tag,
   int members[JOB_MAX_RANKS];
   TRY(list_members(comm, ranks, count, members));
   TRY(check_room(comm, __func__));
-  return found(
-      &(struct founding){comm, {.members = members, .count = count}, PURPOSE_GROUP, .tag = tag},
+  return make_group(
+      &(struct group_setup){comm, {.members = members, .count = count}, PURPOSE_GROUP, .tag = tag},
       group);
 }
 
 /* What each rank asks of a split. */
-struct wish {
+struct split_choice {
   int colour, key, rank;
 };
 
-static int compare_wishes(const void *first, const void *second) {
-  const struct wish *a = first, *b = second;
+static int compare_choices(const void *first, const void *second) {
+  const struct split_choice *a = first, *b = second;
   if (a->colour != b->colour)
     return COMPARE(a->colour, b->colour);
   return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->rank, b->rank);
@@ -276,26 +256,26 @@ rondo_status rondo_split(rondo_comm *comm, int color, int key, rondo_comm **grou
   *group = NULL;
   NEED(comm);
   TRY(check_room(comm, __func__));
-  struct wish own = {color, key, comm->rank}, wishes[JOB_MAX_RANKS];
-  TRY(request_run(
-      comm, &(struct arguments){RONDO_ALLGATHER, &own, wishes, sizeof own, .purpose = CALL_SPLIT}));
+  struct split_choice own = {color, key, comm->rank}, choices[JOB_MAX_RANKS];
+  TRY(request_run(comm, &(struct arguments){RONDO_ALLGATHER, &own, choices, sizeof own,
+                                            .purpose = CALL_SPLIT}));
   if (color < 0)
     return RONDO_OK;
 
   int members[JOB_MAX_RANKS], colours[JOB_MAX_RANKS], count = 0;
   memset(colours, NO_COLOUR, sizeof colours);
-  qsort(wishes, rondo_size(comm), sizeof *wishes, compare_wishes);
+  qsort(choices, rondo_size(comm), sizeof *choices, compare_choices);
   for (int i = 0, start = 0; i < rondo_size(comm); i++) {
-    int first = first_rank(&comm->renumbering, wishes[i].rank);
-    if (wishes[i].colour != wishes[start].colour)
+    int first = first_rank(&comm->renumbering, choices[i].rank);
+    if (choices[i].colour != choices[start].colour)
       start = i;
-    if (wishes[i].colour >= 0)
+    if (choices[i].colour >= 0)
       colours[first] = start;
-    if (wishes[i].colour == color)
+    if (choices[i].colour == color)
       members[count++] = first;
   }
-  return found(&(struct founding){comm,
-                                  {.members = members, .count = count, .colours = colours},
-                                  .purpose = PURPOSE_SPLIT},
-               group);
+  return make_group(&(struct group_setup){comm,
+                                          {.members = members, .count = count, .colours = colours},
+                                          .purpose = PURPOSE_SPLIT},
+                    group);
 }

@@ -50,7 +50,7 @@ static bool is_consequence(rondo_status status) {
 }
 
 static void close_links(rondo_comm *comm) {
-  comm->node->external.failed = true;
+  node_external_transport(comm->node)->failed = true;
   engine_free(&comm->client.engine);
   comm->client.engine = (struct engine){0};
 }
@@ -132,7 +132,7 @@ static rondo_status claim_port(struct joining *j, int base_port) {
 
 static rondo_status prepare(struct joining *j, const rondo_topology *given) {
   rondo_options *o = &j->options;
-  rondo_topology **t = &j->comm->node->job.topology;
+  rondo_topology **t = &j->comm->job->topology;
   if (given) {
     TRY(rondo_topology_subset(given, NULL, given->nodes, t));
     o->topology = given->name;
@@ -176,7 +176,7 @@ static rondo_status find_addresses(struct joining *j, rondo_topology *t) {
 }
 
 static rondo_status read_job(struct joining *j) {
-  struct job *job = &j->comm->node->job;
+  struct job *job = j->comm->job;
   if (!job->topology->addresses)
     TRY(find_addresses(j, job->topology));
   const struct key *key = &j->verdicts[0].key;
@@ -204,7 +204,8 @@ static rondo_status open_external_links(rondo_comm *comm) {
     int ordinal = 0;
     for (int other = 0; other < comm->client.engine.port_count; other++)
       ordinal += ports[other].peer == ports[index].peer && ports[other].cable < ports[index].cable;
-    TRY(external_link_open(&comm->node->external, ports[index].peer, ordinal, &ports[index].link));
+    TRY(external_link_open(node_external_transport(comm->node), ports[index].peer, ordinal,
+                           &ports[index].link));
     link_describe(ports[index].link, ports[index].cable, ports[index].peer);
   }
   return RONDO_OK;
@@ -222,8 +223,8 @@ static rondo_status make_room(struct joining *j) {
 
 /* A guest cannot recover, so here a failure that rondo_init would put off counts at once. */
 static rondo_status greet(struct joining *j) {
-  TRY(comm_greet(j->comm, &j->options));
-  return monitor_check(j->comm->node->monitor);
+  TRY(comm_start(j->comm, &j->options));
+  return monitor_check(node_monitor(j->comm->node));
 }
 
 static rondo_status join(struct joining *j, const rondo_topology *topology) {
@@ -243,7 +244,7 @@ static rondo_status join(struct joining *j, const rondo_topology *topology) {
   TRY(agree(j, t->open ? open_external_links(j->comm)
                        : node_connect(j->comm->node, &j->comm->client.engine)));
   if (has_groups(j))
-    TRY(agree(j, node_start_thread(j->comm->node, false)));
+    TRY(agree(j, node_start_threads(j->comm->node, false)));
   return agree(j, greet(j));
 }
 
@@ -254,7 +255,7 @@ rondo_status rondo_init_over(const rondo_transport *transport, const rondo_topol
   TRY(sized_read(&external, sizeof external, transport, "rondo_transport"));
   struct joining j = {.transport = &external, .port_holder = -1};
   if (comm_new(&j.comm) == RONDO_OK)
-    j.comm->node->external.transport = external;
+    node_external_transport(j.comm->node)->transport = external;
   rondo_status status = comm ? sized_read(&j.options, sizeof j.options, options, "rondo_options")
                              : FAIL(RONDO_INVALID, "the place for the communicator is NULL");
   if (status == RONDO_OK)
@@ -279,7 +280,7 @@ void rondo_detach(rondo_comm *comm) {
 
 void rondo_abandon(rondo_comm *comm) {
   if (comm)
-    comm->node->failure_returned = true;
+    node_set_failure_returned(comm->node, true);
   rondo_detach(comm);
 }
 

@@ -13,7 +13,8 @@ rondo_status comm_new(rondo_comm **comm) {
     return FAIL_NO_MEMORY();
   }
   made->node = node;
-  made->client.bell = -1;
+  made->job = node_job(node);
+  client_init(&made->client, node, false);
   *comm = made;
   return RONDO_OK;
 }
@@ -22,26 +23,24 @@ static bool monitor_has_answered(void *monitor) { return monitor_is_answered(mon
 
 static rondo_status wait_for_monitor(void *context, int answer_bell, double began) {
   rondo_comm *comm = context;
-  node_enter(comm->node);
-  rondo_status status = comm_wait(comm, (struct wait){.is_over = monitor_has_answered,
-                                                      .subject = comm->node->monitor,
-                                                      .began = began,
-                                                      .answer_bell = &answer_bell});
-  node_leave(comm->node);
+  comm_lock(comm);
+  rondo_status status = comm_wait(comm, (struct wait){WAIT_FOR_MONITOR, monitor_has_answered,
+                                                      node_monitor(comm->node), .began = began,
+                                                      .answer_bell = answer_bell});
+  client_unlock(&comm->client);
   return status;
 }
 
 rondo_status comm_equip_job(rondo_comm *comm, bool has_relay) {
   struct node *node = comm->node;
-  comm->rank = node->job.rank;
-  comm->topology = node->job.topology;
-  comm->network = node->job.network;
+  comm->rank = comm->job->rank;
+  comm->topology = comm->job->topology;
+  comm->network = comm->job->network;
   TRY(node_equip(node, has_relay));
-  comm->map = node->map;
+  comm->map = node_map(node);
   TRY(comm_equip(comm));
-  monitor_set_waiter(node->monitor, wait_for_monitor, comm);
+  monitor_set_waiter(node_monitor(node), wait_for_monitor, comm);
   node_add_client(node, &comm->client);
-  comm->is_client = true;
   return RONDO_OK;
 }
 
@@ -54,14 +53,14 @@ static rondo_status begin_work(rondo_comm *comm, const rondo_options *options) {
 }
 
 /* A job that asks for RDMA may have cables without it, but not only those. */
-static rondo_status meet_for_the_first_time(rondo_comm *comm) {
+static rondo_status first_barrier(rondo_comm *comm) {
   const struct engine *engine = &comm->client.engine;
   uint8_t has_rdma = false;
   for (int port = 0; port < engine->port_count; port++)
     has_rdma |= engine->ports[port].link->is_rdma;
   TRY(request_run(comm,
                   &(struct arguments){RONDO_BARRIER, .recv = &has_rdma, .purpose = CALL_INIT}));
-  if (has_rdma || !comm->node->job.connect_plan.rdma || engine->port_count == 0)
+  if (has_rdma || !comm->job->connect_plan.rdma || engine->port_count == 0)
     return RONDO_OK;
   /* All ranks find that, and each must get to say so. */
   request_run(comm, &(struct arguments){RONDO_BARRIER, .purpose = CALL_INIT});
@@ -70,14 +69,14 @@ static rondo_status meet_for_the_first_time(rondo_comm *comm) {
               rondo_link_description(comm, 0));
 }
 
-rondo_status comm_greet(rondo_comm *comm, const rondo_options *options) {
-  TRY(meet_for_the_first_time(comm));
+rondo_status comm_start(rondo_comm *comm, const rondo_options *options) {
+  TRY(first_barrier(comm));
   /* The election waits for every rank, so whoever returns from here first leaves the others at
    * least this far. If it then dies at once, they still get a communicator that can recover. */
   rondo_status status = comm_elect(comm);
   if (status != RONDO_PEER_FAILED && status != RONDO_MISMATCH)
     TRY(status);
-  comm->node->failure_returned = false;
+  node_set_failure_returned(comm->node, false);
   return begin_work(comm, options);
 }
 
@@ -93,17 +92,17 @@ static rondo_status join(rondo_comm *comm, const rondo_options *options) {
   struct node *node = comm->node;
   bool is_in_background;
   TRY(read_progress(options, &is_in_background));
-  TRY(job_read(options, &node->job));
+  TRY(job_read(options, comm->job));
   TRY(comm_equip_job(comm, true));
   if (options->rejoin) {
-    TRY(node_start_thread(node, is_in_background));
+    TRY(node_start_threads(node, is_in_background));
     TRY(comm_rejoin(comm));
     return begin_work(comm, options);
   }
   TRY(node_connect(node, &comm->client.engine));
-  TRY(node_start_thread(node, is_in_background));
-  monitor_admit_returns(node->monitor, false);
-  return comm_greet(comm, options);
+  TRY(node_start_threads(node, is_in_background));
+  monitor_admit_returns(node_monitor(node), false);
+  return comm_start(comm, options);
 }
 
 rondo_status rondo_init(const rondo_options *options, rondo_comm **comm) {

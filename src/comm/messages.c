@@ -3,7 +3,6 @@
 #include "comm/messages.h"
 
 #include "base/float_mode.h"
-#include "node/haste.h"
 
 _Static_assert((int)RONDO_ANY_RANK == (int)MESSAGING_ANY &&
                    (int)RONDO_ANY_TAG == (int)MESSAGING_ANY,
@@ -15,9 +14,8 @@ struct party {
   int rank, tag;
 };
 
-static rondo_status address_message_op(rondo_comm *comm, const char *call, enum direction direction,
-                                       struct iovec buffer, struct party party,
-                                       struct message_op *op) {
+static rondo_status address(rondo_comm *comm, const char *call, enum direction direction,
+                            struct iovec buffer, struct party party, struct message_op *op) {
   if (!comm || (!buffer.iov_base && buffer.iov_len > 0))
     return FAIL(RONDO_INVALID, "%s: the %s is NULL", call, comm ? "buffer" : "communicator");
   TRY(comm_require_relay(comm, call));
@@ -40,7 +38,7 @@ static rondo_status address_message_op(rondo_comm *comm, const char *call, enum 
 }
 
 static rondo_status post(rondo_comm *comm, enum direction direction, struct message_op *op) {
-  struct relay *relay = &comm->node->relay_io.relay;
+  struct relay *relay = node_relay(comm->node);
   rondo_status status = RONDO_OK;
   if (direction == SENDS)
     status = messaging_send(relay, op);
@@ -59,20 +57,20 @@ rondo_status message_op_post_receive(rondo_comm *comm, struct message_op *op) {
 /* ---- How an operation ends ---- */
 
 static bool rests_on_itself(const rondo_comm *comm, const struct message_op *op) {
-  return op->peer == comm->node->job.rank || rondo_size(comm) == 1;
+  return op->peer == comm->job->rank || rondo_size(comm) == 1;
 }
 
 bool message_op_is_hopeless(const rondo_comm *comm, const struct message_op *op, bool waits) {
   if (op->endpoint->has_left)
     return true;
-  if (!messaging_is_forsaken(&comm->node->relay_io.relay, op))
+  if (!messaging_is_forsaken(node_relay(comm->node), op))
     return false;
   return !rests_on_itself(comm, op) || (waits && program_has_one_thread());
 }
 
 static rondo_status give_up(rondo_comm *comm, struct message_op *op) {
   if (op->outlasts_leaving && op->state != MESSAGE_OP_WITHDRAWN)
-    messaging_withdraw(&comm->node->relay_io.relay, op);
+    messaging_withdraw(node_relay(comm->node), op);
   TRY(comm_check_not_left(comm));
   if (rests_on_itself(comm, op))
     error_set("rank %d waits for a message to or from itself, which nothing matches", comm->rank);
@@ -106,54 +104,46 @@ struct pending {
 static bool is_settled(void *subject) {
   const struct pending *p = subject;
   return message_op_has_ended(p->op) ||
-         (!p->comm->node->is_halted && message_op_is_hopeless(p->comm, p->op, true));
+         (!node_is_halted(p->comm->node) && message_op_is_hopeless(p->comm, p->op, true));
 }
 
-static rondo_status finish(rondo_comm *comm, struct message_op *op, bool has_spun,
-                           rondo_arrival *arrival) {
-  if (!message_op_has_ended(op))
-    TRY(comm_wait(comm, (struct wait){.is_over = is_settled,
-                                      .subject = &(struct pending){comm, op},
-                                      .needs_relay = true,
-                                      .has_spun = has_spun}));
-  return message_op_conclude(comm, op, arrival);
+static rondo_status await(rondo_comm *comm, struct message_op *op, bool (*is_over)(void *pending)) {
+  return comm_wait(
+      comm, (struct wait){WAIT_FOR_MESSAGE, is_over, .subject = &(struct pending){comm, op}});
 }
 
 rondo_status message_op_finish(rondo_comm *comm, struct message_op *op, rondo_arrival *arrival) {
-  return finish(comm, op, false, arrival);
+  if (!message_op_has_ended(op))
+    TRY(await(comm, op, is_settled));
+  return message_op_conclude(comm, op, arrival);
 }
 
 /* ---- Blocking ---- */
-
-static rondo_status finish_receive(rondo_comm *comm, struct message_op *op,
-                                   rondo_arrival *arrival) {
-  return finish(comm, op, hasten_receive(comm->node, op) == HASTE_SPUN_IN_VAIN, arrival);
-}
 
 static rondo_status run(rondo_comm *comm, enum direction direction, struct message_op *op,
                         rondo_arrival *arrival) {
   TRY(comm_check(comm));
   TRY(post(comm, direction, op));
-  return direction == SENDS ? message_op_finish(comm, op, NULL) : finish_receive(comm, op, arrival);
+  return message_op_finish(comm, op, arrival);
 }
 
 rondo_status rondo_send(rondo_comm *comm, const void *buffer, size_t bytes, int to, int tag) {
   DEFAULT_FLOAT_MODE();
   struct message_op op;
-  TRY(address_message_op(comm, __func__, SENDS, (struct iovec){(void *)buffer, bytes},
-                         (struct party){to, tag}, &op));
-  node_enter(comm->node);
-  return comm_leave(comm, run(comm, SENDS, &op, NULL));
+  TRY(address(comm, __func__, SENDS, (struct iovec){(void *)buffer, bytes}, (struct party){to, tag},
+              &op));
+  comm_lock_relay(comm);
+  return comm_unlock_relay(comm, run(comm, SENDS, &op, NULL));
 }
 
 rondo_status rondo_receive(rondo_comm *comm, void *buffer, size_t capacity, int from, int tag,
                            rondo_arrival *arrival) {
   DEFAULT_FLOAT_MODE();
   struct message_op op;
-  TRY(address_message_op(comm, __func__, RECEIVES, (struct iovec){buffer, capacity},
-                         (struct party){from, tag}, &op));
-  node_enter(comm->node);
-  return comm_leave(comm, run(comm, RECEIVES, &op, arrival));
+  TRY(address(comm, __func__, RECEIVES, (struct iovec){buffer, capacity}, (struct party){from, tag},
+              &op));
+  comm_lock_relay(comm);
+  return comm_unlock_relay(comm, run(comm, RECEIVES, &op, arrival));
 }
 
 static rondo_status exchange(rondo_comm *comm, struct message_op *out, struct message_op *in,
@@ -162,7 +152,7 @@ static rondo_status exchange(rondo_comm *comm, struct message_op *out, struct me
   TRY(post(comm, SENDS, out));
   TRY(post(comm, RECEIVES, in));
   TRY(message_op_finish(comm, out, NULL));
-  return finish_receive(comm, in, arrival);
+  return message_op_finish(comm, in, arrival);
 }
 
 rondo_status rondo_send_receive(rondo_comm *comm, const void *send, size_t bytes, int to,
@@ -170,15 +160,15 @@ rondo_status rondo_send_receive(rondo_comm *comm, const void *send, size_t bytes
                                 rondo_arrival *arrival) {
   DEFAULT_FLOAT_MODE();
   struct message_op out, in;
-  TRY(address_message_op(comm, __func__, SENDS, (struct iovec){(void *)send, bytes},
-                         (struct party){to, send_tag}, &out));
-  TRY(address_message_op(comm, __func__, RECEIVES, (struct iovec){recv, capacity},
-                         (struct party){from, recv_tag}, &in));
+  TRY(address(comm, __func__, SENDS, (struct iovec){(void *)send, bytes},
+              (struct party){to, send_tag}, &out));
+  TRY(address(comm, __func__, RECEIVES, (struct iovec){recv, capacity},
+              (struct party){from, recv_tag}, &in));
   uintptr_t a = (uintptr_t)send, b = (uintptr_t)recv;
   if (bytes > 0 && capacity > 0 && a < b + capacity && b < a + bytes)
     return FAIL(RONDO_INVALID, "rondo_send_receive: the buffers overlap");
-  node_enter(comm->node);
-  return comm_leave(comm, exchange(comm, &out, &in, arrival));
+  comm_lock_relay(comm);
+  return comm_unlock_relay(comm, exchange(comm, &out, &in, arrival));
 }
 
 /* ---- Without blocking ---- */
@@ -186,8 +176,7 @@ rondo_status rondo_send_receive(rondo_comm *comm, const void *send, size_t bytes
 static rondo_status start(rondo_comm *comm, enum direction direction, const struct message_op *op,
                           rondo_arrival *arrival, rondo_request **request) {
   rondo_request *r;
-  TRY(request_new(comm, &r));
-  r->is_message = true;
+  TRY(request_new(comm, true, &r));
   r->op = *op;
   r->op.outlasts_leaving = direction == SENDS;
   r->arrival = arrival;
@@ -205,10 +194,10 @@ rondo_status rondo_isend(rondo_comm *comm, const void *buffer, size_t bytes, int
   NEED(request);
   *request = NULL;
   struct message_op op;
-  TRY(address_message_op(comm, __func__, SENDS, (struct iovec){(void *)buffer, bytes},
-                         (struct party){to, tag}, &op));
-  node_enter(comm->node);
-  return comm_leave(comm, start(comm, SENDS, &op, NULL, request));
+  TRY(address(comm, __func__, SENDS, (struct iovec){(void *)buffer, bytes}, (struct party){to, tag},
+              &op));
+  comm_lock_relay(comm);
+  return comm_unlock_relay(comm, start(comm, SENDS, &op, NULL, request));
 }
 
 rondo_status rondo_ireceive(rondo_comm *comm, void *buffer, size_t capacity, int from, int tag,
@@ -217,17 +206,17 @@ rondo_status rondo_ireceive(rondo_comm *comm, void *buffer, size_t capacity, int
   NEED(request);
   *request = NULL;
   struct message_op op;
-  TRY(address_message_op(comm, __func__, RECEIVES, (struct iovec){buffer, capacity},
-                         (struct party){from, tag}, &op));
-  node_enter(comm->node);
-  return comm_leave(comm, start(comm, RECEIVES, &op, arrival, request));
+  TRY(address(comm, __func__, RECEIVES, (struct iovec){buffer, capacity}, (struct party){from, tag},
+              &op));
+  comm_lock_relay(comm);
+  return comm_unlock_relay(comm, start(comm, RECEIVES, &op, arrival, request));
 }
 
 /* ---- Probing ---- */
 
 static bool finds_message(void *subject) {
   const struct pending *p = subject;
-  return message_op_has_ended(p->op) || (!p->comm->node->is_halted && messaging_probe(p->op));
+  return message_op_has_ended(p->op) || (!node_is_halted(p->comm->node) && messaging_probe(p->op));
 }
 
 static bool probe_is_settled(void *subject) {
@@ -236,29 +225,24 @@ static bool probe_is_settled(void *subject) {
 
 static rondo_status probe(rondo_comm *comm, struct message_op *op, rondo_arrival *arrival) {
   TRY(comm_check(comm));
-  messaging_watch(&comm->node->relay_io.relay, op);
-  TRY(comm_wait(comm, (struct wait){.is_over = probe_is_settled,
-                                    .subject = &(struct pending){comm, op},
-                                    .needs_relay = true}));
+  messaging_watch(node_relay(comm->node), op);
+  TRY(await(comm, op, probe_is_settled));
   return message_op_conclude(comm, op, arrival);
 }
 
 rondo_status rondo_probe(rondo_comm *comm, int from, int tag, rondo_arrival *arrival) {
   DEFAULT_FLOAT_MODE();
   struct message_op op;
-  TRY(address_message_op(comm, __func__, RECEIVES, (struct iovec){0}, (struct party){from, tag},
-                         &op));
-  node_enter(comm->node);
-  return comm_leave(comm, probe(comm, &op, arrival));
+  TRY(address(comm, __func__, RECEIVES, (struct iovec){0}, (struct party){from, tag}, &op));
+  comm_lock_relay(comm);
+  return comm_unlock_relay(comm, probe(comm, &op, arrival));
 }
 
 static rondo_status probe_once(rondo_comm *comm, struct message_op *op, rondo_arrival *arrival,
                                int *found) {
   TRY(comm_check(comm));
   struct pending pending = {comm, op};
-  node_try(comm->node,
-           &(struct wait){.is_over = finds_message, .subject = &pending, .needs_relay = true},
-           ROUNDS_A_TEST);
+  client_try(&comm->client, &(struct wait){WAIT_FOR_MESSAGE, finds_message, .subject = &pending});
   *found = finds_message(&pending);
   return *found ? message_op_conclude(comm, op, arrival) : comm_check(comm);
 }
@@ -268,8 +252,7 @@ rondo_status rondo_iprobe(rondo_comm *comm, int from, int tag, rondo_arrival *ar
   NEED(found);
   *found = false;
   struct message_op op;
-  TRY(address_message_op(comm, __func__, RECEIVES, (struct iovec){0}, (struct party){from, tag},
-                         &op));
-  node_enter(comm->node);
-  return comm_leave(comm, probe_once(comm, &op, arrival, found));
+  TRY(address(comm, __func__, RECEIVES, (struct iovec){0}, (struct party){from, tag}, &op));
+  comm_lock_relay(comm);
+  return comm_unlock_relay(comm, probe_once(comm, &op, arrival, found));
 }

@@ -1,4 +1,4 @@
-/* Operations on a communicator, for rondo's own use. All of these need the node's lock. */
+/* Messages on a communicator, for rondo's own use. All of these need the relay's lock. */
 #ifndef RONDO_COMM_MESSAGES_H
 #define RONDO_COMM_MESSAGES_H
 

@@ -21,9 +21,9 @@ struct recovery_log {
   int *new_ranks, *lost, *joined;
 };
 
-static void turn_page(rondo_comm *comm) {
+static void restart_log(rondo_comm *comm) {
   struct recovery_log *c = comm->recovery_log;
-  for (int first = 0; first < comm->node->job.topology->nodes; first++) {
+  for (int first = 0; first < comm->job->topology->nodes; first++) {
     c->old_ranks[first] = comm->client.endpoint.contacts[first].rank;
     c->is_new[first] = false;
   }
@@ -34,15 +34,15 @@ static void turn_page(rondo_comm *comm) {
 static void write_report(rondo_comm *comm) {
   struct recovery_log *c = comm->recovery_log;
   rondo_recovery *r = &c->report;
-  *r = (rondo_recovery){.epoch = comm->node->epoch,
+  *r = (rondo_recovery){.epoch = node_epoch(comm->node),
                         .resume = comm->finished,
                         .repeat = c->repeat,
                         .lost = c->lost,
                         .new_ranks = c->new_ranks,
                         .joined = c->joined,
                         .old_size = c->old_size,
-                        .old_rank = c->old_ranks[comm->node->job.rank]};
-  for (int first = 0; first < comm->node->job.topology->nodes; first++) {
+                        .old_rank = c->old_ranks[comm->job->rank]};
+  for (int first = 0; first < comm->job->topology->nodes; first++) {
     int old = c->old_ranks[first], rank = comm->client.endpoint.contacts[first].rank;
     if (old >= 0)
       c->new_ranks[old] = c->is_new[first] ? -1 : rank;
@@ -51,13 +51,13 @@ static void write_report(rondo_comm *comm) {
     if (rank >= 0 && c->is_new[first])
       c->joined[r->joined_count++] = rank;
   }
-  turn_page(comm);
+  restart_log(comm);
 }
 
-static rondo_status open_recovery_log(rondo_comm *comm) {
+static rondo_status open_log(rondo_comm *comm) {
   if (comm->recovery_log)
     return RONDO_OK;
-  size_t ranks = comm->node->job.topology->nodes;
+  size_t ranks = comm->job->topology->nodes;
   struct recovery_log *c = POOL_NEW(&comm->pool, struct recovery_log, 1);
   int *numbers = POOL_NEW(&comm->pool, int, 4 * ranks);
   bool *is_new = POOL_NEW(&comm->pool, bool, ranks);
@@ -69,16 +69,16 @@ static rondo_status open_recovery_log(rondo_comm *comm) {
                              .lost = numbers + 2 * ranks,
                              .joined = numbers + 3 * ranks};
   comm->recovery_log = c;
-  turn_page(comm);
+  restart_log(comm);
   write_report(comm);
   return RONDO_OK;
 }
 
 /* To a newcomer, the old ranks are those that it found there. */
-static void begin_newcomers_page(rondo_comm *comm, const struct membership *m) {
+static void start_newcomers_log(rondo_comm *comm, const struct membership *m) {
   struct recovery_log *c = comm->recovery_log;
   c->old_size = 0;
-  for (int first = 0; first < comm->node->job.topology->nodes; first++) {
+  for (int first = 0; first < comm->job->topology->nodes; first++) {
     bool was_there = membership_includes(m, first) && !view_has_joined(&m->view, first);
     c->old_ranks[first] = was_there ? c->old_size++ : -1;
   }
@@ -103,16 +103,10 @@ static rondo_status enter(rondo_comm *comm, const struct membership *m) {
 
 /* A barrier that also finds out whether a cable or a rank is waiting anywhere. */
 static rondo_status look_for_offers(rondo_comm *comm, bool *are_any) {
-  uint8_t flag = monitor_has_offer(comm->node->monitor);
+  uint8_t flag = monitor_has_offer(node_monitor(comm->node));
   TRY(request_run(comm, &(struct arguments){RONDO_BARRIER, .recv = &flag, .purpose = CALL_GROW}));
   *are_any = flag;
   return RONDO_OK;
-}
-
-static void leave_failure_to_next_call(rondo_comm *comm) {
-  node_enter(comm->node);
-  comm->node->failure_returned = false;
-  node_leave(comm->node);
 }
 
 /* A rank whose barrier fails returns as if all were well, since others may have done so already. */
@@ -126,7 +120,7 @@ static rondo_status settle_in(rondo_comm *comm, const struct membership *m) {
       break;
     TRY(epoch_agree(comm, TO_GROW_FURTHER, &m));
   } while (m->view.is_growth);
-  leave_failure_to_next_call(comm);
+  node_set_failure_returned(comm->node, false); /* that is left to the next call */
   write_report(comm);
   return RONDO_OK;
 }
@@ -138,7 +132,7 @@ static rondo_status check_call(rondo_comm *comm, const char *call, rondo_recover
   if (report)
     TRY(sized_write(report, &(rondo_recovery){0}, sizeof *report, "rondo_recovery"));
   TRY(comm_require_membership(comm, call));
-  return open_recovery_log(comm);
+  return open_log(comm);
 }
 
 rondo_status rondo_recover(rondo_comm *comm, rondo_recovery *report) {
@@ -174,11 +168,11 @@ rondo_status rondo_last_recovery(rondo_comm *comm, rondo_recovery *report) {
 }
 
 rondo_status comm_rejoin(rondo_comm *comm) {
-  TRY(open_recovery_log(comm));
+  TRY(open_log(comm));
   const struct membership *m;
-  comm->timeout = comm->node->job.connect_plan.timeout;
+  comm->timeout = comm->job->connect_plan.timeout;
   TRY(node_await_admission(comm->node, &m));
   comm->timeout = 0;
-  begin_newcomers_page(comm, m);
+  start_newcomers_log(comm, m);
   return settle_in(comm, m);
 }

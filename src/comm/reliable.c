@@ -14,7 +14,7 @@ static rondo_status check_call(rondo_comm *comm, const char *call, const void *b
   if (rank < 0 || rank >= rondo_size(comm))
     return FAIL(RONDO_INVALID, "%s: there is no rank %d among %d", call, rank, rondo_size(comm));
   TRY(comm_require_membership(comm, call));
-  return monitor_check(comm->node->monitor) == RONDO_EXCLUDED ? RONDO_EXCLUDED : RONDO_OK;
+  return monitor_check(node_monitor(comm->node)) == RONDO_EXCLUDED ? RONDO_EXCLUDED : RONDO_OK;
 }
 
 static rondo_status check_length(size_t bytes) {
@@ -53,7 +53,7 @@ static rondo_status check_not_stopped(const struct control *control) {
 
 /* Unlocks the monitor at the end of a call, or of its wait. */
 static rondo_status unlock_with(rondo_comm *comm, rondo_status status) {
-  monitor_unlock(comm->node->monitor);
+  monitor_unlock(node_monitor(comm->node));
   if (status == RONDO_MISMATCH)
     return comm_fail(comm, status);
   return status;
@@ -68,7 +68,7 @@ static bool has_sent(struct control *control, const void *to) {
 }
 
 static rondo_status await_receipt(rondo_comm *comm, struct control *control, int first) {
-  TRY(monitor_await(comm->node->monitor, has_sent, &first));
+  TRY(monitor_await(node_monitor(comm->node), has_sent, &first));
   if (control->unicast.sending.state == SEND_DELIVERED)
     return RONDO_OK;
   TRY(check_not_stopped(control));
@@ -81,7 +81,7 @@ static rondo_status send_over_paths(rondo_comm *comm, const char *call, const vo
   TRY(check_peer(comm, to));
   TRY(check_length(bytes));
   int first = first_rank(&comm->renumbering, to);
-  struct control *control = monitor_lock(comm->node->monitor);
+  struct control *control = monitor_lock(node_monitor(comm->node));
   rondo_status status = check_not_stopped(control);
   if (status == RONDO_OK && control_leaver(control, first))
     status = lost_peer(control, first);
@@ -130,8 +130,8 @@ static bool has_come_or_never_will(struct control *control, const void *context)
 
 static rondo_status await_message(rondo_comm *comm, struct origin origin,
                                   const struct reliable_message **message) {
-  struct control *control = monitor_lock(comm->node->monitor);
-  rondo_status status = monitor_await(comm->node->monitor, has_come_or_never_will, &origin);
+  struct control *control = monitor_lock(node_monitor(comm->node));
+  rondo_status status = monitor_await(node_monitor(comm->node), has_come_or_never_will, &origin);
   *message = peek(control, &origin);
   if (status == RONDO_OK)
     status = check_not_stopped(control);
@@ -149,12 +149,12 @@ static void take_message(rondo_comm *comm, struct origin origin,
                          const struct reliable_message *message, void *buffer) {
   if (message->bytes > 0)
     memcpy(buffer, message->data, message->bytes);
-  struct control *control = monitor_lock(comm->node->monitor);
+  struct control *control = monitor_lock(node_monitor(comm->node));
   if (origin.is_broadcast)
     broadcast_take(&control->broadcast, origin.first);
   else
     unicast_take(&control->unicast, origin.first);
-  monitor_unlock(comm->node->monitor);
+  monitor_unlock(node_monitor(comm->node));
 }
 
 rondo_status rondo_reliable_receive(rondo_comm *comm, void *buffer, size_t capacity, int from,
@@ -194,8 +194,8 @@ static rondo_status post(rondo_comm *comm, const void *buffer, size_t bytes) {
     return FAIL_NO_MEMORY();
   if (bytes > 0)
     memcpy(message->data, buffer, bytes);
-  struct control *control = monitor_lock(comm->node->monitor);
-  rondo_status status = monitor_await(comm->node->monitor, may_post_or_never_will, NULL);
+  struct control *control = monitor_lock(node_monitor(comm->node));
+  rondo_status status = monitor_await(node_monitor(comm->node), may_post_or_never_will, NULL);
   if (status == RONDO_OK)
     status = check_not_stopped(control);
   if (status == RONDO_OK && !broadcast_has_room(&control->broadcast))
@@ -210,7 +210,7 @@ static rondo_status post(rondo_comm *comm, const void *buffer, size_t bytes) {
 static rondo_status report_mismatch(rondo_comm *comm, int root, size_t posted, size_t expected) {
   error_set("rank %d broadcast %zu bytes, but rank %d expects %zu", root, posted, rondo_rank(comm),
             expected);
-  liveness_stop_delivery(&monitor_lock(comm->node->monitor)->liveness, rondo_last_error());
+  liveness_stop_delivery(&monitor_lock(node_monitor(comm->node))->liveness, rondo_last_error());
   return unlock_with(comm, RONDO_MISMATCH);
 }
 

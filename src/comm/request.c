@@ -3,47 +3,71 @@
 
 #include "base/float_mode.h"
 
-rondo_status request_new(rondo_comm *comm, rondo_request **request) {
+static struct request_store *store_of(rondo_comm *comm, bool is_message) {
+  return is_message ? &comm->messages : &comm->collectives;
+}
+
+rondo_status request_new(rondo_comm *comm, bool is_message, rondo_request **request) {
   TRY(comm_check(comm));
-  rondo_request *r = comm->spare_requests;
+  struct request_store *store = store_of(comm, is_message);
+  rondo_request *r = store->spare;
   if (r) {
-    comm->spare_requests = r->next_spare;
+    store->spare = r->next_spare;
   } else {
-    r = pool_alloc(&comm->pool, 1, sizeof *r + (comm_most_ranks(comm) + 1) * sizeof *r->starts);
+    size_t starts = is_message ? 0 : comm_most_ranks(comm) + 1;
+    r = pool_alloc(&store->pool, 1, sizeof *r + starts * sizeof *r->starts);
     if (!r)
       return FAIL_NO_MEMORY();
     r->comm = comm;
-    r->next = comm->requests;
-    comm->requests = r;
+    r->is_message = is_message;
+    r->next = store->all;
+    store->all = r;
   }
-  r->generation = comm->node->generation;
+  r->generation = node_generation(comm->node);
   *request = r;
   return RONDO_OK;
 }
 
 void request_recycle(rondo_request *request) {
+  struct request_store *store = store_of(request->comm, request->is_message);
   if (!request->is_message)
     collective_release(&request->collective);
-  request->next_spare = request->comm->spare_requests;
-  request->comm->spare_requests = request;
+  request->next_spare = store->spare;
+  store->spare = request;
 }
 
 void requests_release_all(rondo_comm *comm) {
-  for (rondo_request *r = comm->requests; r; r = r->next)
-    if (!r->is_message)
-      collective_release(&r->collective);
+  for (rondo_request *r = comm->collectives.all; r; r = r->next)
+    collective_release(&r->collective);
+  pool_free(&comm->collectives.pool);
+  pool_free(&comm->messages.pool);
+}
+
+static void lock_for(const rondo_request *r) {
+  if (r->is_message)
+    comm_lock_relay(r->comm);
+  else
+    comm_lock(r->comm);
+}
+
+/* The request may have been recycled, which changes neither of these fields. */
+static rondo_status unlock_for(const rondo_request *r, rondo_status status) {
+  return r->is_message ? comm_unlock_relay(r->comm, status) : comm_unlock(r->comm, status);
 }
 
 /* ---- How a request ends ---- */
 
 static bool has_run_its_course(const rondo_request *r) {
-  return r->is_message ? message_op_has_ended(&r->op) : r->task.is_done;
+  return r->is_message ? message_op_has_ended(&r->op) : task_is_done(&r->task);
 }
 
-/* The node has let go of it. */
+static bool is_outdated(const rondo_request *r) {
+  return node_generation(r->comm->node) != r->generation;
+}
+
+/* The node lets go of it before its lock is next free. */
 static bool is_abandoned(const rondo_request *r) {
-  const struct node *node = r->comm->node;
-  return node->is_halted || node->is_closed || node->generation != r->generation;
+  return node_is_halted(r->comm->node) || is_outdated(r);
 }
 
 static bool has_ended(const rondo_request *r) { return has_run_its_course(r) || is_abandoned(r); }
@@ -53,10 +77,10 @@ static bool is_hopeless(const rondo_request *r, bool waits) {
 }
 
 static rondo_status status_of(rondo_request *r) {
-  if (!has_run_its_course(r) && r->comm->node->generation != r->generation)
-    return FAIL(RONDO_PEER_FAILED, "the request was still unfinished at a recovery");
   if (!has_run_its_course(r) && is_abandoned(r))
-    return node_check(r->comm->node);
+    return is_outdated(r)
+               ? FAIL(RONDO_PEER_FAILED, "the request was still unfinished at a recovery")
+               : node_check(r->comm->node);
   return r->is_message ? message_op_conclude(r->comm, &r->op, r->arrival) : RONDO_OK;
 }
 
@@ -75,26 +99,20 @@ static bool poll_is_over(void *request) {
   return has_ended(r) || (r->is_message && r->op.endpoint->has_left && !r->op.outlasts_leaving);
 }
 
+static struct wait wait_for(rondo_request *r, bool (*is_over)(void *request)) {
+  return (struct wait){r->is_message ? WAIT_FOR_MESSAGE : WAIT_FOR_TASK, is_over, .subject = r};
+}
+
 void request_set_off(rondo_request *request) {
-  struct node *node = request->comm->node;
-  if (!request->is_message)
-    atomic_store_explicit(&node->starter, thread_identity(), memory_order_relaxed);
-  /* A thread of the node's own is there so that the caller can get on with its work. */
-  int rounds = node->background.runs_tasks ? 1 : ROUNDS_A_TEST;
-  node_try(node,
-           &(struct wait){
-               .is_over = test_is_over, .subject = request, .needs_relay = request->is_message},
-           rounds);
+  struct wait wait = wait_for(request, test_is_over);
+  client_set_off(&request->comm->client, &wait);
 }
 
 /* A wait that fails has halted the node, so the request has ended either way. */
-rondo_status request_finish(rondo_request *request, bool has_spun) {
+rondo_status request_finish(rondo_request *request) {
   rondo_status status = RONDO_OK;
   if (!wait_is_over(request))
-    status = comm_wait(request->comm, (struct wait){.is_over = wait_is_over,
-                                                    .subject = request,
-                                                    .needs_relay = request->is_message,
-                                                    .has_spun = has_spun});
+    status = comm_wait(request->comm, wait_for(request, wait_is_over));
   if (status == RONDO_OK)
     return conclude(request);
   request_recycle(request);
@@ -109,9 +127,8 @@ rondo_status rondo_wait(rondo_request **request) {
   if (!r)
     return RONDO_OK;
   *request = NULL;
-  rondo_comm *comm = r->comm;
-  node_enter(comm->node);
-  return comm_leave(comm, request_finish(r, false));
+  lock_for(r);
+  return unlock_for(r, request_finish(r));
 }
 
 static rondo_status conclude_if_over(const char *call, bool (*is_over)(void *request),
@@ -123,17 +140,15 @@ static rondo_status conclude_if_over(const char *call, bool (*is_over)(void *req
   *done = true;
   if (!r)
     return RONDO_OK;
-  rondo_comm *comm = r->comm;
-  node_enter(comm->node);
+  struct wait wait = wait_for(r, is_over);
+  lock_for(r);
   if (!is_over(r))
-    node_try(comm->node,
-             &(struct wait){.is_over = is_over, .subject = r, .needs_relay = r->is_message},
-             ROUNDS_A_TEST);
+    client_try(&r->comm->client, &wait);
   *done = is_over(r);
   if (!*done)
-    return comm_leave(comm, RONDO_OK);
+    return unlock_for(r, RONDO_OK);
   *request = NULL;
-  return comm_leave(comm, conclude(r));
+  return unlock_for(r, conclude(r));
 }
 
 rondo_status rondo_test(rondo_request **request, int *done) {
@@ -168,6 +183,14 @@ static int choose(const struct choice *choice) {
 
 static bool has_choice(void *choice) { return choose(choice) >= 0; }
 
+/* A client's lock comes before the relay's. */
+static void trade_relays_lock_for_own(const rondo_request *r) {
+  r->comm->client.pins++;
+  node_unlock_relay(r->comm->node);
+  comm_lock(r->comm);
+  r->comm->client.pins--;
+}
+
 rondo_status rondo_wait_any(rondo_request **requests, int count, int *index) {
   DEFAULT_FLOAT_MODE();
   NEED(index);
@@ -175,26 +198,24 @@ rondo_status rondo_wait_any(rondo_request **requests, int count, int *index) {
   if (count < 0 || (count > 0 && !requests))
     return FAIL(RONDO_INVALID, "rondo_wait_any needs an array of 0 or more requests");
   rondo_comm *comm = NULL;
-  bool any_message = false;
   for (int i = count - 1; i >= 0; i--) {
     if (!requests[i])
       continue;
     if (comm && comm->node != requests[i]->comm->node)
       return FAIL(RONDO_INVALID, "rondo_wait_any needs requests of one job");
     comm = requests[i]->comm;
-    any_message |= requests[i]->is_message;
   }
   if (!comm)
     return RONDO_OK;
 
   struct choice choice = {requests, count};
-  node_enter(comm->node);
-  if (!has_choice(&choice))
-    comm_wait(comm, (struct wait){.is_over = has_choice,
-                                  .subject = &choice,
-                                  .needs_relay = any_message}); /* a failure ends them all */
+  comm_lock_relay(comm);
+  if (!has_choice(&choice)) /* a failure ends them all */
+    comm_wait(comm, (struct wait){WAIT_FOR_REQUESTS, has_choice, .subject = &choice});
   *index = choose(&choice);
   rondo_request *chosen = requests[*index];
   requests[*index] = NULL;
-  return comm_leave(comm, conclude(chosen));
+  if (!chosen->is_message)
+    trade_relays_lock_for_own(chosen);
+  return unlock_for(chosen, conclude(chosen));
 }

@@ -1,4 +1,5 @@
-/* A call that has been started: a collective, which is a task of the node's, or an operation. */
+/* A call that has been started: a collective, which is a task of its client's, or a message's
+ * send or receive. */
 #ifndef RONDO_COMM_REQUEST_H
 #define RONDO_COMM_REQUEST_H
 
@@ -61,18 +62,18 @@ struct rondo_request {
   size_t starts[];     /* of another uneven call's N */
 };
 
-/* ---- request.c; with the node's lock ---- */
+/* ---- request.c; with the relay's lock for a message, and else the client's ---- */
 
 /* Fails if no call may begin. */
-rondo_status request_new(rondo_comm *comm, rondo_request **request);
+rondo_status request_new(rondo_comm *comm, bool is_message, rondo_request **request);
 void request_recycle(rondo_request *request);
 void requests_release_all(rondo_comm *comm);
 
-/* Does what can be done at once for a request that the program is about to get. */
+/* Does what can be done at once for a collective whose request the program is about to get. */
 void request_set_off(rondo_request *request);
 
 /* Waits for a request, recycles it, and returns its status. */
-rondo_status request_finish(rondo_request *request, bool has_spun);
+rondo_status request_finish(rondo_request *request);
 
 /* ---- collective_task.c ---- */
 
@@ -85,13 +86,13 @@ rondo_status request_run(rondo_comm *comm, const struct arguments *arguments);
 rondo_status collective_plan(rondo_request *request);
 void collective_release(struct collective *collective);
 
-/* ---- precedent.c ---- */
+/* ---- call_cache.c ---- */
 
 /* Readies a request as an earlier call with these arguments was, if one is remembered. */
-bool precedent_follow(rondo_request *request, const struct arguments *arguments);
-void precedent_set(const rondo_request *request, const struct arguments *arguments);
-void precedents_make(rondo_comm *comm);
-void precedents_release(rondo_comm *comm);
+bool call_cache_get(rondo_request *request, const struct arguments *arguments);
+void call_cache_put(const rondo_request *request, const struct arguments *arguments);
+void call_cache_init(rondo_comm *comm);
+void call_cache_clear(rondo_comm *comm);
 
 /* ---- arguments.c ---- */
 
@@ -116,7 +117,7 @@ rondo_status alltoallv_describe(rondo_request *request, const struct arguments *
 /* Once the counts are gathered: checks them, and turns the request into the all-to-all itself. */
 rondo_status alltoallv_proceed(rondo_request *request);
 
-/* ---- messages.c; with the node's lock ---- */
+/* ---- messages.c; with the relay's lock ---- */
 
 /* Whether nobody is left to match an operation. A thread that `waits` cannot do so itself. */
 bool message_op_is_hopeless(const rondo_comm *comm, const struct message_op *op, bool waits);

@@ -236,7 +236,7 @@ static rondo_status begin(struct ring_host *h) {
   return settle(h);
 }
 
-static rondo_status advance(struct task *task, bool *moved) {
+static rondo_status advance(struct task *task, struct task_step *step) {
   struct ring_host *h = (struct ring_host *)task;
   h->has_moved = false;
   if (!h->mailboxes)
@@ -248,12 +248,11 @@ static rondo_status advance(struct task *task, bool *moved) {
     TRY(send_frames(h, port));
     finished &= h->mailboxes[port].ended && h->mailboxes[port].outgoing.count == 0;
   }
-  task->is_done = finished;
-  *moved = h->has_moved;
+  *step = (struct task_step){h->has_moved, finished};
   return RONDO_OK;
 }
 
-static bool is_done(void *task) { return ((const struct task *)task)->is_done; }
+static bool is_done(void *task) { return task_is_done(task); }
 
 rondo_status ring_host_run(rondo_comm *comm, const struct embedding *embedding,
                            const struct hosted_node *hosted, uint64_t *result) {
@@ -262,13 +261,13 @@ rondo_status ring_host_run(rondo_comm *comm, const struct embedding *embedding,
                         .embedding = embedding,
                         .hosted = hosted,
                         .nodes = rondo_size(comm)};
-  node_enter(comm->node);
+  comm_lock(comm);
   rondo_status status = comm_check(comm);
   if (status == RONDO_OK) {
-    node_add_task(comm->node, &comm->client, &h.task);
-    status = comm_wait(comm, (struct wait){.is_over = is_done, .subject = &h.task});
+    client_add_task(&comm->client, &h.task);
+    status = comm_wait(comm, (struct wait){WAIT_FOR_TASK, is_done, .subject = &h.task});
   }
-  comm_leave(comm, status);
+  comm_unlock(comm, status);
   pool_free(&h.pool);
   *result = h.result;
   return status;

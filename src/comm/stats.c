@@ -29,7 +29,7 @@ static void name_host(char name[STATS_HOST_SIZE]) {
 rondo_status stats_start(rondo_comm *comm, const char *setting) {
   if (!setting || !*setting || !strcmp(setting, "0"))
     return RONDO_OK;
-  struct job *job = &comm->node->job;
+  struct job *job = comm->job;
   const rondo_topology *t = job->topology;
   struct stats *s = POOL_NEW(&job->pool, struct stats, 1);
   TRY(pool_status(&job->pool));
@@ -42,22 +42,21 @@ rondo_status stats_start(rondo_comm *comm, const char *setting) {
   name_host(s->hosts[job->rank]);
   s->calls_a_bucket = 1;
   s->began = clock_now();
-  node_enter(comm->node);
-  comm->node->stats = s;
-  node_leave(comm->node);
+  s->lock = (struct lock)LOCK_INITIALIZER;
+  comm->stats = s;
   return RONDO_OK;
 }
 
 static struct arc_totals *totals_of_port(const rondo_comm *comm, const struct port *port) {
-  const struct job *job = &comm->node->job;
+  const struct job *job = comm->job;
   int arc = 2 * first_cable(&comm->renumbering, port->cable);
   if (arc_tail(job->topology, arc) != job->rank)
     arc = arc_reverse(arc);
-  return &comm->node->stats->arcs[arc];
+  return &comm->stats->arcs[arc];
 }
 
 static void mark_ports(const rondo_comm *comm, double now) {
-  struct stats *s = comm->node->stats;
+  struct stats *s = comm->stats;
   const struct engine *e = &comm->client.engine;
   s->marked_at = now;
   for (int i = 0; i < e->port_count; i++) {
@@ -68,7 +67,7 @@ static void mark_ports(const rondo_comm *comm, double now) {
 }
 
 static bool counts_cables(const rondo_comm *comm) {
-  return !comm->client.is_group && !comm->node->stats->has_ended;
+  return !comm->client.is_group && !comm->stats->has_ended;
 }
 
 void stats_call_begins(rondo_comm *comm, struct collective *c) {
@@ -82,7 +81,7 @@ void stats_call_begins(rondo_comm *comm, struct collective *c) {
 void stats_call_moves(rondo_comm *comm) {
   if (!counts_cables(comm))
     return;
-  const struct stats *s = comm->node->stats;
+  const struct stats *s = comm->stats;
   const struct engine *e = &comm->client.engine;
   double now = clock_now();
   for (int i = 0; i < e->port_count; i++) {
@@ -116,18 +115,22 @@ static void log_call(struct stats *s, double seconds) {
 }
 
 void stats_call_ends(rondo_comm *comm, const struct collective *c) {
-  struct stats *s = comm->node->stats;
+  struct stats *s = comm->stats;
   if (c->signature.call >= CALL_INIT)
     return;
   double seconds = clock_now() - c->began;
   struct call_totals *totals =
-      &s->ranks[comm->node->job.rank].calls[comm->client.is_group][c->call.collective];
+      &s->ranks[comm->job->rank].calls[comm->client.is_group][c->call.collective];
+  lock_take(&s->lock);
   totals->calls++;
   totals->seconds += seconds;
   if (c->call.collective != RONDO_BARRIER)
     totals->bytes += (double)call_buffer_bytes(&c->call);
-  follow_epoch(s, comm->node->epoch);
-  if (!comm->client.is_group && !collective_has_root(c->call.collective))
+  lock_release(&s->lock);
+  if (comm->client.is_group)
+    return;
+  follow_epoch(s, node_epoch(comm->node));
+  if (!collective_has_root(c->call.collective))
     log_call(s, seconds);
 }
 
@@ -141,7 +144,7 @@ static rondo_status combine(rondo_comm *comm, const void *own, void *all, size_t
 }
 
 static rondo_status find_waits(rondo_comm *comm, struct rank_totals *own) {
-  const struct stats *s = comm->node->stats;
+  const struct stats *s = comm->stats;
   SCOPED_POOL(pool);
   double *least = POOL_NEW(&pool, double, STATS_BUCKETS);
   double *sums = POOL_NEW(&pool, double, STATS_BUCKETS);
@@ -158,25 +161,24 @@ static rondo_status find_waits(rondo_comm *comm, struct rank_totals *own) {
   return RONDO_OK;
 }
 
-static void stop_counting(struct node *node) {
-  struct stats *s = node->stats;
-  node_enter(node);
+static void stop_counting(rondo_comm *comm) {
+  struct stats *s = comm->stats;
+  const struct job *job = comm->job;
   s->has_ended = true;
-  follow_epoch(s, node->epoch);
-  s->ranks[node->job.rank].seconds = clock_now() - s->began;
-  for (int port = 0; port < node->relay_io.port_count; port++) {
-    const struct link *link = node->relay_io.ports[port].link;
-    int arc = port_arc(node->job.topology, node->job.rank, port);
-    s->arcs[arc].relayed_bytes = link ? (double)link->sent : 0;
-  }
-  node_leave(node);
+  follow_epoch(s, node_epoch(comm->node));
+  s->ranks[job->rank].seconds = clock_now() - s->began;
+  comm_lock_relay(comm);
+  for (int port = 0; port < topology_degree(job->topology, job->rank); port++)
+    s->arcs[port_arc(job->topology, job->rank, port)].relayed_bytes =
+        (double)node_bytes_beside_job(comm->node, port);
+  node_unlock_relay(comm->node);
 }
 
 rondo_status stats_gather(rondo_comm *comm) {
-  struct stats *s = comm->node->stats;
-  const struct job *job = &comm->node->job;
+  struct stats *s = comm->stats;
+  const struct job *job = comm->job;
   size_t ranks = job->topology->nodes, arcs = 2 * (size_t)job->topology->cables;
-  stop_counting(comm->node);
+  stop_counting(comm);
   TRY(find_waits(comm, &s->ranks[job->rank]));
   TRY(combine(comm, s->ranks, s->ranks, ranks * sizeof *s->ranks, RONDO_F64, RONDO_SUM));
   TRY(combine(comm, s->arcs, s->arcs, arcs * sizeof *s->arcs, RONDO_F64, RONDO_SUM));

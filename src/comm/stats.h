@@ -30,6 +30,7 @@ struct stats {
   const char *file; /* for JSON; or NULL for a table on standard error */
   double began;
   bool has_ended;
+  struct lock lock; /* for the totals of calls, to which all groups add */
 
   /* By the numbers at start-up. Only this rank's are filled in, until they are gathered. */
   struct rank_totals *ranks;
@@ -50,10 +51,10 @@ struct stats {
   double buckets[STATS_BUCKETS];
 };
 
-/* Gives the node its stats, if the setting asks for them. */
+/* Gives the job its stats, if the setting asks for them. */
 rondo_status stats_start(rondo_comm *comm, const char *setting);
 
-/* With the node's lock, and only if it has stats: just after a call's engine has started, each
+/* With the client's lock, and only if there are stats: just after a call's engine has started, each
  * time that it has advanced, and when the call is done. */
 void stats_call_begins(rondo_comm *comm, struct collective *c);
 void stats_call_moves(rondo_comm *comm);

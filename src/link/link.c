@@ -28,6 +28,10 @@ void link_close(struct link **link) {
   *link = NULL;
 }
 
+void link_close_nothing(__attribute__((unused)) struct link *link) {}
+void link_arm_nothing(__attribute__((unused)) struct link *link,
+                      __attribute__((unused)) short events) {}
+
 static ssize_t refuse(__attribute__((unused)) struct link *link,
                       __attribute__((unused)) const struct iovec *parts,
                       __attribute__((unused)) int count) {

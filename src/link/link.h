@@ -33,6 +33,10 @@ struct link_methods {
 
   /* Only for a link that may still be using parts that it was offered. This makes it stop. */
   void (*abandon)(struct link *link);
+
+  /* Only for a link whose closing would lose bytes that it has counted as sent. This waits until
+   * they have arrived, which needs nothing of the peer's program. */
+  void (*linger)(struct link *link);
 };
 
 struct link {
@@ -81,6 +85,14 @@ static inline void link_consume(struct link *link, size_t bytes) {
 
 __attribute__((format(printf, 2, 3))) void link_add_to_description(struct link *link,
                                                                    const char *format, ...);
+static inline void link_linger(struct link *link) {
+  if (link->methods->linger)
+    link->methods->linger(link);
+}
+
+/* Methods for a link that lies inside its owner, and for one whose owner wakes its waiters. */
+void link_close_nothing(struct link *link);
+void link_arm_nothing(struct link *link, short events);
 
 /* Adds the cable and the peer to a new link's description. */
 void link_describe(struct link *link, int cable, int peer);

@@ -1,116 +1,106 @@
-/* The node's own thread. It serves the relay whenever no caller does, so a rank relays for others
- * whatever its program is doing. With RONDO_PROGRESS=thread it also runs the tasks.
+/* The relay thread serves the relay whenever no caller does, so a rank relays for others whatever
+ * its program is doing. It never plans or reduces. With RONDO_PROGRESS=thread, the task thread runs
+ * the tasks that no caller waits for.
  *
- * If it slept on the links while a caller polls them, every short message would wake it for
- * nothing. So while callers keep serving the relay it naps, away from the links, and takes over
- * after a nap in which none has. A caller that leaves work behind does not wait for that, and
- * rouses it. */
+ * If the relay thread slept on the links while a caller polls them, every short message would wake
+ * it for nothing. So while callers keep taking turns at the relay it naps, away from the links, and
+ * takes over after a nap in which none has. A caller that leaves work behind does not wait for
+ * that, and hands the relay over. */
+#include "node/background.h"
+
+#include "node/failure.h"
 #include "node/progress.h"
 
 #include <math.h>
 
 #define NAP_SECONDS 1e-3
 
-static unsigned relay_turns(const struct node *node) {
-  return atomic_load_explicit(&node->callers.relay_turns, memory_order_relaxed);
+static bool has_new_turns(const struct shared_relay *relay) {
+  return relay->turns != relay->turns_known;
 }
 
-/* Returns whether the bell rang. */
-static bool await_bell(struct background *b, double seconds) {
-  bool rang = poll_for(&(struct pollfd){b->bell, POLLIN, 0}, 1, seconds) > 0;
-  if (rang)
-    bell_silence(b->bell);
-  return rang;
+static bool must_leave_relay(struct worker *w) {
+  const struct shared_relay *relay = &w->node->relay;
+  return w->node->is_closed || has_new_turns(relay) ||
+         (relay->watcher && !relay->watcher->is_background);
 }
 
-/* Without the lock, which the callers are busy with. Returns their turns before the last nap. */
-static unsigned nap(struct node *node) {
-  node->background.state = BACKGROUND_NAPPING;
-  lock_release(&node->lock);
+/* Naps until callers stop taking turns. If they have, one of them sleeps on the links, and this
+ * thread sleeps until that one wakes. */
+static void stand_by(struct node *node, struct sleeper *s) {
+  struct shared_relay *relay = &node->relay;
+  relay->is_napping = has_new_turns(relay);
+  relay->standby = s;
+  if (!relay->is_napping && s->bell >= 0)
+    s->seconds = INFINITY;
+  lock_release(&relay->lock);
   unsigned turns;
-  do
-    turns = relay_turns(node);
-  while (!await_bell(&node->background, NAP_SECONDS) && relay_turns(node) != turns);
-  lock_take(&node->lock);
-  return turns;
+  do {
+    turns = relay->turns;
+    sleeper_sleep(s);
+  } while (!s->is_woken && relay->turns != turns);
+  lock_take(&relay->lock);
+  if (!s->is_woken)
+    relay->turns_known = turns;
+  relay->standby = NULL;
+  relay->is_napping = false;
 }
 
-static void park(struct node *node) {
-  node->background.state = BACKGROUND_PARKED;
-  lock_release(&node->lock);
-  await_bell(&node->background, INFINITY);
-  lock_take(&node->lock);
-}
-
-static void work(struct node *node) {
-  struct background *b = &node->background;
-  struct duties duties = {true, b->runs_tasks && !node->callers.driver};
-  if (progress_advance(node, duties)) {
-    progress_poll(node, duties);
-    lock_share(&node->lock);
-  } else if (!duties.tasks || !progress_go_idle(node)) {
-    b->state = BACKGROUND_WATCHING;
-    progress_sleep(node, duties, b->fds, (int[]){b->bell, -1}, INFINITY);
-  }
-}
-
-static void *run(void *data) {
+static void *serve_relay(void *data) {
   struct node *node = data;
-  struct background *b = &node->background;
-  lock_take(&node->lock);
-  for (unsigned seen = relay_turns(node); !b->must_stop; b->state = BACKGROUND_WORKING) {
-    if (b->is_summoned)
-      seen = relay_turns(node);
-    bool was_summoned = b->is_summoned;
-    b->is_summoned = false;
-    if (relay_turns(node) != seen || (was_summoned && node->callers.driver_serves_relay))
-      seen = nap(node);
-    else if (node->callers.driver_serves_relay)
-      park(node);
-    else
-      work(node);
+  struct worker w = {node,
+                     &node->relay.lock,
+                     .serves_relay = true,
+                     .is_background = true,
+                     .is_over = must_leave_relay,
+                     .bell = -1};
+  lock_take(w.home);
+  while (!node->is_closed) {
+    struct sleeper *s = must_leave_relay(&w)
+                            ? sleepers_enrol(&node->sleepers, (struct interests){0}, NAP_SECONDS)
+                            : NULL;
+    if (!s) {
+      progress_turn(&w);
+      lock_share(w.home);
+      continue;
+    }
+    if (!node->is_closed)
+      stand_by(node, s);
+    sleepers_withdraw(&node->sleepers, s);
   }
-  lock_release(&node->lock);
+  lock_release(w.home);
   return NULL;
 }
 
-rondo_status background_start(struct node *node, bool runs_tasks) {
-  struct background *b = &node->background;
-  b->runs_tasks = runs_tasks;
-  if (node->relay_io.port_count == 0 && !runs_tasks)
-    return RONDO_OK;
-  TRY(bell_open(&b->bell));
-  TRY(thread_start(&b->thread, "rondo-relay", run, node));
-  b->is_running = true;
+static bool is_closed(struct worker *w) { return w->node->is_closed; }
+
+static void *run_tasks(void *node) {
+  struct worker w = {node, .runs_unattended = true, .is_background = true, .is_over = is_closed,
+                     .bell = -1};
+  while (!is_closed(&w))
+    progress_turn(&w);
+  return NULL;
+}
+
+static rondo_status start(struct node *node, struct background_thread *thread, const char *name,
+                          void *(*run)(void *)) {
+  TRY(sleepers_add_spare(&node->sleepers, node->relay.io.port_count));
+  TRY(thread_start(&thread->thread, name, run, node));
+  thread->is_running = true;
   return RONDO_OK;
 }
 
-void background_stop(struct node *node) {
-  struct background *b = &node->background;
-  if (b->is_running) {
-    lock_take(&node->lock);
-    b->is_running = false;
-    b->must_stop = true;
-    bell_ring(b->bell);
-    lock_release(&node->lock);
-    thread_join(b->thread);
-  }
-  descriptor_close(&b->bell);
+rondo_status background_start(struct node *node) {
+  if (node->relay.io.port_count > 0)
+    TRY(start(node, &node->relay_thread, "rondo-relay", serve_relay));
+  if (node->has_task_thread)
+    TRY(start(node, &node->task_thread, "rondo-tasks", run_tasks));
+  return RONDO_OK;
 }
 
-void background_rouse(struct node *node) {
-  struct background *b = &node->background;
-  if (!b->is_running || b->is_summoned)
-    return;
-  b->is_summoned = true;
-  bell_ring(b->bell);
-}
-
-void background_hand_over(struct node *node) {
-  const struct background *b = &node->background;
-  if (!b->is_running || node->callers.driver_serves_relay)
-    return;
-  bool leaves_tasks = b->runs_tasks && !node->callers.driver && progress_has_tasks(node);
-  if (b->state == BACKGROUND_PARKED || leaves_tasks || relay_has_output(&node->relay_io.relay))
-    background_rouse(node);
+void background_join(struct node *node) {
+  if (node->relay_thread.is_running)
+    thread_join(node->relay_thread.thread);
+  if (node->task_thread.is_running)
+    thread_join(node->task_thread.thread);
 }

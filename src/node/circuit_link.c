@@ -1,68 +1,69 @@
 #include "node/circuit_link.h"
 
 #include "base/copy.h"
+#include "link/cursor.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
-struct circuit_link {
-  struct link link;
-  struct circuit *circuit;
-};
-
-static struct circuit *circuit_of(struct link *link) {
-  return ((struct circuit_link *)link)->circuit;
+static struct circuit *lock_circuit(struct link *link) {
+  struct circuit_link *l = (struct circuit_link *)link;
+  lock_take(l->lock);
+  return l->circuit;
 }
+
+static void unlock_circuit(struct link *link) { lock_release(((struct circuit_link *)link)->lock); }
 
 static ssize_t send_parts(struct link *link, const struct iovec *parts, int count) {
-  struct circuit *circuit = circuit_of(link);
-  return circuit->is_closed ? -EPIPE : (ssize_t)circuit_write(circuit, parts, count);
-}
-
-static size_t receive_part(struct circuit *circuit, struct iovec part) {
-  size_t done = 0;
-  for (;;) {
-    struct iovec held = circuit_peek(circuit);
-    size_t bytes = MIN(held.iov_len, part.iov_len - done);
-    if (bytes == 0)
-      return done;
-    copy_bytes((char *)part.iov_base + done, held.iov_base, bytes);
-    circuit_consume(circuit, bytes);
-    done += bytes;
-  }
+  struct circuit *circuit = lock_circuit(link);
+  ssize_t bytes = circuit->is_closed ? -EPIPE : (ssize_t)circuit_write(circuit, parts, count);
+  unlock_circuit(link);
+  return bytes;
 }
 
 static ssize_t receive_parts(struct link *link, const struct iovec *parts, int count) {
-  struct circuit *circuit = circuit_of(link);
-  size_t received = 0;
-  for (int i = 0; i < count; i++)
-    received += receive_part(circuit, parts[i]);
-  return received == 0 && circuit->is_closed ? -EPIPE : (ssize_t)received;
+  struct circuit *circuit = lock_circuit(link);
+  struct cursor c = {parts, parts + count, 0, 0};
+  for (;;) {
+    struct iovec part = cursor_next(&c), held = circuit_peek(circuit);
+    size_t bytes = MIN(held.iov_len, part.iov_len);
+    if (bytes == 0)
+      break;
+    copy_bytes(part.iov_base, held.iov_base, bytes);
+    circuit_consume(circuit, cursor_pass(&c, bytes));
+  }
+  bool is_at_end = c.moved == 0 && circuit->is_closed;
+  unlock_circuit(link);
+  return is_at_end ? -EPIPE : (ssize_t)c.moved;
 }
 
 static short ready(struct link *link, short events) {
-  const struct circuit *circuit = circuit_of(link);
-  if (circuit->is_closed)
-    return events;
-  short can = (short)((circuit_peek(circuit).iov_len > 0 ? POLLIN : 0) |
-                      (circuit_can_write(circuit) ? POLLOUT : 0));
+  const struct circuit *circuit = lock_circuit(link);
+  short can = (short)((circuit->is_closed || circuit_peek(circuit).iov_len > 0 ? POLLIN : 0) |
+                      (circuit->is_closed || circuit_can_write(circuit) ? POLLOUT : 0));
+  unlock_circuit(link);
   return (short)(events & can);
 }
 
-static struct iovec peek(struct link *link) { return circuit_peek(circuit_of(link)); }
-static void consume(struct link *link, size_t bytes) { circuit_consume(circuit_of(link), bytes); }
-static void close_link(struct link *link) { free(link); }
+/* Only the engine's owner frees what is unread, so these bytes stay without the lock. */
+static struct iovec peek(struct link *link) {
+  struct iovec held = circuit_peek(lock_circuit(link));
+  unlock_circuit(link);
+  return held;
+}
 
-struct link *circuit_link_open(struct circuit *circuit) {
+static void consume(struct link *link, size_t bytes) {
+  circuit_consume(lock_circuit(link), bytes);
+  unlock_circuit(link);
+}
+
+void circuit_link_init(struct circuit_link *link, struct circuit *circuit,
+                       struct lock *relays_lock) {
   static const struct link_methods methods = {.send = send_parts,
                                               .receive = receive_parts,
-                                              .close = close_link,
+                                              .close = link_close_nothing,
                                               .ready = ready,
+                                              .arm = link_arm_nothing,
                                               .peek = peek,
                                               .consume = consume};
-  struct circuit_link *l = malloc(sizeof *l);
-  if (!l)
-    return NULL;
-  *l = (struct circuit_link){{.methods = &methods, .fd = -1}, circuit};
-  return &l->link;
+  *link = (struct circuit_link){{.methods = &methods, .fd = -1}, circuit, relays_lock};
 }

@@ -12,7 +12,7 @@
  * - A rank raises an alarm, this rank is cut off from the majority, or the others have recovered
  *   without this rank's program. Then monitor_check fails, and the failure bell rings, until the
  *   program has entered the latest epoch.
- * - A rank leaves without starting a collective that this one has. monitor_check_leavers then
+ * - A rank leaves without starting a collective that this one has. monitor_fail_for_leaver then
  *   raises the alarm.
  * - The protocols run out of memory. Then monitor_await fails.
  * - A group's link cannot be made. Only its request ends, and the job goes on (link_request.c). */
@@ -51,7 +51,7 @@ void monitor_publish(struct monitor *m) {
   uint64_t collectives;
   earliest_leaver(&m->control, &collectives);
   if (atomic_exchange(&m->leavers_collectives, collectives) > collectives)
-    bell_ring(m->leavers_bell);
+    sleepers_wake_all(m->sleepers);
   bool failed = has_failed(m);
   bool had_failed = atomic_exchange(&m->failed, failed);
   if (failed && !had_failed)
@@ -73,7 +73,7 @@ void monitor_answer_caller(struct monitor *m) {
 }
 
 rondo_status monitor_start(const rondo_topology *topology, int rank, double timeout,
-                           struct monitor **monitor) {
+                           struct sleepers *sleepers, struct monitor **monitor) {
   SCOPED_POOL(pool);
   int ports = topology_degree(topology, rank);
   struct monitor *m = POOL_NEW(&pool, struct monitor, 1);
@@ -89,7 +89,7 @@ rondo_status monitor_start(const rondo_topology *topology, int rank, double time
                         .wake_bell = -1,
                         .failure_bell = -1,
                         .answer_bell = -1,
-                        .leavers_bell = -1,
+                        .sleepers = sleepers,
                         .leavers_collectives = UINT64_MAX,
                         .fds = fds,
                         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -102,7 +102,6 @@ rondo_status monitor_start(const rondo_topology *topology, int rank, double time
   TRY(bell_open(&m->wake_bell));
   TRY(bell_open(&m->failure_bell));
   TRY(bell_open(&m->answer_bell));
-  TRY(bell_open(&m->leavers_bell));
   if (ports == 0 || timeout == 0)
     return RONDO_OK;
   TRY(thread_start(&m->thread, "rondo-monitor", monitor_run, m));
@@ -279,17 +278,18 @@ void monitor_announce_departure(struct monitor *monitor, uint64_t epoch, uint64_
   monitor_unlock(monitor);
 }
 
-void monitor_check_leavers(struct monitor *monitor, uint64_t collectives) {
-  if (collectives <= atomic_load_explicit(&monitor->leavers_collectives, memory_order_acquire))
-    return;
+uint64_t monitor_leavers_collectives(const struct monitor *monitor) {
+  return atomic_load_explicit(&monitor->leavers_collectives, memory_order_acquire);
+}
+
+void monitor_fail_for_leaver(struct monitor *monitor) {
+  uint64_t collectives;
   const struct control *control = monitor_lock(monitor);
   error_set("rank %d called a collective, but rank %d has ended or called rondo_finalize",
             control->mesh.rank, earliest_leaver(control, &collectives));
   monitor_unlock(monitor);
   monitor_fail(monitor, RONDO_PEER_FAILED);
 }
-
-int monitor_leavers_bell(const struct monitor *monitor) { return monitor->leavers_bell; }
 
 static bool all_have_left(struct control *control, const void *monitor) {
   return has_failed(monitor) || control_all_are_leaving(control);
@@ -336,6 +336,5 @@ void monitor_stop(struct monitor *monitor) {
   descriptor_close(&monitor->wake_bell);
   descriptor_close(&monitor->failure_bell);
   descriptor_close(&monitor->answer_bell);
-  descriptor_close(&monitor->leavers_bell);
   pool_free(&monitor->pool);
 }

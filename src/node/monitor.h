@@ -5,6 +5,7 @@
 #ifndef RONDO_NODE_MONITOR_H
 #define RONDO_NODE_MONITOR_H
 
+#include "node/sleepers.h"
 #include "topology/topology.h"
 
 #include <stdint.h>
@@ -17,7 +18,7 @@ struct link;
 /* `topology` must outlast the monitor. With a timeout of 0 there is no thread, and the monitor only
  * keeps this rank's own failure. */
 rondo_status monitor_start(const rondo_topology *topology, int rank, double timeout,
-                           struct monitor **monitor);
+                           struct sleepers *sleepers, struct monitor **monitor);
 
 /* Hands over a port's control connection. */
 void monitor_attach(struct monitor *monitor, int port, struct link *link);
@@ -81,11 +82,12 @@ void monitor_enter_epoch(struct monitor *monitor);
 void monitor_announce_departure(struct monitor *monitor, uint64_t epoch, uint64_t collectives,
                                 const char *reason);
 
-/* Fails the epoch if a rank has left without starting this many collectives. Cheap. */
-void monitor_check_leavers(struct monitor *monitor, uint64_t collectives);
+/* The fewest collectives that a rank had started when it left. The sleepers are woken when that
+ * falls. Cheap. */
+uint64_t monitor_leavers_collectives(const struct monitor *monitor);
 
-/* It rings when that may have a new answer. Whoever then asks silences it. */
-int monitor_leavers_bell(const struct monitor *monitor);
+/* Fails the epoch, because this rank has started more. */
+void monitor_fail_for_leaver(struct monitor *monitor);
 
 /* Waits until all ranks have left, or the epoch has failed. */
 rondo_status monitor_await_leavers(struct monitor *monitor);

@@ -17,12 +17,13 @@ struct monitor {
   struct pool pool;
   pthread_t thread;
   bool running;
-  int wake_bell, failure_bell, answer_bell, leavers_bell;
+  int wake_bell, failure_bell, answer_bell;
   struct pollfd *fds; /* the thread's */
   atomic_bool failed;
   atomic_bool answered;
   atomic_bool has_offer;
   _Atomic uint64_t leavers_collectives; /* the fewest that any had started */
+  struct sleepers *sleepers;
   monitor_waiter *waiter;
   void *waiter_context;
 

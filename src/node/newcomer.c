@@ -1,7 +1,7 @@
 /* The wait of a rank that rejoins a running job. */
 #include "join/connect/wrong_machine.h"
-#include "node/node.h"
 #include "node/reconnect.h"
+#include "node/state.h"
 
 static bool is_settled(struct control *control, const void *failure) {
   return !control->membership.newcomer || control->admission.job_has_ended ||
@@ -27,19 +27,6 @@ static rondo_status explain(const struct job *job, const struct control *control
               *failure->text ? failure->text : "its neighbours are waiting to rejoin too");
 }
 
-/* Brings the node to where the members were before the growth that lets it in. */
-static void catch_up(struct node *node, const struct membership *first) {
-  node_enter(node);
-  node->epoch = (uint32_t)first->epoch - 1;
-  node->generation = (uint32_t)first->view.generation;
-  node->is_halted = false; /* the view had passed for a failure */
-  relay_end_generation(&node->relay_io.relay, (uint16_t)node->generation);
-  monitor_lock(node->monitor);
-  monitor_enter_epoch(node->monitor);
-  monitor_unlock(node->monitor);
-  node_leave(node);
-}
-
 rondo_status node_await_admission(struct node *node, const struct membership **first) {
   SCOPED_POOL(pool);
   if (node->job.connect_plan.cable_count == 0)
@@ -55,6 +42,6 @@ rondo_status node_await_admission(struct node *node, const struct membership **f
   *first = &control->membership;
   monitor_unlock(node->monitor);
   if (status == RONDO_OK)
-    catch_up(node, *first);
+    node_catch_up(node, *first);
   return status;
 }

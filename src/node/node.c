@@ -1,9 +1,13 @@
-/* A node's life, and the ends of its epochs. */
+/* A node's life, its list of clients, and the ends of its epochs. */
 #include "node/node.h"
 
 #include "base/util.h"
-#include "node/progress.h"
+#include "node/background.h"
+#include "node/failure.h"
+#include "node/group_link.h"
 #include "node/reconnect.h"
+#include "node/siblings.h"
+#include "node/state.h"
 #include "protocol/control/membership.h"
 
 #include <assert.h>
@@ -14,7 +18,8 @@ struct node *node_new(void) {
   struct node *node = malloc(sizeof *node);
   if (!node)
     return NULL;
-  *node = (struct node){.lock = LOCK_INITIALIZER, .background.bell = -1, .callers.driver_bell = -1};
+  *node = (struct node){
+      .lock = LOCK_INITIALIZER, .relay.lock = LOCK_INITIALIZER, .sleepers.lock = LOCK_INITIALIZER};
   siblings_add(node);
   return node;
 }
@@ -22,139 +27,190 @@ struct node *node_new(void) {
 rondo_status node_equip(struct node *node, bool has_relay) {
   struct job *job = &node->job;
   const rondo_topology *t = job->topology;
-  size_t most_fds = sleep_most_fds(topology_degree(t, job->rank));
+  int ports = topology_degree(t, job->rank);
   double *rates = POOL_NEW(&job->pool, double, t->cables);
   node->is_cut = POOL_NEW(&job->pool, bool, t->cables);
-  node->incarnations = POOL_NEW(&job->pool, uint64_t, topology_degree(t, job->rank));
-  node->callers.fds = POOL_NEW(&job->pool, struct pollfd, most_fds);
-  node->background.fds = POOL_NEW(&job->pool, struct pollfd, most_fds);
+  node->incarnations = POOL_NEW(&job->pool, uint64_t, ports);
+  node->relay.group_sent = POOL_NEW(&job->pool, uint64_t, ports);
   TRY(pool_status(&job->pool));
   for (int cable = 0; cable < t->cables; cable++)
     rates[cable] = arc_rate(&job->network, 2 * cable);
   node->map = (struct route_map){t, rates, node->is_cut};
   node->has_relay = has_relay;
-  TRY(relay_io_init(&node->relay_io, node->map, job->rank));
-  TRY(bell_open(&node->callers.driver_bell));
-  return monitor_start(t, job->rank, job->failure_timeout, &node->monitor);
+  TRY(relay_io_init(&node->relay.io, node->map, job->rank));
+  TRY(sleepers_add_spare(&node->sleepers, ports));
+  TRY(monitor_start(t, job->rank, job->failure_timeout, &node->sleepers, &node->monitor));
+  node->relay.is_live = true;
+  return RONDO_OK;
 }
 
-rondo_status node_start_thread(struct node *node, bool runs_tasks) {
-  rondo_status status = background_start(node, runs_tasks);
+rondo_status node_start_threads(struct node *node, bool has_task_thread) {
+  node->has_task_thread = has_task_thread;
+  rondo_status status = background_start(node);
   return status == RONDO_OK ? RONDO_OK : monitor_fail(node->monitor, status);
 }
 
-static bool has_waits(const struct node *node) {
-  const struct client *client = LIST_FIRST(&node->clients);
-  while (client && client->waits == 0)
-    client = LIST_NEXT(client, entry);
-  return client;
+/* Pinned threads may need the node's lock, so a caller that has it cannot wait for those. */
+static void await_callers(struct client *client, bool awaits_pins) {
+  for (;;) {
+    client_lock(client);
+    node_lock_relay(client->node);
+    int callers = client->waiters + client->relay_waiters + (awaits_pins ? client->pins : 0);
+    node_unlock_relay(client->node);
+    client_unlock(client);
+    if (callers == 0)
+      return;
+    poll_for(NULL, 0, BLIND_NAP_SECONDS);
+  }
 }
 
-static void let_waits_end(struct node *node) {
-  callers_wake_finished(node);
-  lock_release(&node->lock);
-  poll_for(NULL, 0, BLIND_NAP_SECONDS);
-  lock_take(&node->lock);
-}
-
-void node_await_callers(struct node *node, const struct client *client) {
-  while (client->waits > 0)
-    let_waits_end(node);
+static void close_client(struct client *client) {
+  client_lock(client);
+  group_links_close(client);
+  node_lock_relay(client->node);
+  endpoint_close(node_relay(client->node), &client->endpoint);
+  node_unlock_relay(client->node);
+  client_unlock(client);
 }
 
 void node_close(struct node *node) {
   if (node->is_closed)
     return;
-  background_stop(node);
-  siblings_remove(node);
-  node_enter(node);
   node->is_closed = true;
-  while (has_waits(node))
-    let_waits_end(node);
-  node->task_count = 0;
-  monitor_stop(node->monitor);
-  node->monitor = NULL;
-  for (int port = 0; port < node->relay_io.port_count; port++)
-    relay_io_close_port(&node->relay_io, port);
+  node->is_halted = true;
+  sleepers_wake_all(&node->sleepers);
+  background_join(node);
+  siblings_remove(node);
+  lock_take(&node->lock);
   struct client *client;
   LIST_FOREACH(client, &node->clients, entry) {
-    STAILQ_INIT(&client->tasks);
-    endpoint_close(&node->relay_io.relay, &client->endpoint);
+    await_callers(client, false);
+    close_client(client);
   }
-  relay_io_free(&node->relay_io);
-  descriptor_close(&node->callers.driver_bell);
+  node_lock_relay(node);
+  node->relay.is_live = false;
+  relay_io_free(&node->relay.io);
+  lock_release(&node->relay.lock);
+  monitor_stop(node->monitor);
+  node->monitor = NULL;
+  sleepers_clear(&node->sleepers);
   lock_release(&node->lock);
 }
 
 void node_free(struct node *node) {
-  assert(node->is_closed && node->client_count == 0);
+  assert(node->is_closed && node->client_count == 0 && node->direct_links == 0);
+  node_remove_all_memory(node);
   job_free(&node->job);
   if (node->external.transport.release)
     node->external.transport.release(node->external.transport.context);
   free(node);
 }
 
-/* ---- Clients and epochs ---- */
+struct job *node_job(struct node *node) {
+  return &node->job;
+}
+struct external_transport *node_external_transport(struct node *node) {
+  return &node->external;
+}
+struct monitor *node_monitor(const struct node *node) {
+  return node->monitor;
+}
+struct route_map node_map(const struct node *node) {
+  return node->map;
+}
+bool node_has_relay(const struct node *node) { return node->has_relay; }
+
+/* ---- Clients ---- */
 
 void node_add_client(struct node *node, struct client *client) {
-  STAILQ_INIT(&client->tasks);
+  lock_take(&node->lock);
   LIST_INSERT_HEAD(&node->clients, client, entry);
   node->client_count++;
-  endpoint_open(&node->relay_io.relay, &client->endpoint);
+  client->is_added = true;
+  if (!client->is_group)
+    node->job_client = client;
+  node_lock_relay(node);
+  client->is_halted = node_is_halted(node);
+  if (!client->is_halted)
+    endpoint_open(node_relay(node), &client->endpoint);
+  node_unlock_relay(node);
+  lock_release(&node->lock);
 }
 
-void node_remove_client(struct node *node, struct client *client) {
-  assert(STAILQ_EMPTY(&client->tasks));
-  endpoint_close(&node->relay_io.relay, &client->endpoint);
-  LIST_REMOVE(client, entry);
-  node->client_count--;
+bool node_remove_client(struct node *node, struct client *client) {
+  if (client->is_added) {
+    await_callers(client, true);
+    close_client(client);
+  }
+  lock_take(&node->lock);
+  engine_free(&client->engine);
+  if (client->is_added) {
+    LIST_REMOVE(client, entry);
+    node->client_count--;
+  }
+  bool was_last = node->is_closed && node->client_count == 0;
+  lock_release(&node->lock);
+  return was_last;
 }
 
-void node_leave_client(struct node *node, struct client *client) {
-  endpoint_leave(&node->relay_io.relay, &client->endpoint);
-  if (client->is_group && STAILQ_EMPTY(&client->tasks))
-    endpoint_close_circuits(&node->relay_io.relay, &client->endpoint);
+int node_count_clients(struct node *node) {
+  lock_take(&node->lock);
+  int count = node->client_count;
+  lock_release(&node->lock);
+  return count;
+}
+
+void node_leave_clients(struct node *node) {
+  client_leave(node->job_client, NULL);
+  lock_take(&node->lock);
+  struct client *client;
+  LIST_FOREACH(client, &node->clients, entry) { client_leave(client, NULL); }
+  lock_release(&node->lock);
+}
+
+bool node_program_has_failed(const struct node *node) { return node->program_has_failed; }
+bool node_has_draining_groups(const struct node *node) { return node->draining_groups > 0; }
+void node_begin_finalizing(struct node *node) { node->is_finalizing = true; }
+bool node_is_finalizing(const struct node *node) { return node->is_finalizing; }
+
+/* ---- Giving up ---- */
+
+void node_set_interrupt(struct node *node, rondo_interrupt_function *function, void *context) {
+  lock_take(&node->sleepers.lock);
+  node->interrupt = function;
+  node->interrupt_context = context;
+  lock_release(&node->sleepers.lock);
+  sleepers_wake_all(&node->sleepers);
+}
+
+void node_abort_waits(struct node *node) {
+  node->aborts++;
+  sleepers_wake_all(&node->sleepers);
+}
+
+/* Each lets go as it is unlocked. */
+void node_release_buffers(struct node *node) {
+  lock_take(&node->lock);
+  node_lock_relay(node);
+  node_unlock_relay(node);
+  struct client *client;
+  LIST_FOREACH(client, &node->clients, entry) {
+    client_lock(client);
+    client_unlock(client);
+  }
+  lock_release(&node->lock);
 }
 
 void node_halt(struct node *node) {
-  if (node->is_halted)
-    return;
   node->is_halted = true;
-  node->task_count = 0;
-  relay_end_generation(&node->relay_io.relay, (uint16_t)(node->generation + 1));
-  struct client *client;
-  LIST_FOREACH(client, &node->clients, entry) {
-    STAILQ_INIT(&client->tasks);
-    engine_abandon(&client->engine);
-    client->endpoint.has_news = true;
-  }
-  progress_announce(node);
+  node_release_buffers(node);
 }
 
-rondo_status node_check(struct node *node) {
-  if (node->is_closed)
-    return FAIL(RONDO_INVALID, "the job of this group has been finalized");
-  rondo_status status = monitor_check(node->monitor);
-  if (status != RONDO_OK)
-    node_halt(node);
-  else if (node->is_halted)
-    return FAIL(RONDO_PEER_FAILED, "rank %d called rondo_recover", node->job.rank);
-  return status;
-}
+/* ---- Epochs ---- */
 
-rondo_status node_fail(struct node *node, rondo_status status) {
-  if (node->is_closed)
-    return node_check(node);
-  struct pollfd bell = {monitor_failure_bell(node->monitor), POLLIN, 0};
-  if (status == RONDO_PEER_FAILED)
-    poll_for(&bell, 1, REASON_DELAY);
-  else if (status != RONDO_MISMATCH && status != RONDO_TIMEOUT && status != RONDO_ABORTED)
-    error_set("rank %d: %s", node->job.rank, rondo_last_error());
-  if (status == RONDO_INVALID || status == RONDO_TOO_LARGE)
-    status = RONDO_ABORTED; /* those two promise that the job is as it was */
-  monitor_fail(node->monitor, status);
-  return node_check(node);
-}
+uint32_t node_epoch(const struct node *node) { return node->epoch; }
+uint32_t node_generation(const struct node *node) { return node->generation; }
+uint64_t node_incarnation(const struct node *node, int port) { return node->incarnations[port]; }
 
 struct link *node_reopen_port(struct node *node, int port, uint64_t incarnation) {
   monitor_lock(node->monitor);
@@ -162,27 +218,45 @@ struct link *node_reopen_port(struct node *node, int port, uint64_t incarnation)
       reconnect_hand_over(monitor_reconnect(node->monitor), port, incarnation);
   monitor_unlock(node->monitor);
   node->incarnations[port] = incarnation;
-  relay_io_replace_port(&node->relay_io, port, bundle.relay);
+  relay_io_replace_port(&node->relay.io, port, bundle.relay);
   return bundle.data;
 }
 
-void node_enter_epoch(struct node *node, const struct membership *next) {
-  assert((node->is_halted || next->view.is_growth) && next->epoch == node->epoch + 1);
-  const rondo_topology *t = node->job.topology;
-  memcpy(node->is_cut, next->members.is_cut, t->cables * sizeof *node->is_cut);
-  for (int port = 0; port < node->relay_io.port_count; port++)
-    if (node->is_cut[arc_cable(port_arc(t, node->job.rank, port))])
-      relay_io_close_port(&node->relay_io, port);
+/* The generation changes first, so a group that finds the node working finds itself outdated. */
+static void enter_view(struct node *node, const struct membership *view, bool ends_halt) {
+  node->generation = (uint32_t)view->view.generation;
   monitor_lock(node->monitor);
   monitor_enter_epoch(node->monitor);
   monitor_unlock(node->monitor);
-  node->epoch = (uint32_t)next->epoch;
-  node->generation = (uint32_t)next->view.generation;
-  node->collectives = 0;
-  if (next->view.is_growth)
-    relay_note_growth(&node->relay_io.relay);
-  else
+  if (ends_halt) {
+    node->job_client->is_halted = false;
+    node->relay.is_live = true;
     node->is_halted = false;
+  }
+  sleepers_wake_all(&node->sleepers);
+}
+
+void node_enter_epoch(struct node *node, const struct membership *next) {
+  assert((!node->relay.is_live || next->view.is_growth) && next->epoch == node->epoch + 1);
+  const rondo_topology *t = node->job.topology;
+  memcpy(node->is_cut, next->members.is_cut, t->cables * sizeof *node->is_cut);
+  for (int port = 0; port < node->relay.io.port_count; port++)
+    if (node->is_cut[arc_cable(port_arc(t, node->job.rank, port))])
+      relay_io_close_port(&node->relay.io, port);
+  node->epoch = (uint32_t)next->epoch;
+  node->job_client->collectives = 0;
   node->failure_returned = false;
-  background_rouse(node);
+  if (next->view.is_growth)
+    relay_note_growth(node_relay(node));
+  enter_view(node, next, !next->view.is_growth);
+}
+
+void node_catch_up(struct node *node, const struct membership *first) {
+  client_lock(node->job_client);
+  node_lock_relay(node);
+  node->epoch = (uint32_t)first->epoch - 1;
+  relay_end_generation(node_relay(node), (uint16_t)first->view.generation);
+  enter_view(node, first, true); /* the view had passed for a failure */
+  node_unlock_relay(node);
+  client_unlock(node->job_client);
 }

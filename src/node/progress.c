@@ -1,179 +1,273 @@
-/* One round of a node's work, and one sleep, for whichever thread does them. */
+/* A thread serves up to three things: its own client, the unattended clients, and the relay. It
+ * advances them while any moves, spins for a moment when all are stalled, and then sleeps on their
+ * links. A call on the job, or on a group whose links are direct, so touches only its own client.
+ *
+ * Invariant: a thread holds one client's lock at most, never waits for one that is not its own, and
+ * holds the relay's only to serve the relay. So planning and reducing hold up nothing else. */
 #include "node/progress.h"
 
 #include "base/util.h"
+#include "node/failure.h"
 
-/* The first from this one on that has a task, or NULL. */
-static struct client *next_busy(struct client *client) {
-  while (client && STAILQ_EMPTY(&client->tasks))
-    client = LIST_NEXT(client, entry);
-  return client;
+#include <math.h>
+
+typedef bool client_step(struct client *client, void *worker);
+
+static void leave_home(struct worker *w) {
+  if (w->home)
+    lock_release(w->home);
 }
 
-#define FOR_BUSY_CLIENTS(client, node)                                               \
-  for (struct client * (client) = next_busy(LIST_FIRST(&(node)->clients)); (client); \
-       (client) = next_busy(LIST_NEXT(client, entry)))
-
-enum { FAILURE_BELL, LEAVERS_BELL, FIRST_BELL, SECOND_BELL };
-
-static rondo_status fail_for_leaver(const struct client *client, int leaver) {
-  return FAIL(RONDO_PEER_FAILED,
-              "rank %d of a group has ended or finalized it, but its rank %d makes another call",
-              leaver, client->engine.rank);
+static void return_home(struct worker *w) {
+  if (w->home)
+    lock_take(w->home);
 }
 
-/* Only the member at its other end closes a circuit. */
-static rondo_status explain_failure(const struct client *client, rondo_status status) {
-  for (int i = 0; client->is_group && i < client->engine.port_count; i++)
-    if (client->engine.ports[i].link->broken)
-      return fail_for_leaver(client, client->engine.ports[i].peer);
-  return status;
+static bool is_at_relay(const struct worker *w) { return w->home == &w->node->relay.lock; }
+static bool needs_relay(const struct worker *w) { return w->serves_relay || w->uses_circuits; }
+
+static void enter_relay(struct worker *w) {
+  if (!is_at_relay(w))
+    lock_take(&w->node->relay.lock);
 }
 
-bool progress_advance_client(struct node *node, struct client *client) {
-  struct task *task = STAILQ_FIRST(&client->tasks);
-  bool moved = false;
-  const struct endpoint *endpoint = &client->endpoint;
-  rondo_status status = endpoint->collectives > endpoint->leavers_collectives
-                            ? fail_for_leaver(client, endpoint->earliest_leaver)
-                            : task->advance(task, &moved);
-  if (status != RONDO_OK) {
-    node_fail(node, explain_failure(client, status));
-    return true;
+static void exit_relay(struct worker *w) {
+  if (!is_at_relay(w))
+    lock_release(&w->node->relay.lock);
+}
+
+static bool has_own_tasks(const struct worker *w) {
+  return w->client && client_has_tasks(w->client);
+}
+
+static bool has_others(const struct worker *w) {
+  return w->runs_unattended &&
+         atomic_load_explicit(&w->node->unattended_count, memory_order_relaxed) > 0;
+}
+
+/* ---- One step of all that a thread serves ---- */
+
+static bool step_others(struct worker *w, client_step *step) {
+  if (!has_others(w))
+    return false;
+  w->has_run_others = true;
+  leave_home(w);
+  bool any = clients_visit_unattended(w->node, step, w);
+  return_home(w);
+  return any;
+}
+
+static bool step_clients(struct worker *w, client_step *step) {
+  bool any = has_own_tasks(w) && step(w->client, w);
+  return step_others(w, step) || any;
+}
+
+static bool step_relay(struct worker *w, bool (*step)(struct node *node)) {
+  struct shared_relay *relay = &w->node->relay;
+  if (!needs_relay(w))
+    return false;
+  enter_relay(w);
+  if (!is_at_relay(w))
+    lock_share(&relay->lock);
+  if (!w->is_background || !w->serves_relay)
+    shared_relay_count_turn(relay);
+  bool has_changed_circuits = w->uses_circuits && w->relay_moves != relay->moves;
+  bool any = step(w->node) || has_changed_circuits;
+  w->relay_moves = relay->moves;
+  exit_relay(w);
+  return any;
+}
+
+static void note_circuits(struct worker *w, const struct client *client) {
+  w->uses_circuits |= client->circuits_in_use > 0;
+}
+
+static bool advance_client(struct client *client, void *worker) {
+  note_circuits(worker, client);
+  bool has_moved = client_advance(client);
+  note_circuits(worker, client);
+  return has_moved;
+}
+
+static bool poll_client(struct client *client, void *worker) {
+  note_circuits(worker, client);
+  return client_poll(client);
+}
+
+static bool flush_client(struct client *client, __attribute__((unused)) void *worker) {
+  return client_flush(client);
+}
+
+static bool advance_all(struct worker *w) {
+  bool any = step_clients(w, advance_client);
+  return step_relay(w, shared_relay_advance) || any;
+}
+
+static bool poll_all(struct worker *w) {
+  bool any = step_relay(w, shared_relay_poll);
+  return step_clients(w, poll_client) || any;
+}
+
+/* ---- Spinning ---- */
+
+static bool poll_or_give_way(void *worker) {
+  struct worker *w = worker;
+  return poll_all(w) || lock_is_wanted(w->home);
+}
+
+/* The spinner is copied, since its lock may be let go of meanwhile. */
+static bool spin_for_work(struct worker *w, double start) {
+  if (w->is_background || w->skips_spin || !(has_own_tasks(w) || needs_relay(w) || has_others(w)))
+    return false;
+  struct spinner *shared = w->client ? &w->client->spinner : &w->node->relay.spinner;
+  struct spinner spinner = *shared;
+  bool has_work = spin(&spinner, start, poll_or_give_way, w);
+  *shared = spinner;
+  return has_work;
+}
+
+/* ---- Sleeping ---- */
+
+/* What is polled first. The own client's ports follow, then other clients', and then the relay's.
+ */
+enum { FAILURE_BELL, WORKERS_BELL, BELLS };
+
+/* poll refuses more entries than the limit on descriptors, so other clients' unused ones are left
+ * out. */
+static bool watch_client(struct client *client, void *worker) {
+  struct worker *w = worker;
+  const struct engine *engine = &client->engine;
+  bool has_work = client_watch(client, &w->sleeper->seconds);
+  note_circuits(w, client);
+  for (int port = 0; port < engine->port_count; port++) {
+    bool is_wanted = client == w->client || engine->fds[port].fd >= 0;
+    struct pollfd *fd = is_wanted ? sleeper_add_fds(w->sleeper, 1) : NULL;
+    if (fd)
+      *fd = engine->fds[port];
   }
-  if (task->is_done) {
-    STAILQ_REMOVE_HEAD(&client->tasks, entry);
-    node->task_count--;
-    client->endpoint.has_news = true;
-    if (endpoint->has_left)
-      node_leave_client(node, client);
-  }
-  return moved || task->is_done;
+  return has_work;
 }
 
-/* A relay channel that breaks costs its cable. Mostly the control connection says so first. */
-static void report_broken_channels(struct node *node) {
-  for (int index = 0; index < node->relay_io.port_count; index++) {
-    const struct relay_io_port *port = &node->relay_io.ports[index];
-    if (port->broke_at == 0 || clock_now() < port->broke_at + REASON_DELAY)
-      continue;
-    if (!node->is_finalizing)
-      monitor_lose_port(node->monitor, index, node->incarnations[index], port->is_garbled);
-    relay_io_close_port(&node->relay_io, index);
-  }
+static bool is_over(void *worker) { return ((struct worker *)worker)->is_over(worker); }
+
+static void watch_relay(struct worker *w, struct relay_sleeper *s) {
+  struct shared_relay *relay = &w->node->relay;
+  *s = (struct relay_sleeper){w->sleeper, w->is_background && w->serves_relay, w->uses_circuits,
+                              is_at_relay(w) ? is_over : NULL, .subject = w};
+  enter_relay(w);
+  if (w->uses_circuits && w->relay_moves != relay->moves)
+    w->sleeper->seconds = 0;
+  shared_relay_watch(w->node, s);
+  exit_relay(w);
 }
 
-static void halt_if_failed(struct node *node) {
-  if (node->is_halted)
+/* A thread that was serving the relay a moment ago must not leave it to wait for the end of a nap.
+ */
+static void give_up_relay(struct worker *w) {
+  if (!atomic_load_explicit(&w->node->relay.is_napping, memory_order_relaxed))
     return;
-  monitor_check_leavers(node->monitor, node->collectives);
-  if (monitor_has_failed(node->monitor))
-    node_halt(node);
+  enter_relay(w);
+  shared_relay_hand_over(w->node);
+  exit_relay(w);
 }
 
-bool progress_advance(struct node *node, struct duties duties) {
-  halt_if_failed(node);
-  bool moved = false;
-  if (duties.relay) {
-    moved = relay_io_advance(&node->relay_io);
-    report_broken_channels(node);
+/* A failure from now on ends the sleep. An earlier one is found by the looks that follow. */
+static void watch_bells(struct worker *w) {
+  struct pollfd *fds = sleeper_add_fds(w->sleeper, BELLS);
+  if (!fds)
+    return;
+  int failure_bell = node_is_halted(w->node) ? -1 : monitor_failure_bell(w->node->monitor);
+  fds[FAILURE_BELL] = (struct pollfd){failure_bell, POLLIN, 0};
+  fds[WORKERS_BELL] = (struct pollfd){w->bell, POLLIN, 0};
+}
+
+/* The relay is given up before the thread returns home, where it may have to wait. */
+static void sleep_enrolled(struct worker *w) {
+  struct sleeper *s = w->sleeper;
+  size_t own_ports = has_own_tasks(w) ? w->client->engine.port_count : 0;
+  struct relay_sleeper at_relay = {0};
+  w->uses_circuits = false;
+  watch_bells(w);
+  bool has_work = step_clients(w, watch_client);
+  if (needs_relay(w))
+    watch_relay(w, &at_relay);
+  else
+    give_up_relay(w);
+  if (has_work || w->is_over(w))
+    s->seconds = 0;
+
+  leave_home(w);
+  sleeper_sleep(s);
+  if (at_relay.sleeper) {
+    lock_take(&w->node->relay.lock);
+    shared_relay_unwatch(w->node, &at_relay);
+    exit_relay(w);
   }
-  if (duties.tasks && progress_has_tasks(node)) {
-    FOR_BUSY_CLIENTS(client, node) {
-      if (client->is_group)
-        engine_poll(&client->engine);
-      moved |= progress_advance_client(node, client);
-    }
+  if (!is_at_relay(w))
+    return_home(w);
+
+  if (has_own_tasks(w) && own_ports == (size_t)w->client->engine.port_count &&
+      BELLS + own_ports <= s->fd_count)
+    client_notice(w->client, s->fds + BELLS);
+  step_others(w, poll_client);
+}
+
+static void sleep_for_work(struct worker *w) {
+  struct sleepers *all = &w->node->sleepers;
+  double seconds = w->before_sleep ? w->before_sleep(w) : INFINITY;
+  w->has_slept = true;
+  w->sleeper = sleepers_enrol(
+      all, (struct interests){w->client, w->runs_unattended, w->awaits_requests}, seconds);
+  if (w->sleeper) {
+    sleep_enrolled(w);
+    sleepers_withdraw(all, w->sleeper);
+    return;
   }
-  if (relay_lacks_memory(&node->relay_io.relay))
-    node_fail(node, FAIL_NO_MEMORY());
-  if (moved)
-    progress_announce(node);
-  return moved;
+  leave_home(w);
+  poll_for(NULL, 0, BLIND_NAP_SECONDS);
+  return_home(w);
+  poll_all(w);
 }
 
-bool progress_poll(struct node *node, struct duties duties) {
-  bool any_ready = duties.relay && relay_io_poll(&node->relay_io);
-  if (duties.tasks && progress_has_tasks(node)) {
-    FOR_BUSY_CLIENTS(client, node) { any_ready |= engine_poll(&client->engine); }
+/* ---- The loop's turns ---- */
+
+static void idle(struct worker *w) {
+  double start = clock_now();
+  if (spin_for_work(w, start))
+    return;
+  w->skips_spin = true;
+  if (step_clients(w, flush_client))
+    return;
+  sleep_for_work(w);
+  /* On slow cables, spinning for every packet would take a core for nothing. */
+  w->skips_spin = clock_now() - start >= SPIN_SECONDS;
+}
+
+void progress_turn(struct worker *w) {
+  bool has_moved = advance_all(w);
+  if (w->is_over(w))
+    return;
+  if (has_moved)
+    poll_all(w);
+  else
+    idle(w);
+  if (w->home)
+    lock_share(w->home);
+}
+
+void progress_try(struct worker *w, int rounds) {
+  for (int round = 0; round < rounds && !w->is_over(w); round++) {
+    bool has_moved = advance_all(w);
+    if (w->is_over(w) || (!poll_all(w) && !has_moved && !step_clients(w, flush_client)))
+      return;
   }
-  return any_ready;
 }
 
-bool progress_go_idle(struct node *node) {
-  bool any_changed = false;
-  FOR_BUSY_CLIENTS(client, node) {
-    any_changed |= !client->engine.idled;
-    client->engine.idled = true;
+void progress_end(struct worker *w) {
+  if (w->uses_circuits && !is_at_relay(w)) {
+    node_lock_relay(w->node);
+    node_unlock_relay(w->node);
   }
-  return any_changed;
-}
-
-/* The one engine whose links have descriptors, if it is at work. */
-static struct engine *busy_job_engine(const struct node *node) {
-  FOR_BUSY_CLIENTS(client, node) {
-    if (!client->is_group)
-      return &client->engine;
-  }
-  return NULL;
-}
-
-static bool has_broken_channel(const struct relay_io *relay_io) {
-  for (int port = 0; port < relay_io->port_count; port++)
-    if (relay_io->ports[port].broke_at > 0)
-      return true;
-  return false;
-}
-
-void progress_sleep(struct node *node, struct duties duties, struct pollfd *fds, const int bells[2],
-                    double seconds) {
-  struct engine *engine = duties.tasks ? busy_job_engine(node) : NULL;
-  struct pollfd *relay_fds = fds + SLEEP_BELLS;
-  struct pollfd *engine_fds = relay_fds + (duties.relay ? node->relay_io.port_count : 0);
-  size_t count = engine_fds + (engine ? engine->port_count : 0) - fds;
-  fds[FAILURE_BELL] =
-      (struct pollfd){node->is_halted ? -1 : monitor_failure_bell(node->monitor), POLLIN, 0};
-  fds[LEAVERS_BELL] = (struct pollfd){engine ? monitor_leavers_bell(node->monitor) : -1, POLLIN, 0};
-  fds[FIRST_BELL] = (struct pollfd){bells[0], POLLIN, 0};
-  fds[SECOND_BELL] = (struct pollfd){bells[1], POLLIN, 0};
-  if (duties.relay)
-    relay_io_watch(&node->relay_io, relay_fds, &seconds);
-  if (duties.relay && has_broken_channel(&node->relay_io))
-    seconds = MIN(seconds, REASON_DELAY);
-  if (engine)
-    engine_watch(engine, engine_fds, &seconds);
-
-  uint32_t epoch = node->epoch;
-  lock_release(&node->lock);
-  poll_for(fds, count, seconds);
-  if (fds[FIRST_BELL].revents)
-    bell_silence(bells[0]);
-  if (fds[LEAVERS_BELL].revents)
-    bell_silence(fds[LEAVERS_BELL].fd);
-  lock_take(&node->lock);
-
-  halt_if_failed(node); /* or the failure bell would wake a follower again and again */
-  if (duties.relay)
-    relay_io_notice(&node->relay_io, relay_fds);
-  if (engine && !node->is_halted && node->epoch == epoch) /* or its ports may be replaced */
-    engine_notice(engine, engine_fds);
-}
-
-void progress_announce(struct node *node) {
-  struct client *client;
-  LIST_FOREACH(client, &node->clients, entry) {
-    if (client->endpoint.has_news && client->bell >= 0)
-      bell_ring(client->bell);
-    client->endpoint.has_news = false;
-  }
-  if (!LIST_EMPTY(&node->callers.sleepers))
-    callers_wake_finished(node);
-}
-
-bool progress_has_group_tasks(const struct node *node) {
-  FOR_BUSY_CLIENTS(client, node) {
-    if (client->is_group)
-      return true;
-  }
-  return false;
+  if (w->has_run_others && has_others(w))
+    sleepers_lock_and_wake(&w->node->sleepers, (struct interests){.in_unattended = true});
 }

@@ -1,77 +1,40 @@
-/* What the threads that move a node's work have in common. All but the functions on siblings and on
- * starting and stopping need the lock. */
+/* The loop in which every thread of a node works and waits: callers, and the node's own. */
 #ifndef RONDO_NODE_PROGRESS_H
 #define RONDO_NODE_PROGRESS_H
 
-#include "node/node.h"
+#include "node/state.h"
 
-/* A rank that fails tells its neighbours why, and then closes its links. If we find a link closed,
- * the reason may be this far behind. */
-#define REASON_DELAY 0.05
+/* A thread in that loop. */
+struct worker {
+  struct node *node;
+  struct lock *home; /* which it holds, but for when it sleeps or runs other clients; or NULL */
 
-/* For what has no descriptor to sleep on: another node's tasks, or a bell that could not be had. */
-#define BLIND_NAP_SECONDS 0.5e-3
+  /* What it serves. It also serves the relay for any client that it runs and that needs it. */
+  struct client *client; /* whose lock is `home`; or NULL */
+  bool serves_relay, runs_unattended;
+  bool is_background; /* so it never spins, and gives the relay up to callers */
 
-/* What a thread looks after. */
-struct duties {
-  bool relay, tasks;
+  /* What it waits for. It must be woken when that comes, or be asked by the relay. */
+  bool (*is_over)(struct worker *worker);
+  bool awaits_requests;
+  int bell; /* one more to wake by; or -1 */
+
+  /* If not NULL: runs without `home`, and says for how long the thread may sleep. */
+  double (*before_sleep)(struct worker *worker);
+
+  /* These start zeroed. */
+  bool uses_circuits, has_run_others, skips_spin, has_slept;
+  uint64_t relay_moves; /* when it last served the relay */
+  struct sleeper *sleeper;
 };
 
-/* ---- progress.c ---- */
+/* One bounded round of work; or if there is none, a spin or a sleep until there may be. */
+void progress_turn(struct worker *worker);
 
-/* One bounded round of work. Returns whether there was any. A failure halts the node. */
-bool progress_advance(struct node *node, struct duties duties);
+/* Up to this many rounds, for as long as there is work and the wait is not over. */
+void progress_try(struct worker *worker, int rounds);
 
-/* Likewise, for the first task of one client. */
-bool progress_advance_client(struct node *node, struct client *client);
-
-/* Finds the stalled links that can go on, and returns whether there are any. */
-bool progress_poll(struct node *node, struct duties duties);
-
-/* Before a sleep: lets signatures go that waited for data. Returns whether that may be new work. */
-bool progress_go_idle(struct node *node);
-
-enum { SLEEP_BELLS = 4 };
-
-/* Sleeps without the lock, until a link can go on, the epoch fails, a bell rings or the time is up.
- * Only the first bell is silenced; the second may be -1. */
-void progress_sleep(struct node *node, struct duties duties, struct pollfd *fds, const int bells[2],
-                    double seconds);
-static inline size_t sleep_most_fds(int ports) { return 2 * ports + SLEEP_BELLS; }
-
-/* Rings the bells of the clients that have news, and wakes the callers whose waits are over. */
-void progress_announce(struct node *node);
-
-static inline bool progress_has_tasks(const struct node *node) { return node->task_count > 0; }
-bool progress_has_group_tasks(const struct node *node);
-
-/* ---- wait.c ---- */
-
-void callers_wake_finished(struct node *node);
-
-/* Only the lock's holder writes the count. */
-static inline void callers_count_relay_turn(struct callers *callers) {
-  atomic_store_explicit(&callers->relay_turns, callers->relay_turns + 1, memory_order_relaxed);
-}
-
-/* ---- background.c ---- */
-
-rondo_status background_start(struct node *node, bool runs_tasks);
-void background_stop(struct node *node);
-
-/* Makes the thread look at the node afresh, and take over whatever no caller is serving. */
-void background_rouse(struct node *node);
-
-/* Likewise, but only if work would be left lying otherwise. */
-void background_hand_over(struct node *node);
-
-/* ---- siblings.c ---- */
-
-void siblings_add(struct node *node);
-void siblings_remove(struct node *node);
-
-/* Moves the tasks that this thread has started on the process's other nodes. Returns whether any
- * are left, in which case the thread should not sleep for long. */
-bool siblings_advance(const struct node *node);
+/* After the last of those: hands on what it has served on others' behalf. */
+void progress_end(struct worker *worker);
 
 #endif

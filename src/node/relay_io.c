@@ -1,3 +1,14 @@
+/* Carries the relay's packets over its links, without blocking.
+ *
+ * Arriving bytes are read into a staging buffer, many packets at a time, and the rest of a long
+ * packet straight into its place. A message that a receive is waiting for is delivered from where
+ * it lies. A link that takes or gives less than it was offered is stalled until a poll says
+ * otherwise.
+ *
+ * A link that breaks, or brings something that is no packet, is only marked. Its owner then reports
+ * it and closes the port.
+ *
+ * Invariant: every usable link is read in every round, whatever waits to be written. */
 #include "node/relay_io.h"
 
 #include "base/copy.h"
@@ -35,39 +46,39 @@ static size_t write_now(void *driver, int index, const struct iovec *parts, int 
   return account(port, POLLOUT, link_send(port->link, parts, count), offered);
 }
 
-rondo_status relay_io_init(struct relay_io *relay_io, struct route_map map, int rank) {
-  struct relay *relay = &relay_io->relay;
-  TRY(relay_init(relay, map, rank, write_now, relay_io));
-  relay_io->ports = POOL_NEW(&relay->pool, struct relay_io_port, relay->degree);
-  relay_io->fds = POOL_NEW(&relay->pool, struct pollfd, relay->degree);
+rondo_status relay_io_init(struct relay_io *io, struct route_map map, int rank) {
+  struct relay *relay = &io->relay;
+  TRY(relay_init(relay, map, rank, write_now, io));
+  io->ports = POOL_NEW(&relay->pool, struct relay_io_port, relay->degree);
+  io->fds = POOL_NEW(&relay->pool, struct pollfd, relay->degree);
   char *staging = pool_alloc(&relay->pool, relay->degree, RELAY_IO_STAGING_BYTES);
   TRY(pool_status(&relay->pool));
-  relay_io->port_count = relay->degree;
-  for (int port = 0; port < relay_io->port_count; port++)
-    relay_io->ports[port].staging = staging + port * RELAY_IO_STAGING_BYTES;
+  io->port_count = relay->degree;
+  for (int port = 0; port < io->port_count; port++)
+    io->ports[port].staging = staging + port * RELAY_IO_STAGING_BYTES;
   return RONDO_OK;
 }
 
-void relay_io_close_port(struct relay_io *relay_io, int index) {
-  struct relay_io_port *port = &relay_io->ports[index];
+void relay_io_close_port(struct relay_io *io, int index) {
+  struct relay_io_port *port = &io->ports[index];
   link_close(&port->link);
   if (port->arriving)
-    packet_recycle(&relay_io->relay.store, port->arriving);
+    packet_recycle(&io->relay.store, port->arriving);
   *port = (struct relay_io_port){.staging = port->staging};
-  outbox_clear(&relay_io->relay.outboxes[index], &relay_io->relay.store);
+  outbox_clear(&io->relay.outboxes[index], &io->relay.store);
 }
 
-void relay_io_replace_port(struct relay_io *relay_io, int index, struct link *link) {
-  if (relay_io->ports[index].link) /* or else packets may be waiting for the new link */
-    relay_io_close_port(relay_io, index);
-  relay_io->ports[index].link = link;
+void relay_io_replace_port(struct relay_io *io, int index, struct link *link) {
+  if (io->ports[index].link) /* or else packets may be waiting for the new link */
+    relay_io_close_port(io, index);
+  io->ports[index].link = link;
 }
 
-void relay_io_free(struct relay_io *relay_io) {
-  for (int port = 0; port < relay_io->port_count; port++)
-    relay_io_close_port(relay_io, port);
-  relay_clear(&relay_io->relay);
-  *relay_io = (struct relay_io){0};
+void relay_io_free(struct relay_io *io) {
+  for (int port = 0; port < io->port_count; port++)
+    relay_io_close_port(io, port);
+  relay_clear(&io->relay);
+  *io = (struct relay_io){0};
 }
 
 /* ---- Moving ---- */
@@ -168,17 +179,17 @@ static bool may_try(const struct relay_io_port *port, short event) {
   return is_usable(port) && !(port->stalled & event);
 }
 
-bool relay_io_advance(struct relay_io *relay_io) {
-  struct relay *relay = &relay_io->relay;
+bool relay_io_advance(struct relay_io *io) {
+  struct relay *relay = &io->relay;
   bool moved = false;
-  for (int i = 0; i < relay_io->port_count; i++)
-    for (int turn = 0; turn < READS_A_TURN && may_try(&relay_io->ports[i], POLLIN); turn++)
-      moved |= read_once(relay, &relay_io->ports[i]);
-  for (int i = 0; i < relay_io->port_count; i++) {
+  for (int i = 0; i < io->port_count; i++)
+    for (int turn = 0; turn < READS_A_TURN && may_try(&io->ports[i], POLLIN); turn++)
+      moved |= read_once(relay, &io->ports[i]);
+  for (int i = 0; i < io->port_count; i++) {
     struct outbox *outbox = &relay->outboxes[i];
-    for (int turn = 0;
-         turn < WRITES_A_TURN && outbox->count > 0 && may_try(&relay_io->ports[i], POLLOUT); turn++)
-      moved |= write_once(relay, &relay_io->ports[i], outbox);
+    for (int turn = 0; turn < WRITES_A_TURN && outbox->count > 0 && may_try(&io->ports[i], POLLOUT);
+         turn++)
+      moved |= write_once(relay, &io->ports[i], outbox);
   }
   return relay_advance(relay) || moved;
 }
@@ -189,19 +200,19 @@ static short awaited(const struct relay_io_port *port) {
   return (short)(is_usable(port) ? port->stalled : 0);
 }
 
-void relay_io_watch(struct relay_io *relay_io, struct pollfd *fds, double *seconds) {
-  for (int i = 0; i < relay_io->port_count; i++) {
-    struct relay_io_port *port = &relay_io->ports[i];
+void relay_io_watch(struct relay_io *io, struct pollfd *fds, double *seconds) {
+  for (int i = 0; i < io->port_count; i++) {
+    struct relay_io_port *port = &io->ports[i];
     fds[i] = (struct pollfd){.fd = -1};
     if (is_usable(port))
       fds[i] = link_watch(port->link, port->stalled, seconds);
   }
 }
 
-bool relay_io_notice(struct relay_io *relay_io, const struct pollfd *fds) {
+bool relay_io_notice(struct relay_io *io, const struct pollfd *fds) {
   bool any_ready = false;
-  for (int i = 0; i < relay_io->port_count; i++) {
-    struct relay_io_port *port = &relay_io->ports[i];
+  for (int i = 0; i < io->port_count; i++) {
+    struct relay_io_port *port = &io->ports[i];
     short ready = (short)(is_usable(port) ? link_ready(port->link, port->stalled, &fds[i]) : 0);
     port->stalled &= ~ready;
     any_ready |= ready != 0;
@@ -209,16 +220,15 @@ bool relay_io_notice(struct relay_io *relay_io, const struct pollfd *fds) {
   return any_ready;
 }
 
-bool relay_io_poll(struct relay_io *relay_io) {
+static bool poll_links(struct relay_io *io) {
   bool any_ready = false;
-  for (int i = 0; i < relay_io->port_count; i++) {
-    struct relay_io_port *port = &relay_io->ports[i];
+  for (struct relay_io_port *port = io->ports; port < io->ports + io->port_count; port++) {
     if (!awaited(port))
       continue;
     if (!port->link->methods->ready) {
-      relay_io_watch(relay_io, relay_io->fds, &(double){0});
-      poll_for(relay_io->fds, relay_io->port_count, 0);
-      return relay_io_notice(relay_io, relay_io->fds) || any_ready;
+      relay_io_watch(io, io->fds, &(double){0});
+      poll_for(io->fds, io->port_count, 0);
+      return relay_io_notice(io, io->fds) || any_ready;
     }
     short ready = port->link->methods->ready(port->link, port->stalled);
     port->stalled &= ~ready;
@@ -228,19 +238,18 @@ bool relay_io_poll(struct relay_io *relay_io) {
 }
 
 /* To poll a lone socket would only put a second system call before each message. */
-static bool has_lone_socket(const struct relay_io *relay_io) {
-  return relay_io->port_count == 1 && is_usable(relay_io->ports) &&
-         !relay_io->ports->link->methods->ready;
+static bool awaits_lone_socket(const struct relay_io *io) {
+  return io->port_count == 1 && awaited(io->ports) == POLLIN && !io->ports->link->methods->ready;
 }
 
-bool relay_io_listen(struct relay_io *relay_io) {
-  if (has_lone_socket(relay_io))
-    relay_io->ports->stalled &= ~POLLIN;
+bool relay_io_poll(struct relay_io *io) {
+  bool any_ready = false;
+  if (awaits_lone_socket(io))
+    io->ports->stalled = 0;
   else
-    relay_io_poll(relay_io);
-  bool moved = false;
-  for (int i = 0; i < relay_io->port_count; i++)
-    if (may_try(&relay_io->ports[i], POLLIN))
-      moved |= read_once(&relay_io->relay, &relay_io->ports[i]);
-  return moved;
+    any_ready = poll_links(io);
+  for (struct relay_io_port *port = io->ports; port < io->ports + io->port_count; port++)
+    if (may_try(port, POLLIN))
+      any_ready |= read_once(&io->relay, port) || !is_usable(port);
+  return any_ready;
 }

@@ -29,20 +29,20 @@ struct relay_io {
 };
 
 /* The caller then gives each port its link, which the relay will close. */
-rondo_status relay_io_init(struct relay_io *relay_io, struct route_map map, int rank);
-void relay_io_replace_port(struct relay_io *relay_io, int index, struct link *link);
-void relay_io_close_port(struct relay_io *relay_io, int index);
-void relay_io_free(struct relay_io *relay_io);
+rondo_status relay_io_init(struct relay_io *io, struct route_map map, int rank);
+void relay_io_replace_port(struct relay_io *io, int index, struct link *link);
+void relay_io_close_port(struct relay_io *io, int index);
+void relay_io_free(struct relay_io *io);
 
 /* Does a bounded amount of whatever can be done at once, and returns whether there was any. */
-bool relay_io_advance(struct relay_io *relay_io);
+bool relay_io_advance(struct relay_io *io);
 
-/* Looks for arrivals, reads each port that has any once, and returns whether one had. */
-bool relay_io_listen(struct relay_io *relay_io);
+/* Finds the links that can go on, reads each that has arrivals once, and returns whether there were
+ * any. */
+bool relay_io_poll(struct relay_io *io);
 
 /* As the engine's functions of the same names. */
-bool relay_io_poll(struct relay_io *relay_io);
-void relay_io_watch(struct relay_io *relay_io, struct pollfd *fds, double *seconds);
-bool relay_io_notice(struct relay_io *relay_io, const struct pollfd *fds);
+void relay_io_watch(struct relay_io *io, struct pollfd *fds, double *seconds);
+bool relay_io_notice(struct relay_io *io, const struct pollfd *fds);
 
 #endif

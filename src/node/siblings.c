@@ -1,6 +1,8 @@
 /* A process may have several nodes, from several calls of rondo_init. If a thread has started
  * requests on one and waits on another, ranks that wait in the opposite order would never meet. So
  * a thread that waits also moves what it has started elsewhere. */
+#include "node/siblings.h"
+
 #include "node/progress.h"
 
 enum { ROUNDS_A_VISIT = 16 };
@@ -34,32 +36,32 @@ void siblings_remove(struct node *node) {
   lock_release(&lock);
 }
 
-/* The caller holds another node's lock, so it must not wait for this one's. */
+static bool has_no_tasks(struct worker *w) { return w->node->unattended_count == 0; }
+
+/* With the list's lock, which keeps the node from closing. */
 static bool visit(struct node *node) {
-  if (!lock_try(&node->lock))
-    return true;
-  struct duties duties = {progress_has_group_tasks(node), true};
-  for (int round = 0; round < ROUNDS_A_VISIT; round++) {
-    bool moved = progress_advance(node, duties);
-    if (!progress_poll(node, duties) && !moved && !progress_go_idle(node))
-      break;
-  }
-  bool has_tasks = progress_has_tasks(node);
-  if (!has_tasks)
-    node->starter = NULL;
-  node_leave(node);
-  return has_tasks;
+  struct worker w = {node, .runs_unattended = true, .is_over = has_no_tasks};
+  progress_try(&w, ROUNDS_A_VISIT);
+  progress_end(&w);
+  return !has_no_tasks(&w);
 }
 
-bool siblings_advance(const struct node *node) {
+/* The list's lock is not waited for, since its holder may be reducing. */
+bool siblings_advance(const struct node *node, struct lock *held) {
   if (node_count < 2)
     return false;
+  if (!lock_try(&lock))
+    return true;
   bool any_left = false;
   struct node *sibling;
-  lock_take(&lock);
   LIST_FOREACH(sibling, &nodes, entry) {
-    if (sibling != node && sibling->starter == thread_identity())
-      any_left |= visit(sibling);
+    if (sibling == node || sibling->starter != thread_identity() || sibling->unattended_count == 0)
+      continue;
+    if (held)
+      lock_release(held);
+    any_left |= visit(sibling);
+    if (held)
+      lock_take(held);
   }
   lock_release(&lock);
   return any_left;

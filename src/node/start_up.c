@@ -1,8 +1,8 @@
 /* Connects a node's cables, before any thread but the monitor's runs. */
 #include "base/util.h"
 #include "join/connect/connect_all.h"
-#include "node/node.h"
-#include "node/progress.h"
+#include "node/siblings.h"
+#include "node/state.h"
 
 struct connecting {
   struct node *node;
@@ -23,7 +23,7 @@ static void on_connected(void *context, const struct attempt *a) {
     c->engine->ports[port].link = a->link;
   } else if (a->dial.channel == CHANNEL_RELAY && node->has_relay) {
     monitor_watch_socket(node->monitor, port, a->socket);
-    node->relay_io.ports[port].link = a->link;
+    node->relay.io.ports[port].link = a->link;
   } else if (a->dial.channel == CHANNEL_CONTROL && node->job.failure_timeout > 0) {
     monitor_attach(node->monitor, port, a->link);
   } else {
@@ -33,7 +33,7 @@ static void on_connected(void *context, const struct attempt *a) {
 
 static double before_sleep(void *context, double seconds) {
   const struct node *node = ((struct connecting *)context)->node;
-  if (siblings_advance(node))
+  if (siblings_advance(node, NULL))
     seconds = MIN(seconds, BLIND_NAP_SECONDS);
   return external_transport_progress(&node->external, seconds);
 }

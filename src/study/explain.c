@@ -16,7 +16,7 @@ static rondo_status explain(rondo_comm *comm, rondo_collective collective, size_
   TRY(call_describe(
       comm, &(struct arguments){collective, .count = count, .type = type, .root = root}, &call));
   TRY(routine_builder_plan(&comm->programs.builder, &call, &plan));
-  if (comm->node->job.rates_are_stated && collective != RONDO_BARRIER)
+  if (comm->job->rates_are_stated && collective != RONDO_BARRIER)
     TRY(lower_bound(&comm->network, &call, &bound));
 
   rondo_explanation e = {
@@ -33,8 +33,8 @@ rondo_status rondo_explain(rondo_comm *comm, rondo_collective collective, size_t
   NEED(comm);
   if (!rondo_collective_name(collective))
     return FAIL(RONDO_INVALID, "%d is not a rondo_collective", (int)collective);
-  node_enter(comm->node);
+  comm_lock(comm);
   rondo_status status = explain(comm, collective, count, type, root, explanation);
-  node_leave(comm->node);
+  client_unlock(&comm->client);
   return status;
 }

@@ -94,7 +94,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   CHECK(rondo_topology_parse("ring:4", &ring) == RONDO_OK);
   struct route_map map = {ring, (double[RANKS]){1, 1, 1, 1}, (bool[RANKS]){0}};
   CHECK(relay_init(&r.relay, map, RANK, write_nothing, &r) == RONDO_OK);
-  circuit_init(&r.circuit, &r.relay, (struct way){0}, &r.contacts[1][0], 0);
+  circuit_init(&r.circuit, &r.relay, (struct source_route){0}, &r.contacts[1][0], 0);
   r.endpoints[0] = (struct endpoint){.contacts = r.contacts[0]};
   r.endpoints[1] = (struct endpoint){r.contacts[1], &r.circuit, .circuit_count = 1};
   for (int i = 0; i < ENDPOINTS; i++)

@@ -211,17 +211,31 @@ STAND_IN(const void *, thread_identity, void) { return (const char *)current + c
 /* No script leaves a thread waiting for another's message to their own rank. */
 STAND_IN(bool, program_has_one_thread, void) { return true; }
 
-static bool is_unlocked(void *mutex) {
-  bool was_unlocked = pthread_mutex_trylock(mutex) == 0;
-  if (was_unlocked)
-    pthread_mutex_unlock(mutex);
-  return was_unlocked;
+/* One thread runs all fibers, so a mutex needs only a flag. A fiber may lose its turn on either
+ * side of a locked stretch, and within it. */
+static bool *is_locked(void *mutex) { return mutex; }
+static bool is_unlocked(void *mutex) { return !*is_locked(mutex); }
+
+STAND_IN(int, pthread_mutex_trylock, pthread_mutex_t *mutex) {
+  fiber_maybe_yield();
+  if (*is_locked(mutex))
+    return EBUSY;
+  *is_locked(mutex) = true;
+  return 0;
 }
 
 STAND_IN(int, pthread_mutex_lock, pthread_mutex_t *mutex) {
   fiber_maybe_yield();
-  while (pthread_mutex_trylock(mutex) != 0)
+  while (*is_locked(mutex))
     fiber_wait(is_unlocked, mutex, INFINITY);
+  *is_locked(mutex) = true;
+  return 0;
+}
+
+STAND_IN(int, pthread_mutex_unlock, pthread_mutex_t *mutex) {
+  EXPECT(*is_locked(mutex), "host %d unlocks a lock that is free", current->host);
+  fiber_maybe_yield();
+  *is_locked(mutex) = false;
   return 0;
 }
 

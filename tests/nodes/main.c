@@ -44,6 +44,7 @@ enum fault {
 struct rank {
   struct run *run;
   int first_rank;
+  bool has_task_thread;
   bool is_killed, is_victim, is_excluded;
   uint64_t epoch; /* in which it left */
   rondo_status leaving;
@@ -149,6 +150,7 @@ static rondo_status run_epoch(const struct rank *rank, rondo_comm *job) {
                                                  &tally->growths});
   struct script script = rank->run->script;
   script.seed = fingerprint(script.seed, rank->epoch);
+  script.has_task_thread = rank->has_task_thread;
   script.aborts = rank->epoch < (uint64_t)rank->run->aborts;
   return script_run(job, script);
 }
@@ -177,6 +179,7 @@ static void rejoin_if_lost(struct rank *rank, rondo_options options) {
 static void *run_rank(void *data) {
   struct rank *rank = data;
   struct run *run = rank->run;
+  rank->has_task_thread = happens(0.3);
   rondo_options options = {.size = sizeof options,
                            .rank = rank->first_rank,
                            .ranks = run->shape.ranks,
@@ -186,7 +189,7 @@ static void *run_rank(void *data) {
                            .failure_timeout = FAILURE_TIMEOUT,
                            .port = 1000,
                            .encrypt = run->is_encrypted ? "all" : NULL,
-                           .progress = happens(0.3) ? "thread" : "caller"};
+                           .progress = rank->has_task_thread ? "thread" : "caller"};
   rondo_comm *job;
   usleep(draw_size(&world.chance, 5000));
   EXPECT_OK(rondo_init(&options, &job));

@@ -3,8 +3,11 @@
 
 enum { ABORTED_SCRIPTS = 3 };
 
+static bool has_task_thread;
+
 static struct script script_of(uint64_t seed) {
-  return (struct script){seed, .steps = 16, .largest = seed % 8 ? 64 << 10 : 3 << 20};
+  return (struct script){seed, .steps = 16, .largest = seed % 8 ? 64 << 10 : 3 << 20,
+                         .has_task_thread = has_task_thread};
 }
 
 int main(int argc, char **argv) {
@@ -12,7 +15,8 @@ int main(int argc, char **argv) {
   uint64_t first = strtoull(argv[1], NULL, 10), count = strtoull(argv[2], NULL, 10);
   rondo_options options = {.size = sizeof options};
   EXPECT_OK(rondo_options_from_environment(&options));
-  options.progress = (first + options.rank) % 3 ? "caller" : "thread";
+  has_task_thread = (first + options.rank) % 3 == 0;
+  options.progress = has_task_thread ? "thread" : "caller";
   rondo_comm *job;
   EXPECT_OK(rondo_init(&options, &job));
 

@@ -10,15 +10,18 @@
 #include "support/burst.h"
 #include "support/trial.h"
 
+#include <poll.h>
 #include <pthread.h>
+#include <sys/eventfd.h>
 
 enum { SCRIPT_MOST_RANKS = 16, MOST_TEAMS = 12, MOST_PENDING = 3, MOST_COLOURS = 3 };
 
 struct script {
   uint64_t seed;
   int steps;
-  size_t largest; /* bytes in a buffer, roughly */
-  bool aborts;    /* one rank does, somewhere before the end */
+  size_t largest;       /* bytes in a buffer, roughly */
+  bool aborts;          /* one rank does, somewhere before the end */
+  bool has_task_thread; /* on this rank */
 };
 
 /* The job or a group, as all ranks know it. */
@@ -26,6 +29,7 @@ struct team {
   int size, members[SCRIPT_MOST_RANKS]; /* as ranks of the job */
   rondo_comm *comm;                     /* NULL unless this rank is a member */
   struct random own;
+  bool has_task_thread;
   struct trial pending[MOST_PENDING];
   int pending_count;
 };
@@ -61,10 +65,25 @@ static inline rondo_status test_until_done(rondo_request **request) {
   }
 }
 
+/* Only the task thread moves the request meanwhile. */
+static inline rondo_status sleep_until_done(rondo_comm *comm, rondo_request **request) {
+  int descriptor, done = false;
+  EXPECT_OK(rondo_completion_descriptor(comm, &descriptor));
+  for (;;) {
+    eventfd_read(descriptor, &(eventfd_t){0});
+    rondo_status status = rondo_test(request, &done);
+    if (done)
+      return status;
+    ppoll(&(struct pollfd){descriptor, POLLIN, 0}, 1, NULL, NULL);
+  }
+}
+
 static inline rondo_status end_one_pending(struct team *team) {
   struct trial *chosen = &team->pending[random_below(&team->own, team->pending_count)];
   struct trial t = *chosen;
   *chosen = team->pending[--team->pending_count];
+  if (team->has_task_thread && random_below(&team->own, 2))
+    return conclude_trial(&t, sleep_until_done(team->comm, &t.request));
   bool blocks = random_below(&team->own, 8) > 0;
   return conclude_trial(&t, blocks ? rondo_wait(&t.request) : test_until_done(&t.request));
 }
@@ -106,15 +125,15 @@ static inline rondo_status run_traffic(const struct script *script, struct team 
 
 enum { CALLS_A_THREAD = 3 };
 
-struct errand {
+struct thread_traffic {
   const struct script *script;
   struct team *team;
   int first_number;
   rondo_status status;
 };
 
-static inline void *run_errand(void *data) {
-  struct errand *e = data;
+static inline void *run_thread_traffic(void *data) {
+  struct thread_traffic *e = data;
   for (int i = 0; i < CALLS_A_THREAD && e->status == RONDO_OK; i++)
     e->status = run_traffic(e->script, e->team, e->first_number + i);
   return NULL;
@@ -122,11 +141,11 @@ static inline void *run_errand(void *data) {
 
 static inline rondo_status run_side_by_side(const struct script *script, struct team *a,
                                             struct team *b, int first_number) {
-  struct errand here = {script, a, first_number, RONDO_OK};
-  struct errand there = {script, b, first_number, RONDO_OK};
+  struct thread_traffic here = {script, a, first_number, RONDO_OK};
+  struct thread_traffic there = {script, b, first_number, RONDO_OK};
   pthread_t thread;
-  EXPECT(!pthread_create(&thread, NULL, run_errand, &there), "no thread");
-  run_errand(&here);
+  EXPECT(!pthread_create(&thread, NULL, run_thread_traffic, &there), "no thread");
+  run_thread_traffic(&here);
   pthread_join(thread, NULL);
   return first_failure(here.status, there.status);
 }
@@ -142,7 +161,8 @@ static inline int place_in(const struct team *team, int rank) {
 
 static inline struct team *add_team(struct stage *stage) {
   struct team *team = &stage->teams[stage->team_count++];
-  *team = (struct team){.own = {random_next(&stage->own)}};
+  *team = (struct team){.own = {random_next(&stage->own)},
+                        .has_task_thread = stage->script.has_task_thread};
   return team;
 }
 
@@ -248,13 +268,13 @@ static inline rondo_status run_steps(struct stage *stage) {
   return RONDO_OK;
 }
 
-struct saboteur {
+struct later_abort {
   rondo_comm *job;
   useconds_t delay;
 };
 
 static inline void *abort_later(void *data) {
-  const struct saboteur *s = data;
+  const struct later_abort *s = data;
   usleep(s->delay);
   EXPECT_OK(rondo_abort(s->job, "the script says so"));
   return NULL;
@@ -272,10 +292,10 @@ static inline rondo_status script_run(rondo_comm *job, struct script script) {
   for (; all->size < rondo_size(job); all->size++)
     all->members[all->size] = all->size;
 
-  struct saboteur saboteur = {job, draw_size(&stage->own, 50000)};
+  struct later_abort later = {job, draw_size(&stage->own, 50000)};
   bool aborts = script.aborts && script.seed % all->size == (uint64_t)stage->rank;
   pthread_t thread;
-  EXPECT(!aborts || !pthread_create(&thread, NULL, abort_later, &saboteur), "no thread");
+  EXPECT(!aborts || !pthread_create(&thread, NULL, abort_later, &later), "no thread");
   rondo_status status = run_steps(stage);
   while (stage->team_count > 1)
     status = first_failure(status, end_team(stage, &stage->teams[stage->team_count - 1]));

@@ -1,17 +1,17 @@
 /* The writer stops when a window's worth is unpaid, and the reader pays in quarters of a window.
  *
- * Invariant: `unpaid` at one end is what is on the way, plus `unread` and `owed` at the other, plus
- * the credit that is on its way back. `owed` stays under a window, so a writer that has stopped
- * goes on once its bytes are read. */
+ * Invariant: `unpaid` at one end is what is on the path, plus `unread` and `owed` at the other,
+ * plus the credit that is on its way back. `owed` stays under a window, so a writer that has
+ * stopped goes on once its bytes are read. */
 #include "protocol/relay/circuit.h"
 
 #include "base/util.h"
 
 #include <assert.h>
 
-void circuit_init(struct circuit *circuit, struct relay *relay, struct way way,
+void circuit_init(struct circuit *circuit, struct relay *relay, struct source_route path,
                   const struct contact *peer, int peers_number) {
-  *circuit = (struct circuit){relay, way, peer, .peers_number = peers_number};
+  *circuit = (struct circuit){relay, path, peer, .peers_number = peers_number};
   STAILQ_INIT(&circuit->unread);
 }
 
@@ -21,12 +21,12 @@ static struct packet_head head_of(const struct circuit *circuit, enum packet_kin
 }
 
 bool circuit_can_write(const struct circuit *circuit) {
-  return circuit->unpaid < RELAY_WINDOW && way_is_clear(circuit->relay, &circuit->way);
+  return circuit->unpaid < RELAY_WINDOW && source_route_is_clear(circuit->relay, &circuit->path);
 }
 
 size_t circuit_write(struct circuit *circuit, const struct iovec *parts, int count) {
   const struct iovec *part = parts, *end = parts + count;
-  size_t most = way_most_bytes(&circuit->way), written = 0, part_done = 0;
+  size_t most = source_route_most_bytes(&circuit->path), written = 0, part_done = 0;
   while (part < end && circuit_can_write(circuit)) {
     struct iovec payload[RELAY_MOST_PARTS];
     int pieces = 0;
@@ -43,8 +43,8 @@ size_t circuit_write(struct circuit *circuit, const struct iovec *parts, int cou
     }
     if (bytes == 0)
       continue;
-    relay_send(circuit->relay, &circuit->way, TRAFFIC_OWN, head_of(circuit, PACKET_STREAM), payload,
-               pieces);
+    relay_send(circuit->relay, &circuit->path, TRAFFIC_OWN, head_of(circuit, PACKET_STREAM),
+               payload, pieces);
     circuit->unpaid += packet_cost(bytes);
     written += bytes;
   }
@@ -66,19 +66,19 @@ void circuit_consume(struct circuit *circuit, size_t bytes) {
   circuit->owed += packet_cost(circuit->first_read);
   circuit->first_read = 0;
   packet_recycle(&circuit->relay->store, packet_pop(&circuit->unread));
-  if (circuit->owed < RELAY_WINDOW / 4)
+  if (circuit->owed < RELAY_WINDOW / 4 || circuit->is_closed)
     return;
   struct packet_head credit = head_of(circuit, PACKET_CREDIT);
   credit.value = circuit->owed;
   circuit->owed = 0;
-  relay_send(circuit->relay, &circuit->way, TRAFFIC_SHORT, credit, NULL, 0);
+  relay_send(circuit->relay, &circuit->path, TRAFFIC_SHORT, credit, NULL, 0);
 }
 
 /* It queues with the stream, and so arrives after it. */
 void circuit_close(struct circuit *circuit) {
   if (circuit->peer->endpoint == JOB_ENDPOINT) /* the group is not made yet */
     return;
-  relay_send(circuit->relay, &circuit->way, TRAFFIC_OWN, head_of(circuit, PACKET_CLOSE), NULL, 0);
+  relay_send(circuit->relay, &circuit->path, TRAFFIC_OWN, head_of(circuit, PACKET_CLOSE), NULL, 0);
 }
 
 bool circuit_take_packet(struct relay *relay, struct packet *packet) {

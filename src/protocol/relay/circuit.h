@@ -8,7 +8,7 @@
 /* It must not move. */
 struct circuit {
   struct relay *relay;
-  struct way way;
+  struct source_route path;
   const struct contact *peer;
   int peers_number; /* for this circuit, among those of its endpoint */
 
@@ -16,10 +16,10 @@ struct circuit {
   struct packet_queue unread;
   size_t first_read; /* bytes of the first of those */
   size_t owed;       /* the cost of what was read, and has not been credited */
-  bool is_closed;    /* by the peer, after all that is unread */
+  bool is_closed;    /* at either end, after all that is unread */
 };
 
-void circuit_init(struct circuit *circuit, struct relay *relay, struct way way,
+void circuit_init(struct circuit *circuit, struct relay *relay, struct source_route path,
                   const struct contact *peer, int peers_number);
 
 bool circuit_can_write(const struct circuit *circuit);

@@ -5,7 +5,7 @@
 #include "protocol/relay/messaging.h"
 
 struct messaging_path {
-  struct way way;
+  struct source_route route;
   double rate;
   double busy;        /* seconds' worth of chunks that it has been given */
   size_t unreceipted; /* bytes */
@@ -22,7 +22,7 @@ struct message_peer {
   size_t unrefunded;         /* the cost of our messages that it is not known to have taken */
   size_t owed;               /* the cost of its messages that we have taken, and not refunded */
   TAILQ_HEAD(message_op_list, message_op) accepted; /* sends, in the order of their next turns */
-  TAILQ_ENTRY(message_peer) entry;          /* while there are any */
+  TAILQ_ENTRY(message_peer) entry;                  /* while there are any */
 };
 
 struct messaging {
@@ -61,7 +61,7 @@ static inline void messaging_send_in_order(struct relay *relay, struct message_p
                                            enum traffic traffic, struct packet_head head,
                                            struct iovec payload) {
   head.routing = to->our_routing;
-  relay_send(relay, &to->paths[0].way, traffic, head, &payload, payload.iov_len > 0);
+  relay_send(relay, &to->paths[0].route, traffic, head, &payload, payload.iov_len > 0);
 }
 
 /* Likewise, with no payload. */
@@ -80,7 +80,7 @@ static inline struct endpoint *messaging_endpoint(const struct relay *relay, uin
   return endpoint && !endpoint->has_left ? endpoint : NULL;
 }
 
-void message_op_end(struct message_op *op, int state);
+void message_op_end(struct relay *relay, struct message_op *op, int state);
 
 /* Each acts on a packet of one kind, and returns false if it makes no sense. Only the first takes
  * the packet over. */

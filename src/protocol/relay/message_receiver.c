@@ -26,7 +26,7 @@ static void refund(struct relay *relay, const struct packet_head *envelope) {
 static void hand_out(struct relay *relay, struct message_op *op, const struct packet_head *head,
                      const char *message) {
   copy_bytes(op->buffer, message, op->length);
-  message_op_end(op, MESSAGE_OP_DONE);
+  message_op_end(relay, op, MESSAGE_OP_DONE);
   refund(relay, head);
 }
 
@@ -58,7 +58,7 @@ static bool open_envelope(struct relay *relay, struct message_op *op,
   bool fits = envelope->head.value <= op->length;
   describe(op, &envelope->head);
   if (!fits)
-    message_op_end(op, MESSAGE_OP_TOO_LONG);
+    message_op_end(relay, op, MESSAGE_OP_TOO_LONG);
   else if (envelope->head.kind == PACKET_OFFER)
     accept(relay, op, envelope);
   else
@@ -139,7 +139,7 @@ static struct message_op *find_arriving(const struct relay *relay, const struct 
 
 static void end_arriving(struct relay *relay, struct message_op *op, int state) {
   multimap_remove(&relay->messaging->arriving, &op->item);
-  message_op_end(op, state);
+  message_op_end(relay, op, state);
 }
 
 bool messaging_take_chunk(struct relay *relay, const struct packet *packet) {

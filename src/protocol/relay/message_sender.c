@@ -22,7 +22,7 @@ rondo_status messaging_send(struct relay *relay, struct message_op *op) {
   if (op->length <= MESSAGING_MOST_UNASKED_BYTES && to->unrefunded < MESSAGING_ALLOWANCE) {
     messaging_send_in_order(relay, to, TRAFFIC_SHORT, head, (struct iovec){op->buffer, op->length});
     to->unrefunded += packet_cost(op->length);
-    message_op_end(op, MESSAGE_OP_DONE);
+    message_op_end(relay, op, MESSAGE_OP_DONE);
     return RONDO_OK;
   }
   if (messaging->offers == MESSAGING_MOST_OFFERS)
@@ -48,9 +48,9 @@ static void cancel(struct relay *relay, int rank, uint64_t id) {
   messaging_tell(relay, rank, (struct packet_head){.kind = PACKET_CANCEL, .target = id});
 }
 
-static void end_send(struct messaging *messaging, struct message_op *op) {
-  messaging->offers--;
-  message_op_end(op, MESSAGE_OP_DONE);
+static void end_send(struct relay *relay, struct message_op *op) {
+  relay->messaging->offers--;
+  message_op_end(relay, op, MESSAGE_OP_DONE);
 }
 
 static void queue_chunks(struct messaging *messaging, struct message_op *op) {
@@ -79,7 +79,7 @@ bool messaging_take_accept(struct relay *relay, const struct packet_head *head) 
   multimap_remove(&relay->messaging->offered, &op->item);
   op->state = MESSAGE_OP_MOVING;
   if (is_enclosed(op->length))
-    end_send(relay->messaging, op);
+    end_send(relay, op);
   else
     queue_chunks(relay->messaging, op);
   return true;
@@ -113,7 +113,8 @@ static struct messaging_path *next_path(const struct relay *relay, const struct 
   for (struct messaging_path *path = to->paths; path < to->paths + to->path_count; path++)
     if (path->busy < best->busy)
       best = path;
-  return best->unreceipted < RELAY_WINDOW && way_is_clear(relay, &best->way) ? best : NULL;
+  return best->unreceipted < RELAY_WINDOW && source_route_is_clear(relay, &best->route) ? best
+                                                                                        : NULL;
 }
 
 static struct message_op *first_ready(const struct relay *relay) {
@@ -126,18 +127,19 @@ static struct message_op *first_ready(const struct relay *relay) {
 static void send_chunk(struct relay *relay, struct message_op *op) {
   const struct message_peer *to = relay->messaging->peers[op->peer];
   struct messaging_path *path = next_path(relay, to);
-  size_t most = to->path_count > 1 ? PACKET_MOST_RELAYED_BYTES : way_most_bytes(&path->way);
+  size_t most =
+      to->path_count > 1 ? PACKET_MOST_RELAYED_BYTES : source_route_most_bytes(&path->route);
   size_t bytes = MIN(op->length - op->moved, most);
   struct packet_head head = {.kind = PACKET_CHUNK,
                              .routing = to->our_routing,
                              .label = NO_RECEIPT,
                              .target = op->id,
                              .value = op->moved};
-  if (path->way.relays > 0) {
+  if (path->route.relays > 0) {
     head.label = (int)(path - to->paths);
     path->unreceipted += bytes;
   }
-  relay_send(relay, &path->way, TRAFFIC_OWN, head, &(struct iovec){op->buffer + op->moved, bytes},
+  relay_send(relay, &path->route, TRAFFIC_OWN, head, &(struct iovec){op->buffer + op->moved, bytes},
              1);
   path->busy += (double)bytes / path->rate;
   op->moved += bytes;
@@ -154,7 +156,7 @@ bool messaging_advance(struct relay *relay) {
     if (op->moved < op->length)
       queue_chunks(messaging, op);
     else
-      end_send(messaging, op);
+      end_send(relay, op);
   }
   return chunks > 0;
 }
@@ -170,7 +172,7 @@ void messaging_withdraw(struct relay *relay, struct message_op *op) {
     multimap_remove(&relay->messaging->offered, &op->item);
   }
   relay->messaging->offers--;
-  message_op_end(op, MESSAGE_OP_WITHDRAWN);
+  message_op_end(relay, op, MESSAGE_OP_WITHDRAWN);
 }
 
 struct withdrawal {

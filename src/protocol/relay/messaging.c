@@ -38,10 +38,6 @@ rondo_status messaging_init(struct relay *relay) {
 void messaging_forget(struct relay *relay) {
   struct messaging *messaging = relay->messaging;
   struct packet_queue dropped = STAILQ_HEAD_INITIALIZER(dropped);
-  struct endpoint *endpoint;
-  LIST_FOREACH(endpoint, &relay->endpoints, entry) {
-    matching_clear(&endpoint->matching, &dropped);
-  }
   for (int rank = 0; rank < relay->map.topology->nodes; rank++) {
     if (messaging->peers[rank])
       STAILQ_CONCAT(&dropped, &messaging->peers[rank]->early);
@@ -68,10 +64,10 @@ static rondo_status find_paths(struct relay *relay, int rank, struct messaging_p
   *paths = POOL_NEW(pool, struct messaging_path, *count);
   TRY(pool_status(pool));
   if (rank == relay->rank)
-    **paths = (struct messaging_path){.way.port = relay->degree, .rate = 1};
+    **paths = (struct messaging_path){.route.port = relay->degree, .rate = 1};
   for (size_t i = 0; i < routes.count; i++) {
     (*paths)[i].rate = routes.items[i].rate;
-    TRY(way_make(pool, relay, &routes.items[i], false, &(*paths)[i].way));
+    TRY(source_route_make(pool, relay->map.topology, &routes.items[i], false, &(*paths)[i].route));
   }
   return RONDO_OK;
 }
@@ -110,9 +106,9 @@ void messaging_tell(struct relay *relay, int rank, struct packet_head head) {
 
 /* ---- Operations ---- */
 
-void message_op_end(struct message_op *op, int state) {
+void message_op_end(struct relay *relay, struct message_op *op, int state) {
   op->state = state;
-  op->endpoint->has_news = true;
+  endpoint_note_news(relay, op->endpoint);
 }
 
 /* ---- Ranks that come and go ---- */
@@ -191,7 +187,7 @@ static bool take_gone(struct relay *relay, const struct packet_head *head) {
   if (!endpoint)
     return true;
   endpoint->contacts[head->source].is_gone = true;
-  endpoint->has_news = true;
+  endpoint_note_news(relay, endpoint);
   if (head->value < endpoint->leavers_collectives) {
     endpoint->leavers_collectives = head->value;
     endpoint->earliest_leaver = endpoint->contacts[head->source].rank;

@@ -36,29 +36,31 @@ rondo_status relay_init(struct relay *relay, struct route_map map, int rank, rel
 }
 
 void relay_clear(struct relay *relay) {
-  assert(LIST_EMPTY(&relay->endpoints));
+  assert(relay->endpoints.count == 0);
   if (relay->messaging)
     messaging_forget(relay);
   for (int port = 0; relay->outboxes && port <= relay->degree; port++)
     outbox_clear(&relay->outboxes[port], &relay->store);
   packet_recycle_all(&relay->store, &relay->early);
   packet_store_clear(&relay->store);
+  multimap_clear(&relay->endpoints);
   pool_free(&relay->pool);
   *relay = (struct relay){0};
 }
 
 /* ---- Sending ---- */
 
-rondo_status way_make(struct pool *pool, const struct relay *relay, const struct route *route,
-                      bool backwards, struct way *way) {
-  const rondo_topology *t = relay->map.topology;
+rondo_status source_route_make(struct pool *pool, const rondo_topology *t,
+                               const struct route *route, bool backwards,
+                               struct source_route *path) {
   uint16_t *ports = POOL_NEW(pool, uint16_t, route->hops); /* the last hop's first */
   TRY(pool_status(pool));
   for (int i = 0; i < route->hops; i++) {
     int arc = backwards ? arc_reverse(route->arcs[i]) : route->arcs[route->hops - 1 - i];
     ports[i] = (uint16_t)arc_port(t, arc);
   }
-  *way = (struct way){.port = ports[route->hops - 1], .relays = route->hops - 1, .onward = ports};
+  *path = (struct source_route){
+      .port = ports[route->hops - 1], .relays = route->hops - 1, .onward = ports};
   return RONDO_OK;
 }
 
@@ -73,11 +75,11 @@ static void fill(struct packet *packet, const struct iovec *parts, int count, si
   }
 }
 
-void relay_send(struct relay *relay, struct way *way, enum traffic traffic, struct packet_head head,
-                const struct iovec *payload, int parts) {
+void relay_send(struct relay *relay, struct source_route *path, enum traffic traffic,
+                struct packet_head head, const struct iovec *payload, int parts) {
   assert(parts <= RELAY_MOST_PARTS);
-  struct outbox *outbox = &relay->outboxes[way->port];
-  head.relays = (uint16_t)way->relays;
+  struct outbox *outbox = &relay->outboxes[path->port];
+  head.relays = (uint16_t)path->relays;
   head.source = (uint16_t)relay->rank;
   head.generation = relay->generation;
   struct iovec wire[RELAY_MOST_PARTS + 2];
@@ -87,16 +89,16 @@ void relay_send(struct relay *relay, struct way *way, enum traffic traffic, stru
     wire[count++] = payload[i];
     head.bytes += (uint32_t)payload[i].iov_len;
   }
-  if (way->relays > 0)
-    wire[count++] = (struct iovec){(void *)way->onward, way->relays * sizeof *way->onward};
+  if (path->relays > 0)
+    wire[count++] = (struct iovec){(void *)path->onward, path->relays * sizeof *path->onward};
 
   /* The room is found first, since a packet that has begun to leave must be finished. */
   struct packet *packet = packet_new(&relay->store, &head);
   if (!packet)
     return;
   size_t written = 0;
-  if (outbox->count == 0 && way->port < relay->degree && traffic != TRAFFIC_BATCHED)
-    written = relay->write(relay->driver, way->port, wire, count);
+  if (outbox->count == 0 && path->port < relay->degree && traffic != TRAFFIC_BATCHED)
+    written = relay->write(relay->driver, path->port, wire, count);
   if (written == packet_wire_bytes(&head)) {
     packet_recycle(&relay->store, packet);
     return;
@@ -107,7 +109,7 @@ void relay_send(struct relay *relay, struct way *way, enum traffic traffic, stru
   else
     outbox_add(outbox, traffic == TRAFFIC_BATCHED ? TRAFFIC_SHORT : traffic, packet);
   if (traffic == TRAFFIC_OWN)
-    way->last_added = outbox->own_added;
+    path->last_added = outbox->own_added;
 }
 
 bool relay_advance(struct relay *relay) {
@@ -190,27 +192,46 @@ void endpoint_open(struct relay *relay, struct endpoint *endpoint) {
   endpoint->id = relay->next_endpoint++;
   endpoint->is_open = true;
   endpoint->leavers_collectives = UINT64_MAX;
-  LIST_INSERT_HEAD(&relay->endpoints, endpoint, entry);
+  multimap_add(&relay->endpoints, &endpoint->item, endpoint->id);
 }
 
 struct endpoint *endpoint_find(const struct relay *relay, uint64_t id) {
-  struct endpoint *endpoint = LIST_FIRST(&relay->endpoints);
-  while (endpoint && endpoint->id != id)
-    endpoint = LIST_NEXT(endpoint, entry);
+  struct multimap_entry *item = multimap_first(&relay->endpoints, id);
+  return item ? CONTAINER_OF(item, struct endpoint, item) : NULL;
+}
+
+void endpoint_note_news(struct relay *relay, struct endpoint *endpoint) {
+  if (!endpoint->has_news)
+    LIST_INSERT_HEAD(&relay->news, endpoint, news_entry);
+  endpoint->has_news = true;
+}
+
+static void forget_news(struct endpoint *endpoint) {
+  if (endpoint->has_news)
+    LIST_REMOVE(endpoint, news_entry);
+  endpoint->has_news = false;
+}
+
+struct endpoint *relay_take_news(struct relay *relay) {
+  struct endpoint *endpoint = LIST_FIRST(&relay->news);
+  if (endpoint)
+    forget_news(endpoint);
   return endpoint;
 }
 
+/* What its circuits have not read stays, since their reader may be looking at it. */
 static void remove_endpoint(struct relay *relay, struct endpoint *endpoint) {
   for (int i = 0; i < endpoint->circuit_count; i++)
-    packet_recycle_all(&relay->store, &endpoint->circuits[i].unread);
-  LIST_REMOVE(endpoint, entry);
+    endpoint->circuits[i].is_closed = true;
+  multimap_remove(&relay->endpoints, &endpoint->item);
   endpoint->is_open = false;
 }
 
 void endpoint_leave(struct relay *relay, struct endpoint *endpoint) {
   if (endpoint->is_open && !endpoint->has_left)
     messaging_leave(relay, endpoint);
-  endpoint->has_left = endpoint->has_news = true;
+  endpoint->has_left = true;
+  endpoint_note_news(relay, endpoint);
 }
 
 void endpoint_close_circuits(struct relay *relay, struct endpoint *endpoint) {
@@ -224,8 +245,11 @@ void endpoint_close_circuits(struct relay *relay, struct endpoint *endpoint) {
 
 void endpoint_close(struct relay *relay, struct endpoint *endpoint) {
   endpoint_close_circuits(relay, endpoint);
+  for (int i = 0; i < endpoint->circuit_count; i++)
+    packet_recycle_all(&relay->store, &endpoint->circuits[i].unread);
   if (relay->messaging) /* unless the relay has been cleared */
     messaging_withdraw_sends(relay, endpoint, true);
+  forget_news(endpoint);
 }
 
 /* ---- Views ---- */
@@ -236,20 +260,26 @@ static void forget_contact(struct contact *contact) {
   contact->is_watched = contact->watches_us = contact->is_gone = false;
 }
 
+static void end_endpoints_generation(struct multimap_entry *item, void *context) {
+  struct relay *relay = context;
+  struct endpoint *endpoint = CONTAINER_OF(item, struct endpoint, item);
+  struct packet_queue untaken = STAILQ_HEAD_INITIALIZER(untaken);
+  matching_clear(&endpoint->matching, &untaken);
+  packet_recycle_all(&relay->store, &untaken);
+  for (int rank = 0; rank < relay->map.topology->nodes; rank++)
+    forget_contact(&endpoint->contacts[rank]);
+  endpoint_note_news(relay, endpoint);
+  if (endpoint->id != JOB_ENDPOINT)
+    remove_endpoint(relay, endpoint);
+}
+
 void relay_end_generation(struct relay *relay, uint16_t next) {
   relay->generation = next;
   relay->store.failed = false;
   messaging_forget(relay);
   for (int port = 0; port <= relay->degree; port++)
     outbox_keep_generation(&relay->outboxes[port], &relay->store, next);
-  for (struct endpoint *endpoint = LIST_FIRST(&relay->endpoints), *later; endpoint;
-       endpoint = later) {
-    later = LIST_NEXT(endpoint, entry);
-    for (int rank = 0; rank < relay->map.topology->nodes; rank++)
-      forget_contact(&endpoint->contacts[rank]);
-    if (endpoint->id != JOB_ENDPOINT)
-      remove_endpoint(relay, endpoint);
-  }
+  multimap_visit(&relay->endpoints, end_endpoints_generation, relay);
   struct packet_queue early = STAILQ_HEAD_INITIALIZER(early);
   STAILQ_CONCAT(&early, &relay->early);
   for (struct packet *packet; (packet = packet_pop(&early));)

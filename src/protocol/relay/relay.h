@@ -14,8 +14,8 @@
 enum { RELAY_WINDOW = 1 << 20 };
 
 /* A route as its sender uses it. */
-struct way {
-  int port; /* the rank's degree, for the way to itself */
+struct source_route {
+  int port; /* the rank's degree, for the route to itself */
   int relays;
   const uint16_t *onward; /* as a packet carries them */
   uint64_t last_added;    /* the number in the outbox of its latest long packet */
@@ -34,13 +34,14 @@ struct endpoint {
   struct circuit *circuits;
   int circuit_count;
 
-  LIST_ENTRY(endpoint) entry;
+  struct multimap_entry item; /* by its id, while it is open */
   uint64_t id;
   bool is_open;
   bool has_left; /* so it has no receives, and is open only for its circuits */
-  bool has_news; /* an operation has ended, or a contact has gone; its owner clears it */
+  bool has_news; /* an operation has ended, or a contact has gone */
+  LIST_ENTRY(endpoint) news_entry;
   struct matching matching;
-  uint64_t collectives;         /* that its owner has started, in a group */
+  uint64_t collectives;         /* that its owner has started; set before it leaves */
   uint64_t leavers_collectives; /* the fewest that a member had started when it left */
   int earliest_leaver;          /* that member, as a rank of the communicator */
 };
@@ -62,7 +63,8 @@ struct relay {
   struct packet_store store;
   relay_writer *write;
   void *driver;
-  LIST_HEAD(, endpoint) endpoints;
+  struct multimap endpoints;
+  LIST_HEAD(, endpoint) news;
   uint64_t next_endpoint;
   uint64_t forwarded; /* packets, from the start */
   struct messaging *messaging;
@@ -94,12 +96,15 @@ bool relay_has_output(const struct relay *relay);
 /* Once memory has run out, a packet is lost, and the generation cannot go on. */
 bool relay_lacks_memory(const struct relay *relay);
 
-/* Forgets every operation and all that is under way, and closes all endpoints but the job's. From
+/* Forgets every operation and all that is under path, and closes all endpoints but the job's. From
  * here on only packets of generation `next` count. */
 void relay_end_generation(struct relay *relay, uint16_t next);
 
 /* The map has gained cables, and the job's endpoint may have gained members. Nothing is lost. */
 void relay_note_growth(struct relay *relay);
+
+/* An endpoint that has news, which it then no longer has; or NULL. */
+struct endpoint *relay_take_news(struct relay *relay);
 
 void endpoint_open(struct relay *relay, struct endpoint *endpoint);
 
@@ -110,32 +115,37 @@ void endpoint_leave(struct relay *relay, struct endpoint *endpoint);
 /* Likewise, and closes its circuits, after which it is no longer open. */
 void endpoint_close_circuits(struct relay *relay, struct endpoint *endpoint);
 
-/* Likewise, and withdraws the rest of its sends. Each of these three may be repeated. */
+/* Likewise, and withdraws the rest of its sends, and frees what its circuits have not read. Each of
+ * these three may be repeated. */
 void endpoint_close(struct relay *relay, struct endpoint *endpoint);
 
-/* ---- For circuits and mail ---- */
+/* ---- For circuits and messages ---- */
 
 /* NULL if it has been closed. */
 struct endpoint *endpoint_find(const struct relay *relay, uint64_t id);
 
-/* `route` leads from this rank or, if `backwards`, to it. */
-rondo_status way_make(struct pool *pool, const struct relay *relay, const struct route *route,
-                      bool backwards, struct way *way);
+void endpoint_note_news(struct relay *relay, struct endpoint *endpoint);
 
-static inline size_t way_most_bytes(const struct way *way) {
-  return way->relays > 0 ? PACKET_MOST_RELAYED_BYTES : PACKET_MOST_BYTES;
+/* `route` leads from this rank or, if `backwards`, to it. */
+rondo_status source_route_make(struct pool *pool, const rondo_topology *t,
+                               const struct route *route, bool backwards,
+                               struct source_route *path);
+
+static inline size_t source_route_most_bytes(const struct source_route *path) {
+  return path->relays > 0 ? PACKET_MOST_RELAYED_BYTES : PACKET_MOST_BYTES;
 }
 
-/* A way has one long packet in its outbox at most, so the ways through a port take turns. */
-static inline bool way_is_clear(const struct relay *relay, const struct way *way) {
-  return way->last_added <= relay->outboxes[way->port].own_taken;
+/* A route has one long packet in its outbox at most, so the routes through a port take turns. */
+static inline bool source_route_is_clear(const struct relay *relay,
+                                         const struct source_route *path) {
+  return path->last_added <= relay->outboxes[path->port].own_taken;
 }
 
 enum { RELAY_MOST_PARTS = 128 };
 
-/* Sends a packet, whose head lacks only what the way and the relay know. The payload is copied or
+/* Sends a packet, whose head lacks only what the route and the relay know. The payload is copied or
  * written before this returns. */
-void relay_send(struct relay *relay, struct way *way, enum traffic traffic, struct packet_head head,
-                const struct iovec *payload, int parts);
+void relay_send(struct relay *relay, struct source_route *path, enum traffic traffic,
+                struct packet_head head, const struct iovec *payload, int parts);
 
 #endif

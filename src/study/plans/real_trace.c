@@ -5,10 +5,10 @@
 
 /* Gives the engine a trace or NULL, and returns the one that it had. */
 static struct trace *swap_trace(rondo_comm *comm, struct trace *trace) {
-  node_enter(comm->node);
+  comm_lock(comm);
   struct trace *old = comm->client.engine.trace;
   comm->client.engine.trace = trace;
-  node_leave(comm->node);
+  client_unlock(&comm->client);
   return old;
 }
 
@@ -18,8 +18,8 @@ rondo_status rondo_trace_start(rondo_comm *comm) {
   struct trace *trace = POOL_NEW(&pool, struct trace, 1);
   if (!trace)
     return comm_fail(comm, FAIL_NO_MEMORY());
-  *trace =
-      (struct trace){pool_take(&pool), rondo_rank(comm), comm->node->epoch, .origin = clock_now()};
+  *trace = (struct trace){pool_take(&pool), rondo_rank(comm), node_epoch(comm->node),
+                          .origin = clock_now()};
   trace_free(swap_trace(comm, trace));
   return RONDO_OK;
 }
@@ -58,7 +58,7 @@ static rondo_status collect(rondo_comm *comm, const struct trace *trace, FILE *f
 
 rondo_status rondo_trace_stop(rondo_comm *comm, FILE *file) {
   struct trace *trace = comm ? comm->client.engine.trace : NULL;
-  if (!trace || trace->epoch != comm->node->epoch)
+  if (!trace || trace->epoch != node_epoch(comm->node))
     return FAIL(RONDO_INVALID, "no trace has been started since these ranks came together");
   swap_trace(comm, NULL);
   rondo_status status = collect(comm, trace, file);
