@@ -1,4 +1,4 @@
-/* Small arithmetic that every layer needs. */
+/* Small helpers that every layer needs. */
 #ifndef RONDO_BASE_UTIL_H
 #define RONDO_BASE_UTIL_H
 
@@ -15,6 +15,19 @@
 
 /* -1, 0 or 1, as qsort wants. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* For a queue with `first` and `last`, of items with `next`. It starts zeroed. Popping gives NULL
+ * if it is empty. */
+#define QUEUE_PUSH(queue, item)                                                              \
+  ((item)->next = NULL, *((queue)->first ? &(queue)->last->next : &(queue)->first) = (item), \
+   (queue)->last = (item))
+#define QUEUE_POP(queue)                            \
+  ({                                                \
+    typeof((queue)->first) popped = (queue)->first; \
+    if (popped)                                     \
+      (queue)->first = popped->next;                \
+    popped;                                         \
+  })
 
 static inline size_t divide_up(size_t a, size_t b) { return a / b + (a % b != 0); }
 

@@ -23,7 +23,7 @@ static void post(rondo_node *node, const rondo_message *message) {
   envelope->to =
       ring_neighbour(voter->host.given.nodes, voter->host.position, rondo_opposite(message->from));
   envelope->time = 0;
-  envelope_push(&voter->sent, envelope);
+  QUEUE_PUSH(&voter->sent, envelope);
 }
 
 static void report(rondo_node *node, enum fact fact, uint64_t value) {

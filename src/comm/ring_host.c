@@ -129,7 +129,7 @@ static rondo_status settle(struct ring_host *h) {
   const struct hosted_node *hosted = h->hosted;
   uint64_t result = 0;
   while (!hosted->is_over(hosted->node, &result) && hosted->sent->first)
-    route(h, envelope_pop(hosted->sent));
+    route(h, QUEUE_POP(hosted->sent));
   TRY(ring_node_status(hosted->node));
   bool is_quiet = hosted->ends_in_silence && h->unacknowledged == 0;
   if (hosted->is_over(hosted->node, &result) || (is_quiet && h->creditor == ROOT)) {

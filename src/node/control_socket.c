@@ -72,7 +72,7 @@ void control_socket_read(struct control_socket *socket, struct control *control,
 static void top_up(struct control_socket *socket, struct control *control) {
   for (struct frame *frame; socket->out_count < BATCH_FRAMES && socket->out_bytes < BATCH_BYTES &&
                             (frame = control_next_frame(control, socket->port));) {
-    frame_queue_push(&socket->out, frame);
+    QUEUE_PUSH(&socket->out, frame);
     socket->out_count++;
     socket->out_bytes += frame->size;
   }
@@ -88,7 +88,7 @@ static void send_batch(struct control_socket *socket) {
   ssize_t sent = link_send(socket->link, parts, count);
   socket->out_sent = sent < 0 ? socket->out_bytes : socket->out_sent + sent;
   while (socket->out.first && socket->out_sent >= socket->out.first->size) {
-    struct frame *frame = frame_queue_pop(&socket->out);
+    struct frame *frame = QUEUE_POP(&socket->out);
     socket->out_sent -= frame->size;
     socket->out_bytes -= frame->size;
     socket->out_count--;

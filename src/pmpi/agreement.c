@@ -56,8 +56,7 @@ static bool rooted_call_fits(struct mpi_call *c) {
   return *balance == 0;
 }
 
-enum reason agree_on_counts(struct mpi_call *call) {
-  struct mpi_call *c = call;
+enum reason agree_on_counts(struct mpi_call *c) {
   if (c->ranks > MOST_RANKS)
     return CANNOT_START;
   bool fits = c->function == ALLTOALLV ? alltoall_fits(c) : rooted_call_fits(c);
@@ -67,8 +66,7 @@ enum reason agree_on_counts(struct mpi_call *call) {
 /* An agreement would slow a short call. So ranks compare only the first call of each kind,
  * which they have to plan anyway, and all remember the same kinds. A rank whose call is invalid
  * compares regardless: if the others do not, the two calls' signatures differ, and both fail. */
-enum reason agree_on_size(struct mpi_call *call, struct group *group) {
-  struct mpi_call *c = call;
+enum reason agree_on_size(struct mpi_call *c, struct group *group) {
   size_t kind = hash_of(c->function, c->root, c->bytes), *known = &group->agreed[kind % KINDS_KEPT];
   if (*known == kind && !c->is_invalid && c->bytes < world.settings.common.long_bytes)
     return NO_REASON;

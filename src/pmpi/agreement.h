@@ -8,9 +8,9 @@
 /* For MPI_Gatherv, MPI_Scatterv and MPI_Alltoallv, whose counts no two ranks need have in common.
  * It gives all the same `bytes` and, if the call has a root, the root's `sizes`. It talks on
  * `rondo`, or by MPI if that is NULL. */
-enum reason agree_on_counts(struct mpi_call *call);
+enum reason agree_on_counts(struct mpi_call *c);
 
 /* For the others, whose size each rank knows. */
-enum reason agree_on_size(struct mpi_call *call, struct group *group);
+enum reason agree_on_size(struct mpi_call *c, struct group *group);
 
 #endif

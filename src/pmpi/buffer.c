@@ -103,8 +103,7 @@ char *block_start(const struct mpi_buffer *b, int block) {
   return (char *)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-bool buffer_measure(struct mpi_buffer *buffer, int blocks, size_t *bytes) {
-  struct mpi_buffer *b = buffer;
+bool buffer_measure(struct mpi_buffer *b, int blocks, size_t *bytes) {
   if ((b->counts.width && !b->counts.items) || (b->offsets.width && !b->offsets.items))
     return false;
   b->blocks = blocks;
@@ -129,16 +128,16 @@ bool buffer_is_valid(const struct mpi_buffer *buffer) {
          PMPI_Send(base, 1, buffer->type, MPI_PROC_NULL, 0, world.self) == MPI_SUCCESS;
 }
 
-static size_t packed_bytes(const struct mpi_buffer *buffer) {
+size_t bytes_before(const struct mpi_buffer *buffer, int block) {
   size_t bytes = 0;
-  for (int block = 0; block < buffer->blocks; block++)
+  while (block-- > 0)
     bytes += block_bytes(buffer, block);
   return bytes;
 }
 
 bool buffers_overlap(const struct mpi_buffer *a, const struct mpi_buffer *b) {
   uintptr_t x = (uintptr_t)a->base, y = (uintptr_t)b->base;
-  return x < y + packed_bytes(b) && y < x + packed_bytes(a);
+  return x < y + bytes_before(b, b->blocks) && y < x + bytes_before(a, a->blocks);
 }
 
 char *buffer_as_packed(const struct mpi_buffer *buffer) {
@@ -151,44 +150,23 @@ char *buffer_as_packed(const struct mpi_buffer *buffer) {
   return type_is_packed(buffer->type) ? (char *)buffer->base : NULL;
 }
 
-int block_pack(const struct mpi_buffer *buffer, int block, char *packed) {
-  size_t bytes = block_bytes(buffer, block);
-  if (bytes == 0)
-    return MPI_SUCCESS;
-  const char *start = block_start(buffer, block);
-  if (!type_is_packed(buffer->type))
-    return typed_copy(start, block_count(buffer, block), buffer->type, packed, (MPI_Count)bytes,
-                      MPI_PACKED);
-  if (start != packed)
-    memmove(packed, start, bytes);
-  return MPI_SUCCESS;
-}
-
-static int block_unpack(const struct mpi_buffer *buffer, int block, const char *packed) {
-  size_t bytes = block_bytes(buffer, block);
+int block_copy(const struct mpi_buffer *buffer, int block, enum packing way, char *packed) {
+  MPI_Count bytes = (MPI_Count)block_bytes(buffer, block), count = block_count(buffer, block);
   if (bytes == 0)
     return MPI_SUCCESS;
   char *start = block_start(buffer, block);
   if (!type_is_packed(buffer->type))
-    return typed_copy(packed, (MPI_Count)bytes, MPI_PACKED, start, block_count(buffer, block),
-                      buffer->type);
-  memcpy(start, packed, bytes);
+    return way == PACK ? typed_copy(start, count, buffer->type, packed, bytes, MPI_PACKED)
+                       : typed_copy(packed, bytes, MPI_PACKED, start, count, buffer->type);
+  if (start != packed)
+    memmove(way == PACK ? packed : start, way == PACK ? start : packed, bytes);
   return MPI_SUCCESS;
 }
 
-int buffer_pack(const struct mpi_buffer *buffer, char *packed) {
+int buffer_copy(const struct mpi_buffer *buffer, enum packing way, char *packed) {
   int code = MPI_SUCCESS;
   for (int block = 0; block < buffer->blocks && code == MPI_SUCCESS; block++) {
-    code = block_pack(buffer, block, packed);
-    packed += block_bytes(buffer, block);
-  }
-  return code;
-}
-
-int buffer_unpack(const struct mpi_buffer *buffer, const char *packed) {
-  int code = MPI_SUCCESS;
-  for (int block = 0; block < buffer->blocks && code == MPI_SUCCESS; block++) {
-    code = block_unpack(buffer, block, packed);
+    code = block_copy(buffer, block, way, packed);
     packed += block_bytes(buffer, block);
   }
   return code;

@@ -19,7 +19,7 @@ int typed_copy(const void *from, MPI_Count from_count, MPI_Datatype from_type, v
 
 /* Gives a buffer its number of blocks and its element size, and sums up its data. Returns false for
  * an invalid count or type. */
-bool buffer_measure(struct mpi_buffer *buffer, int blocks, size_t *bytes);
+bool buffer_measure(struct mpi_buffer *b, int blocks, size_t *bytes);
 
 /* Whether MPI would take the buffer's address and type. */
 bool buffer_is_valid(const struct mpi_buffer *buffer);
@@ -30,13 +30,14 @@ bool buffers_overlap(const struct mpi_buffer *a, const struct mpi_buffer *b);
 char *block_start(const struct mpi_buffer *buffer, int block);
 MPI_Count block_count(const struct mpi_buffer *buffer, int block);
 size_t block_bytes(const struct mpi_buffer *buffer, int block);
+size_t bytes_before(const struct mpi_buffer *buffer, int block); /* if packed */
 
 /* The buffer's own memory if its data lies packed there, or else NULL. */
 char *buffer_as_packed(const struct mpi_buffer *buffer);
 
-/* These return an MPI error code. */
-int block_pack(const struct mpi_buffer *buffer, int block, char *packed);
-int buffer_pack(const struct mpi_buffer *buffer, char *packed);
-int buffer_unpack(const struct mpi_buffer *buffer, const char *packed);
+/* These copy to or from `packed`, and return an MPI error code. */
+enum packing { PACK, UNPACK };
+int block_copy(const struct mpi_buffer *buffer, int block, enum packing way, char *packed);
+int buffer_copy(const struct mpi_buffer *buffer, enum packing way, char *packed);
 
 #endif

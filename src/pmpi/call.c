@@ -12,31 +12,22 @@
 
 #include <stdlib.h>
 
-const struct shape shapes[FUNCTION_COUNT] = {
-    [ALLGATHER] = {false, true},      [ALLGATHERV] = {false, true},
-    [ALLTOALL] = {true, true},        [ALLTOALLV] = {true, true},
-    [GATHER] = {false, true},         [GATHERV] = {false, true},
-    [SCATTER] = {true, false},        [SCATTERV] = {true, false},
-    [REDUCE_SCATTER] = {true, false}, [REDUCE_SCATTER_BLOCK] = {true, false},
-};
-
-static const struct rule {
-  rondo_collective collective;
-  enum reason (*run)(struct mpi_call *call);
-} rules[FUNCTION_COUNT] = {
-    [BCAST] = {RONDO_BROADCAST, run_broadcast},
-    [ALLGATHER] = {RONDO_ALLGATHER, run_allgather},
-    [ALLGATHERV] = {RONDO_ALLGATHER, run_allgather},
-    [ALLTOALL] = {RONDO_ALLTOALL, run_alltoall},
-    [ALLTOALLV] = {RONDO_ALLTOALL, run_alltoall},
-    [GATHER] = {RONDO_GATHER, run_gather},
-    [GATHERV] = {RONDO_GATHER, run_gather},
-    [SCATTER] = {RONDO_SCATTER, run_scatter},
-    [SCATTERV] = {RONDO_SCATTER, run_scatter},
-    [ALLREDUCE] = {RONDO_ALLREDUCE, run_reduction},
-    [REDUCE] = {RONDO_REDUCE, run_reduction},
-    [REDUCE_SCATTER] = {RONDO_REDUCE_SCATTER, run_reduction},
-    [REDUCE_SCATTER_BLOCK] = {RONDO_REDUCE_SCATTER, run_reduction},
+const struct function_facts functions[FUNCTION_COUNT] = {
+    [BCAST] = {"MPI_Bcast", RONDO_BROADCAST, .run = run_broadcast},
+    [ALLGATHER] = {"MPI_Allgather", RONDO_ALLGATHER, run_allgather, .receives_blocks = true},
+    [ALLGATHERV] = {"MPI_Allgatherv", RONDO_ALLGATHER, run_allgather, .receives_blocks = true},
+    [ALLTOALL] = {"MPI_Alltoall", RONDO_ALLTOALL, run_alltoall, true, true},
+    [ALLTOALLV] = {"MPI_Alltoallv", RONDO_ALLTOALL, run_alltoall, true, true},
+    [GATHER] = {"MPI_Gather", RONDO_GATHER, run_gather, .receives_blocks = true},
+    [GATHERV] = {"MPI_Gatherv", RONDO_GATHER, run_gather, .receives_blocks = true},
+    [SCATTER] = {"MPI_Scatter", RONDO_SCATTER, run_scatter, .sends_blocks = true},
+    [SCATTERV] = {"MPI_Scatterv", RONDO_SCATTER, run_scatter, .sends_blocks = true},
+    [ALLREDUCE] = {"MPI_Allreduce", RONDO_ALLREDUCE, .run = run_reduction},
+    [REDUCE] = {"MPI_Reduce", RONDO_REDUCE, .run = run_reduction},
+    [REDUCE_SCATTER] = {"MPI_Reduce_scatter", RONDO_REDUCE_SCATTER, run_reduction,
+                        .sends_blocks = true},
+    [REDUCE_SCATTER_BLOCK] = {"MPI_Reduce_scatter_block", RONDO_REDUCE_SCATTER, run_reduction,
+                              .sends_blocks = true},
 };
 
 static bool has_private_counts(const struct mpi_call *c) {
@@ -46,14 +37,14 @@ static bool has_private_counts(const struct mpi_call *c) {
 /* Measures the buffer that has the same size on every rank, unless the counts are private. A root
  * goes by its own block where it can, as the other ranks must, even if its other count is wrong. */
 static bool measure(struct mpi_call *c) {
-  const struct shape *shape = &shapes[c->function];
+  const struct function_facts *facts = &functions[c->function];
   if (call_reduces(c))
-    return buffer_measure(&c->send, shape->sends_blocks ? c->ranks : 1, &c->bytes);
+    return buffer_measure(&c->send, facts->sends_blocks ? c->ranks : 1, &c->bytes);
   if (!call_has_root_buffer(c))
-    return buffer_measure(&c->recv, shape->receives_blocks ? c->ranks : 1, &c->bytes);
-  struct mpi_buffer *own = shape->sends_blocks ? &c->recv : &c->send;
+    return buffer_measure(&c->recv, facts->receives_blocks ? c->ranks : 1, &c->bytes);
+  struct mpi_buffer *own = facts->sends_blocks ? &c->recv : &c->send;
   if (c->rank == c->root && (own->base == MPI_IN_PLACE || has_private_counts(c)))
-    return buffer_measure(shape->sends_blocks ? &c->send : &c->recv, c->ranks, &c->bytes);
+    return buffer_measure(facts->sends_blocks ? &c->send : &c->recv, c->ranks, &c->bytes);
   return buffer_measure(own, 1, &c->bytes) &&
          !__builtin_mul_overflow(c->bytes, c->ranks, &c->bytes);
 }
@@ -95,7 +86,7 @@ static bool has_plan(struct group *group, const struct mpi_call *c) {
   if (group->plans[c->function] == PLAN_UNKNOWN) {
     rondo_explanation plan = {.size = sizeof plan};
     rondo_status status =
-        rondo_explain(group->rondo, rules[c->function].collective, 1, RONDO_U8, c->root, &plan);
+        rondo_explain(group->rondo, functions[c->function].collective, 1, RONDO_U8, c->root, &plan);
     /* A lack of memory is this rank's alone, so it must not send us another way. */
     group->plans[c->function] =
         status == RONDO_OK || status == RONDO_NO_MEMORY ? PLAN_EXISTS : PLAN_LACKING;
@@ -135,7 +126,7 @@ static enum reason run_in(struct group **group, struct mpi_call *c) {
   if (!has_plan(*group, c))
     return CANNOT_PLAN;
   enum reason reason = synchronise(*group, c);
-  return reason == NO_REASON && c->code == MPI_SUCCESS ? rules[c->function].run(c) : reason;
+  return reason == NO_REASON && c->code == MPI_SUCCESS ? functions[c->function].run(c) : reason;
 }
 
 static enum reason try_to_run(struct mpi_call *c) {

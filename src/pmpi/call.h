@@ -30,10 +30,6 @@ enum function {
   FUNCTION_COUNT
 };
 
-extern const struct shape {
-  bool sends_blocks, receives_blocks; /* one for each rank */
-} shapes[FUNCTION_COUNT];
-
 enum reason {
   NO_REASON, /* so rondo handles the call */
   RANKS_MISSING,
@@ -99,6 +95,13 @@ struct mpi_call {
   int code;       /* what to return, if the call is handled */
 };
 
+extern const struct function_facts {
+  const char *name;
+  rondo_collective collective;
+  enum reason (*run)(struct mpi_call *call);
+  bool sends_blocks, receives_blocks; /* one for each rank */
+} functions[FUNCTION_COUNT];
+
 static inline bool call_reduces(const struct mpi_call *c) { return c->function >= ALLREDUCE; }
 
 static inline bool call_is_alltoall(const struct mpi_call *c) {
@@ -121,11 +124,11 @@ bool call_check_mpi(struct mpi_call *call, int code);
 char *call_allocate(struct mpi_call *call, size_t bytes);
 
 /* These run a call that has been accepted, or return a reason that they found on all ranks. */
-enum reason run_broadcast(struct mpi_call *call);
-enum reason run_allgather(struct mpi_call *call);
-enum reason run_alltoall(struct mpi_call *call);
-enum reason run_gather(struct mpi_call *call);
-enum reason run_scatter(struct mpi_call *call);
+enum reason run_broadcast(struct mpi_call *c);
+enum reason run_allgather(struct mpi_call *c);
+enum reason run_alltoall(struct mpi_call *c);
+enum reason run_gather(struct mpi_call *c);
+enum reason run_scatter(struct mpi_call *c);
 enum reason run_reduction(struct mpi_call *call);
 
 #endif

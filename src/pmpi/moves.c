@@ -9,13 +9,6 @@ struct packed {
   char *bytes, *copy;
 };
 
-static size_t bytes_before(const struct mpi_buffer *buffer, int block) {
-  size_t bytes = 0;
-  while (block-- > 0)
-    bytes += block_bytes(buffer, block);
-  return bytes;
-}
-
 static struct packed allocate(struct mpi_call *c, size_t bytes) {
   char *copy = call_allocate(c, bytes + 1);
   return (struct packed){copy, copy};
@@ -32,13 +25,13 @@ static struct packed open_input(struct mpi_call *c, const struct mpi_buffer *buf
   struct packed input =
       must_copy ? allocate(c, bytes_before(buffer, buffer->blocks)) : open_output(c, buffer);
   if (input.copy)
-    call_check_mpi(c, buffer_pack(buffer, input.copy));
+    call_check_mpi(c, buffer_copy(buffer, PACK, input.copy));
   return input;
 }
 
 static enum reason close_output(struct mpi_call *c, struct packed output, bool has_result) {
   if (output.copy && has_result && c->code == MPI_SUCCESS)
-    call_check_mpi(c, buffer_unpack(&c->recv, output.copy));
+    call_check_mpi(c, buffer_copy(&c->recv, UNPACK, output.copy));
   free(output.copy);
   return NO_REASON;
 }
@@ -50,8 +43,7 @@ static size_t *sizes_of(struct mpi_call *c, const struct mpi_buffer *buffer) {
   return sizes;
 }
 
-enum reason run_broadcast(struct mpi_call *call) {
-  struct mpi_call *c = call;
+enum reason run_broadcast(struct mpi_call *c) {
   bool is_root = c->rank == c->root;
   struct packed all = is_root ? open_input(c, &c->recv, false) : open_output(c, &c->recv);
   if (c->code == MPI_SUCCESS)
@@ -71,13 +63,12 @@ static void gather_in_place(struct mpi_call *c, const char *own, char *all) {
   free(sizes);
 }
 
-enum reason run_allgather(struct mpi_call *call) {
-  struct mpi_call *c = call;
+enum reason run_allgather(struct mpi_call *c) {
   struct packed all = open_output(c, &c->recv);
   if (all.bytes) {
     char *own = all.bytes + bytes_before(&c->recv, c->rank);
-    if (call_check_mpi(c, c->send.base == MPI_IN_PLACE ? block_pack(&c->recv, c->rank, own)
-                                                       : block_pack(&c->send, 0, own)))
+    if (call_check_mpi(c, c->send.base == MPI_IN_PLACE ? block_copy(&c->recv, c->rank, PACK, own)
+                                                       : block_copy(&c->send, 0, PACK, own)))
       gather_in_place(c, own, all.bytes);
   }
   return close_output(c, all, true);
@@ -92,8 +83,7 @@ static void exchange_unevenly(struct mpi_call *c, const struct mpi_buffer *input
   free(received);
 }
 
-enum reason run_alltoall(struct mpi_call *call) {
-  struct mpi_call *c = call;
+enum reason run_alltoall(struct mpi_call *c) {
   const struct mpi_buffer *input = c->send.base == MPI_IN_PLACE ? &c->recv : &c->send;
   struct packed in = open_input(c, input, buffers_overlap(input, &c->recv));
   struct packed out = open_output(c, &c->recv);
@@ -108,12 +98,11 @@ enum reason run_alltoall(struct mpi_call *call) {
 static struct packed copy_of_block(struct mpi_call *c, const struct mpi_buffer *buffer, int block) {
   struct packed own = allocate(c, block_bytes(buffer, block));
   if (own.copy)
-    call_check_mpi(c, block_pack(buffer, block, own.copy));
+    call_check_mpi(c, block_copy(buffer, block, PACK, own.copy));
   return own;
 }
 
-enum reason run_gather(struct mpi_call *call) {
-  struct mpi_call *c = call;
+enum reason run_gather(struct mpi_call *c) {
   bool is_root = c->rank == c->root;
   struct packed own = c->send.base == MPI_IN_PLACE ? copy_of_block(c, &c->recv, c->rank)
                                                    : open_input(c, &c->send, is_root);
@@ -127,8 +116,7 @@ enum reason run_gather(struct mpi_call *call) {
   return close_output(c, all, true);
 }
 
-enum reason run_scatter(struct mpi_call *call) {
-  struct mpi_call *c = call;
+enum reason run_scatter(struct mpi_call *c) {
   bool is_root = c->rank == c->root, is_in_place = c->recv.base == MPI_IN_PLACE;
   struct packed all = {0};
   if (is_root)

@@ -165,8 +165,7 @@ static bool all_have_plain_records(struct mpi_call *c) {
          least[0] > 0 && least[0] == -least[1];
 }
 
-enum reason operation_open(struct mpi_call *call, struct operation *operation) {
-  struct operation *o = operation;
+enum reason operation_open(struct mpi_call *call, struct operation *o) {
   const struct predefined *predefined = find_predefined(call->op);
   if (!predefined && !all_have_plain_records(call))
     return AWKWARD_RECORDS;

@@ -22,7 +22,7 @@ bool operation_is_exact(MPI_Op op, MPI_Datatype type);
 enum reason operation_check(MPI_Op op, MPI_Datatype type);
 
 /* All ranks call this together. Unless it gives a reason, close the operation afterwards. */
-enum reason operation_open(struct mpi_call *call, struct operation *operation);
+enum reason operation_open(struct mpi_call *call, struct operation *o);
 void operation_close(struct operation *operation);
 
 #endif

@@ -17,24 +17,25 @@ struct speed_test {
   MPI_Comm comm;
   int peer;
   bool is_timer;
-  char *bytes;
 };
+
+static char bytes[LONG_BYTES];
 
 typedef void message_function(const struct speed_test *test, int length, bool sends);
 
 static void by_mpi(const struct speed_test *test, int length, bool sends) {
   if (sends)
-    PMPI_Send(test->bytes, length, MPI_BYTE, test->peer, 0, test->comm);
+    PMPI_Send(bytes, length, MPI_BYTE, test->peer, 0, test->comm);
   else
-    PMPI_Recv(test->bytes, length, MPI_BYTE, test->peer, 0, test->comm, MPI_STATUS_IGNORE);
+    PMPI_Recv(bytes, length, MPI_BYTE, test->peer, 0, test->comm, MPI_STATUS_IGNORE);
 }
 
 /* A failure reaches both ends, and shows again when a group of `job_comm` is made. */
 static void by_cable(const struct speed_test *test, int length, bool sends) {
   if (sends)
-    rondo_send(world.job_comm, test->bytes, length, test->peer, 0);
+    rondo_send(world.job_comm, bytes, length, test->peer, 0);
   else
-    rondo_receive(world.job_comm, test->bytes, length, test->peer, 0, NULL);
+    rondo_receive(world.job_comm, bytes, length, test->peer, 0, NULL);
 }
 
 static uint64_t best_time(const struct speed_test *test, message_function *pass, int length,
@@ -55,8 +56,6 @@ struct speed_result {
 };
 
 static struct speed_result time_both(struct speed_test *test) {
-  static char bytes[LONG_BYTES];
-  test->bytes = bytes;
   uint64_t mpi_short = best_time(test, by_mpi, 1, SHORT_ROUNDS);
   uint64_t cable_short = best_time(test, by_cable, 1, SHORT_ROUNDS);
   uint64_t mpi_long = best_time(test, by_mpi, LONG_BYTES, LONG_ROUNDS);

@@ -6,22 +6,6 @@
 #include <stdatomic.h>
 #include <time.h>
 
-static const char *const function_names[FUNCTION_COUNT] = {
-    [BCAST] = "MPI_Bcast",
-    [ALLGATHER] = "MPI_Allgather",
-    [ALLGATHERV] = "MPI_Allgatherv",
-    [ALLTOALL] = "MPI_Alltoall",
-    [ALLTOALLV] = "MPI_Alltoallv",
-    [GATHER] = "MPI_Gather",
-    [GATHERV] = "MPI_Gatherv",
-    [SCATTER] = "MPI_Scatter",
-    [SCATTERV] = "MPI_Scatterv",
-    [ALLREDUCE] = "MPI_Allreduce",
-    [REDUCE] = "MPI_Reduce",
-    [REDUCE_SCATTER] = "MPI_Reduce_scatter",
-    [REDUCE_SCATTER_BLOCK] = "MPI_Reduce_scatter_block",
-};
-
 static const char *const outcomes[REASON_COUNT] = {
     [NO_REASON] = "by rondo",
     [RANKS_MISSING] = "by MPI: not every rank is known to have the drop-in",
@@ -109,7 +93,7 @@ static void print_outcomes(void) {
     for (int reason = 0; reason < REASON_COUNT; reason++)
       if (offered[function][reason].calls > 0)
         fprintf(stderr, "rondo: %8ju %-24s %s\n", (uintmax_t)offered[function][reason].calls,
-                function_names[function], outcomes[reason]);
+                functions[function].name, outcomes[reason]);
 }
 
 /* With integers alone, so that neither the program's locale nor its traps matter. */
@@ -137,7 +121,7 @@ static void print_kind(enum traffic_kind kind, struct call_totals *total,
   for (enum function function = 0; kind == COLLECTIVE && function < FUNCTION_COUNT; function++) {
     struct call_totals all = {0}, handled = {0};
     sum_offered(function, &all, &handled);
-    print_row(2, function_names[function], &all, handled.bytes);
+    print_row(2, functions[function].name, &all, handled.bytes);
   }
   for (int entry = 0; entry < ENTRY_COUNT; entry++)
     if (watched_functions[entry].kind == kind)

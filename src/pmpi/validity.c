@@ -99,7 +99,7 @@ static enum validity validity_in_place_at_leaf(const struct mpi_call *c, bool sc
 static enum validity validity_of_send(struct mpi_call *c) {
   struct mpi_buffer *send = &c->send;
   bool is_measured =
-      buffer_measure(send, shapes[c->function].sends_blocks ? c->ranks : 1, &(size_t){0});
+      buffer_measure(send, functions[c->function].sends_blocks ? c->ranks : 1, &(size_t){0});
   if (is_measured && buffer_is_valid(send))
     return VALID;
   /* Open MPI checks the type that a scatter sends only if it is in place. */
@@ -112,7 +112,7 @@ static enum validity validity_of_send(struct mpi_call *c) {
 
 static enum validity validity_of_recv(struct mpi_call *c) {
   struct mpi_buffer *recv = &c->recv;
-  if (!buffer_measure(recv, shapes[c->function].receives_blocks ? c->ranks : 1, &(size_t){0}))
+  if (!buffer_measure(recv, functions[c->function].receives_blocks ? c->ranks : 1, &(size_t){0}))
     return REFUSED;
   if (buffer_is_valid(recv))
     return VALID;

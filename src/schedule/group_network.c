@@ -58,7 +58,7 @@ static void find_cells(struct group_layout *l, const int *members) {
   const rondo_topology *t = l->map->topology;
   memcpy(l->cells, l->place, t->nodes * sizeof *l->cells);
   memcpy(l->order, members, l->count * sizeof *members);
-  int reached = route_map_search(l->map, l->count, l->order, l->hops);
+  int reached = topology_search_uncut(t, l->map->is_cut, l->count, l->hops, l->order);
   for (int i = 0; i < reached; i++)
     for (int port = 0; port < topology_degree(t, l->order[i]); port++) {
       int arc = port_arc(t, l->order[i], port);

@@ -16,6 +16,11 @@ rondo_status pattern_expect(const struct pattern *pattern, double moves) {
   return RONDO_OK;
 }
 
+rondo_status pattern_limit_ranks(const struct pattern *pattern, int most) {
+  return pattern->ranks > most ? FAIL(RONDO_TOO_LARGE, "it is limited to %d ranks", most)
+                               : RONDO_OK;
+}
+
 void pattern_add(struct pattern *pattern, struct move move) {
   if (pattern->status == RONDO_OK)
     pattern->status = pattern_expect(pattern, (double)pattern->moves.count + 1);

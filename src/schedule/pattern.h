@@ -75,6 +75,9 @@ struct pattern {
 /* Fails at once if that many moves would be too many. */
 rondo_status pattern_expect(const struct pattern *pattern, double moves);
 
+/* Fails if there are more ranks than an algorithm can afford. */
+rondo_status pattern_limit_ranks(const struct pattern *pattern, int most);
+
 void pattern_add(struct pattern *pattern, struct move move);
 
 /* The move that copies a share of a block over an arc; the second also adds it. */

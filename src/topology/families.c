@@ -4,8 +4,10 @@
 
 #include "base/ascii.h"
 #include "base/util.h"
+#include "topology/paths/paths.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +20,11 @@ struct graph {
 static rondo_status too_large(void) {
   return FAIL(RONDO_TOO_LARGE, "it is past the limit of %d nodes and %d cables", GRAPH_MAX_NODES,
               GRAPH_MAX_CABLES);
+}
+
+static rondo_status finish(const struct graph *g, const char *name, rondo_topology **topology) {
+  TRY(pool_status(g->pool));
+  return topology_of_cables(name, g->nodes, (int)g->ends.count / 2, g->ends.items, topology);
 }
 
 static rondo_status add_cable(struct graph *g, int a, int b) {
@@ -111,6 +118,73 @@ rondo_status family_build(const char *name, rondo_topology **topology) {
   if (status == RONDO_OK && g.nodes > GRAPH_MAX_NODES)
     status = too_large();
   if (status == RONDO_OK)
-    status = topology_of_cables(usual, g.nodes, (int)g.ends.count / 2, g.ends.items, topology);
+    status = finish(&g, usual, topology);
   return status == RONDO_OK ? status : FAIL(status, "topology '%s': %s", name, rondo_last_error());
+}
+
+/* ---- The relatives of the hyper-ring in Altman, Igarashi and Motegi ---- */
+
+rondo_status semi_hyperring_check(uint64_t nodes, uint64_t extra_jump) {
+  if (nodes < 1)
+    return FAIL(RONDO_INVALID, "a semi hyper-ring needs at least 1 node");
+  if (extra_jump && (extra_jump >= nodes || is_power_of_two(extra_jump)))
+    return FAIL(RONDO_INVALID,
+                "the extra jump is %" PRId64 ", but must be below %" PRIu64 " and no power of two",
+                (int64_t)extra_jump, nodes);
+  return RONDO_OK;
+}
+
+static rondo_status check_size(int nodes) {
+  if (nodes > GRAPH_MAX_NODES)
+    return FAIL(RONDO_TOO_LARGE, "%d nodes are past the limit of %d for building this graph", nodes,
+                GRAPH_MAX_NODES);
+  return RONDO_OK;
+}
+
+rondo_status rondo_semi_hyperring(int nodes, int extra_jump, rondo_topology **topology) {
+  NEED(topology);
+  TRY(semi_hyperring_check(MAX(nodes, 0), extra_jump));
+  TRY(check_size(nodes));
+  SCOPED_POOL(pool);
+  struct graph g = {&pool, .nodes = nodes};
+  for (int jump = 1; jump < nodes; jump++)
+    if (is_power_of_two(jump) || jump == extra_jump)
+      for (int node = 0; node + jump < nodes; node++)
+        TRY(add_cable(&g, node, node + jump));
+  return finish(&g,
+                extra_jump ? pool_printf(&pool, "semihyperring:%d+%d", nodes, extra_jump)
+                           : pool_printf(&pool, "semihyperring:%d", nodes),
+                topology);
+}
+
+static bool is_hyperring(const rondo_topology *t) {
+  for (int node = 0; node < t->nodes; node++) {
+    int degree = 0;
+    for (int jump = 1; jump < t->nodes; jump *= 2) {
+      if (arc_between(t, node, (node + jump) % t->nodes) < 0)
+        return false;
+      degree += is_power_of_two(t->nodes - jump) ? 1 : 2;
+    }
+    if (degree != topology_degree(t, node))
+      return false;
+  }
+  return true;
+}
+
+/* The construction by doubling. shapes.c has the direct one. */
+rondo_status rondo_hyperring_double(const rondo_topology *hyperring, rondo_topology **doubled) {
+  NEED(hyperring, doubled);
+  int nodes = 2 * hyperring->nodes;
+  TRY(check_size(nodes));
+  if (!is_hyperring(hyperring))
+    return FAIL(RONDO_INVALID, "%s is not a hyper-ring", hyperring->name);
+  SCOPED_POOL(pool);
+  struct graph g = {&pool, .nodes = nodes};
+  for (int copy = 0; copy < 2; copy++)
+    for (int arc = 0; arc < 2 * hyperring->cables; arc += 2)
+      TRY(add_cable(&g, 2 * arc_tail(hyperring, arc) + copy, 2 * arc_head(hyperring, arc) + copy));
+  /* A ring of two nodes is one cable. */
+  for (int node = 0; node < (nodes == 2 ? 1 : nodes); node++)
+    TRY(add_cable(&g, node, (node + 1) % nodes));
+  return finish(&g, pool_printf(&pool, "hyperring:%d", nodes), doubled);
 }

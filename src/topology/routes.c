@@ -6,7 +6,6 @@
 #include "topology/flow.h"
 
 #include <assert.h>
-#include <string.h>
 
 /* The flow counts in these parts of the fastest cable's rate. */
 enum { RATE_STEPS = 1 << 20 };
@@ -18,23 +17,6 @@ struct finder {
   int64_t *carried; /* by arc: the flow that no route has yet */
   double step;      /* bytes a second */
 };
-
-int route_map_search(const struct route_map *map, int sources, int *order, int *hops) {
-  const rondo_topology *t = map->topology;
-  memset(hops, -1, t->nodes * sizeof *hops);
-  for (int i = 0; i < sources; i++)
-    hops[order[i]] = 0;
-  int reached = sources;
-  for (int i = 0; i < reached; i++)
-    for (int port = 0; port < topology_degree(t, order[i]); port++) {
-      int arc = port_arc(t, order[i], port), peer = arc_head(t, arc);
-      if (!map->is_cut[arc_cable(arc)] && hops[peer] < 0) {
-        hops[peer] = hops[order[i]] + 1;
-        order[reached++] = peer;
-      }
-    }
-  return reached;
-}
 
 static bool leads_nearer(const struct finder *f, int arc, int from) {
   const rondo_topology *t = f->map->topology;
@@ -98,7 +80,7 @@ rondo_status routes_find(struct pool *pool, const struct route_map *map, int fro
   int *order = POOL_NEW(&scratch, int, t->nodes);
   TRY(pool_status(&scratch));
   order[0] = to;
-  route_map_search(map, 1, order, f.hops);
+  topology_search_uncut(t, map->is_cut, 1, f.hops, order);
   TRY(push_flow(&f, &scratch, from, to));
   for (int found = 0; found < MOST_ROUTES && fullest_arc(&f, from) >= 0; found++) {
     int *arcs = POOL_NEW(pool, int, f.hops[from]);

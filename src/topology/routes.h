@@ -21,10 +21,6 @@ struct route {
 
 typedef VECTOR(struct route) route_list;
 
-/* Finds how far each node is from the nearest of the first `sources` in `order`, or -1, and lists
- * the nodes that were reached there, nearest first. Returns how many those are. */
-int route_map_search(const struct route_map *map, int sources, int *order, int *hops);
-
 /* Adds routes that together carry as much as all the shortest paths between two different nodes
  * can. Adds none if there is no path. */
 rondo_status routes_find(struct pool *pool, const struct route_map *map, int from, int to,

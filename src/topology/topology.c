@@ -92,20 +92,26 @@ rondo_status topology_set_order(rondo_topology *t, const int *order) {
   return RONDO_OK;
 }
 
-int topology_search(const rondo_topology *t, int source, int *hops, int *order) {
+int topology_search_uncut(const rondo_topology *t, const bool *is_cut, int sources, int *hops,
+                          int *order) {
   memset(hops, -1, t->nodes * sizeof *hops);
-  hops[source] = 0;
-  order[0] = source;
-  int reached = 1;
+  for (int i = 0; i < sources; i++)
+    hops[order[i]] = 0;
+  int reached = sources;
   for (int i = 0; i < reached && reached < t->nodes; i++)
     for (int port = 0; port < topology_degree(t, order[i]); port++) {
-      int peer = port_peer(t, order[i], port);
-      if (hops[peer] < 0) {
+      int arc = port_arc(t, order[i], port), peer = arc_head(t, arc);
+      if (hops[peer] < 0 && !(is_cut && is_cut[arc_cable(arc)])) {
         hops[peer] = hops[order[i]] + 1;
         order[reached++] = peer;
       }
     }
   return reached;
+}
+
+int topology_search(const rondo_topology *t, int source, int *hops, int *order) {
+  order[0] = source;
+  return topology_search_uncut(t, NULL, 1, hops, order);
 }
 
 int arc_port(const rondo_topology *t, int arc) {

@@ -95,6 +95,10 @@ int cayley_subtract(const rondo_topology *t, int a, int b);
  * nearest first. Returns how many were reached. */
 int topology_search(const rondo_topology *t, int source, int *hops, int *order);
 
+/* Likewise, without the cables in `is_cut`, and from the first `sources` in `order` at once. */
+int topology_search_uncut(const rondo_topology *t, const bool *is_cut, int sources, int *hops,
+                          int *order);
+
 /* Building a graph cable by cable: allocate, set `tails`, and then finish, which fails if the
  * graph is not connected. The caller frees the topology either way. Finishing recognises a shape,
  * and so may put a node's ports in another order than that of their cables. */

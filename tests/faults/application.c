@@ -72,7 +72,7 @@ static rondo_status take_messages(struct simulator *sim, int rank) {
   struct control *control = &sim->hosts[rank].control;
   struct application *p = &sim->hosts[rank].program;
   if (p->state != WORKING || sim->now < p->takes_from ||
-      (!control->unicast.sources && !control->broadcast.streams))
+      (!control->unicast.peers && !control->broadcast.streams))
     return RONDO_OK;
   for (int from = 0; from < sim->t->nodes; from++) {
     const struct reliable_message *message;

@@ -144,10 +144,9 @@ static rondo_status check_survivor(const struct simulator *sim, int rank, uint32
 
 /* Cables that come back too late cannot be held against a rank, so this needs a run with none. */
 static rondo_status check_exclusion(const struct simulator *sim, int rank, const bool *is_dead) {
-  bool reached[MOST_RANKS];
-  int queue[MOST_RANKS];
+  int hops[MOST_RANKS], queue[MOST_RANKS] = {rank};
   uint32_t component = 0;
-  for (int i = mark_component(sim->t, is_dead, rank, reached, queue); i-- > 0;)
+  for (int i = topology_search_uncut(sim->t, is_dead, 1, hops, queue); i-- > 0;)
     component |= 1U << queue[i];
   if (!sim->has_returns &&
       is_majority(component, sim->epochs[sim->hosts[rank].program.epoch].members))

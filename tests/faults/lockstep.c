@@ -27,7 +27,7 @@ static void collect(struct lockstep *net, int rank) {
   net->is_pending[rank] = false;
   for (int port = 0; port < topology_degree(net->t, rank); port++)
     for (struct frame *frame; (frame = control_next_frame(&net->controls[rank], port));) {
-      frame_queue_push(&net->in_flight, frame);
+      QUEUE_PUSH(&net->in_flight, frame);
       VECTOR_PUSH(&net->pool, &net->arcs, port_arc(net->t, rank, port));
     }
 }
@@ -36,7 +36,7 @@ static void play_round(struct lockstep *net) {
   for (; net->pending.count > 0; net->pending.count--)
     collect(net, net->pending.items[net->pending.count - 1]);
   for (size_t i = 0; i < net->arcs.count; i++) {
-    struct frame *frame = frame_queue_pop(&net->in_flight);
+    struct frame *frame = QUEUE_POP(&net->in_flight);
     int back = arc_reverse(net->arcs.items[i]), rank = arc_tail(net->t, back);
     if (!net->dead[rank]) {
       control_receive(&net->controls[rank], arc_port(net->t, back), frame->bytes + FRAME_PREFIX,

@@ -56,7 +56,7 @@ static void fill_wire(struct simulator *sim, int rank, int port) {
   for (struct frame *frame;
        wire->queued < WIRE_FRAMES && (frame = control_next_frame(&host->control, port));
        wire->queued++)
-    frame_queue_push(&wire->frames, frame);
+    QUEUE_PUSH(&wire->frames, frame);
   wire->closed = !control_is_open(&host->control, port);
   const bool *is_cut = host->control.mesh.is_cut;
   wire->was_given_up = wire->closed && !sim->wires[arc_reverse(arc)].close_seen &&
@@ -140,7 +140,7 @@ static rondo_status run_wire(struct simulator *sim, int arc) {
   }
   if (!wire->queued && !wire->closed) /* the event was for an earlier connection */
     return RONDO_OK;
-  struct frame *frame = frame_queue_pop(&wire->frames);
+  struct frame *frame = QUEUE_POP(&wire->frames);
   wire->queued -= frame != NULL;
   wire->close_seen = !frame;
   int port = arc_port(sim->t, arc_reverse(arc));

@@ -72,7 +72,7 @@ static void append(const struct mesh *mesh, struct broadcast_stream *stream,
   message->first_piece = stream->received;
   message->before = stream->begun;
   stream->begun = volume_plus(stream->begun, message_volume(message));
-  message_list_add(&stream->kept, message);
+  QUEUE_PUSH(&stream->kept, message);
   if (!stream->untaken)
     stream->untaken = message;
   FOR_PORTS_IN_USE(port, mesh) {
@@ -110,7 +110,7 @@ static void release(struct mesh *mesh, struct broadcast_stream *stream) {
   while (stream->kept.first && !is_needed(mesh, stream, stream->kept.first)) {
     if (!stream->kept.first->is_of_past_era)
       stream->released = volume_plus(stream->released, message_volume(stream->kept.first));
-    message_list_drop_first(&stream->kept);
+    free(QUEUE_POP(&stream->kept));
   }
   if (volume_fills(stream->announced, stream->released, CREDIT_STEP)) {
     stream->announced = stream->released;
@@ -249,7 +249,7 @@ void broadcast_expect(struct broadcast *broadcast, int root, uint64_t posted) {
     return;
   gap->is_of_past_era = true;
   gap->lost = posted - known;
-  message_list_add(&stream->kept, gap);
+  QUEUE_PUSH(&stream->kept, gap);
   if (!stream->untaken)
     stream->untaken = gap;
   release(broadcast->mesh, stream);
@@ -257,7 +257,7 @@ void broadcast_expect(struct broadcast *broadcast, int root, uint64_t posted) {
 
 static void forget_stream(const struct broadcast *broadcast, struct broadcast_stream *stream) {
   while (stream->kept.first)
-    message_list_drop_first(&stream->kept);
+    free(QUEUE_POP(&stream->kept));
   memset(stream->cursors, 0, broadcast->mesh->degree * sizeof *stream->cursors);
   *stream = (struct broadcast_stream){
       .next = stream->next, .root = stream->root, .cursors = stream->cursors};

@@ -153,12 +153,12 @@ struct frame *control_next_frame(struct control *control, int port) {
     settle(control);
   struct mesh_port *queues = &control->mesh.ports[port];
   if (queues->state != PORT_IN_USE || queues->urgent.first)
-    return frame_queue_pop(&queues->urgent);
+    return QUEUE_POP(&queues->urgent);
   control->broadcast_first[port] = !control->broadcast_first[port];
   struct frame *frame = control->broadcast_first[port] || !queues->bulk.first
                             ? broadcast_next_frame(&control->broadcast, port)
                             : NULL;
-  return frame ? frame : frame_queue_pop(&queues->bulk);
+  return frame ? frame : QUEUE_POP(&queues->bulk);
 }
 
 static void announce_departure(struct control *control, struct departure departure) {

@@ -1,5 +1,6 @@
 #include "protocol/control/frame.h"
 
+#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,8 +44,7 @@ uint8_t *frame_put_bytes(struct frame *frame, const void *payload, size_t size) 
   if (payload)
     memcpy(place, payload, size);
   frame->size += size;
-  for (int i = 0; i < FRAME_PREFIX; i++)
-    frame->bytes[i] = (uint8_t)((frame->size - FRAME_PREFIX) >> 8 * i);
+  memcpy(frame->bytes, &(uint32_t){htole32(frame->size - FRAME_PREFIX)}, FRAME_PREFIX);
   return place;
 }
 
@@ -63,10 +63,9 @@ void frame_put_all(struct frame *frame, const uint64_t *numbers, size_t count) {
 }
 
 size_t frame_body_size(const uint8_t prefix[FRAME_PREFIX]) {
-  size_t size = 0;
-  for (int i = 0; i < FRAME_PREFIX; i++)
-    size |= (size_t)prefix[i] << 8 * i;
-  return size;
+  uint32_t size;
+  memcpy(&size, prefix, sizeof size);
+  return le32toh(size);
 }
 
 uint64_t read_number(struct reader *reader) {
@@ -87,24 +86,7 @@ uint64_t read_below(struct reader *reader, uint64_t bound) {
   return number < bound ? number : 0;
 }
 
-void frame_queue_push(struct frame_queue *queue, struct frame *frame) {
-  if (queue->first)
-    queue->last->next = frame;
-  else
-    queue->first = frame;
-  queue->last = frame;
-}
-
-struct frame *frame_queue_pop(struct frame_queue *queue) {
-  struct frame *frame = queue->first;
-  if (frame) {
-    queue->first = frame->next;
-    frame->next = NULL;
-  }
-  return frame;
-}
-
 void frame_queue_clear(struct frame_queue *queue) {
   while (queue->first)
-    free(frame_queue_pop(queue));
+    free(QUEUE_POP(queue));
 }

@@ -6,9 +6,7 @@
 #ifndef RONDO_PROTOCOL_CONTROL_FRAME_H
 #define RONDO_PROTOCOL_CONTROL_FRAME_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/util.h"
 
 enum { FRAME_PREFIX = 4, FRAME_MAX_BODY = 1 << 22 };
 
@@ -82,8 +80,6 @@ struct frame_queue {
   struct frame *first, *last;
 };
 
-void frame_queue_push(struct frame_queue *queue, struct frame *frame);
-struct frame *frame_queue_pop(struct frame_queue *queue);
 void frame_queue_clear(struct frame_queue *queue);
 
 #endif

@@ -1,12 +1,11 @@
 #include "protocol/control/mesh.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static void enqueue(struct mesh *mesh, int port, struct frame_queue *queue, struct frame *frame) {
   mesh->pool.failed |= !frame;
   if (frame && mesh->ports[port].state != PORT_CLOSED)
-    frame_queue_push(queue, frame);
+    QUEUE_PUSH(queue, frame);
   else
     free(frame);
 }
@@ -46,7 +45,7 @@ void mesh_hang_up(struct mesh *mesh, int port, struct frame *last_frame) {
   mesh_close_port(mesh, port);
   mesh->pool.failed |= !last_frame;
   if (last_frame)
-    frame_queue_push(&mesh->ports[port].urgent, last_frame);
+    QUEUE_PUSH(&mesh->ports[port].urgent, last_frame);
 }
 
 void mesh_connect(struct mesh *mesh, int port, uint64_t incarnation) {
@@ -64,8 +63,8 @@ bool mesh_prepare_for_cuts(struct mesh *mesh) {
   const rondo_topology *t = mesh->topology;
   if (!mesh->is_cut) {
     mesh->is_cut = POOL_NEW(&mesh->pool, bool, t->cables);
-    mesh->reached = POOL_NEW(&mesh->pool, bool, t->nodes);
-    mesh->search_queue = POOL_NEW(&mesh->pool, int, t->nodes);
+    mesh->hops = POOL_NEW(&mesh->pool, int, t->nodes);
+    mesh->order = POOL_NEW(&mesh->pool, int, t->nodes);
   }
   return !mesh->pool.failed;
 }
@@ -92,23 +91,11 @@ void mesh_learn_cut(struct mesh *mesh, struct cable_cut cut, int from_port) {
   mesh_flood(mesh, from_port, frame_of(FRAME_CUT, NUMBERS(cut.arc, cut.cause)));
 }
 
-int mark_component(const rondo_topology *t, const bool *is_cut, int start, bool *reached,
-                   int *queue) {
-  memset(reached, 0, t->nodes * sizeof *reached);
-  int count = 0;
-  reached[queue[count++] = start] = true;
-  for (int i = 0; i < count; i++)
-    for (int port = 0; port < topology_degree(t, queue[i]); port++) {
-      int arc = port_arc(t, queue[i], port);
-      if (!is_cut[arc_cable(arc)] && !reached[arc_head(t, arc)])
-        reached[queue[count++] = arc_head(t, arc)] = true;
-    }
-  return count;
-}
-
 bool mesh_reaches(struct mesh *mesh, int rank) {
-  if (mesh->changes_searched < mesh->changes)
-    mark_component(mesh->topology, mesh->is_cut, mesh->rank, mesh->reached, mesh->search_queue);
+  if (mesh->changes_searched < mesh->changes) {
+    mesh->order[0] = mesh->rank;
+    topology_search_uncut(mesh->topology, mesh->is_cut, 1, mesh->hops, mesh->order);
+  }
   mesh->changes_searched = mesh->changes;
-  return mesh->changes == 0 || mesh->reached[rank];
+  return mesh->changes == 0 || mesh->hops[rank] >= 0;
 }

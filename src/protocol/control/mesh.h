@@ -60,10 +60,9 @@ struct mesh {
   VECTOR(struct cable_cut) cuts; /* that the view lacks, in the order they became known */
   size_t cuts_noted;             /* by the membership */
   bool spares_have_changed;
-  bool *is_cut;     /* by cable: in the view, or since; NULL while none ever was */
-  uint64_t changes; /* to that */
-  bool *reached;    /* by rank, as of `changes_searched` */
-  int *search_queue;
+  bool *is_cut;      /* by cable: in the view, or since; NULL while none ever was */
+  uint64_t changes;  /* to that */
+  int *hops, *order; /* of the search from this rank, as of `changes_searched` */
   uint64_t changes_searched;
 };
 
@@ -113,9 +112,5 @@ void mesh_close(struct mesh *mesh);
 
 /* Whether uncut cables lead from here to a rank, as far as is known. */
 bool mesh_reaches(struct mesh *mesh, int rank);
-
-/* Marks the ranks that uncut cables join to `start`, and returns how many. `queue` is scratch. */
-int mark_component(const rondo_topology *t, const bool *is_cut, int start, bool *reached,
-                   int *queue);
 
 #endif

@@ -57,20 +57,6 @@ struct message_list {
   struct reliable_message *first, *last;
 };
 
-static inline void message_list_add(struct message_list *list, struct reliable_message *message) {
-  if (list->first)
-    list->last->next = message;
-  else
-    list->first = message;
-  list->last = message;
-}
-
-static inline void message_list_drop_first(struct message_list *list) {
-  struct reliable_message *first = list->first;
-  list->first = first->next;
-  free(first);
-}
-
 static inline void message_list_drop_last(struct message_list *list) {
   struct reliable_message **slot = &list->first;
   for (list->last = NULL; (*slot)->next; slot = &(*slot)->next)

@@ -71,6 +71,22 @@ void unicast_receive(struct unicast *unicast, int port, enum frame_type type,
   }
 }
 
+struct unicast_peer *unicast_find_peer(const struct unicast *unicast, int rank) {
+  struct unicast_peer *peer = unicast->peers;
+  while (peer && peer->rank != rank)
+    peer = peer->next;
+  return peer;
+}
+
+struct unicast_peer *unicast_open_peer(struct unicast *unicast, int rank) {
+  struct unicast_peer *peer = unicast_find_peer(unicast, rank);
+  if (!peer && (peer = POOL_NEW(&unicast->mesh->pool, struct unicast_peer, 1))) {
+    *peer = (struct unicast_peer){unicast->peers, .rank = rank};
+    unicast->peers = peer;
+  }
+  return peer;
+}
+
 void unicast_note_cuts(struct unicast *unicast) {
   sender_note_cuts(unicast);
   receiver_note_cuts(unicast);
@@ -88,7 +104,9 @@ uint8_t *unicast_scratch(struct unicast *unicast, struct stripe_shape shape) {
 }
 
 void unicast_clear(struct unicast *unicast) {
-  sender_clear(unicast);
-  receiver_clear(unicast);
+  for (struct unicast_peer *peer = unicast->peers; peer; peer = peer->next) {
+    rondo_paths_free(peer->paths);
+    unicast_forget(unicast, peer->rank);
+  }
   free(unicast->scratch);
 }

@@ -7,7 +7,18 @@
  *
  * Messages are numbered for each pair of ranks, and a sender has one under way at a time, so the
  * receiver delivers each once and in order. If known cuts leave fewer paths than a stripe has
- * pieces, the sender starts the message again on a new set of paths. */
+ * pieces, the sender starts the message again on a new set of paths.
+ *
+ * The relay's flow control cannot serve here. Its window is one count for one route, and is right
+ * only while no packet and no credit is lost: a frozen rank on the way stalls it until that rank is
+ * detected, and the generation then ends and drops all that was under way. These calls promise to
+ * wait for no detection and to outlast a recovery. So any share or receipt may be lost, a receipt
+ * states totals where a credit states an increment, and each path's window bounds only what waits
+ * on that path. A receiver knows no paths, and so cannot send a credit when its program takes a
+ * message; a sender whose backlog is full probes instead.
+ *
+ * A broadcast has no two ends, and gets its credits from each neighbour. It shares the message and
+ * the limit on the backlog (message.h). */
 #ifndef RONDO_PROTOCOL_CONTROL_UNICAST_H
 #define RONDO_PROTOCOL_CONTROL_UNICAST_H
 
@@ -18,7 +29,7 @@
 /* The message that this rank is sending. */
 struct sending {
   enum { SEND_IDLE, SEND_WAITING, SEND_STREAMING, SEND_DELIVERED, SEND_UNREACHABLE } state;
-  struct destination *to;
+  struct unicast_peer *to;
   const uint8_t *data;
   size_t bytes;
   int spare_paths;
@@ -30,8 +41,7 @@ struct sending {
 
 struct unicast {
   struct mesh *mesh;
-  struct destination *destinations; /* lists, of the ranks met so far */
-  struct unicast_source *sources;
+  struct unicast_peer *peers; /* a list of the ranks met so far */
   struct sending sending;
   uint8_t *scratch;
   size_t scratch_bytes;

@@ -4,41 +4,6 @@
 
 enum { NO_SHARE = 0xff };
 
-/* A message that is arriving. Shares are kept in the message itself, in the places of the pieces
- * that they will become. */
-struct assembly {
-  struct reliable_message *message; /* NULL if there is none */
-  struct share_id id;
-  struct stripe_shape shape;
-  uint64_t stripes, stripes_done;
-  uint8_t *shares; /* by place: the share that it holds, or NO_SHARE */
-};
-
-struct unicast_source {
-  struct unicast_source *next;
-  int rank;
-  uint64_t last_delivered;
-  struct message_list untaken;
-  struct volume delivered, taken;
-  struct assembly assembly;
-};
-
-static struct unicast_source *find_source(const struct unicast *unicast, int rank) {
-  struct unicast_source *source = unicast->sources;
-  while (source && source->rank != rank)
-    source = source->next;
-  return source;
-}
-
-static struct unicast_source *open_source(struct unicast *unicast, int rank) {
-  struct unicast_source *source = find_source(unicast, rank);
-  if (!source && (source = POOL_NEW(&unicast->mesh->pool, struct unicast_source, 1))) {
-    *source = (struct unicast_source){.next = unicast->sources, .rank = rank};
-    unicast->sources = source;
-  }
-  return source;
-}
-
 static int compare_attempts(struct share_id a, struct share_id b) {
   return a.message != b.message ? COMPARE(a.message, b.message) : COMPARE(a.plan, b.plan);
 }
@@ -78,14 +43,14 @@ static void store(struct unicast *unicast, struct assembly *assembly, uint64_t s
     assembly->stripes_done++;
 }
 
-static void assemble(struct unicast *unicast, struct unicast_source *source, struct share_id id,
+static void assemble(struct unicast *unicast, struct unicast_peer *source, struct share_id id,
                      struct reader *reader) {
-  struct assembly *assembly = &source->assembly;
+  struct assembly *assembly = &source->in.assembly;
   size_t bytes = read_below(reader, MESSAGE_MAX_BYTES + 1);
   int pieces = (int)read_below(reader, ERASURE_MAX_SHARES + 1);
   uint64_t stripe = read_number(reader);
   int age = compare_attempts(id, assembly->id);
-  if (reader->garbled || !pieces || age < 0 || id.message <= source->last_delivered)
+  if (reader->garbled || !pieces || age < 0 || id.message <= source->in.last_delivered)
     return;
   if (age > 0)
     begin_assembly(assembly, id, bytes, pieces);
@@ -96,59 +61,51 @@ static void assemble(struct unicast *unicast, struct unicast_source *source, str
     return;
   store(unicast, assembly, stripe, id.path, reader_rest(reader));
   if (assembly->stripes_done == assembly->stripes) {
-    source->last_delivered = id.message;
-    source->delivered = volume_plus(source->delivered, message_volume(assembly->message));
-    message_list_add(&source->untaken, assembly->message);
+    source->in.last_delivered = id.message;
+    source->in.delivered = volume_plus(source->in.delivered, message_volume(assembly->message));
+    QUEUE_PUSH(&source->in.untaken, assembly->message);
     assembly->message = NULL;
   }
 }
 
 struct share_receipt receiver_take_share(struct unicast *unicast, int from, struct share_id id,
                                          struct reader *reader) {
-  struct unicast_source *source = open_source(unicast, from);
+  struct unicast_peer *source = unicast_open_peer(unicast, from);
   if (!source || !mesh_reaches(unicast->mesh, from))
     return (struct share_receipt){0};
   assemble(unicast, source, id, reader);
-  bool is_current = compare_attempts(id, source->assembly.id) == 0;
-  return (struct share_receipt){.delivered = id.message == source->last_delivered,
+  bool is_current = compare_attempts(id, source->in.assembly.id) == 0;
+  return (struct share_receipt){.delivered = id.message == source->in.last_delivered,
                                 .backlog_full =
-                                    volume_fills(source->taken, source->delivered, BACKLOG),
-                                .stripes_done = is_current ? source->assembly.stripes_done : 0};
+                                    volume_fills(source->in.taken, source->in.delivered, BACKLOG),
+                                .stripes_done = is_current ? source->in.assembly.stripes_done : 0};
 }
 
 const struct reliable_message *unicast_peek(const struct unicast *unicast, int from) {
-  const struct unicast_source *source = find_source(unicast, from);
-  return source ? source->untaken.first : NULL;
+  const struct unicast_peer *source = unicast_find_peer(unicast, from);
+  return source ? source->in.untaken.first : NULL;
 }
 
 void unicast_take(struct unicast *unicast, int from) {
-  struct unicast_source *source = find_source(unicast, from);
-  source->taken = volume_plus(source->taken, message_volume(source->untaken.first));
-  message_list_drop_first(&source->untaken);
+  struct unicast_peer *source = unicast_find_peer(unicast, from);
+  source->in.taken = volume_plus(source->in.taken, message_volume(source->in.untaken.first));
+  free(QUEUE_POP(&source->in.untaken));
 }
 
 void receiver_note_cuts(struct unicast *unicast) {
-  for (struct unicast_source *source = unicast->sources; source; source = source->next)
+  for (struct unicast_peer *source = unicast->peers; source; source = source->next)
     if (!mesh_reaches(unicast->mesh, source->rank)) {
-      free(source->assembly.message);
-      source->assembly.message = NULL;
+      free(source->in.assembly.message);
+      source->in.assembly.message = NULL;
     }
 }
 
-static void forget_source(struct unicast_source *source) {
-  free(source->assembly.message);
-  while (source->untaken.first)
-    message_list_drop_first(&source->untaken);
-  *source = (struct unicast_source){.next = source->next, .rank = source->rank};
-}
-
 void unicast_forget(struct unicast *unicast, int from) {
-  struct unicast_source *source = find_source(unicast, from);
-  if (source)
-    forget_source(source);
-}
-
-void receiver_clear(struct unicast *unicast) {
-  for (struct unicast_source *source = unicast->sources; source; source = source->next)
-    forget_source(source);
+  struct unicast_peer *peer = unicast_find_peer(unicast, from);
+  if (!peer)
+    return;
+  free(peer->in.assembly.message);
+  while (peer->in.untaken.first)
+    free(QUEUE_POP(&peer->in.untaken));
+  peer->in = (struct inbox){0};
 }

@@ -1,5 +1,4 @@
 #include "protocol/control/unicast_frames.h"
-#include "topology/paths/paths.h"
 
 #include <math.h>
 #include <string.h>
@@ -7,29 +6,6 @@
 enum { WINDOW_SHARES = 64 }; /* without a receipt, on one path */
 #define SHORTEST_PROBE_PAUSE 1e-3
 #define LONGEST_PROBE_PAUSE 64e-3
-
-struct path_window {
-  int in_flight; /* carries over from message to message */
-  uint64_t next_stripe;
-};
-
-struct destination {
-  struct destination *next;
-  int rank;
-  uint64_t messages; /* begun */
-  bool backlog_full;
-  rondo_paths *paths;
-  uint64_t plan;
-  int path_count;
-  struct path_window windows[ERASURE_MAX_SHARES];
-};
-
-static struct destination *find_destination(const struct unicast *unicast, int rank) {
-  struct destination *to = unicast->destinations;
-  while (to && to->rank != rank)
-    to = to->next;
-  return to;
-}
 
 static bool is_under_way(const struct sending *sending) {
   return sending->state == SEND_WAITING || sending->state == SEND_STREAMING;
@@ -53,7 +29,7 @@ static const uint8_t *stripe_data(struct unicast *unicast, uint64_t stripe) {
 /* Sends a path's next share, or a probe while the send is waiting. */
 static void send_share(struct unicast *unicast, int index) {
   const struct sending *sending = &unicast->sending;
-  struct destination *to = sending->to;
+  struct unicast_peer *to = sending->to;
   const struct path *path = &to->paths->list.items[index];
   bool is_probe = sending->state == SEND_WAITING;
   struct stripe_shape shape = is_probe ? (struct stripe_shape){0} : sending->shape;
@@ -82,7 +58,7 @@ static void fill_windows(struct unicast *unicast) {
   }
 }
 
-static void plan_paths(struct mesh *mesh, struct destination *to) {
+static void plan_paths(struct mesh *mesh, struct unicast_peer *to) {
   if (to->paths && to->plan == mesh->changes)
     return;
   rondo_paths_free(to->paths);
@@ -96,7 +72,7 @@ static void plan_paths(struct mesh *mesh, struct destination *to) {
 
 static void start_attempt(struct unicast *unicast) {
   struct sending *sending = &unicast->sending;
-  struct destination *to = sending->to;
+  struct unicast_peer *to = sending->to;
   plan_paths(unicast->mesh, to);
   sending->shape = shape_for(sending->bytes, MAX(1, to->path_count - sending->spare_paths));
   sending->stripes = count_stripes(sending->bytes, sending->shape);
@@ -111,14 +87,9 @@ static void start_attempt(struct unicast *unicast) {
 
 void unicast_send(struct unicast *unicast, int to, const void *data, size_t bytes,
                   int spare_paths) {
-  struct destination *destination = find_destination(unicast, to);
-  if (!destination) {
-    destination = POOL_NEW(&unicast->mesh->pool, struct destination, 1);
-    if (!destination)
-      return;
-    *destination = (struct destination){.next = unicast->destinations, .rank = to};
-    unicast->destinations = destination;
-  }
+  struct unicast_peer *destination = unicast_open_peer(unicast, to);
+  if (!destination)
+    return;
   destination->messages++;
   unicast->sending = (struct sending){.to = destination,
                                       .data = data,
@@ -171,8 +142,8 @@ void unicast_begin_era(struct unicast *unicast) {
 void sender_take_receipt(struct unicast *unicast, int from, struct share_id id,
                          struct share_receipt receipt) {
   struct sending *sending = &unicast->sending;
-  struct destination *to = find_destination(unicast, from);
-  if (!to || id.plan != to->plan)
+  struct unicast_peer *to = unicast_find_peer(unicast, from);
+  if (!to || to->messages == 0 || id.plan != to->plan)
     return;
   to->windows[id.path].in_flight--;
   if (sending->to != to || !is_under_way(sending))
@@ -189,9 +160,4 @@ void sender_take_receipt(struct unicast *unicast, int from, struct share_id id,
   if (id.message == to->messages)
     sending->stripes_done = MAX(sending->stripes_done, receipt.stripes_done);
   fill_windows(unicast);
-}
-
-void sender_clear(struct unicast *unicast) {
-  for (struct destination *to = unicast->destinations; to; to = to->next)
-    rondo_paths_free(to->paths);
 }

@@ -124,11 +124,14 @@ static bool clear_members(struct mesh *mesh, struct member_set *members) {
 }
 
 static void find_members(struct mesh *mesh, int leader, struct member_set *members) {
-  members->size = mark_component(mesh->topology, members->is_cut, leader, members->is_member,
-                                 mesh->search_queue);
-  members->lowest = 0;
-  while (!members->is_member[members->lowest])
-    members->lowest++;
+  mesh->changes_searched = 0; /* this search takes the place of the mesh's own */
+  mesh->order[0] = leader;
+  members->size =
+      topology_search_uncut(mesh->topology, members->is_cut, 1, mesh->hops, mesh->order);
+  for (int rank = mesh->topology->nodes - 1; rank >= 0; rank--) {
+    members->is_member[rank] = mesh->hops[rank] >= 0;
+    members->lowest = members->is_member[rank] ? rank : members->lowest;
+  }
 }
 
 void view_spell_out(struct mesh *mesh, const struct view *view, struct member_set *members) {

@@ -38,6 +38,14 @@ static inline bool next_arrangement(uint64_t *ids, size_t count, size_t chosen) 
   return true;
 }
 
+/* True for one rotation of each ring. */
+static inline bool starts_at_least_id(const uint64_t *ids, size_t nodes) {
+  for (size_t i = 1; i < nodes; i++)
+    if (ids[i] < ids[0])
+      return false;
+  return true;
+}
+
 /* The next ring that is not a rotation of an earlier one. */
 static inline bool next_ring(uint64_t *ids, size_t count) {
   return next_arrangement(ids + 1, count - 1, count - 1);

@@ -17,17 +17,13 @@ static void keep(rondo_node *node, const rondo_message *message) {
   struct envelope *envelope = envelope_make(&chain->host.store, message);
   if (envelope) {
     envelope->time = chain->time;
-    envelope_push(chain->output, envelope);
+    QUEUE_PUSH(chain->output, envelope);
   }
 }
 
 rondo_status chain_open(struct chain *chain, const rondo_protocol *protocol) {
-  *chain = (struct chain){.node = {.protocol = protocol,
-                                   .kinds = protocol_kinds(protocol),
-                                   .host = &chain->host,
-                                   .send = keep,
-                                   .report = ring_node_ignore_fact,
-                                   .owner = chain}};
+  *chain = (struct chain){
+      .node = ring_node_make(protocol, &chain->host, keep, ring_node_ignore_fact, chain)};
   chain->host.memory = pool_alloc(&chain->host.store.pool, 1, ring_node_memory_size(protocol));
   return pool_status(&chain->host.store.pool);
 }
@@ -59,6 +55,6 @@ struct envelope_queue chain_step(struct chain *chain, uint64_t id, struct envelo
 }
 
 void chain_recycle(struct chain *chain, struct envelope_queue queue) {
-  for (struct envelope *envelope; (envelope = envelope_pop(&queue));)
+  for (struct envelope *envelope; (envelope = QUEUE_POP(&queue));)
     envelope_recycle(&chain->host.store, envelope);
 }

@@ -3,6 +3,7 @@
 #define RONDO_PROTOCOL_RING_ENVELOPE_H
 
 #include "base/pool.h"
+#include "base/util.h"
 
 #include <rondo/protocol.h>
 
@@ -23,23 +24,6 @@ static inline rondo_message envelope_message(const struct envelope *envelope) {
 struct envelope_queue {
   struct envelope *first, *last;
 };
-
-static inline void envelope_push(struct envelope_queue *queue, struct envelope *envelope) {
-  envelope->next = NULL;
-  if (queue->first)
-    queue->last->next = envelope;
-  else
-    queue->first = envelope;
-  queue->last = envelope;
-}
-
-/* NULL if the queue is empty. */
-static inline struct envelope *envelope_pop(struct envelope_queue *queue) {
-  struct envelope *envelope = queue->first;
-  if (envelope)
-    queue->first = envelope->next;
-  return envelope;
-}
 
 /* Recycles envelopes, so that memory follows the messages in flight and not all that were sent.
  * Class c has room for 2^c words. It starts zeroed, and freeing its pool frees every envelope. */

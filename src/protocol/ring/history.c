@@ -24,7 +24,7 @@ static void keep_answer(rondo_node *node, const rondo_message *message) {
   struct envelope *envelope = s->answering ? envelope_make(&s->host.store, message) : NULL;
   if (!envelope)
     return;
-  envelope_push(&s->answering->answers, envelope);
+  QUEUE_PUSH(&s->answering->answers, envelope);
   s->answering->sent[rondo_opposite(message->from)]++;
 }
 
@@ -59,11 +59,7 @@ static void add(struct history_search *s, const struct node_history *draft) {
   s->answering = k;
   learn(s, k);
   s->answering = NULL;
-  if (s->last)
-    s->last->next = k;
-  else
-    s->first = k;
-  s->last = k;
+  QUEUE_PUSH(s, k);
 }
 
 /* Not knowing of a node is the beginning of anything. */
@@ -133,16 +129,12 @@ static rondo_status find_all(struct history_search *s) {
 
 rondo_status history_find(struct pool *pool, const rondo_protocol *protocol, const uint64_t *ids,
                           size_t nodes, size_t longest, const struct node_history **first) {
-  struct history_search s = {.host.store.pool = pool_take(pool),
-                             .node = {.protocol = protocol,
-                                      .kinds = protocol_kinds(protocol),
-                                      .host = &s.host,
-                                      .send = keep_answer,
-                                      .report = ring_node_ignore_fact,
-                                      .owner = &s},
-                             .ids = ids,
-                             .nodes = nodes,
-                             .longest = longest};
+  struct history_search s = {
+      .host.store.pool = pool_take(pool),
+      .node = ring_node_make(protocol, &s.host, keep_answer, ring_node_ignore_fact, &s),
+      .ids = ids,
+      .nodes = nodes,
+      .longest = longest};
   rondo_status status = find_all(&s);
   *pool = pool_take(&s.host.store.pool);
   *first = s.first;

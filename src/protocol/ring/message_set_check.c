@@ -81,13 +81,6 @@ static void check_prefixes(const rondo_message_set *set, rondo_message_set_repor
     }
 }
 
-static bool starts_at_smallest(const uint64_t *ring, size_t nodes) {
-  for (size_t i = 1; i < nodes; i++)
-    if (ring[i] < ring[0])
-      return false;
-  return true;
-}
-
 static bool some_node_hears_all(const rondo_message_set *set, const uint64_t *ring, size_t nodes) {
   for (size_t first = 0; first < nodes; first++)
     if (set_find(set, ring, nodes, first, nodes - set->known_size) >= 0)
@@ -101,7 +94,7 @@ static void check_rings(const rondo_message_set *set, size_t nodes,
   size_t ids = set->ids ? set->ids : nodes;
   first_arrangement(ring, ids);
   do {
-    if (!starts_at_smallest(ring, nodes))
+    if (!starts_at_least_id(ring, nodes))
       continue;
     uint64_t count = set_count(set, ring, nodes);
     rings++;

@@ -39,14 +39,16 @@ void ring_node_ignore_fact(rondo_node *node, enum fact fact, uint64_t value) {
   (void)node, (void)fact, (void)value;
 }
 
+rondo_node ring_node_make(const rondo_protocol *protocol, struct ring_node_host *host,
+                          ring_sender *send, ring_reporter *report, void *owner) {
+  return (rondo_node){protocol,     protocol_kinds(protocol), host,
+                      .send = send, .report = report,         .owner = owner};
+}
+
 rondo_node ring_node_nest(rondo_node *outer, const rondo_protocol *inner, void *owner) {
-  return (rondo_node){.protocol = inner,
-                      .kinds = protocol_kinds(inner),
-                      .host = outer->host,
-                      .send = send_outward,
-                      .report = report_outward,
-                      .outer = outer,
-                      .owner = owner};
+  rondo_node node = ring_node_make(inner, outer->host, send_outward, report_outward, owner);
+  node.outer = outer;
+  return node;
 }
 
 void ring_node_start(rondo_node *node) {

@@ -51,14 +51,17 @@ struct ring_node_host {
   const char *misuse; /* the rule that a node broke, after which the run means nothing */
 };
 
+/* `message->from` is the side from which it will arrive. */
+typedef void ring_sender(rondo_node *node, const rondo_message *message);
+typedef void ring_reporter(rondo_node *node, enum fact fact, uint64_t value);
+
 struct rondo_node {
   const rondo_protocol *protocol;
   int kinds;
   struct ring_node_host *host;
   bool is_chosen; /* contends, whatever the run's parameters say */
-  /* `message->from` is the side from which it will arrive. */
-  void (*send)(rondo_node *node, const rondo_message *message);
-  void (*report)(rondo_node *node, enum fact fact, uint64_t value);
+  ring_sender *send;
+  ring_reporter *report;
   rondo_node *outer; /* the node that wraps this one, if any */
   void *owner;       /* for `send` and `report` */
 };
@@ -74,6 +77,9 @@ int protocol_kinds(const rondo_protocol *protocol);
 
 /* Copies a caller's protocol, and checks that it can be run. */
 rondo_status protocol_read(rondo_protocol *ours, const rondo_protocol *theirs);
+
+rondo_node ring_node_make(const rondo_protocol *protocol, struct ring_node_host *host,
+                          ring_sender *send, ring_reporter *report, void *owner);
 
 /* A node for running `inner`, whose messages and facts pass to `outer` until told otherwise. */
 rondo_node ring_node_nest(rondo_node *outer, const rondo_protocol *inner, void *owner);

@@ -96,14 +96,6 @@ static rondo_status add_ring(struct sets *s, const rondo_protocol *protocol, con
   return pool_status(s->pool);
 }
 
-/* True for one rotation of each ring. */
-static bool starts_at_least_id(const uint64_t *ids, size_t nodes) {
-  for (size_t i = 1; i < nodes; i++)
-    if (ids[i] < ids[0])
-      return false;
-  return true;
-}
-
 static rondo_status add_rings(struct sets *s, const rondo_protocol *protocol, size_t nodes) {
   uint64_t ids[HISTORY_MOST_IDS + 1];
   first_arrangement(ids, s->longest + 1);

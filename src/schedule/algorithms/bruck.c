@@ -7,14 +7,8 @@
 #include "base/util.h"
 #include "schedule/algorithm.h"
 
-static rondo_status check_pairs(const struct pattern *pattern) {
-  return pattern->ranks > GRAPH_MAX_NODES
-             ? FAIL(RONDO_TOO_LARGE, "it is limited to %d ranks", GRAPH_MAX_NODES)
-             : RONDO_OK;
-}
-
 rondo_status dissemination_barrier(struct pattern *pattern) {
-  TRY(check_pairs(pattern));
+  TRY(pattern_limit_ranks(pattern, GRAPH_MAX_NODES));
   int rounds = log2_up(pattern->ranks), senders = pattern_on_circle(pattern, rounds);
   for (int k = 0; k < rounds; k++)
     for (int place = 0; place < senders; place++)
@@ -43,7 +37,7 @@ rondo_status bruck_allgather(struct pattern *pattern) {
 
 /* A block that must travel d ranks ahead takes the jumps that are the bits of d. */
 rondo_status bruck_alltoall(struct pattern *pattern) {
-  TRY(check_pairs(pattern));
+  TRY(pattern_limit_ranks(pattern, GRAPH_MAX_NODES));
   int n = pattern->ranks, rounds = log2_up(n), sources = pattern_on_circle(pattern, rounds);
   TRY(pattern_expect(pattern, (double)sources * n * rounds / 2));
   pattern->blocks = n * n;

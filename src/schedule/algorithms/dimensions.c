@@ -71,8 +71,7 @@ static rondo_status pass_along(const struct sweep *s, int label, int direction) 
 }
 
 rondo_status dimensions_allreduce(struct pattern *pattern) {
-  if (pattern->ranks > MOST_RANKS)
-    return FAIL(RONDO_TOO_LARGE, "it is limited to %d ranks", MOST_RANKS);
+  TRY(pattern_limit_ranks(pattern, MOST_RANKS));
   struct axis axes[MOST_AXES];
   int count = list_axes(pattern->network->topology, axes);
   if (count < 2)

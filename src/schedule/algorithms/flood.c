@@ -7,8 +7,7 @@ enum { MOST_RANKS = 1024 };
 
 rondo_status flood_barrier(struct pattern *pattern) {
   const rondo_topology *t = pattern->network->topology;
-  if (t->nodes > MOST_RANKS)
-    return FAIL(RONDO_TOO_LARGE, "it is limited to %d ranks", MOST_RANKS);
+  TRY(pattern_limit_ranks(pattern, MOST_RANKS));
   pattern->symmetric = t->symmetric;
   for (int step = 0; step < t->diameter; step++)
     for (int rank = 0; rank < (t->symmetric ? 1 : t->nodes); rank++)

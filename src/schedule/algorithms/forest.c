@@ -29,8 +29,7 @@ struct packing {
 static rondo_status start_packing(struct packing *p, struct pool *pool, struct pattern *pattern,
                                   int most_ranks) {
   const rondo_topology *t = pattern->network->topology;
-  if (t->nodes > most_ranks)
-    return FAIL(RONDO_TOO_LARGE, "it is limited to %d ranks", most_ranks);
+  TRY(pattern_limit_ranks(pattern, most_ranks));
   *p = (struct packing){pattern,
                         t,
                         POOL_NEW(pool, double, 2 * t->cables),

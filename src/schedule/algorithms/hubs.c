@@ -175,8 +175,7 @@ static void move_part(struct hub_layout *l) {
 rondo_status hubs_allreduce(struct pattern *pattern) {
   const rondo_topology *t = pattern->network->topology;
   int nodes = t->nodes, radius = MIN(pattern->radix - 1, t->diameter);
-  if (nodes > MOST_RANKS)
-    return FAIL(RONDO_TOO_LARGE, "it is limited to %d ranks", MOST_RANKS);
+  TRY(pattern_limit_ranks(pattern, MOST_RANKS));
   size_t most_steps = 2 * radius + t->diameter;
   SCOPED_POOL(pool);
   struct hub_layout l = {pattern,

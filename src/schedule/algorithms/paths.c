@@ -428,8 +428,8 @@ static rondo_status begin(struct routing *r, bool from_all) {
 static rondo_status build(struct pattern *pattern, bool from_all, bool splits) {
   const rondo_topology *t = pattern->network->topology;
   int n = t->nodes;
-  if (from_all && n > GRAPH_MAX_NODES)
-    return FAIL(RONDO_TOO_LARGE, "it is limited to %d ranks", GRAPH_MAX_NODES);
+  if (from_all)
+    TRY(pattern_limit_ranks(pattern, GRAPH_MAX_NODES));
   pattern->blocks = from_all ? n * n : n;
   pattern->symmetric = from_all && network_is_symmetric(pattern->network) && !pattern->starts;
   SCOPED_POOL(pool);

@@ -35,8 +35,7 @@ static struct base_builders builders_for(const struct network *network, bool spl
 
 /* Builds for equal blocks, since the borrowed collective's blocks are not those of the call. */
 static rondo_status borrow(struct pattern *pattern, builder *build) {
-  if (pattern->ranks > GRAPH_MAX_NODES)
-    return FAIL(RONDO_TOO_LARGE, "it is limited to %d ranks", GRAPH_MAX_NODES);
+  TRY(pattern_limit_ranks(pattern, GRAPH_MAX_NODES));
   const size_t *starts = pattern->starts;
   pattern->starts = NULL;
   pattern->radix = 2;

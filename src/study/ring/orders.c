@@ -100,7 +100,7 @@ static struct envelope_queue restore_messages(struct explorer *e, const uint64_t
     if (envelope) {
       envelope->to = position;
       envelope->time = 0;
-      envelope_push(&queue, envelope);
+      QUEUE_PUSH(&queue, envelope);
     }
   }
   return queue;
@@ -177,12 +177,12 @@ static link_set links_to_try(const struct explorer *e) {
 }
 
 static void take_sent(struct explorer *e) {
-  for (struct envelope *envelope; (envelope = envelope_pop(&e->ring.sent));)
-    envelope_push(&e->links[link_of(envelope)], envelope);
+  for (struct envelope *envelope; (envelope = QUEUE_POP(&e->ring.sent));)
+    QUEUE_PUSH(&e->links[link_of(envelope)], envelope);
 }
 
 static void follow(struct explorer *e, size_t link) {
-  struct envelope *envelope = envelope_pop(&e->links[link]);
+  struct envelope *envelope = QUEUE_POP(&e->links[link]);
   if (envelope) /* it is missing only if memory ran out */
     ring_deliver(&e->ring, envelope);
   take_sent(e);

@@ -27,7 +27,7 @@ static void post(rondo_node *node, const rondo_message *message) {
   envelope->to = ring_neighbour(ring->nodes, ring->host.position, rondo_opposite(message->from));
   envelope->time = ring->host.memory->clock + 1;
   __builtin_prefetch(ring_memory(ring, envelope->to));
-  envelope_push(&ring->sent, envelope);
+  QUEUE_PUSH(&ring->sent, envelope);
   count_message(&ring->counts, ring->algorithm_kinds, message);
 }
 
@@ -40,12 +40,7 @@ rondo_status ring_open(struct ring *ring, const struct setup *setup) {
   size_t nodes = setup->given.nodes;
   *ring = (struct ring){.setup = setup,
                         .host.given = setup->given,
-                        .node = {.protocol = setup->protocol,
-                                 .kinds = protocol_kinds(setup->protocol),
-                                 .host = &ring->host,
-                                 .send = post,
-                                 .report = report,
-                                 .owner = ring},
+                        .node = ring_node_make(setup->protocol, &ring->host, post, report, ring),
                         .nodes = nodes,
                         .stride = ring_node_memory_size(setup->protocol),
                         .algorithm_kinds = protocol_kinds(&setup->algorithm),

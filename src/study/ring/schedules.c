@@ -74,9 +74,9 @@ static void line_up(struct scheduler *scheduler, size_t link) {
 }
 
 static void take_sent(struct scheduler *scheduler) {
-  for (struct envelope *envelope; (envelope = envelope_pop(&scheduler->ring->sent));) {
+  for (struct envelope *envelope; (envelope = QUEUE_POP(&scheduler->ring->sent));) {
     struct envelope_queue *link = &scheduler->links[link_of(envelope)];
-    envelope_push(link, envelope);
+    QUEUE_PUSH(link, envelope);
     if (link->first == envelope)
       line_up(scheduler, link_of(envelope));
   }
@@ -96,7 +96,7 @@ static rondo_status deliver_by_key(struct ring *ring, key_function *key) {
   for (take_sent(&s); s.waiting.count > 0 && !ring_must_stop(ring); take_sent(&s)) {
     struct heap_entry turn = heap_pop(&s.waiting);
     s.now = turn.key;
-    struct envelope *envelope = envelope_pop(&s.links[turn.item]);
+    struct envelope *envelope = QUEUE_POP(&s.links[turn.item]);
     if (s.links[turn.item].first)
       line_up(&s, turn.item);
     ring_deliver(ring, envelope);
@@ -105,8 +105,7 @@ static rondo_status deliver_by_key(struct ring *ring, key_function *key) {
 }
 
 static void deliver_as_sent(struct ring *ring) {
-  for (struct envelope *envelope;
-       !ring_must_stop(ring) && (envelope = envelope_pop(&ring->sent));) {
+  for (struct envelope *envelope; !ring_must_stop(ring) && (envelope = QUEUE_POP(&ring->sent));) {
     __builtin_prefetch(ring->sent.first);
     ring_deliver(ring, envelope);
   }
@@ -181,7 +180,7 @@ static void sweep(struct ring *ring) {
     ring->sent = (struct envelope_queue){0};
     if (step < ring->nodes)
       ring_start_node(ring, step);
-    for (struct envelope *envelope; (envelope = envelope_pop(&arrived));)
+    for (struct envelope *envelope; (envelope = QUEUE_POP(&arrived));)
       ring_deliver(ring, envelope);
   }
 }
