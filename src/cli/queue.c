@@ -8,17 +8,17 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-static void make_room(struct queue *q, size_t room) {
+static void make_room(struct byte_queue *q, size_t room) {
   if (q->memory && q->end + room <= q->capacity)
     return;
   size_t length = queue_length(q), capacity = 2 * length + room;
   char *memory = cli_alloc(capacity, 1);
   memcpy(memory, queue_front(q), length);
   free(q->memory);
-  *q = (struct queue){memory, 0, length, capacity};
+  *q = (struct byte_queue){memory, 0, length, capacity};
 }
 
-void queue_add(struct queue *q, const void *bytes, size_t length) {
+void queue_add(struct byte_queue *q, const void *bytes, size_t length) {
   if (length == 0)
     return;
   make_room(q, length);
@@ -26,18 +26,18 @@ void queue_add(struct queue *q, const void *bytes, size_t length) {
   q->end += length;
 }
 
-void queue_drop(struct queue *q, size_t length) {
+void queue_drop(struct byte_queue *q, size_t length) {
   q->start += length;
   if (q->start == q->end)
     q->start = q->end = 0;
 }
 
-void queue_free(struct queue *q) {
+void queue_free(struct byte_queue *q) {
   free(q->memory);
-  *q = (struct queue){0};
+  *q = (struct byte_queue){0};
 }
 
-bool queue_read(struct queue *q, int fd) {
+bool queue_read(struct byte_queue *q, int fd) {
   make_room(q, QUEUE_READ_SIZE);
   ssize_t length = read(fd, q->memory + q->end, QUEUE_READ_SIZE);
   if (length < 0)
@@ -46,7 +46,7 @@ bool queue_read(struct queue *q, int fd) {
   return length > 0;
 }
 
-bool queue_write(struct queue *q, int fd, size_t most) {
+bool queue_write(struct byte_queue *q, int fd, size_t most) {
   ssize_t length = write(fd, queue_front(q), MIN(most, queue_length(q)));
   if (length < 0)
     return errno == EAGAIN || errno == EINTR;

@@ -16,7 +16,7 @@
  *   raises the alarm.
  * - The protocols run out of memory. Then monitor_await fails.
  * - A group's link cannot be made. Only its request ends, and the job goes on (link_request.c). */
-#include "join/settings/job.h"
+#include "join/job/job.h"
 #include "node/monitor_state.h"
 #include "os/system.h"
 

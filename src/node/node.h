@@ -8,7 +8,7 @@
 #ifndef RONDO_NODE_NODE_H
 #define RONDO_NODE_NODE_H
 
-#include "join/settings/job.h"
+#include "join/job/job.h"
 #include "link/external.h"
 #include "node/client.h"
 #include "node/monitor.h"

@@ -21,7 +21,7 @@ enum {
   DISABLE_IPV6_SETTING = 26,  /* DEVCONF_DISABLE_IPV6, likewise */
 };
 
-struct listing {
+struct survey {
   struct pool *pool;
   port_list ports, other_devices;
   own_address_list addresses;
@@ -66,16 +66,16 @@ static struct port_facts *find_device(const port_list *list, unsigned index) {
   return NULL;
 }
 
-static bool ask_driver(const struct listing *l, const struct port_facts *port,
+static bool ask_driver(const struct survey *s, const struct port_facts *port,
                        unsigned long question, void *data) {
   struct ifreq request = {.ifr_data = data};
   memcpy(request.ifr_name, port->device.name, sizeof request.ifr_name);
-  return ioctl(l->socket, question, &request) == 0;
+  return ioctl(s->socket, question, &request) == 0;
 }
 
-static uint64_t speed_of(const struct listing *l, const struct port_facts *port) {
+static uint64_t speed_of(const struct survey *s, const struct port_facts *port) {
   struct ethtool_cmd settings = {.cmd = ETHTOOL_GSET};
-  if (port->state <= PORT_NO_CARRIER || !ask_driver(l, port, SIOCETHTOOL, &settings))
+  if (port->state <= PORT_NO_CARRIER || !ask_driver(s, port, SIOCETHTOOL, &settings))
     return 0;
   uint32_t megabits = (uint32_t)settings.speed_hi << 16 | settings.speed;
   return megabits == (uint32_t)SPEED_UNKNOWN ? 0 : megabits * UINT64_C(1000000);
@@ -101,7 +101,7 @@ static enum port_state state_before_addresses(unsigned flags, struct span attrib
   return has_ipv6(attributes) ? PORT_NO_ADDRESS : PORT_NO_IPV6;
 }
 
-static void read_device(struct listing *l, const void *head, struct span attributes) {
+static void read_device(struct survey *s, const void *head, struct span attributes) {
   const struct ifinfomsg *device = head;
   struct span about = find_attribute(attributes, IFLA_LINKINFO);
   struct span kind = find_attribute(about, IFLA_INFO_KIND);
@@ -119,7 +119,7 @@ static void read_device(struct listing *l, const void *head, struct span attribu
   bool is_port = (device->ifi_flags & IFF_MULTICAST) &&
                  !(device->ifi_flags & (IFF_LOOPBACK | IFF_POINTOPOINT | IFF_NOARP)) &&
                  !is_member(attributes, about);
-  VECTOR_PUSH(l->pool, is_port ? &l->ports : &l->other_devices, port);
+  VECTOR_PUSH(s->pool, is_port ? &s->ports : &s->other_devices, port);
 }
 
 static union address address_in(struct span value, int family) {
@@ -131,10 +131,10 @@ static union address address_in(struct span value, int family) {
   return address;
 }
 
-static void read_address(struct listing *l, const void *head, struct span attributes) {
+static void read_address(struct survey *s, const void *head, struct span attributes) {
   const struct ifaddrmsg *about = head;
-  struct port_facts *port = find_device(&l->ports, about->ifa_index);
-  port = port ? port : find_device(&l->other_devices, about->ifa_index);
+  struct port_facts *port = find_device(&s->ports, about->ifa_index);
+  port = port ? port : find_device(&s->other_devices, about->ifa_index);
   if (!port || (about->ifa_family != AF_INET && about->ifa_family != AF_INET6))
     return;
   /* Where there are both, IFA_ADDRESS is the peer's. */
@@ -143,7 +143,7 @@ static void read_address(struct listing *l, const void *head, struct span attrib
       address_in(local.bytes ? local : find_attribute(attributes, IFA_ADDRESS), about->ifa_family),
       about->ifa_prefixlen, port->device, .has_carrier = port->state > PORT_NO_CARRIER,
       .is_duplicate = about->ifa_flags & IFA_F_DADFAILED};
-  VECTOR_PUSH(l->pool, &l->addresses, own);
+  VECTOR_PUSH(s->pool, &s->addresses, own);
   port->has_router |=
       about->ifa_scope == RT_SCOPE_UNIVERSE && !(about->ifa_flags & IFA_F_PERMANENT);
   enum port_state state = own.is_duplicate                     ? PORT_DUPLICATE
@@ -156,10 +156,10 @@ static void read_address(struct listing *l, const void *head, struct span attrib
   }
 }
 
-static void read_route(struct listing *l, const void *head, struct span attributes) {
+static void read_route(struct survey *s, const void *head, struct span attributes) {
   const struct rtmsg *route = head;
   struct port_facts *port =
-      find_device(&l->ports, number_at(find_attribute(attributes, RTA_OIF), 0));
+      find_device(&s->ports, number_at(find_attribute(attributes, RTA_OIF), 0));
   struct span gateway = find_attribute(attributes, RTA_GATEWAY);
   if (port && route->rtm_dst_len == 0 && route->rtm_table == RT_TABLE_MAIN && gateway.bytes) {
     port->has_router = true;
@@ -167,9 +167,9 @@ static void read_route(struct listing *l, const void *head, struct span attribut
   }
 }
 
-static void read_neighbour(struct listing *l, const void *head, struct span attributes) {
+static void read_neighbour(struct survey *s, const void *head, struct span attributes) {
   const struct ndmsg *about = head;
-  struct port_facts *port = find_device(&l->ports, about->ndm_ifindex);
+  struct port_facts *port = find_device(&s->ports, about->ndm_ifindex);
   struct span address = find_attribute(attributes, NDA_LLADDR);
   if (!port || !address.bytes || (about->ndm_state & NUD_NOARP)) /* as multicast groups are */
     return;
@@ -180,9 +180,9 @@ static void read_neighbour(struct listing *l, const void *head, struct span attr
   port->neighbour = neighbour;
 }
 
-static void read_queue(struct listing *l, const void *head, struct span attributes) {
+static void read_queue(struct survey *s, const void *head, struct span attributes) {
   const struct tcmsg *queue = head;
-  struct port_facts *port = find_device(&l->ports, queue->tcm_ifindex);
+  struct port_facts *port = find_device(&s->ports, queue->tcm_ifindex);
   if (!port || queue->tcm_parent != TC_H_ROOT ||
       !is_text(find_attribute(attributes, TCA_KIND), "tbf"))
     return;
@@ -195,21 +195,21 @@ static void read_queue(struct listing *l, const void *head, struct span attribut
 }
 
 /* Has the kernel list all things of one type. Each has a head of that size, and then attributes. */
-static rondo_status dump(struct listing *l, int type, size_t head_size,
-                         void (*read)(struct listing *, const void *head, struct span)) {
+static rondo_status dump(struct survey *s, int type, size_t head_size,
+                         void (*read)(struct survey *, const void *head, struct span)) {
   struct {
     struct nlmsghdr message;
     struct tcmsg longest_head;
   } request = {.message = {NLMSG_LENGTH(head_size), type, NLM_F_REQUEST | NLM_F_DUMP, 0, 0}};
-  ssize_t length = send(l->socket, &request, request.message.nlmsg_len, 0);
-  while (length > 0 && (length = recv(l->socket, l->buffer, DUMP_BYTES, 0)) > 0) {
+  ssize_t length = send(s->socket, &request, request.message.nlmsg_len, 0);
+  while (length > 0 && (length = recv(s->socket, s->buffer, DUMP_BYTES, 0)) > 0) {
     ssize_t left = length;
-    for (const struct nlmsghdr *m = (void *)l->buffer; NLMSG_OK(m, left); m = NLMSG_NEXT(m, left)) {
+    for (const struct nlmsghdr *m = (void *)s->buffer; NLMSG_OK(m, left); m = NLMSG_NEXT(m, left)) {
       /* A kernel that is built without queues or routes refuses to list them. */
       if (m->nlmsg_type == NLMSG_DONE || m->nlmsg_type == NLMSG_ERROR)
         return RONDO_OK;
       if (m->nlmsg_len >= NLMSG_SPACE(head_size))
-        read(l, NLMSG_DATA(m),
+        read(s, NLMSG_DATA(m),
              (struct span){(const char *)m + NLMSG_SPACE(head_size), NLMSG_PAYLOAD(m, head_size)});
     }
   }
@@ -221,46 +221,46 @@ static int by_name(const void *a, const void *b) {
                     ((const struct port_facts *)b)->device.name);
 }
 
-static rondo_status dump_addresses(struct listing *l) {
-  TRY(dump(l, RTM_GETLINK, sizeof(struct ifinfomsg), read_device));
-  return dump(l, RTM_GETADDR, sizeof(struct ifaddrmsg), read_address);
+static rondo_status dump_addresses(struct survey *s) {
+  TRY(dump(s, RTM_GETLINK, sizeof(struct ifinfomsg), read_device));
+  return dump(s, RTM_GETADDR, sizeof(struct ifaddrmsg), read_address);
 }
 
-static rondo_status dump_ports(struct listing *l) {
-  TRY(dump_addresses(l));
-  for (struct port_facts *p = l->ports.items; p < l->ports.items + l->ports.count; p++) {
-    p->is_wireless = ask_driver(l, p, WIRELESS_GET_NAME, NULL);
-    p->bits_per_second = speed_of(l, p);
+static rondo_status dump_ports(struct survey *s) {
+  TRY(dump_addresses(s));
+  for (struct port_facts *p = s->ports.items; p < s->ports.items + s->ports.count; p++) {
+    p->is_wireless = ask_driver(s, p, WIRELESS_GET_NAME, NULL);
+    p->bits_per_second = speed_of(s, p);
   }
-  TRY(dump(l, RTM_GETROUTE, sizeof(struct rtmsg), read_route));
-  TRY(dump(l, RTM_GETNEIGH, sizeof(struct ndmsg), read_neighbour));
-  return dump(l, RTM_GETQDISC, sizeof(struct tcmsg), read_queue);
+  TRY(dump(s, RTM_GETROUTE, sizeof(struct rtmsg), read_route));
+  TRY(dump(s, RTM_GETNEIGH, sizeof(struct ndmsg), read_neighbour));
+  return dump(s, RTM_GETQDISC, sizeof(struct tcmsg), read_queue);
 }
 
-static rondo_status ask_kernel(struct listing *l, rondo_status (*ask)(struct listing *)) {
-  l->buffer = POOL_NEW(l->pool, char, DUMP_BYTES);
-  TRY(pool_status(l->pool));
-  l->socket = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-  if (l->socket < 0)
+static rondo_status ask_kernel(struct survey *s, rondo_status (*ask)(struct survey *)) {
+  s->buffer = POOL_NEW(s->pool, char, DUMP_BYTES);
+  TRY(pool_status(s->pool));
+  s->socket = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+  if (s->socket < 0)
     return FAIL(RONDO_SYSTEM_ERROR, "cannot list the network ports: %m");
-  rondo_status status = ask(l);
-  descriptor_close(&l->socket);
-  return status == RONDO_OK ? pool_status(l->pool) : status;
+  rondo_status status = ask(s);
+  descriptor_close(&s->socket);
+  return status == RONDO_OK ? pool_status(s->pool) : status;
 }
 
 rondo_status ports_list(struct pool *pool, port_list *ports) {
-  struct listing l = {.pool = pool};
-  rondo_status status = ask_kernel(&l, dump_ports);
-  if (l.ports.count > 0)
-    qsort(l.ports.items, l.ports.count, sizeof *l.ports.items, by_name);
-  *ports = l.ports;
+  struct survey s = {.pool = pool};
+  rondo_status status = ask_kernel(&s, dump_ports);
+  if (s.ports.count > 0)
+    qsort(s.ports.items, s.ports.count, sizeof *s.ports.items, by_name);
+  *ports = s.ports;
   return status;
 }
 
 rondo_status own_addresses_list(struct pool *pool, own_address_list *addresses) {
-  struct listing l = {.pool = pool};
-  rondo_status status = ask_kernel(&l, dump_addresses);
-  *addresses = l.addresses;
+  struct survey s = {.pool = pool};
+  rondo_status status = ask_kernel(&s, dump_addresses);
+  *addresses = s.addresses;
   bool is_hidden = status == RONDO_SYSTEM_ERROR && status_of_errno() == RONDO_INVALID;
   return is_hidden ? RONDO_OK : status;
 }

@@ -9,7 +9,7 @@
 
 #include <sys/types.h>
 
-enum direction { INWARD, OUTWARD, DIRECTIONS };
+enum traffic_direction { INWARD, OUTWARD, DIRECTIONS };
 
 struct port_facts {
   struct device device;

@@ -1,8 +1,10 @@
 """The layers include only downwards, and the libraries export just what is on record."""
 import ctypes
+import graphlib
 import re
 import sys
 import unittest
+from os.path import dirname
 
 from jobs import INVALID
 from support import BUILD, SANITIZED, SOURCE, Case
@@ -16,6 +18,10 @@ FRONTS = {"cli": ["base", "os"], "mpi": [], "pmpi": ["mpi"], "rdma": ["base", "l
 # Nor may a layer use everything that lies below it.
 STRANGERS = {"topology": ["os"], "schedule": ["os"], "protocol": ["os", "schedule"],
              "link": ["schedule", "protocol"]}
+# Within these, a folder includes only those before it. "" is the files at the top.
+SUBFOLDERS = {"join": ["settings", "connect", "discover", "job", "doctor"],
+              "cli": ["", "bypass", "local", "remote", "jobs", "cables", "copy", "measure",
+                      "planning", "rings"]}
 EXCEPTIONS = [("protocol", "os/port_state.h")]  # which calls nothing
 
 
@@ -26,6 +32,37 @@ def wrong_includes(path, text):
     allowed = set(allowed) - set(STRANGERS.get(layer, []))
     return [name for name in re.findall(r'#include "([^"]*/[^"]*)"', text)
             if name.split("/")[0] not in allowed and (layer, name) not in EXCEPTIONS]
+
+
+def folder_includes(files):
+    """For each folder, the others that it includes. `files` has the text of each path."""
+    graph = {}
+    for path, text in files.items():
+        folders = set(re.findall(r'#include "([^"]*)/[^"]*"', text))
+        graph.setdefault(dirname(path), set()).update(folders - {dirname(path)})
+    return graph
+
+
+def out_of_order(graph):
+    def place(folder):
+        layer, _, below = folder.partition("/")
+        return SUBFOLDERS[layer].index(below)
+    return [(folder, used) for folder in graph for used in graph[folder]
+            if folder.split("/")[0] == used.split("/")[0] in SUBFOLDERS
+            and place(used) > place(folder)]
+
+
+def cycle_in(graph):
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return error.args[1]
+    return []
+
+
+def sources():
+    return {str(path.relative_to(SOURCE / "src")): path.read_text()
+            for path in SOURCE.glob("src/*/**/*") if path.suffix in (".c", ".h")}
 
 
 def declarations(header):
@@ -53,11 +90,19 @@ def undocumented(header):
 
 class Structure(Case):
     def test_no_include_goes_the_wrong_way(self):
-        files = [path for path in SOURCE.glob("src/*/**/*") if path.suffix in (".c", ".h")]
-        self.assertGreater(len(files), 100)
-        for path in files:
-            name = str(path.relative_to(SOURCE / "src"))
-            self.assertEqual(wrong_includes(name, path.read_text()), [], name)
+        self.assertGreater(len(sources()), 100)
+        for name, text in sources().items():
+            self.assertEqual(wrong_includes(name, text), [], name)
+
+    def test_folders_are_in_order_and_form_no_cycle(self):
+        graph = folder_includes(sources())
+        self.assertEqual((out_of_order(graph), cycle_in(graph)), ([], []))
+
+    def test_those_checks_can_fail(self):
+        graph = folder_includes({"join/connect/a.c": '#include "join/job/b.h"',
+                                 "join/job/b.c": '#include "join/connect/a.h"'})
+        self.assertEqual(out_of_order(graph), [("join/connect", "join/job")])
+        self.assertEqual(set(cycle_in(graph)), {"join/connect", "join/job"})
 
     def test_that_check_can_fail(self):
         for path, name in (("schedule/a.c", "comm/comm.h"), ("cli/a.c", "link/tcp.h"),

@@ -1,6 +1,6 @@
 /* Groups' links, between the monitors of two ranks in this process. */
 #include "join/connect/connect_all.h"
-#include "join/settings/job.h"
+#include "join/job/job.h"
 #include "node/link_request.h"
 #include "node/monitor.h"
 #include "os/system.h"

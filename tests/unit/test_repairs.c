@@ -1,4 +1,4 @@
-/* The doctor's fixes, on records as a census would leave them. */
+/* The doctor's fixes, on records as a flood would leave them. */
 #include "support/test.h"
 
 #include "base/random.h"
@@ -77,25 +77,25 @@ static void write_records(struct site *s) {
     }
     for (int port = 0; port < topology_degree(s->wanted, host); port++) {
       int arc = port_arc(s->wanted, host, port);
-      r->findings[r->finding_count++] =
-          (struct finding){.port = {'p', (char)('0' + port)},
-                           .arc = arc,
-                           .health = works(s, arc_cable(arc)) ? RONDO_CABLE_OK : RONDO_CABLE_DOWN};
+      r->findings[r->finding_count++] = (struct cable_finding){
+          .port = {'p', (char)('0' + port)},
+          .arc = arc,
+          .health = works(s, arc_cable(arc)) ? RONDO_CABLE_OK : RONDO_CABLE_DOWN};
     }
   }
 }
 
-static struct roster roster_of(struct site *s, int hosts) {
-  struct roster roster;
-  assert_ok(roster_make(&s->pool, s->records, hosts, 0, &roster));
-  return roster;
+static struct machine_map machine_map_of(struct site *s, int hosts) {
+  struct machine_map map;
+  assert_ok(machine_map_make(&s->pool, s->records, hosts, 0, &map));
+  return map;
 }
 
 static void assert_advice(struct site *s, int hosts, rondo_verdict expected, const char *text) {
-  struct roster roster = roster_of(s, hosts);
+  struct machine_map map = machine_map_of(s, hosts);
   advice_list list;
   rondo_verdict verdict;
-  assert_ok(repairs_list(&s->pool, &roster, s->wanted, false, &list, &verdict));
+  assert_ok(repairs_list(&s->pool, &map, s->wanted, false, &list, &verdict));
   const char *all = "";
   for (const rondo_advice *a = list.items; a < list.items + list.count; a++)
     all = pool_printf(&s->pool, "%s%s; %s\n", all, a->problem, a->fix ? a->fix : "");
@@ -164,14 +164,14 @@ static int count_broken(struct site *s) {
 /* Makes the moves that are advised, and returns them. */
 static move_list mend(struct site *s) {
   write_records(s);
-  struct roster roster = roster_of(s, s->wanted->nodes);
-  struct wish wishes[HOSTS * PORTS];
+  struct machine_map map = machine_map_of(s, s->wanted->nodes);
+  struct wanted_cable cables[HOSTS * PORTS];
   for (int cable = 0; cable < s->wanted->cables; cable++)
-    wishes[cable] = (struct wish){{port_for(s, 2 * cable), port_for(s, 2 * cable + 1)},
-                                  .is_working = works(s, cable)};
+    cables[cable] = (struct wanted_cable){{port_for(s, 2 * cable), port_for(s, 2 * cable + 1)},
+                                          .is_working = works(s, cable)};
   move_list moves;
-  assert_ok(replug(&s->pool, &roster, wishes, s->wanted->cables, &moves));
-  for (const struct move *m = moves.items; m < moves.items + moves.count; m++) {
+  assert_ok(replug(&s->pool, &map, cables, s->wanted->cables, &moves));
+  for (const struct plug_move *m = moves.items; m < moves.items + moves.count; m++) {
     assert_int_equal(m->is_swap, *plug_at(s, m->to) != EMPTY);
     swap_plugs(s, m->from, m->to);
   }

@@ -14,17 +14,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-struct path {
+struct proc_path {
   char text[64];
 };
 
-static struct path proc_path(pid_t pid, const char *entry) {
-  struct path path;
+static struct proc_path proc_path(pid_t pid, const char *entry) {
+  struct proc_path path;
   snprintf(path.text, sizeof path.text, "/proc/%d/%s", pid, entry);
   return path;
 }
 
-static bool has_line_with(struct path path, const char *text) {
+static bool has_line_with(struct proc_path path, const char *text) {
   FILE *file = fopen(path.text, "re");
   if (!file)
     return false;
@@ -107,7 +107,7 @@ static const char *check_script(void) {
 }
 
 /* Only for a child that is about to run a program, since it frees nothing. */
-static struct texts read_strings(struct path path) {
+static struct texts read_strings(struct proc_path path) {
   struct texts strings = {0};
   FILE *file = fopen(path.text, "re");
   for (char *next = NULL; file && getdelim(&next, &(size_t){0}, '\0', file) > 0; next = NULL)

@@ -17,8 +17,8 @@ enum {
 #define GROUP_BYPASSES "that group's traffic bypasses rondo"
 
 static const struct {
-  const char *cause, *effect, *cure;
-} wordings[BYPASS_COUNT] = {
+  const char *cause, *effect, *fix;
+} messages[BYPASS_COUNT] = {
     [BYPASS_NO_PACKAGE] = {"Python has PyTorch but lacks rondo", ALL_BYPASSES,
                            "Install rondo's package into that Python with pip."},
     [BYPASS_NO_AUTOLOAD] = {"TORCH_DEVICE_BACKEND_AUTOLOAD keeps PyTorch from loading rondo",
@@ -134,8 +134,8 @@ static const char *warn(struct bypass_report *r, double now) {
       continue;
     r->kinds[kind].due = INFINITY;
     lines = text_format("%srondo %s: on %s, %s, so %s. %s\n", lines, cli_command->name,
-                        name_ranks(r, kind), wordings[kind].cause, wordings[kind].effect,
-                        wordings[kind].cure);
+                        name_ranks(r, kind), messages[kind].cause, messages[kind].effect,
+                        messages[kind].fix);
   }
   return lines;
 }
@@ -148,7 +148,7 @@ const char *bypass_report_end(struct bypass_report *r, bool has_succeeded) {
   const char *causes = "";
   for (enum bypass kind = 0; r->has_stats && kind < BYPASS_NO_GROUP; kind++)
     if (holds(r, kind))
-      causes = text_format("%s  On %s, %s.\n", causes, name_ranks(r, kind), wordings[kind].cause);
+      causes = text_format("%s  On %s, %s.\n", causes, name_ranks(r, kind), messages[kind].cause);
   const char *warnings = warn(r, INFINITY);
   if (!*causes)
     return warnings;

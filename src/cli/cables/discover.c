@@ -146,18 +146,18 @@ static int run_through_ssh(const struct remote_options *where, const struct requ
     texts_add(&here, "--json");
   static struct remote remote;
   remote_open(&remote, where);
-  int status = remote_run(&remote, &(struct errand){others, here.items, .show = SHOW_HERE});
-  fleet_close(&remote.fleet);
+  int status = remote_run(&remote, &(struct remote_job){others, here.items, .show = SHOW_HERE});
+  login_set_close(&remote.logins);
   return status;
 }
 
 static int run(int argc, const char **argv) {
-  struct launch launch = {.topology = "auto"};
+  struct local_job local = {.topology = "auto"};
   struct request r = {0};
   const char *timeout = NULL, *subnet = NULL, *hosts = NULL;
   int uses_ssh = 0;
   const struct poptOption options[] = {
-      CLI_RANKS(&launch.ranks),
+      CLI_RANKS(&local.ranks),
       CLI_FLAG("ssh", &uses_ssh, "start it on the other machines too, as rondo launch would"),
       CLI_TEXT("hosts", 0, &hosts, "A,B", "with --ssh, machines that ssh reaches by name"),
       CLI_TEXT("write", 'o', &r.cluster_file, "FILE", "write a new cluster file"),
@@ -180,8 +180,8 @@ static int run(int argc, const char **argv) {
   if (hosts && !uses_ssh)
     cli_exit(EXIT_USAGE, "--hosts goes with --ssh");
   if (uses_ssh)
-    return run_through_ssh(&(struct remote_options){launch.ranks, .hosts = hosts}, &r, subnet);
-  return launch_unless_launched(&launch, rank_main, &r);
+    return run_through_ssh(&(struct remote_options){local.ranks, .hosts = hosts}, &r, subnet);
+  return local_job_run_or_join(&local, rank_main, &r);
 }
 
 const struct command discover_command = {

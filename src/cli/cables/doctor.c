@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-struct visit {
+struct doctor_output {
   int json;
   json_t *cables, *advice;
   int rank;
@@ -15,24 +15,24 @@ struct visit {
 
 static void report(const rondo_checkup *c, void *context) {
   static const char *const names[] = {"ok", "slow", "miswired", "down", "refused"};
-  struct visit *visit = context;
-  visit->is_healthy &= c->health == RONDO_CABLE_OK;
-  visit->rank = c->rank;
+  struct doctor_output *out = context;
+  out->is_healthy &= c->health == RONDO_CABLE_OK;
+  out->rank = c->rank;
   cli_progress_end();
-  json_array_append_new(visit->cables,
+  json_array_append_new(out->cables,
                         json_pack("{s:i,s:i,s:i,s:s,s:f,s:s}", "cable", c->cable, "rank", c->rank,
                                   "peer", c->peer, "health", names[c->health], "bytes_per_s",
                                   c->bytes_per_second, "finding", c->finding));
-  if (!visit->json)
+  if (!out->json)
     printf("rank %d, cable %d to rank %d: %s: %s\n", c->rank, c->cable, c->peer, names[c->health],
            c->finding);
   fflush(stdout);
 }
 
 static void advise(const rondo_advice *a, void *context) {
-  struct visit *visit = context;
-  json_array_append_new(visit->advice, json_pack("{s:b,s:s,s:s?}", "fault", a->is_fault, "problem",
-                                                 a->problem, "fix", a->fix));
+  struct doctor_output *out = context;
+  json_array_append_new(out->advice, json_pack("{s:b,s:s,s:s?}", "fault", a->is_fault, "problem",
+                                               a->problem, "fix", a->fix));
 }
 
 static void print_verdict(const char *verdict, const json_t *all) {
@@ -49,35 +49,35 @@ static void print_verdict(const char *verdict, const json_t *all) {
 
 static int rank_main(void *data) {
   static const char *const verdicts[] = {"healthy", "faulty", "unknown"};
-  struct visit *visit = data;
-  visit->cables = json_array();
-  visit->advice = json_array();
+  struct doctor_output *out = data;
+  out->cables = json_array();
+  out->advice = json_array();
   rondo_verdict verdict;
   cli_progress("checking this rank's cables");
-  cli_check(rondo_check_cluster(NULL, report, advise, visit, &verdict));
+  cli_check(rondo_check_cluster(NULL, report, advise, out, &verdict));
   cli_progress_end();
-  bool shares_terminal = getenv("RONDO_RUN") && visit->rank > 0;
-  if (visit->json)
-    cli_print_json(json_pack("{s:b,s:O,s:s,s:O}", "healthy", visit->is_healthy, "cables",
-                             visit->cables, "verdict", verdicts[verdict], "advice", visit->advice));
+  bool shares_terminal = getenv("RONDO_RUN") && out->rank > 0;
+  if (out->json)
+    cli_print_json(json_pack("{s:b,s:O,s:s,s:O}", "healthy", out->is_healthy, "cables", out->cables,
+                             "verdict", verdicts[verdict], "advice", out->advice));
   else if (!shares_terminal)
-    print_verdict(verdicts[verdict], visit->advice);
-  json_decref(visit->cables);
-  json_decref(visit->advice);
-  return visit->is_healthy && verdict != RONDO_CLUSTER_FAULTY ? 0 : EXIT_FAILED;
+    print_verdict(verdicts[verdict], out->advice);
+  json_decref(out->cables);
+  json_decref(out->advice);
+  return out->is_healthy && verdict != RONDO_CLUSTER_FAULTY ? 0 : EXIT_FAILED;
 }
 
 static int run(int argc, const char **argv) {
-  struct launch launch = {.policy.keep_going = true, .never_rehearses = true};
-  struct visit visit = {.is_healthy = true};
+  struct local_job local = {.policy.keep_going = true, .never_rehearses = true};
+  struct doctor_output out = {.is_healthy = true};
   const char *timeout = NULL;
   const struct poptOption options[] = {
-      CLI_RANKS(&launch.ranks), CLI_TOPOLOGY(&launch.topology),
+      CLI_RANKS(&local.ranks), CLI_TOPOLOGY(&local.topology),
       CLI_TEXT("timeout", 0, &timeout, "TIME", "how long to wait for the neighbours (15s)"),
-      CLI_JSON(&visit.json), POPT_TABLEEND};
+      CLI_JSON(&out.json), POPT_TABLEEND};
   cli_parse(argc, argv, options, 0, 0);
-  if (launch.topology)
-    cli_export_topology(launch.topology);
+  if (local.topology)
+    cli_export_topology(local.topology);
   const char *cabling = getenv("RONDO_CLUSTER");
   if (cabling && cli_is_file(cabling)) /* a file that cannot be read is the first thing to say */
     rondo_topology_free(cli_topology(cabling));
@@ -87,7 +87,7 @@ static int run(int argc, const char **argv) {
   if (timeout)
     cli_check(rondo_parse_time(timeout, &(double){0}));
   setenv("RONDO_CONNECT_TIMEOUT", timeout ? timeout : "15s", timeout != NULL);
-  return launch_unless_launched(&launch, rank_main, &visit);
+  return local_job_run_or_join(&local, rank_main, &out);
 }
 
 const struct command doctor_command = {

@@ -11,7 +11,7 @@
  * A rank that meets a failure before it has agreed, its own or another's, undoes what it did. One
  * that meets it later cannot know what the others saw, and leaves the decision to `rondo cp`, which
  * hears them all. That command also finishes for a rank that died, with --keep or --undo. From
- * step 4 on the ranks heed no signal, so they end alike even if `rondo cp` itself is killed. */
+ * step 4 on the ranks ignore signals, so they end alike even if `rondo cp` itself is killed. */
 #include "cli/cli.h"
 #include "extras.h"
 #include "report.h"
@@ -117,12 +117,12 @@ static void check_checksum(struct copier *c, uint64_t own) {
   check(c, roots == own ? NULL : DAMAGED);
 }
 
-static void share(struct copier *c, struct queue *q) {
+static void share(struct copier *c, struct byte_queue *q) {
   uint64_t length = queue_length(q);
   check_call(c, rondo_broadcast(c->comm, &length, 1, RONDO_U64, c->root));
   check_checksum(c, length);
   if (!c->source_path)
-    *q = (struct queue){cli_alloc(length, 1), .end = length, .capacity = length};
+    *q = (struct byte_queue){cli_alloc(length, 1), .end = length, .capacity = length};
   check_call(c, rondo_broadcast(c->comm, q->memory, length, RONDO_U8, c->root));
   check_checksum(c, crc64_ecma_refl(0, (const unsigned char *)q->memory, length));
 }
@@ -142,7 +142,7 @@ static void share_manifest(struct copier *c) {
 static void prepare(struct copier *c) {
   check(c, destination_open(&c->writer.destination, &c->manifest, c->destination));
   check_call(c, rondo_barrier(c->comm));
-  check(c, destination_survey(&c->writer.destination, c->destination));
+  check(c, destination_plan(&c->writer.destination, c->destination));
   c->may_be_shared = c->writer.destination.may_be_shared;
   check_call(
       c, rondo_allreduce(c->comm, &c->may_be_shared, &c->may_be_shared, 1, RONDO_I32, RONDO_MAX));

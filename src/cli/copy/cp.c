@@ -55,11 +55,11 @@ static void check_not_inside(const char *source, const char *copy) {
     cli_exit(EXIT_USAGE, "cannot copy %s into itself", source);
 }
 
-static void check_seats(struct remote *r) {
-  if (r->fleet.member_count < r->ranks)
-    fleet_fail(&r->fleet, "the cluster file must have one rank for each machine; or use -n\n");
-  if (!fleet_find(&r->fleet, r->fleet.here))
-    fleet_fail(&r->fleet, "this machine is not in the cluster file; copy from one that is\n");
+static void check_locations(struct remote *r) {
+  if (r->logins.member_count < r->ranks)
+    login_set_fail(&r->logins, "the cluster file must have one rank for each machine; or use -n\n");
+  if (!login_set_find(&r->logins, r->logins.here))
+    login_set_fail(&r->logins, "this machine is not in the cluster file; copy from one that is\n");
 }
 
 /* Refuses what cannot be copied before any login. Returns the notice of its links. */
@@ -80,22 +80,22 @@ static const char *check_source(const char *source, bool follows_links) {
   return notice;
 }
 
-/* Runs a copier on those seats, and adds what each says to its machine's report. */
-static int run_copiers(struct remote *r, struct errand errand, struct seat *seats, int count,
-                       struct copy_report *reports) {
-  struct seat *all = r->seats;
+/* Runs a copier on those ranks' locations, and adds what each says to its machine's report. */
+static int run_copiers(struct remote *r, struct remote_job job, struct rank_location *locations,
+                       int count, struct copy_report *reports) {
+  struct rank_location *all = r->locations;
   int machines = r->ranks;
-  errand.show = SHOW_HERE;
-  errand.needs_time_to_end = true;
-  errand.answers = lasting_alloc(count, sizeof *errand.answers);
-  r->seats = seats;
+  job.show = SHOW_HERE;
+  job.needs_time_to_end = true;
+  job.answers = lasting_alloc(count, sizeof *job.answers);
+  r->locations = locations;
   r->ranks = count;
-  int status = remote_run(r, &errand);
-  r->seats = all;
+  int status = remote_run(r, &job);
+  r->locations = all;
   r->ranks = machines;
   for (int machine = 0, i = 0; machine < machines && i < count; machine++)
-    if (all[machine].home == seats[i].home)
-      report_read(&reports[machine], &errand.answers[i++]);
+    if (all[machine].login == locations[i].login)
+      report_read(&reports[machine], &job.answers[i++]);
   return status;
 }
 
@@ -113,11 +113,11 @@ static void finish_copy(struct remote *r, struct copy_report *reports, enum deci
   for (int i = 0; i < r->ranks; i++)
     for (size_t f = 0; !reports[i].is_done && f < reports[i].staging.count; f++)
       add_once(&folders, reports[i].staging.items[f]);
-  struct seat *in_reach = lasting_alloc(r->ranks, sizeof *in_reach);
+  struct rank_location *reachable = lasting_alloc(r->ranks, sizeof *reachable);
   int count = 0;
   for (int i = 0; i < r->ranks; i++) {
-    if (!login_is_over(r->seats[i].home)) {
-      in_reach[count++] = r->seats[i];
+    if (!login_is_over(r->locations[i].login)) {
+      reachable[count++] = r->locations[i];
       reports[i].is_done |= reports[i].staging.count == 0;
     }
   }
@@ -125,7 +125,7 @@ static void finish_copy(struct remote *r, struct copy_report *reports, enum deci
     return;
   TEXTS_ADD(&command, "rondo", "copier", decision == KEEP_COPY ? "--keep" : "--undo");
   texts_add_all(&command, folders.items);
-  run_copiers(r, (struct errand){command.items, .policy.keep_going = true}, in_reach, count,
+  run_copiers(r, (struct remote_job){command.items, .policy.keep_going = true}, reachable, count,
               reports);
 }
 
@@ -134,7 +134,7 @@ static const char *list_holders(const struct remote *r, const struct copy_report
                                 enum decision decision, enum holding holding) {
   const char *names = NULL;
   for (int i = 0; i < r->ranks; i++) {
-    const char *name = login_name(r->seats[i].home);
+    const char *name = login_name(r->locations[i].login);
     if (report_holding(reports, r->ranks, i, decision) == holding)
       names = names ? text_format("%s, %s", names, name) : name;
   }
@@ -144,7 +144,7 @@ static const char *list_holders(const struct remote *r, const struct copy_report
 static const struct copy_report *roots_report(const struct remote *r,
                                               const struct copy_report *reports) {
   int root = 0;
-  while (r->seats[root].home != r->fleet.here)
+  while (r->locations[root].login != r->logins.here)
     root++;
   return &reports[root];
 }
@@ -175,7 +175,7 @@ static bool tell_outcome(const struct remote *r, const struct copy_report *repor
   for (int i = 0; i < r->ranks; i++)
     for (size_t f = 0; !reports[i].is_done && f < reports[i].staging.count; f++)
       fprintf(stderr, "rondo cp: %s may still have %s; the next copy to that place removes it\n",
-              login_name(r->seats[i].home), reports[i].staging.items[f]);
+              login_name(r->locations[i].login), reports[i].staging.items[f]);
   return !unknown && decision == KEEP_COPY;
 }
 
@@ -218,11 +218,11 @@ static int run(int argc, const char **argv) {
   if (isatty(STDERR_FILENO))
     texts_add(&root, "--terminal");
   remote_open(&remote, &where);
-  check_seats(&remote);
+  check_locations(&remote);
   const char *const others[] = {"rondo", "copier", copy, NULL};
   struct copy_report *reports = lasting_alloc(remote.ranks, sizeof *reports);
-  int status = run_copiers(&remote, (struct errand){others, .command_here = root.items},
-                           remote.seats, remote.ranks, reports);
+  int status = run_copiers(&remote, (struct remote_job){others, .command_here = root.items},
+                           remote.locations, remote.ranks, reports);
   enum decision decision = report_decide(reports, remote.ranks);
   finish_copy(&remote, reports, decision);
   bool is_copied = tell_outcome(&remote, reports, decision);
@@ -231,7 +231,7 @@ static int run(int argc, const char **argv) {
     fputs(notice_of_extras(&remote, reports), stderr);
     print_summary(&remote, reports, json);
   }
-  fleet_close(&remote.fleet);
+  login_set_close(&remote.logins);
   return is_copied ? 0 : MAX(status, EXIT_FAILED);
 }
 

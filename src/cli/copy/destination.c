@@ -98,11 +98,11 @@ static bool is_same_volume(const struct file_info *a, const struct file_info *b)
 
 /* ---- Clearing up ---- */
 
-static problem sweep(const struct copy_destination *d, const char *folder, const char *place) {
+static problem clean_up(const struct copy_destination *d, const char *folder, const char *place) {
   struct file_info info;
   if (!file_stat(or_root(folder), &info) || is_in_source(d, info.id))
     return NULL;
-  return staging_sweep(folder, place);
+  return staging_clean_up(folder, place);
 }
 
 /* An earlier copy staged in any folder above, if that was the lowest there was; or in the highest
@@ -114,7 +114,7 @@ problem destination_open(struct copy_destination *d, const struct manifest *m, c
   problem why = split(d, given, &first);
   d->top = text_format("%s%s", first.folder, first.place);
   for (const char *place = d->top; !why; place = strchrnul(place + 1, '/')) {
-    why = sweep(d, text_format("%.*s", (int)(place - d->top), d->top), place);
+    why = clean_up(d, text_format("%.*s", (int)(place - d->top), d->top), place);
     if (!*place)
       break;
   }
@@ -125,7 +125,7 @@ problem destination_open(struct copy_destination *d, const struct manifest *m, c
         !file_lstat(path, &info) || is_same_volume(&info, &last))
       continue;
     last = info;
-    why = sweep(d, path, "");
+    why = clean_up(d, path, "");
   }
   return why;
 }
@@ -277,7 +277,7 @@ static problem count_step(struct copy_destination *d, size_t index, const char *
   return NULL;
 }
 
-problem destination_survey(struct copy_destination *d, const char *given) {
+problem destination_plan(struct copy_destination *d, const char *given) {
   struct copy_volume first;
   problem why = split(d, given, &first);
   d->top = text_format("%s%s", first.folder, first.place);

@@ -35,7 +35,7 @@ struct copy_destination {
   const struct manifest *manifest;
   const char *top;                   /* the destination, without links above it; "" for the root */
   struct copy_placement *placements; /* by entry */
-  struct queue volumes;
+  struct byte_queue volumes;
   struct file_id *source_ids; /* in order of inode */
   size_t source_id_count;
   bool may_be_shared; /* in a way that is_same_file cannot see */
@@ -51,9 +51,9 @@ static inline struct copy_volume *destination_volume(const struct copy_destinati
 }
 
 /* First clears up after copies to this destination that crashed. Machines may share it, so all do
- * that before any surveys it. */
+ * that before any plans its part. */
 problem destination_open(struct copy_destination *d, const struct manifest *m, const char *given);
-problem destination_survey(struct copy_destination *d, const char *given);
+problem destination_plan(struct copy_destination *d, const char *given);
 
 /* Where an entry goes. */
 bool destination_locate(const struct copy_destination *d, size_t index, char path[PATH_MAX]);

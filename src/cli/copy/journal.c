@@ -18,7 +18,7 @@
 
 struct journal {
   const char *staging, *folder;
-  struct queue text, memory;
+  struct byte_queue text, memory;
   const struct step *steps;
   size_t count;
 };

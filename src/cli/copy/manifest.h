@@ -20,7 +20,7 @@ struct entry {
 
 /* Each folder is followed by what is in it, in order of name. It starts zeroed. */
 struct manifest {
-  struct queue entries, texts;
+  struct byte_queue entries, texts;
 };
 
 static inline size_t manifest_count(const struct manifest *m) {

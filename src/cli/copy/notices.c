@@ -64,7 +64,7 @@ const char *notice_of_extras(const struct remote *r, const struct copy_report *r
   const char *lines = "";
   for (int i = 0; i < r->ranks; i++)
     if (reports[i].extras.count > 0)
-      lines = text_format("%s  %s has %s\n", lines, login_name(r->seats[i].home),
+      lines = text_format("%s  %s has %s\n", lines, login_name(r->locations[i].login),
                           describe_extras(&reports[i].extras));
   if (!*lines)
     return "";
@@ -87,8 +87,8 @@ json_t *notice_of_extras_json(const struct remote *r, const struct copy_report *
       json_array_append_new(paths, path ? path : json_null());
     }
     json_array_append_new(machines, json_pack("{s:o?,s:I,s:o}", "machine",
-                                              json_string(login_name(r->seats[i].home)), "count",
-                                              (json_int_t)extras->count, "paths", paths));
+                                              json_string(login_name(r->locations[i].login)),
+                                              "count", (json_int_t)extras->count, "paths", paths));
   }
   return machines;
 }

@@ -9,7 +9,7 @@ void report_send(enum record_kind kind, const char *text) {
   fflush(stdout);
 }
 
-void report_read(struct copy_report *r, const struct queue *output) {
+void report_read(struct copy_report *r, const struct byte_queue *output) {
   const char *record = queue_front(output), *end = record + queue_length(output);
   for (; memchr(record, '\0', end - record); record += strlen(record) + 1) {
     const char *text = text_format("%s", record + (*record != '\0'));

@@ -31,7 +31,7 @@ struct copy_report {
   const char *cause, *summary; /* or NULL */
 };
 
-void report_read(struct copy_report *r, const struct queue *output);
+void report_read(struct copy_report *r, const struct byte_queue *output);
 
 /* What the machines that are not done must do, so that all end alike. */
 enum decision report_decide(const struct copy_report *all, int count);

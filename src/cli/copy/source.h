@@ -25,11 +25,11 @@ struct source_reader {
   size_t index; /* of the file in hand */
   int fd;
   bool has_writer;
-  uint64_t checksum;   /* of what has been read of it, if it has a writer */
-  struct queue reread; /* the files that had one */
+  uint64_t checksum;        /* of what has been read of it, if it has a writer */
+  struct byte_queue reread; /* the files that had one */
 
-  int watcher;          /* inotify's descriptor, or -1 */
-  struct queue watched; /* the files on tmpfs that had none */
+  int watcher;               /* inotify's descriptor, or -1 */
+  struct byte_queue watched; /* the files on tmpfs that had none */
 };
 
 /* Lists the source into `m`, which starts zeroed. */

@@ -115,7 +115,7 @@ static struct texts list_staging_folders(const char *folder) {
   return paths;
 }
 
-problem staging_sweep(const char *folder, const char *place) {
+problem staging_clean_up(const char *folder, const char *place) {
   struct texts paths = list_staging_folders(folder);
   for (size_t i = 0; i < paths.count; i++) {
     struct staging s = {paths.items[i], open_lock(paths.items[i])};
@@ -135,17 +135,17 @@ problem staging_sweep(const char *folder, const char *place) {
   return NULL;
 }
 
-bool staging_has_rival(const char *folder, const char *place, const char *job) {
+bool staging_has_other_copy(const char *folder, const char *place, const char *job) {
   struct texts paths = list_staging_folders(folder);
   const char *start = path_start(folder, place);
-  bool has_rival = false;
-  for (size_t i = 0; i < paths.count && !has_rival; i++) {
+  bool has_other_copy = false;
+  for (size_t i = 0; i < paths.count && !has_other_copy; i++) {
     const char *path = paths.items[i];
     if (!text_starts_with(path, start) || text_starts_with(path + strlen(start), job))
       continue;
     int lock = open(text_format("%s/lock", path), O_RDONLY | O_CLOEXEC);
-    has_rival = lock >= 0 && flock(lock, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+    has_other_copy = lock >= 0 && flock(lock, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
     descriptor_close(&lock);
   }
-  return has_rival;
+  return has_other_copy;
 }

@@ -34,9 +34,9 @@ problem staging_finish(struct staging *s, enum decision decision);
 
 /* Removes the staging folders that crashes have left in `folder`. A copy to `place` that was half
  * installed is undone first, and one to another place is left for the next copy there. */
-problem staging_sweep(const char *folder, const char *place);
+problem staging_clean_up(const char *folder, const char *place);
 
 /* Whether another job is copying to that place now. */
-bool staging_has_rival(const char *folder, const char *place, const char *job);
+bool staging_has_other_copy(const char *folder, const char *place, const char *job);
 
 #endif

@@ -59,7 +59,7 @@ static problem open_volume(const struct writer *w, struct copy_volume *v) {
     return cannot("write", top);
   if (!is_ours(v))
     return NULL;
-  if (staging_has_rival(v->folder, v->place, w->job))
+  if (staging_has_other_copy(v->folder, v->place, w->job))
     return text_format("another copy to %s is running", top);
   v->journal = journal_create(v->staging.path);
   if (!v->journal)

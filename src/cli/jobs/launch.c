@@ -41,7 +41,7 @@ static const char *random_store_port(void) {
 }
 
 static struct torchrun_job describe_job(const struct remote *r, const struct policy *policy) {
-  const char *first_machine = login_name(remote_seat_of(r, 0)->home);
+  const char *first_machine = login_name(remote_location_of(r, 0)->login);
   return (struct torchrun_job){value_in(&r->variables, "RONDO_JOB", NULL),
                                value_in(&r->variables, "MASTER_ADDR", first_machine),
                                value_in(&r->variables, "MASTER_PORT", random_store_port()),
@@ -81,15 +81,16 @@ static int run(int argc, const char **argv) {
   struct torchrun_job job = describe_job(&remote, &policy);
   struct bypass_report *bypasses =
       bypass_report_new(remote.ranks, replace, value_in(&remote.variables, "RONDO_STATS", NULL));
-  int status = remote_run(&remote, &(struct errand){.command = program.items,
-                                                    .show = unlabelled ? SHOW_BARE : SHOW_LABELLED,
-                                                    .passes_input = true,
-                                                    .folder = folder,
-                                                    .torchrun = &job,
-                                                    .bypasses = bypasses,
-                                                    .binds = !unbound,
-                                                    .policy = policy});
-  fleet_close(&remote.fleet);
+  int status =
+      remote_run(&remote, &(struct remote_job){.command = program.items,
+                                               .show = unlabelled ? SHOW_BARE : SHOW_LABELLED,
+                                               .passes_input = true,
+                                               .folder = folder,
+                                               .torchrun = &job,
+                                               .bypasses = bypasses,
+                                               .binds = !unbound,
+                                               .policy = policy});
+  login_set_close(&remote.logins);
   return status;
 }
 

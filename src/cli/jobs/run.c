@@ -26,24 +26,24 @@ static int execute(void *data) {
 }
 
 static int run(int argc, const char **argv) {
-  struct launch launch = {0};
+  struct local_job local = {0};
   const char *restarts = NULL, *replace = NULL;
   int stats = 0;
   const struct poptOption options[] = {
-      CLI_RANKS(&launch.ranks),
-      CLI_TOPOLOGY(&launch.topology),
-      CLI_POLICY(&launch.policy, &restarts),
-      CLI_FLAG("no-bind", &launch.unbound, "let every rank use every core"),
+      CLI_RANKS(&local.ranks),
+      CLI_TOPOLOGY(&local.topology),
+      CLI_POLICY(&local.policy, &restarts),
+      CLI_FLAG("no-bind", &local.unbound, "let every rank use every core"),
       CLI_REPLACE(&replace),
       CLI_STATS(&stats),
       POPT_TABLEEND};
   struct words program = cli_parse(argc, argv, options, 1, argc);
-  policy_read_restarts(&launch.policy, restarts);
-  launch.replace = replace_choose(replace, getenv("RONDO_REPLACE"));
-  launch.store_port = reserve_store_port();
+  policy_read_restarts(&local.policy, restarts);
+  local.replace = replace_choose(replace, getenv("RONDO_REPLACE"));
+  local.store_port = reserve_store_port();
   if (stats)
     setenv("RONDO_STATS", "1", 1);
-  return launch_ranks(&launch, execute, program.items);
+  return local_job_run(&local, execute, program.items);
 }
 
 const struct command run_command = {

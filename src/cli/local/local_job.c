@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 struct start {
-  const struct launch *launch;
+  const struct local_job *local;
   int ranks;
   int (*rank_main)(void *data);
   void *data;
@@ -22,9 +22,9 @@ static void set_number(const char *name, int value) {
 }
 
 static void set_torchrun_variables(const struct start *start, int rank, int restarts) {
-  const struct launch *launch = start->launch;
-  struct torchrun_job job = {getenv("RONDO_JOB"), "127.0.0.1", launch->store_port,
-                             launch->policy.restarts};
+  const struct local_job *local = start->local;
+  struct torchrun_job job = {getenv("RONDO_JOB"), "127.0.0.1", local->store_port,
+                             local->policy.restarts};
   struct torchrun_rank place = {rank, start->ranks, rank, start->ranks, 0, 1, restarts};
   for (const char **setting = torchrun_variables(&job, &place).items; *setting; setting++)
     putenv((char *)*setting); /* which removes a bare NAME */
@@ -35,9 +35,9 @@ static int become_rank(int rank, int restarts, void *context) {
   set_number("RONDO_RANK", rank);
   if (restarts > 0)
     setenv("RONDO_REJOIN", "1", 1);
-  if (start->launch->store_port)
+  if (start->local->store_port)
     set_torchrun_variables(start, rank, restarts);
-  if (!start->launch->unbound)
+  if (!start->local->unbound)
     bind_to_cores(rank, start->ranks);
   if (rank > 0 && !freopen("/dev/null", "r", stdin))
     cli_exit(EXIT_FAILED, "cannot open /dev/null: %m");
@@ -47,10 +47,10 @@ static int become_rank(int rank, int restarts, void *context) {
 }
 
 /* Puts -t in the environment, and returns the number of ranks that it or -n asks for, or 0. */
-static int apply_options(const struct launch *launch) {
-  int ranks = launch->ranks ? (int)cli_number("-n", launch->ranks, 1, MOST_RANKS) : 0;
-  if (launch->topology)
-    cli_export_topology(launch->topology);
+static int apply_options(const struct local_job *local) {
+  int ranks = local->ranks ? (int)cli_number("-n", local->ranks, 1, MOST_RANKS) : 0;
+  if (local->topology)
+    cli_export_topology(local->topology);
   const char *name = getenv("RONDO_CLUSTER");
   if (!name || !*name)
     name = getenv("RONDO_TOPOLOGY");
@@ -66,19 +66,19 @@ static int apply_options(const struct launch *launch) {
   return ranks ? ranks : nodes;
 }
 
-int launch_ranks(const struct launch *launch, int (*rank_main)(void *data), void *data) {
+int local_job_run(const struct local_job *local, int (*rank_main)(void *data), void *data) {
   unsetenv("RONDO_LOCAL_RANK"); /* they would be those of a job around this one */
   unsetenv("RONDO_LOCAL_SIZE");
   unsetenv("RONDO_REJOIN");
-  int ranks = apply_options(launch);
+  int ranks = apply_options(local);
   if (ranks == 0)
     cli_exit(EXIT_USAGE, "say how many ranks to start, with -n or -t");
-  if (launch->topology && cli_is_file(launch->topology)) {
+  if (local->topology && cli_is_file(local->topology)) {
     setenv("RONDO_LOCAL", "1", 1);
     fprintf(stderr,
             "rondo %s: this is a rehearsal: all %d ranks of %s run on this machine, and no "
             "address in it is used\n",
-            cli_command->name, ranks, launch->topology);
+            cli_command->name, ranks, local->topology);
   }
   set_number("RONDO_SIZE", ranks);
   char job[64];
@@ -88,12 +88,12 @@ int launch_ranks(const struct launch *launch, int (*rank_main)(void *data), void
          1); /* tells a launcher's ranks, inside one of ours, what is not theirs */
 
   struct bypass_report *bypasses = NULL;
-  if (launch->replace) {
-    setenv("RONDO_REPLACE", launch->replace, 1);
-    bypasses = bypass_report_new(ranks, launch->replace, getenv("RONDO_STATS"));
+  if (local->replace) {
+    setenv("RONDO_REPLACE", local->replace, 1);
+    bypasses = bypass_report_new(ranks, local->replace, getenv("RONDO_STATS"));
   }
-  return supervise_ranks(ranks, launch->policy, bypasses, become_rank,
-                         &(struct start){launch, ranks, rank_main, data});
+  return supervise_ranks(ranks, local->policy, bypasses, become_rank,
+                         &(struct start){local, ranks, rank_main, data});
 }
 
 /* -n may supply the size of a job that is started by hand, but not contradict one. */
@@ -114,15 +114,15 @@ static bool has_given_rank(void) {
   return job.rank >= 0;
 }
 
-int launch_unless_launched(const struct launch *launch, int (*rank_main)(void *data), void *data) {
-  if (launch->topology)
-    cli_export_topology(launch->topology);
-  bool names_file = launch->topology && cli_is_file(launch->topology);
-  bool is_rehearsal = names_file && !launch->never_rehearses && !has_given_rank();
+int local_job_run_or_join(const struct local_job *local, int (*rank_main)(void *data), void *data) {
+  if (local->topology)
+    cli_export_topology(local->topology);
+  bool names_file = local->topology && cli_is_file(local->topology);
+  bool is_rehearsal = names_file && !local->never_rehearses && !has_given_rank();
   if (is_rehearsal || !rondo_is_launched())
-    return launch_ranks(launch, rank_main, data);
-  int ranks = apply_options(launch);
-  if (launch->ranks)
+    return local_job_run(local, rank_main, data);
+  int ranks = apply_options(local);
+  if (local->ranks)
     check_ranks(ranks);
   return rank_main(data);
 }

@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 #include "outcome.h"
 
-struct launch {
+struct local_job {
   const char *ranks, *topology; /* the values of -n and -t, or NULL */
   /* Only for a user's program. It gets torchrun's variables too, and is watched for bypasses. */
   const char *replace, *store_port;
@@ -20,10 +20,10 @@ struct launch {
 
 /* Runs `rank_main` in a new process for each rank, with the job in its environment. Returns the
  * job's exit status. */
-int launch_ranks(const struct launch *launch, int (*rank_main)(void *data), void *data);
+int local_job_run(const struct local_job *local, int (*rank_main)(void *data), void *data);
 
 /* Likewise, unless this process is one rank of a job already; then it runs `rank_main`
  * here. */
-int launch_unless_launched(const struct launch *launch, int (*rank_main)(void *data), void *data);
+int local_job_run_or_join(const struct local_job *local, int (*rank_main)(void *data), void *data);
 
 #endif

@@ -19,7 +19,7 @@ void policy_read_restarts(struct policy *policy, const char *restarts) {
   policy->keep_going = true;
 }
 
-static void describe(struct ruling *r, const char *who, int wait_status, const char *sequel) {
+static void describe(struct reaction *r, const char *who, int wait_status, const char *sequel) {
   if (WIFSIGNALED(wait_status))
     snprintf(r->message, sizeof r->message, "rondo %s: %.80s was killed by signal %d (%s)%s\n",
              cli_command->name, who, WTERMSIG(wait_status), strsignal(WTERMSIG(wait_status)),
@@ -35,14 +35,14 @@ static bool can_restart(const struct outcome *o) {
          !o->any_succeeded;
 }
 
-static struct ruling restart(struct outcome *o, const char *who, int wait_status) {
-  struct ruling ruling = {.action = RESTART_RANK};
+static struct reaction restart(struct outcome *o, const char *who, int wait_status) {
+  struct reaction reaction = {.action = RESTART_RANK};
   char sequel[64];
   o->restarts_used++;
   snprintf(sequel, sizeof sequel, "; starting it again (restart %d of %d)", o->restarts_used,
            o->policy.restarts);
-  describe(&ruling, who, wait_status, sequel);
-  return ruling;
+  describe(&reaction, who, wait_status, sequel);
+  return reaction;
 }
 
 void outcome_begin_ending(struct outcome *o) {
@@ -64,32 +64,32 @@ static bool is_cause(const struct outcome *o, int status) {
   return o->status == EXIT_FAILED && status != EXIT_FAILED && !is_cleared_away(o, status);
 }
 
-static struct ruling note_failure(struct outcome *o, int status) {
+static struct reaction note_failure(struct outcome *o, int status) {
   o->running--;
   if (is_cause(o, status))
     o->status = status;
   if (o->stage != STAGE_RUNNING || o->policy.keep_going)
-    return (struct ruling){.action = CARRY_ON};
+    return (struct reaction){.action = CARRY_ON};
   o->stage = STAGE_FAILING;
-  return (struct ruling){.action = END_OTHERS};
+  return (struct reaction){.action = END_OTHERS};
 }
 
-struct ruling outcome_note_end(struct outcome *o, const char *who, int wait_status) {
+struct reaction outcome_note_end(struct outcome *o, const char *who, int wait_status) {
   int status = exit_status(wait_status);
   if (status == 0) {
     o->running--;
     o->any_succeeded = true;
-    return (struct ruling){.action = CARRY_ON};
+    return (struct reaction){.action = CARRY_ON};
   }
   if (can_restart(o))
     return restart(o, who, wait_status);
   bool is_news = WIFSIGNALED(wait_status) || (is_cause(o, status) && cli_command->runs_program);
-  struct ruling ruling = note_failure(o, status);
+  struct reaction reaction = note_failure(o, status);
   if (is_news && o->stage != STAGE_ENDING)
-    describe(&ruling, who, wait_status, o->policy.restarts ? "; it is not started again" : "");
-  return ruling;
+    describe(&reaction, who, wait_status, o->policy.restarts ? "; it is not started again" : "");
+  return reaction;
 }
 
-struct ruling outcome_note_loss(struct outcome *o) {
+struct reaction outcome_note_loss(struct outcome *o) {
   return note_failure(o, EXIT_FAILED);
 }

@@ -35,7 +35,7 @@ struct outcome {
   bool was_interrupted; /* told to end before any rank had failed */
 };
 
-struct ruling {
+struct reaction {
   enum {
     CARRY_ON,
     RESTART_RANK,
@@ -45,13 +45,13 @@ struct ruling {
 };
 
 /* `who` is such as "rank 2". */
-struct ruling outcome_note_end(struct outcome *o, const char *who, int wait_status);
+struct reaction outcome_note_end(struct outcome *o, const char *who, int wait_status);
 
 /* The ranks have been sent a signal to end. */
 void outcome_begin_ending(struct outcome *o);
 
 /* For a rank that is out of reach, which can neither report nor be started again. */
-struct ruling outcome_note_loss(struct outcome *o);
+struct reaction outcome_note_loss(struct outcome *o);
 
 /* As a shell gives it. */
 int exit_status(int wait_status);

@@ -73,11 +73,11 @@ static void note_end(struct supervisor *s, int rank, int wait_status) {
   char who[32];
   snprintf(who, sizeof who, "rank %d", rank);
   s->pids[rank] = 0;
-  struct ruling ruling = outcome_note_end(&s->outcome, who, wait_status);
-  fputs(ruling.message, stderr);
-  if (ruling.action == RESTART_RANK)
+  struct reaction reaction = outcome_note_end(&s->outcome, who, wait_status);
+  fputs(reaction.message, stderr);
+  if (reaction.action == RESTART_RANK)
     start_rank(s, rank);
-  else if (ruling.action == END_OTHERS)
+  else if (reaction.action == END_OTHERS)
     alarm(SECONDS_TO_EXPLAIN);
 }
 

@@ -185,13 +185,13 @@ static void export_settings(const struct bench *b) {
 
 static int run(int argc, const char **argv) {
   static struct bench b;
-  struct launch launch = {0};
+  struct local_job local = {0};
   const char *sizes = NULL, *first = NULL, *last = NULL, *factor = NULL, *iterations = NULL;
   const char *type = NULL, *op = NULL, *root = NULL;
   int in_place = 0;
   const struct poptOption options[] = {
-      CLI_RANKS(&launch.ranks),
-      CLI_TOPOLOGY(&launch.topology),
+      CLI_RANKS(&local.ranks),
+      CLI_TOPOLOGY(&local.topology),
       CLI_TEXT("bytes", 0, &sizes, "SIZES",
                "whole buffers: a list such as 8,4MiB or a sweep 8..4MiB"),
       CLI_TEXT("minbytes", 'b', &first, "SIZE", "the start of a sweep (8)"),
@@ -232,7 +232,7 @@ static int run(int argc, const char **argv) {
   export_settings(&b);
   if (!rondo_is_launched()) /* or else it may be for another machine */
     cli_check_output(b.trace);
-  return launch_unless_launched(&launch, rank_main, &b);
+  return local_job_run_or_join(&local, rank_main, &b);
 }
 
 const struct command bench_command = {

@@ -89,16 +89,16 @@ static int rank_main(void *data) {
 }
 
 static int run(int argc, const char **argv) {
-  struct launch launch = {0};
+  struct local_job local = {0};
   struct calibration c = {0};
   const struct poptOption options[] = {
-      CLI_RANKS(&launch.ranks), CLI_TOPOLOGY(&launch.topology),
+      CLI_RANKS(&local.ranks), CLI_TOPOLOGY(&local.topology),
       CLI_TEXT("output", 'o', &c.path, "FILE", "the profile to write, on rank 0's machine"),
       CLI_JSON(&c.json), POPT_TABLEEND};
   cli_parse(argc, argv, options, 0, 0);
   if (!rondo_is_launched()) /* or else it may be for another machine */
     cli_check_output(c.path);
-  return launch_unless_launched(&launch, rank_main, &c);
+  return local_job_run_or_join(&local, rank_main, &c);
 }
 
 const struct command calibrate_command = {

@@ -1,6 +1,6 @@
 /* rondo deliver: a reliable message among real processes, some of which have just failed.
  *
- * The sender stops its victims itself, sends, and then collects a receipt from each receiver. */
+ * The sender stops those ranks itself, sends, and then collects a receipt from each receiver. */
 #include "cli/local/local_job.h"
 #include "cli/local/supervisor.h"
 #include "cli/process.h"
@@ -14,12 +14,12 @@
 
 enum { EVERYONE = -1, A_COPY_ON_EACH_PATH = -1, PAUSE_US = 1000 };
 
-struct drill {
+struct delivery_test {
   int ranks, from, to, spare_paths;
   size_t bytes;
-  bool is_victim[MOST_RANKS];
+  bool is_to_fail[MOST_RANKS];
   int freezes, json;
-  int *status; /* the sender's; shared, since the job's own is that of its victims */
+  int *status; /* the sender's; shared, since the job's own is that of those ranks */
 };
 
 struct receipt {
@@ -29,20 +29,21 @@ struct receipt {
 
 static unsigned char byte_at(size_t index) { return (unsigned char)(index * 2654435761U >> 13); }
 
-static bool is_receiver(const struct drill *d, int rank) {
-  return d->to == EVERYONE ? rank != d->from && !d->is_victim[rank] : rank == d->to;
+static bool is_receiver(const struct delivery_test *d, int rank) {
+  return d->to == EVERYONE ? rank != d->from && !d->is_to_fail[rank] : rank == d->to;
 }
 
-static void signal_victims(const struct drill *d, const int32_t *pids, int signal) {
+static void signal_failing_ranks(const struct delivery_test *d, const int32_t *pids, int signal) {
   for (int rank = 0; rank < d->ranks; rank++)
-    if (d->is_victim[rank])
+    if (d->is_to_fail[rank])
       kill(pids[rank], signal);
   for (int rank = 0; rank < d->ranks; rank++)
-    while (d->is_victim[rank] && process_is_running(pids[rank]))
+    while (d->is_to_fail[rank] && process_is_running(pids[rank]))
       usleep(PAUSE_US);
 }
 
-static rondo_status send_message(const struct drill *d, rondo_comm *comm, unsigned char *message) {
+static rondo_status send_message(const struct delivery_test *d, rondo_comm *comm,
+                                 unsigned char *message) {
   if (d->to == EVERYONE)
     return rondo_reliable_broadcast(comm, message, d->bytes, d->from);
   if (d->spare_paths == A_COPY_ON_EACH_PATH)
@@ -51,7 +52,7 @@ static rondo_status send_message(const struct drill *d, rondo_comm *comm, unsign
 }
 
 /* `receipt` is NULL if none came, for the reason in the last error. */
-static json_t *describe_fate(int rank, const struct receipt *receipt, double sent_at) {
+static json_t *describe_result(int rank, const struct receipt *receipt, double sent_at) {
   if (!receipt || !receipt->is_intact)
     return json_pack("{s:i,s:b,s:s}", "rank", rank, "arrived", false, "error",
                      receipt ? "its bytes differ" : rondo_last_error());
@@ -60,53 +61,53 @@ static json_t *describe_fate(int rank, const struct receipt *receipt, double sen
 }
 
 /* Returns whether the message arrived everywhere. */
-static bool report(const struct drill *d, json_t *fates) {
+static bool report(const struct delivery_test *d, json_t *results) {
   bool has_reached_all = true;
   size_t index;
-  json_t *fate;
-  json_array_foreach(fates, index, fate) {
-    int rank = (int)json_integer_value(json_object_get(fate, "rank"));
-    const char *error = json_string_value(json_object_get(fate, "error"));
+  json_t *result;
+  json_array_foreach(results, index, result) {
+    int rank = (int)json_integer_value(json_object_get(result, "rank"));
+    const char *error = json_string_value(json_object_get(result, "error"));
     has_reached_all &= !error;
     if (error && !d->json)
       printf("rank %d did not get it: %s\n", rank, error);
     else if (!d->json)
       printf("rank %d got all %s, intact, after %s\n", rank, cli_size(d->bytes).text,
-             cli_time(json_real_value(json_object_get(fate, "time_s"))).text);
+             cli_time(json_real_value(json_object_get(result, "time_s"))).text);
   }
   if (d->json)
     cli_print_json(json_pack("{s:I,s:b,s:O}", "bytes", (json_int_t)d->bytes, "arrived",
-                             has_reached_all, "receivers", fates));
+                             has_reached_all, "receivers", results));
   return has_reached_all;
 }
 
-static void be_sender(const struct drill *d, rondo_comm *comm, const int32_t *pids) {
+static void be_sender(const struct delivery_test *d, rondo_comm *comm, const int32_t *pids) {
   unsigned char *message = cli_alloc(d->bytes + 1, 1);
   for (size_t i = 0; i < d->bytes; i++)
     message[i] = byte_at(i);
-  signal_victims(d, pids, d->freezes ? SIGSTOP : SIGKILL);
+  signal_failing_ranks(d, pids, d->freezes ? SIGSTOP : SIGKILL);
   double sent_at = clock_now();
   bool is_sent = send_message(d, comm, message) == RONDO_OK;
-  json_t *fates = json_array();
+  json_t *results = json_array();
   for (int rank = 0; rank < d->ranks; rank++) {
     if (!is_receiver(d, rank))
       continue;
     struct receipt receipt;
     bool has_receipt =
         is_sent && rondo_reliable_receive(comm, &receipt, sizeof receipt, rank, NULL) == RONDO_OK;
-    json_array_append_new(fates, describe_fate(rank, has_receipt ? &receipt : NULL, sent_at));
+    json_array_append_new(results, describe_result(rank, has_receipt ? &receipt : NULL, sent_at));
   }
   if (d->freezes)
-    signal_victims(d, pids, SIGKILL);
-  bool has_reached_all = report(d, fates);
+    signal_failing_ranks(d, pids, SIGKILL);
+  bool has_reached_all = report(d, results);
   cli_close(stdout, "standard output");
   *d->status = has_reached_all ? 0 : EXIT_FAILED;
-  json_decref(fates);
+  json_decref(results);
   free(message);
 }
 
 /* The sender reports any failure. */
-static void be_receiver(const struct drill *d, rondo_comm *comm) {
+static void be_receiver(const struct delivery_test *d, rondo_comm *comm) {
   unsigned char *message = cli_alloc(d->bytes + 1, 1);
   size_t bytes = d->bytes;
   rondo_status status = d->to == EVERYONE
@@ -121,35 +122,35 @@ static void be_receiver(const struct drill *d, rondo_comm *comm) {
 }
 
 static int rank_main(void *data) {
-  const struct drill *d = data;
+  const struct delivery_test *d = data;
   rondo_comm *comm;
   cli_check(rondo_init(NULL, &comm));
   int rank = rondo_rank(comm);
   int32_t pid = getpid(), pids[MOST_RANKS];
-  /* Elsewhere this may end after the first victim has, and fail. */
+  /* Elsewhere this may end after the first failing rank has, and fail. */
   rondo_status gathered = rondo_gather(comm, &pid, pids, 1, RONDO_I32, d->from);
   if (rank == d->from) {
     cli_check(gathered);
     be_sender(d, comm, pids);
   } else if (is_receiver(d, rank)) {
     be_receiver(d, comm);
-  } else if (d->is_victim[rank]) {
+  } else if (d->is_to_fail[rank]) {
     rondo_reliable_receive(comm, NULL, 0, d->from, NULL); /* nothing comes */
   }
   rondo_finalize(comm); /* which relays for as long as the others need it */
   return 0;
 }
 
-static void read_victims(struct drill *d, const char *list) {
+static void read_failing_ranks(struct delivery_test *d, const char *list) {
   size_t count;
-  uint64_t *victims = cli_numbers("a failed rank", list, d->ranks - 1, &count);
+  uint64_t *failing = cli_numbers("a failed rank", list, d->ranks - 1, &count);
   for (size_t i = 0; i < count; i++)
-    d->is_victim[victims[i]] = true;
-  free(victims);
+    d->is_to_fail[failing[i]] = true;
+  free(failing);
   bool has_receiver = false;
   for (int rank = 0; rank < d->ranks; rank++)
-    has_receiver |= is_receiver(d, rank) && !d->is_victim[rank];
-  if (d->is_victim[d->from] || !has_receiver)
+    has_receiver |= is_receiver(d, rank) && !d->is_to_fail[rank];
+  if (d->is_to_fail[d->from] || !has_receiver)
     cli_exit(EXIT_USAGE, "the sender and a receiver must be left among the ranks");
 }
 
@@ -163,11 +164,11 @@ static int count_ranks(const char *name) {
 }
 
 static int run(int argc, const char **argv) {
-  struct drill d = {.spare_paths = A_COPY_ON_EACH_PATH};
-  struct launch launch = {.policy.keep_going = true};
+  struct delivery_test d = {.spare_paths = A_COPY_ON_EACH_PATH};
+  struct local_job local = {.policy.keep_going = true};
   const char *failed = NULL, *spare = NULL, *bytes = "1MiB";
   const struct poptOption options[] = {
-      CLI_TOPOLOGY(&launch.topology),
+      CLI_TOPOLOGY(&local.topology),
       CLI_TEXT("failed", 0, &failed, "RANKS", "kill these first, such as 3,5"),
       CLI_FLAG("freeze", &d.freezes, "stop them instead, so that nobody is told"),
       CLI_TEXT("spare", 0, &spare, "S", "send shares, of which S may be lost, and not copies"),
@@ -175,7 +176,7 @@ static int run(int argc, const char **argv) {
       CLI_JSON(&d.json),
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 2, 2);
-  d.ranks = count_ranks(launch.topology);
+  d.ranks = count_ranks(local.topology);
   d.from = (int)cli_number("FROM", words.items[0], 0, d.ranks - 1);
   bool is_broadcast = strcasecmp(words.items[1], "all") == 0;
   d.to = is_broadcast ? EVERYONE : (int)cli_number("TO", words.items[1], 0, d.ranks - 1);
@@ -189,7 +190,7 @@ static int run(int argc, const char **argv) {
   if (d.bytes > UINT32_MAX)
     cli_exit(EXIT_USAGE, "a reliable message must be under 4 GiB, and not %s", bytes);
   if (failed && *failed)
-    read_victims(&d, failed);
+    read_failing_ranks(&d, failed);
   else if (d.freezes)
     cli_exit(EXIT_USAGE, "--freeze goes with --failed");
   cli_check(rondo_options_from_environment(&(rondo_options){.size = sizeof(rondo_options)}));
@@ -199,7 +200,7 @@ static int run(int argc, const char **argv) {
   if (d.status == MAP_FAILED)
     cli_exit(EXIT_FAILED, "out of memory");
   *d.status = EXIT_FAILED;
-  launch_ranks(&launch, rank_main, &d);
+  local_job_run(&local, rank_main, &d);
   return *d.status;
 }
 

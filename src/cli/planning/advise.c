@@ -5,14 +5,14 @@
 #include <limits.h>
 #include <string.h>
 
-struct listing {
+struct candidate_table {
   const char *cluster_path, *svg_path;
   double rate; /* to write; or 0 */
   bool prints_table, has_estimates;
   json_t *candidates;
 };
 
-static void write_files(const struct listing *l, const rondo_topology *t) {
+static void write_files(const struct candidate_table *l, const rondo_topology *t) {
   if (l->cluster_path)
     cabling_write(t, l->cluster_path, l->rate);
   if (!l->svg_path)
@@ -23,7 +23,7 @@ static void write_files(const struct listing *l, const rondo_topology *t) {
 }
 
 static void list_candidate(const rondo_candidate *c, void *context) {
-  struct listing *l = context;
+  struct candidate_table *l = context;
   const rondo_topology *t = c->topology;
   bool is_best = json_array_size(l->candidates) == 0;
   cli_progress_end();
@@ -54,7 +54,7 @@ static void list_candidate(const rondo_candidate *c, void *context) {
 static int run(int argc, const char **argv) {
   struct model_flags flags = {0};
   const char *ports = NULL, *collective = NULL;
-  struct listing l = {.candidates = json_array()};
+  struct candidate_table l = {.candidates = json_array()};
   const struct poptOption options[] = {
       CLI_TEXT("machines", 'n', &flags.ranks, "N", "how many machines there are"),
       CLI_TEXT("ports", 0, &ports, "P", "how many ports each has for cables"),

@@ -11,7 +11,7 @@
 #include <sys/param.h>
 
 /* Hyper-rings and semi hyper-rings can be far too large to build, so they are read here. */
-struct network {
+struct named_graph {
   enum { ANY_GRAPH, HYPERRING, SEMI_HYPERRING } kind;
   const char *name;
   uint64_t nodes, extra_jump;
@@ -32,7 +32,7 @@ static const char *after_prefix(const char *text, const char *prefix) {
   return strncasecmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
 }
 
-static const rondo_topology *graph_of(struct network *network) {
+static const rondo_topology *graph_of(struct named_graph *network) {
   if (network->topology)
     return network->topology;
   if (network->kind != ANY_GRAPH && network->nodes > INT_MAX)
@@ -46,8 +46,8 @@ static const rondo_topology *graph_of(struct network *network) {
   return network->topology;
 }
 
-static struct network read_network(const char *name) {
-  struct network network = {.name = name};
+static struct named_graph read_network(const char *name) {
+  struct named_graph network = {.name = name};
   const char *size;
   if (name && (size = after_prefix(name, "hyperring:"))) {
     network.kind = HYPERRING;
@@ -63,7 +63,7 @@ static struct network read_network(const char *name) {
   return network;
 }
 
-static rondo_paths *find_paths(struct network *network, uint64_t from, uint64_t to,
+static rondo_paths *find_paths(struct named_graph *network, uint64_t from, uint64_t to,
                                const rondo_paths_options *options) {
   rondo_paths *paths;
   if (network->kind == HYPERRING) {
@@ -113,7 +113,7 @@ static int run(int argc, const char **argv) {
       CLI_JSON(&json),
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 2, 2);
-  struct network network = read_network(name);
+  struct named_graph network = read_network(name);
   uint64_t from = cli_number("FROM", words.items[0], 0, (long long)network.nodes - 1);
   uint64_t to = cli_number("TO", words.items[1], 0, (long long)network.nodes - 1);
   uint64_t *failed = NULL;

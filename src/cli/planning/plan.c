@@ -15,13 +15,13 @@ struct whole_blocks {
   char reason[200];
 };
 
-rondo_status plan_make(const struct finding *f, rondo_plan **plan) {
+rondo_status plan_make(const struct plan_result *f, rondo_plan **plan) {
   cli_progress("planning %s on %s", cli_size(f->call.bytes).text,
                rondo_topology_name(f->network->topology));
   return rondo_plan_create(f->network->network, &f->call, plan);
 }
 
-void plan_examine(struct finding *f, const rondo_plan *plan) {
+void plan_examine(struct plan_result *f, const rondo_plan *plan) {
   const char *name = rondo_topology_name(f->network->topology), *scope;
   f->summary.size = sizeof f->summary;
   cli_check(rondo_plan_summarize(plan, &f->summary));
@@ -37,7 +37,7 @@ double plan_gap(const rondo_plan_summary *summary) {
   return summary->lower_bound > 0 ? fmax(summary->time / summary->lower_bound - 1, 0) : 0;
 }
 
-json_t *plan_json(const struct finding *f) {
+json_t *plan_json(const struct plan_result *f) {
   const rondo_plan_summary *s = &f->summary;
   return json_pack(
       "{s:s,s:s,s:s?,s:i,s:I,s:s,s:s,s:I,s:I,s:f,s:f,s:f,s:f,s:f,s:s?,s:o?,s:b,s:b,s:b,s:b,s:s}",
@@ -53,7 +53,7 @@ json_t *plan_json(const struct finding *f) {
       "reproducible", f->call.reproducible != 0, "verified", f->verified, "verdict", f->verdict);
 }
 
-static void study_whole_blocks(const struct finding *f, const rondo_plan *plan,
+static void study_whole_blocks(const struct plan_result *f, const rondo_plan *plan,
                                struct whole_blocks *w) {
   const rondo_balance *b = &w->balance;
   *w = (struct whole_blocks){.balance.size = sizeof w->balance, .split.size = sizeof w->split};
@@ -75,7 +75,7 @@ static void study_whole_blocks(const struct finding *f, const rondo_plan *plan,
   rondo_plan_free(split);
 }
 
-static void print_json(const struct finding *f, const struct whole_blocks *w) {
+static void print_json(const struct plan_result *f, const struct whole_blocks *w) {
   json_t *object = plan_json(f);
   if (w)
     json_object_set_new(object, "balanced", json_boolean(w->balance.balanced));
@@ -85,7 +85,7 @@ static void print_json(const struct finding *f, const struct whole_blocks *w) {
   cli_print_json(object);
 }
 
-static void print_table(const struct finding *f, const struct whole_blocks *w) {
+static void print_table(const struct plan_result *f, const struct whole_blocks *w) {
   const rondo_plan_summary *s = &f->summary;
   printf("algorithm    %s%s\nsteps        %zu", s->algorithm,
          s->routed ? ", routed hop by hop" : "", s->steps);
@@ -106,7 +106,7 @@ static void print_table(const struct finding *f, const struct whole_blocks *w) {
 }
 
 static int plan_one(const struct model *model, const struct plan_flags *flags, bool json) {
-  struct finding f = {model->networks, .call = model->call};
+  struct plan_result f = {model->networks, .call = model->call};
   struct whole_blocks whole, *w = flags->whole_blocks ? &whole : NULL;
   rondo_plan *plan;
   long step = flags->step ? (long)cli_number("--step", flags->step, 0, INT32_MAX) : -1;

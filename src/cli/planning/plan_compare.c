@@ -8,7 +8,7 @@
 enum { NAME_SIZE = 96 };
 
 /* One topology, with one algorithm or with whichever is chosen, at every size. */
-struct line {
+struct chart_line {
   const struct modelled_network *network;
   const char *algorithm;
   char name[NAME_SIZE];
@@ -16,10 +16,10 @@ struct line {
 
 struct comparison {
   const struct model *model;
-  struct line *lines;
+  struct chart_line *lines;
   int line_count;
-  struct finding *findings; /* those that apply, by size, and then fastest first */
-  int finding_count;
+  struct plan_result *results; /* those that apply, by size, and then fastest first */
+  int result_count;
   double *seconds; /* for the chart: a row a line, and then a row of bounds a topology */
 };
 
@@ -31,7 +31,7 @@ static void list_lines(struct comparison *c, bool all_algorithms) {
   c->lines = cli_alloc((size_t)model->network_count * (algorithms + 2), sizeof *c->lines);
   for (int n = 0; n < model->network_count; n++)
     for (int a = 0; a < (all_algorithms ? algorithms : 1); a++) {
-      struct line *line = &c->lines[c->line_count++];
+      struct chart_line *line = &c->lines[c->line_count++];
       line->network = &model->networks[n];
       line->algorithm =
           all_algorithms ? rondo_algorithm_name(model->call.collective, a) : model->call.algorithm;
@@ -42,18 +42,18 @@ static void list_lines(struct comparison *c, bool all_algorithms) {
     }
 }
 
-static void insert_by_time(struct comparison *c, int first, const struct finding *f) {
-  int at = c->finding_count++;
-  for (; at > first && c->findings[at - 1].summary.time > f->summary.time * (1 + 1e-9); at--)
-    c->findings[at] = c->findings[at - 1];
-  c->findings[at] = *f;
+static void insert_by_time(struct comparison *c, int first, const struct plan_result *f) {
+  int at = c->result_count++;
+  for (; at > first && c->results[at - 1].summary.time > f->summary.time * (1 + 1e-9); at--)
+    c->results[at] = c->results[at - 1];
+  c->results[at] = *f;
 }
 
 static void examine_size(struct comparison *c, int size, bool all_algorithms) {
   const struct model *model = c->model;
-  int first = c->finding_count, sizes = model->sizes.count;
+  int first = c->result_count, sizes = model->sizes.count;
   for (int i = 0; i < c->line_count; i++) {
-    struct finding f = {c->lines[i].network, .call = model->call};
+    struct plan_result f = {c->lines[i].network, .call = model->call};
     f.call.bytes = model->sizes.items[size];
     f.call.algorithm = c->lines[i].algorithm;
     rondo_plan *plan;
@@ -61,7 +61,7 @@ static void examine_size(struct comparison *c, int size, bool all_algorithms) {
     if (status == RONDO_OK)
       plan_examine(&f, plan);
     c->seconds[i * sizes + size] = status == RONDO_OK ? f.summary.time : NAN;
-    bool is_last_chance = i == c->line_count - 1 && c->finding_count == first;
+    bool is_last_chance = i == c->line_count - 1 && c->result_count == first;
     if (!all_algorithms || status == RONDO_NO_MEMORY || is_last_chance)
       cli_check(status);
     if (status != RONDO_OK)
@@ -100,16 +100,16 @@ static void draw_chart(struct comparison *c, const char *path) {
 }
 
 static bool wins(const struct comparison *c, int i) {
-  return i == 0 || c->findings[i].call.bytes != c->findings[i - 1].call.bytes;
+  return i == 0 || c->results[i].call.bytes != c->results[i - 1].call.bytes;
 }
 
 static void print_table(const struct comparison *c) {
   model_print_heading(c->model);
   printf("%10s  %-16s %-20s %6s %10s %10s %8s %10s  %s\n", "size", "topology", "algorithm", "steps",
          "time", "bound", "gap", "textbook", "verified");
-  const struct finding *winner = NULL;
-  for (int i = 0; i < c->finding_count; i++) {
-    const struct finding *f = &c->findings[i];
+  const struct plan_result *winner = NULL;
+  for (int i = 0; i < c->result_count; i++) {
+    const struct plan_result *f = &c->results[i];
     const rondo_plan_summary *s = &f->summary;
     bool takes_over =
         wins(c, i) && winner &&
@@ -127,9 +127,9 @@ static void print_table(const struct comparison *c) {
 
 /* The first plan's keys stand at the top too, as they do for a single plan. */
 static void print_json(const struct comparison *c) {
-  json_t *object = plan_json(c->findings), *plans = json_array();
-  for (int i = 0; i < c->finding_count; i++) {
-    json_t *plan = plan_json(&c->findings[i]);
+  json_t *object = plan_json(c->results), *plans = json_array();
+  for (int i = 0; i < c->result_count; i++) {
+    json_t *plan = plan_json(&c->results[i]);
     json_object_set_new(plan, "wins", json_boolean(wins(c, i)));
     json_array_append_new(plans, plan);
   }
@@ -141,7 +141,7 @@ int plan_compare(const struct model *model, bool all_algorithms, const char *cha
   struct comparison c = {.model = model};
   list_lines(&c, all_algorithms);
   size_t sizes = model->sizes.count;
-  c.findings = cli_alloc(c.line_count * sizes, sizeof *c.findings);
+  c.results = cli_alloc(c.line_count * sizes, sizeof *c.results);
   c.seconds = cli_alloc((c.line_count + model->network_count) * sizes, sizeof *c.seconds);
   for (size_t size = 0; size < sizes; size++)
     examine_size(&c, (int)size, all_algorithms);
@@ -156,10 +156,10 @@ int plan_compare(const struct model *model, bool all_algorithms, const char *cha
   }
 
   int status = 0;
-  for (int i = 0; i < c.finding_count; i++)
-    status = c.findings[i].verified ? status : EXIT_FAILED;
+  for (int i = 0; i < c.result_count; i++)
+    status = c.results[i].verified ? status : EXIT_FAILED;
   free(c.lines);
-  free(c.findings);
+  free(c.results);
   free(c.seconds);
   return status;
 }

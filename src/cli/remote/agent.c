@@ -1,4 +1,4 @@
-/* rondo agent: the hands of `rondo launch` on each machine. It describes the machine, starts ranks,
+/* rondo agent: what `rondo launch` runs on each machine. It describes the machine, starts ranks,
  * and sends back what they print and how they end. All decisions are the launcher's.
  *
  * It runs under a supervisor, which kills whatever is left when the agent ends or is killed. The
@@ -31,11 +31,11 @@ enum { STREAMS = 3, MOST_UNSENT = 1 << 18, SECONDS_TO_TIDY = 2, SECONDS_TO_TIDY_
 struct process {
   pid_t pid;        /* and its process group; 0 if the slot is free */
   int fds[STREAMS]; /* our ends of its standard streams, or -1 */
-  struct queue input;
+  struct byte_queue input;
 };
 
 struct agent {
-  struct channel channel;
+  struct agent_channel channel;
   int signals;
   const char *cluster_file;
   int slots;
@@ -53,13 +53,14 @@ static void send_inventory(struct agent *a) {
   char *text = json_dumps(inventory, JSON_COMPACT);
   if (!text)
     cli_exit(EXIT_FAILED, "out of memory");
-  channel_send(&a->channel, (struct frame){FRAME_MACHINE, .bytes = text, .length = strlen(text)});
+  channel_send(&a->channel,
+               (struct agent_frame){FRAME_INVENTORY, .bytes = text, .length = strlen(text)});
   free(text);
   json_decref(inventory);
 }
 
 /* The file has no name, so that nothing can be left behind. */
-static void keep_cluster_file(struct agent *a, const struct frame *frame) {
+static void keep_cluster_file(struct agent *a, const struct agent_frame *frame) {
   int fd = memfd_create("cluster.json", MFD_CLOEXEC);
   if (fd < 0 || write(fd, frame->bytes, frame->length) != (ssize_t)frame->length)
     cli_exit(EXIT_FAILED, "cannot keep the cluster file: %m");
@@ -84,7 +85,8 @@ static void set_variable(const char *setting) {
     putenv((char *)setting);
 }
 
-__attribute__((noreturn)) static void execute(const struct agent *a, const struct frame *frame) {
+__attribute__((noreturn)) static void execute(const struct agent *a,
+                                              const struct agent_frame *frame) {
   const char *next = frame->bytes, *end = frame->bytes + frame->length;
   enter_folder(next);
   for (next += strlen(next) + 1; next < end && *next; next += strlen(next) + 1)
@@ -107,7 +109,7 @@ __attribute__((noreturn)) static void execute(const struct agent *a, const struc
   _exit(EXIT_CANNOT_RUN);
 }
 
-static void start(struct agent *a, const struct frame *frame) {
+static void start(struct agent *a, const struct agent_frame *frame) {
   if (frame->slot > a->slots || frame->slot >= MOST_RANKS || a->processes[frame->slot].pid ||
       frame->length == 0 || frame->bytes[frame->length - 1])
     cli_exit(EXIT_FAILED, "the launcher's request makes no sense");
@@ -134,7 +136,7 @@ static void start(struct agent *a, const struct frame *frame) {
   a->watches = frame->number & START_IS_WATCHED;
   a->slots += frame->slot == a->slots;
   if (frame->number & START_TAKES_INPUT)
-    channel_send(&a->channel, (struct frame){.kind = FRAME_WANTS_INPUT, .slot = frame->slot});
+    channel_send(&a->channel, (struct agent_frame){.kind = FRAME_WANTS_INPUT, .slot = frame->slot});
   else
     descriptor_close(&p->fds[STDIN_FILENO]);
 }
@@ -149,7 +151,7 @@ static void signal_all(struct agent *a, int number) {
   a->is_paused = number == SIGSTOP;
 }
 
-static void take_input(struct agent *a, const struct frame *frame) {
+static void take_input(struct agent *a, const struct agent_frame *frame) {
   if (frame->slot >= a->slots)
     return;
   struct process *p = &a->processes[frame->slot];
@@ -159,10 +161,10 @@ static void take_input(struct agent *a, const struct frame *frame) {
     queue_add(&p->input, frame->bytes, frame->length);
 }
 
-static void obey(struct agent *a, const struct frame *frame) {
+static void handle_frame(struct agent *a, const struct agent_frame *frame) {
   a->deadline = clock_now() + SECONDS_OF_SILENCE;
   switch (frame->kind) {
-  case FRAME_LOOK: send_inventory(a); break;
+  case FRAME_REFRESH: send_inventory(a); break;
   case FRAME_CLUSTER: keep_cluster_file(a, frame); break;
   case FRAME_START: start(a, frame); break;
   case FRAME_SIGNAL: signal_all(a, frame->number); break;
@@ -177,7 +179,7 @@ static void feed(struct agent *a, int slot) {
     descriptor_close(&p->fds[STDIN_FILENO]);
     queue_free(&p->input);
   } else if (queue_length(&p->input) == 0) {
-    channel_send(&a->channel, (struct frame){.kind = FRAME_WANTS_INPUT, .slot = slot});
+    channel_send(&a->channel, (struct agent_frame){.kind = FRAME_WANTS_INPUT, .slot = slot});
   }
 }
 
@@ -189,7 +191,7 @@ static ssize_t forward(struct agent *a, int slot, int stream) {
   if (length == 0)
     descriptor_close(fd);
   if (length > 0)
-    channel_send(&a->channel, (struct frame){FRAME_OUTPUT, slot, stream, bytes, length});
+    channel_send(&a->channel, (struct agent_frame){FRAME_OUTPUT, slot, stream, bytes, length});
   return length;
 }
 
@@ -206,12 +208,13 @@ static void finish(struct agent *a, int slot, int wait_status) {
     descriptor_close(&p->fds[stream]);
   queue_free(&p->input);
   p->pid = 0;
-  channel_send(&a->channel, (struct frame){.kind = FRAME_ENDED, slot, wait_status});
+  channel_send(&a->channel, (struct agent_frame){.kind = FRAME_ENDED, slot, wait_status});
 }
 
 static void note_change(struct agent *a, int slot, int wait_status) {
   if (WIFSTOPPED(wait_status) || WIFCONTINUED(wait_status))
-    channel_send(&a->channel, (struct frame){.kind = FRAME_STOPPED, slot, WIFSTOPPED(wait_status)});
+    channel_send(&a->channel,
+                 (struct agent_frame){.kind = FRAME_STOPPED, slot, WIFSTOPPED(wait_status)});
   else
     finish(a, slot, wait_status);
 }
@@ -246,7 +249,7 @@ static int count_running(const struct agent *a) {
 }
 
 static void send_bypasses(void *channel, int slot, unsigned bypasses) {
-  channel_send(channel, (struct frame){.kind = FRAME_BYPASS, slot, (int)bypasses});
+  channel_send(channel, (struct agent_frame){.kind = FRAME_BYPASS, slot, (int)bypasses});
 }
 
 /* Returns the seconds until it is next due. */
@@ -283,8 +286,8 @@ static void serve_once(struct agent *a) {
       forward(a, i / STREAMS, i % STREAMS);
   }
   channel_serve(&a->channel, fds);
-  for (struct frame frame; channel_take(&a->channel, &frame);)
-    obey(a, &frame);
+  for (struct agent_frame frame; channel_take(&a->channel, &frame);)
+    handle_frame(a, &frame);
   if (fds[CHANNEL_FDS].revents)
     take_signals(a);
 }
@@ -302,8 +305,8 @@ static int serve(__attribute__((unused)) int rank, __attribute__((unused)) int r
   send_inventory(&a);
   while (!a.is_ending || (count_running(&a) > 0 && clock_now() < a.deadline)) {
     serve_once(&a);
-    bool is_deserted = !a.is_paused && clock_now() > a.deadline;
-    if (a.channel.in < 0 || a.channel.out < 0 || is_deserted)
+    bool has_timed_out = !a.is_paused && clock_now() > a.deadline;
+    if (a.channel.in < 0 || a.channel.out < 0 || has_timed_out)
       begin_ending(&a);
   }
   return 0;

@@ -10,7 +10,7 @@
 
 enum { LONGEST_FRAME = 32 << 20 };
 
-struct header {
+struct agent_frame_header {
   uint32_t kind, slot, number, length;
 };
 
@@ -19,40 +19,40 @@ void open_pipe(int ends[2]) {
     cli_exit(EXIT_FAILED, "cannot make a pipe: %m; see ulimit -n");
 }
 
-struct channel channel_open(int in, int out) {
+struct agent_channel channel_open(int in, int out) {
   fcntl(in, F_SETFL, O_NONBLOCK);
   fcntl(out, F_SETFL, O_NONBLOCK);
-  return (struct channel){.in = in, .out = out};
+  return (struct agent_channel){.in = in, .out = out};
 }
 
-void channel_close_output(struct channel *c) {
+void channel_close_output(struct agent_channel *c) {
   descriptor_close(&c->out);
   queue_free(&c->unsent);
 }
 
-void channel_close(struct channel *c) {
+void channel_close(struct agent_channel *c) {
   channel_close_output(c);
   descriptor_close(&c->in);
   queue_free(&c->received);
 }
 
-static void write_unsent(struct channel *c) {
+static void write_unsent(struct agent_channel *c) {
   if (!queue_write(&c->unsent, c->out, SIZE_MAX))
     channel_close_output(c);
 }
 
-void channel_send(struct channel *c, struct frame frame) {
+void channel_send(struct agent_channel *c, struct agent_frame frame) {
   if (c->out < 0)
     return;
-  struct header header = {htonl(frame.kind), htonl(frame.slot), htonl(frame.number),
-                          htonl(frame.length)};
+  struct agent_frame_header header = {htonl(frame.kind), htonl(frame.slot), htonl(frame.number),
+                                      htonl(frame.length)};
   queue_add(&c->unsent, &header, sizeof header);
   queue_add(&c->unsent, frame.bytes, frame.length);
   write_unsent(c);
 }
 
-bool channel_take(struct channel *c, struct frame *frame) {
-  struct header header;
+bool channel_take(struct agent_channel *c, struct agent_frame *frame) {
+  struct agent_frame_header header;
   if (queue_length(&c->received) < sizeof header)
     return false;
   memcpy(&header, queue_front(&c->received), sizeof header);
@@ -64,18 +64,19 @@ bool channel_take(struct channel *c, struct frame *frame) {
   }
   if (queue_length(&c->received) < sizeof header + length)
     return false;
-  *frame = (struct frame){ntohl(header.kind), (int)ntohl(header.slot), (int)ntohl(header.number),
-                          queue_front(&c->received) + sizeof header, length};
+  *frame =
+      (struct agent_frame){ntohl(header.kind), (int)ntohl(header.slot), (int)ntohl(header.number),
+                           queue_front(&c->received) + sizeof header, length};
   queue_drop(&c->received, sizeof header + length);
   return true;
 }
 
-void channel_watch(const struct channel *c, struct pollfd *fds, bool wants_frames) {
+void channel_watch(const struct agent_channel *c, struct pollfd *fds, bool wants_frames) {
   fds[0] = (struct pollfd){wants_frames ? c->in : -1, POLLIN, 0};
   fds[1] = (struct pollfd){queue_length(&c->unsent) ? c->out : -1, POLLOUT, 0};
 }
 
-void channel_serve(struct channel *c, const struct pollfd *fds) {
+void channel_serve(struct agent_channel *c, const struct pollfd *fds) {
   if (fds[0].revents && !queue_read(&c->received, c->in))
     descriptor_close(&c->in);
   if (fds[1].revents)

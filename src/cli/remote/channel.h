@@ -18,16 +18,16 @@
 /* Either end gives the other up after this long without a word. */
 enum { SECONDS_OF_SILENCE = 30 };
 
-enum frame_kind {
+enum agent_frame_kind {
   /* To the agent. */
-  FRAME_LOOK,    /* asks for another FRAME_MACHINE */
-  FRAME_CLUSTER, /* a cluster file, for the processes that start from now on */
-  FRAME_START,   /* see below */
-  FRAME_SIGNAL,  /* for all its processes */
-  FRAME_INPUT,   /* the next of a slot's standard input; none for its end */
-  FRAME_PULSE,   /* the launcher lives */
+  FRAME_REFRESH,   /* asks for another FRAME_INVENTORY */
+  FRAME_CLUSTER,   /* a cluster file, for the processes that start from now on */
+  FRAME_START,     /* see below */
+  FRAME_SIGNAL,    /* for all its processes */
+  FRAME_INPUT,     /* the next of a slot's standard input; none for its end */
+  FRAME_HEARTBEAT, /* the launcher lives */
   /* From the agent. */
-  FRAME_MACHINE,     /* JSON, as inventory.h describes. It comes first, unasked. */
+  FRAME_INVENTORY,   /* JSON, as inventory.h describes. It comes first, unasked. */
   FRAME_OUTPUT,      /* the number is the descriptor, 1 or 2 */
   FRAME_WANTS_INPUT, /* asks for one FRAME_INPUT */
   FRAME_STOPPED,     /* the number is 1 if a signal has stopped it, and 0 if it goes on */
@@ -45,33 +45,33 @@ enum {
   START_FLAG_BITS = 8
 };
 
-struct frame {
-  enum frame_kind kind;
+struct agent_frame {
+  enum agent_frame_kind kind;
   int slot, number;
   const char *bytes;
   size_t length;
 };
 
-struct channel {
+struct agent_channel {
   int in, out; /* -1 once closed */
-  struct queue received, unsent;
+  struct byte_queue received, unsent;
 };
 
 /* Makes the descriptors non-blocking. The process must ignore SIGPIPE. */
-struct channel channel_open(int in, int out);
-void channel_close_output(struct channel *c);
-void channel_close(struct channel *c);
+struct agent_channel channel_open(int in, int out);
+void channel_close_output(struct agent_channel *c);
+void channel_close(struct agent_channel *c);
 
-void channel_send(struct channel *c, struct frame frame);
+void channel_send(struct agent_channel *c, struct agent_frame frame);
 
 /* Takes a frame, if a whole one has come. Its bytes last until the next channel_serve. Something
  * that is no frame closes the channel. */
-bool channel_take(struct channel *c, struct frame *frame);
+bool channel_take(struct agent_channel *c, struct agent_frame *frame);
 
 /* Fills in CHANNEL_FDS entries for poll; and afterwards moves the bytes that they allow. */
 enum { CHANNEL_FDS = 2 };
-void channel_watch(const struct channel *c, struct pollfd *fds, bool wants_frames);
-void channel_serve(struct channel *c, const struct pollfd *fds);
+void channel_watch(const struct agent_channel *c, struct pollfd *fds, bool wants_frames);
+void channel_serve(struct agent_channel *c, const struct pollfd *fds);
 
 /* A pipe that does not outlive exec, or an exit. */
 void open_pipe(int ends[2]);

@@ -14,8 +14,8 @@ static bool ends_line(const char *byte, const char *end) {
   return *byte == '\n' || (*byte == '\r' && byte + 1 < end && byte[1] != '\n');
 }
 
-static void put(struct console *c, const struct source *s, const char *bytes, size_t length) {
-  struct outlet *o = &c->outlets[s->fd - STDOUT_FILENO];
+static void put(struct console *c, const struct rank_output *s, const char *bytes, size_t length) {
+  struct console_stream *o = &c->streams[s->fd - STDOUT_FILENO];
   if (length == 0 || o->error)
     return;
   if (o->in_mid_line && o->in_mid_line != s) {
@@ -34,14 +34,14 @@ static void put(struct console *c, const struct source *s, const char *bytes, si
   }
 }
 
-void console_release(struct console *c, struct source *s, double seconds) {
+void console_release(struct console *c, struct rank_output *s, double seconds) {
   if (queue_length(&s->held) == 0 || clock_now() - s->held_since < seconds)
     return;
   put(c, s, queue_front(&s->held), queue_length(&s->held));
   queue_drop(&s->held, queue_length(&s->held));
 }
 
-void console_add(struct console *c, struct source *s, const char *bytes, size_t length) {
+void console_add(struct console *c, struct rank_output *s, const char *bytes, size_t length) {
   const char *last_newline = memrchr(bytes, '\n', length);
   size_t whole = last_newline ? (size_t)(last_newline + 1 - bytes) : 0;
   queue_add(&s->held, bytes, whole);
@@ -53,17 +53,17 @@ void console_add(struct console *c, struct source *s, const char *bytes, size_t 
 }
 
 void console_say(struct console *c, const char *lines) {
-  static const struct source launcher = {.fd = STDERR_FILENO, .label = ""};
+  static const struct rank_output launcher = {.fd = STDERR_FILENO, .label = ""};
   put(c, &launcher, lines, strlen(lines));
 }
 
 size_t console_backlog(const struct console *c) {
-  return queue_length(&c->outlets[0].unwritten) + queue_length(&c->outlets[1].unwritten);
+  return queue_length(&c->streams[0].unwritten) + queue_length(&c->streams[1].unwritten);
 }
 
 void console_watch(const struct console *c, struct pollfd *fds) {
   for (int i = 0; i < CONSOLE_FDS; i++) {
-    bool has_bytes = queue_length(&c->outlets[i].unwritten) > 0;
+    bool has_bytes = queue_length(&c->streams[i].unwritten) > 0;
     fds[i] = (struct pollfd){has_bytes ? STDOUT_FILENO + i : -1, POLLOUT, 0};
   }
 }
@@ -71,7 +71,7 @@ void console_watch(const struct console *c, struct pollfd *fds) {
 /* The descriptors are shared with other processes, so they stay blocking, and a pipe that polls as
  * writable takes only PIPE_BUF bytes for sure. A write ends at a line's end if it can, since both
  * streams may lead to one place. */
-static size_t next_write(const struct queue *q) {
+static size_t next_write(const struct byte_queue *q) {
   if (queue_length(q) <= PIPE_BUF)
     return queue_length(q);
   const char *front = q->memory + q->start;
@@ -81,7 +81,7 @@ static size_t next_write(const struct queue *q) {
 
 void console_serve(struct console *c, const struct pollfd *fds) {
   for (int i = 0; i < CONSOLE_FDS; i++) {
-    struct outlet *o = &c->outlets[i];
+    struct console_stream *o = &c->streams[i];
     struct pollfd room = fds[i];
     while (room.revents && queue_length(&o->unwritten) > 0 && poll(&room, 1, 0) > 0) {
       if (queue_write(&o->unwritten, room.fd, next_write(&o->unwritten)))

@@ -8,28 +8,28 @@
 #include <poll.h>
 
 /* One stream of one rank. */
-struct source {
+struct rank_output {
   int fd; /* where it goes: 1 or 2 */
   const char *label;
-  struct queue held; /* the start of a line */
+  struct byte_queue held; /* the start of a line */
   double held_since;
 };
 
-struct outlet {
-  struct queue unwritten;
-  const struct source *in_mid_line; /* or NULL */
-  int error;                        /* an errno, after which all is thrown away */
+struct console_stream {
+  struct byte_queue unwritten;
+  const struct rank_output *in_mid_line; /* or NULL */
+  int error;                             /* an errno, after which all is thrown away */
 };
 
 /* It starts zeroed. */
 struct console {
-  struct outlet outlets[2];
+  struct console_stream streams[2];
 };
 
-void console_add(struct console *c, struct source *s, const char *bytes, size_t length);
+void console_add(struct console *c, struct rank_output *s, const char *bytes, size_t length);
 
 /* Shows the start of a line, such as a prompt, if it has waited for this long. */
-void console_release(struct console *c, struct source *s, double seconds);
+void console_release(struct console *c, struct rank_output *s, double seconds);
 
 /* Whole lines of the launcher's own, for standard error. */
 void console_say(struct console *c, const char *lines);

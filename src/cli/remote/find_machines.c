@@ -4,84 +4,85 @@
 
 #include <string.h>
 
-bool reach_was_tried(const struct fleet *f, const struct login *via, const char *address) {
-  for (const struct login *l = f->logins; l; l = l->next)
-    if (l->address && !strcmp(l->address, address) && (l->via ? l->via : f->here) == via)
+bool login_was_tried(const struct login_set *set, const struct login *via, const char *address) {
+  for (const struct login *l = set->all; l; l = l->next)
+    if (l->address && !strcmp(l->address, address) && (l->via ? l->via : set->here) == via)
       return true;
   return false;
 }
 
-struct login *reach_admit(struct fleet *f, struct login *l) {
-  struct login *member = fleet_find(f, l);
+struct login *add_member(struct login_set *set, struct login *l) {
+  struct login *member = login_set_find(set, l);
   if (member) {
     channel_close_output(&l->channel);
     return member;
   }
-  f->members[f->member_count++] = l;
+  set->members[set->member_count++] = l;
   return l;
 }
 
-const char *reach_explain(const struct fleet *f, const struct login *l) {
-  return text_format("ssh failed at the last hop of %s\n%s", login_path(l, login_name(f->here)),
+const char *explain_failed_hop(const struct login_set *set, const struct login *l) {
+  return text_format("ssh failed at the last hop of %s\n%s", login_path(l, login_name(set->here)),
                      login_explain(l));
 }
 
-void reach_heed_warning(struct fleet *f, const struct login *l) {
+void refuse_changed_key(struct login_set *set, const struct login *l) {
   if (!l->inventory && login_met_changed_key(l))
-    fleet_fail(f, reach_explain(f, l));
+    login_set_fail(set, explain_failed_hop(set, l));
 }
 
-const char *reach_scoped(const char *address, const json_t *port) {
+const char *scoped_address(const char *address, const json_t *port) {
   const char *name = inventory_text(port, "name");
   return text_is_plain(address) && text_is_plain(name) ? text_format("%s%%%s", address, name)
                                                        : NULL;
 }
 
 /* A member's address on a network that this machine shares with it, or NULL. */
-static const char *shared_address(const struct fleet *f, const struct login *member) {
+static const char *shared_address(const struct login_set *set, const struct login *member) {
   size_t p, n;
   const json_t *port, *neighbour;
-  json_array_foreach(json_object_get(f->here->inventory, "ports"), p, port) {
+  json_array_foreach(json_object_get(set->here->inventory, "ports"), p, port) {
     if (!inventory_port_is(port, KIND_SHARED))
       continue;
     json_array_foreach(json_object_get(port, "neighbours"), n, neighbour) {
       const char *address = json_string_value(neighbour);
       if (inventory_port_is(inventory_port_with(member->inventory, address), KIND_SHARED))
-        return reach_scoped(address, port);
+        return scoped_address(address, port);
     }
   }
   return NULL;
 }
 
 /* The old ssh stays for as long as others run through it. */
-static void replace(struct fleet *f, struct login *better, struct login **homes, int ranks) {
-  struct login *old = fleet_find(f, better);
-  if (!old || old == f->here)
+static void replace(struct login_set *set, struct login *better, struct login **rank_logins,
+                    int ranks) {
+  struct login *old = login_set_find(set, better);
+  if (!old || old == set->here)
     return;
   channel_close_output(&old->channel);
-  for (int i = 0; i < f->member_count; i++)
-    if (f->members[i] == old)
-      f->members[i] = better;
+  for (int i = 0; i < set->member_count; i++)
+    if (set->members[i] == old)
+      set->members[i] = better;
   for (int rank = 0; rank < ranks; rank++)
-    if (homes[rank] == old)
-      homes[rank] = better;
+    if (rank_logins[rank] == old)
+      rank_logins[rank] = better;
 }
 
-void reach_directly(struct fleet *f, struct login **homes, int ranks) {
+void log_in_directly(struct login_set *set, struct login **rank_logins, int ranks) {
   struct login *logins[MOST_RANKS];
   int count = 0;
-  for (int i = 0; i < f->member_count; i++) {
-    const struct login *member = f->members[i];
-    const char *address = member == f->here ? NULL : shared_address(f, member);
+  for (int i = 0; i < set->member_count; i++) {
+    const struct login *member = set->members[i];
+    const char *address = member == set->here ? NULL : shared_address(set, member);
     if (!address)
       continue;
-    logins[count] = fleet_prepare(f, f->here, address);
+    logins[count] = login_set_prepare(set, set->here, address);
     logins[count++]->known_as = member->address;
   }
-  fleet_try(f, logins, count);
+  login_set_try(set, logins, count);
   for (int i = 0; i < count; i++) {
-    reach_heed_warning(f, logins[i]);
+    refuse_changed_key(set, logins[i]);
     if (logins[i]->inventory)
-      replace(f, logins[i], homes, ranks);
+      replace(set, logins[i], rank_logins, ranks);
   }
 }

@@ -9,30 +9,31 @@
 #include <rondo.h>
 
 /* Makes members of this machine, of those named, and of the nearest that cables lead to. */
-void reach_by_cables(struct fleet *f, int machines, const struct texts *named);
+void find_machines_by_cables(struct login_set *set, int machines, const struct texts *named);
 
 /* Makes members of the machines in a cluster file, and gives each rank's. */
-void reach_by_file(struct fleet *f, const rondo_topology *cluster, struct login **homes);
+void find_machines_by_file(struct login_set *set, const rondo_topology *cluster,
+                           struct login **rank_logins);
 
 /* Moves each member's login to a shared network if it can, so that the loss of a cable or of
- * another machine does not cut it off. `homes` follows. */
-void reach_directly(struct fleet *f, struct login **homes, int ranks);
+ * another machine does not cut it off. `rank_logins` follows. */
+void log_in_directly(struct login_set *set, struct login **rank_logins, int ranks);
 
 /* ---- For those ---- */
 
 /* Whether this very way has been tried. */
-bool reach_was_tried(const struct fleet *f, const struct login *via, const char *address);
+bool login_was_tried(const struct login_set *set, const struct login *via, const char *address);
 
 /* Makes a member of a login that has worked, and returns it or the one that is there already. */
-struct login *reach_admit(struct fleet *f, struct login *l);
+struct login *add_member(struct login_set *set, struct login *l);
 
 /* Lines that name the hop of a login that has failed, and say what to do. */
-const char *reach_explain(const struct fleet *f, const struct login *l);
+const char *explain_failed_hop(const struct login_set *set, const struct login *l);
 
 /* Exits if a login has met a changed host key. Another way in would only hide that. */
-void reach_heed_warning(struct fleet *f, const struct login *l);
+void refuse_changed_key(struct login_set *set, const struct login *l);
 
 /* "ADDRESS%PORT", or NULL unless both are plain enough for a command line. */
-const char *reach_scoped(const char *address, const json_t *port);
+const char *scoped_address(const char *address, const json_t *port);
 
 #endif

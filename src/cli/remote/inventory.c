@@ -95,7 +95,7 @@ json_t *inventory_take(void) {
   ports_list(&pool, &ports); /* a sandbox may hide them, and then only names lead on */
   cli_check(own_addresses_list(&pool, &addresses));
   json_t *entries = json_array();
-  struct ping *pings = lasting_alloc(ports.count, sizeof *pings), *next = pings;
+  struct port_ping *pings = lasting_alloc(ports.count, sizeof *pings), *next = pings;
   for (const struct port_facts *p = ports.items; p < ports.items + ports.count; p++) {
     entry_for(entries, &p->device, kind_before_ping(p));
     if (p->state == PORT_READY)
@@ -110,7 +110,7 @@ json_t *inventory_take(void) {
   json_t *inventory = json_pack("{s:s,s:s,s:o,s:b}", "name", name.text, "identity",
                                 *stack.text ? stack.text : name.text, "ports", entries, "can_ask",
                                 next == pings || ping_all(pings, next - pings));
-  for (const struct ping *p = pings; p < next; p++)
+  for (const struct port_ping *p = pings; p < next; p++)
     classify(inventory, entry_for(entries, &p->port->device, NULL), p->port, &p->answers);
   return inventory;
 }

@@ -121,7 +121,7 @@ void login_serve(struct login *l, const struct pollfd *fds) {
 }
 
 static void find_greeting(struct login *l) {
-  struct queue *q = &l->channel.received;
+  struct byte_queue *q = &l->channel.received;
   for (const char *end; !l->is_greeted && (end = memchr(queue_front(q), '\n', queue_length(q)));) {
     size_t length = end + 1 - queue_front(q);
     const char *line = text_format("%.*s", (int)length, queue_front(q));
@@ -134,14 +134,14 @@ static void find_greeting(struct login *l) {
   }
 }
 
-bool login_take(struct login *l, struct frame *frame) {
+bool login_take(struct login *l, struct agent_frame *frame) {
   find_greeting(l);
   while (l->is_greeted && channel_take(&l->channel, frame)) {
-    if (frame->kind != FRAME_MACHINE)
+    if (frame->kind != FRAME_INVENTORY)
       return true;
     json_decref(l->inventory);
     l->inventory = json_loadb(frame->bytes, frame->length, 0, NULL);
-    l->looks++;
+    l->inventories++;
     if (!l->inventory)
       channel_close(&l->channel);
   }

@@ -14,12 +14,12 @@ struct login {
   bool may_prompt, is_last_resort;
 
   pid_t pid; /* 0 once it has ended */
-  struct channel channel;
-  int errors;        /* the child's standard error, or -1 */
-  struct queue said; /* the last of that */
+  struct agent_channel channel;
+  int errors;             /* the child's standard error, or -1 */
+  struct byte_queue said; /* the last of that */
   bool is_greeted, has_other_version;
   json_t *inventory; /* NULL until the agent has answered */
-  int looks;         /* how many inventories have come */
+  int inventories;   /* how many inventories have come */
 
   struct login *next;
 };
@@ -32,7 +32,7 @@ void login_watch(const struct login *l, struct pollfd *fds, bool wants_frames);
 void login_serve(struct login *l, const struct pollfd *fds);
 
 /* Takes a frame about a process. It keeps the greeting and the inventories for itself. */
-bool login_take(struct login *l, struct frame *frame);
+bool login_take(struct login *l, struct agent_frame *frame);
 
 /* Whether nothing more will come. */
 static inline bool login_is_over(const struct login *l) {

@@ -15,37 +15,38 @@
 
 enum {
   MS_A_WAIT = 100,
-  SECONDS_A_PULSE = 5,
+  SECONDS_A_HEARTBEAT = 5,
   SECONDS_TO_ANSWER = 60,
   SECONDS_TO_CLOSE = 5,
   LONGEST_FOLDER = 60, /* a socket's whole name has 107 bytes, and ssh adds to it */
 };
 
-static void pulse(struct fleet *f) {
-  if (clock_now() < f->next_pulse)
+static void send_heartbeats(struct login_set *set) {
+  if (clock_now() < set->next_heartbeat)
     return;
-  f->next_pulse = clock_now() + SECONDS_A_PULSE;
-  for (struct login *l = f->logins; l; l = l->next)
+  set->next_heartbeat = clock_now() + SECONDS_A_HEARTBEAT;
+  for (struct login *l = set->all; l; l = l->next)
     if (l->is_greeted)
-      channel_send(&l->channel, (struct frame){.kind = FRAME_PULSE});
+      channel_send(&l->channel, (struct agent_frame){.kind = FRAME_HEARTBEAT});
 }
 
-static void reap(struct fleet *f) {
+static void reap(struct login_set *set) {
   for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
-    for (struct login *l = f->logins; l; l = l->next)
+    for (struct login *l = set->all; l; l = l->next)
       if (l->pid == pid)
         l->pid = 0;
 }
 
-int fleet_wait(struct fleet *f, struct pollfd *others, int other_count, bool wants_frames) {
-  size_t count = 1 + other_count + (size_t)LOGIN_FDS * f->login_count;
+int login_set_wait(struct login_set *set, struct pollfd *others, int other_count,
+                   bool wants_frames) {
+  size_t count = 1 + other_count + (size_t)LOGIN_FDS * set->login_count;
   struct pollfd *fds = cli_alloc(count, sizeof *fds), *first_login = fds + 1 + other_count;
-  pulse(f);
-  fds[0] = (struct pollfd){f->signals, POLLIN, 0};
+  send_heartbeats(set);
+  fds[0] = (struct pollfd){set->signals, POLLIN, 0};
   for (int i = 0; i < other_count; i++)
     fds[1 + i] = others[i];
   struct pollfd *next = first_login;
-  for (struct login *l = f->logins; l; l = l->next, next += LOGIN_FDS)
+  for (struct login *l = set->all; l; l = l->next, next += LOGIN_FDS)
     login_watch(l, next, wants_frames);
 
   poll(fds, count, MS_A_WAIT);
@@ -53,29 +54,29 @@ int fleet_wait(struct fleet *f, struct pollfd *others, int other_count, bool wan
   for (int i = 0; i < other_count; i++)
     others[i] = fds[1 + i];
   next = first_login;
-  for (struct login *l = f->logins; l; l = l->next, next += LOGIN_FDS)
+  for (struct login *l = set->all; l; l = l->next, next += LOGIN_FDS)
     login_serve(l, next);
   struct signalfd_siginfo info = {0};
-  if (fds[0].revents && read(f->signals, &info, sizeof info) < 0)
+  if (fds[0].revents && read(set->signals, &info, sizeof info) < 0)
     info.ssi_signo = 0;
   free(fds);
   if (info.ssi_signo != SIGCHLD)
     return (int)info.ssi_signo;
-  reap(f);
+  reap(set);
   return 0;
 }
 
 /* Before a job has started, a signal has its usual effect on this process alone. */
-static void wait_for_inventories(struct fleet *f) {
-  int number = fleet_wait(f, NULL, 0, true);
+static void wait_for_inventories(struct login_set *set) {
+  int number = login_set_wait(set, NULL, 0, true);
   if (number == SIGTSTP) {
     raise(SIGSTOP);
   } else if (number) {
-    fleet_seal(f);
+    login_set_stop_logins(set);
     _exit(exit_status(W_EXITCODE(0, number)));
   }
-  struct frame frame;
-  for (struct login *l = f->logins; l; l = l->next)
+  struct agent_frame frame;
+  for (struct login *l = set->all; l; l = l->next)
     while (login_take(l, &frame))
       continue;
 }
@@ -89,42 +90,44 @@ static void give_up(struct login *l) {
   descriptor_close(&l->errors);
 }
 
-static void await_look(struct fleet *f, struct login *l, int looks, double deadline) {
-  while (l->looks < looks && !login_is_over(l)) {
-    wait_for_inventories(f);
+static void await_inventory(struct login_set *set, struct login *l, int inventories,
+                            double deadline) {
+  while (l->inventories < inventories && !login_is_over(l)) {
+    wait_for_inventories(set);
     if (!l->may_prompt && clock_now() > deadline)
       give_up(l);
   }
 }
 
-static void make_folder(struct fleet *f) {
+static void make_folder(struct login_set *set) {
   const char *parent = getenv("TMPDIR");
   if (!parent || *parent != '/' || strlen(parent) > LONGEST_FOLDER || strpbrk(parent, "%$"))
     parent = "/tmp";
-  f->folder = text_format("%s/rondo-XXXXXX", parent);
-  if (!mkdtemp(f->folder))
+  set->folder = text_format("%s/rondo-XXXXXX", parent);
+  if (!mkdtemp(set->folder))
     cli_exit(EXIT_FAILED, "cannot make a folder in %s: %m", parent);
 }
 
-struct login *fleet_prepare(struct fleet *f, const struct login *via, const char *address) {
-  struct login *l = lasting_alloc(1, sizeof *l), **end = &f->logins;
-  *l = (struct login){address, via == f->here ? NULL : via, .channel = {.in = -1, .out = -1},
+struct login *login_set_prepare(struct login_set *set, const struct login *via,
+                                const char *address) {
+  struct login *l = lasting_alloc(1, sizeof *l), **end = &set->all;
+  *l = (struct login){address, via == set->here ? NULL : via, .channel = {.in = -1, .out = -1},
                       .errors = -1};
   if (address)
-    l->socket = text_format("%s/%d", f->folder, f->login_count);
+    l->socket = text_format("%s/%d", set->folder, set->login_count);
   while (*end)
     end = &(*end)->next;
   *end = l;
-  f->login_count++;
+  set->login_count++;
   return l;
 }
 
-void fleet_try(struct fleet *f, struct login **logins, int count) {
+void login_set_try(struct login_set *set, struct login **logins, int count) {
   double deadline = clock_now() + SECONDS_TO_ANSWER;
   for (int i = 0; i < count; i++)
     login_start(logins[i]);
   for (int i = 0; i < count; i++)
-    await_look(f, logins[i], 1, deadline);
+    await_inventory(set, logins[i], 1, deadline);
 }
 
 static bool has_terminal(void) {
@@ -134,15 +137,15 @@ static bool has_terminal(void) {
   return is_in_front;
 }
 
-struct login *fleet_try_with_user(struct fleet *f, struct login *failed) {
+struct login *login_set_try_with_user(struct login_set *set, struct login *failed) {
   if (!login_needs_answers(failed) || !has_terminal())
     return failed;
   fprintf(stderr, "rondo %s: logging in: %s\n", cli_command->name,
-          login_path(failed, login_name(f->here)));
-  struct login *l = fleet_prepare(f, failed->via, failed->address);
+          login_path(failed, login_name(set->here)));
+  struct login *l = login_set_prepare(set, failed->via, failed->address);
   l->may_prompt = true;
   l->is_last_resort = failed->is_last_resort;
-  fleet_try(f, &l, 1);
+  login_set_try(set, &l, 1);
   return l;
 }
 
@@ -154,68 +157,68 @@ static void fill_standard_streams(void) {
   descriptor_close(&fd);
 }
 
-void fleet_open(struct fleet *f) {
+void login_set_open(struct login_set *set) {
   fill_standard_streams();
-  f->signals = open_signals(
+  set->signals = open_signals(
       (const int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, 0});
-  make_folder(f);
-  f->here = fleet_prepare(f, NULL, NULL);
-  fleet_try(f, &f->here, 1);
-  if (!f->here->inventory)
-    fleet_fail(f, text_format("cannot start on this machine\n%s", login_explain(f->here)));
+  make_folder(set);
+  set->here = login_set_prepare(set, NULL, NULL);
+  login_set_try(set, &set->here, 1);
+  if (!set->here->inventory)
+    login_set_fail(set, text_format("cannot start on this machine\n%s", login_explain(set->here)));
   raise_descriptor_limit(); /* only now, so that the ranks here keep the user's */
 }
 
-struct login *fleet_find(const struct fleet *f, const struct login *l) {
-  for (int i = 0; i < f->member_count; i++)
-    if (!strcmp(inventory_text(f->members[i]->inventory, "identity"),
+struct login *login_set_find(const struct login_set *set, const struct login *l) {
+  for (int i = 0; i < set->member_count; i++)
+    if (!strcmp(inventory_text(set->members[i]->inventory, "identity"),
                 inventory_text(l->inventory, "identity")))
-      return f->members[i];
+      return set->members[i];
   return NULL;
 }
 
-void fleet_look_again(struct fleet *f) {
+void login_set_refresh(struct login_set *set) {
   double deadline = clock_now() + SECONDS_TO_ANSWER;
-  for (int i = 0; i < f->member_count; i++) {
-    f->members[i]->looks = 0;
-    channel_send(&f->members[i]->channel, (struct frame){.kind = FRAME_LOOK});
+  for (int i = 0; i < set->member_count; i++) {
+    set->members[i]->inventories = 0;
+    channel_send(&set->members[i]->channel, (struct agent_frame){.kind = FRAME_REFRESH});
   }
-  for (int i = 0; i < f->member_count; i++)
-    await_look(f, f->members[i], 1, deadline);
+  for (int i = 0; i < set->member_count; i++)
+    await_inventory(set, set->members[i], 1, deadline);
 }
 
-void fleet_seal(struct fleet *f) {
-  DIR *folder = f->folder ? opendir(f->folder) : NULL;
+void login_set_stop_logins(struct login_set *set) {
+  DIR *folder = set->folder ? opendir(set->folder) : NULL;
   if (!folder)
     return;
   for (const struct dirent *entry; (entry = readdir(folder));)
     unlinkat(dirfd(folder), entry->d_name, 0);
   closedir(folder);
-  rmdir(f->folder);
-  f->folder = NULL;
+  rmdir(set->folder);
+  set->folder = NULL;
 }
 
-static bool has_children(const struct fleet *f) {
-  for (const struct login *l = f->logins; l; l = l->next)
+static bool has_children(const struct login_set *set) {
+  for (const struct login *l = set->all; l; l = l->next)
     if (l->pid)
       return true;
   return false;
 }
 
-void fleet_close(struct fleet *f) {
-  fleet_seal(f);
-  for (struct login *l = f->logins; l; l = l->next)
+void login_set_close(struct login_set *set) {
+  login_set_stop_logins(set);
+  for (struct login *l = set->all; l; l = l->next)
     channel_close_output(&l->channel);
   double deadline = clock_now() + SECONDS_TO_CLOSE;
-  for (int number = 0; has_children(f) && clock_now() < deadline && number == 0;) {
-    number = fleet_wait(f, NULL, 0, true);
-    for (struct login *l = f->logins; l; l = l->next)
+  for (int number = 0; has_children(set) && clock_now() < deadline && number == 0;) {
+    number = login_set_wait(set, NULL, 0, true);
+    for (struct login *l = set->all; l; l = l->next)
       queue_free(&l->channel.received);
   }
 }
 
-void fleet_fail(struct fleet *f, const char *lines) {
+void login_set_fail(struct login_set *set, const char *lines) {
   fprintf(stderr, "rondo %s: %s", cli_command->name, lines);
-  fleet_close(f);
+  login_set_close(set);
   _exit(EXIT_FAILED);
 }

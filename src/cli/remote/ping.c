@@ -19,7 +19,7 @@ enum { ROUNDS = 3 };
 
 #define SECONDS_A_ROUND 0.04
 
-static void add_answer(struct ping *ping, const char *address) {
+static void add_answer(struct port_ping *ping, const char *address) {
   for (size_t i = 0; i < ping->answers.count; i++)
     if (!strcmp(ping->answers.items[i], address))
       return;
@@ -27,7 +27,7 @@ static void add_answer(struct ping *ping, const char *address) {
     texts_add(&ping->answers, text_format("%s", address));
 }
 
-static void send_request(int fd, const struct ping *ping, int round) {
+static void send_request(int fd, const struct port_ping *ping, int round) {
   struct sockaddr_in6 all_nodes = {.sin6_family = AF_INET6, .sin6_scope_id = ping->port->index};
   inet_pton(AF_INET6, "ff02::1", &all_nodes.sin6_addr);
   struct icmp6_hdr request = {.icmp6_type = ICMP6_ECHO_REQUEST};
@@ -35,7 +35,7 @@ static void send_request(int fd, const struct ping *ping, int round) {
   sendto(fd, &request, sizeof request, 0, (struct sockaddr *)&all_nodes, sizeof all_nodes);
 }
 
-static void take_answers(int fd, struct ping *pings, size_t count) {
+static void take_answers(int fd, struct port_ping *pings, size_t count) {
   struct icmp6_hdr answer;
   struct sockaddr_in6 from = {0};
   while (recvfrom(fd, &answer, sizeof answer, 0, (struct sockaddr *)&from,
@@ -50,7 +50,7 @@ static void take_answers(int fd, struct ping *pings, size_t count) {
   }
 }
 
-static bool ask_by_socket(int type, struct ping *pings, size_t count) {
+static bool ask_by_socket(int type, struct port_ping *pings, size_t count) {
   int fd = socket(AF_INET6, type | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_ICMPV6);
   if (fd < 0)
     return false;
@@ -91,7 +91,7 @@ static struct ping_process start_ping(const char *port) {
 
 /* Reads up to the next answer, and returns whether there was one. That is a line such as "64 bytes
  * from fe80::1%eth0: icmp_seq=1 ...", where some programs leave out the port. */
-static bool read_answer(struct ping_process process, struct ping *ping) {
+static bool read_answer(struct ping_process process, struct port_ping *ping) {
   char line[256], address[INET6_ADDRSTRLEN + 1];
   while (process.output && fgets(line, sizeof line, process.output)) {
     if (sscanf(line, "%*s bytes from %46[0-9a-f:]", address) != 1)
@@ -104,7 +104,7 @@ static bool read_answer(struct ping_process process, struct ping *ping) {
   return false;
 }
 
-static void end_ping(struct ping_process process, struct ping *ping) {
+static void end_ping(struct ping_process process, struct port_ping *ping) {
   kill(process.pid, SIGINT);
   while (read_answer(process, ping))
     continue;
@@ -114,7 +114,7 @@ static void end_ping(struct ping_process process, struct ping *ping) {
 }
 
 /* This machine's own answer shows that the request has gone out. */
-static bool ask_by_program(struct ping *pings, size_t count) {
+static bool ask_by_program(struct port_ping *pings, size_t count) {
   struct ping_process *processes = lasting_alloc(count, sizeof *processes);
   for (size_t i = 0; i < count; i++)
     processes[i] = start_ping(pings[i].port->device.name);
@@ -127,7 +127,7 @@ static bool ask_by_program(struct ping *pings, size_t count) {
   return has_worked;
 }
 
-bool ping_all(struct ping *pings, size_t count) {
+bool ping_all(struct port_ping *pings, size_t count) {
   return ask_by_socket(SOCK_DGRAM, pings, count) || ask_by_socket(SOCK_RAW, pings, count) ||
          ask_by_program(pings, count);
 }

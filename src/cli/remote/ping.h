@@ -6,12 +6,12 @@
 #include "cli/text.h"
 #include "os/ports.h"
 
-struct ping {
+struct port_ping {
   const struct port_facts *port;
   struct texts answers; /* each address once; this machine's own too */
 };
 
 /* Asks on all the ports at once. Returns false if this user has no way to ping. */
-bool ping_all(struct ping *pings, size_t count);
+bool ping_all(struct port_ping *pings, size_t count);
 
 #endif

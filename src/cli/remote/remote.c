@@ -1,4 +1,4 @@
-/* From the options to a seat for each rank, and the environment that they all get. */
+/* From the options to a location for each rank, and the environment that they all get. */
 #include "remote.h"
 
 #include "cli/cabling.h"
@@ -72,20 +72,21 @@ static struct texts read_hosts(const char *list) {
   return hosts;
 }
 
-static void open_by_cables(struct remote *r, const struct remote_options *o, struct login **homes) {
+static void open_by_cables(struct remote *r, const struct remote_options *o,
+                           struct login **rank_logins) {
   int slots = o->per_host ? (int)cli_number("--per-host", o->per_host, 1, MOST_RANKS) : 1;
   r->ranks = (int)cli_number("-n", o->ranks, 1, MOST_RANKS);
   if (r->ranks % slots != 0)
     cli_exit(EXIT_USAGE, "-n counts all the ranks, so it must be a multiple of --per-host");
   struct texts named = read_hosts(o->hosts);
-  fleet_open(&r->fleet);
-  reach_by_cables(&r->fleet, r->ranks / slots, &named);
+  login_set_open(&r->logins);
+  find_machines_by_cables(&r->logins, r->ranks / slots, &named);
   for (int i = 0; i < r->ranks; i++)
-    homes[i] = r->fleet.members[i / slots];
+    rank_logins[i] = r->logins.members[i / slots];
 }
 
 static rondo_topology *open_by_file(struct remote *r, const struct remote_options *o,
-                                    struct login **homes) {
+                                    struct login **rank_logins) {
   if (!cli_is_file(o->file))
     cli_exit(EXIT_USAGE,
              "-t takes a cluster file here. Give -n instead, and the shape is found "
@@ -102,12 +103,12 @@ static rondo_topology *open_by_file(struct remote *r, const struct remote_option
     cli_exit(EXIT_USAGE, "%s has %d nodes; a job's limit is %d", o->file, r->ranks, MOST_RANKS);
   if (o->ranks && cli_number("-n", o->ranks, 1, MOST_RANKS) != r->ranks)
     cli_exit(EXIT_USAGE, "%s has %d nodes, but -n asks for %s ranks", o->file, r->ranks, o->ranks);
-  fleet_open(&r->fleet);
-  reach_by_file(&r->fleet, cluster, homes);
+  login_set_open(&r->logins);
+  find_machines_by_file(&r->logins, cluster, rank_logins);
   return cluster;
 }
 
-static void send_cluster(struct fleet *f, const rondo_topology *cluster) {
+static void send_cluster(struct login_set *set, const rondo_topology *cluster) {
   char *text;
   size_t length;
   FILE *file = open_memstream(&text, &length);
@@ -115,44 +116,44 @@ static void send_cluster(struct fleet *f, const rondo_topology *cluster) {
     cli_exit(EXIT_FAILED, "out of memory");
   cli_check(rondo_topology_write(cluster, 0, file));
   fclose(file);
-  for (int i = 0; i < f->member_count; i++)
-    channel_send(&f->members[i]->channel,
-                 (struct frame){FRAME_CLUSTER, .bytes = text, .length = length});
+  for (int i = 0; i < set->member_count; i++)
+    channel_send(&set->members[i]->channel,
+                 (struct agent_frame){FRAME_CLUSTER, .bytes = text, .length = length});
   free(text);
 }
 
-static void make_seats(struct remote *r, struct login **homes, bool knows_ranks) {
-  r->seats = lasting_alloc(r->ranks, sizeof *r->seats);
+static void make_locations(struct remote *r, struct login **rank_logins, bool knows_ranks) {
+  r->locations = lasting_alloc(r->ranks, sizeof *r->locations);
   for (int i = 0; i < r->ranks; i++) {
-    struct seat *seat = &r->seats[i];
-    *seat = (struct seat){homes[i], .rank = knows_ranks ? i : -1};
+    struct rank_location *location = &r->locations[i];
+    *location = (struct rank_location){rank_logins[i], .rank = knows_ranks ? i : -1};
     for (int other = 0; other < r->ranks; other++) {
-      seat->slot += homes[other] == homes[i] && other < i;
-      seat->slots += homes[other] == homes[i];
+      location->slot += rank_logins[other] == rank_logins[i] && other < i;
+      location->slots += rank_logins[other] == rank_logins[i];
     }
   }
 }
 
 void remote_open(struct remote *r, const struct remote_options *options) {
-  struct fleet *f = &r->fleet;
-  struct login *homes[MOST_RANKS] = {0};
+  struct login_set *set = &r->logins;
+  struct login *rank_logins[MOST_RANKS] = {0};
   rondo_topology *cluster = NULL;
   if (options->file)
-    cluster = open_by_file(r, options, homes);
+    cluster = open_by_file(r, options, rank_logins);
   else if (options->ranks)
-    open_by_cables(r, options, homes);
+    open_by_cables(r, options, rank_logins);
   else
     cli_exit(EXIT_USAGE, "say how many ranks there are with -n, or name a cluster file with -t");
   if (options->prefers_direct)
-    reach_directly(f, homes, r->ranks);
-  fleet_seal(f);
-  for (int i = 0; options->verbose && i < f->member_count; i++)
+    log_in_directly(set, rank_logins, r->ranks);
+  login_set_stop_logins(set);
+  for (int i = 0; options->verbose && i < set->member_count; i++)
     fprintf(stderr, "rondo %s: reached %s (%s)\n", cli_command->name,
-            login_path(f->members[i], login_name(f->here)),
-            f->members[i]->address ? f->members[i]->address : "this machine");
+            login_path(set->members[i], login_name(set->here)),
+            set->members[i]->address ? set->members[i]->address : "this machine");
   if (cluster)
-    send_cluster(f, cluster);
-  make_seats(r, homes, cluster);
+    send_cluster(set, cluster);
+  make_locations(r, rank_logins, cluster);
   choose_variables(r);
   rondo_topology_free(cluster);
 }
@@ -171,46 +172,48 @@ const char *remote_working_folder(void) {
 }
 
 static void discover_ranks(struct remote *r) {
-  struct queue *answers = lasting_alloc(r->ranks, sizeof *answers);
+  struct byte_queue *answers = lasting_alloc(r->ranks, sizeof *answers);
   struct texts variables = r->variables;
   r->variables = (struct texts){0};
   texts_add_all(&r->variables, variables.items);
   texts_add(&r->variables, fresh_secret()); /* so that the job believes no hello from this */
   const char *const command[] = {"rondo", "agent", "--rank", NULL};
-  int status = remote_run(r, &(struct errand){command, .answers = answers});
+  int status = remote_run(r, &(struct remote_job){command, .answers = answers});
   r->variables = variables;
   if (status != 0) {
-    fleet_close(&r->fleet);
+    login_set_close(&r->logins);
     cli_exit(status, "the machines were reached, but the job did not start");
   }
   for (int i = 0; i < r->ranks; i++) {
     const char *answer =
         text_format("%.*s", (int)queue_length(&answers[i]), queue_front(&answers[i]));
-    r->seats[i].rank = (int)cli_number("a rank", text_before(answer, '\n'), 0, r->ranks - 1);
+    r->locations[i].rank = (int)cli_number("a rank", text_before(answer, '\n'), 0, r->ranks - 1);
   }
 }
 
-const struct seat *remote_seat_of(const struct remote *r, int rank) {
-  for (const struct seat *seat = r->seats; seat < r->seats + r->ranks; seat++)
-    if (seat->rank == rank)
-      return seat;
+const struct rank_location *remote_location_of(const struct remote *r, int rank) {
+  for (const struct rank_location *location = r->locations; location < r->locations + r->ranks;
+       location++)
+    if (location->rank == rank)
+      return location;
   cli_exit(EXIT_FAILED, "discovery gave rank %d to no machine", rank);
 }
 
 static void number_machines(struct remote *r) {
   for (int rank = 0; rank < r->ranks; rank++) {
-    const struct seat *first = remote_seat_of(r, rank);
+    const struct rank_location *first = remote_location_of(r, rank);
     if (first->slot > 0)
       continue;
-    for (struct seat *seat = r->seats; seat < r->seats + r->ranks; seat++)
-      if (seat->home == first->home)
-        seat->machine = r->machines;
+    for (struct rank_location *location = r->locations; location < r->locations + r->ranks;
+         location++)
+      if (location->login == first->login)
+        location->machine = r->machines;
     r->machines++;
   }
 }
 
 void remote_learn_ranks(struct remote *r) {
-  if (r->seats[0].rank < 0)
+  if (r->locations[0].rank < 0)
     discover_ranks(r);
   number_machines(r);
 }

@@ -23,34 +23,35 @@ struct remote_options {
       CLI_FLAG("verbose", &(o)->verbose, "show the way to each machine")
 
 /* Where a rank runs. */
-struct seat {
-  struct login *home;
+struct rank_location {
+  struct login *login;
   int slot, slots; /* on that machine */
   int rank;        /* or -1, while that is left to discovery */
   int machine;     /* in the order of their first ranks, once the ranks are known */
 };
 
 struct remote {
-  struct fleet fleet;
+  struct login_set logins;
   int ranks, machines;
-  struct seat *seats;
+  struct rank_location *locations;
   struct texts variables; /* for every rank, as FRAME_START has them */
 };
 
 /* Logs in to the machines, or exits. `r` starts zeroed. */
 void remote_open(struct remote *r, const struct remote_options *options);
 
-/* Gives each seat its rank and machine, by running discovery if need be. Exits if that fails. */
+/* Gives each location its rank and machine, by running discovery if need be. Exits if that fails.
+ */
 void remote_learn_ranks(struct remote *r);
 
 /* Where a rank runs, once that is known. */
-const struct seat *remote_seat_of(const struct remote *r, int rank);
+const struct rank_location *remote_location_of(const struct remote *r, int rank);
 
 /* The folder that this process is in, by the name that the user's shell has for it. A link on the
  * way may be a plain folder on another machine, or lead elsewhere. Exits if there is none. */
 const char *remote_working_folder(void);
 
-struct errand {
+struct remote_job {
   const char *const *command;
   const char *const *command_here; /* for this machine, if it differs */
   enum {
@@ -58,9 +59,10 @@ struct errand {
     SHOW_BARE,
     SHOW_HERE, /* this machine's output bare, and the others' errors under their names */
   } show;
-  struct queue *answers; /* by seat, to take standard output in place of showing it; or NULL */
-  bool passes_input;     /* to rank 0 */
-  const char *folder;    /* to start in; or NULL */
+  struct byte_queue
+      *answers;       /* by location, to take standard output in place of showing it; or NULL */
+  bool passes_input;  /* to rank 0 */
+  const char *folder; /* to start in; or NULL */
   const struct torchrun_job *torchrun; /* for ranks that get torchrun's variables; or NULL */
   struct bypass_report *bypasses;      /* for ranks that are watched for those; or NULL */
   bool binds;
@@ -69,6 +71,6 @@ struct errand {
 };
 
 /* Returns the job's exit status. */
-int remote_run(struct remote *r, const struct errand *errand);
+int remote_run(struct remote *r, const struct remote_job *job);
 
 #endif

@@ -1,5 +1,5 @@
-/* Runs one command on all the seats, from the start of its ranks to their end. It shows their
- * output, feeds rank 0, passes signals on, and treats a failure as `rondo run` does. */
+/* Runs one command on all the ranks' locations, from the start of its ranks to their end. It shows
+ * their output, feeds rank 0, passes signals on, and treats a failure as `rondo run` does. */
 #include "console.h"
 #include "remote.h"
 
@@ -14,92 +14,98 @@ enum { MOST_BACKLOG = 1 << 20 };
 
 #define SECONDS_TO_HOLD_A_LINE 0.2
 
-struct worker {
-  const struct seat *seat;
+struct remote_process {
+  const struct rank_location *location;
   bool is_running;
   double stopped_at; /* or 0 */
-  struct source streams[2];
+  struct rank_output streams[2];
 };
 
-struct run {
+struct job_state {
   struct remote *remote;
-  const struct errand *errand;
-  struct worker *workers; /* by seat */
+  const struct remote_job *job;
+  struct remote_process *processes; /* by location */
   struct outcome outcome;
   double alarm; /* when the next step towards the end is due */
   bool has_killed;
   struct console console;
-  const struct seat *reader; /* that has asked for input; or NULL */
+  const struct rank_location *reader; /* that has asked for input; or NULL */
 };
 
-static bool is_here(const struct run *run, const struct seat *seat) {
-  return seat->home == run->remote->fleet.here;
+static bool is_here(const struct job_state *run, const struct rank_location *location) {
+  return location->login == run->remote->logins.here;
 }
 
-static void add_string(struct queue *q, const char *text) { queue_add(q, text, strlen(text) + 1); }
+static void add_string(struct byte_queue *q, const char *text) {
+  queue_add(q, text, strlen(text) + 1);
+}
 
-static void add_strings(struct queue *q, const char *const *texts) {
+static void add_strings(struct byte_queue *q, const char *const *texts) {
   for (; *texts; texts++)
     add_string(q, *texts);
 }
 
-static void add_own_variables(struct queue *q, const struct run *run, const struct seat *seat) {
+static void add_own_variables(struct byte_queue *q, const struct job_state *run,
+                              const struct rank_location *location) {
   int restarts = run->outcome.restarts_used;
-  if (seat->slots > 1) {
-    add_string(q, text_format("RONDO_LOCAL_RANK=%d", seat->slot));
-    add_string(q, text_format("RONDO_LOCAL_SIZE=%d", seat->slots));
+  if (location->slots > 1) {
+    add_string(q, text_format("RONDO_LOCAL_RANK=%d", location->slot));
+    add_string(q, text_format("RONDO_LOCAL_SIZE=%d", location->slots));
   }
-  if (seat->rank >= 0)
-    add_string(q, text_format("RONDO_RANK=%d", seat->rank));
+  if (location->rank >= 0)
+    add_string(q, text_format("RONDO_RANK=%d", location->rank));
   if (restarts > 0)
     add_string(q, "RONDO_REJOIN=1");
-  if (!run->errand->torchrun)
+  if (!run->job->torchrun)
     return;
-  struct torchrun_rank place = {seat->rank,    run->remote->ranks,    seat->slot, seat->slots,
-                                seat->machine, run->remote->machines, restarts};
-  add_strings(q, torchrun_variables(run->errand->torchrun, &place).items);
+  struct torchrun_rank place = {location->rank,  run->remote->ranks, location->slot,
+                                location->slots, location->machine,  run->remote->machines,
+                                restarts};
+  add_strings(q, torchrun_variables(run->job->torchrun, &place).items);
 }
 
-static void start(struct run *run, struct worker *w) {
-  const struct errand *e = run->errand;
-  const struct seat *seat = w->seat;
-  struct queue request = {0};
+static void start(struct job_state *run, struct remote_process *w) {
+  const struct remote_job *e = run->job;
+  const struct rank_location *location = w->location;
+  struct byte_queue request = {0};
   add_string(&request, e->folder ? e->folder : "");
   add_strings(&request, run->remote->variables.items);
-  add_own_variables(&request, run, seat);
+  add_own_variables(&request, run, location);
   add_string(&request, "");
-  add_strings(&request, e->command_here && is_here(run, seat) ? e->command_here : e->command);
-  int flags = e->passes_input && seat->rank == 0 ? START_TAKES_INPUT : 0;
+  add_strings(&request, e->command_here && is_here(run, location) ? e->command_here : e->command);
+  int flags = e->passes_input && location->rank == 0 ? START_TAKES_INPUT : 0;
   if (e->needs_time_to_end)
     flags |= START_NEEDS_TIME_TO_END;
   if (e->bypasses)
     flags |= START_IS_WATCHED;
   if (e->binds)
-    flags |= seat->slots << START_FLAG_BITS;
-  channel_send(&seat->home->channel, (struct frame){FRAME_START, seat->slot, flags,
-                                                    queue_front(&request), queue_length(&request)});
+    flags |= location->slots << START_FLAG_BITS;
+  channel_send(&location->login->channel,
+               (struct agent_frame){FRAME_START, location->slot, flags, queue_front(&request),
+                                    queue_length(&request)});
   queue_free(&request);
   w->is_running = true;
   w->stopped_at = 0;
 }
 
-static const char *label(const struct run *run, const struct seat *seat) {
-  if (run->errand->show == SHOW_BARE || (run->errand->show == SHOW_HERE && is_here(run, seat)))
+static const char *label(const struct job_state *run, const struct rank_location *location) {
+  if (run->job->show == SHOW_BARE || (run->job->show == SHOW_HERE && is_here(run, location)))
     return "";
-  if (seat->rank < 0 || run->errand->show == SHOW_HERE)
-    return text_format("[%s] ", login_name(seat->home));
-  return text_format("[%d] ", seat->rank);
+  if (location->rank < 0 || run->job->show == SHOW_HERE)
+    return text_format("[%s] ", login_name(location->login));
+  return text_format("[%d] ", location->rank);
 }
 
 /* ---- Ends ---- */
 
-static void signal_all(struct run *run, int number) {
-  const struct fleet *f = &run->remote->fleet;
-  for (int i = 0; i < f->member_count; i++)
-    channel_send(&f->members[i]->channel, (struct frame){.kind = FRAME_SIGNAL, .number = number});
+static void signal_all(struct job_state *run, int number) {
+  const struct login_set *set = &run->remote->logins;
+  for (int i = 0; i < set->member_count; i++)
+    channel_send(&set->members[i]->channel,
+                 (struct agent_frame){.kind = FRAME_SIGNAL, .number = number});
 }
 
-static void begin_ending(struct run *run, int number) {
+static void begin_ending(struct job_state *run, int number) {
   signal_all(run, number);
   if (run->outcome.stage == STAGE_ENDING)
     return;
@@ -107,41 +113,41 @@ static void begin_ending(struct run *run, int number) {
   run->alarm = clock_now() + SECONDS_TO_EXIT;
 }
 
-static void release_lines(struct run *run, struct worker *w, double seconds) {
+static void release_lines(struct job_state *run, struct remote_process *w, double seconds) {
   console_release(&run->console, &w->streams[0], seconds);
   console_release(&run->console, &w->streams[1], seconds);
 }
 
-static void follow(struct run *run, struct worker *w, struct ruling ruling) {
+static void follow(struct job_state *run, struct remote_process *w, struct reaction reaction) {
   w->is_running = false;
-  if (run->reader == w->seat)
+  if (run->reader == w->location)
     run->reader = NULL;
   release_lines(run, w, 0);
-  console_say(&run->console, ruling.message);
-  if (ruling.action == RESTART_RANK)
+  console_say(&run->console, reaction.message);
+  if (reaction.action == RESTART_RANK)
     start(run, w);
-  else if (ruling.action == END_OTHERS)
+  else if (reaction.action == END_OTHERS)
     run->alarm = clock_now() + SECONDS_TO_EXPLAIN;
 }
 
-static const char *who(const struct seat *seat) {
-  if (seat->rank < 0)
-    return text_format("the rank on %s", login_name(seat->home));
-  return text_format("rank %d on %s", seat->rank, login_name(seat->home));
+static const char *who(const struct rank_location *location) {
+  if (location->rank < 0)
+    return text_format("the rank on %s", login_name(location->login));
+  return text_format("rank %d on %s", location->rank, login_name(location->login));
 }
 
-static void note_loss(struct run *run, struct worker *w) {
-  const struct login *home = w->seat->home;
+static void note_loss(struct job_state *run, struct remote_process *w) {
+  const struct login *login = w->location->login;
   if (run->outcome.stage != STAGE_ENDING)
-    console_say(&run->console,
-                text_format("rondo %s: lost %s, which was reached by %s\n%s", cli_command->name,
-                            who(w->seat), login_path(home, login_name(run->remote->fleet.here)),
-                            w->seat->slot == 0 ? login_explain(home) : ""));
+    console_say(&run->console, text_format("rondo %s: lost %s, which was reached by %s\n%s",
+                                           cli_command->name, who(w->location),
+                                           login_path(login, login_name(run->remote->logins.here)),
+                                           w->location->slot == 0 ? login_explain(login) : ""));
   follow(run, w, outcome_note_loss(&run->outcome));
 }
 
 /* An agent that does not even report a SIGKILL is out of reach, and will end by itself. */
-static void heed_alarm(struct run *run) {
+static void handle_alarm(struct job_state *run) {
   if (run->outcome.stage == STAGE_FAILING) {
     begin_ending(run, SIGTERM);
   } else if (!run->has_killed) {
@@ -150,27 +156,28 @@ static void heed_alarm(struct run *run) {
     run->alarm = clock_now() + SECONDS_TO_EXIT;
   } else {
     for (int i = 0; i < run->remote->ranks; i++)
-      if (run->workers[i].is_running)
-        note_loss(run, &run->workers[i]);
+      if (run->processes[i].is_running)
+        note_loss(run, &run->processes[i]);
   }
 }
 
 /* Ranks that the others have finished without, and that would keep the job open for ever. */
-static bool only_stopped_ranks_are_left(const struct run *run) {
-  for (const struct worker *w = run->workers; w < run->workers + run->remote->ranks; w++)
+static bool only_stopped_ranks_are_left(const struct job_state *run) {
+  for (const struct remote_process *w = run->processes; w < run->processes + run->remote->ranks;
+       w++)
     if (w->is_running && (w->stopped_at == 0 || clock_now() < w->stopped_at + SECONDS_TO_EXPLAIN))
       return false;
   return run->outcome.any_succeeded && run->outcome.running > 0;
 }
 
-static void suspend(struct run *run) {
+static void suspend(struct job_state *run) {
   signal_all(run, SIGSTOP);
   raise(SIGSTOP);
   signal_all(run, SIGCONT);
 }
 
-static void pass_on(struct run *run, int number) {
-  bool only_prepares = run->errand->answers;
+static void pass_on(struct job_state *run, int number) {
+  bool only_prepares = run->job->answers;
   if (only_prepares && number != SIGTSTP) /* so that the job itself does not start */
     run->outcome.status = exit_status(W_EXITCODE(0, number));
   if (number == SIGTSTP)
@@ -183,97 +190,99 @@ static void pass_on(struct run *run, int number) {
 
 /* ---- Input and output ---- */
 
-static void take_output(struct run *run, struct worker *w, const struct frame *frame) {
-  const struct errand *e = run->errand;
+static void take_output(struct job_state *run, struct remote_process *w,
+                        const struct agent_frame *frame) {
+  const struct remote_job *e = run->job;
   if (frame->number != STDOUT_FILENO)
     console_add(&run->console, &w->streams[1], frame->bytes, frame->length);
   else if (e->answers)
-    queue_add(&e->answers[w - run->workers], frame->bytes, frame->length);
-  else if (e->show != SHOW_HERE || is_here(run, w->seat))
+    queue_add(&e->answers[w - run->processes], frame->bytes, frame->length);
+  else if (e->show != SHOW_HERE || is_here(run, w->location))
     console_add(&run->console, &w->streams[0], frame->bytes, frame->length);
 }
 
-static void take_frame(struct run *run, const struct login *from, const struct frame *frame) {
-  for (struct worker *w = run->workers; w < run->workers + run->remote->ranks; w++) {
-    if (w->seat->home != from || w->seat->slot != frame->slot || !w->is_running)
+static void take_frame(struct job_state *run, const struct login *from,
+                       const struct agent_frame *frame) {
+  for (struct remote_process *w = run->processes; w < run->processes + run->remote->ranks; w++) {
+    if (w->location->login != from || w->location->slot != frame->slot || !w->is_running)
       continue;
     if (frame->kind == FRAME_OUTPUT)
       take_output(run, w, frame);
     else if (frame->kind == FRAME_WANTS_INPUT)
-      run->reader = w->seat;
+      run->reader = w->location;
     else if (frame->kind == FRAME_STOPPED)
       w->stopped_at = frame->number ? clock_now() : 0;
-    else if (frame->kind == FRAME_BYPASS && run->errand->bypasses)
-      bypass_report_add(run->errand->bypasses, w->seat->rank, login_name(from), frame->number);
+    else if (frame->kind == FRAME_BYPASS && run->job->bypasses)
+      bypass_report_add(run->job->bypasses, w->location->rank, login_name(from), frame->number);
     else if (frame->kind == FRAME_ENDED)
-      follow(run, w, outcome_note_end(&run->outcome, who(w->seat), frame->number));
+      follow(run, w, outcome_note_end(&run->outcome, who(w->location), frame->number));
   }
 }
 
 /* Reading a terminal from the background would stop the launcher. */
-static bool may_read_input(const struct run *run) {
+static bool may_read_input(const struct job_state *run) {
   pid_t front = run->reader ? tcgetpgrp(STDIN_FILENO) : 0;
   return run->reader && (front < 0 || front == getpgrp());
 }
 
-static void pass_input(struct run *run) {
+static void pass_input(struct job_state *run) {
   static char bytes[QUEUE_READ_SIZE];
   ssize_t length = read(STDIN_FILENO, bytes, sizeof bytes);
   if (length < 0 && errno == EAGAIN)
     return;
-  channel_send(&run->reader->home->channel,
-               (struct frame){FRAME_INPUT, run->reader->slot, 0, bytes, length < 0 ? 0 : length});
+  channel_send(&run->reader->login->channel, (struct agent_frame){FRAME_INPUT, run->reader->slot, 0,
+                                                                  bytes, length < 0 ? 0 : length});
   run->reader = NULL;
 }
 
 /* Returns a signal that came, or 0. */
-static int move_bytes(struct run *run, bool wants_frames) {
+static int move_bytes(struct job_state *run, bool wants_frames) {
   struct pollfd fds[CONSOLE_FDS + 1];
   console_watch(&run->console, fds);
   fds[CONSOLE_FDS] = (struct pollfd){may_read_input(run) ? STDIN_FILENO : -1, POLLIN, 0};
-  int number = fleet_wait(&run->remote->fleet, fds, CONSOLE_FDS + 1, wants_frames);
+  int number = login_set_wait(&run->remote->logins, fds, CONSOLE_FDS + 1, wants_frames);
   console_serve(&run->console, fds);
   if (fds[CONSOLE_FDS].revents && run->reader)
     pass_input(run);
   return number;
 }
 
-static void step(struct run *run) {
-  struct fleet *f = &run->remote->fleet;
+static void step(struct job_state *run) {
+  struct login_set *set = &run->remote->logins;
   bool has_room = console_backlog(&run->console) < MOST_BACKLOG;
   int number = move_bytes(run, has_room);
   if (number)
     pass_on(run, number);
-  struct frame frame;
-  for (int i = 0; i < f->member_count; i++)
-    while (login_take(f->members[i], &frame))
-      take_frame(run, f->members[i], &frame);
-  for (struct worker *w = run->workers; w < run->workers + run->remote->ranks; w++) {
+  struct agent_frame frame;
+  for (int i = 0; i < set->member_count; i++)
+    while (login_take(set->members[i], &frame))
+      take_frame(run, set->members[i], &frame);
+  for (struct remote_process *w = run->processes; w < run->processes + run->remote->ranks; w++) {
     if (has_room)
       release_lines(run, w, SECONDS_TO_HOLD_A_LINE);
     else /* the rest of the line may only be waiting to be read */
       w->streams[0].held_since = w->streams[1].held_since = clock_now();
-    if (w->is_running && login_is_over(w->seat->home))
+    if (w->is_running && login_is_over(w->location->login))
       note_loss(run, w);
   }
-  if (run->errand->bypasses)
-    console_say(&run->console, bypass_report_news(run->errand->bypasses));
-  if (run->console.outlets[0].error && run->outcome.stage == STAGE_RUNNING)
+  if (run->job->bypasses)
+    console_say(&run->console, bypass_report_news(run->job->bypasses));
+  if (run->console.streams[0].error && run->outcome.stage == STAGE_RUNNING)
     begin_ending(run, SIGPIPE);
   if (run->outcome.policy.keep_going && only_stopped_ranks_are_left(run))
     signal_all(run, SIGKILL);
   if (clock_now() > run->alarm)
-    heed_alarm(run);
+    handle_alarm(run);
 }
 
 /* Returns the job's status, unless its output is lost. */
-static int finish_output(struct run *run) {
+static int finish_output(struct job_state *run) {
   while (console_backlog(&run->console) > 0) {
     int number = run->has_killed && clock_now() > run->alarm ? SIGKILL : move_bytes(run, false);
     if (number && number != SIGTSTP)
       return run->outcome.status ? run->outcome.status : exit_status(W_EXITCODE(0, number));
   }
-  int error = run->console.outlets[0].error;
+  int error = run->console.streams[0].error;
   if (error && error != EPIPE) {
     fprintf(stderr, "rondo %s: cannot write standard output: %s\n", cli_command->name,
             strerror(error));
@@ -282,21 +291,21 @@ static int finish_output(struct run *run) {
   return run->outcome.status;
 }
 
-int remote_run(struct remote *r, const struct errand *errand) {
-  struct run *run = lasting_alloc(1, sizeof *run);
+int remote_run(struct remote *r, const struct remote_job *job) {
+  struct job_state *run = lasting_alloc(1, sizeof *run);
   *run =
-      (struct run){r, errand, .outcome = {errand->policy, .running = r->ranks}, .alarm = INFINITY};
-  run->workers = lasting_alloc(r->ranks, sizeof *run->workers);
+      (struct job_state){r, job, .outcome = {job->policy, .running = r->ranks}, .alarm = INFINITY};
+  run->processes = lasting_alloc(r->ranks, sizeof *run->processes);
   for (int i = 0; i < r->ranks; i++) {
-    struct worker *w = &run->workers[i];
-    w->seat = &r->seats[i];
-    w->streams[0] = (struct source){.fd = STDOUT_FILENO, .label = label(run, w->seat)};
-    w->streams[1] = (struct source){.fd = STDERR_FILENO, .label = label(run, w->seat)};
+    struct remote_process *w = &run->processes[i];
+    w->location = &r->locations[i];
+    w->streams[0] = (struct rank_output){.fd = STDOUT_FILENO, .label = label(run, w->location)};
+    w->streams[1] = (struct rank_output){.fd = STDERR_FILENO, .label = label(run, w->location)};
     start(run, w);
   }
   while (run->outcome.running > 0)
     step(run);
-  if (errand->bypasses)
-    console_say(&run->console, bypass_report_end(errand->bypasses, run->outcome.status == 0));
+  if (job->bypasses)
+    console_say(&run->console, bypass_report_end(job->bypasses, run->outcome.status == 0));
   return finish_output(run);
 }

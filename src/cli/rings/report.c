@@ -4,29 +4,29 @@
 #include <inttypes.h>
 #include <math.h>
 
-static size_t nodes_of(const struct report *report) {
+static size_t nodes_of(const struct election_report *report) {
   return report->summary ? report->summary->nodes : report->outcome->nodes;
 }
 
-static double own_bound(const struct report *report) {
+static double own_bound(const struct election_report *report) {
   const rondo_protocol *protocol = report->election->protocol;
   return protocol->bound ? floor(protocol->bound(nodes_of(report))) : NAN;
 }
 
 /* With a stated number of contenders, some of the work that the bound counts is done already. */
-static bool has_lower_bound(const struct report *report) {
+static bool has_lower_bound(const struct election_report *report) {
   size_t contenders = report->election->contenders;
   return contenders == 0 || contenders == nodes_of(report);
 }
 
-static rondo_ring_bound lower_bound(const struct report *report) {
+static rondo_ring_bound lower_bound(const struct election_report *report) {
   rondo_ring_bound bound = {.size = sizeof bound};
   cli_check(rondo_ring_bound_for(report->election->protocol, nodes_of(report),
                                  report->election->epsilon, &bound));
   return bound;
 }
 
-static double predicted_failures(const struct report *report) {
+static double predicted_failures(const struct election_report *report) {
   const rondo_election *election = report->election;
   return election->epsilon > 0
              ? election->protocol->deadlock_chance(nodes_of(report), election->epsilon)
@@ -66,7 +66,7 @@ static void print_outcome(const rondo_outcome *outcome, const rondo_election *el
     printf("wall clock   %s, on real processes\n", cli_time(outcome->seconds).text);
 }
 
-static void print_summary(const struct report *report) {
+static void print_summary(const struct election_report *report) {
   const rondo_summary *s = report->summary;
   double nodes = (double)s->nodes;
   printf("runs         %" PRIu64 "\n", s->runs);
@@ -88,7 +88,7 @@ static void print_summary(const struct report *report) {
            predicted_failures(report));
 }
 
-static void print_search(const struct report *report) {
+static void print_search(const struct election_report *report) {
   const rondo_search *search = report->search;
   printf("searched     %" PRIu64 " case%s", search->cases, search->cases == 1 ? "" : "s");
   if (search->states)
@@ -100,7 +100,7 @@ static void print_search(const struct report *report) {
            search->states ? ", each case in its worst order" : "");
 }
 
-static void print_bounds(const struct report *report) {
+static void print_bounds(const struct election_report *report) {
   const rondo_protocol *protocol = report->election->protocol;
   if (protocol->bound)
     printf("own bound    %.0f = %s, %s\n", own_bound(report), protocol->bound_text,
@@ -116,7 +116,7 @@ static void print_bounds(const struct report *report) {
     printf("lower bound  %.1f = %s (%s)\n", bound.messages, bound.formula, bound.claim);
 }
 
-void report_print(const struct report *report) {
+void report_print(const struct election_report *report) {
   const rondo_protocol *protocol = report->election->protocol;
   printf("algorithm    %s%s (%s)\nnodes        %zu\n", protocol->name,
          report->election->time_n ? " in time n" : "", rings_model(protocol), nodes_of(report));
@@ -147,7 +147,7 @@ static json_t *outcome_json(const rondo_outcome *o) {
       "time", integer(o->time), "wall_time_s", rings_real(o->seconds > 0 ? o->seconds : NAN));
 }
 
-static json_t *summary_json(const struct report *report) {
+static json_t *summary_json(const struct election_report *report) {
   const rondo_summary *s = report->summary;
   bool any = failures(s) < s->runs;
   return json_pack(
@@ -162,7 +162,7 @@ static json_t *summary_json(const struct report *report) {
       s->failure_high, "predicted_error_rate", predicted_failures(report));
 }
 
-static json_t *search_json(const struct report *report) {
+static json_t *search_json(const struct election_report *report) {
   const rondo_search *search = report->search;
   json_t *ids = json_array();
   for (size_t i = 0; i < report->election->nodes; i++)
@@ -172,7 +172,7 @@ static json_t *search_json(const struct report *report) {
                    "mean_messages", search_mean(search), "ids", ids, "replay", report->replay);
 }
 
-json_t *report_json(const struct report *report) {
+json_t *report_json(const struct election_report *report) {
   const rondo_protocol *protocol = report->election->protocol;
   json_t *object = json_pack(
       "{s:s,s:o,s:o,s:b,s:o}", "algorithm", protocol->name, "nodes", integer(nodes_of(report)),

@@ -22,15 +22,15 @@ struct poptOption run_options_table(struct run_options *options);
 int run_and_report(rondo_election election, const struct run_options *options, const char *name);
 
 /* The three kinds of report. */
-struct report {
+struct election_report {
   const rondo_election *election;
   const rondo_outcome *outcome; /* of the one run, or of a search's worst */
   const rondo_summary *summary;
   const rondo_search *search;
   const char *replay; /* a command for the search's worst run */
 };
-void report_print(const struct report *report);
-json_t *report_json(const struct report *report);
+void report_print(const struct election_report *report);
+json_t *report_json(const struct election_report *report);
 
 /* These give the default for NULL. */
 size_t rings_nodes(const char *text);

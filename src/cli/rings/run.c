@@ -45,7 +45,7 @@ static void check_together(const struct run_options *options) {
     cli_exit(EXIT_USAGE, "only one of --trace, --json and --svg - can have standard output");
 }
 
-static void show(const struct report *report, const struct run_options *options) {
+static void show(const struct election_report *report, const struct run_options *options) {
   if (options->svg) {
     FILE *file = cli_create(options->svg);
     cli_check(rondo_elect_draw(report->election, file));
@@ -116,7 +116,7 @@ static int run_search(const rondo_election *election, const struct run_options *
       (options->every_ring ? RONDO_EVERY_RING : 0) | (options->every_order ? RONDO_EVERY_ORDER : 0);
   cli_check(rondo_elect_search(election, every, &search, &witness));
   char *replay = replay_command(witness, options, name);
-  show(&(struct report){witness, &worst, .search = &search, .replay = replay}, options);
+  show(&(struct election_report){witness, &worst, .search = &search, .replay = replay}, options);
   free(replay);
   rondo_witness_free(witness);
   return worst.verdict ? EXIT_FAILED : 0;
@@ -126,31 +126,31 @@ static int run_many(const rondo_election *election, const struct run_options *op
   rondo_summary summary = {.size = sizeof summary};
   cli_check(
       rondo_elect_many(election, cli_number("--runs", options->runs, 1, INT64_MAX), &summary));
-  show(&(struct report){election, .summary = &summary}, options);
+  show(&(struct election_report){election, .summary = &summary}, options);
   return summary.faults || (summary.deadlocks && election->epsilon == 0) ? EXIT_FAILED : 0;
 }
 
 static int run_once(const rondo_election *election, const struct run_options *options) {
   rondo_outcome outcome = {.size = sizeof outcome};
   cli_check(rondo_elect(election, &outcome));
-  show(&(struct report){election, .outcome = &outcome}, options);
+  show(&(struct election_report){election, .outcome = &outcome}, options);
   return outcome.verdict ? EXIT_FAILED : 0;
 }
 
-struct job {
+struct election_job {
   const rondo_election *election;
   const struct run_options *options;
 };
 
 static int rank_main(void *data) {
-  const struct job *job = data;
+  const struct election_job *job = data;
   rondo_comm *comm;
   rondo_outcome outcome = {.size = sizeof outcome};
   cli_check(rondo_init(NULL, &comm));
   cli_check(rondo_elect_on(comm, job->election, &outcome));
   bool reports = rondo_rank(comm) == 0;
   if (reports)
-    show(&(struct report){job->election, .outcome = &outcome}, job->options);
+    show(&(struct election_report){job->election, .outcome = &outcome}, job->options);
   cli_close(stdout, "standard output");
   cli_check(rondo_finalize(comm));
   return reports && outcome.verdict ? EXIT_FAILED : 0;
@@ -165,8 +165,9 @@ static int run_on_processes(const rondo_election *election, const struct run_opt
   char ranks[24], ring[32];
   snprintf(ranks, sizeof ranks, "%zu", simulated.nodes);
   snprintf(ring, sizeof ring, "ring:%s", ranks);
-  struct launch launch = {.ranks = ranks, .topology = options->topology ? options->topology : ring};
-  return launch_unless_launched(&launch, rank_main, &(struct job){election, options});
+  struct local_job local = {.ranks = ranks,
+                            .topology = options->topology ? options->topology : ring};
+  return local_job_run_or_join(&local, rank_main, &(struct election_job){election, options});
 }
 
 /* The caller frees the result. */

@@ -1,13 +1,13 @@
 /* rondo set, for a bidirectional algorithm: what it sends to the left, and to the right. */
 #include "rings.h"
 
-struct listing {
+struct sided_sets_output {
   json_t *sides[2];
   json_t *exception; /* a pattern that is sent only for some ids, or NULL */
 };
 
 static void list_message(rondo_side to, const char *pattern, bool for_any_ids, void *context) {
-  struct listing *l = context;
+  struct sided_sets_output *l = context;
   json_t *text = json_string(pattern);
   json_array_append_new(l->sides[to], text);
   if (!for_any_ids && !l->exception)
@@ -27,7 +27,7 @@ static void print_side(const char *name, const json_t *patterns) {
   putchar('\n');
 }
 
-static void print_table(const struct listing *l, size_t length) {
+static void print_table(const struct sided_sets_output *l, size_t length) {
   printf("messages          of up to %zu ids, under any schedule, on rings of 3 nodes or more\n",
          length);
   if (l->exception)
@@ -39,7 +39,7 @@ static void print_table(const struct listing *l, size_t length) {
 }
 
 void rings_show_sided_sets(const rondo_protocol *protocol, size_t length, bool json) {
-  struct listing l = {.sides = {json_array(), json_array()}};
+  struct sided_sets_output l = {.sides = {json_array(), json_array()}};
   cli_check(rondo_sided_sets_of(protocol, length, list_message, &l));
   if (json)
     cli_print_json(json_pack("{s:I,s:b,s:O,s:O}", "length", (json_int_t)length, "comparison_based",

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct listing {
+struct survey_table {
   bool prints_table;
   size_t nodes;
   double unit; /* n log n */
@@ -25,7 +25,7 @@ static double evaluate(const char *figure, size_t nodes) {
   return factor * n * (strstr(term, "n^2") ? n : log2(n));
 }
 
-static struct label in_the_unit(const struct listing *l, const char *figure) {
+static struct label in_the_unit(const struct survey_table *l, const char *figure) {
   struct label label = {"      -"};
   if (figure)
     snprintf(label.text, sizeof label.text, "%7.3f = %s", evaluate(figure, l->nodes) / l->unit,
@@ -33,7 +33,7 @@ static struct label in_the_unit(const struct listing *l, const char *figure) {
   return label;
 }
 
-static void print_row(struct listing *l, const rondo_survey_row *row) {
+static void print_row(struct survey_table *l, const rondo_survey_row *row) {
   if (l->figure != 1 + row->bidirectional)
     printf("%s%-36s %16s  %-24s %10s  %s\n", l->figure ? "\n" : "",
            row->bidirectional ? "Figure 1.2, bidirectional" : "Figure 1.1, unidirectional", "mean",
@@ -48,7 +48,7 @@ static void print_row(struct listing *l, const rondo_survey_row *row) {
 }
 
 static void list_row(const rondo_survey_row *row, void *context) {
-  struct listing *l = context;
+  struct survey_table *l = context;
   json_t *object =
       json_pack("{s:s?,s:s,s:b,s:s?,s:s?}", "algorithm", row->protocol ? row->protocol->name : NULL,
                 "title", row->title, "bidirectional", row->bidirectional, "printed_mean",
@@ -75,8 +75,8 @@ static int run(int argc, const char **argv) {
   cli_parse(argc, argv, options, 0, 0);
   size_t nodes = rings_nodes(nodes_text);
   long long runs = cli_number("--runs", runs_text, 1, INT64_MAX);
-  struct listing l = {!json && !cli_is_stdout(path), nodes, (double)nodes * log2((double)nodes),
-                      .rows = json_array()};
+  struct survey_table l = {!json && !cli_is_stdout(path), nodes,
+                           (double)nodes * log2((double)nodes), .rows = json_array()};
   FILE *svg = path ? cli_create(path) : NULL;
   cli_check(rondo_survey(nodes, runs, rings_seed(seed), svg, list_row, &l));
   if (svg)

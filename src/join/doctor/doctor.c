@@ -2,11 +2,11 @@
 #include "base/float_mode.h"
 #include "base/util.h"
 #include "join/connect/connect_all.h"
-#include "join/doctor/beacon.h"
-#include "join/doctor/exercise.h"
-#include "join/doctor/rdma_trial.h"
-#include "join/doctor/verdict.h"
-#include "join/settings/job.h"
+#include "join/doctor/cluster_check.h"
+#include "join/doctor/neighbour_probe.h"
+#include "join/doctor/rdma_test.h"
+#include "join/doctor/speed_test.h"
+#include "join/job/job.h"
 #include "link/tcp.h"
 #include "os/ports.h"
 #include "os/system.h"
@@ -20,7 +20,7 @@
 
 #define SENDING_TIME 0.7
 
-struct trouble {
+struct wire_failure {
   rondo_status status;
   const char *text; /* if the status is not RONDO_OK */
 };
@@ -28,29 +28,29 @@ struct trouble {
 struct doctor {
   struct pool *pool;
   const struct job *job;
-  struct beacon beacon;
+  struct neighbour_probe probe;
   /* By port. */
-  struct exercise *exercises;
-  struct trouble *troubles;
-  struct link **spare_links; /* for the trial of RDMA */
+  struct speed_test *speed_tests;
+  struct wire_failure *failures;
+  struct link **spare_links; /* for the test of RDMA */
   struct rdma_finding *rdma;
   struct device *devices; /* that the routes send it by */
 
-  struct trouble general; /* of no one cable */
-  port_list traffic;      /* with the bytes of the exercises alone */
+  struct wire_failure general; /* of no one cable */
+  port_list traffic;           /* with the bytes of the speed tests alone */
 };
 
-static void note(struct doctor *d, struct trouble *trouble, rondo_status status) {
-  if (trouble->status == RONDO_OK)
-    *trouble = (struct trouble){status, pool_printf(d->pool, "%s", rondo_last_error())};
+static void note(struct doctor *d, struct wire_failure *failure, rondo_status status) {
+  if (failure->status == RONDO_OK)
+    *failure = (struct wire_failure){status, pool_printf(d->pool, "%s", rondo_last_error())};
 }
 
 static void on_connected(void *context, const struct attempt *a) {
   struct doctor *d = context;
   int port = a->dial.port;
-  if (a->dial.channel == CHANNEL_DATA && d->troubles[port].status == RONDO_OK)
-    d->exercises[port].link = a->link;
-  else if (a->dial.channel == CHANNEL_RELAY && d->troubles[port].status == RONDO_OK)
+  if (a->dial.channel == CHANNEL_DATA && d->failures[port].status == RONDO_OK)
+    d->speed_tests[port].link = a->link;
+  else if (a->dial.channel == CHANNEL_RELAY && d->failures[port].status == RONDO_OK)
     d->spare_links[port] = a->link;
   else
     link_close(&(struct link *){a->link});
@@ -63,15 +63,15 @@ static void on_failed(void *context, rondo_status status) {
 
 static void on_lost(void *context, int port, rondo_status status) {
   struct doctor *d = context;
-  link_close(&d->exercises[port].link);
+  link_close(&d->speed_tests[port].link);
   link_close(&d->spare_links[port]);
-  note(d, &d->troubles[port], status);
+  note(d, &d->failures[port], status);
 }
 
 static rondo_status measure(struct doctor *d) {
   const struct connect_plan *plan = &d->job->connect_plan;
   for (int i = 0; i < plan->cable_count; i++) {
-    struct exercise *e = &d->exercises[i];
+    struct speed_test *e = &d->speed_tests[i];
     if (e->link)
       d->devices[i] = tcp_device(e->link->fd);
     e->mtu = device_mtu(&d->devices[i]);
@@ -80,7 +80,7 @@ static rondo_status measure(struct doctor *d) {
   }
   port_list before;
   ports_list(d->pool, &before); /* a sandbox may hide them, and then no detour is found */
-  TRY(exercise_all(d->exercises, plan->cable_count, plan->timeout + GRACE));
+  TRY(speed_tests_run(d->speed_tests, plan->cable_count, plan->timeout + GRACE));
   ports_list(d->pool, &d->traffic);
   for (struct port_facts *t = d->traffic.items; t < d->traffic.items + d->traffic.count; t++)
     for (const struct port_facts *b = before.items; b < before.items + before.count; b++)
@@ -91,42 +91,44 @@ static rondo_status measure(struct doctor *d) {
 
 /* ---- Whether a cable's data went by that cable ---- */
 
-static double bytes_moved(const struct exercise *e, enum direction way) {
+static double bytes_moved(const struct speed_test *e, enum traffic_direction way) {
   return (double)(way == INWARD ? e->received : e->acknowledged);
 }
 
 /* What a device's counter shows beyond the data of the cables that should use it. */
-static double surplus(const struct doctor *d, const struct port_facts *t, enum direction way) {
+static double surplus(const struct doctor *d, const struct port_facts *t,
+                      enum traffic_direction way) {
   double bytes = (double)t->bytes[way];
   for (int i = 0; i < d->job->connect_plan.cable_count; i++)
     if (device_equals(d->devices[i], t->device))
-      bytes -= bytes_moved(&d->exercises[i], way);
+      bytes -= bytes_moved(&d->speed_tests[i], way);
   return bytes;
 }
 
 /* Some drivers count late. So bytes that one device lacks must also have turned up on another. */
-static const struct device *find_stand_in(const struct doctor *d, int port, enum direction way) {
-  double half = bytes_moved(&d->exercises[port], way) / 2;
-  const struct device *stand_in = NULL;
+static const struct device *find_other_carrier(const struct doctor *d, int port,
+                                               enum traffic_direction way) {
+  double half = bytes_moved(&d->speed_tests[port], way) / 2;
+  const struct device *carrier = NULL;
   bool is_lacking = false;
   for (const struct port_facts *t = d->traffic.items; t < d->traffic.items + d->traffic.count; t++)
     if (device_equals(t->device, d->devices[port]))
       is_lacking = surplus(d, t, way) < -half;
     else if (surplus(d, t, way) > half)
-      stand_in = &t->device;
-  return is_lacking ? stand_in : NULL;
+      carrier = &t->device;
+  return is_lacking ? carrier : NULL;
 }
 
 /* Behind a switch one device serves several neighbours, but then with the same address. */
-static const struct cable_plan *find_rightful_user(const struct doctor *d, int port) {
+static const struct cable_plan *find_intended_wire(const struct doctor *d, int port) {
   const struct connect_plan *plan = &d->job->connect_plan;
-  const struct plug *plugs = d->beacon.plugs;
+  const struct probed_port *ports = d->probe.ports;
   struct device used = d->devices[port];
-  bool is_astray = *plugs[port].device.name && !device_equals(plugs[port].device, used);
+  bool is_misrouted = *ports[port].device.name && !device_equals(ports[port].device, used);
   for (int i = 0; *used.name && i < plan->cable_count; i++) {
     bool is_twin = i < port && plan->cables[i].peer == plan->cables[port].peer &&
                    device_equals(d->devices[i], used);
-    if (is_twin || (is_astray && device_equals(plugs[i].device, used)))
+    if (is_twin || (is_misrouted && device_equals(ports[i].device, used)))
       return &plan->cables[i];
   }
   return NULL;
@@ -134,17 +136,17 @@ static const struct cable_plan *find_rightful_user(const struct doctor *d, int p
 
 /* Or NULL. */
 static const char *find_detour(const struct doctor *d, int port) {
-  const struct cable_plan *other = find_rightful_user(d, port);
+  const struct cable_plan *other = find_intended_wire(d, port);
   if (other)
     return pool_printf(d->pool, "the routes send its data by %s, which is cable %d's port",
                        d->devices[port].name, other->number);
   for (int way = 0; way < DIRECTIONS; way++) {
-    const struct device *stand_in = find_stand_in(d, port, way);
-    if (stand_in)
+    const struct device *carrier = find_other_carrier(d, port, way);
+    if (carrier)
       return pool_printf(d->pool,
                          "its data %s by %s, not %s; see the routes at both ends, and behind a "
                          "switch arp_ignore",
-                         way == INWARD ? "arrives" : "leaves", stand_in->name,
+                         way == INWARD ? "arrives" : "leaves", carrier->name,
                          d->devices[port].name);
   }
   return NULL;
@@ -155,7 +157,7 @@ static const char *find_detour(const struct doctor *d, int port) {
 static void judge_rate(const struct doctor *d, int port, rondo_checkup *c) {
   double expected = 0;
   for (int i = 0; i < d->job->connect_plan.cable_count; i++)
-    expected = MAX(expected, d->exercises[i].rate);
+    expected = MAX(expected, d->speed_tests[i].rate);
   bool is_stated = d->job->rates_are_stated || rondo_cable_rate(d->job->topology, c->cable) > 0;
   if (is_stated)
     expected = arc_rate(&d->job->network, 2 * c->cable);
@@ -166,7 +168,7 @@ static void judge_rate(const struct doctor *d, int port, rondo_checkup *c) {
   c->finding = pool_printf(d->pool, c->health == RONDO_CABLE_OK ? "%s" : "%s, but %s %s", rate,
                            is_stated ? "it should do" : "this rank's best does", usual);
   /* TCP keeps to the smaller, so the cable works. */
-  const struct exercise *e = &d->exercises[port];
+  const struct speed_test *e = &d->speed_tests[port];
   if (c->finding && e->mtu > 0 && e->far_mtu > 0 && e->mtu != e->far_mtu)
     c->finding = pool_printf(d->pool, "%s; the MTU is %d on %s, but %d at the other end",
                              c->finding, e->mtu, d->devices[port].name, e->far_mtu);
@@ -185,7 +187,7 @@ static void judge_rdma(const struct doctor *d, int port, rondo_checkup *c) {
 }
 
 static void judge_stall(const struct doctor *d, int port, rondo_checkup *c) {
-  const struct exercise *e = &d->exercises[port];
+  const struct speed_test *e = &d->speed_tests[port];
   c->health = RONDO_CABLE_DOWN;
   c->finding = "it connected, and then its data stopped";
   if (e->mtu > 0)
@@ -195,32 +197,33 @@ static void judge_stall(const struct doctor *d, int port, rondo_checkup *c) {
                              e->mtu, d->devices[port].name, e->far_mtu);
 }
 
-static void judge_trouble(const struct doctor *d, int port, rondo_checkup *c) {
-  const struct trouble *t = d->troubles[port].status == RONDO_OK ? &d->general : &d->troubles[port];
-  const struct plug *plug = &d->beacon.plugs[port];
+static void judge_failure(const struct doctor *d, int port, rondo_checkup *c) {
+  const struct wire_failure *t =
+      d->failures[port].status == RONDO_OK ? &d->general : &d->failures[port];
+  const struct probed_port *probed = &d->probe.ports[port];
   c->finding = t->text ? t->text : "it connected, but carried no data";
   c->health = t->status == RONDO_MISMATCH  ? RONDO_CABLE_REFUSED
               : t->status == RONDO_INVALID ? RONDO_CABLE_MISWIRED
                                            : RONDO_CABLE_DOWN;
-  if (c->health != RONDO_CABLE_DOWN || !plug->index)
+  if (c->health != RONDO_CABLE_DOWN || !probed->index)
     return;
-  const char *name = plug->device.name;
-  if (device_is_dark(&plug->device)) {
+  const char *name = probed->device.name;
+  if (device_is_dark(&probed->device)) {
     c->finding = pool_printf(d->pool, "%s is switched off or has no carrier", name);
-  } else if (plug->heard_cable >= 0 && plug->heard_cable != c->cable) {
+  } else if (probed->heard_cable >= 0 && probed->heard_cable != c->cable) {
     c->health = RONDO_CABLE_MISWIRED;
     c->finding = pool_printf(d->pool, "%s leads to rank %d's socket for cable %d", name,
-                             plug->heard_rank, plug->heard_cable);
+                             probed->heard_rank, probed->heard_cable);
   } else {
     c->finding =
         pool_printf(d->pool, "%s has a carrier%s, but %s", name,
-                    plug->heard_cable >= 0 ? " and leads to the right place" : "", c->finding);
+                    probed->heard_cable >= 0 ? " and leads to the right place" : "", c->finding);
   }
 }
 
 static rondo_checkup judge(const struct doctor *d, int port) {
   const struct cable_plan *cable = &d->job->connect_plan.cables[port];
-  const struct exercise *e = &d->exercises[port];
+  const struct speed_test *e = &d->speed_tests[port];
   rondo_checkup c = {d->job->rank, cable->peer, cable->number, .bytes_per_second = e->rate};
   const char *detour = e->rate > 0 ? find_detour(d, port) : NULL;
   if (e->stalled) {
@@ -232,33 +235,33 @@ static rondo_checkup judge(const struct doctor *d, int port) {
     judge_rate(d, port, &c);
     judge_rdma(d, port, &c);
   } else {
-    judge_trouble(d, port, &c);
+    judge_failure(d, port, &c);
   }
   return c;
 }
 
 static rondo_status examine(const struct job *job, rondo_checkup_function *report, void *context,
-                            struct seat *findings) {
+                            struct rank_info *findings) {
   SCOPED_POOL(pool);
   int cables = job->connect_plan.cable_count;
   struct doctor d = {.pool = &pool,
                      .job = job,
-                     .exercises = POOL_NEW(&pool, struct exercise, cables),
-                     .troubles = POOL_NEW(&pool, struct trouble, cables),
+                     .speed_tests = POOL_NEW(&pool, struct speed_test, cables),
+                     .failures = POOL_NEW(&pool, struct wire_failure, cables),
                      .spare_links = POOL_NEW(&pool, struct link *, cables),
                      .rdma = POOL_NEW(&pool, struct rdma_finding, cables),
                      .devices = POOL_NEW(&pool, struct device, cables)};
   TRY(pool_status(&pool));
-  TRY(beacon_start(&d.beacon, &pool, &job->connect_plan));
+  TRY(neighbour_probe_start(&d.probe, &pool, &job->connect_plan));
   connect_all(&job->connect_plan,
               &(struct connect_caller){&d, on_connected, on_failed, -1, .lost = on_lost});
   rondo_status status = measure(&d);
-  beacon_stop(&d.beacon);
+  neighbour_probe_stop(&d.probe);
   if (status == RONDO_OK)
-    status = rdma_trial_run(&job->connect_plan, d.spare_links, job->connect_plan.timeout + GRACE,
-                            d.rdma);
+    status =
+        rdma_test_run(&job->connect_plan, d.spare_links, job->connect_plan.timeout + GRACE, d.rdma);
   for (int i = 0; i < cables; i++) {
-    link_close(&d.exercises[i].link);
+    link_close(&d.speed_tests[i].link);
     link_close(&d.spare_links[i]);
   }
   TRY(status);
@@ -269,25 +272,25 @@ static rondo_status examine(const struct job *job, rondo_checkup_function *repor
     rondo_checkup checkup = judge(&d, i);
     TRY(pool_status(&pool));
     report(&checkup, context);
-    const struct device *meant = &d.beacon.plugs[i].device;
-    verdict_note(job, i, &checkup, *meant->name ? meant->name : d.devices[i].name,
-                 d.exercises[i].stalled, findings);
+    const struct device *meant = &d.probe.ports[i].device;
+    cluster_check_add_finding(job, i, &checkup, *meant->name ? meant->name : d.devices[i].name,
+                              d.speed_tests[i].stalled, findings);
   }
   return RONDO_OK;
 }
 
 static rondo_status check(const rondo_options *options, rondo_checkup_function *report,
-                          const struct verdict_client *client) {
+                          const struct cluster_check_client *client) {
   rondo_options own;
   TRY(job_take_options(options, &own));
   struct job job = {0};
-  struct seat findings = {0};
+  struct rank_info findings = {0};
   rondo_status status = job_read(&own, &job);
   double began_at = clock_now();
   if (status == RONDO_OK)
     status = examine(&job, report, client->context, &findings);
   if (status == RONDO_OK && client->verdict)
-    status = verdict_reach(&job, &findings, began_at, client);
+    status = cluster_check_run(&job, &findings, began_at, client);
   job_free(&job);
   return status;
 }
@@ -296,7 +299,7 @@ rondo_status rondo_check_cables(const rondo_options *options, rondo_checkup_func
                                 void *context) {
   DEFAULT_FLOAT_MODE();
   NEED(report);
-  return check(options, report, &(struct verdict_client){.context = context});
+  return check(options, report, &(struct cluster_check_client){.context = context});
 }
 
 rondo_status rondo_check_cluster(const rondo_options *options, rondo_checkup_function *report,
@@ -304,5 +307,5 @@ rondo_status rondo_check_cluster(const rondo_options *options, rondo_checkup_fun
                                  rondo_verdict *verdict) {
   DEFAULT_FLOAT_MODE();
   NEED(report, advise, verdict);
-  return check(options, report, &(struct verdict_client){advise, context, verdict});
+  return check(options, report, &(struct cluster_check_client){advise, context, verdict});
 }

@@ -63,16 +63,16 @@ const struct launcher launchers[] = {
 };
 
 /* A launcher whose variables this process has. */
-struct candidate {
+struct launcher_candidate {
   enum launcher_kind kind;
   int reach;   /* the processes, from this one up, that started with its variables */
   int oldest;  /* the last of those */
   int starter; /* and its parent */
 };
 
-struct candidates {
+struct launcher_candidates {
   int count;
-  struct candidate items[COUNT_OF(launchers)];
+  struct launcher_candidate items[COUNT_OF(launchers)];
 };
 
 static long number_in(const char *name) {
@@ -138,19 +138,19 @@ static bool has_variables_of(int pid, const struct launcher *l) {
 }
 
 /* Looks past ancestors without the variables: a program that sets its title overwrites them. */
-static struct candidate trace(enum launcher_kind kind) {
-  struct candidate c = {.kind = kind};
+static struct launcher_candidate trace(enum launcher_kind kind) {
+  struct launcher_candidate c = {.kind = kind};
   int pid = getpid();
   for (int depth = 1; pid > 0 && depth <= MOST_ANCESTORS; depth++) {
     int parent = process_parent(pid);
     if (has_variables_of(pid, &launchers[kind]))
-      c = (struct candidate){kind, depth, pid, parent};
+      c = (struct launcher_candidate){kind, depth, pid, parent};
     pid = parent;
   }
   return c;
 }
 
-static bool was_started_by_own_daemon(const struct candidate *c) {
+static bool was_started_by_own_daemon(const struct launcher_candidate *c) {
   struct command_line line = process_command_line(c->starter);
   line.text[strcspn(line.text, " :")] = '\0';
   const char *slash = strrchr(line.text, '/'), *program = slash ? slash + 1 : line.text;
@@ -162,7 +162,7 @@ static bool was_started_by_own_daemon(const struct candidate *c) {
 }
 
 /* What a batch script started with is left over from whoever submitted it. */
-static bool came_with_batch_script(const struct candidate *c) {
+static bool came_with_batch_script(const struct launcher_candidate *c) {
   struct command_line starter = process_command_line(c->starter);
   return (strstr(starter.text, "slurmstepd: [") && strstr(starter.text, ".batch]")) ||
          strstr(process_command_line(c->oldest).text, "/slurm_script");
@@ -173,18 +173,18 @@ static bool is_set_by_hand(enum launcher_kind kind) {
 }
 
 /* Programs set these for themselves, to please a library. They count if nothing else does. */
-static bool is_placeholder(const struct candidate *c) {
+static bool is_placeholder(const struct launcher_candidate *c) {
   if (c->kind == LAUNCHER_WORLD_SIZE)
     return started_one(c->kind);
   return c->kind > LAUNCHER_RONDO_RUN && !variable(launchers[c->kind].size) && c->reach == 0;
 }
 
-static void list_candidates(struct candidates *all) {
+static void list_candidates(struct launcher_candidates *all) {
   all->count = 0;
   for (int kind = 0; kind < (int)COUNT_OF(launchers); kind++) {
     if (!is_present(kind))
       continue;
-    struct candidate c = trace(kind);
+    struct launcher_candidate c = trace(kind);
     if (!is_set_by_hand(kind) && came_with_batch_script(&c))
       continue;
     if (is_placeholder(&c))
@@ -194,7 +194,7 @@ static void list_candidates(struct candidates *all) {
 }
 
 /* `c` comes later in the table than `best`. */
-static bool is_inside(const struct candidate *c, const struct candidate *best) {
+static bool is_inside(const struct launcher_candidate *c, const struct launcher_candidate *best) {
   if (c->reach != best->reach)
     return c->reach < best->reach;
   /* A wrapper that sets a variable and then calls exec leaves no process of its own. */
@@ -202,9 +202,10 @@ static bool is_inside(const struct candidate *c, const struct candidate *best) {
          !was_started_by_own_daemon(best);
 }
 
-static const struct candidate *innermost(const struct candidate *items, int count) {
-  const struct candidate *best = NULL;
-  for (const struct candidate *c = items; c < items + count; c++)
+static const struct launcher_candidate *innermost(const struct launcher_candidate *items,
+                                                  int count) {
+  const struct launcher_candidate *best = NULL;
+  for (const struct launcher_candidate *c = items; c < items + count; c++)
     if (!best || is_inside(c, best))
       best = c;
   return best;
@@ -212,10 +213,11 @@ static const struct candidate *innermost(const struct candidate *items, int coun
 
 /* The table's order is a guess, and a wrong one must not make each rank a job of its own. Slurm is
  * outermost unless its daemon says otherwise. */
-static rondo_status check_guess(const struct candidates *all, const struct candidate *best) {
+static rondo_status check_guess(const struct launcher_candidates *all,
+                                const struct launcher_candidate *best) {
   if (!started_one(best->kind) || best->kind == LAUNCHER_HAND)
     return RONDO_OK;
-  for (const struct candidate *c = all->items; c < all->items + all->count; c++) {
+  for (const struct launcher_candidate *c = all->items; c < all->items + all->count; c++) {
     bool may_be_slurm = c->kind >= LAUNCHER_SLURM_STEP && variable("SLURM_PROCID");
     bool is_ruled_out = was_started_by_own_daemon(best) && !was_started_by_own_daemon(c);
     if (best->kind == LAUNCHER_RONDO_RUN && c->kind == LAUNCHER_WORLD_SIZE)
@@ -231,9 +233,9 @@ static rondo_status check_guess(const struct candidates *all, const struct candi
 
 rondo_status launcher_find(struct found_launcher *found) {
   *found = (struct found_launcher){NO_LAUNCHER, .outer = NO_LAUNCHER};
-  struct candidates all;
+  struct launcher_candidates all;
   list_candidates(&all);
-  const struct candidate *best = innermost(all.items, all.count);
+  const struct launcher_candidate *best = innermost(all.items, all.count);
   if (!best)
     return RONDO_OK;
   /* `RONDO_RANK=2 srun -n1` uses the launcher only to get to a machine. */

@@ -11,7 +11,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum kind {
+enum setting_kind {
   TEXT,
   WORD, /* text whose case does not matter */
   TIME,
@@ -26,7 +26,7 @@ enum agreement { COMPARED, BY_EFFECT, OWN };
 static const struct setting {
   const char *field, *variable;
   size_t offset;
-  enum kind kind;
+  enum setting_kind kind;
   enum agreement agreement;
 } settings[] = {
 #define SETTING(field, variable, kind, agreement) \
@@ -94,7 +94,7 @@ static void print_text(const char *text, bool folds_case, FILE *out) {
     fputc(folds_case ? ascii_lower(*c) : *c, out);
 }
 
-static void print_value(enum kind kind, const void *field, FILE *out) {
+static void print_value(enum setting_kind kind, const void *field, FILE *out) {
   switch (kind) {
   case TEXT:
   case WORD: print_text(*(const char *const *)field, kind == WORD, out); break;

@@ -1,9 +1,9 @@
 #include "protocol/discovery/cabling.h"
 
 #include "base/util.h"
-#include "protocol/discovery/census.h"
+#include "protocol/discovery/flooding.h"
 #include "protocol/discovery/numbering.h"
-#include "protocol/discovery/wording.h"
+#include "protocol/discovery/phrases.h"
 #include "topology/topology.h"
 
 #include <arpa/inet.h>
@@ -11,9 +11,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct cabling {
+struct machine_graph {
   struct pool *pool;
-  const struct roster *roster;
+  const struct machine_map *map;
   link_list links;
   int *place;      /* by machine: its node among the machines */
   int *first_rank; /* by place, and one more */
@@ -21,7 +21,7 @@ struct cabling {
 
 /* ---- What all machines refuse alike ---- */
 
-static rondo_status check_sizes(const struct roster *r) {
+static rondo_status check_sizes(const struct machine_map *r) {
   const struct record *first = r->machines[0];
   for (int i = 1; i < r->machine_count; i++)
     if (r->machines[i]->job_size != first->job_size)
@@ -31,22 +31,24 @@ static rondo_status check_sizes(const struct roster *r) {
     return FAIL(RONDO_MISMATCH,
                 "the job has %u ranks, but %d were started with its secret, on %s; raise "
                 "RONDO_SIZE or -n, or give each job its own RONDO_JOB",
-                first->job_size, r->rank_count, wording_of_machines(r).text);
-  if (r->machine_count > CENSUS_MOST_MACHINES)
+                first->job_size, r->rank_count, describe_machines(r).text);
+  if (r->machine_count > FLOODING_MOST_MACHINES)
     return FAIL(RONDO_TOO_LARGE, "%d machines are past discovery's limit of %d; use a cluster file",
-                r->machine_count, CENSUS_MOST_MACHINES);
+                r->machine_count, FLOODING_MOST_MACHINES);
   return RONDO_OK;
 }
 
-static bool is_numbered(const struct roster *r) { return r->machines[0]->ranks[0] != UNNUMBERED; }
+static bool is_numbered(const struct machine_map *r) {
+  return r->machines[0]->ranks[0] != UNNUMBERED;
+}
 
-static rondo_status check_given_ranks(struct pool *pool, const struct roster *r) {
+static rondo_status check_given_ranks(struct pool *pool, const struct machine_map *r) {
   const char **holder = POOL_NEW(pool, const char *, r->rank_count);
   TRY(pool_status(pool));
   for (int machine = 0; machine < r->machine_count; machine++)
-    for (int seat = 0; seat < r->machines[machine]->rank_count; seat++) {
+    for (int local = 0; local < r->machines[machine]->rank_count; local++) {
       const char *host = r->machines[machine]->host, *first = r->machines[0]->host;
-      int rank = r->machines[machine]->ranks[seat];
+      int rank = r->machines[machine]->ranks[local];
       if ((rank != UNNUMBERED) != is_numbered(r))
         return FAIL(RONDO_MISMATCH,
                     "a process on %s was given a rank, but one on %s was not; set RONDO_RANK for "
@@ -68,15 +70,14 @@ static rondo_status check_given_ranks(struct pool *pool, const struct roster *r)
 }
 
 /* A connection to that address would come back to the caller. */
-static rondo_status check_addresses(const struct cabling *c) {
+static rondo_status check_addresses(const struct machine_graph *c) {
   for (const struct machine_link *l = c->links.items; l < c->links.items + c->links.count; l++) {
-    const struct port_record *near = roster_port(c->roster, l->ends[0]);
-    if (!memcmp(near->address, roster_port(c->roster, l->ends[1])->address, sizeof near->address))
+    const struct port_record *near = machine_map_port(c->map, l->ends[0]);
+    if (!memcmp(near->address, machine_map_port(c->map, l->ends[1])->address, sizeof near->address))
       return FAIL(RONDO_INVALID,
                   "%s and %s have the same link-local address; give one of them another hardware "
                   "address, with ip link set",
-                  wording_of_port(c->roster, l->ends[0]).text,
-                  wording_of_port(c->roster, l->ends[1]).text);
+                  describe_port(c->map, l->ends[0]).text, describe_port(c->map, l->ends[1]).text);
   }
   return RONDO_OK;
 }
@@ -97,7 +98,7 @@ static int by_places(const void *a, const void *b) {
   return strverscmp(x->port, y->port);
 }
 
-static struct placed_link place_link(const struct cabling *c, struct machine_link link) {
+static struct placed_link place_link(const struct machine_graph *c, struct machine_link link) {
   if (c->place[link.ends[0].machine] > c->place[link.ends[1].machine]) {
     struct port_ref higher = link.ends[0];
     link.ends[0] = link.ends[1];
@@ -105,7 +106,7 @@ static struct placed_link place_link(const struct cabling *c, struct machine_lin
   }
   return (struct placed_link){link,
                               {c->place[link.ends[0].machine], c->place[link.ends[1].machine]},
-                              roster_port(c->roster, link.ends[0])->name};
+                              machine_map_port(c->map, link.ends[0])->name};
 }
 
 static const char *address_of(struct pool *pool, const struct port_record *port) {
@@ -114,7 +115,7 @@ static const char *address_of(struct pool *pool, const struct port_record *port)
                      port->name);
 }
 
-static rondo_status build_graph(const struct cabling *c, rondo_topology **graph) {
+static rondo_status build_graph(const struct machine_graph *c, rondo_topology **graph) {
   int cables = (int)c->links.count;
   struct placed_link *sorted = POOL_NEW(c->pool, struct placed_link, cables);
   TRY(pool_status(c->pool));
@@ -122,7 +123,7 @@ static rondo_status build_graph(const struct cabling *c, rondo_topology **graph)
     sorted[i] = place_link(c, c->links.items[i]);
   qsort(sorted, cables, sizeof *sorted, by_places);
 
-  TRY(topology_allocate("auto", c->roster->machine_count, cables, graph));
+  TRY(topology_allocate("auto", c->map->machine_count, cables, graph));
   rondo_topology *t = *graph;
   t->rates = POOL_NEW(&t->pool, double, cables);
   t->addresses = POOL_NEW(&t->pool, const char *, 2 * cables);
@@ -132,13 +133,12 @@ static rondo_status build_graph(const struct cabling *c, rondo_topology **graph)
   for (int arc = 0; arc < 2 * cables; arc++) {
     const struct placed_link *l = &sorted[arc_cable(arc)];
     t->tails[arc] = l->places[arc % 2];
-    t->addresses[arc] = address_of(&t->pool, roster_port(c->roster, l->link.ends[arc % 2]));
+    t->addresses[arc] = address_of(&t->pool, machine_map_port(c->map, l->link.ends[arc % 2]));
     t->rates[arc_cable(arc)] = l->link.rate;
     t->is_shared[arc_cable(arc)] = l->link.is_shared;
   }
   for (int machine = 0; machine < t->nodes; machine++)
-    t->host_names[c->place[machine]] =
-        pool_printf(&t->pool, "%s", c->roster->machines[machine]->host);
+    t->host_names[c->place[machine]] = pool_printf(&t->pool, "%s", c->map->machines[machine]->host);
   TRY(pool_status(&t->pool));
   TRY(topology_finish(t));
   t->name = t->shape ? t->shape : t->name;
@@ -147,25 +147,25 @@ static rondo_status build_graph(const struct cabling *c, rondo_topology **graph)
 
 /* ---- Numbering ---- */
 
-static rondo_status place_by_shape(struct cabling *c) {
-  TRY(numbering_by_identity(c->roster, &c->links, c->place));
+static rondo_status place_by_shape(struct machine_graph *c) {
+  TRY(numbering_by_identity(c->map, &c->links, c->place));
   rondo_topology *graph = NULL;
   rondo_status status = build_graph(c, &graph);
-  for (int machine = 0; status == RONDO_OK && machine < c->roster->machine_count; machine++)
+  for (int machine = 0; status == RONDO_OK && machine < c->map->machine_count; machine++)
     c->place[machine] = topology_place_of(graph, c->place[machine]);
   rondo_topology_free(graph);
   return status;
 }
 
-static void place_by_given_ranks(struct cabling *c) {
-  const struct roster *r = c->roster;
+static void place_by_given_ranks(struct machine_graph *c) {
+  const struct machine_map *r = c->map;
   for (int machine = 0; machine < r->machine_count; machine++)
     for (int other = 0; other < r->machine_count; other++)
       c->place[machine] += r->machines[other]->ranks[0] < r->machines[machine]->ranks[0];
 }
 
-static void count_ranks(struct cabling *c) {
-  const struct roster *r = c->roster;
+static void count_ranks(struct machine_graph *c) {
+  const struct machine_map *r = c->map;
   for (int machine = 0; machine < r->machine_count; machine++)
     c->first_rank[c->place[machine] + 1] = r->machines[machine]->rank_count;
   for (int place = 0; place < r->machine_count; place++)
@@ -174,15 +174,15 @@ static void count_ranks(struct cabling *c) {
 
 /* A launcher may deal ranks out to the machines in turn. The graph is then the same, but plans no
  * longer know which ranks share a machine. */
-static rondo_status keep_given_ranks(const struct cabling *c, rondo_topology **topology) {
-  const struct roster *r = c->roster;
+static rondo_status keep_given_ranks(const struct machine_graph *c, rondo_topology **topology) {
+  const struct machine_map *r = c->map;
   int *given = POOL_NEW(c->pool, int, r->rank_count);
   TRY(pool_status(c->pool));
   bool is_in_order = true;
   for (int machine = 0; machine < r->machine_count; machine++)
-    for (int seat = 0; seat < r->machines[machine]->rank_count; seat++) {
-      int node = c->first_rank[c->place[machine]] + seat;
-      given[node] = r->machines[machine]->ranks[seat];
+    for (int local = 0; local < r->machines[machine]->rank_count; local++) {
+      int node = c->first_rank[c->place[machine]] + local;
+      given[node] = r->machines[machine]->ranks[local];
       is_in_order &= given[node] == node;
     }
   if (is_in_order)
@@ -194,37 +194,37 @@ static rondo_status keep_given_ranks(const struct cabling *c, rondo_topology **t
   return status == RONDO_OK ? topology_finish(*topology) : status;
 }
 
-static rondo_status add_remark(const struct cabling *c, rondo_topology *t) {
-  struct wording remark = wording_of_shared_links(c->roster, &c->links);
+static rondo_status add_remark(const struct machine_graph *c, rondo_topology *t) {
+  struct phrase remark = describe_shared_links(c->map, &c->links);
   if (*remark.text)
     t->remark = pool_printf(&t->pool, "%s", remark.text);
   return pool_status(&t->pool);
 }
 
-rondo_status cabling_make(const struct roster *roster, int seat, rondo_topology **topology,
+rondo_status cabling_make(const struct machine_map *map, int local, rondo_topology **topology,
                           int *rank) {
-  assert(roster_is_full(roster));
+  assert(machine_map_is_full(map));
   SCOPED_POOL(pool);
-  struct cabling c = {&pool, roster, .place = POOL_NEW(&pool, int, roster->machine_count),
-                      .first_rank = POOL_NEW(&pool, int, roster->machine_count + 1)};
-  TRY(check_sizes(roster));
-  TRY(check_given_ranks(&pool, roster));
-  TRY(links_choose(&pool, roster, &c.links));
+  struct machine_graph c = {&pool, map, .place = POOL_NEW(&pool, int, map->machine_count),
+                            .first_rank = POOL_NEW(&pool, int, map->machine_count + 1)};
+  TRY(check_sizes(map));
+  TRY(check_given_ranks(&pool, map));
+  TRY(links_choose(&pool, map, &c.links));
   TRY(check_addresses(&c));
-  if (is_numbered(roster))
+  if (is_numbered(map))
     place_by_given_ranks(&c);
   else
     TRY(place_by_shape(&c));
   count_ranks(&c);
 
   TRY(build_graph(&c, topology));
-  if (roster->rank_count > roster->machine_count) {
+  if (map->rank_count > map->machine_count) {
     TRY(topology_expand(topology, c.first_rank));
     TRY(topology_inherit_addresses(*topology));
   }
-  *rank = c.first_rank[c.place[roster->own]] + seat;
-  if (is_numbered(roster)) {
-    *rank = roster->machines[roster->own]->ranks[seat];
+  *rank = c.first_rank[c.place[map->own]] + local;
+  if (is_numbered(map)) {
+    *rank = map->machines[map->own]->ranks[local];
     TRY(keep_given_ranks(&c, topology));
   }
   return add_remark(&c, *topology);

@@ -1,6 +1,6 @@
-/* The cables part the machines into islands. Each shared network in turn, the fastest first, joins
- * the islands that it touches, through one machine of each. Those are linked as a hyper-ring, as
- * ranks behind a switch are, and each link gets its share of the port's rate. */
+/* The cables part the machines into components. Each shared network in turn, the fastest first,
+ * joins the components that it touches, through one machine of each. Those are linked as a
+ * hyper-ring, as ranks behind a switch are, and each link gets its share of the port's rate. */
 #include "protocol/discovery/links.h"
 
 #include "base/util.h"
@@ -9,15 +9,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct choice {
+struct link_choice {
   struct pool *pool;
-  const struct roster *roster;
+  const struct machine_map *map;
   link_list *links;
-  int *island, *degree; /* by machine */
+  int *component, *degree; /* by machine */
 };
 
 struct ranked_network {
-  const struct segment *segment;
+  const struct network_segment *segment;
   const struct port_record *first_port;
   uint64_t slowest;
 };
@@ -25,22 +25,22 @@ struct ranked_network {
 /* Of two rates, either of which may be unknown. */
 static uint64_t slower(uint64_t a, uint64_t b) { return a == 0 || b == 0 ? a + b : MIN(a, b); }
 
-static void add_link(struct choice *c, struct port_ref a, struct port_ref b, int sharers,
+static void add_link(struct link_choice *c, struct port_ref a, struct port_ref b, int sharers,
                      bool is_shared) {
-  uint64_t bits = slower(roster_port(c->roster, a)->bits_per_second,
-                         roster_port(c->roster, b)->bits_per_second);
+  uint64_t bits = slower(machine_map_port(c->map, a)->bits_per_second,
+                         machine_map_port(c->map, b)->bits_per_second);
   VECTOR_PUSH(c->pool, c->links,
               (struct machine_link){{a, b}, (double)bits / sharers / 8, is_shared});
   c->degree[a.machine]++;
   c->degree[b.machine]++;
-  int absorbed = c->island[b.machine];
-  for (int machine = 0; machine < c->roster->machine_count; machine++)
-    if (c->island[machine] == absorbed)
-      c->island[machine] = c->island[a.machine];
+  int absorbed = c->component[b.machine];
+  for (int machine = 0; machine < c->map->machine_count; machine++)
+    if (c->component[machine] == absorbed)
+      c->component[machine] = c->component[a.machine];
 }
 
 /* Some adapters show one socket as several ports, each with a part of its rate. Those pair off. */
-static void add_cables(struct choice *c, const struct segment *s) {
+static void add_cables(struct link_choice *c, const struct network_segment *s) {
   int near_count = 1;
   while (s->ports[near_count].machine == s->ports[0].machine)
     near_count++;
@@ -48,27 +48,29 @@ static void add_cables(struct choice *c, const struct segment *s) {
     add_link(c, s->ports[i], s->ports[near_count + i], 1, false);
 }
 
-static bool is_cable(const struct segment *s) { return !s->is_shared && s->machine_count == 2; }
-
-static bool is_vlan(const struct roster *r, const struct segment *s) {
-  return roster_port(r, s->ports[0])->traits & PORT_IS_VLAN;
+static bool is_cable(const struct network_segment *s) {
+  return !s->is_shared && s->machine_count == 2;
 }
 
-static bool has_plain_twin(const struct roster *r, const struct segment *vlan) {
-  for (const struct segment *s = r->segments; s < r->segments + r->segment_count; s++)
+static bool is_vlan(const struct machine_map *r, const struct network_segment *s) {
+  return machine_map_port(r, s->ports[0])->traits & PORT_IS_VLAN;
+}
+
+static bool has_plain_cable_too(const struct machine_map *r, const struct network_segment *vlan) {
+  for (const struct network_segment *s = r->segments; s < r->segments + r->segment_count; s++)
     if (is_cable(s) && !is_vlan(r, s) && s->ports[0].machine == vlan->ports[0].machine &&
         s->ports[s->port_count - 1].machine == vlan->ports[vlan->port_count - 1].machine)
       return true;
   return false;
 }
 
-/* One port for each island: that of its machine with the fewest links. Returns how many. */
-static int choose_gateways(const struct choice *c, const struct segment *s,
+/* One port for each component: that of its machine with the fewest links. Returns how many. */
+static int choose_gateways(const struct link_choice *c, const struct network_segment *s,
                            struct port_ref *gateways) {
   int count = 0;
   for (const struct port_ref *p = s->ports; p < s->ports + s->port_count; p++) {
     int i = 0;
-    while (i < count && c->island[gateways[i].machine] != c->island[p->machine])
+    while (i < count && c->component[gateways[i].machine] != c->component[p->machine])
       i++;
     if (i == count || c->degree[p->machine] < c->degree[gateways[i].machine])
       gateways[i] = *p;
@@ -77,7 +79,7 @@ static int choose_gateways(const struct choice *c, const struct segment *s,
   return count;
 }
 
-static rondo_status join_islands(struct choice *c, const struct segment *s) {
+static rondo_status join_components(struct link_choice *c, const struct network_segment *s) {
   struct port_ref *gateways = POOL_NEW(c->pool, struct port_ref, s->machine_count);
   TRY(pool_status(c->pool));
   char name[32];
@@ -100,31 +102,32 @@ static int fastest_first(const void *a, const void *b) {
   return strcmp(x->first_port->name, y->first_port->name);
 }
 
-static struct ranked_network rank_network(const struct roster *r, const struct segment *s) {
-  struct ranked_network network = {s, roster_port(r, s->ports[0]), 0};
+static struct ranked_network rank_network(const struct machine_map *r,
+                                          const struct network_segment *s) {
+  struct ranked_network network = {s, machine_map_port(r, s->ports[0]), 0};
   for (int i = 0; i < s->port_count; i++)
-    network.slowest = slower(network.slowest, roster_port(r, s->ports[i])->bits_per_second);
+    network.slowest = slower(network.slowest, machine_map_port(r, s->ports[i])->bits_per_second);
   return network;
 }
 
-rondo_status links_choose(struct pool *pool, const struct roster *roster, link_list *links) {
+rondo_status links_choose(struct pool *pool, const struct machine_map *map, link_list *links) {
   *links = (link_list){0};
-  struct choice c = {pool, roster, links, POOL_NEW(pool, int, roster->machine_count),
-                     POOL_NEW(pool, int, roster->machine_count)};
-  struct ranked_network *networks = POOL_NEW(pool, struct ranked_network, roster->segment_count);
+  struct link_choice c = {pool, map, links, POOL_NEW(pool, int, map->machine_count),
+                          POOL_NEW(pool, int, map->machine_count)};
+  struct ranked_network *networks = POOL_NEW(pool, struct ranked_network, map->segment_count);
   TRY(pool_status(pool));
-  for (int machine = 0; machine < roster->machine_count; machine++)
-    c.island[machine] = machine;
+  for (int machine = 0; machine < map->machine_count; machine++)
+    c.component[machine] = machine;
   int network_count = 0;
-  for (int i = 0; i < roster->segment_count; i++) {
-    const struct segment *s = &roster->segments[i];
+  for (int i = 0; i < map->segment_count; i++) {
+    const struct network_segment *s = &map->segments[i];
     if (s->is_shared)
-      networks[network_count++] = rank_network(roster, s);
-    else if (is_cable(s) && !(is_vlan(roster, s) && has_plain_twin(roster, s)))
+      networks[network_count++] = rank_network(map, s);
+    else if (is_cable(s) && !(is_vlan(map, s) && has_plain_cable_too(map, s)))
       add_cables(&c, s);
   }
   qsort(networks, network_count, sizeof *networks, fastest_first);
   for (int i = 0; i < network_count; i++)
-    TRY(join_islands(&c, networks[i].segment));
+    TRY(join_components(&c, networks[i].segment));
   return pool_status(pool);
 }

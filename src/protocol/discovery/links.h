@@ -3,7 +3,7 @@
 #ifndef RONDO_PROTOCOL_DISCOVERY_LINKS_H
 #define RONDO_PROTOCOL_DISCOVERY_LINKS_H
 
-#include "protocol/discovery/roster.h"
+#include "protocol/discovery/machine_map.h"
 
 struct machine_link {
   struct port_ref ends[2];
@@ -12,7 +12,7 @@ struct machine_link {
 };
 typedef VECTOR(struct machine_link) link_list;
 
-/* They join all the roster's machines. */
-rondo_status links_choose(struct pool *pool, const struct roster *roster, link_list *links);
+/* They join all the map's machines. */
+rondo_status links_choose(struct pool *pool, const struct machine_map *map, link_list *links);
 
 #endif

@@ -17,17 +17,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct candidate {
+struct coloured_machine {
   const struct record *record;
   uint64_t colour;
   int machine;
 };
 
 struct colouring {
-  const struct roster *roster;
+  const struct machine_map *map;
   const link_list *links;
   uint64_t *colours, *around, *saved; /* by machine */
-  struct candidate *order;
+  struct coloured_machine *order;
 };
 
 static uint64_t mix_bytes(uint64_t colour, const void *bytes, size_t length) {
@@ -37,43 +37,43 @@ static uint64_t mix_bytes(uint64_t colour, const void *bytes, size_t length) {
 }
 
 static uint64_t colour_of_end(const struct colouring *c, struct port_ref end) {
-  const struct port_record *port = roster_port(c->roster, end);
+  const struct port_record *port = machine_map_port(c->map, end);
   uint64_t colour = mix_bytes(c->colours[end.machine], port->name, strlen(port->name));
   return mix_bytes(colour, port->address, sizeof port->address);
 }
 
 static void mix_in_neighbours(struct colouring *c) {
-  memset(c->around, 0, c->roster->machine_count * sizeof *c->around);
+  memset(c->around, 0, c->map->machine_count * sizeof *c->around);
   for (const struct machine_link *l = c->links->items; l < c->links->items + c->links->count; l++) {
     uint64_t near = colour_of_end(c, l->ends[0]), far = colour_of_end(c, l->ends[1]);
     /* Who is linked to whom over a shared network was our choice, and says nothing. */
     c->around[l->ends[0].machine] += l->is_shared ? near : fingerprint(near, far);
     c->around[l->ends[1].machine] += l->is_shared ? far : fingerprint(far, near);
   }
-  for (int machine = 0; machine < c->roster->machine_count; machine++)
+  for (int machine = 0; machine < c->map->machine_count; machine++)
     c->colours[machine] = fingerprint(c->colours[machine], c->around[machine]);
 }
 
-static int compare_looks(const struct candidate *a, const struct candidate *b) {
+static int compare_colours(const struct coloured_machine *a, const struct coloured_machine *b) {
   int order = strverscmp(a->record->host, b->record->host);
   return order != 0 ? order : COMPARE(a->colour, b->colour);
 }
 
-static int by_looks_and_draw(const void *a, const void *b) {
-  const struct candidate *x = a, *y = b;
-  int order = compare_looks(x, y);
-  return order != 0 ? order : COMPARE(x->record->draw, y->record->draw);
+static int by_colour_and_nonce(const void *a, const void *b) {
+  const struct coloured_machine *x = a, *y = b;
+  int order = compare_colours(x, y);
+  return order != 0 ? order : COMPARE(x->record->nonce, y->record->nonce);
 }
 
 /* Returns how many look just like the one before them. `*clone` is the first of the first tie. */
 static int sort_machines(struct colouring *c, int *clone) {
-  int count = c->roster->machine_count, ties = 0;
+  int count = c->map->machine_count, ties = 0;
   for (int machine = 0; machine < count; machine++)
     c->order[machine] =
-        (struct candidate){c->roster->machines[machine], c->colours[machine], machine};
-  qsort(c->order, count, sizeof *c->order, by_looks_and_draw);
+        (struct coloured_machine){c->map->machines[machine], c->colours[machine], machine};
+  qsort(c->order, count, sizeof *c->order, by_colour_and_nonce);
   for (int i = count - 1; i > 0; i--)
-    if (compare_looks(&c->order[i - 1], &c->order[i]) == 0) {
+    if (compare_colours(&c->order[i - 1], &c->order[i]) == 0) {
       *clone = c->order[i - 1].machine;
       ties++;
     }
@@ -93,13 +93,13 @@ static int refine(struct colouring *c, int *clone) {
 
 /* A hash of the graph that would result if this machine won. */
 static uint64_t hash_if_won_by(struct colouring *c, int machine) {
-  size_t size = c->roster->machine_count * sizeof *c->colours;
+  size_t size = c->map->machine_count * sizeof *c->colours;
   memcpy(c->saved, c->colours, size);
   c->colours[machine]++;
   refine(c, &(int){0});
   uint64_t hash = 0;
-  for (int i = 0; i < c->roster->machine_count; i++)
-    hash += fingerprint(c->colours[i], c->roster->machines[i]->rank_count);
+  for (int i = 0; i < c->map->machine_count; i++)
+    hash += fingerprint(c->colours[i], c->map->machines[i]->rank_count);
   for (const struct machine_link *l = c->links->items; l < c->links->items + c->links->count; l++)
     hash +=
         fingerprint(colour_of_end(c, l->ends[0]) + colour_of_end(c, l->ends[1]), (uint64_t)l->rate);
@@ -109,14 +109,14 @@ static uint64_t hash_if_won_by(struct colouring *c, int machine) {
 
 /* Among the machines that look like `clone`. */
 static int elect(struct colouring *c, int clone) {
-  const struct record *const *machines = c->roster->machines;
+  const struct record *const *machines = c->map->machines;
   int winner = clone;
   uint64_t least = hash_if_won_by(c, clone);
-  for (int machine = 0; machine < c->roster->machine_count; machine++) {
+  for (int machine = 0; machine < c->map->machine_count; machine++) {
     if (machine == clone || c->colours[machine] != c->colours[clone])
       continue;
     uint64_t hash = hash_if_won_by(c, machine);
-    if (hash < least || (hash == least && machines[machine]->draw < machines[winner]->draw)) {
+    if (hash < least || (hash == least && machines[machine]->nonce < machines[winner]->nonce)) {
       least = hash;
       winner = machine;
     }
@@ -124,19 +124,19 @@ static int elect(struct colouring *c, int clone) {
   return winner;
 }
 
-rondo_status numbering_by_identity(const struct roster *roster, const link_list *links,
+rondo_status numbering_by_identity(const struct machine_map *map, const link_list *links,
                                    int *place) {
   SCOPED_POOL(pool);
-  int count = roster->machine_count;
-  struct colouring c = {roster,
+  int count = map->machine_count;
+  struct colouring c = {map,
                         links,
                         POOL_NEW(&pool, uint64_t, count),
                         POOL_NEW(&pool, uint64_t, count),
                         POOL_NEW(&pool, uint64_t, count),
-                        POOL_NEW(&pool, struct candidate, count)};
+                        POOL_NEW(&pool, struct coloured_machine, count)};
   TRY(pool_status(&pool));
   for (int machine = 0; machine < count; machine++) {
-    const char *host = roster->machines[machine]->host;
+    const char *host = map->machines[machine]->host;
     c.colours[machine] = mix_bytes(0, host, strlen(host));
   }
   for (int clone = 0; refine(&c, &clone) > 0;)

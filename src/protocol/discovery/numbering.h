@@ -5,7 +5,8 @@
 
 #include "protocol/discovery/links.h"
 
-/* Fills `place`, by machine of the roster, with its position in that order. */
-rondo_status numbering_by_identity(const struct roster *roster, const link_list *links, int *place);
+/* Fills `place`, by machine of the map, with its position in that order. */
+rondo_status numbering_by_identity(const struct machine_map *map, const link_list *links,
+                                   int *place);
 
 #endif

@@ -9,7 +9,7 @@
 
 enum { HEAD_SIZE = offsetof(struct record, ports) };
 
-uint64_t port_token(uint64_t draw, int port) { return fingerprint(draw, port); }
+uint64_t port_token(uint64_t nonce, int port) { return fingerprint(nonce, port); }
 
 struct array_sizes {
   size_t ports, findings, ranks;
@@ -33,7 +33,7 @@ static bool has_sound_fields(const struct record *r) {
   bool is_sound = r->host[HOST_NAME_SIZE - 1] == '\0';
   for (const struct port_record *p = r->ports; p < r->ports + r->port_count; p++)
     is_sound &= p->name[PORT_NAME_SIZE - 1] == '\0' && p->state <= PORT_READY;
-  for (const struct finding *f = r->findings; f < r->findings + r->finding_count; f++)
+  for (const struct cable_finding *f = r->findings; f < r->findings + r->finding_count; f++)
     is_sound &= f->port[PORT_NAME_SIZE - 1] == '\0' && f->health <= RONDO_CABLE_REFUSED;
   for (int i = 0; i < r->rank_count; i++)
     is_sound &= r->ranks[i] >= UNNUMBERED;

@@ -23,9 +23,9 @@ enum port_trait {
 };
 
 /* Hellos that came by a port, and did not count. */
-enum port_noise {
-  NOISE_OF_STRANGERS = 1, /* with another secret or job */
-  NOISE_OF_SETTLED = 2,   /* from machines that have gone ahead without this one */
+enum ignored_hellos {
+  IGNORED_OTHER_JOB = 1, /* with another secret or job */
+  IGNORED_FINAL = 2,     /* from machines that have gone ahead without this one */
 };
 
 struct port_record {
@@ -36,11 +36,11 @@ struct port_record {
   uint64_t bits_per_second; /* or 0 */
   uint32_t mtu;
   uint8_t state, traits;
-  uint16_t noise;
+  uint16_t ignored;
 };
 
 /* What a rank found when it tried one of its cables. */
-struct finding {
+struct cable_finding {
   char port[PORT_NAME_SIZE]; /* that the cable should be in; or empty */
   uint64_t bits_per_second;  /* that arrived; or 0 */
   uint32_t arc;              /* that leaves the rank */
@@ -49,19 +49,19 @@ struct finding {
 };
 
 struct record {
-  uint64_t draw; /* at random, when the machine started */
+  uint64_t nonce; /* at random, when the machine started */
   uint32_t version;
   uint32_t job_size;
   char host[HOST_NAME_SIZE];
   uint16_t port_count, rank_count, finding_count;
   uint16_t is_final;
   struct port_record ports[RECORD_MOST_PORTS];
-  struct finding findings[RECORD_MOST_FINDINGS];
+  struct cable_finding findings[RECORD_MOST_FINDINGS];
   int16_t ranks[RECORD_MOST_RANKS]; /* of the processes here, as they were given; or UNNUMBERED */
 };
 
 /* A number for a port that no other is likely to have. */
-uint64_t port_token(uint64_t draw, int port);
+uint64_t port_token(uint64_t nonce, int port);
 
 /* `bytes` has room for a whole struct. Returns the length. */
 size_t record_pack(const struct record *record, uint8_t *bytes);

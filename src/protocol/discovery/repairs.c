@@ -1,32 +1,32 @@
-/* Each rank has tried its own cables, and the census has seen where each port really leads. Causes
+/* Each rank has tried its own cables, and the flood has seen where each port really leads. Causes
  * are named before their effects, and each cable gets the first that applies: plugs in the wrong
  * ports, a port that cannot work, and then whatever its ranks found. */
 #include "protocol/discovery/repairs.h"
 
 #include "base/util.h"
+#include "protocol/discovery/phrases.h"
 #include "protocol/discovery/replug.h"
-#include "protocol/discovery/wording.h"
 #include "topology/topology.h"
 
 #include <string.h>
 
 enum { UNKNOWN = -1, PLAIN_MTU = 1500 };
 
-struct end {
-  const struct finding *finding; /* or NULL */
-  struct port_ref port;          /* either number may be UNKNOWN */
+struct reviewed_end {
+  const struct cable_finding *finding; /* or NULL */
+  struct port_ref port;                /* either number may be UNKNOWN */
 };
 
 struct review {
   struct pool *pool;
-  const struct roster *roster;
+  const struct machine_map *map;
   const rondo_topology *wanted;
   bool is_discovered;
   advice_list *list;
-  int *machine_of;    /* by rank; or UNKNOWN */
-  struct end *ends;   /* by arc */
-  bool *is_explained; /* by cable */
-  uint64_t *in_use;   /* by machine: the ports that cables should be in, as bits */
+  int *machine_of;           /* by rank; or UNKNOWN */
+  struct reviewed_end *ends; /* by arc */
+  bool *is_explained;        /* by cable */
+  uint64_t *in_use;          /* by machine: the ports that cables should be in, as bits */
 };
 
 static void advise(struct review *r, bool is_fault, const char *problem, const char *fix) {
@@ -34,29 +34,29 @@ static void advise(struct review *r, bool is_fault, const char *problem, const c
 }
 
 static const char *host_of(const struct review *r, struct port_ref ref) {
-  return r->roster->machines[ref.machine]->host;
+  return r->map->machines[ref.machine]->host;
 }
 
 static const char *name_of(const struct review *r, struct port_ref ref) {
-  return roster_port(r->roster, ref)->name;
+  return machine_map_port(r->map, ref)->name;
 }
 
-static struct wording word_end(const struct review *r, int arc) {
-  const struct end *end = &r->ends[arc];
+static struct phrase describe_end(const struct review *r, int arc) {
+  const struct reviewed_end *end = &r->ends[arc];
   int rank = arc_tail(r->wanted, arc);
   if (end->port.port != UNKNOWN)
-    return wording_of_port(r->roster, end->port);
-  struct wording w = {""};
+    return describe_port(r->map, end->port);
+  struct phrase w = {""};
   const char *host =
       end->port.machine != UNKNOWN ? host_of(r, end->port) : rondo_topology_host(r->wanted, rank);
-  wording_add(&w, "rank %d%s%s", rank, host ? " on " : "", host ? host : "");
+  phrase_add(&w, "rank %d%s%s", rank, host ? " on " : "", host ? host : "");
   return w;
 }
 
-static struct wording word_cable(const struct review *r, int cable) {
-  struct wording w = {""};
-  wording_add(&w, "cable %d, from %s to %s,", cable, word_end(r, 2 * cable).text,
-              word_end(r, 2 * cable + 1).text);
+static struct phrase describe_cable(const struct review *r, int cable) {
+  struct phrase w = {""};
+  phrase_add(&w, "cable %d, from %s to %s,", cable, describe_end(r, 2 * cable).text,
+             describe_end(r, 2 * cable + 1).text);
   return w;
 }
 
@@ -71,25 +71,25 @@ static int find_port(const struct record *machine, const char *name) {
 
 /* A machine that has another cluster file may speak of ranks and cables that we do not have. */
 static void read_machine(struct review *r, int machine) {
-  const struct record *m = r->roster->machines[machine];
-  for (int seat = 0; seat < m->rank_count; seat++)
-    if (m->ranks[seat] >= 0 && m->ranks[seat] < r->wanted->nodes)
-      r->machine_of[m->ranks[seat]] = machine;
-  for (const struct finding *f = m->findings; f < m->findings + m->finding_count; f++) {
+  const struct record *m = r->map->machines[machine];
+  for (int local = 0; local < m->rank_count; local++)
+    if (m->ranks[local] >= 0 && m->ranks[local] < r->wanted->nodes)
+      r->machine_of[m->ranks[local]] = machine;
+  for (const struct cable_finding *f = m->findings; f < m->findings + m->finding_count; f++) {
     int port = find_port(m, f->port);
     if (f->arc >= 2 * (uint32_t)r->wanted->cables)
       continue;
-    r->ends[f->arc] = (struct end){f, {machine, port}};
+    r->ends[f->arc] = (struct reviewed_end){f, {machine, port}};
     if (port != UNKNOWN)
       r->in_use[machine] |= UINT64_C(1) << port;
   }
 }
 
 /* The finding of the end that fared worse, or NULL if the cable is well. */
-static const struct finding *worse_finding(const struct review *r, int cable) {
-  const struct finding *worse = NULL;
+static const struct cable_finding *worse_finding(const struct review *r, int cable) {
+  const struct cable_finding *worse = NULL;
   for (int arc = 2 * cable; arc < 2 * cable + 2; arc++) {
-    const struct finding *f = r->ends[arc].finding;
+    const struct cable_finding *f = r->ends[arc].finding;
     if (f && f->health > (worse ? worse->health : RONDO_CABLE_OK))
       worse = f;
   }
@@ -97,7 +97,7 @@ static const struct finding *worse_finding(const struct review *r, int cable) {
 }
 
 static bool is_dead(const struct review *r, int cable) {
-  const struct finding *f = worse_finding(r, cable);
+  const struct cable_finding *f = worse_finding(r, cable);
   return f && f->bits_per_second == 0 && !f->drops_large_frames && f->health != RONDO_CABLE_REFUSED;
 }
 
@@ -107,12 +107,12 @@ static bool has_both_ports(const struct review *r, int cable) {
 
 /* ---- Plugs in the wrong ports ---- */
 
-static const char *word_move(const struct review *r, const struct move *m) {
+static const char *describe_move(const struct review *r, const struct plug_move *m) {
   const char *from = name_of(r, m->from), *to = name_of(r, m->to);
   if (m->from.machine != m->to.machine)
-    return pool_printf(
-        r->pool, m->is_swap ? "swap the plugs in %s and %s" : "move the plug in %s to %s",
-        wording_of_port(r->roster, m->from).text, wording_of_port(r->roster, m->to).text);
+    return pool_printf(r->pool,
+                       m->is_swap ? "swap the plugs in %s and %s" : "move the plug in %s to %s",
+                       describe_port(r->map, m->from).text, describe_port(r->map, m->to).text);
   if (!m->is_swap)
     return pool_printf(r->pool, "on %s, move the cable from %s to %s", host_of(r, m->from), from,
                        to);
@@ -121,45 +121,45 @@ static const char *word_move(const struct review *r, const struct move *m) {
                      is_rising ? from : to, is_rising ? to : from);
 }
 
-static const char *word_miswiring(const struct review *r, int cable) {
-  struct wording near, far;
-  wording_of_use(r->roster, r->ends[2 * cable].port, &near);
-  wording_of_use(r->roster, r->ends[2 * cable + 1].port, &far);
+static const char *describe_miswiring(const struct review *r, int cable) {
+  struct phrase near, far;
+  describe_use(r->map, r->ends[2 * cable].port, &near);
+  describe_use(r->map, r->ends[2 * cable + 1].port, &far);
   return pool_printf(r->pool, "%s is miswired: the first %s, and the second %s",
-                     word_cable(r, cable).text, near.text, far.text);
+                     describe_cable(r, cable).text, near.text, far.text);
 }
 
 static bool is_plugged_right(const struct review *r, int cable) {
-  const struct segment *s = roster_segment(r->roster, r->ends[2 * cable].port);
-  return s && s == roster_segment(r->roster, r->ends[2 * cable + 1].port);
+  const struct network_segment *s = machine_map_segment(r->map, r->ends[2 * cable].port);
+  return s && s == machine_map_segment(r->map, r->ends[2 * cable + 1].port);
 }
 
 static rondo_status review_plugs(struct review *r) {
-  struct wish *wishes = POOL_NEW(r->pool, struct wish, r->wanted->cables);
+  struct wanted_cable *cables = POOL_NEW(r->pool, struct wanted_cable, r->wanted->cables);
   int *cable_of = POOL_NEW(r->pool, int, r->wanted->cables), count = 0;
   TRY(pool_status(r->pool));
   for (int cable = 0; cable < r->wanted->cables; cable++)
     if (has_both_ports(r, cable)) {
       cable_of[count] = cable;
-      wishes[count++] =
-          (struct wish){{r->ends[2 * cable].port, r->ends[2 * cable + 1].port},
-                        .is_working = !is_dead(r, cable) || is_plugged_right(r, cable)};
+      cables[count++] =
+          (struct wanted_cable){{r->ends[2 * cable].port, r->ends[2 * cable + 1].port},
+                                .is_working = !is_dead(r, cable) || is_plugged_right(r, cable)};
     }
   move_list moves;
-  TRY(replug(r->pool, r->roster, wishes, count, &moves));
-  for (const struct move *m = moves.items; m < moves.items + moves.count; m++)
-    advise(r, true, word_miswiring(r, cable_of[m->wish]), word_move(r, m));
+  TRY(replug(r->pool, r->map, cables, count, &moves));
+  for (const struct plug_move *m = moves.items; m < moves.items + moves.count; m++)
+    advise(r, true, describe_miswiring(r, cable_of[m->cable]), describe_move(r, m));
   for (int i = 0; i < count; i++)
-    r->is_explained[cable_of[i]] = wishes[i].is_granted;
+    r->is_explained[cable_of[i]] = cables[i].is_repaired;
   return RONDO_OK;
 }
 
 /* ---- Ports that cannot work ---- */
 
 /* NULL if no command would help. */
-static const char *word_port_fix(const struct review *r, struct port_ref ref) {
+static const char *describe_port_fix(const struct review *r, struct port_ref ref) {
   const char *host = host_of(r, ref), *name = name_of(r, ref);
-  switch (roster_port(r->roster, ref)->state) {
+  switch (machine_map_port(r->map, ref)->state) {
   case PORT_OFF: return pool_printf(r->pool, "on %s, run: ip link set %s up", host, name);
   case PORT_NO_IPV6:
     return pool_printf(r->pool, "on %s, run: sysctl -w net/ipv6/conf/%s/disable_ipv6=0", host,
@@ -175,22 +175,22 @@ static const char *word_port_fix(const struct review *r, struct port_ref ref) {
 }
 
 static void advise_on_port(struct review *r, struct port_ref ref, bool is_fault, const char *fix) {
-  struct wording finding;
-  wording_of_use(r->roster, ref, &finding);
-  advise(r, is_fault,
-         pool_printf(r->pool, "%s %s", wording_of_port(r->roster, ref).text, finding.text), fix);
+  struct phrase finding;
+  describe_use(r->map, ref, &finding);
+  advise(r, is_fault, pool_printf(r->pool, "%s %s", describe_port(r->map, ref).text, finding.text),
+         fix);
 }
 
 /* A cable with IPv4 addresses works without IPv6. It only cannot be seen. */
 static void review_own_ports(struct review *r, int cable) {
   for (int arc = 2 * cable; arc < 2 * cable + 2; arc++) {
     struct port_ref ref = r->ends[arc].port;
-    const char *fix = ref.port != UNKNOWN ? word_port_fix(r, ref) : NULL;
+    const char *fix = ref.port != UNKNOWN ? describe_port_fix(r, ref) : NULL;
     if (!fix)
       continue;
     bool needs_ipv6 = r->wanted->addresses && strchr(r->wanted->addresses[arc], ':');
     bool is_cause =
-        is_dead(r, cable) && (needs_ipv6 || roster_port(r->roster, ref)->state == PORT_OFF);
+        is_dead(r, cable) && (needs_ipv6 || machine_map_port(r->map, ref)->state == PORT_OFF);
     advise_on_port(r, ref, is_cause, fix);
     r->is_explained[cable] |= is_cause;
   }
@@ -198,31 +198,32 @@ static void review_own_ports(struct review *r, int cable) {
 
 /* Discovery takes what it finds, so a port that should have had a cable shows only here. */
 static void review_spare_port(struct review *r, struct port_ref ref, bool has_faults) {
-  const struct port_record *port = roster_port(r->roster, ref);
-  struct wording finding;
-  rondo_port_use use = wording_of_use(r->roster, ref, &finding);
+  const struct port_record *port = machine_map_port(r->map, ref);
+  struct phrase finding;
+  rondo_port_use use = describe_use(r->map, ref, &finding);
   bool is_for_a_lan = port->traits & (PORT_HAS_ROUTER | PORT_IS_WIRELESS | PORT_IS_VLAN);
   bool may_matter = r->is_discovered || (has_faults && use != RONDO_PORT_UNPLUGGED);
   if (may_matter && !is_for_a_lan && use >= RONDO_PORT_LOOPED)
-    advise_on_port(r, ref, r->is_discovered && use == RONDO_PORT_NO_IPV6, word_port_fix(r, ref));
+    advise_on_port(r, ref, r->is_discovered && use == RONDO_PORT_NO_IPV6,
+                   describe_port_fix(r, ref));
 }
 
 /* ---- What the ranks found ---- */
 
-static bool has_dark_port(const struct review *r, int cable) {
+static bool lacks_carrier(const struct review *r, int cable) {
   for (int arc = 2 * cable; arc < 2 * cable + 2; arc++)
     if (r->ends[arc].port.port != UNKNOWN &&
-        roster_port(r->roster, r->ends[arc].port)->state == PORT_NO_CARRIER)
+        machine_map_port(r->map, r->ends[arc].port)->state == PORT_NO_CARRIER)
       return true;
   return false;
 }
 
 static void review_dead_cable(struct review *r, int cable, const char *name) {
   int near = arc_tail(r->wanted, 2 * cable), far = arc_head(r->wanted, 2 * cable);
-  if (has_dark_port(r, cable))
+  if (lacks_carrier(r, cable))
     advise(r, true, pool_printf(r->pool, "%s has no carrier", name),
            pool_printf(r->pool, "plug a cable into %s and %s, or replace the one that is there",
-                       word_end(r, 2 * cable).text, word_end(r, 2 * cable + 1).text));
+                       describe_end(r, 2 * cable).text, describe_end(r, 2 * cable + 1).text));
   else if (has_both_ports(r, cable) && is_plugged_right(r, cable))
     advise(r, true, pool_printf(r->pool, "%s is plugged in right, but does not connect", name),
            "let TCP through the firewalls at both ends, from RONDO_PORT on, and see the routes");
@@ -231,8 +232,8 @@ static void review_dead_cable(struct review *r, int cable, const char *name) {
            pool_printf(r->pool, "see what ranks %d and %d print for it", near, far));
 }
 
-static void review_finding(struct review *r, int cable, const struct finding *f) {
-  struct wording words = word_cable(r, cable);
+static void review_finding(struct review *r, int cable, const struct cable_finding *f) {
+  struct phrase words = describe_cable(r, cable);
   const char *name = words.text;
   char rate[32];
   rondo_format_rate((double)f->bits_per_second / 8, rate, sizeof rate);
@@ -256,29 +257,29 @@ static void review_finding(struct review *r, int cable, const struct finding *f)
 /* TCP keeps to the smaller, so the cable works, though with more work for the processors. */
 static void review_mtus(struct review *r, int cable) {
   struct port_ref small = r->ends[2 * cable].port, large = r->ends[2 * cable + 1].port;
-  if (roster_port(r->roster, small)->mtu > roster_port(r->roster, large)->mtu) {
+  if (machine_map_port(r->map, small)->mtu > machine_map_port(r->map, large)->mtu) {
     small = large;
     large = r->ends[2 * cable].port;
   }
-  unsigned least = roster_port(r->roster, small)->mtu, most = roster_port(r->roster, large)->mtu;
+  unsigned least = machine_map_port(r->map, small)->mtu,
+           most = machine_map_port(r->map, large)->mtu;
   if (least != most)
     advise(r, false,
            pool_printf(r->pool, "the MTU of cable %d is %u on %s, but %u on %s", cable, least,
-                       wording_of_port(r->roster, small).text, most,
-                       wording_of_port(r->roster, large).text),
+                       describe_port(r->map, small).text, most, describe_port(r->map, large).text),
            pool_printf(r->pool, "on %s, run: ip link set %s mtu %u", host_of(r, small),
                        name_of(r, small), most));
 }
 
 /* Returns whether any are missing. */
 static bool review_missing_ranks(struct review *r) {
-  struct wording ranks = {""};
+  struct phrase ranks = {""};
   int count = 0;
   for (int rank = 0; rank < r->wanted->nodes; rank++) {
     const char *host = rondo_topology_host(r->wanted, rank);
     if (r->machine_of[rank] == UNKNOWN)
-      wording_add(&ranks, "%s%d%s%s", count++ ? ", " : "", rank, host ? " on " : "",
-                  host ? host : "");
+      phrase_add(&ranks, "%s%d%s%s", count++ ? ", " : "", rank, host ? " on " : "",
+                 host ? host : "");
   }
   if (count > 0)
     advise(r, false,
@@ -304,8 +305,8 @@ static rondo_status review_all(struct review *r) {
       review_mtus(r, cable);
   }
   bool is_faulty = has_faults(r->list);
-  for (struct port_ref p = {0}; p.machine < r->roster->machine_count; p.machine++)
-    for (p.port = 0; p.port < r->roster->machines[p.machine]->port_count; p.port++)
+  for (struct port_ref p = {0}; p.machine < r->map->machine_count; p.machine++)
+    for (p.port = 0; p.port < r->map->machines[p.machine]->port_count; p.port++)
       if (!(r->in_use[p.machine] >> p.port & 1))
         review_spare_port(r, p, is_faulty);
   if (r->wanted->remark)
@@ -313,23 +314,23 @@ static rondo_status review_all(struct review *r) {
   return RONDO_OK;
 }
 
-rondo_status repairs_list(struct pool *pool, const struct roster *roster,
+rondo_status repairs_list(struct pool *pool, const struct machine_map *map,
                           const rondo_topology *wanted, bool is_discovered, advice_list *list,
                           rondo_verdict *verdict) {
   *list = (advice_list){0};
   struct review r = {pool,
-                     roster,
+                     map,
                      wanted,
                      is_discovered,
                      list,
                      POOL_NEW(pool, int, wanted->nodes),
-                     POOL_NEW(pool, struct end, 2 * wanted->cables),
+                     POOL_NEW(pool, struct reviewed_end, 2 * wanted->cables),
                      POOL_NEW(pool, bool, wanted->cables),
-                     POOL_NEW(pool, uint64_t, roster->machine_count)};
+                     POOL_NEW(pool, uint64_t, map->machine_count)};
   TRY(pool_status(pool));
   for (int rank = 0; rank < wanted->nodes; rank++)
     r.machine_of[rank] = UNKNOWN;
-  for (int machine = 0; machine < roster->machine_count; machine++)
+  for (int machine = 0; machine < map->machine_count; machine++)
     read_machine(&r, machine);
   for (int arc = 0; arc < 2 * wanted->cables; arc++)
     if (!r.ends[arc].finding)

@@ -2,7 +2,7 @@
 #ifndef RONDO_PROTOCOL_DISCOVERY_REPAIRS_H
 #define RONDO_PROTOCOL_DISCOVERY_REPAIRS_H
 
-#include "protocol/discovery/roster.h"
+#include "protocol/discovery/machine_map.h"
 
 #include <rondo/doctor.h>
 
@@ -11,7 +11,7 @@ typedef VECTOR(rondo_advice) advice_list;
 /* The records have their ranks' numbers, and findings for the ends of the cables in `wanted`, less
  * the sound ones inside a machine. With `is_discovered`, nobody said which cables there should be.
  * Fixes are meant to be made in their order. */
-rondo_status repairs_list(struct pool *pool, const struct roster *roster,
+rondo_status repairs_list(struct pool *pool, const struct machine_map *map,
                           const rondo_topology *wanted, bool is_discovered, advice_list *list,
                           rondo_verdict *verdict);
 

@@ -1,0 +1,87 @@
+#include "join/doctor/neighbour_probe.h"
+
+#include "join/connect/cable_end.h"
+#include "os/ports.h"
+#include "os/system.h"
+
+#define PAUSE 0.1
+
+struct probe_datagram {
+  char magic[8];
+  int32_t rank, cable;
+};
+
+static const char magic[8] = "rondo?\1";
+
+static void find_ports(struct neighbour_probe *b, struct cable_end *ends) {
+  for (int port = 0; port < b->plan->cable_count; port++) {
+    /* Connecting will meet the same failures, and report them. */
+    if (cable_end_resolve(&b->plan->cables[port], &ends[port]) == RONDO_OK)
+      cable_end_locate(b->plan, ends, port);
+    unsigned index = if_nametoindex(ends[port].device.name);
+    b->ports[port] = (struct probed_port){ends[port].device, index, -1, -1};
+    int fd = index ? multicast_open(index, b->plan->base_port, false) : -1;
+    b->fds[port] = (struct pollfd){fd, POLLIN, 0};
+  }
+}
+
+static void send_probe(const struct neighbour_probe *b, int port) {
+  struct probe_datagram datagram = {.rank = b->plan->rank, .cable = b->plan->cables[port].number};
+  memcpy(datagram.magic, magic, sizeof magic);
+  multicast_send(b->fds[port].fd, &datagram, sizeof datagram);
+}
+
+/* An interface may serve several cables, as behind a switch. Then the right caller counts. */
+static void receive_probe(struct neighbour_probe *b, int port) {
+  struct probe_datagram datagram;
+  struct probed_port *probed = &b->ports[port];
+  if (multicast_receive(b->fds[port].fd, &datagram, sizeof datagram) == sizeof datagram &&
+      !memcmp(datagram.magic, magic, sizeof magic) &&
+      probed->heard_cable != b->plan->cables[port].number) {
+    probed->heard_rank = datagram.rank;
+    probed->heard_cable = datagram.cable;
+  }
+}
+
+static void *run_probe(void *data) {
+  struct neighbour_probe *b = data;
+  int cables = b->plan->cable_count;
+  for (double next = 0; !b->fds[cables].revents; poll_for(b->fds, cables + 1, PAUSE)) {
+    bool is_due = clock_now() >= next;
+    next = is_due ? clock_now() + PAUSE : next;
+    for (int port = 0; port < cables; port++) {
+      if (is_due)
+        send_probe(b, port);
+      if (b->fds[port].revents)
+        receive_probe(b, port);
+    }
+  }
+  return NULL;
+}
+
+static void close_all(struct neighbour_probe *b) {
+  for (int i = 0; i <= b->plan->cable_count; i++)
+    descriptor_close(&b->fds[i].fd);
+}
+
+rondo_status neighbour_probe_start(struct neighbour_probe *b, struct pool *pool,
+                                   const struct connect_plan *plan) {
+  int cables = plan->cable_count;
+  *b = (struct neighbour_probe){plan, POOL_NEW(pool, struct probed_port, cables),
+                                .fds = POOL_NEW(pool, struct pollfd, cables + 1)};
+  struct cable_end *ends = POOL_NEW(pool, struct cable_end, cables);
+  TRY(pool_status(pool));
+  b->fds[cables].events = POLLIN;
+  TRY(bell_open(&b->fds[cables].fd));
+  find_ports(b, ends);
+  rondo_status status = thread_start(&b->thread, "rondo-probe", run_probe, b);
+  if (status != RONDO_OK)
+    close_all(b);
+  return status;
+}
+
+void neighbour_probe_stop(struct neighbour_probe *b) {
+  bell_ring(b->fds[b->plan->cable_count].fd);
+  thread_join(b->thread);
+  close_all(b);
+}

@@ -1,0 +1,162 @@
+#include "join/job/discovery.h"
+
+#include "base/float_mode.h"
+#include "base/util.h"
+#include "join/discover/cabling_text.h"
+#include "join/job/connect_plan.h"
+#include "join/job/own_rank.h"
+#include "os/system.h"
+#include "protocol/discovery/cabling.h"
+#include "protocol/discovery/phrases.h"
+
+#include <rondo/discovery.h>
+
+#include <string.h>
+
+static rondo_status check_options(const rondo_options *o) {
+  if (o->ranks == 0)
+    return FAIL(RONDO_INVALID, "RONDO_CLUSTER=auto needs to know how many ranks to wait for; set "
+                               "RONDO_SIZE, or give -n");
+  if (o->local)
+    return FAIL(RONDO_INVALID, "RONDO_LOCAL rehearses a cluster file, and RONDO_CLUSTER is auto");
+  if (o->rank < NO_RANK || o->rank >= o->ranks)
+    return FAIL(RONDO_INVALID, "there is no rank %d among %d", o->rank, o->ranks);
+  if (o->local_ranks > RECORD_MOST_RANKS)
+    return FAIL(RONDO_TOO_LARGE, "discovery's limit is %d ranks a machine, not %d",
+                RECORD_MOST_RANKS, o->local_ranks);
+  if (o->port < 0 || o->port > UINT16_MAX)
+    return FAIL(RONDO_INVALID, "there is no port %d", o->port);
+  return RONDO_OK;
+}
+
+static rondo_status explain_timeout(const struct machine_map *map, double timeout) {
+  if (machine_map_is_full(map))
+    return FAIL(RONDO_TIMEOUT,
+                "discovery found all ranks, on %s, but they did not agree on the cabling within "
+                "%g s; RONDO_CONNECT_TIMEOUT allows more time",
+                describe_machines(map).text, timeout);
+  return FAIL(RONDO_TIMEOUT, "after %g s (RONDO_CONNECT_TIMEOUT), %s", timeout,
+              describe_shortfall(map).text);
+}
+
+/* A stated bandwidth is the only way to overrule a port. */
+static void forget_rates(rondo_topology *t) {
+  for (; t; t = t->hosts)
+    memset(t->rates, 0, t->cables * sizeof *t->rates);
+}
+
+/* Such cables are not timed, since a plan that followed a timing would add in another order on
+ * another day. */
+static rondo_status remark_on_missing_rates(rondo_topology *t) {
+  const rondo_topology *machines = t->hosts ? t->hosts : t;
+  int count = 0;
+  for (int cable = 0; cable < machines->cables; cable++)
+    count += machines->rates[cable] == 0 && !cable_is_inside_host(machines, cable);
+  if (count > 0)
+    t->remark = pool_printf(&t->pool,
+                            "%s%sthe ports of %d cable%s state no rate, so plans assume 1 Gbit/s; "
+                            "set RONDO_BANDWIDTH, or RONDO_PROFILE to what rondo calibrate writes",
+                            t->remark ? t->remark : "", t->remark ? ". Also, " : "", count,
+                            count == 1 ? "" : "s");
+  return pool_status(&t->pool);
+}
+
+static rondo_status ask_running_job(const rondo_options *o, double deadline, struct job *job) {
+  rondo_status status = job->cabling_server.udp_port
+                            ? cabling_server_ask(&job->cabling_server, deadline, &job->topology)
+                            : cabling_text_of_lone_machine(o->ranks, &job->topology);
+  if (status == RONDO_TIMEOUT)
+    return FAIL(status,
+                "cannot rejoin: in %g s (RONDO_CONNECT_TIMEOUT), %s; the secret, RONDO_JOB and "
+                "RONDO_PORT must be the job's",
+                job_connect_timeout(o), rondo_last_error());
+  TRY(status);
+  if (job->topology->nodes != o->ranks)
+    return FAIL(RONDO_MISMATCH, "the job began with %d ranks, but RONDO_SIZE is %d",
+                job->topology->nodes, o->ranks);
+  job->rank = o->rank;
+  if (o->rank != NO_RANK)
+    return RONDO_OK;
+  return own_rank_find(job->topology, o->local_rank, MAX(o->local_ranks, 1), &job->rank);
+}
+
+rondo_status discovery_find(const rondo_options *options, struct job *job) {
+  const rondo_options *o = options;
+  TRY(check_options(o));
+  struct flooding_plan plan = {.job = job->identity,
+                               .udp_port = o->port ? o->port : JOB_DEFAULT_PORT,
+                               .topic = TOPIC_CABLING,
+                               .deadline = clock_now() + job_connect_timeout(o),
+                               .is_alone = MAX(o->local_ranks, 1) >= o->ranks,
+                               .info = {o->rank, o->local_rank, .job_size = o->ranks}};
+  bool has_secret;
+  TRY(job_read_key(o, !plan.is_alone, &plan.key, &has_secret));
+  flooding_io_derive_key(&plan, "rejoin", job->cabling_server.key.bytes,
+                         sizeof job->cabling_server.key.bytes);
+  job->cabling_server.udp_port = plan.is_alone ? 0 : plan.udp_port;
+  struct flooding_result found;
+  rondo_status status = o->rejoin ? ask_running_job(o, plan.deadline, job)
+                                  : flooding_io_run(&job->pool, &plan, &found);
+  sodium_memzero(&plan.key, sizeof plan.key);
+  if (status != RONDO_OK || o->rejoin)
+    return status;
+  job->found = found.map;
+  if (!found.is_decided)
+    return explain_timeout(&job->found, job_connect_timeout(o));
+  TRY(cabling_make(&job->found, found.local_index, &job->topology, &job->rank));
+  if (o->bandwidth > 0)
+    forget_rates(job->topology);
+  return o->bandwidth > 0 || o->profile ? RONDO_OK : remark_on_missing_rates(job->topology);
+}
+
+struct flooding_plan discovery_follow_up(const struct job *job, enum flooding_topic topic,
+                                         double deadline) {
+  const struct connect_plan *plan = &job->connect_plan;
+  /* On one machine, each rank may have made its own key, and only the job's name is common. */
+  return (struct flooding_plan){.key = plan->shares_key ? (struct key){{0}} : plan->key,
+                                .job = plan->job ? plan->job : job->identity,
+                                .udp_port = plan->base_port,
+                                .topic = topic,
+                                .deadline = deadline,
+                                .is_alone = job->is_on_one_host,
+                                .needs_ipv6 = !job->is_on_one_host,
+                                .info = {.rank = job->rank, .job_size = job->topology->nodes}};
+}
+
+static void report_ports(const struct machine_map *r, rondo_port_function *report, void *context) {
+  for (struct port_ref p = {0}; p.machine < r->machine_count; p.machine++)
+    for (p.port = 0; p.port < r->machines[p.machine]->port_count; p.port++) {
+      const struct port_record *record = machine_map_port(r, p);
+      struct phrase finding;
+      rondo_port port = {.host = r->machines[p.machine]->host,
+                         .name = record->name,
+                         .use = describe_use(r, p, &finding),
+                         .finding = finding.text,
+                         .mtu = (int)record->mtu,
+                         .bytes_per_second = (double)record->bits_per_second / 8};
+      report(&port, context);
+    }
+}
+
+rondo_status rondo_discover(const rondo_options *options, rondo_port_function *report,
+                            void *context, rondo_topology **topology, int *rank) {
+  DEFAULT_FLOAT_MODE();
+  NEED(topology, rank);
+  rondo_options own;
+  TRY(job_take_options(options, &own));
+  own.cluster = "auto";
+  own.topology = own.hostfile = NULL;
+  own.rejoin = false;
+  struct job job = {0};
+  rondo_status status = job_read(&own, &job);
+  if (report)
+    report_ports(&job.found, report, context);
+  if (status == RONDO_OK) {
+    job.topology->base_port = own.port;
+    *topology = job.topology;
+    *rank = job.rank;
+    job.topology = NULL;
+  }
+  job_free(&job);
+  return status;
+}

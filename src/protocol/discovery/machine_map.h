@@ -1,0 +1,43 @@
+/* The machines that a set of records shows to be joined to one of them, and what joins them. */
+#ifndef RONDO_PROTOCOL_DISCOVERY_MACHINE_MAP_H
+#define RONDO_PROTOCOL_DISCOVERY_MACHINE_MAP_H
+
+#include "base/pool.h"
+#include "protocol/discovery/record.h"
+
+struct port_ref {
+  int machine, port;
+};
+
+/* Ports that all hear each other, and no others. */
+struct network_segment {
+  const struct port_ref *ports; /* by machine, and then by port */
+  int port_count, machine_count;
+  bool is_shared; /* a network, and no cable */
+};
+
+/* Every machine that has the same records makes the same map, but for `own`. */
+struct machine_map {
+  const struct record **machines; /* in the order of their names, and then of their nonces */
+  int machine_count, rank_count;
+  int own;
+  struct network_segment *segments;
+  int segment_count;
+};
+
+/* The map points into the records. */
+rondo_status machine_map_make(struct pool *pool, const struct record *records, int count, int own,
+                              struct machine_map *map);
+
+static inline const struct port_record *machine_map_port(const struct machine_map *r,
+                                                         struct port_ref ref) {
+  return &r->machines[ref.machine]->ports[ref.port];
+}
+
+/* NULL if the port hears nobody, or others than its neighbours do. */
+const struct network_segment *machine_map_segment(const struct machine_map *r, struct port_ref ref);
+
+/* Whether nobody is left to wait for: the ranks add up, or the machines disagree on how many. */
+bool machine_map_is_full(const struct machine_map *r);
+
+#endif

@@ -1,0 +1,153 @@
+#include "protocol/discovery/phrases.h"
+
+#include "base/util.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+enum { MOST_NAMED = 12 };
+
+void phrase_add(struct phrase *w, const char *format, ...) {
+  size_t length = strlen(w->text);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(w->text + length, sizeof w->text - length, format, arguments);
+  va_end(arguments);
+}
+
+static const char *separator(int index, int count) {
+  if (index == 0)
+    return "";
+  return index == count - 1 ? " and " : ", ";
+}
+
+struct phrase describe_port(const struct machine_map *r, struct port_ref ref) {
+  struct phrase w = {""};
+  phrase_add(&w, "%s's %s", r->machines[ref.machine]->host, machine_map_port(r, ref)->name);
+  return w;
+}
+
+struct phrase describe_machines(const struct machine_map *r) {
+  struct phrase w = {""};
+  for (int i = 0; i < MIN(r->machine_count, MOST_NAMED); i++) {
+    phrase_add(&w, "%s%s", separator(i, r->machine_count), r->machines[i]->host);
+    if (r->machines[i]->rank_count > 1)
+      phrase_add(&w, " (%d ranks)", r->machines[i]->rank_count);
+  }
+  if (r->machine_count > MOST_NAMED)
+    phrase_add(&w, " and %d more", r->machine_count - MOST_NAMED);
+  return w;
+}
+
+struct phrase describe_shared_links(const struct machine_map *r, const link_list *links) {
+  int count = 0, index = 0;
+  for (size_t i = 0; i < links->count; i++)
+    count += links->items[i].is_shared;
+  struct phrase w = {""};
+  if (count == 0)
+    return w;
+  phrase_add(&w, "cables do not join all the machines, so data also crosses a shared network: ");
+  for (const struct machine_link *l = links->items; l < links->items + links->count; l++)
+    if (l->is_shared && index < MOST_NAMED / 2)
+      phrase_add(&w, "%s%s to %s", separator(index++, count), describe_port(r, l->ends[0]).text,
+                 describe_port(r, l->ends[1]).text);
+  if (index < count)
+    phrase_add(&w, " and %d more links", count - index);
+  return w;
+}
+
+static rondo_port_use describe_segment(const struct machine_map *r, const struct network_segment *s,
+                                       struct port_ref ref, struct phrase *w) {
+  if (s->is_shared && s->machine_count > 1) {
+    phrase_add(w, "is on a network that %d of the machines share", s->machine_count);
+    return RONDO_PORT_SHARED;
+  }
+  const char *joint = "leads to ";
+  for (const struct port_ref *p = s->ports; p < s->ports + s->port_count; p++)
+    if (p->machine != ref.machine || (s->machine_count == 1 && p->port != ref.port)) {
+      phrase_add(w, "%s%s", joint, describe_port(r, *p).text);
+      joint = " and ";
+    }
+  return s->machine_count == 1 ? RONDO_PORT_LOOPED : RONDO_PORT_CABLED;
+}
+
+static const char *describe_silence(const struct port_record *port) {
+  if (port->segment != 0)
+    return "hears a machine that does not answer it; see the firewalls at both ends";
+  if (port->ignored & IGNORED_OTHER_JOB)
+    return "hears only machines with another secret or RONDO_JOB";
+  if (port->ignored & IGNORED_FINAL)
+    return "hears machines that had all their ranks without this one";
+  return "has a carrier, but nobody answers there";
+}
+
+rondo_port_use describe_use(const struct machine_map *r, struct port_ref ref,
+                            struct phrase *finding) {
+  static const struct {
+    rondo_port_use use;
+    const char *text;
+  } states[] = {
+      [PORT_OFF] = {RONDO_PORT_OFF, "is switched off"},
+      [PORT_NO_CARRIER] = {RONDO_PORT_UNPLUGGED, "has no carrier"},
+      [PORT_NO_IPV6] = {RONDO_PORT_NO_IPV6, "has IPv6 switched off"},
+      [PORT_NO_ADDRESS] = {RONDO_PORT_NO_IPV6, "has no IPv6 link-local address"},
+      [PORT_DUPLICATE] = {RONDO_PORT_NO_IPV6, "has the same link-local address as its other end"},
+      [PORT_TENTATIVE] = {RONDO_PORT_NO_IPV6, "has a link-local address that is still tentative"},
+  };
+  const struct port_record *port = machine_map_port(r, ref);
+  const struct network_segment *segment = machine_map_segment(r, ref);
+  *finding = (struct phrase){""};
+  if (segment)
+    return describe_segment(r, segment, ref, finding);
+  if (port->state == PORT_READY) {
+    phrase_add(finding, "%s", describe_silence(port));
+    return RONDO_PORT_SILENT;
+  }
+  phrase_add(finding, "%s", states[port->state].text);
+  return states[port->state].use;
+}
+
+static bool has_rank(const struct machine_map *r, int rank) {
+  for (int machine = 0; machine < r->machine_count; machine++)
+    for (int local = 0; local < r->machines[machine]->rank_count; local++)
+      if (r->machines[machine]->ranks[local] == rank)
+        return true;
+  return false;
+}
+
+/* Ranks that discovery is to number can only be counted. */
+static void describe_absent_ranks(const struct machine_map *r, int size, struct phrase *w) {
+  int count = size - r->rank_count;
+  if (has_rank(r, UNNUMBERED)) {
+    phrase_add(w, "%d %s", count, count == 1 ? "rank" : "ranks");
+  } else {
+    phrase_add(w, "%s ", count == 1 ? "rank" : "ranks");
+    for (int rank = 0, named = 0; named < MIN(count, MOST_NAMED); rank++)
+      if (!has_rank(r, rank))
+        phrase_add(w, "%s%d", separator(named++, count), rank);
+    if (count > MOST_NAMED)
+      phrase_add(w, " and %d more", count - MOST_NAMED);
+  }
+  phrase_add(w, "%s",
+             count == 1 ? " has not come" : " have not come, or are behind one that has not");
+}
+
+/* A port with a carrier is the likelier way to a missing machine, so those come first. */
+struct phrase describe_shortfall(const struct machine_map *r) {
+  static const rondo_port_use unused[] = {RONDO_PORT_NO_IPV6, RONDO_PORT_SILENT, RONDO_PORT_OFF,
+                                          RONDO_PORT_UNPLUGGED};
+  struct phrase w = {""}, finding;
+  int size = (int)r->machines[r->own]->job_size;
+  describe_absent_ranks(r, size, &w);
+  phrase_add(&w, ". Discovery found %d of %d ranks, on %s", r->rank_count, size,
+             describe_machines(r).text);
+  const char *joint = ". If all have started, see these ports: ";
+  for (size_t i = 0; i < COUNT_OF(unused); i++)
+    for (struct port_ref p = {0}; p.machine < r->machine_count; p.machine++)
+      for (p.port = 0; p.port < r->machines[p.machine]->port_count; p.port++)
+        if (describe_use(r, p, &finding) == unused[i]) {
+          phrase_add(&w, "%s%s %s", joint, describe_port(r, p).text, finding.text);
+          joint = "; ";
+        }
+  return w;
+}
