@@ -227,6 +227,15 @@ TEST(a_changed_length_does_not_leave_the_receiver_waiting) {
   assert_int_equal(drain(), -EBADMSG);
 }
 
+TEST(a_fault_behind_good_bytes_wakes_the_receiver) {
+  begin(0, true);
+  wire.arrived = RECORDS * send_records();
+  wire.bytes[wire.arrived - 2] ^= 1;
+  assert_int_equal(receive(LONGEST), (RECORDS - 1) * RECORD_LENGTH);
+  assert_true(shows_input());
+  assert_int_equal(receive(LONGEST), -EBADMSG);
+}
+
 TEST(a_link_refuses_its_own_records) {
   begin(0, true);
   wire.arrived = RECORDS * send_records();
@@ -268,6 +277,7 @@ int main(void) {
       cmocka_unit_test(on_a_plain_link_the_same_tampering_gives_wrong_data),
       cmocka_unit_test(a_record_that_an_attacker_makes_void_is_missed),
       cmocka_unit_test(a_changed_length_does_not_leave_the_receiver_waiting),
+      cmocka_unit_test(a_fault_behind_good_bytes_wakes_the_receiver),
       cmocka_unit_test(a_link_refuses_its_own_records),
       cmocka_unit_test(a_stream_that_is_cut_short_gives_its_whole_records),
       cmocka_unit_test(the_wire_shows_no_plaintext_and_never_repeats),
