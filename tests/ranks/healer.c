@@ -1,6 +1,6 @@
 /* Makes checked calls, recovers from every failure, and grows after every step unless its argument
- * is "never". With "forks", it starts a worker in each epoch. If it is excluded, it rejoins. It
- * ends once any rank has had SIGUSR1.
+ * is "never". With "forks", it starts a worker in each epoch. With "groups", it makes each sum in
+ * a new group. If it is excluded, it rejoins. It ends once any rank has had SIGUSR1.
  *
  * It prints a line for each epoch: the number, the step, the ranks, the cables, how many ranks have
  * just joined, and the plan of a large allreduce. */
@@ -15,6 +15,7 @@
 enum { MOST_COUNT = 20000, MOST_RANKS = 64, STEPS_A_CYCLE = 8 };
 
 static volatile sig_atomic_t is_told_to_stop;
+static bool sums_in_groups;
 
 static void on_signal(__attribute__((unused)) int number) { is_told_to_stop = true; }
 
@@ -30,6 +31,14 @@ static rondo_status sum(rondo_comm *comm, uint64_t step, bool *stops) {
     EXPECT(out[i] == (step + i) * ((1ULL << size) - 1), "step %" PRIu64 " has a wrong sum", step);
   *stops = out[0] > 0;
   return RONDO_OK;
+}
+
+static rondo_status sum_in_a_group(rondo_comm *comm, uint64_t step, bool *stops) {
+  rondo_comm *group;
+  PASS_ON(rondo_split(comm, 0, rondo_rank(comm), &group));
+  rondo_status status = sum(group, step, stops);
+  rondo_finalize(group);
+  return status;
 }
 
 static rondo_status trade_unevenly(rondo_comm *comm, uint64_t step) {
@@ -63,6 +72,8 @@ static rondo_status pass_round_a_group(rondo_comm *comm, uint64_t step) {
 }
 
 static rondo_status take_step(rondo_comm *comm, uint64_t step, bool *stops) {
+  if (sums_in_groups)
+    return sum_in_a_group(comm, step, stops);
   if (step % STEPS_A_CYCLE == 2)
     PASS_ON(pass_round_a_group(comm, step));
   return step % STEPS_A_CYCLE == 3 ? trade_unevenly(comm, step) : sum(comm, step, stops);
@@ -127,6 +138,7 @@ static rondo_status work(rondo_comm *comm, bool grows, bool forks) {
 
 int main(int argc, char **argv) {
   bool grows = argc < 2 || strcmp(argv[1], "never") != 0;
+  sums_in_groups = argc > 1 && !strcmp(argv[1], "groups");
   rondo_options options = {.size = sizeof options};
   EXPECT_OK(rondo_options_from_environment(&options));
   signal(SIGUSR1, on_signal);

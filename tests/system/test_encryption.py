@@ -40,6 +40,7 @@ class Tap:
             tap.setsockopt(socket.SOL_SOCKET, self.FORCE_BUFFER, 128 << 20)
             tap.bind((device, self.ALL_PROTOCOLS))
             return tap
+        self.handshakes = 0
         with ThreadPoolExecutor(1) as thread:
             self.socket = case.enterContext(thread.submit(open_there).result())
 
@@ -49,12 +50,13 @@ class Tap:
                 yield self.socket.recv(1 << 17)
 
     def take(self):
-        """TCP's payloads since the last call, but for the handshakes' claims."""
+        """TCP's payloads since the last call, but for the handshakes' hellos."""
         payloads = []
         for packet in self.packets():
             protocol, start = (packet[9], 20) if packet[0] >> 4 == 4 else (packet[6], 40)
             if protocol == socket.IPPROTO_TCP and packet[0] >> 4 in (4, 6):
                 payloads.append(packet[start + 4 * (packet[start + 12] >> 4):])
+        self.handshakes += sum(payload.startswith(MAGIC) for payload in payloads)
         return b"".join(payload for payload in payloads if not payload.startswith(MAGIC))
 
 
@@ -83,10 +85,10 @@ class Copies(RemoteCase):
 
 @NEEDS_ROOT
 class Collectives(HealingCase):
-    def start(self, site, **common):
+    def start(self, site, *words, **common):
         common = {"RONDO_SECRET": "sesame", "RONDO_FAILURE_TIMEOUT": "10min", **common}
         return Job(self, site.hosts, lambda rank, settings: site.start(
-            rank, [HEALER], {"RONDO_RANK": rank, **common, **settings}))
+            rank, [HEALER, *words], {"RONDO_RANK": rank, **common, **settings}))
 
     def shows_numbers(self, tap):
         """In the next megabyte, which has several steps of each kind."""
@@ -116,6 +118,15 @@ class Collectives(HealingCase):
         job = self.start(site, RONDO_HOSTFILE=lan_hosts(site), RONDO_ENCRYPT="none")
         self.assertTrue(self.shows_numbers(tap))
         job.finish()
+
+    def test_the_links_of_groups_follow_the_same_rule(self):
+        for scope in ("shared", "none"):
+            site = self.enterContext(BareLab([], Lan(), hosts=2))
+            job = self.start(site, "groups", RONDO_HOSTFILE=lan_hosts(site), RONDO_ENCRYPT=scope)
+            tap = Tap(self, site, 0, "lan0")
+            self.assertEqual(self.shows_numbers(tap), scope == "none")
+            self.assertGreater(tap.handshakes, 0, "the groups made no links")
+            job.finish()
 
     def shows_numbers_once_healed(self, **settings):
         job, site = self.cabled("ring:3", RONDO_FAILURE_TIMEOUT="2s" if SANITIZED else "1s",
