@@ -49,3 +49,6 @@ target_link_libraries(bench-matching PRIVATE rondo::rondo)
 add_executable(bench-groups EXCLUDE_FROM_ALL groups.c)
 target_link_libraries(ping-pong PRIVATE rondo::rondo)
 target_link_libraries(bench-groups PRIVATE rondo::rondo)
+
+add_executable(bench-group-costs EXCLUDE_FROM_ALL group_costs.c)
+target_link_libraries(bench-group-costs PRIVATE rondo::rondo)

@@ -55,6 +55,32 @@ def on_cables() -> None:
     print(f"\nA send to a neighbour puts {on_the_wire:.3f} times its payload on the wire.")
 
 
+def costs() -> None:
+    def figures(shape: str, transport: str, *scene: object) -> list[float]:
+        command = [RONDO, "run", "-t", shape, "--", BUILD / "bin/bench-group-costs", *scene]
+        process = runs.start_here(command, {"RONDO_TRANSPORT": transport})
+        return [float(word) for word in output_of([process]).split()]
+
+    def compared(what: str, shape: str, transport: str, *scene: object) -> list[str]:
+        plain, grouped = sorted((figures(shape, transport, *scene) for _ in range(3)),
+                                key=lambda pair: pair[1] / pair[0])[1]
+        return [what, transport, f"{plain * 1e6:.2f}", f"{grouped * 1e6:.2f}",
+                f"{grouped / plain:.2f}"]
+
+    transports = ("tcp", "shm")
+    rows = [compared(f"An allreduce of {name} on {shape}", shape, transport, "allreduce", size)
+            for shape in ("ring:2", "ring:4")
+            for name, size in (("16 KiB", 16 << 10), ("32 MiB", 32 * MIB))
+            for transport in transports]
+    rows += [compared("An 8-byte message, beside 1,000 idle groups", "ring:2", transport, "idle",
+                      1000) for transport in transports]
+    runs.print_table("Microseconds.", [["Call", "Transport", "Job", "Groups", "Ratio"], *rows])
+    for transport in transports:
+        trip, call = max(figures("ring:4", transport, "relayed", 256 * MIB) for _ in range(3))
+        print(f"\nOver {transport}, a relayed round trip takes at most {trip * 1e3:.0f} ms, while "
+              f"the relay reduces 256 MiB in {call * 1e3:.0f} ms.")
+
+
 def ping_pong() -> None:
     def one_way(command: Command, **settings: object) -> float:
         return float(output_of([runs.start_here(command, settings)]))
@@ -91,10 +117,13 @@ def matching() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    known = ["ping-pong", "matching", "cables"]
+    known = ["costs", "ping-pong", "matching", "cables"]
     parser.add_argument("--tables", nargs="*", default=known, choices=known)
     tables = parser.parse_args().tables
-    runs.build("bench-groups", "bench-matching", "ping-pong", "ping-pong-openmpi")
+    runs.build("bench-groups", "bench-group-costs", "bench-matching", "ping-pong",
+               "ping-pong-openmpi")
+    if "costs" in tables:
+        costs()
     if "ping-pong" in tables:
         ping_pong()
     if "matching" in tables:

@@ -5,8 +5,10 @@
 #include "support/scarcity.h"
 #include "support/scenes.h"
 
+#include <dirent.h>
 #include <malloc.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -141,6 +143,152 @@ static void death(void) {
   announce(name);
 }
 
+/* ---- Groups' links ---- */
+
+static rondo_comm *all_ranks(void) {
+  rondo_comm *all;
+  EXPECT_OK(rondo_split(job, 0, rank, &all));
+  return all;
+}
+
+static int open_descriptors(void) {
+  DIR *folder = opendir("/proc/self/fd");
+  EXPECT(folder, "cannot list descriptors: %m");
+  int count = 0;
+  while (readdir(folder))
+    count++;
+  closedir(folder);
+  return count;
+}
+
+/* The monitor closes its listener in its own time. */
+static void await_descriptors(int count) {
+  while (open_descriptors() != count)
+    usleep(1000);
+}
+
+static int count_links(const rondo_comm *comm, const char *kind) {
+  int count = 0;
+  for (int link = 0; rondo_link_description(comm, link); link++)
+    count += !strncmp(rondo_link_description(comm, link), kind, strlen(kind));
+  return count;
+}
+
+static const char *jobs_kind(void) { return count_links(job, "tcp") ? "tcp" : "shared memory"; }
+
+static void use_every_link(rondo_comm *all) {
+  fill(0);
+  EXPECT_OK(rondo_allreduce(all, out, in, LARGE, RONDO_U8, RONDO_MAX));
+  expect_received(LARGE, 0);
+}
+
+static void direct_links(void) {
+  int before = open_descriptors();
+  rondo_comm *idle[100], *pair = opposite_pair();
+  for (size_t i = 0; i < 100; i++)
+    idle[i] = all_ranks();
+  expect_sum(pair, 2 + 2 * (rank % 2));
+  EXPECT(count_links(pair, "a circuit of 2 hops") == 2, "%s", rondo_link_description(pair, 0));
+  EXPECT(open_descriptors() == before, "idle groups or circuits have descriptors");
+
+  use_every_link(idle[0]);
+  EXPECT(count_links(idle[0], jobs_kind()) == 2, "%s", rondo_link_description(idle[0], 0));
+  await_descriptors(before + 2);
+  for (size_t i = 0; i < 100; i++)
+    EXPECT_OK(rondo_finalize(idle[i]));
+  await_descriptors(before);
+  EXPECT_OK(rondo_finalize(pair));
+}
+
+/* Rank 1 dials one neighbour and listens for the other, and only it has a low limit. */
+static void more_groups_than_descriptors(void) {
+  enum { LIMIT = 64, GROUPS = 20 };
+  EXPECT(rank != 1 || !setrlimit(RLIMIT_NOFILE, &(struct rlimit){LIMIT, LIMIT}), "setrlimit: %m");
+  rondo_comm *groups[GROUPS];
+  int direct = 0, relayed = 0;
+  for (int i = 0; i < GROUPS; i++) {
+    groups[i] = all_ranks();
+    use_every_link(groups[i]);
+    direct += count_links(groups[i], jobs_kind());
+    relayed += count_links(groups[i], "a circuit of 1 hop");
+  }
+  EXPECT(direct + relayed == 2 * GROUPS, "%d direct links, and %d circuits", direct, relayed);
+  EXPECT(rank != 1 || direct == LIMIT / 4, "rank 1 has %d direct links", direct);
+  EXPECT(rank != 3 || relayed == 0, "rank 3 has %d circuits", relayed);
+  for (int i = 0; i < GROUPS; i++)
+    EXPECT_OK(rondo_finalize(groups[i]));
+  rondo_comm *later = all_ranks();
+  use_every_link(later);
+  EXPECT(count_links(later, jobs_kind()) == 2, "finalized groups still count");
+  EXPECT_OK(rondo_finalize(later));
+}
+
+static void no_descriptor_left(void) {
+  rondo_comm *all = all_ranks();
+  EXPECT(rank != 1 || !setrlimit(RLIMIT_NOFILE, &(struct rlimit){256, 256}), "setrlimit: %m");
+  int first = rank == 1 ? dup(2) : -1, last = first;
+  for (int fd = first; fd >= 0; fd = dup(2))
+    last = fd;
+  use_every_link(all);
+  EXPECT(rank != 1 || count_links(all, "a circuit") == 2, "%s", rondo_link_description(all, 0));
+  EXPECT(rank != 1 || !close(last), "close: %m"); /* for a sanitizer's last look */
+  EXPECT_OK(rondo_finalize(all));
+}
+
+static void member_finalizes_early(void) {
+  rondo_comm *all = all_ranks();
+  use_every_link(all);
+  if (rank != 2)
+    EXPECT_ERROR(rondo_barrier(all), RONDO_PEER_FAILED, "rank 2 of a group has ended or finalized");
+  EXPECT_OK(rondo_finalize(all));
+  EXPECT_OK(rondo_recover(job, NULL));
+  expect_sum(job, 6);
+}
+
+/* ---- A reduction that takes long ---- */
+
+static void add_when_told(const void *left, const void *right, void *result, size_t count,
+                          void *event) {
+  announce(event);
+  sleep_until("go on");
+  for (size_t i = 0; i < count; i++)
+    ((int *)result)[i] = ((const int *)left)[i] + ((const int *)right)[i];
+}
+
+static void *reduce_slowly(void *pair) {
+  rondo_op op;
+  rondo_request *request;
+  int sum = rank;
+  EXPECT_OK(rondo_op_create(pair, add_when_told, rank == 1 ? "in 1" : "in 3", sizeof sum, &op));
+  EXPECT_OK(rondo_iallreduce(pair, &sum, &sum, 1, RONDO_I32, op, &request));
+  EXPECT_OK(rondo_wait(&request));
+  EXPECT(sum == 4, "the slow sum is %d", sum);
+  return NULL;
+}
+
+/* Both ranks that relay for {0, 2} are inside a reduction, which ends only after all the rest. */
+static void reducing_holds_nothing_up(void) {
+  rondo_comm *pair = opposite_pair(), *all = all_ranks();
+  pthread_t thread;
+  if (rank % 2)
+    EXPECT(!pthread_create(&thread, NULL, reduce_slowly, pair), "no thread");
+  sleep_until("in 1");
+  sleep_until("in 3");
+  if (rank % 2 == 0)
+    expect_sum(pair, 2);
+  fill(rank);
+  EXPECT_OK(rondo_send_receive(job, out, LARGE, rank ^ 2, 0, in, LARGE, rank ^ 2, 0, NULL));
+  expect_received(LARGE, rank ^ 2);
+  expect_sum(all, 6);
+  expect_sum(job, 6);
+  EXPECT_OK(rondo_finalize(all));
+  EXPECT_OK(rondo_finalize(all_ranks()));
+  announce("go on");
+  if (rank % 2)
+    pthread_join(thread, NULL);
+  EXPECT_OK(rondo_finalize(pair));
+}
+
 /* ---- Messages ---- */
 
 static size_t heap_bytes(void) { return mallinfo2().uordblks + mallinfo2().hblkhd; }
@@ -268,6 +416,11 @@ static const struct scene scenes[] = {SCENE(every_collective),
                                       SCENE(too_many_groups),
                                       SCENE(group_outlasts_job),
                                       SCENE(death),
+                                      SCENE(direct_links),
+                                      SCENE(more_groups_than_descriptors),
+                                      SCENE(no_descriptor_left),
+                                      SCENE(member_finalizes_early),
+                                      SCENE(reducing_holds_nothing_up),
                                       SCENE(untaken_messages),
                                       SCENE(steady_state),
                                       SCENE(progress_outside),

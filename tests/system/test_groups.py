@@ -38,6 +38,22 @@ class Scenes(Case):
             self.assertEqual(sorted(path.name for path in self.folder.iterdir()),
                              ["survivor0", "survivor2", "survivor3"])
 
+    def test_neighbours_get_direct_links_on_first_use(self):
+        self.play("direct_links")
+
+    def test_groups_past_the_share_of_descriptors_keep_to_circuits(self):
+        self.play("more_groups_than_descriptors")
+
+    def test_a_rank_with_no_descriptor_left_keeps_to_circuits(self):
+        self.play("no_descriptor_left")
+
+    def test_a_member_that_finalizes_early_is_named(self):
+        self.play("member_finalizes_early")
+
+    def test_a_long_reduction_holds_up_neither_the_relay_nor_another_group(self):
+        for progress in ("caller", "thread"):
+            self.play("reducing_holds_nothing_up", RONDO_PROGRESS=progress)
+
     def test_untaken_messages_take_little_memory_and_hold_nothing_up(self):
         self.play("untaken_messages")
 
