@@ -37,8 +37,8 @@ sanitize: packages-test build-asan
 # Random programs with threads, under ThreadSanitizer.
 races: packages-test
 	@cmake --preset tsan --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
-	@cmake --build build/tsan -j $(JOBS) --target rondo_cli rank-script rank-leaving
-	RONDO_BUILD=$(CURDIR)/build/tsan python3 -B tests/system/test_groups.py RandomPrograms
+	@cmake --build build/tsan -j $(JOBS) --target rondo_cli rank-script rank-leaving rank-groups
+	RONDO_BUILD=$(CURDIR)/build/tsan python3 -B tests/system/test_groups.py RandomPrograms LinksAndLocks
 	RONDO_BUILD=$(CURDIR)/build/tsan python3 -B tests/system/test_leaving.py -k threads -k another_thread
 
 # The RDMA link, on soft-RoCE in two emulated machines. RDMA_TESTS=Short is a quick selection.

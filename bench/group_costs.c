@@ -8,6 +8,8 @@
 #include "../tests/support/rank.h"
 #include "peers/median.h"
 
+#include <stdbool.h>
+
 enum { TURNS = 31, MOST_GROUPS = 1024 };
 
 static rondo_comm *job;

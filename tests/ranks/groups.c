@@ -238,9 +238,14 @@ static void no_descriptor_left(void) {
 static void member_finalizes_early(void) {
   rondo_comm *all = all_ranks();
   use_every_link(all);
+  for (int root = 0; root < 4; root++) /* or the failure might reach a slower rank's last call */
+    EXPECT_OK(rondo_reliable_broadcast(job, NULL, 0, root));
+  if (rank == 2)
+    EXPECT_OK(rondo_finalize(all));
+  EXPECT_ERROR(rondo_barrier(rank == 2 ? job : all), RONDO_PEER_FAILED,
+               "rank 2 of a group has ended or finalized");
   if (rank != 2)
-    EXPECT_ERROR(rondo_barrier(all), RONDO_PEER_FAILED, "rank 2 of a group has ended or finalized");
-  EXPECT_OK(rondo_finalize(all));
+    EXPECT_OK(rondo_finalize(all));
   EXPECT_OK(rondo_recover(job, NULL));
   expect_sum(job, 6);
 }

@@ -6,7 +6,7 @@ from support import BIN, SANITIZED, Case
 SIMULATOR = BIN / "simulate-nodes"
 
 
-class Scenes(Case):
+class SceneCase(Case):
     settings = {"RONDO_FAILURE_TIMEOUT": "10min"}
 
     def play(self, scene, *options, transports=("shm", "tcp"), status=0, **settings):
@@ -17,6 +17,8 @@ class Scenes(Case):
                 self.rondo("run", "-t", "ring:4", *options, "--", BIN / "rank-groups", scene,
                            status=status, RONDO_TRANSPORT=transport, **settings)
 
+
+class Scenes(SceneCase):
     def test_every_collective_on_groups_and_nested_ones(self):
         self.play("every_collective")
 
@@ -38,6 +40,25 @@ class Scenes(Case):
             self.assertEqual(sorted(path.name for path in self.folder.iterdir()),
                              ["survivor0", "survivor2", "survivor3"])
 
+    def test_untaken_messages_take_little_memory_and_hold_nothing_up(self):
+        self.play("untaken_messages")
+
+    def test_steady_traffic_allocates_nothing(self):
+        self.play("steady_state")
+
+    def test_requests_move_outside_rondo(self):
+        self.play("progress_outside", RONDO_PROGRESS="thread")
+
+    def test_a_descriptor_tells_of_their_ends(self):
+        self.play("completion_descriptor", RONDO_PROGRESS="Thread")
+
+    def test_an_idle_node_uses_no_processor(self):
+        self.play("idle", RONDO_PROGRESS="thread")
+
+
+class LinksAndLocks(SceneCase):
+    """`make races` runs this class under ThreadSanitizer."""
+
     def test_neighbours_get_direct_links_on_first_use(self):
         self.play("direct_links")
 
@@ -53,21 +74,6 @@ class Scenes(Case):
     def test_a_long_reduction_holds_up_neither_the_relay_nor_another_group(self):
         for progress in ("caller", "thread"):
             self.play("reducing_holds_nothing_up", RONDO_PROGRESS=progress)
-
-    def test_untaken_messages_take_little_memory_and_hold_nothing_up(self):
-        self.play("untaken_messages")
-
-    def test_steady_traffic_allocates_nothing(self):
-        self.play("steady_state")
-
-    def test_requests_move_outside_rondo(self):
-        self.play("progress_outside", RONDO_PROGRESS="thread")
-
-    def test_a_descriptor_tells_of_their_ends(self):
-        self.play("completion_descriptor", RONDO_PROGRESS="Thread")
-
-    def test_an_idle_node_uses_no_processor(self):
-        self.play("idle", RONDO_PROGRESS="thread")
 
 
 class RandomPrograms(Case):
