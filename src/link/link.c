@@ -57,7 +57,7 @@ struct pollfd link_watch(struct link *link, short events, double *seconds) {
     *seconds = 0;
   if (!methods->ready)
     return (struct pollfd){link->fd, events, 0};
-  assert(!methods->arm || link->fd >= 0);
+  assert(!methods->arm || methods->arm == link_arm_nothing || link->fd >= 0);
   if (methods->arm)
     methods->arm(link, events);
   else
