@@ -42,31 +42,41 @@ static enum attempt_result open_connection(struct attempt *a) {
   const struct connector *c = a->connector;
   const struct dial *dial = &a->dial;
   const struct cable_end *end = &c->ends[dial->port];
-  a->dialled = address_with_port(end->far.items[dial->turn % end->far.count], dial->info.port);
+  union address to =
+      dial->asks_for_port ? end->place.address : end->far.items[dial->turn % end->far.count];
+  if (to.any.sa_family == AF_UNSPEC)
+    address_parse("127.0.0.1", &to);
+  a->dialled = address_with_port(to, dial->info.port);
   int fd = tcp_dial(&end->place, a->dialled);
   if (fd < 0)
     return socket_error(a, errno);
   handshake_dial(&a->handshake, fd, c->plan.shares_key ? &dial->info.key : &c->plan.key, &c->self,
-                 cable_of(a)->peer, cable_of(a)->number, dial->channel);
+                 dial->asks_for_port ? c->plan.rank : cable_of(a)->peer, cable_of(a)->number,
+                 dial->channel);
   a->handshake.token = dial->token;
   a->stage = SHAKES_HANDS;
   return ATTEMPT_PENDING;
 }
 
-static enum attempt_result find_peer(struct attempt *a) {
+static enum attempt_result find_listener(struct attempt *a) {
   const struct connect_plan *plan = &a->connector->plan;
-  if (!a->dial.info.port && plan->job) {
-    a->stage = LOOKS_UP;
+  struct listen_info *info = &a->dial.info;
+  a->stage = LOOKS_UP;
+  if (a->dial.asks_for_port) {
+    *info = a->connector->info;
+    a->lookup = plan->shares_key ? named_connect(lookup_name_of_port(info->port).text) : -1;
+  } else if (!info->port && plan->job) {
     a->lookup = named_connect(lookup_name_of_rank(plan, cable_of(a)->peer).text);
-    return a->lookup < 0 ? socket_error(a, errno) : ATTEMPT_PENDING;
+    if (a->lookup < 0)
+      return socket_error(a, errno);
+  } else if (!info->port) {
+    info->port = tcp_port_of(plan, cable_of(a)->peer);
   }
-  if (!a->dial.info.port)
-    a->dial.info.port = tcp_port_of(plan, cable_of(a)->peer);
-  return open_connection(a);
+  return a->lookup >= 0 ? ATTEMPT_PENDING : open_connection(a);
 }
 
 static enum attempt_result read_lookup(struct attempt *a) {
-  if (!listen_info_receive(&a->lookup, &a->dial.info))
+  if (!listen_info_receive(&a->lookup, &a->dial.info) && !a->dial.asks_for_port)
     return FAIL(ATTEMPT_OBSTRUCTED, "it went away");
   return open_connection(a);
 }
@@ -163,7 +173,8 @@ static double deadline_of(const struct attempt *a) {
   if (!a->is_dialled || a->stage == UPGRADES)
     return INFINITY;
   bool is_connecting = a->stage == SHAKES_HANDS && !attempt_has_got_through(a);
-  return a->began_at + (is_connecting ? a->dial.time_to_connect : TIME_TO_AGREE);
+  return a->began_at +
+         (is_connecting || a->dial.asks_for_port ? a->dial.time_to_connect : TIME_TO_AGREE);
 }
 
 struct pollfd attempt_watch(struct attempt *a, double *seconds) {
@@ -178,7 +189,7 @@ struct pollfd attempt_watch(struct attempt *a, double *seconds) {
 
 static enum attempt_result step(struct attempt *a) {
   if (a->stage == ATTEMPT_IS_DUE)
-    return find_peer(a);
+    return find_listener(a);
   if (a->stage == UPGRADES)
     return link_ready(a->upgrade.tcp, POLLIN, a->polled) ? advance_upgrade(a) : ATTEMPT_PENDING;
   if (!a->polled || a->polled->revents)

@@ -30,7 +30,14 @@ struct dial {
   struct listen_info info; /* a port of 0 stands for the peer's usual one */
   int turn;                /* chooses among the peer's addresses */
   double time_to_connect;
+  /* To greet whoever holds this rank's own TCP port, as that very rank. A rank of an older job with
+   * the same secret then leaves, and a running job stops listening. Nobody else is disturbed. */
+  bool asks_for_port;
 };
+
+static inline bool hello_asks_for_port(const struct hello *hello) {
+  return hello->from == hello->to;
+}
 
 struct attempt {
   struct connector *connector;

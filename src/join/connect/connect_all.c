@@ -10,8 +10,7 @@
 #include "join/connect/connect_all.h"
 
 #include "base/util.h"
-#include "join/connect/connector.h"
-#include "join/connect/port_holder.h"
+#include "join/connect/listen_error.h"
 #include "join/connect/wrong_machine.h"
 #include "os/system.h"
 
@@ -25,6 +24,7 @@ enum { DESCRIPTORS_A_CABLE = CHANNEL_COUNT + 3, OTHER_DESCRIPTORS = 16 };
 #define FIRST_PAUSE 0.002
 #define LONGEST_PAUSE 0.1
 #define PAUSE_BETWEEN_PROBES 1.0
+#define TIME_FOR_PORT_HOLDER 2.0
 #define LEAST_PATIENCE 5.0
 #define PATIENCE_SHARE (1.0 / 6) /* of the connect timeout */
 /* A rank that lacks its own address knows why, and its neighbours can only guess. So it gives up
@@ -45,6 +45,7 @@ struct cable_state {
   struct attempt *dial; /* or NULL */
   int failures;
   double retry_at, stuck_since;
+  enum attempt_result port_holder; /* how it last answered */
 
   /* Of the last dial that failed. */
   enum attempt_result result;
@@ -172,23 +173,15 @@ static void meet_other_job(struct start_up *s, const struct attempt *a) {
 /* ---- Listening ---- */
 
 /* RONDO_TIMEOUT if it is worth trying again. */
-static rondo_status open_listener(struct start_up *s, const struct cable_state *c) {
-  struct connector *connector = s->connector;
-  const struct tcp_place *place = &c->end->place;
-  TRY(cable_end_locate(s->plan, connector->ends, c->port));
-  if (connector_listen(connector, c->port) >= 0)
+static rondo_status open_listener(struct start_up *s, struct cable_state *c) {
+  TRY(cable_end_locate(s->plan, s->connector->ends, c->port));
+  if (connector_listen(s->connector, c->port) >= 0)
     return RONDO_OK;
-  if (errno == EADDRNOTAVAIL || (errno == EINVAL && address_is_link_local(&place->address)))
-    return cable_end_explain_absence(s->plan, connector->ends, c->port);
-  if (errno == EADDRINUSE)
-    return port_holder_ask(s->plan, &connector->self, place, connector->info.port);
-  if (errno == EPERM && *place->device.name)
-    return FAIL(RONDO_INVALID,
-                "%s shares its subnet with another port, and before Linux 5.7 only root can keep "
-                "a connection to it; give each cable a subnet of its own",
-                place->device.name);
-  return FAIL(RONDO_SYSTEM_ERROR, "cannot listen on port %d: %m; RONDO_PORT chooses others",
-              connector->info.port);
+  struct dial question = {c->port, CHANNEL_PROBE, .time_to_connect = TIME_FOR_PORT_HOLDER,
+                          .asks_for_port = true};
+  if (errno == EADDRINUSE && !c->dial)
+    c->dial = connector_dial(s->connector, &question);
+  return listen_error_explain(s->connector, c->port, c->port_holder);
 }
 
 static void start_listening(struct start_up *s, struct cable_state *c, bool is_last_try) {
@@ -291,6 +284,11 @@ static void ended(void *context, struct attempt *a) {
   struct cable_state *c = &s->cables[a->dial.port];
   if (a->is_dialled)
     c->dial = NULL;
+  if (a->dial.asks_for_port) {
+    c->port_holder = a->result;
+    link_close(&a->link);
+    return;
+  }
   if (a->result != ATTEMPT_CONNECTED && a->result != ATTEMPT_UNUSABLE) {
     if (lacks_connection(c))
       on_failed_dial(s, c, a);
@@ -323,7 +321,7 @@ static void notice(void *context, const struct attempt *a) {
 /* Returns when the next is due. */
 static double start_what_is_due(struct start_up *s) {
   for (struct cable_state *c = s->cables; c < s->cables_end; c++)
-    if (lacks_connection(c) && !c->is_listening && c->retry_at <= s->now)
+    if (lacks_connection(c) && !c->is_listening && !c->dial && c->retry_at <= s->now)
       start_listening(s, c, false);
   double due = s->deadline;
   for (struct cable_state *c = s->cables; c < s->cables_end; c++) {

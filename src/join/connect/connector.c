@@ -6,7 +6,6 @@
 #include "join/connect/connector.h"
 
 #include "base/util.h"
-#include "join/connect/port_holder.h"
 #include "os/system.h"
 
 #include <assert.h>
