@@ -1,6 +1,7 @@
 /* Makes checked calls until all ranks have had SIGUSR1, and prints each failure before it recovers.
  * A "busy" rank makes allreduces, a "reliable" one broadcasts, and an "idle" one waits for the
- * signal and then makes one allreduce that is too large for any socket's buffers.
+ * signal and then makes one allreduce that is too large for any socket's buffers. A "group"
+ * rank is busy in a group of all ranks, until the first failure.
  * Prints "ready" first, and last the number of cables that are left, or "excluded". */
 #include "support/rank.h"
 
@@ -8,7 +9,7 @@
 
 enum { SMALL = 1 << 16, LARGE = 8 << 20 };
 
-static rondo_comm *comm;
+static rondo_comm *comm, *group;
 static int32_t data[LARGE];
 static volatile sig_atomic_t told_to_stop;
 
@@ -22,7 +23,7 @@ static rondo_status take_turn(const char *kind, int32_t *all_told) {
   rondo_status status;
   if (strcmp(kind, "reliable") != 0) {
     wanted = rondo_size(comm);
-    status = rondo_allreduce(comm, data, data, count, RONDO_I32, RONDO_SUM);
+    status = rondo_allreduce(group ? group : comm, data, data, count, RONDO_I32, RONDO_SUM);
   } else {
     status = rondo_reliable_broadcast(comm, data, count * sizeof *data, 0);
   }
@@ -37,6 +38,10 @@ int main(int argc, char **argv) {
   setvbuf(stdout, NULL, _IOLBF, 0);
   signal(SIGUSR1, note_signal);
   EXPECT_OK(rondo_init(NULL, &comm));
+  if (!strcmp(argv[1], "group")) {
+    EXPECT_OK(rondo_split(comm, 0, 0, &group));
+    EXPECT_OK(take_turn(argv[1], &(int32_t){0})); /* which makes its links */
+  }
   puts("ready");
   while (!strcmp(argv[1], "idle") && !told_to_stop)
     usleep(10000);
@@ -45,12 +50,15 @@ int main(int argc, char **argv) {
     if (take_turn(argv[1], &all_told) != RONDO_OK) {
       puts(rondo_last_error());
       all_told = 0;
+      rondo_finalize(group);
+      group = NULL;
       status = rondo_recover(comm, NULL);
     }
   if (status == RONDO_OK)
     printf("%d cables\n", rondo_topology_cables(rondo_comm_topology(comm)));
   else
     puts("excluded");
+  rondo_finalize(group);
   rondo_finalize(comm);
   return 0;
 }

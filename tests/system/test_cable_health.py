@@ -97,8 +97,8 @@ class CableHealth(Case):
         for job in [*small, pair]:
             job.shrink_mtu()
         holed = []
-        for index in range(len(pair.connections())):
-            holed.append(Job(self, "busy", "2s"))
+        for index in range(len(pair.connections()) + 1):  # the job's own, and the group's
+            holed.append(Job(self, "group", "2s"))
             near, far = holed[-1].connections()[index]
             holed[-1].drop(0, f"ipproto {socket.IPPROTO_TCP} sport {near} dport {far}")
         self.assertGreaterEqual(len(holed), 2)

@@ -6,6 +6,7 @@
 #include "os/system.h"
 #include "support/test.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 
 struct rank {
   struct job job;
+  struct sleepers sleepers;
   struct monitor *monitor;
 };
 
@@ -29,7 +31,7 @@ static void start(struct rank pair[2], rondo_options options) {
     struct rank *r = &pair[rank];
     *r = (struct rank){0};
     read_job(&r->job, rank, options);
-    assert_ok(monitor_start(r->job.topology, rank, 1e6, &r->monitor));
+    assert_ok(monitor_start(r->job.topology, rank, 1e6, &r->sleepers, &r->monitor));
     assert_ok(monitor_open_connector(r->monitor, &r->job));
   }
 }
@@ -77,16 +79,24 @@ static int lowest_free_descriptor(void) {
   return fd;
 }
 
+static int open_descriptors(void) {
+  int count = 0;
+  for (int fd = 0; fd < FD_SETSIZE; fd++)
+    count += fcntl(fd, F_GETFD) >= 0;
+  return count;
+}
+
 static int listen_on(int tcp_port) {
   struct tcp_place place = {0};
   address_parse("127.0.0.1", &place.address);
   return tcp_listen(&place, tcp_port);
 }
 
+/* And the next. They lie below those that the kernel gives to others. */
 static int free_port(void) {
-  for (;;) {
-    int first = listen_on(0), port = tcp_local_port(first), second = listen_on(port + 1);
-    bool has_both = second >= 0 && port < UINT16_MAX;
+  for (int port = 7000 + 2 * (getpid() % 1000);; port += 2) {
+    int first = listen_on(port), second = listen_on(port + 1);
+    bool has_both = first >= 0 && second >= 0;
     descriptor_close(&first);
     descriptor_close(&second);
     if (has_both)
@@ -107,10 +117,10 @@ static void connect_many(const char *transport, const char *kind) {
   struct link_ticket tickets[LINKS];
   struct link_request *listening[LINKS], *dialling[LINKS];
   start(pair, (rondo_options){.transport = transport});
-  int descriptors = lowest_free_descriptor();
+  int descriptors = open_descriptors();
   for (int i = 0; i < LINKS; i++)
     assert_ok(monitor_expect_link(pair[i % 2].monitor, 0, &tickets[i], &listening[i]));
-  assert_int_equal(lowest_free_descriptor(), descriptors + 2);
+  assert_int_equal(open_descriptors(), descriptors + 2);
   for (int i = LINKS - 1; i >= 0; i--)
     assert_ok(monitor_dial_link(pair[1 - i % 2].monitor, 0, &tickets[i], &dialling[i]));
   for (int i = 0; i < LINKS; i++) {
@@ -185,7 +195,8 @@ static void *start_up(void *data) {
   return NULL;
 }
 
-/* The new job's rank 1 first dials the old job's listener. Later a ticket leads to the new job. */
+/* The new job's rank 1 dials the old job's listener, which yields. Tickets then lead to the new
+ * job. */
 static void start_job_beside(const char *secret) {
   struct rank pair[2];
   struct starter starters[2] = {0};
@@ -198,7 +209,10 @@ static void start_job_beside(const char *secret) {
   for (int rank = 1; rank >= 0; rank--) {
     read_job(&starters[rank].job, rank, options);
     assert_ok(thread_start(&starters[rank].thread, "starter", start_up, &starters[rank]));
-    poll_for(NULL, 0, 0.2);
+    if (rank == 1) {
+      int holder = await_port(options.port);
+      descriptor_close(&holder);
+    }
     struct link_ticket astray = ticket;
     astray.tcp_port = options.port + rank;
     assert_null(dial(&pair[1 - rank], &astray));

@@ -169,14 +169,17 @@ static void accept_on(struct connector *c, const struct listener *l) {
   }
 }
 
+/* A running job that lacks no cable listens only for groups, which can do with any TCP port. A dial
+ * for a cable is then meant for another job, which needs this one. */
 bool connector_screen(struct connector *c, const struct hello *hello) {
-  if (c->is_of_running_job && hello_asks_for_port(hello)) {
-    close_listeners(c, ON_OWN_PORT);
-    c->yields_until = clock_now() + TIME_TO_YIELD;
-    return false;
-  }
   const struct connector_client *client = connector_client(c, hello->channel);
-  return client->expects && client->expects(client->context, hello);
+  bool is_expected = client->expects && client->expects(client->context, hello);
+  bool is_for_other_job = hello_asks_for_port(hello) || (!is_expected && client == &c->cables);
+  if (!c->is_of_running_job || !is_for_other_job)
+    return is_expected;
+  close_listeners(c, ON_OWN_PORT);
+  c->yields_until = clock_now() + TIME_TO_YIELD;
+  return false;
 }
 
 /* ---- Polling ---- */
