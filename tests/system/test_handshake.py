@@ -18,8 +18,8 @@ SECRET = "open sesame"
 PORTS = iter(range((first_port := free_ports(16)), first_port + 16, 2))
 
 
-class FirstRelease:
-    """One end of a connection, as the first release and the builds before it spoke."""
+class OtherBuild:
+    """One end of a connection, in the words that all builds have in common."""
 
     CLAIM = struct.Struct("<32s4I32s32s")
     SUMMARY = b"rondo: 0.1.0\nranks: 2\n"
@@ -96,15 +96,15 @@ class PairCase(JobCase):
 class Builds(PairCase):
     def check_refusal(self, rank, connection, dials):
         with connection:
-            line = FirstRelease(connection).their_first_line(dials)
+            line = OtherBuild(connection).their_first_line(dials)
         self.assertRegex(line, r"^rondo: [\d.]+, build [0-9a-f]{16}$")
         self.assertReports([rank], MISMATCH, "different builds", line, "'rondo: 0.1.0'")
 
-    def test_the_first_release_dials(self):
+    def test_another_build_dials(self):
         self.fix_ports()
         self.check_refusal(self.start("plain", RONDO_RANK=0), self.connect_to(0), dials=True)
 
-    def test_the_first_release_answers(self):
+    def test_another_build_answers(self):
         self.fix_ports()
         with socket.create_server(("127.0.0.2", self.port + 1)) as server:
             server.settimeout(60)

@@ -1,6 +1,6 @@
 /* What all ranks of a job must have alike, as lines of "name: value": first the build, then which
  * job it is, then its settings and cables. Ranks compare digests, and read the lines only to say
- * how they differ. Builds since the first do so, and will quote our first line to their users. */
+ * how they differ. Other builds do so too, and will quote our first line to their users. */
 #ifndef RONDO_JOIN_SETTINGS_SUMMARY_H
 #define RONDO_JOIN_SETTINGS_SUMMARY_H
 
@@ -33,7 +33,7 @@ struct job_name {
 };
 struct job_name summary_job_name(const char *text);
 
-/* Earlier builds do not say which job they are of, so theirs may be any. */
+/* A summary that names no job may be of any. */
 bool summaries_are_of_two_jobs(const char *ours, const char *theirs);
 
 /* Sets the last error to the first difference, and returns RONDO_MISMATCH. */
