@@ -31,8 +31,9 @@ def plain_and_encrypted(mbit: int, size: int, iterations: int) -> list[float]:
 def main() -> None:
     require_root()
     runs.build("bench-encryption")
-    shaped, unshaped = ([8 * LARGE / seconds / 1e9 for seconds in plain_and_encrypted(mbit, LARGE, 5)]
-                        for mbit in (1000, 0))
+    shaped, unshaped = (
+        [8 * LARGE / seconds / 1e9 for seconds in plain_and_encrypted(mbit, LARGE, 5)]
+        for mbit in (1000, 0))
     short = plain_and_encrypted(0, 8, 5000)
     alone = subprocess.check_output([BUILD / "bin/bench-encryption"], text=True).split()
     runs.print_table("The cost of encryption.", [

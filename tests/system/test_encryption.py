@@ -234,6 +234,13 @@ class Policy(Case):
         with self.assertRaisesRegex(RuntimeError, "RDMA cannot be encrypted; see RONDO_ENCRYPT"):
             self.links(site, RONDO_HOSTFILE=lan_hosts(site), RONDO_TRANSPORT="rdma")
 
+    @NEEDS_ROOT
+    def test_the_doctor_names_encryption_as_a_cause_of_slowness(self):
+        site = self.enterContext(lab.Lab([lab.Cable((0, 1), 50)]))
+        ranks = site.start_ranks([RONDO, "doctor"], {"RONDO_HOSTFILE": site.hostfile(),
+                                                     "RONDO_BANDWIDTH": "1Gbit"})
+        self.assertRegex(ranks[0].communicate(timeout=60)[0], "slow: .*encrypted.*RONDO_ENCRYPT")
+
     def test_inside_one_machine(self):
         for transport, scope, expected in (("tcp", "", r"^tcp(?!.*encrypted)"),
                                            ("tcp", "ALL", r"encrypted \(RONDO_ENCRYPT is all\)"),

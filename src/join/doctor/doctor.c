@@ -35,6 +35,7 @@ struct doctor {
   struct link **spare_links; /* for the test of RDMA */
   struct rdma_finding *rdma;
   struct device *devices; /* that the routes send it by */
+  bool *is_encrypted;
 
   struct wire_failure general; /* of no one cable */
   port_list traffic;           /* with the bytes of the speed tests alone */
@@ -48,6 +49,7 @@ static void note(struct doctor *d, struct wire_failure *failure, rondo_status st
 static void on_connected(void *context, const struct attempt *a) {
   struct doctor *d = context;
   int port = a->dial.port;
+  d->is_encrypted[port] |= a->link->is_encrypted;
   if (a->dial.channel == CHANNEL_DATA && d->failures[port].status == RONDO_OK)
     d->speed_tests[port].link = a->link;
   else if (a->dial.channel == CHANNEL_RELAY && d->failures[port].status == RONDO_OK)
@@ -167,6 +169,10 @@ static void judge_rate(const struct doctor *d, int port, rondo_checkup *c) {
   c->health = c->bytes_per_second < RONDO_SLOW_SHARE * expected ? RONDO_CABLE_SLOW : RONDO_CABLE_OK;
   c->finding = pool_printf(d->pool, c->health == RONDO_CABLE_OK ? "%s" : "%s, but %s %s", rate,
                            is_stated ? "it should do" : "this rank's best does", usual);
+  if (c->finding && d->is_encrypted[port])
+    c->finding = pool_printf(d->pool, "%s; it is encrypted, which %s", c->finding,
+                             c->health == RONDO_CABLE_OK ? "that rate includes"
+                                                         : "may be the cause (RONDO_ENCRYPT)");
   /* TCP keeps to the smaller, so the cable works. */
   const struct speed_test *e = &d->speed_tests[port];
   if (c->finding && e->mtu > 0 && e->far_mtu > 0 && e->mtu != e->far_mtu)
@@ -250,6 +256,7 @@ static rondo_status examine(const struct job *job, rondo_checkup_function *repor
                      .failures = POOL_NEW(&pool, struct wire_failure, cables),
                      .spare_links = POOL_NEW(&pool, struct link *, cables),
                      .rdma = POOL_NEW(&pool, struct rdma_finding, cables),
+                     .is_encrypted = POOL_NEW(&pool, bool, cables),
                      .devices = POOL_NEW(&pool, struct device, cables)};
   TRY(pool_status(&pool));
   TRY(neighbour_probe_start(&d.probe, &pool, &job->connect_plan));
