@@ -80,7 +80,7 @@ static void top_up(struct control_socket *socket, struct control *control) {
 
 /* A failure to send is left for the next read to find, after whatever the neighbour had to say. */
 static void send_batch(struct control_socket *socket) {
-  struct iovec parts[BATCH_FRAMES];
+  struct iovec parts[BATCH_FRAMES] = {0};
   int count = 0;
   size_t skip = socket->out_sent;
   for (struct frame *frame = socket->out.first; frame; frame = frame->next, skip = 0)
