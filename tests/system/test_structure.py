@@ -104,6 +104,11 @@ class Structure(Case):
         self.assertEqual(out_of_order(graph), [("join/connect", "join/job")])
         self.assertEqual(set(cycle_in(graph)), {"join/connect", "join/job"})
 
+    def test_only_its_own_folder_sees_inside_a_node(self):
+        users = [path.parent.name for path in SOURCE.glob("src/**/*.[ch]")
+                 if re.search(r'"node/(state|progress|shared_relay)\.h"', path.read_text())]
+        self.assertEqual(set(users), {"node"})
+
     def test_that_check_can_fail(self):
         for path, name in (("schedule/a.c", "comm/comm.h"), ("cli/a.c", "link/tcp.h"),
                            ("cli/a.c", "../base/pool.h"), ("link/a.c", "schedule/call.h"),
