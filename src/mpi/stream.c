@@ -6,6 +6,7 @@
  * says that the sender has failed. */
 #include "stream.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -69,6 +70,7 @@ static void check(struct mpi_stream *s, int code) {
 }
 
 static void post_receive(struct mpi_stream *s, struct stream_slot *slot) {
+  assert(slot->request == MPI_REQUEST_NULL);
   check(s, PMPI_Irecv(slot->bytes, SLOT_BYTES, MPI_BYTE, s->peer, s->tag, s->channel->comm,
                       &slot->request));
 }
@@ -85,6 +87,7 @@ static bool has_arrived(struct mpi_stream *s, struct stream_slot *slot) {
 }
 
 static bool oldest_has_left(struct mpi_stream *s) {
+  assert(s->sent != s->posted && s->posted - s->sent <= SLOTS);
   int done = 0;
   check(s, PMPI_Test(&s->out[s->sent % SLOTS].request, &done, MPI_STATUS_IGNORE));
   return done;
@@ -116,7 +119,9 @@ rondo_status stream_open(void *context, int peer, int ordinal, void **link) {
 ssize_t stream_send(void *link, const struct iovec *parts, int count) {
   struct mpi_stream *s = link;
   struct iovec_cursor cursor = {parts, parts + count, 0};
-  move(&cursor, SKIP, NULL, s->in_flight);
+  size_t skipped = move(&cursor, SKIP, NULL, s->in_flight);
+  assert(skipped == s->in_flight); /* what does not yet count as sent is offered again */
+  (void)skipped;
   while (!s->error && s->posted - s->sent < SLOTS) {
     struct stream_slot *slot = &s->out[s->posted % SLOTS];
     slot->length = (int)move(&cursor, GATHER, slot->bytes, SLOT_BYTES);
@@ -131,6 +136,7 @@ ssize_t stream_send(void *link, const struct iovec *parts, int count) {
   while (!s->error && s->sent != s->posted && oldest_has_left(s))
     sent += s->out[s->sent++ % SLOTS].length;
   s->in_flight -= sent;
+  assert(s->error || (s->in_flight == 0) == (s->sent == s->posted));
   return s->error ? -s->error : (ssize_t)sent;
 }
 
@@ -144,6 +150,7 @@ ssize_t stream_receive(void *link, const struct iovec *parts, int count) {
       break;
     if (slot->length == 0)
       return received ? (ssize_t)received : -EPIPE;
+    assert(s->taken < slot->length);
     size_t step = move(&cursor, SCATTER, slot->bytes + s->taken, slot->length - s->taken);
     received += step;
     s->taken += (int)step;
@@ -170,6 +177,7 @@ int stream_ready(void *link, int events) {
 
 /* For a stream on which nothing more can come. */
 static void discard(struct mpi_stream *s) {
+  assert(s->sent == s->posted); /* or MPI would go on reading the slots */
   for (int i = 0; i < SLOTS; i++) {
     if (s->in[i].request != MPI_REQUEST_NULL)
       PMPI_Cancel(&s->in[i].request);

@@ -7,6 +7,8 @@
 #include "buffer.h"
 #include "world.h"
 
+#include <assert.h>
+
 static size_t hash_of(int from, int to, size_t bytes) {
   size_t hash = (size_t)from << 32 | (size_t)to;
   for (int round = 0; round < 3; round++) {
@@ -67,6 +69,7 @@ enum reason agree_on_counts(struct mpi_call *c) {
  * which they have to plan anyway, and all remember the same kinds. A rank whose call is invalid
  * compares regardless: if the others do not, the two calls' signatures differ, and both fail. */
 enum reason agree_on_size(struct mpi_call *c, struct group *group) {
+  assert(c->rondo == group->rondo && group->agreed);
   size_t kind = hash_of(c->function, c->root, c->bytes), *known = &group->agreed[kind % KINDS_KEPT];
   if (*known == kind && !c->is_invalid && c->bytes < world.settings.common.long_bytes)
     return NO_REASON;

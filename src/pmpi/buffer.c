@@ -2,6 +2,7 @@
 
 #include "world.h"
 
+#include <assert.h>
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -89,6 +90,7 @@ static MPI_Count number_at(struct numbers numbers, int index) {
 }
 
 MPI_Count block_count(const struct mpi_buffer *buffer, int block) {
+  assert(!buffer->counts.width || block < buffer->blocks); /* the program's array ends there */
   return buffer->counts.width ? number_at(buffer->counts, block) : buffer->count;
 }
 

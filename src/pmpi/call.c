@@ -10,6 +10,7 @@
 #include "validity.h"
 #include "world.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 const struct function_facts functions[FUNCTION_COUNT] = {
@@ -83,6 +84,7 @@ static enum reason examine(struct mpi_call *c) {
 }
 
 static bool has_plan(struct group *group, const struct mpi_call *c) {
+  assert(group->rondo); /* so it is no state that communicators share */
   if (group->plans[c->function] == PLAN_UNKNOWN) {
     rondo_explanation plan = {.size = sizeof plan};
     rondo_status status =
@@ -122,6 +124,8 @@ static enum reason run_in(struct group **group, struct mpi_call *c) {
   *group = group_activate(*group, c->comm, c->ranks, is_short, is_short || needs_slower_mpi);
   if (!(*group)->rondo)
     return (*group)->refusal != NO_REASON ? (*group)->refusal : SELDOM_USED;
+  assert(!c->is_inexact || !(*group)->is_for_speed); /* see the invariant */
+  assert(c->rank == rondo_rank((*group)->rondo) && c->ranks == rondo_size((*group)->rondo));
   c->rondo = (*group)->rondo;
   if (!has_plan(*group, c))
     return CANNOT_PLAN;
@@ -158,6 +162,7 @@ bool call_handle(struct mpi_call *call) {
     call->reason = world.refusal;
     check_and_measure(call); /* for the statistics */
   }
+  assert(call->reason == NO_REASON || call->code == MPI_SUCCESS); /* MPI gets no failed call */
   return call->reason == NO_REASON;
 }
 

@@ -3,6 +3,7 @@
 #include "cabling.h"
 #include "world.h"
 
+#include <assert.h>
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -164,6 +165,7 @@ struct group *group_of(MPI_Comm comm, int ranks) {
 
 struct group *group_activate(struct group *group, MPI_Comm comm, int ranks, bool is_short,
                              bool is_for_speed) {
+  assert(group->failure == MPI_SUCCESS);
   bool is_settled = group->rondo || group->refusal != NO_REASON;
   if (is_settled && (is_for_speed || !group->is_for_speed))
     return group;
@@ -172,6 +174,7 @@ struct group *group_activate(struct group *group, MPI_Comm comm, int ranks, bool
     return attach(comm, &states->inactive[group->short_calls + 1]);
   group = take_place(is_for_speed, group->has_one_cable);
   enum reason reason = set_up(comm, ranks, group);
+  assert(reason != NO_REASON || (has_place(group) && group->rondo));
   if (reason == NO_REASON)
     return attach(comm, group); /* which frees the group that it had */
   give_back(group);
@@ -187,6 +190,7 @@ void group_fail(struct group *group, int code) {
   } else {
     rondo_abandon(group->rondo);
   }
+  assert(has_place(group) && code != MPI_SUCCESS);
   group->rondo = NULL;
   group->failure = code;
 }

@@ -2,6 +2,7 @@
  * whatever datatype each describes them by. */
 #include "buffer.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* A buffer's packed data: in the program's own memory, or in a copy. */
@@ -67,6 +68,8 @@ enum reason run_allgather(struct mpi_call *c) {
   struct packed all = open_output(c, &c->recv);
   if (all.bytes) {
     char *own = all.bytes + bytes_before(&c->recv, c->rank);
+    assert(c->send.base == MPI_IN_PLACE ||
+           block_bytes(&c->send, 0) == block_bytes(&c->recv, c->rank));
     if (call_check_mpi(c, c->send.base == MPI_IN_PLACE ? block_copy(&c->recv, c->rank, PACK, own)
                                                        : block_copy(&c->send, 0, PACK, own)))
       gather_in_place(c, own, all.bytes);

@@ -5,6 +5,7 @@
 #include "operation.h"
 #include "world.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -43,6 +44,7 @@ static char *copy_input(struct reduction *r) {
 static rondo_status reduce(const struct reduction *r, const void *in, void *out) {
   const struct mpi_call *c = r->call;
   const struct operation *o = &r->operation;
+  assert(o->scale * rondo_type_size(o->type) == o->extent);
   size_t count = r->longest * o->scale;
   if (c->function == ALLREDUCE)
     return rondo_allreduce(c->rondo, in, out, count, o->type, o->op);

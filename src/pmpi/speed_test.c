@@ -5,6 +5,7 @@
 #include "stats.h"
 #include "world.h"
 
+#include <assert.h>
 #include <sys/param.h>
 
 enum { LONG_BYTES = 128 << 10, LONG_ROUNDS = 3, SHORT_ROUNDS = 10 };
@@ -70,6 +71,7 @@ static struct speed_result time_both(struct speed_test *test) {
 }
 
 void speed_test_run(void) {
+  assert(world.job_comm && world.machine_count > 1); /* so some cable joins two machines */
   const rondo_topology *t = rondo_comm_topology(world.job_comm);
   int cable = 0;
   while (!world_spans_machines(t, cable))

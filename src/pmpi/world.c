@@ -8,6 +8,7 @@
 #include "presence.h"
 #include "stats.h"
 
+#include <assert.h>
 #include <glob.h>
 #include <string.h>
 
@@ -25,6 +26,7 @@ void world_warn(const char *consequence) {
 }
 
 bool world_spans_machines(const rondo_topology *topology, int cable) {
+  assert(rondo_topology_nodes(topology) == world.ranks);
   return world.machines[rondo_cable_node(topology, cable, 0)] !=
          world.machines[rondo_cable_node(topology, cable, 1)];
 }
