@@ -18,7 +18,7 @@ enum { ROUND_TRIPS = 50, REPEATS = 3, FIRST_BYTES = 16 << 10, MOST_BYTES = 16 <<
 /* Before each timing, so that all find a rate limiter in the same state. */
 #define REST 0.025
 
-struct survey {
+struct cable_timing {
   rondo_comm *comm;
   int arc;       /* from us, in this round; or NONE */
   char *buffer;  /* for both directions of the largest exchange */
@@ -32,7 +32,7 @@ static rondo_status share_largest(rondo_comm *comm, void *values, size_t count, 
 }
 
 /* Each way once if `steps` is 1, and otherwise back and forth. */
-static rondo_status make_program(const struct survey *s, size_t bytes, int steps,
+static rondo_status make_program(const struct cable_timing *s, size_t bytes, int steps,
                                  struct program *program) {
   const rondo_topology *t = s->comm->topology;
   struct transfer transfers[2 * ROUND_TRIPS];
@@ -45,7 +45,7 @@ static rondo_status make_program(const struct survey *s, size_t bytes, int steps
   return program_build(&schedule, rondo_rank(s->comm), true, program);
 }
 
-static rondo_status time_program(struct survey *s, const struct program *program, double rest,
+static rondo_status time_program(struct cable_timing *s, const struct program *program, double rest,
                                  double *seconds) {
   poll_for(NULL, 0, rest);
   TRY(request_run(s->comm, &(struct arguments){RONDO_BARRIER, .purpose = CALL_CALIBRATE}));
@@ -61,7 +61,8 @@ static rondo_status time_program(struct survey *s, const struct program *program
 }
 
 /* The least of several times, since noise only adds. Both ends of a cable get the same. */
-static rondo_status measure(struct survey *s, size_t bytes, int steps, int repeats, double *least) {
+static rondo_status measure(struct cable_timing *s, size_t bytes, int steps, int repeats,
+                            double *least) {
   struct program program;
   *least = INFINITY;
   rondo_status status = make_program(s, bytes, steps, &program);
@@ -77,7 +78,7 @@ static rondo_status measure(struct survey *s, size_t bytes, int steps, int repea
   return status;
 }
 
-static rondo_status find_size(struct survey *s, size_t *bytes) {
+static rondo_status find_size(struct cable_timing *s, size_t *bytes) {
   *bytes = FIRST_BYTES;
   for (uint8_t any_grew = true; any_grew;) {
     double seconds;
@@ -89,7 +90,7 @@ static rondo_status find_size(struct survey *s, size_t *bytes) {
   return RONDO_OK;
 }
 
-static rondo_status measure_round(struct survey *s, double *latencies, double *bandwidths) {
+static rondo_status measure_round(struct cable_timing *s, double *latencies, double *bandwidths) {
   double trips, small, large;
   size_t bytes;
   TRY(measure(s, 1, 2 * ROUND_TRIPS, REPEATS, &trips));
@@ -104,7 +105,7 @@ static rondo_status measure_round(struct survey *s, double *latencies, double *b
 }
 
 /* Takes cables that have no figure yet and share no rank. Returns whether there were any. */
-static bool choose_round(struct survey *s, bool *done, bool *busy) {
+static bool choose_round(struct cable_timing *s, bool *done, bool *busy) {
   const rondo_topology *t = s->comm->topology;
   bool any = false;
   memset(busy, 0, t->nodes * sizeof *busy);
@@ -124,8 +125,8 @@ rondo_status rondo_calibrate(rondo_comm *comm, double *latencies, double *bandwi
   NEED(comm, latencies, bandwidths);
   const rondo_topology *t = comm->topology;
   SCOPED_POOL(pool);
-  struct survey s = {comm, NONE, POOL_NEW(&pool, char, 6 * (size_t)MOST_BYTES),
-                     POOL_NEW(&pool, double, t->cables)};
+  struct cable_timing s = {comm, NONE, POOL_NEW(&pool, char, 6 * (size_t)MOST_BYTES),
+                           POOL_NEW(&pool, double, t->cables)};
   bool *done = POOL_NEW(&pool, bool, t->cables), *busy = POOL_NEW(&pool, bool, t->nodes);
   if (pool.failed)
     return comm_fail(comm, FAIL_NO_MEMORY());

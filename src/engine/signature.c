@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-struct phrase {
+struct signature_text {
   char text[128];
 };
 
@@ -27,15 +27,15 @@ static bool is_uneven(const struct signature *s) {
   return s->call >= CALL_UNEVEN && s->call < CALL_INIT;
 }
 
-static struct phrase describe(const struct signature *s) {
-  struct phrase phrase = {""};
+static struct signature_text describe(const struct signature *s) {
+  struct signature_text phrase = {""};
   if (s->call < CALL_END && purposes[s->call]) {
     APPEND(phrase, "%s", purposes[s->call]);
     return phrase;
   }
   rondo_collective collective = is_uneven(s) ? s->call - CALL_UNEVEN : s->call;
   if (!rondo_collective_name(collective) || !rondo_type_name(s->type))
-    return (struct phrase){"something other than a collective"};
+    return (struct signature_text){"something other than a collective"};
 
   APPEND(phrase, "%s%s", rondo_collective_name(collective), is_uneven(s) ? "v" : "");
   if (collective == RONDO_BARRIER)

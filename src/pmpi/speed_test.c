@@ -14,7 +14,7 @@ enum { LONG_BYTES = 128 << 10, LONG_ROUNDS = 3, SHORT_ROUNDS = 10 };
  * far less latency, as RDMA has against TCP, and then short calls are better left to it. */
 enum { SLOWER_BY = 2, QUICKER_BY = 4 };
 
-struct speed_test {
+struct mpi_speed_test {
   MPI_Comm comm;
   int peer;
   bool is_timer;
@@ -22,9 +22,9 @@ struct speed_test {
 
 static char bytes[LONG_BYTES];
 
-typedef void message_function(const struct speed_test *test, int length, bool sends);
+typedef void message_function(const struct mpi_speed_test *test, int length, bool sends);
 
-static void by_mpi(const struct speed_test *test, int length, bool sends) {
+static void by_mpi(const struct mpi_speed_test *test, int length, bool sends) {
   if (sends)
     PMPI_Send(bytes, length, MPI_BYTE, test->peer, 0, test->comm);
   else
@@ -32,14 +32,14 @@ static void by_mpi(const struct speed_test *test, int length, bool sends) {
 }
 
 /* A failure reaches both ends, and shows again when a group of `job_comm` is made. */
-static void by_cable(const struct speed_test *test, int length, bool sends) {
+static void by_cable(const struct mpi_speed_test *test, int length, bool sends) {
   if (sends)
     rondo_send(world.job_comm, bytes, length, test->peer, 0);
   else
     rondo_receive(world.job_comm, bytes, length, test->peer, 0, NULL);
 }
 
-static uint64_t best_time(const struct speed_test *test, message_function *pass, int length,
+static uint64_t best_time(const struct mpi_speed_test *test, message_function *pass, int length,
                           int rounds) {
   uint64_t best = UINT64_MAX;
   for (int round = 0; round < rounds; round++) {
@@ -56,7 +56,7 @@ struct speed_result {
   uint64_t mpi_is_slower, least_bytes;
 };
 
-static struct speed_result time_both(struct speed_test *test) {
+static struct speed_result time_both(struct mpi_speed_test *test) {
   uint64_t mpi_short = best_time(test, by_mpi, 1, SHORT_ROUNDS);
   uint64_t cable_short = best_time(test, by_cable, 1, SHORT_ROUNDS);
   uint64_t mpi_long = best_time(test, by_mpi, LONG_BYTES, LONG_ROUNDS);
@@ -77,8 +77,8 @@ void speed_test_run(void) {
   while (!world_spans_machines(t, cable))
     cable++;
   int timer = rondo_cable_node(t, cable, 0), other = rondo_cable_node(t, cable, 1);
-  struct speed_test test = {.peer = world.rank == timer ? other : timer,
-                            .is_timer = world.rank == timer};
+  struct mpi_speed_test test = {.peer = world.rank == timer ? other : timer,
+                                .is_timer = world.rank == timer};
   struct speed_result result = {0};
   PMPI_Comm_dup(MPI_COMM_WORLD, &test.comm);
   if (world.rank == timer || world.rank == other)

@@ -37,13 +37,13 @@ static const char *const outcomes[REASON_COUNT] = {
 static const char *const kind_names[KIND_COUNT] = {"collectives", "point to point", "one-sided",
                                                    "waits and tests"};
 
-struct call_totals {
+struct mpi_totals {
   _Atomic uint64_t calls, bytes, nanoseconds;
 };
 
 bool stats_are_kept;
 static uint64_t started_at;
-static struct call_totals offered[FUNCTION_COUNT][REASON_COUNT], watched[ENTRY_COUNT];
+static struct mpi_totals offered[FUNCTION_COUNT][REASON_COUNT], watched[ENTRY_COUNT];
 
 uint64_t stats_clock(void) {
   struct timespec now;
@@ -56,7 +56,7 @@ void stats_start(int rank) {
   started_at = stats_clock();
 }
 
-static void add(struct call_totals *sum, const struct call_totals *part) {
+static void add(struct mpi_totals *sum, const struct mpi_totals *part) {
   sum->calls += part->calls;
   sum->bytes += part->bytes;
   sum->nanoseconds += part->nanoseconds;
@@ -64,17 +64,17 @@ static void add(struct call_totals *sum, const struct call_totals *part) {
 
 void stats_count(const struct mpi_call *call) {
   add(&offered[call->function][call->reason],
-      &(struct call_totals){1, call->bytes, stats_clock() - call->began});
+      &(struct mpi_totals){1, call->bytes, stats_clock() - call->began});
 }
 
 void stats_count_watched(enum mpi_entry entry, uint64_t began, uint64_t bytes) {
-  add(&watched[entry], &(struct call_totals){1, bytes, stats_clock() - began});
+  add(&watched[entry], &(struct mpi_totals){1, bytes, stats_clock() - began});
 }
 
 /* ---- Printing ---- */
 
 /* Of one function, or with FUNCTION_COUNT of all. */
-static void sum_offered(enum function wanted, struct call_totals *all, struct call_totals *ours) {
+static void sum_offered(enum function wanted, struct mpi_totals *all, struct mpi_totals *ours) {
   for (enum function function = 0; function < FUNCTION_COUNT; function++) {
     if (function != wanted && wanted != FUNCTION_COUNT)
       continue;
@@ -85,7 +85,7 @@ static void sum_offered(enum function wanted, struct call_totals *all, struct ca
 }
 
 static void print_outcomes(void) {
-  struct call_totals all = {0}, ours = {0};
+  struct mpi_totals all = {0}, ours = {0};
   sum_offered(FUNCTION_COUNT, &all, &ours);
   fprintf(stderr, "rondo: handled %ju forwarded %ju\n", (uintmax_t)ours.calls,
           (uintmax_t)(all.calls - ours.calls));
@@ -97,7 +97,7 @@ static void print_outcomes(void) {
 }
 
 /* With integers alone, so that neither the program's locale nor its traps matter. */
-static void print_row(int indent, const char *name, const struct call_totals *all,
+static void print_row(int indent, const char *name, const struct mpi_totals *all,
                       uint64_t our_bytes) {
   uintmax_t milliseconds = all->nanoseconds / 1000000;
   if (all->calls > 0)
@@ -106,9 +106,8 @@ static void print_row(int indent, const char *name, const struct call_totals *al
             (uintmax_t)our_bytes);
 }
 
-static void print_kind(enum traffic_kind kind, struct call_totals *total,
-                       struct call_totals *ours) {
-  struct call_totals sum = {0}, taken = {0};
+static void print_kind(enum traffic_kind kind, struct mpi_totals *total, struct mpi_totals *ours) {
+  struct mpi_totals sum = {0}, taken = {0};
   if (kind == COLLECTIVE)
     sum_offered(FUNCTION_COUNT, &sum, &taken);
   for (int entry = 0; entry < ENTRY_COUNT; entry++)
@@ -119,7 +118,7 @@ static void print_kind(enum traffic_kind kind, struct call_totals *total,
   add(ours, &taken);
 
   for (enum function function = 0; kind == COLLECTIVE && function < FUNCTION_COUNT; function++) {
-    struct call_totals all = {0}, handled = {0};
+    struct mpi_totals all = {0}, handled = {0};
     sum_offered(function, &all, &handled);
     print_row(2, functions[function].name, &all, handled.bytes);
   }
@@ -134,7 +133,7 @@ void stats_print(void) {
   if (!stats_are_kept)
     return;
   print_outcomes();
-  struct call_totals total = {0}, ours = {0};
+  struct mpi_totals total = {0}, ours = {0};
   fprintf(stderr, "rondo: %-28s %10s %14s %10s %14s\n", "rank 0's traffic", "calls", "bytes",
           "seconds", "rondo's bytes");
   for (enum traffic_kind kind = 0; kind < KIND_COUNT; kind++)

@@ -1,6 +1,7 @@
 /* The ranks check each other in three steps, each of which makes the next one safe: the presence
  * check shows that all have the drop-in, so collectives can be used; equal builds show that all lay
- * out a rank_info alike; and equal settings show that all will choose alike for every call. */
+ * out what they exchange alike; and equal settings show that all will choose alike for every call.
+ */
 #include "world.h"
 
 #include "group.h"
@@ -15,7 +16,7 @@
 struct world world;
 
 /* What each rank tells the others. */
-struct rank_info {
+struct mpi_rank_info {
   struct common_settings common;
   int first_here; /* the lowest rank that it shares memory with */
   bool failed, has_rdma;
@@ -70,7 +71,7 @@ static bool builds_are_equal(int rank, int ranks) {
   return other == ranks;
 }
 
-static rondo_status compare_settings(const struct rank_info *infos, int ranks) {
+static rondo_status compare_settings(const struct mpi_rank_info *infos, int ranks) {
   for (int rank = 1; rank < ranks; rank++) {
     const char *difference = common_settings_difference(&infos[0].common, &infos[rank].common);
     if (difference)
@@ -79,7 +80,7 @@ static rondo_status compare_settings(const struct rank_info *infos, int ranks) {
   return RONDO_OK;
 }
 
-static rondo_status place_ranks(const struct rank_info *infos, int ranks) {
+static rondo_status place_ranks(const struct mpi_rank_info *infos, int ranks) {
   const rondo_topology *topology = world.settings.topology;
   world.has_rdma = true;
   for (int rank = 0; rank < ranks; rank++) {
@@ -102,7 +103,7 @@ static rondo_status place_ranks(const struct rank_info *infos, int ranks) {
 }
 
 /* One rank says what is wrong. */
-static enum reason check_settings(const struct rank_info *infos, int rank, int ranks) {
+static enum reason check_settings(const struct mpi_rank_info *infos, int rank, int ranks) {
   int reporter = 0;
   while (reporter < ranks && !infos[reporter].failed)
     reporter++;
@@ -118,7 +119,7 @@ static enum reason check_settings(const struct rank_info *infos, int rank, int r
 }
 
 static enum reason compare_ranks(int rank, int ranks) {
-  struct rank_info own;
+  struct mpi_rank_info own;
   memset(&own, 0, sizeof own);
   own.failed = settings_read(&world.settings) != RONDO_OK;
   if (!all_ranks_have_drop_in(world.settings.start_timeout, world.settings.every_rank_is_promised))
@@ -129,7 +130,7 @@ static enum reason compare_ranks(int rank, int ranks) {
   own.has_rdma = has_rdma();
   own.first_here = first_rank_here(rank);
   world.handles_all = own.common.transport || own.common.reproducible;
-  struct rank_info *infos = gather(&own, sizeof own, ranks);
+  struct mpi_rank_info *infos = gather(&own, sizeof own, ranks);
   enum reason refusal = check_settings(infos, rank, ranks);
   PMPI_Free_mem(infos);
   return refusal;

@@ -53,7 +53,7 @@ _Static_assert(LONGEST_OFFER < 1 << LENGTH_BITS && SLOTS < 1 << FREED_BITS, "the
 /* The ids of work requests. */
 enum work_id { WORK_RECEIVE, WORK_IN_RING, WORK_SIGNAL, WORK_READ };
 
-struct rdma_offer {
+struct memory_offer {
   uint64_t address;
   uint32_t bytes, key;
 };
@@ -220,8 +220,8 @@ static void send_message(struct stream_link *l, struct cursor *c) {
   struct iovec part = cursor_next(c);
   struct memory_keys keys;
   if (can_offer(l, part, &keys)) {
-    struct rdma_offer offer = {(uintptr_t)part.iov_base, MIN(part.iov_len, LONGEST_OFFER),
-                               keys.remote};
+    struct memory_offer offer = {(uintptr_t)part.iov_base, MIN(part.iov_len, LONGEST_OFFER),
+                                 keys.remote};
     memcpy(place, &offer, sizeof offer);
     post_message(l, OFFER, sizeof offer);
     l->out.is_offering = true;
@@ -301,7 +301,7 @@ static bool has_unread_offer(struct stream_link *l) {
 
 static void read_offer(struct stream_link *l, struct iovec part) {
   struct rdma_receiver *in = &l->in;
-  struct rdma_offer offer;
+  struct memory_offer offer;
   struct memory_keys keys;
   /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): an open link has a ring */
   memcpy(&offer, l->q.ring + in->position % l->q.ring_bytes, sizeof offer);

@@ -65,6 +65,16 @@ def sources():
             for path in SOURCE.glob("src/*/**/*") if path.suffix in (".c", ".h")}
 
 
+def defined_twice(files):
+    """The names of structs, unions and enums that have several definitions, and where."""
+    places = {}
+    for name, text in files.items():
+        code = re.sub(r"/\*.*?\*/", " ", text, flags=re.S)
+        for tag in re.findall(r"\b(?:struct|union|enum)\s+(?:__attribute__\S+\s+)?(\w+)\s*{", code):
+            places.setdefault(tag, []).append(name)
+    return {tag: names for tag, names in places.items() if len(names) > 1}
+
+
 def declarations(header):
     """A header's functions, types and constants, a line each, without comments or layout."""
     text = re.sub(r"/\*.*?\*/|\\\n", " ", header, flags=re.S)
@@ -114,6 +124,17 @@ class Structure(Case):
                            ("cli/a.c", "../base/pool.h"), ("link/a.c", "schedule/call.h"),
                            ("comm/a.c", "study/ring/ring.h")):
             self.assertEqual(wrong_includes(path, f'#include "{name}"'), [name])
+
+    def test_no_struct_name_is_defined_twice(self):
+        self.assertEqual(defined_twice(sources()), {})
+
+    def test_a_second_definition_is_found(self):
+        for twin in ("struct link {", "static const struct link\n{", "union link {",
+                     "enum __attribute__((packed)) link {"):
+            self.assertEqual(defined_twice({**sources(), "twin.c": twin}),
+                             {"link": ["link/link.h", "twin.c"]})
+        uses = "struct link *a, b = (struct link){0}; /* struct link { */"
+        self.assertEqual(defined_twice({**sources(), "uses.c": uses}), {})
 
     @unittest.skipIf(SANITIZED, "the sanitizers export symbols of their own")
     def test_exported_symbols(self):

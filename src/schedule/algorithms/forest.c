@@ -17,7 +17,7 @@ enum {
   TREES_A_BLOCK = 6
 };
 
-struct packing {
+struct forest {
   struct pattern *pattern;
   const rondo_topology *topology;
   double *load; /* by arc */
@@ -26,26 +26,26 @@ struct packing {
   int *order;   /* ranks, parents first */
 };
 
-static rondo_status start_packing(struct packing *p, struct pool *pool, struct pattern *pattern,
+static rondo_status start_packing(struct forest *p, struct pool *pool, struct pattern *pattern,
                                   int most_ranks) {
   const rondo_topology *t = pattern->network->topology;
   TRY(pattern_limit_ranks(pattern, most_ranks));
-  *p = (struct packing){pattern,
-                        t,
-                        POOL_NEW(pool, double, 2 * t->cables),
-                        POOL_NEW(pool, double, t->nodes),
-                        POOL_NEW(pool, int, t->nodes),
-                        POOL_NEW(pool, int, t->nodes)};
+  *p = (struct forest){pattern,
+                       t,
+                       POOL_NEW(pool, double, 2 * t->cables),
+                       POOL_NEW(pool, double, t->nodes),
+                       POOL_NEW(pool, int, t->nodes),
+                       POOL_NEW(pool, int, t->nodes)};
   return pool_status(pool);
 }
 
 /* Less busy, or else nearer the root. */
-static bool is_better(const struct packing *p, double busy, int depth, int than) {
+static bool is_better(const struct forest *p, double busy, int depth, int than) {
   return busy < p->busy[than] || (busy == p->busy[than] && depth < p->depth[than]);
 }
 
 /* Sets the arc into every rank but the root, and adds `weight` to those arcs' loads. */
-static void grow_tree(struct packing *p, int root, double weight, int *arc_into) {
+static void grow_tree(struct forest *p, int root, double weight, int *arc_into) {
   const rondo_topology *t = p->topology;
   for (int rank = 0; rank < t->nodes; rank++)
     p->busy[rank] = INFINITY;
@@ -73,7 +73,7 @@ static void grow_tree(struct packing *p, int root, double weight, int *arc_into)
 }
 
 /* Turns the tree just grown so that it hangs from the middle of its longest path. */
-static void hang_from_middle(struct packing *p, int *arc_into) {
+static void hang_from_middle(struct forest *p, int *arc_into) {
   const rondo_topology *t = p->topology;
   double *height = p->busy, longest = 0;
   int *tallest_child = p->depth, top = p->order[0];
@@ -101,7 +101,7 @@ static void hang_from_middle(struct packing *p, int *arc_into) {
   }
 }
 
-static void add_tree(struct packing *p, const int *arc_into, int block, struct share share) {
+static void add_tree(struct forest *p, const int *arc_into, int block, struct share share) {
   for (int rank = 0; rank < p->topology->nodes; rank++) {
     int depth = 0;
     for (int up = rank; arc_into[up] >= 0; up = arc_tail(p->topology, arc_into[up]))
@@ -114,7 +114,7 @@ static void add_tree(struct packing *p, const int *arc_into, int block, struct s
 /* A tree reduces towards its root and broadcasts back, so it loads both arcs of a cable. */
 rondo_status forest_allreduce(struct pattern *pattern) {
   SCOPED_POOL(pool);
-  struct packing p;
+  struct forest p;
   TRY(start_packing(&p, &pool, pattern, ALLREDUCE_MOST_RANKS));
   int n = pattern->ranks, best_count = 1;
   int *trees = POOL_NEW(&pool, int, n *MOST_TREES);
@@ -143,7 +143,7 @@ rondo_status forest_allreduce(struct pattern *pattern) {
 
 rondo_status forest_allgather(struct pattern *pattern) {
   SCOPED_POOL(pool);
-  struct packing p;
+  struct forest p;
   TRY(start_packing(&p, &pool, pattern, ALLGATHER_MOST_RANKS));
   int *arc_into = POOL_NEW(&pool, int, pattern->ranks);
   TRY(pool_status(&pool));

@@ -48,7 +48,7 @@ struct piece_path {
   int length;
 };
 
-struct routing {
+struct piece_routing {
   struct pattern *pattern;
   const rondo_topology *topology;
   struct pool *pool;
@@ -76,16 +76,16 @@ struct routing {
   bool *is_queued;
 };
 
-static int pieces_of(const struct routing *r, int block) {
+static int pieces_of(const struct piece_routing *r, int block) {
   return r->first_piece[block + 1] - r->first_piece[block];
 }
 
-static int block_count(const struct routing *r) { return r->sources * r->topology->nodes; }
+static int block_count(const struct piece_routing *r) { return r->sources * r->topology->nodes; }
 
 /* ---- Penalty ---- */
 
 /* Far past the unit it grows in a straight line, so that no slow cable can overflow it. */
-static double penalty(const struct routing *r, int link, double load) {
+static double penalty(const struct piece_routing *r, int link, double load) {
   double time = load / (r->rate[link] * r->unit_time);
   double capped = MIN(time, 16), power = capped;
   for (int i = 0; i < r->pass.squarings; i++)
@@ -96,15 +96,15 @@ static double penalty(const struct routing *r, int link, double load) {
 }
 
 /* Never negative, so no search can go round a cycle. */
-static double added_penalty(const struct routing *r, int link, double weight) {
+static double added_penalty(const struct piece_routing *r, int link, double weight) {
   return MAX(0, penalty(r, link, r->load[link] + weight) - penalty(r, link, r->load[link]));
 }
 
-static int link_of_hop(const struct routing *r, struct piece_path path, int hop) {
+static int link_of_hop(const struct piece_routing *r, struct piece_path path, int hop) {
   return r->link[r->arcs.items[path.first + hop]];
 }
 
-static void add_load(struct routing *r, struct piece_path path, double weight) {
+static void add_load(struct piece_routing *r, struct piece_path path, double weight) {
   for (int hop = 0; hop < path.length; hop++) {
     int link = link_of_hop(r, path, hop);
     r->load[link] = MAX(0, r->load[link] + weight);
@@ -113,7 +113,7 @@ static void add_load(struct routing *r, struct piece_path path, double weight) {
 }
 
 /* A path of a symmetric pattern may use a link several times, which a search cannot see. */
-static double path_penalty(const struct routing *r, struct piece_path path, double weight) {
+static double path_penalty(const struct piece_routing *r, struct piece_path path, double weight) {
   double total = 0;
   for (int hop = 0; hop < path.length; hop++) {
     int link = link_of_hop(r, path, hop), earlier_uses = 0;
@@ -125,7 +125,7 @@ static double path_penalty(const struct routing *r, struct piece_path path, doub
   return total;
 }
 
-static int busiest_link(const struct routing *r) {
+static int busiest_link(const struct piece_routing *r) {
   int busiest = 0;
   for (int link = 1; link < r->links; link++)
     if (r->load[link] * r->rate[busiest] > r->load[busiest] * r->rate[link])
@@ -137,7 +137,7 @@ static int busiest_link(const struct routing *r) {
 
 /* In a symmetric pattern, a second hop in a row by one port costs more than the first. Only
  * shortest paths are told so, since others would take detours to dodge it. */
-static double hop_price(struct routing *r, int source, int arc) {
+static double hop_price(struct piece_routing *r, int source, int arc) {
   int link = r->link[arc], node = arc_tail(r->topology, arc);
   if (r->price[link] < 0)
     r->price[link] = added_penalty(r, link, r->grain);
@@ -148,7 +148,7 @@ static double hop_price(struct routing *r, int source, int arc) {
 
 /* A node whose distance falls joins the queue, unless it is there. On these small graphs that beats
  * a heap. Ties go by port, so that a shape gets the same paths under any numbering. */
-static void search(struct routing *r, int source) {
+static void search(struct piece_routing *r, int source) {
   const rondo_topology *t = r->topology;
   for (int node = 0; node < t->nodes; node++)
     r->distance[node] = INFINITY;
@@ -174,13 +174,13 @@ static void search(struct routing *r, int source) {
   }
 }
 
-static bool same_path(const struct routing *r, struct piece_path a, struct piece_path b) {
+static bool same_path(const struct piece_routing *r, struct piece_path a, struct piece_path b) {
   return a.length == b.length &&
          !memcmp(&r->arcs.items[a.first], &r->arcs.items[b.first], a.length * sizeof(int));
 }
 
 /* Gives a piece the path that the search found, if it has none or that is clearly better. */
-static rondo_status offer_path(struct routing *r, int source, int target, double weight,
+static rondo_status offer_path(struct piece_routing *r, int source, int target, double weight,
                                struct piece_path *path) {
   struct piece_path found = {(int)r->arcs.count, 0};
   for (int node = target; node != source; node = arc_tail(r->topology, r->arc_into[node])) {
@@ -198,7 +198,7 @@ static rondo_status offer_path(struct routing *r, int source, int target, double
 }
 
 /* `offers` counts those from this source in this pass. */
-static rondo_status route_block(struct routing *r, int source, int target, int *offers) {
+static rondo_status route_block(struct piece_routing *r, int source, int target, int *offers) {
   int block = (source - r->first_source) * r->topology->nodes + target;
   double weight = pattern_block_weight(r->pattern, block) / pieces_of(r, block);
   struct piece_path refused = {.length = -1};
@@ -217,7 +217,7 @@ static rondo_status route_block(struct routing *r, int source, int target, int *
   return RONDO_OK;
 }
 
-static rondo_status run_pass(struct routing *r, struct pass pass) {
+static rondo_status run_pass(struct piece_routing *r, struct pass pass) {
   const rondo_topology *t = r->topology;
   int busiest = busiest_link(r);
   if (r->load[busiest] > 0)
@@ -234,7 +234,7 @@ static rondo_status run_pass(struct routing *r, struct pass pass) {
 }
 
 /* A large network gets only the first passes, and fewer searches in each. */
-static rondo_status run_passes(struct routing *r, const struct pass *passes, int count,
+static rondo_status run_passes(struct piece_routing *r, const struct pass *passes, int count,
                                double share_of_budget) {
   const rondo_topology *t = r->topology;
   double budget = SEARCH_BUDGET_A_PAIR * t->nodes * t->nodes;
@@ -259,7 +259,7 @@ static int pieces_for(double weight, double finest) {
 
 /* Cuts each whole block into pieces, which start on its path. Those of a symmetric pattern start
  * afresh, so that each block spreads over all its shortest paths and every step can be even. */
-static rondo_status split_blocks(struct routing *r) {
+static rondo_status split_blocks(struct piece_routing *r) {
   double finest = FINEST_PART * r->load[busiest_link(r)];
   if (r->pattern->symmetric) /* a piece may load one link at each hop along a side */
     finest /= MAX(1, r->topology->diameter / r->topology->dimensions);
@@ -288,19 +288,19 @@ struct step_loads {
   double *load;
 };
 
-static double *load_at_hop(const struct routing *r, struct step_loads table, int hop) {
+static double *load_at_hop(const struct piece_routing *r, struct step_loads table, int hop) {
   return &table.load[(size_t)(table.steps - 1 - hop) * r->links];
 }
 
-static void enter(const struct routing *r, struct step_loads table, struct piece_path path,
+static void enter(const struct piece_routing *r, struct step_loads table, struct piece_path path,
                   double weight) {
   for (int hop = 0; hop < path.length; hop++)
     load_at_hop(r, table, hop)[link_of_hop(r, path, hop)] += weight;
 }
 
 /* Takes next the hop whose port has had the least part of its load in that step. */
-static void reorder_hops(const struct routing *r, struct step_loads table, struct piece_path path,
-                         double weight) {
+static void reorder_hops(const struct piece_routing *r, struct step_loads table,
+                         struct piece_path path, double weight) {
   int *arcs = &r->arcs.items[path.first];
   for (int hop = path.length - 1, node = 0; hop >= 0; hop--) {
     const double *load = load_at_hop(r, table, hop);
@@ -318,7 +318,7 @@ static void reorder_hops(const struct routing *r, struct step_loads table, struc
   }
 }
 
-static rondo_status unshare_paths(struct routing *r) {
+static rondo_status unshare_paths(struct piece_routing *r) {
   for (int piece = 0; piece < r->first_piece[block_count(r)]; piece++) {
     struct piece_path shared = r->paths[piece];
     r->paths[piece].first = (int)r->arcs.count;
@@ -330,7 +330,7 @@ static rondo_status unshare_paths(struct routing *r) {
 
 /* In a symmetric pattern, the hops of a path lead to the same end in any order. We order them so
  * that every step loads the ports alike, which makes a short pipeline as good as a long one. */
-static rondo_status even_out_steps(struct routing *r, int steps) {
+static rondo_status even_out_steps(struct piece_routing *r, int steps) {
   struct step_loads table = {steps, POOL_NEW(r->pool, double, (size_t)steps * r->links)};
   TRY(unshare_paths(r));
   for (int sweep = 0; sweep < REORDERING_SWEEPS; sweep++)
@@ -348,7 +348,7 @@ static rondo_status even_out_steps(struct routing *r, int steps) {
 }
 
 /* Pieces on the same path travel as one. */
-static void add_block(struct routing *r, int block, int steps) {
+static void add_block(struct piece_routing *r, int block, int steps) {
   struct piece_path *paths = &r->paths[r->first_piece[block]];
   int pieces = pieces_of(r, block);
   for (int i = 0, placed = 0; i < pieces; i++) {
@@ -366,7 +366,7 @@ static void add_block(struct routing *r, int block, int steps) {
   }
 }
 
-static rondo_status add_moves(struct routing *r) {
+static rondo_status add_moves(struct piece_routing *r) {
   int steps = 0;
   for (int piece = 0; piece < r->first_piece[block_count(r)]; piece++)
     steps = MAX(steps, r->paths[piece].length);
@@ -381,7 +381,7 @@ static rondo_status add_moves(struct routing *r) {
 
 /* Numbers the links, and guesses the busiest one's time as if all were alike. Returns the hops of
  * one source's blocks together, if each took a shortest path. */
-static double number_links(struct routing *r, bool from_all) {
+static double number_links(struct piece_routing *r, bool from_all) {
   const rondo_topology *t = r->topology;
   double hops = 0, rate = 0;
   topology_search(t, r->first_source, r->hops, r->order);
@@ -399,7 +399,7 @@ static double number_links(struct routing *r, bool from_all) {
   return hops;
 }
 
-static rondo_status begin(struct routing *r, bool from_all) {
+static rondo_status begin(struct piece_routing *r, bool from_all) {
   const rondo_topology *t = r->topology;
   int blocks = block_count(r);
   r->first_piece = POOL_NEW(r->pool, int, blocks + 1);
@@ -433,11 +433,11 @@ static rondo_status build(struct pattern *pattern, bool from_all, bool splits) {
   pattern->blocks = from_all ? n * n : n;
   pattern->symmetric = from_all && network_is_symmetric(pattern->network) && !pattern->starts;
   SCOPED_POOL(pool);
-  struct routing r = {.pattern = pattern,
-                      .topology = t,
-                      .pool = &pool,
-                      .first_source = from_all ? 0 : pattern->root,
-                      .sources = from_all && !pattern->symmetric ? n : 1};
+  struct piece_routing r = {.pattern = pattern,
+                            .topology = t,
+                            .pool = &pool,
+                            .first_source = from_all ? 0 : pattern->root,
+                            .sources = from_all && !pattern->symmetric ? n : 1};
   TRY(pattern_expect(pattern, (double)r.sources * n));
   if (n == 1)
     return RONDO_OK;
