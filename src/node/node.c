@@ -139,6 +139,7 @@ void node_add_client(struct node *node, struct client *client) {
 
 bool node_remove_client(struct node *node, struct client *client) {
   if (client->is_added) {
+    client_leave(client, NULL);
     await_callers(client, true);
     close_client(client);
   }

@@ -57,7 +57,7 @@ uint64_t node_bytes_beside_job(const struct node *node, int port);
 /* The client's endpoint is ready to open. */
 void node_add_client(struct node *node, struct client *client);
 
-/* Waits until no other thread is in a call on the client, which has left or been halted. Returns
+/* Makes the client leave, and waits until no other thread is in a call on it. Returns
  * whether it was the last of a node that is closed. The client need not have been added. */
 bool node_remove_client(struct node *node, struct client *client);
 

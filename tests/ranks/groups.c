@@ -5,6 +5,8 @@
 #include "support/scarcity.h"
 #include "support/scenes.h"
 
+#include <rondo/transport.h>
+
 #include <dirent.h>
 #include <malloc.h>
 #include <poll.h>
@@ -250,6 +252,18 @@ static void member_finalizes_early(void) {
   expect_sum(job, 6);
 }
 
+/* The root is done, and gone, while the last of its data is still on the way. */
+static void member_detaches_after_its_call(void) {
+  for (int round = 0; round < 10; round++) {
+    rondo_comm *group = round % 2 ? all_ranks() : opposite_pair();
+    fill(round);
+    EXPECT_OK(rondo_broadcast(group, rondo_rank(group) ? in : out, LARGE, RONDO_U8, 0));
+    if (rondo_rank(group) > 0)
+      expect_received(LARGE, round);
+    rondo_detach(group);
+  }
+}
+
 /* ---- A reduction that takes long ---- */
 
 static void add_when_told(const void *left, const void *right, void *result, size_t count,
@@ -425,6 +439,7 @@ static const struct scene scenes[] = {SCENE(every_collective),
                                       SCENE(more_groups_than_descriptors),
                                       SCENE(no_descriptor_left),
                                       SCENE(member_finalizes_early),
+                                      SCENE(member_detaches_after_its_call),
                                       SCENE(reducing_holds_nothing_up),
                                       SCENE(untaken_messages),
                                       SCENE(steady_state),

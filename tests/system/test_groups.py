@@ -71,6 +71,9 @@ class LinksAndLocks(SceneCase):
     def test_a_member_that_finalizes_early_is_named(self):
         self.play("member_finalizes_early")
 
+    def test_a_member_may_detach_once_its_own_call_has_ended(self):
+        self.play("member_detaches_after_its_call")
+
     def test_a_long_reduction_holds_up_neither_the_relay_nor_another_group(self):
         for progress in ("caller", "thread"):
             self.play("reducing_holds_nothing_up", RONDO_PROGRESS=progress)

@@ -1,7 +1,7 @@
 """Turns ranks that PyTorch has brought together, and that share its store, into a rondo job.
 
-Each rank puts a card in the store, with its machine, its address and a fresh public key. From all
-the cards come what the RONDO_ variables leave open: a name for the job, and a host file. The job
+Each rank puts a record in the store, with its machine, its address and a fresh public key. From all
+the records come what the RONDO_ variables leave open: a name for the job, and a host file. The job
 itself is an ordinary one, with its own connections and heartbeats.
 
 Anyone who can reach the store can read it. So rank 0 draws the job's secret, and hands it to each
@@ -26,7 +26,7 @@ from ._store import Store, underlying
 _NO_PLACES: dict[str, Option] = {"topology": "", "cluster": "", "hostfile": ""}
 
 
-class _Card(NamedTuple):
+class _RankRecord(NamedTuple):
     machine: str  # the same for ranks that share a loopback device
     address: str  # the machine's own, on the way to the store
     store_address: str  # as the machine knows it
@@ -56,10 +56,10 @@ def _find_addresses(store: Store) -> tuple[str, str]:
     return "", ""
 
 
-def _own_card(store: Store, public_key: bytes) -> _Card:
+def _own_record(store: Store, public_key: bytes) -> _RankRecord:
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     address, store_address = _find_addresses(store)
-    return _Card(f"{boot} {os.stat('/proc/self/ns/net').st_ino}",
+    return _RankRecord(f"{boot} {os.stat('/proc/self/ns/net').st_ino}",
                  os.environ.get("RONDO_HOST") or address, store_address,
                  f"torch-{secrets.token_hex(8)}", public_key.hex())
 
@@ -75,12 +75,12 @@ def _is_outward(address: str) -> bool:
     return bool(address) and not is_loopback(address)
 
 
-def _address_of(rank: int, cards: list[_Card]) -> str:
+def _address_of(rank: int, records: list[_RankRecord]) -> str:
     """The store's own machine may know itself only as 127.0.1.1, but the others know better."""
-    own = cards[rank]
+    own = records[rank]
     candidates = [own.address]
     if own.store_address:
-        candidates += {card.store_address for card in cards if card.address != card.store_address}
+        candidates += {record.store_address for record in records if record.address != record.store_address}
     outward = list(filter(_is_outward, candidates))
     if not outward:
         raise rondo.InvalidError(f"rank {rank} has no address that other machines can reach; set "
@@ -88,8 +88,8 @@ def _address_of(rank: int, cards: list[_Card]) -> str:
     return outward[0] if _is_outward(own.address) else min(outward)
 
 
-def _host_file(cards: list[_Card]) -> str:
-    addresses = [_address_of(rank, cards) for rank in range(len(cards))]
+def _host_file(records: list[_RankRecord]) -> str:
+    addresses = [_address_of(rank, records) for rank in range(len(records))]
     lines = []
     for address, ranks in itertools.groupby(addresses):
         host = f"[{address}]" if ":" in address else address
@@ -97,10 +97,10 @@ def _host_file(cards: list[_Card]) -> str:
     return "".join(lines)
 
 
-def _seal_secret(store: Store, keys: list[str], cards: list[_Card]) -> None:
+def _seal_secret(store: Store, keys: list[str], records: list[_RankRecord]) -> None:
     secret = secrets.token_bytes(32)
-    for key, card in zip(keys, cards):
-        store.set(f"{key}/box", _core.seal(secret, bytes.fromhex(card.public_key)).hex())
+    for key, record in zip(keys, records):
+        store.set(f"{key}/box", _core.seal(secret, bytes.fromhex(record.public_key)).hex())
 
 
 def _unseal_secret(store: Store, key: str, key_pair: tuple[bytes, bytes]) -> str:
@@ -118,19 +118,19 @@ def _is_inside_another_job(ranks: int) -> bool:
     return os.environ.get("RONDO_SIZE", str(ranks)) != str(ranks)
 
 
-def _join(cards: list[_Card], rank: int, secret: str) -> rondo.Communicator:
-    options: dict[str, Option] = {"rank": rank, "ranks": len(cards), "job": cards[0].job,
+def _join(records: list[_RankRecord], rank: int, secret: str) -> rondo.Communicator:
+    options: dict[str, Option] = {"rank": rank, "ranks": len(records), "job": records[0].job,
                                   "progress": default_progress()}
     if not any(os.environ.get(name) for name in ("RONDO_SECRET", "RONDO_SECRET_FILE")):
         options["secret"] = secret
-    machines = [card.machine for card in cards]
+    machines = [record.machine for record in records]
     if len(set(machines)) == 1:
-        return rondo.init(**options, **(_NO_PLACES if _is_inside_another_job(len(cards)) else {}))
+        return rondo.init(**options, **(_NO_PLACES if _is_inside_another_job(len(records)) else {}))
     if os.environ.get("RONDO_CLUSTER") or os.environ.get("RONDO_HOSTFILE"):
         return rondo.init(**options, local_rank=machines[:rank].count(machines[rank]),
                           local_ranks=machines.count(machines[rank]))
     with tempfile.NamedTemporaryFile("w", prefix="rondo-hosts-") as hosts:
-        hosts.write(_host_file(cards))
+        hosts.write(_host_file(records))
         hosts.flush()
         return rondo.init(hostfile=hosts.name, **options)
 
@@ -140,10 +140,10 @@ def meet(store: Store, rank: int, ranks: int) -> rondo.Communicator:
     attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
     keys = [f"rondo/{attempt}/{each}" for each in range(ranks)]
     key_pair = _core.key_pair()
-    store.set(keys[rank], json.dumps(_own_card(store, key_pair[0])))
-    cards = [_Card(*json.loads(store.get(key))) for key in keys]
+    store.set(keys[rank], json.dumps(_own_record(store, key_pair[0])))
+    records = [_RankRecord(*json.loads(store.get(key))) for key in keys]
     if rank == 0:
-        _seal_secret(store, keys, cards)
-    job = _join(cards, rank, _unseal_secret(store, keys[rank], key_pair))
+        _seal_secret(store, keys, records)
+    job = _join(records, rank, _unseal_secret(store, keys[rank], key_pair))
     store.delete_key(keys[rank])  # all have read it, and a later job may use the same store
     return job

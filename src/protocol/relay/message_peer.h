@@ -1,4 +1,4 @@
-/* What the sending and the receiving parts of mail share. */
+/* What the sending and the receiving parts of messaging share. */
 #ifndef RONDO_PROTOCOL_RELAY_MESSAGE_PEER_H
 #define RONDO_PROTOCOL_RELAY_MESSAGE_PEER_H
 

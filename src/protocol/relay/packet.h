@@ -39,7 +39,7 @@ enum packet_kind {  /* target     label          value                  payload 
 struct packet_head {
   uint8_t kind : 4;
   uint8_t purpose : 4; /* of a message or an offer; see messaging.h */
-  uint8_t routing;     /* of mail: how often its sender has changed its paths to the receiver */
+  uint8_t routing;     /* of messages: how often its sender has changed its paths to the receiver */
   uint16_t relays;     /* still to pass */
   uint16_t source;     /* a rank as at start-up */
   uint16_t generation; /* wraps round */
