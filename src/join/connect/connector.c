@@ -189,11 +189,10 @@ int connector_watch(struct connector *c, struct pollfd *fds, double *seconds) {
   struct pollfd *next = fds;
   for (struct listener *l = c->listeners; l < c->listeners + listener_count(c->plan.cable_count);
        l++) {
-    l->polled = l->fd >= 0 ? next : NULL;
     /* A lookup must wait until there is a port to tell. */
-    if (l == &c->listeners[LOOKUP_BY_RANK] && !c->info.port)
-      l->polled = NULL;
-    if (l->polled)
+    bool is_polled = l->fd >= 0 && (c->info.port || l != &c->listeners[LOOKUP_BY_RANK]);
+    l->polled = is_polled ? next : NULL;
+    if (is_polled)
       *next++ = (struct pollfd){l->fd, POLLIN, 0};
   }
   for (struct attempt *a = c->attempts; a < c->attempts + c->attempts_in_use; a++)
