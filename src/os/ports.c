@@ -230,7 +230,7 @@ static rondo_status dump_ports(struct survey *s) {
   TRY(dump_addresses(s));
   for (struct port_facts *p = s->ports.items; p < s->ports.items + s->ports.count; p++) {
     p->is_wireless = ask_driver(s, p, WIRELESS_GET_NAME, NULL);
-    p->bits_per_second = speed_of(s, p);
+    p->bits_per_second = p->line_speed = speed_of(s, p);
   }
   TRY(dump(s, RTM_GETROUTE, sizeof(struct rtmsg), read_route));
   TRY(dump(s, RTM_GETNEIGH, sizeof(struct ndmsg), read_neighbour));

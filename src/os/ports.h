@@ -20,7 +20,8 @@ struct port_facts {
   bool has_router;            /* a default route leaves by it, or it has a leased address */
   union address gateway;      /* of such a route; or zero */
   struct in6_addr address;    /* the link-local one */
-  uint64_t bits_per_second;   /* its speed, or its token bucket's if that is less; or 0 */
+  uint64_t line_speed;        /* in bits a second, as it has been negotiated; or 0 */
+  uint64_t bits_per_second;   /* that, or its token bucket's rate if that is less; or 0 */
   uint64_t bytes[DIRECTIONS]; /* that it has carried so far */
   bool is_virtual; /* it stands on other devices, or on a program: a bridge, a VLAN or a tunnel */
   bool has_several_neighbours;

@@ -4,8 +4,10 @@
 
 #include "base/random.h"
 #include "base/util.h"
+#include "join/connect/encryption_policy.h"
 #include "link/cursor.h"
 #include "link/encrypted.h"
+#include "os/ports.h"
 
 #include <errno.h>
 
@@ -265,6 +267,16 @@ TEST(the_wire_shows_no_plaintext_and_never_repeats) {
     assert_null(memmem(wire.bytes + at + 1, wire.written - at - 1, wire.bytes + at, SAMPLE));
 }
 
+/* No namespace can show this, since a veth pair always states 10 Gbit/s. */
+static void two_machines_on_a_slow_port_are_in_doubt(__attribute__((unused)) void **state) {
+  const uint64_t gbit = 1000000000;
+  assert_non_null(encryption_doubt_about_port(&(struct port_facts){.line_speed = gbit}, 2));
+  assert_non_null(encryption_doubt_about_port(&(struct port_facts){.line_speed = 5 * gbit}, 2));
+  assert_null(encryption_doubt_about_port(&(struct port_facts){.line_speed = gbit}, 3));
+  assert_null(encryption_doubt_about_port(&(struct port_facts){.line_speed = 10 * gbit}, 2));
+  assert_null(encryption_doubt_about_port(&(struct port_facts){0}, 2)); /* as for Thunderbolt */
+}
+
 int main(void) {
   if (sodium_init() < 0)
     return 1;
@@ -281,6 +293,7 @@ int main(void) {
       cmocka_unit_test(a_link_refuses_its_own_records),
       cmocka_unit_test(a_stream_that_is_cut_short_gives_its_whole_records),
       cmocka_unit_test(the_wire_shows_no_plaintext_and_never_repeats),
+      cmocka_unit_test(two_machines_on_a_slow_port_are_in_doubt),
   };
   int failures = cmocka_run_group_tests(tests, NULL, NULL);
   link_close(&sender);

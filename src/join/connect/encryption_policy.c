@@ -11,6 +11,12 @@
 
 #include <string.h>
 
+/* A third machine gives a switch away, but two on a switch can look just like two on a cable. Below
+ * this many bits a second the port is most likely on a LAN, and one core can encrypt all of it. */
+#define LEAST_TRUSTED_SPEED UINT64_C(10000000000)
+
+static const char virtual_port[] = "its port is a bridge, a VLAN or a tunnel";
+
 static const char *const scope_names[] = {
     [ENCRYPT_SHARED] = "shared", [ENCRYPT_ALL] = "all", [ENCRYPT_NONE] = "none"};
 
@@ -53,22 +59,29 @@ static const char *doubt_about_cable(const struct encryption_policy *policy, int
   return has_other_far_end(t, arc, device) ? "its port leads to several machines" : NULL;
 }
 
-static const char *doubt_about_port(struct device device) {
-  SCOPED_POOL(pool);
-  port_list ports;
-  if (!*device.name || ports_list(&pool, &ports) != RONDO_OK)
-    return "its port is unknown";
-  const struct port_facts *port = NULL;
-  for (size_t i = 0; i < ports.count; i++)
-    if (device_equals(ports.items[i].device, device))
-      port = &ports.items[i];
-  if (!port || port->is_virtual)
-    return "its port is a bridge, a VLAN or a tunnel";
+const char *encryption_doubt_about_port(const struct port_facts *port, int machines) {
+  if (port->is_virtual)
+    return virtual_port;
   if (port->is_wireless)
     return "its port is wireless";
   if (port->has_router)
     return "its port has a default route or a leased address";
-  return port->has_several_neighbours ? "its port has several neighbours" : NULL;
+  if (port->has_several_neighbours)
+    return "its port has several neighbours";
+  if (machines == 2 && port->line_speed > 0 && port->line_speed < LEAST_TRUSTED_SPEED)
+    return "two machines on so slow a port may share a switch";
+  return NULL;
+}
+
+static const char *doubt_about_device(const rondo_topology *t, struct device device) {
+  SCOPED_POOL(pool);
+  port_list ports;
+  if (!*device.name || ports_list(&pool, &ports) != RONDO_OK)
+    return "its port is unknown";
+  for (size_t i = 0; i < ports.count; i++)
+    if (device_equals(ports.items[i].device, device))
+      return encryption_doubt_about_port(&ports.items[i], (t->hosts ? t->hosts : t)->nodes);
+  return virtual_port;
 }
 
 const char *encryption_reason(const struct encryption_policy *policy, int cable, int fd) {
@@ -80,5 +93,6 @@ const char *encryption_reason(const struct encryption_policy *policy, int cable,
   const char *doubt = doubt_about_cable(policy, cable, route.device);
   if (doubt)
     return doubt;
-  return route.has_gateway ? "its route has a gateway" : doubt_about_port(route.device);
+  return route.has_gateway ? "its route has a gateway"
+                           : doubt_about_device(policy->topology, route.device);
 }

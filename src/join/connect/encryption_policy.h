@@ -24,4 +24,8 @@ const char *encryption_scope_name(enum encryption_scope scope);
 /* Why this end wants a cable's connected socket encrypted; or NULL if it does not. */
 const char *encryption_reason(const struct encryption_policy *policy, int cable, int fd);
 
+/* The part of that which rests on the port alone, in a job of this many machines. */
+struct port_facts;
+const char *encryption_doubt_about_port(const struct port_facts *port, int machines);
+
 #endif
