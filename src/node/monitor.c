@@ -174,8 +174,7 @@ static rondo_status equip_connector(struct monitor *m, const struct job *job, st
   c->upgraded_channels = 1U << CHANNEL_DATA | 1U << CHANNEL_RELAY | 1U << CHANNEL_GROUP;
   c->groups = link_requests_client(m);
   monitor_lock(m);
-  rondo_status status =
-      cabling_server_open(&job->cabling_server, job->topology, &m->cabling_server);
+  rondo_status status = cabling_server_open(&job->cabling_server, &m->cabling_server);
   if (status == RONDO_OK)
     status = reconnect_start(&m->reconnect, c, &m->control);
   if (status == RONDO_OK)

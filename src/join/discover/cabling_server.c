@@ -1,55 +1,56 @@
-/* A newcomer asks for one piece of the cabling text at a time, and whoever hears it answers. All
- * ranks have the same text, so any of them may give any piece, and none keeps any state. An answer
- * repeats the question's nonce, so one from an earlier run of the job is not believed. */
+/* A rank that rejoins asks for one machine's record at a time, and whoever hears it answers. All
+ * ranks have the same records in the same order, so none keeps any state. An answer repeats the
+ * question's nonce, so one from an earlier run of the job is not believed. */
 #include "join/discover/cabling_server.h"
 
 #include "base/util.h"
-#include "join/discover/cabling_text.h"
 #include "join/discover/own_ports.h"
 #include "os/ports.h"
 #include "os/system.h"
+#include "protocol/discovery/flooding.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define PAUSE_BETWEEN_QUESTIONS 0.01
 #define PAUSE_BETWEEN_LOOKS 0.25 /* at the ports */
 #define FIRST_LOOK 0.03          /* after a loss, so that the recovery goes first */
 
-enum { PIECE_SIZE = 1024, LONGEST_CABLING_TEXT = 16 << 20, DATAGRAMS_AT_ONCE = 64 };
+enum { DATAGRAMS_AT_ONCE = 64 };
 
-struct piece_datagram {
+struct record_datagram {
   unsigned char proof[crypto_auth_BYTES]; /* of all that follows */
   uint64_t nonce;
-  uint32_t offset, length; /* of the piece, and of the whole cabling text; 0 in a question */
-  char piece[PIECE_SIZE];
+  uint32_t machine, machine_count;       /* the second is 0 in a question */
+  uint8_t record[sizeof(struct record)]; /* packed, and only in an answer */
 };
+
+enum { HEAD_SIZE = offsetof(struct record_datagram, record) };
 
 struct cabling_server {
   struct cabling_server_plan plan;
-  char *cabling_text;
   struct own_ports ports;
-  struct record record;
+  struct record own;
   double look_at; /* 0 while it is not needed */
 };
 
-static const unsigned char *proven(const struct piece_datagram *d) {
+static const unsigned char *proven(const struct record_datagram *d) {
   return (const void *)&d->nonce;
 }
 
-static void send_datagram(const struct cabling_server *s, int socket, struct piece_datagram *d) {
-  crypto_auth(d->proof, proven(d), sizeof *d - sizeof d->proof, s->plan.key.bytes);
-  multicast_send(socket, d, sizeof *d);
+static void send_datagram(const struct cabling_server *s, int socket, struct record_datagram *d,
+                          size_t length) {
+  crypto_auth(d->proof, proven(d), length - sizeof d->proof, s->plan.key.bytes);
+  multicast_send(socket, d, length);
 }
 
-/* Passes over all that is not ours. Returns false once nothing more has come. */
-static bool receive_datagram(const struct cabling_server *s, int socket, struct piece_datagram *d,
-                             int *budget) {
+/* Passes over all that is not ours. Returns the length, or 0 once nothing more has come. */
+static size_t receive_datagram(const struct cabling_server *s, int socket,
+                               struct record_datagram *d, int *budget) {
   for (ssize_t length; (*budget)-- > 0 && (length = multicast_receive(socket, d, sizeof *d)) >= 0;)
-    if (length == sizeof *d &&
-        !crypto_auth_verify(d->proof, proven(d), sizeof *d - sizeof d->proof, s->plan.key.bytes))
-      return true;
-  return false;
+    if (length >= HEAD_SIZE &&
+        !crypto_auth_verify(d->proof, proven(d), length - sizeof d->proof, s->plan.key.bytes))
+      return length;
+  return 0;
 }
 
 static int list_sockets(const struct cabling_server *s, struct pollfd *fds) {
@@ -58,36 +59,24 @@ static int list_sockets(const struct cabling_server *s, struct pollfd *fds) {
   return s->ports.count;
 }
 
-static rondo_status cabling_server_new(const struct cabling_server_plan *plan,
-                                       struct cabling_server **cabling_server) {
-  *cabling_server = calloc(1, sizeof **cabling_server);
-  if (!*cabling_server)
-    return FAIL_NO_MEMORY();
-  (*cabling_server)->plan = *plan;
-  (*cabling_server)->ports = (struct own_ports){plan->udp_port, .reaches_own_machine = true};
+rondo_status cabling_server_open(const struct cabling_server_plan *plan,
+                                 struct cabling_server **server) {
+  *server = plan->udp_port ? malloc(sizeof **server) : NULL;
+  if (!*server)
+    return plan->udp_port ? FAIL_NO_MEMORY() : RONDO_OK;
+  **server = (struct cabling_server){*plan, .ports = {plan->udp_port, .reaches_own_machine = true}};
   return RONDO_OK;
 }
 
-void cabling_server_close(struct cabling_server *cabling_server) {
-  if (!cabling_server)
+void cabling_server_close(struct cabling_server *server) {
+  if (!server)
     return;
-  own_ports_close(&cabling_server->ports);
-  sodium_memzero(&cabling_server->plan.key, sizeof cabling_server->plan.key);
-  free(cabling_server->cabling_text);
-  free(cabling_server);
+  own_ports_close(&server->ports);
+  sodium_memzero(&server->plan.key, sizeof server->plan.key);
+  free(server);
 }
 
 /* ---- Answering ---- */
-
-rondo_status cabling_server_open(const struct cabling_server_plan *plan, const rondo_topology *t,
-                                 struct cabling_server **cabling_server) {
-  *cabling_server = NULL;
-  if (plan->udp_port == 0)
-    return RONDO_OK;
-  TRY(cabling_server_new(plan, cabling_server));
-  (*cabling_server)->cabling_text = cabling_text_write(t);
-  return (*cabling_server)->cabling_text ? RONDO_OK : FAIL_NO_MEMORY();
-}
 
 int cabling_server_watch(struct cabling_server *s, bool is_needed, struct pollfd *fds, double now,
                          double *due) {
@@ -100,24 +89,23 @@ int cabling_server_watch(struct cabling_server *s, bool is_needed, struct pollfd
   if (s->look_at == 0)
     s->look_at = now + FIRST_LOOK;
   if (now >= s->look_at) {
-    own_ports_refresh(&s->ports, &s->record); /* if it fails, the next look may do better */
+    own_ports_refresh(&s->ports, &s->own); /* if it fails, the next look may do better */
     s->look_at = now + PAUSE_BETWEEN_LOOKS;
   }
   *due = MIN(*due, s->look_at);
   return list_sockets(s, fds);
 }
 
-static void answer(const struct cabling_server *s, int socket, struct piece_datagram *d) {
-  size_t length = strlen(s->cabling_text);
-  if (d->length > 0 || d->offset >= length)
+static void answer(const struct cabling_server *s, int socket, struct record_datagram *d) {
+  const struct machine_map *map = s->plan.map;
+  if (d->machine_count > 0 || d->machine >= (uint32_t)map->machine_count)
     return;
-  d->length = (uint32_t)length;
-  memcpy(d->piece, s->cabling_text + d->offset, MIN(PIECE_SIZE, length - d->offset));
-  send_datagram(s, socket, d);
+  d->machine_count = map->machine_count;
+  send_datagram(s, socket, d, HEAD_SIZE + record_pack(map->machines[d->machine], d->record));
 }
 
 void cabling_server_serve(struct cabling_server *s, const struct pollfd *fds) {
-  struct piece_datagram d;
+  struct record_datagram d;
   for (int port = 0; port < s->ports.count; port++)
     for (int budget = DATAGRAMS_AT_ONCE;
          fds[port].revents && receive_datagram(s, fds[port].fd, &d, &budget);)
@@ -126,64 +114,55 @@ void cabling_server_serve(struct cabling_server *s, const struct pollfd *fds) {
 
 /* ---- Asking ---- */
 
-/* `question` has how far the cabling text has come, and `length` how long it is, or 0. */
-static rondo_status take_piece(struct cabling_server *s, const struct piece_datagram *d,
-                               struct piece_datagram *question, size_t *length) {
-  if (d->nonce != question->nonce || d->offset != question->offset || d->length <= d->offset ||
-      d->length > LONGEST_CABLING_TEXT || (s->cabling_text && d->length != *length))
-    return RONDO_OK;
-  *length = d->length;
-  if (!s->cabling_text)
-    s->cabling_text = calloc(*length + 1, 1);
-  if (!s->cabling_text)
-    return FAIL_NO_MEMORY();
-  size_t bytes = MIN(PIECE_SIZE, *length - d->offset);
-  memcpy(s->cabling_text + d->offset, d->piece, bytes);
-  question->offset += (uint32_t)bytes;
-  return RONDO_OK;
-}
-
-/* Returns once the next piece has come, or it is time to ask again. */
-static rondo_status ask_once(struct cabling_server *s, struct piece_datagram *question,
-                             size_t *length) {
+/* Returns how many machines there are once the record has come, or 0 when it is time to ask again.
+ */
+static uint32_t ask_once(struct cabling_server *s, struct record_datagram *question,
+                         struct record *record) {
   struct pollfd fds[CABLING_SERVER_MOST_FDS];
   int count = list_sockets(s, fds);
   for (int port = 0; port < count; port++)
-    send_datagram(s, fds[port].fd, question);
-  uint32_t offset = question->offset;
-  double until = clock_now() + PAUSE_BETWEEN_QUESTIONS;
-  while (question->offset == offset && clock_now() < until) {
+    send_datagram(s, fds[port].fd, question, HEAD_SIZE);
+  struct record_datagram d;
+  for (double until = clock_now() + PAUSE_BETWEEN_QUESTIONS; clock_now() < until;) {
     poll_for(fds, count, until - clock_now());
-    struct piece_datagram d;
-    for (int port = 0; port < count; port++)
-      for (int budget = DATAGRAMS_AT_ONCE; receive_datagram(s, fds[port].fd, &d, &budget);)
-        TRY(take_piece(s, &d, question, length));
+    for (int port = 0; port < count; port++) {
+      int budget = DATAGRAMS_AT_ONCE;
+      for (size_t length; (length = receive_datagram(s, fds[port].fd, &d, &budget));)
+        if (d.nonce == question->nonce && d.machine == question->machine &&
+            record_unpack(d.record, length - HEAD_SIZE, record))
+          return MIN(d.machine_count, FLOODING_MOST_MACHINES);
+    }
   }
-  return RONDO_OK;
+  return 0;
 }
 
-static rondo_status fetch(struct cabling_server *s, double deadline) {
-  struct piece_datagram question = {0};
+static rondo_status fetch(struct pool *pool, struct cabling_server *s, double deadline,
+                          struct machine_map *map) {
+  struct record_datagram question = {0};
   randombytes_buf(&question.nonce, sizeof question.nonce);
-  for (size_t length = 0; !s->cabling_text || question.offset < length;) {
+  VECTOR(struct record) records = {0};
+  for (uint32_t machines = 0; machines == 0 || question.machine < machines;) {
     if (clock_now() >= deadline)
       return FAIL(RONDO_TIMEOUT, "no running job that lacks a rank has answered on any port");
     if (clock_now() >= s->look_at) {
-      TRY(own_ports_refresh(&s->ports, &s->record));
+      TRY(own_ports_refresh(&s->ports, &s->own));
       s->look_at = clock_now() + PAUSE_BETWEEN_LOOKS;
     }
-    TRY(ask_once(s, &question, &length));
+    struct record record;
+    machines = ask_once(s, &question, &record);
+    if (machines > 0)
+      VECTOR_PUSH(pool, &records, record);
+    TRY(pool_status(pool));
+    question.machine = records.count;
   }
-  return RONDO_OK;
+  return machine_map_make(pool, records.items, (int)records.count, 0, map);
 }
 
-rondo_status cabling_server_ask(const struct cabling_server_plan *plan, double deadline,
-                                rondo_topology **topology) {
+rondo_status cabling_server_ask(struct pool *pool, const struct cabling_server_plan *plan,
+                                double deadline, struct machine_map *map) {
   struct cabling_server *s;
-  TRY(cabling_server_new(plan, &s));
-  rondo_status status = fetch(s, deadline);
-  if (status == RONDO_OK)
-    status = cabling_text_read(s->cabling_text, topology);
+  TRY(cabling_server_open(plan, &s));
+  rondo_status status = fetch(pool, s, deadline, map);
   cabling_server_close(s);
   return status;
 }

@@ -2,7 +2,6 @@
 
 #include "base/float_mode.h"
 #include "base/util.h"
-#include "join/discover/cabling_text.h"
 #include "join/job/connect_plan.h"
 #include "join/job/own_rank.h"
 #include "os/system.h"
@@ -61,23 +60,43 @@ static rondo_status remark_on_missing_rates(rondo_topology *t) {
   return pool_status(&t->pool);
 }
 
+static rondo_status map_lone_machine(struct pool *pool, int ranks, struct machine_map *map) {
+  struct record *record = POOL_NEW(pool, struct record, 1);
+  TRY(pool_status(pool));
+  *record = (struct record){.job_size = ranks, .host = "localhost", .rank_count = ranks};
+  memset(record->ranks, UNNUMBERED, sizeof record->ranks);
+  return machine_map_make(pool, record, 1, 0, map);
+}
+
 static rondo_status ask_running_job(const rondo_options *o, double deadline, struct job *job) {
-  rondo_status status = job->cabling_server.udp_port
-                            ? cabling_server_ask(&job->cabling_server, deadline, &job->topology)
-                            : cabling_text_of_lone_machine(o->ranks, &job->topology);
+  rondo_status status =
+      job->cabling_server.udp_port
+          ? cabling_server_ask(&job->pool, &job->cabling_server, deadline, &job->found)
+          : map_lone_machine(&job->pool, o->ranks, &job->found);
   if (status == RONDO_TIMEOUT)
     return FAIL(status,
                 "cannot rejoin: in %g s (RONDO_CONNECT_TIMEOUT), %s; the secret, RONDO_JOB and "
                 "RONDO_PORT must be the job's",
                 job_connect_timeout(o), rondo_last_error());
   TRY(status);
-  if (job->topology->nodes != o->ranks)
+  if (job->found.rank_count != o->ranks || !machine_map_is_full(&job->found))
     return FAIL(RONDO_MISMATCH, "the job began with %d ranks, but RONDO_SIZE is %d",
-                job->topology->nodes, o->ranks);
-  job->rank = o->rank;
+                job->found.rank_count, o->ranks);
+  TRY(cabling_make(&job->found, 0, &job->topology, &job->rank));
+  job->rank = o->rank; /* since the map does not say which machine this is */
   if (o->rank != NO_RANK)
     return RONDO_OK;
   return own_rank_find(job->topology, o->local_rank, MAX(o->local_ranks, 1), &job->rank);
+}
+
+static rondo_status flood(const rondo_options *o, const struct flooding_plan *plan,
+                          struct job *job) {
+  struct flooding_result found;
+  TRY(flooding_io_run(&job->pool, plan, &found));
+  job->found = found.map;
+  if (!found.is_decided)
+    return explain_timeout(&job->found, job_connect_timeout(o));
+  return cabling_make(&job->found, found.local_index, &job->topology, &job->rank);
 }
 
 rondo_status discovery_find(const rondo_options *options, struct job *job) {
@@ -94,16 +113,10 @@ rondo_status discovery_find(const rondo_options *options, struct job *job) {
   flooding_io_derive_key(&plan, "rejoin", job->cabling_server.key.bytes,
                          sizeof job->cabling_server.key.bytes);
   job->cabling_server.udp_port = plan.is_alone ? 0 : plan.udp_port;
-  struct flooding_result found;
-  rondo_status status = o->rejoin ? ask_running_job(o, plan.deadline, job)
-                                  : flooding_io_run(&job->pool, &plan, &found);
+  job->cabling_server.map = &job->found;
+  rondo_status status = o->rejoin ? ask_running_job(o, plan.deadline, job) : flood(o, &plan, job);
   sodium_memzero(&plan.key, sizeof plan.key);
-  if (status != RONDO_OK || o->rejoin)
-    return status;
-  job->found = found.map;
-  if (!found.is_decided)
-    return explain_timeout(&job->found, job_connect_timeout(o));
-  TRY(cabling_make(&job->found, found.local_index, &job->topology, &job->rank));
+  TRY(status);
   if (o->bandwidth > 0)
     forget_rates(job->topology);
   return o->bandwidth > 0 || o->profile ? RONDO_OK : remark_on_missing_rates(job->topology);
