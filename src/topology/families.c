@@ -4,7 +4,8 @@
 
 #include "base/ascii.h"
 #include "base/util.h"
-#include "topology/paths/paths.h"
+
+#include <rondo/paths.h>
 
 #include <ctype.h>
 #include <inttypes.h>

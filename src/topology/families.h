@@ -4,7 +4,12 @@
 
 #include "topology/topology.h"
 
+#include <stdint.h>
+
 bool family_has(const char *name);
 rondo_status family_build(const char *name, rondo_topology **topology);
+
+/* Refuses what is no semi hyper-ring. */
+rondo_status semi_hyperring_check(uint64_t nodes, uint64_t extra_jump);
 
 #endif

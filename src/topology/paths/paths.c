@@ -2,6 +2,7 @@
 
 #include "base/sized.h"
 #include "base/util.h"
+#include "topology/families.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -30,7 +30,4 @@ rondo_status paths_in_hyperring(rondo_paths *paths);
 rondo_status paths_in_semi_hyperring(rondo_paths *paths, uint64_t extra_jump);
 rondo_status paths_by_flow(rondo_paths *paths, const rondo_topology *t, const bool *cut);
 
-/* Refuses what is no semi hyper-ring. */
-rondo_status semi_hyperring_check(uint64_t nodes, uint64_t extra_jump);
-
 #endif
