@@ -1,5 +1,7 @@
 #include "cabling.h"
 
+#include "base/text_file.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +22,7 @@ bool cabling_is_inside(const rondo_topology *t, int cable) {
   return near && !strcmp(near, rondo_cable_address(t, cable, 1));
 }
 
-json_t *cabling_cable_json(const rondo_topology *t, int cable) {
+static json_t *cable_json(const rondo_topology *t, int cable) {
   json_t *object =
       json_pack("{s:[ii]}", "ranks", rondo_cable_node(t, cable, 0), rondo_cable_node(t, cable, 1));
   if (rondo_cable_address(t, cable, 0))
@@ -35,48 +37,52 @@ json_t *cabling_cable_json(const rondo_topology *t, int cable) {
   return object;
 }
 
-/* As when the command is repeated, or several machines share the folder. */
-static bool holds_just(const char *path, const char *text, size_t length) {
-  char *held = cli_alloc(length + 1, 1);
-  FILE *file = fopen(path, "re");
-  bool is_same = file && fread(held, 1, length + 1, file) == length && !memcmp(held, text, length);
-  if (file)
-    fclose(file);
-  free(held);
-  return is_same;
+json_t *cabling_json(const rondo_topology *t) {
+  json_t *cables = json_array();
+  for (int cable = 0; cable < rondo_topology_cables(t); cable++)
+    json_array_append_new(cables, cable_json(t, cable));
+  return cables;
 }
 
-/* Another machine that shares the folder may be in the middle of writing it. */
-static bool comes_to_hold(const char *path, const char *text, size_t length) {
+const char *cabling_text(const rondo_topology *t, double rate) {
+  char *text;
+  size_t length;
+  FILE *memory = open_memstream(&text, &length);
+  if (!memory)
+    cli_exit(EXIT_FAILED, "out of memory");
+  cli_check(rondo_topology_write(t, rate, memory));
+  cli_close(memory, "the cluster file");
+  const char *kept = text_format("%s", text);
+  free(text);
+  return kept;
+}
+
+/* As when the command is repeated. Another machine that shares the folder may be in the middle of
+ * writing it. */
+static bool comes_to_hold(const char *path, const char *text) {
   enum { TRIES = 5, PAUSE_US = 50000 };
-  for (int try = 1; try < TRIES && !holds_just(path, text, length); try++)
-    usleep(PAUSE_US);
-  return holds_just(path, text, length);
+  for (int try = 0; try < TRIES; try++, usleep(PAUSE_US)) {
+    char *held;
+    if (text_file_read(&lasting_pool, path, strlen(text), &held) == RONDO_OK && !strcmp(held, text))
+      return true;
+  }
+  return false;
 }
 
 /* People edit cluster files, so an existing one is never replaced. */
-static void create(const char *path, const char *text, size_t length, bool may_be_there) {
+void cabling_write(const rondo_topology *t, const char *path, double rate) {
+  if (!path)
+    return;
+  const char *text = cabling_text(t, rate);
   FILE *file = cli_is_stdout(path) ? stdout : fopen(path, "wxe");
-  bool exists = !file && errno == EEXIST;
-  if (exists && may_be_there && comes_to_hold(path, text, length))
+  bool exists = !file && errno == EEXIST, is_discovered = rondo_topology_host(t, 0);
+  if (exists && is_discovered && comes_to_hold(path, text))
     return;
   if (exists)
     cli_exit(EXIT_USAGE, "cannot create %s: %s; remove it, or choose another name", path,
              strerror(EEXIST));
   if (!file)
     cli_exit(EXIT_USAGE, "cannot create %s: %m", path);
-  fwrite(text, 1, length, file);
+  fputs(text, file);
   cli_close(file, path);
-}
-
-void cabling_write(const rondo_topology *t, const char *path, double rate) {
-  char *text = NULL;
-  size_t length = 0;
-  FILE *memory = open_memstream(&text, &length);
-  if (!memory)
-    cli_exit(EXIT_FAILED, "out of memory");
-  cli_check(rondo_topology_write(t, rate, memory));
-  cli_close(memory, path);
-  create(path, text, length, rondo_topology_host(t, 0) != NULL);
-  free(text);
 }

@@ -13,9 +13,13 @@ bool cabling_is_design(const rondo_topology *t);
 /* Whether a cable joins two ranks of one machine. */
 bool cabling_is_inside(const rondo_topology *t, int cable);
 
-json_t *cabling_cable_json(const rondo_topology *t, int cable);
+/* A list of all the cables. */
+json_t *cabling_json(const rondo_topology *t);
 
-/* Writes a new cluster file, or exits. */
+/* The text of a cluster file. */
+const char *cabling_text(const rondo_topology *t, double rate);
+
+/* Writes a new cluster file if there is a path, or exits. */
 void cabling_write(const rondo_topology *t, const char *path, double rate);
 
 #endif

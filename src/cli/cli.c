@@ -1,7 +1,5 @@
 #include "cli.h"
 
-#include "base/error.h"
-
 #include <rondo/transport.h>
 
 #include <errno.h>
@@ -58,7 +56,8 @@ static void keep_values(const struct poptOption *options, int *kept) {
   for (; options->longName || options->shortName || options->arg; options++)
     if (options->argInfo == POPT_ARG_INCLUDE_TABLE)
       keep_values(options->arg, kept);
-    else if (options->argInfo == POPT_ARG_STRING && *kept < MOST_VALUES)
+    else if ((options->argInfo == POPT_ARG_STRING || options->argInfo == POPT_ARG_ARGV) &&
+             *kept < MOST_VALUES)
       option_values[(*kept)++] = *(char **)options->arg;
 }
 
@@ -69,8 +68,7 @@ struct words cli_parse(int argc, const char **argv, const struct poptOption *opt
       {NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)options, 0, NULL, NULL},
       {"help", 'h', POPT_ARG_NONE, &help, 0, "show this help", NULL},
       POPT_TABLEEND};
-  char usage[256];
-  snprintf(usage, sizeof usage, "rondo %s %s", cli_command->name, cli_command->usage);
+  const char *usage = text_format("rondo %s %s", cli_command->name, cli_command->usage);
   parser = poptGetContext("rondo", argc - 1, argv + 1, all,
                           POPT_CONTEXT_KEEP_FIRST | POPT_CONTEXT_NO_EXEC |
                               (cli_command->runs_program ? POPT_CONTEXT_POSIXMEHARDER : 0));
@@ -112,15 +110,14 @@ uint64_t *cli_numbers(const char *what, const char *text, long long most, size_t
   static const char blanks[] = " \t\r\n", byte_order_mark[] = "\xEF\xBB\xBF";
   /* As in --ids "$(cat FILE)". */
   text += strncmp(text, byte_order_mark, strlen(byte_order_mark)) ? 0 : strlen(byte_order_mark);
-  uint64_t *numbers = cli_alloc(strlen(text), sizeof *numbers);
-  char *item = cli_alloc(strlen(text) + 1, 1);
+  uint64_t *numbers = lasting_alloc(strlen(text), sizeof *numbers);
+  char *item = lasting_alloc(strlen(text) + 1, 1);
   for (*count = 0; *(text += strspn(text, blanks)); text += *text == ',') {
     size_t length = strcspn(text, ", \t\r\n");
     *(char *)mempcpy(item, text, length) = '\0';
     numbers[(*count)++] = cli_number(what, item, 0, most);
     text += length + strspn(text + length, blanks);
   }
-  free(item);
   if (*count == 0)
     cli_exit(EXIT_USAGE, "%s is missing: the list is empty", what);
   return numbers;
@@ -135,7 +132,7 @@ rondo_type cli_type(const char *text) {
 }
 
 static int by_value(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+  return COMPARE(*(const double *)a, *(const double *)b);
 }
 
 double cli_median(double *values, size_t count) {
@@ -162,6 +159,15 @@ rondo_topology *cli_topology(const char *text) {
   cli_check(cli_is_file(text) ? rondo_topology_load(text, &topology)
                               : rondo_topology_parse(text, &topology));
   return topology;
+}
+
+int cli_count_ranks(const char *name) {
+  rondo_topology *topology = cli_topology(name);
+  int nodes = rondo_topology_nodes(topology);
+  rondo_topology_free(topology);
+  if (nodes > MOST_RANKS)
+    cli_exit(EXIT_USAGE, "%s has %d nodes; a job's limit is %d", name, nodes, MOST_RANKS);
+  return nodes;
 }
 
 void cli_remark(const rondo_topology *topology) {

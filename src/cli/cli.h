@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 #include "os/system.h"
+#include "text.h"
 
 #include <rondo.h>
 
@@ -53,14 +54,13 @@ __attribute__((noreturn, format(printf, 2, 3))) void cli_exit(int status, const 
 /* Exits with the library's last error, unless `status` is RONDO_OK. */
 void cli_check(rondo_status status);
 
-/* Zeroed memory, or an exit. */
+/* Zeroed memory that the caller frees, or an exit. It is for what is made again and again. */
 void *cli_alloc(size_t count, size_t size);
 
 /* Reads a whole number in [least, most], or exits. `what` names it in the message. */
 long long cli_number(const char *what, const char *text, long long least, long long most);
 
-/* Reads numbers from 0 to `most` that commas or white space part, or exits. The caller frees them.
- */
+/* Reads numbers from 0 to `most` that commas or white space part, or exits. */
 uint64_t *cli_numbers(const char *what, const char *text, long long most, size_t *count);
 
 rondo_type cli_type(const char *text);
@@ -89,6 +89,9 @@ bool cli_is_auto(const char *topology);
 /* Builds the topology that a -t value names, or exits. */
 rondo_topology *cli_topology(const char *text);
 
+/* Its nodes, or an exit if they are too many for a job. */
+int cli_count_ranks(const char *topology);
+
 /* Prints the topology's remark on standard error, if it has one. */
 void cli_remark(const rondo_topology *topology);
 
@@ -99,6 +102,16 @@ void cli_export_topology(const char *text);
  * until its first bytes come, so a refusal leaves it as it was. Any failure exits. */
 FILE *cli_create(const char *path);
 void cli_close(FILE *file, const char *path);
+
+/* If there is a path, makes a call that writes to `file` and returns a status. */
+#define CLI_WRITE(path, file, call)    \
+  do {                                 \
+    if (path) {                        \
+      FILE *(file) = cli_create(path); \
+      cli_check(call);                 \
+      cli_close(file, path);           \
+    }                                  \
+  } while (0)
 
 bool cli_is_stdout(const char *path); /* accepts NULL */
 
@@ -117,8 +130,11 @@ void cli_print_json(json_t *object);
 struct label {
   char text[32];
 };
-struct label cli_size(size_t bytes);
-struct label cli_time(double seconds);
-struct label cli_rate(double bytes_per_second);
+struct label cli_label(void (*format)(double, char *, size_t), double value);
+
+/* In the units that the options accept. */
+#define cli_size(bytes) cli_label(rondo_format_size, (double)(bytes))
+#define cli_time(seconds) cli_label(rondo_format_time, seconds)
+#define cli_rate(bytes_per_second) cli_label(rondo_format_rate, bytes_per_second)
 
 #endif

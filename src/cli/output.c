@@ -1,10 +1,8 @@
-/* What commands write: files and JSON. */
+/* What commands write: files, JSON and figures. */
 #include "cli.h"
 
 #include <errno.h>
 #include <libgen.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -27,11 +25,7 @@ static ssize_t output_write(void *output, const char *bytes, size_t count) {
   return (ssize_t)count;
 }
 
-static int output_close(void *output) {
-  int result = fclose(file_of(output));
-  free(output);
-  return result;
-}
+static int output_close(void *output) { return fclose(file_of(output)); }
 
 bool cli_is_stdout(const char *path) { return path && !strcmp(path, "-"); }
 
@@ -39,12 +33,11 @@ void cli_check_output(const char *path) {
   if (!path || cli_is_stdout(path))
     return;
   struct stat about;
-  char folder[PATH_MAX];
-  snprintf(folder, sizeof folder, "%s", path);
   bool exists = stat(path, &about) == 0;
   if (exists && S_ISDIR(about.st_mode))
     cli_exit(EXIT_USAGE, "cannot write %s: it is a directory", path);
-  if ((!exists && errno != ENOENT) || access(exists ? path : dirname(folder), W_OK))
+  if ((!exists && errno != ENOENT) ||
+      access(exists ? path : dirname(text_format("%s", path)), W_OK))
     cli_exit(EXIT_USAGE, "cannot write %s: %m", path);
 }
 
@@ -54,7 +47,7 @@ FILE *cli_create(const char *path) {
     cli_progress_end();
     return stdout;
   }
-  struct output *output = cli_alloc(1, sizeof *output);
+  struct output *output = lasting_alloc(1, sizeof *output);
   output->path = path;
   FILE *file = fopencookie(output, "w",
                            (cookie_io_functions_t){.write = output_write, .close = output_close});
@@ -74,4 +67,10 @@ void cli_print_json(json_t *object) {
   json_dumpf(object, stdout, JSON_REAL_PRECISION(15));
   putchar('\n');
   json_decref(object);
+}
+
+struct label cli_label(void (*format)(double, char *, size_t), double value) {
+  struct label label;
+  format(value, label.text, sizeof label.text);
+  return label;
 }

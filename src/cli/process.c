@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -20,7 +19,7 @@ pid_t fork_tied(int signal) {
   return pid;
 }
 
-int open_signals(const int *numbers) {
+sigset_t signal_set(const int *numbers) {
   sigset_t set;
   sigemptyset(&set);
   for (; *numbers; numbers++) {
@@ -29,6 +28,11 @@ int open_signals(const int *numbers) {
     if (*numbers != SIGHUP || action.sa_handler != SIG_IGN) /* as under nohup */
       sigaddset(&set, *numbers);
   }
+  return set;
+}
+
+int open_signals(const int *numbers) {
+  sigset_t set = signal_set(numbers);
   signal(SIGPIPE, SIG_IGN);
   signal(SIGCHLD, SIG_DFL);
   sigprocmask(SIG_BLOCK, &set, NULL);

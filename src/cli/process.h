@@ -4,14 +4,17 @@
 
 #include "os/process.h"
 
-#include <sys/types.h>
+#include <signal.h>
 
 enum { EXIT_CANNOT_RUN = 127 };
 
 /* Forks a child that gets `signal` when this process dies. */
 pid_t fork_tied(int signal);
 
-/* Blocks the signals, whose list ends with 0, and gives a signalfd for them. Ignores SIGPIPE. */
+/* Of a list that ends with 0. It leaves out a SIGHUP that is ignored. */
+sigset_t signal_set(const int *numbers);
+
+/* Blocks such a set, and gives a signalfd for them. Ignores SIGPIPE. */
 int open_signals(const int *numbers);
 
 /* Undoes that, and whatever was inherited, in a child that is about to run a program. */

@@ -1,7 +1,6 @@
 /* Lists of sizes: "8,64KiB,4MiB", or a sweep such as "8..4MiB". */
 #include "cli.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static void add(struct sizes *sizes, size_t bytes) {
@@ -21,12 +20,10 @@ void cli_sweep(struct sizes *sizes, const char *first_text, const char *last_tex
 }
 
 void cli_sizes(struct sizes *sizes, const char *text, int factor) {
-  char *copy = cli_alloc(strlen(text) + 1, 1), *rest = memcpy(copy, text, strlen(text) + 1);
-  for (char *item; (item = strsep(&rest, ","));) {
+  for (char *rest = text_format("%s", text), *item; (item = strsep(&rest, ","));) {
     char *dots = strstr(item, "..");
     if (dots)
       *dots = '\0';
     cli_sweep(sizes, item, dots ? dots + 2 : item, factor);
   }
-  free(copy);
 }

@@ -1,36 +1,14 @@
-#include "text.h"
-
 #include "cli.h"
 
 #include <ctype.h>
-#include <stdarg.h>
 #include <string.h>
 
-struct block {
-  struct block *earlier;
-  max_align_t memory[];
-};
+struct pool lasting_pool;
 
-/* Keeps every block in reach, so that none counts as a leak. */
-static struct block *volatile latest;
-
-void *lasting_alloc(size_t count, size_t size) {
-  struct block *block = cli_alloc(1, sizeof *block + count * size);
-  block->earlier = latest;
-  latest = block;
-  return block->memory;
-}
-
-char *text_format(const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-  va_end(arguments);
-  char *text = lasting_alloc(size, 1);
-  va_start(arguments, format);
-  vsnprintf(text, size, format, arguments);
-  va_end(arguments);
-  return text;
+void *lasting_check(void *memory) {
+  if (lasting_pool.failed)
+    cli_exit(EXIT_FAILED, "out of memory");
+  return memory;
 }
 
 char *text_replace(const char *text, char character, const char *replacement) {
@@ -66,14 +44,25 @@ bool text_is_plain(const char *text) {
 }
 
 void texts_add(struct texts *list, const char *text) {
-  if (list->count + 1 >= list->capacity) {
-    list->capacity = 2 * list->capacity + 16;
-    const char **items = lasting_alloc(list->capacity, sizeof *items);
-    for (size_t i = 0; i < list->count; i++)
-      items[i] = list->items[i];
-    list->items = items;
-  }
+  if (list->count + 1 >= list->capacity)
+    list->items =
+        lasting_check(pool_grow(&lasting_pool, list->items, &list->capacity, sizeof text));
   list->items[list->count++] = text;
+  list->items[list->count] = NULL;
+}
+
+void texts_add_once(struct texts *list, const char *text) {
+  for (size_t i = 0; i < list->count; i++)
+    if (!strcmp(list->items[i], text))
+      return;
+  texts_add(list, text);
+}
+
+struct texts text_split(const char *text, const char *separators) {
+  struct texts words = {0};
+  for (char *rest = text_format("%s", text), *word; (word = strtok_r(rest, separators, &rest));)
+    texts_add(&words, word);
+  return words;
 }
 
 void texts_add_all(struct texts *list, const char *const *until_null) {

@@ -1,11 +1,20 @@
-/* Strings and lists of them, for command lines and messages. They last as long as the process. */
+/* Memory that lasts as long as the command, and the strings and lists of them that live in it.
+ * Running out of it ends the command. */
 #ifndef RONDO_CLI_TEXT_H
 #define RONDO_CLI_TEXT_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/pool.h"
 
-__attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);
+extern struct pool lasting_pool;
+void *lasting_check(void *memory);
+
+#define lasting_alloc(count, size) lasting_check(pool_alloc(&lasting_pool, count, size))
+#define LASTING_PUSH(vector, ...)                    \
+  do {                                               \
+    VECTOR_PUSH(&lasting_pool, vector, __VA_ARGS__); \
+    lasting_check(NULL);                             \
+  } while (0)
+#define text_format(...) ((char *)lasting_check(pool_printf(&lasting_pool, __VA_ARGS__)))
 
 /* Puts `replacement` for each `character`. */
 char *text_replace(const char *text, char character, const char *replacement);
@@ -28,10 +37,11 @@ struct texts {
 };
 
 void texts_add(struct texts *list, const char *text);
+void texts_add_once(struct texts *list, const char *text);
 void texts_add_all(struct texts *list, const char *const *until_null);
 #define TEXTS_ADD(list, ...) texts_add_all(list, (const char *const[]){__VA_ARGS__, NULL})
 
-/* Zeroed memory that lasts likewise. */
-void *lasting_alloc(size_t count, size_t size);
+/* Leaves out empty words. */
+struct texts text_split(const char *text, const char *separators);
 
 #endif

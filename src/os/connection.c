@@ -1,15 +1,12 @@
 #include "os/connection.h"
 
 #include "base/util.h"
+#include "os/address.h"
+#include "os/device.h"
 #include "os/system.h"
 
 #include <linux/tcp.h> /* the C library's struct tcp_info is shorter */
 #include <math.h>
-#include <net/if.h>
-#include <netinet/in.h>
-#include <stddef.h>
-#include <string.h>
-#include <sys/socket.h>
 
 enum { STATE_ESTABLISHED = 1, MOST_PROBES = 127, LONGEST_PROBE_SECONDS = 32767 };
 
@@ -17,47 +14,22 @@ enum { STATE_ESTABLISHED = 1, MOST_PROBES = 127, LONGEST_PROBE_SECONDS = 32767 }
 #define LOCAL_RETRY_PAUSE 0.5
 #define LONGEST_RETRY_PAUSE 120.0
 
-struct end {
-  union {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-  };
-  socklen_t length;
-};
-
-static bool find_ends(int fd, struct end *near, struct end *far) {
-  *near = *far = (struct end){.length = sizeof near->v6};
-  return !getsockname(fd, &near->any, &near->length) && !getpeername(fd, &far->any, &far->length);
+static bool find_ends(int fd, union address *near, union address *far) {
+  return !getsockname(fd, &near->any, &(socklen_t){sizeof *near}) &&
+         !getpeername(fd, &far->any, &(socklen_t){sizeof *far});
 }
 
-/* An IPv4 address in its IPv6 form. */
-static struct in6_addr host_of(const struct end *end) {
-  if (end->any.sa_family == AF_INET6)
-    return end->v6.sin6_addr;
-  struct in6_addr mapped = {.s6_addr = {[10] = 0xff, [11] = 0xff}};
-  memcpy(mapped.s6_addr + 12, &end->v4.sin_addr, sizeof end->v4.sin_addr);
-  return mapped;
-}
-
+/* As text, an IPv4 address looks the same in its IPv6 form. */
 static bool leaves_host(int fd) {
-  struct end near, far;
-  if (!find_ends(fd, &near, &far))
-    return false;
-  struct in6_addr here = host_of(&near), there = host_of(&far);
-  bool is_loopback = IN6_IS_ADDR_LOOPBACK(&there) ||
-                     (IN6_IS_ADDR_V4MAPPED(&there) && there.s6_addr[12] == IN_LOOPBACKNET);
-  return !is_loopback && memcmp(&here, &there, sizeof here) != 0;
+  union address near = {0}, far = {0};
+  return find_ends(fd, &near, &far) && !address_is_loopback(address_text(&far).text) &&
+         !address_equals(&near, &far);
 }
 
 static uint64_t cookie_of(int fd) {
   uint64_t cookie = 0;
   getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){sizeof cookie});
   return cookie;
-}
-
-static void set_option(int fd, int level, int option, int value) {
-  setsockopt(fd, level, option, &value, sizeof value);
 }
 
 bool connection_identify(int fd, struct connection *connection) {
@@ -106,33 +78,26 @@ bool connection_inspect(struct connection connection, struct connection_state *s
 
 void connection_probe_when_idle(struct connection connection, double seconds) {
   int pause = (int)MIN(MAX(seconds, 1), LONGEST_PROBE_SECONDS);
-  set_option(connection.fd, IPPROTO_TCP, TCP_KEEPIDLE, pause);
-  set_option(connection.fd, IPPROTO_TCP, TCP_KEEPINTVL, pause);
-  set_option(connection.fd, IPPROTO_TCP, TCP_KEEPCNT, MOST_PROBES);
-  set_option(connection.fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-}
-
-static bool copy_device(int from, int to) {
-  char name[IF_NAMESIZE];
-  socklen_t length = sizeof name;
-  if (getsockopt(from, SOL_SOCKET, SO_BINDTODEVICE, name, &length) || length == 0)
-    return true;
-  return !setsockopt(to, SOL_SOCKET, SO_BINDTODEVICE, name, length);
+  socket_set_option(connection.fd, IPPROTO_TCP, TCP_KEEPIDLE, pause);
+  socket_set_option(connection.fd, IPPROTO_TCP, TCP_KEEPINTVL, pause);
+  socket_set_option(connection.fd, IPPROTO_TCP, TCP_KEEPCNT, MOST_PROBES);
+  socket_set_option(connection.fd, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
 /* Connections that one listener accepted share their near end, and the far end tells them apart. */
 int datagram_open_beside(struct connection connection) {
-  struct end near, far;
+  union address near = {0}, far = {0};
   if (!find_ends(connection.fd, &near, &far))
     return -1;
   int fd = socket_open_datagram(near.any.sa_family);
   if (fd < 0)
     return fd;
-  set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+  socket_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
   if (near.any.sa_family == AF_INET6)
-    set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-  if (!copy_device(connection.fd, fd) || bind(fd, &near.any, near.length) ||
-      connect(fd, &far.any, far.length))
+    socket_set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  struct device device = socket_bound_device(connection.fd);
+  if ((*device.name && !socket_bind_to_device(fd, &device)) ||
+      bind(fd, &near.any, address_length(&near)) || connect(fd, &far.any, address_length(&far)))
     descriptor_close(&fd);
   return fd;
 }

@@ -76,6 +76,10 @@ struct device socket_bound_device(int fd) {
   return device;
 }
 
+bool socket_set_option(int fd, int level, int option, int value) {
+  return setsockopt(fd, level, option, &value, sizeof value) == 0;
+}
+
 int socket_unacknowledged(int fd) {
   int bytes = 0;
   ioctl(fd, SIOCOUTQ, &bytes);

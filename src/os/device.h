@@ -33,6 +33,8 @@ bool route_find(const struct sockaddr *from, const struct sockaddr *to, struct i
 bool socket_bind_to_device(int fd, const struct device *device);
 struct device socket_bound_device(int fd);
 
+bool socket_set_option(int fd, int level, int option, int value);
+
 /* The bytes written to a TCP socket that the other end has yet to acknowledge. */
 int socket_unacknowledged(int fd);
 

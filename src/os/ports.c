@@ -265,10 +265,6 @@ rondo_status own_addresses_list(struct pool *pool, own_address_list *addresses) 
   return is_hidden ? RONDO_OK : status;
 }
 
-static bool set_option(int fd, int level, int option, int value) {
-  return setsockopt(fd, level, option, &value, sizeof value) == 0;
-}
-
 /* Binding to the group, with a scope, ties the socket to the port, and leaves the UDP port's number
  * free for other uses. Short frames get through a cable whose ends disagree on the MTU. */
 int multicast_open(unsigned port_index, int udp_port, bool reaches_own_machine) {
@@ -277,9 +273,9 @@ int multicast_open(unsigned port_index, int udp_port, bool reaches_own_machine) 
                                    .sin6_addr.s6_addr = {0xff, 0x02, [15] = 1},
                                    .sin6_scope_id = port_index};
   int fd = socket_open_datagram(AF_INET6);
-  if (fd >= 0 && !(set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1) &&
-                   set_option(fd, IPPROTO_IPV6, IPV6_MULTICAST_LOOP, reaches_own_machine) &&
-                   set_option(fd, IPPROTO_IPV6, IPV6_MTU, LEAST_IPV6_MTU) &&
+  if (fd >= 0 && !(socket_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1) &&
+                   socket_set_option(fd, IPPROTO_IPV6, IPV6_MULTICAST_LOOP, reaches_own_machine) &&
+                   socket_set_option(fd, IPPROTO_IPV6, IPV6_MTU, LEAST_IPV6_MTU) &&
                    bind(fd, (struct sockaddr *)&all_nodes, sizeof all_nodes) == 0))
     descriptor_close(&fd);
   return fd;

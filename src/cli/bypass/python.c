@@ -3,7 +3,6 @@
 #include "bypass.h"
 #include "cli/cli.h"
 #include "cli/process.h"
-#include "cli/text.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -74,7 +73,7 @@ static unsigned find_group_of(pid_t pid, pid_t thread) {
     return 0;
   ssize_t length = read(fd, name, sizeof name - 1);
   close(fd);
-  for (size_t i = 0; length > 0 && i < sizeof signs / sizeof *signs; i++)
+  for (size_t i = 0; length > 0 && i < COUNT_OF(signs); i++)
     if (text_starts_with(name, signs[i].name))
       return bypass_bit(signs[i].bypass);
   return 0;

@@ -2,7 +2,6 @@
 
 #include "bypass.h"
 #include "cli/cli.h"
-#include "cli/text.h"
 
 #include <math.h>
 #include <string.h>
@@ -83,13 +82,6 @@ static const char *join(const struct texts *list) {
   return list->count > MOST_NAMED ? text_format("%s and more", text) : text;
 }
 
-static void add_once(struct texts *list, const char *text) {
-  for (size_t i = 0; i < list->count; i++)
-    if (!strcmp(list->items[i], text))
-      return;
-  texts_add(list, text);
-}
-
 /* Such as "ranks 0-3, 6 (node0, node1, node3)". */
 static const char *name_ranks(const struct bypass_report *r, enum bypass kind) {
   struct texts ranges = {0}, machines = {0};
@@ -102,7 +94,7 @@ static const char *name_ranks(const struct bypass_report *r, enum bypass kind) {
       texts_add(&ranges,
                 first < rank ? text_format("%d-%d", first, rank) : text_format("%d", rank));
     if (r->ranks[rank].machine)
-      add_once(&machines, r->ranks[rank].machine);
+      texts_add_once(&machines, r->ranks[rank].machine);
   }
   const char *ranks = text_format("rank%s %s", r->kinds[kind].ranks > 1 ? "s" : "", join(&ranges));
   return machines.count ? text_format("%s (%s)", ranks, join(&machines)) : ranks;

@@ -14,8 +14,6 @@
 #include "cli/process.h"
 #include "python.h"
 
-#include <sys/param.h>
-
 #define LEAST_PAUSE 0.1 /* between two searches */
 #define MOST_PAUSE 1.0
 #define PAUSE_PER_AGE 0.01
@@ -65,7 +63,7 @@ static bool consider(struct watch *w, pid_t pid, const pid_t *ranks, int slots) 
 /* Returns whether it got to the end. It gives way after each wait, since the caller has signals and
  * output to pass on. */
 static bool search(struct watch *w, const pid_t *ranks, int slots) {
-  const int capacity = sizeof w->processes / sizeof *w->processes;
+  const int capacity = COUNT_OF(w->processes);
   DIR *all = opendir("/proc");
   if (!all)
     return true;

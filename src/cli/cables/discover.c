@@ -8,7 +8,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 struct request {
   const char *cluster_file, *picture;
@@ -76,25 +75,13 @@ static void print_table(const rondo_topology *t, int rank, const json_t *ports) 
 }
 
 static void print_json(const rondo_topology *t, int rank, json_t *ports) {
-  json_t *hosts = json_array(), *cables = json_array();
+  json_t *hosts = json_array();
   for (int node = 0; node < rondo_topology_nodes(t); node++)
     json_array_append_new(hosts, json_string(rondo_topology_host(t, node)));
-  for (int cable = 0; cable < rondo_topology_cables(t); cable++)
-    json_array_append_new(cables, cabling_cable_json(t, cable));
   const char *name = rondo_topology_name(t);
   cli_print_json(json_pack("{s:i,s:s?,s:o,s:o,s:O,s:s?}", "rank", rank, "shape",
-                           cli_is_auto(name) ? NULL : name, "hosts", hosts, "cables", cables,
-                           "ports", ports, "remark", rondo_topology_remark(t)));
-}
-
-static void write_files(const struct request *r, const rondo_topology *t) {
-  if (r->cluster_file)
-    cabling_write(t, r->cluster_file, 0);
-  if (r->picture) {
-    FILE *file = cli_create(r->picture);
-    cli_check(rondo_topology_draw(t, file));
-    cli_close(file, r->picture);
-  }
+                           cli_is_auto(name) ? NULL : name, "hosts", hosts, "cables",
+                           cabling_json(t), "ports", ports, "remark", rondo_topology_remark(t)));
 }
 
 static int rank_main(void *data) {
@@ -120,7 +107,8 @@ static int rank_main(void *data) {
     print_table(t, rank, ports);
   fflush(stdout);
   cli_remark(t);
-  write_files(r, t);
+  cabling_write(t, r->cluster_file, 0);
+  CLI_WRITE(r->picture, file, rondo_topology_draw(t, file));
   json_decref(ports);
   rondo_topology_free(t);
   return 0;

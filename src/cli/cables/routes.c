@@ -5,6 +5,7 @@
 #include "routes.h"
 
 #include "cli/cabling.h"
+#include "os/address.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>
@@ -22,11 +23,9 @@ struct routing {
 
 struct subnet routes_subnet(const char *text) {
   text = text ? text : ROUTES_DEFAULT_SUBNET;
-  char address[INET_ADDRSTRLEN] = "";
   size_t length = strcspn(text, "/");
-  snprintf(address, sizeof address, "%.*s", (int)length, text);
   struct in_addr base;
-  if (!text[length] || length >= sizeof address || inet_pton(AF_INET, address, &base) != 1)
+  if (!text[length] || inet_pton(AF_INET, text_before(text, '/'), &base) != 1)
     cli_exit(EXIT_USAGE, "--subnet is written as " ROUTES_DEFAULT_SUBNET ", not '%s'", text);
   int prefix = (int)cli_number("the prefix of --subnet", text + length + 1, 8, 30);
   return (struct subnet){ntohl(base.s_addr) & (UINT32_MAX << (32 - prefix)), prefix};
@@ -97,20 +96,17 @@ static bool is_plain(const char *name) {
 
 static void print_next_hop(const struct routing *s, int cable, int end, bool is_dry_run) {
   const char *far = rondo_cable_address(s->t, cable, !end), *port = cabling_port(s->t, cable, end);
-  char gateway[INET6_ADDRSTRLEN];
-  snprintf(gateway, sizeof gateway, "%.*s", (int)strcspn(far, "%"), far);
-  struct in6_addr address;
-  bool is_ipv6 = inet_pton(AF_INET6, gateway, &address) == 1;
-  if (!is_ipv6 && inet_pton(AF_INET, gateway, &address) != 1)
+  union address address;
+  if (!address_parse(far, &address))
     cli_exit(EXIT_USAGE, "cable %d: a route needs an IP address, and not the name %s", cable, far);
-  if (is_ipv6 && IN6_IS_ADDR_LINKLOCAL(&address) && !port)
+  if (address_is_link_local(&address) && !port)
     cli_exit(EXIT_USAGE, "cable %d: a route needs the port's name, as in %s%%eth1", cable,
              rondo_cable_address(s->t, cable, end));
   if (port && !is_plain(port))
     cli_exit(EXIT_USAGE, "cable %d: the port '%s' needs a plainer name", cable, port);
   if (!is_dry_run)
-    printf(" \\\n  nexthop via %s%s%s%s", is_ipv6 ? "inet6 " : "", gateway, port ? " dev " : "",
-           port ? port : "");
+    printf(" \\\n  nexthop via %s%s%s%s", address.any.sa_family == AF_INET6 ? "inet6 " : "",
+           text_before(far, '%'), port ? " dev " : "", port ? port : "");
 }
 
 static void print_route(const struct routing *s, int target) {
@@ -160,8 +156,8 @@ void routes_print(const rondo_topology *t, int rank, struct subnet subnet) {
   int ranks = rondo_topology_nodes(t);
   if (cabling_is_design(t))
     cli_exit(EXIT_USAGE, "routes need the cables' addresses; give a cluster file that has them");
-  struct routing s = {t, subnet, .machine_of = cli_alloc(ranks, sizeof(int)),
-                      .first_rank = cli_alloc(ranks, sizeof(int))};
+  struct routing s = {t, subnet, .machine_of = lasting_alloc(ranks, sizeof(int)),
+                      .first_rank = lasting_alloc(ranks, sizeof(int))};
   find_machines(&s);
   s.own = s.machine_of[rank];
   if (s.machine_count > (1 << (32 - subnet.prefix)) - 2)
@@ -182,6 +178,4 @@ void routes_print(const rondo_topology *t, int rank, struct subnet subnet) {
   for (int machine = 0; machine < s.machine_count; machine++)
     if (machine != s.own)
       print_route(&s, machine);
-  free(s.machine_of);
-  free(s.first_rank);
 }

@@ -3,9 +3,7 @@
 #include "routes.h"
 
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 enum { MOST_CABLES_LISTED = 65536 };
 
@@ -27,9 +25,7 @@ static bool is_listed(const rondo_topology *t) {
 }
 
 static void print_json(const rondo_topology *t) {
-  json_t *cables = is_listed(t) ? json_array() : NULL;
-  for (int cable = 0; cables && cable < rondo_topology_cables(t); cable++)
-    json_array_append_new(cables, cabling_cable_json(t, cable));
+  json_t *cables = is_listed(t) ? cabling_json(t) : NULL;
   struct degrees degrees = degrees_of(t);
   cli_print_json(json_pack("{s:s,s:s?,s:i,s:i,s:i,s:i,s:i,s:o?}", "topology",
                            rondo_topology_name(t), "shape", rondo_topology_shape(t), "nodes",
@@ -52,7 +48,7 @@ static void print_table(const rondo_topology *t) {
   if (!is_listed(t) || rondo_topology_cables(t) == 0)
     return;
 
-  int *plugged = cli_alloc(rondo_topology_nodes(t), sizeof *plugged);
+  int *plugged = lasting_alloc(rondo_topology_nodes(t), sizeof *plugged);
   printf("\ncable   rank port     rank port\n");
   for (int cable = 0; cable < rondo_topology_cables(t); cable++) {
     int a = rondo_cable_node(t, cable, 0), b = rondo_cable_node(t, cable, 1);
@@ -63,7 +59,6 @@ static void print_table(const rondo_topology *t) {
       printf("   %s", cli_rate(rondo_cable_rate(t, cable)).text);
     putchar('\n');
   }
-  free(plugged);
 }
 
 static int run(int argc, const char **argv) {
@@ -88,8 +83,7 @@ static int run(int argc, const char **argv) {
     cli_check(rondo_parse_rate(bandwidth, &rate));
 
   rondo_topology *topology = cli_topology(name ? name : words.items[0]);
-  if (path)
-    cabling_write(topology, path, rate);
+  cabling_write(topology, path, rate);
   if (routes)
     routes_print(topology,
                  (int)cli_number("--routes", routes, 0, rondo_topology_nodes(topology) - 1),

@@ -23,7 +23,6 @@
 #include <isa-l/crc64.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #define SECONDS_A_REDRAW 0.25

@@ -7,7 +7,6 @@
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 static bool is_same_place(const char *a, const char *b) {
@@ -99,20 +98,13 @@ static int run_copiers(struct remote *r, struct remote_job job, struct rank_loca
   return status;
 }
 
-static void add_once(struct texts *list, const char *text) {
-  for (size_t i = 0; i < list->count; i++)
-    if (!strcmp(list->items[i], text))
-      return;
-  texts_add(list, text);
-}
-
 /* Finishes for the copiers that died or could not decide. Every machine takes part, since one that
  * shares a folder is not done until that folder's writer is. */
 static void finish_copy(struct remote *r, struct copy_report *reports, enum decision decision) {
   struct texts folders = {0}, command = {0};
   for (int i = 0; i < r->ranks; i++)
     for (size_t f = 0; !reports[i].is_done && f < reports[i].staging.count; f++)
-      add_once(&folders, reports[i].staging.items[f]);
+      texts_add_once(&folders, reports[i].staging.items[f]);
   struct rank_location *reachable = lasting_alloc(r->ranks, sizeof *reachable);
   int count = 0;
   for (int i = 0; i < r->ranks; i++) {

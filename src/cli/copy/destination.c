@@ -1,7 +1,6 @@
 #include "destination.h"
 
 #include "cli/cli.h"
-#include "cli/text.h"
 
 #include <isa-l/crc64.h>
 #include <stdlib.h>
@@ -11,8 +10,7 @@
 /* ---- Knowing the source ---- */
 
 static int by_inode(const void *a, const void *b) {
-  uint64_t x = ((const struct file_id *)a)->inode, y = ((const struct file_id *)b)->inode;
-  return (x > y) - (x < y);
+  return COMPARE(((const struct file_id *)a)->inode, ((const struct file_id *)b)->inode);
 }
 
 static void index_source(struct copy_destination *d) {
@@ -172,10 +170,10 @@ static void merge_folder(struct copy_destination *d, size_t index, const char *p
                          const struct file_info *old) {
   const struct entry *e = manifest_entry(d->manifest, index);
   struct copy_placement *at = &d->placements[index];
-  if (!is_same_volume(old, &destination_volume(d, at->volume)->info)) {
-    at->volume = destination_volume_count(d);
+  if (!is_same_volume(old, &d->volumes.items[at->volume].info)) {
+    at->volume = d->volumes.count;
     struct copy_volume v = {text_format("%s", path), "", index, *old, .staging.lock = -1};
-    queue_add(&d->volumes, &v, sizeof v);
+    LASTING_PUSH(&d->volumes, v);
   }
   bool is_ours = geteuid() == 0 || old->user == geteuid();
   at->old_mode = old->mode;
@@ -204,7 +202,7 @@ static problem check_replaceable(const struct copy_destination *d, size_t index,
     return kinds_differ(path, "a file", "a folder");
   if (!S_ISREG(old->mode) && !S_ISLNK(old->mode))
     return text_format("%s is a device, a pipe or a socket, and will not be replaced", path);
-  if (old->mount != destination_volume(d, d->placements[index].volume)->info.mount)
+  if (old->mount != d->volumes.items[d->placements[index].volume].info.mount)
     return text_format("%s is a mount point, and cannot be replaced", path);
   return old->names == 1 && is_in_source(d, old->id) ? would_touch_source(path) : NULL;
 }
@@ -212,7 +210,7 @@ static problem check_replaceable(const struct copy_destination *d, size_t index,
 /* Of the folder that an entry is added to, or replaced in. */
 static problem check_writable(const struct copy_destination *d, size_t index, const char *path) {
   char folder[PATH_MAX];
-  const struct copy_volume *first = destination_volume(d, 0);
+  const struct copy_volume *first = &d->volumes.items[0];
   size_t parent = manifest_entry(d->manifest, index)->parent;
   if (index == 0 ? is_in_source(d, first->info.id) : d->placements[parent].is_source)
     return would_touch_source(path);
@@ -268,7 +266,7 @@ static problem place_entry(struct copy_destination *d, size_t index, const char 
 
 static problem count_step(struct copy_destination *d, size_t index, const char *path) {
   const struct entry *e = manifest_entry(d->manifest, index);
-  struct copy_volume *v = destination_volume(d, d->placements[index].volume);
+  struct copy_volume *v = &d->volumes.items[d->placements[index].volume];
   if (v->steps++ == 0 && is_in_source(d, v->info.id))
     return would_touch_source(path);
   v->bytes += e->bytes;
@@ -281,7 +279,7 @@ problem destination_plan(struct copy_destination *d, const char *given) {
   struct copy_volume first;
   problem why = split(d, given, &first);
   d->top = text_format("%s%s", first.folder, first.place);
-  queue_add(&d->volumes, &first, sizeof first);
+  LASTING_PUSH(&d->volumes, first);
   d->placements = lasting_alloc(manifest_count(d->manifest), sizeof *d->placements);
   char path[PATH_MAX];
   for (size_t i = 0; i < manifest_count(d->manifest) && !why; i++) {

@@ -6,6 +6,7 @@
 #ifndef RONDO_CLI_COPY_DESTINATION_H
 #define RONDO_CLI_COPY_DESTINATION_H
 
+#include "cli/text.h"
 #include "journal.h"
 #include "manifest.h"
 #include "staging.h"
@@ -35,20 +36,11 @@ struct copy_destination {
   const struct manifest *manifest;
   const char *top;                   /* the destination, without links above it; "" for the root */
   struct copy_placement *placements; /* by entry */
-  struct byte_queue volumes;
+  VECTOR(struct copy_volume) volumes;
   struct file_id *source_ids; /* in order of inode */
   size_t source_id_count;
   bool may_be_shared; /* in a way that is_same_file cannot see */
 };
-
-static inline size_t destination_volume_count(const struct copy_destination *d) {
-  return queue_length(&d->volumes) / sizeof(struct copy_volume);
-}
-
-static inline struct copy_volume *destination_volume(const struct copy_destination *d,
-                                                     size_t index) {
-  return (struct copy_volume *)(void *)d->volumes.memory + index;
-}
 
 /* First clears up after copies to this destination that crashed. Machines may share it, so all do
  * that before any plans its part. */

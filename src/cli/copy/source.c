@@ -1,14 +1,12 @@
 #include "source.h"
 
 #include "cli/cli.h"
-#include "os/descriptors.h"
 #include "scan.h"
 
 #include <fcntl.h>
 #include <isa-l/crc64.h>
 #include <signal.h>
 #include <sys/inotify.h>
-#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 

@@ -5,7 +5,6 @@
 #include <assert.h>
 #include <isa-l/crc64.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 /* Each broadcast takes a moment to fill its pipeline, which this many bytes make up for. */
 enum { CHUNK_BYTES = 16 << 20 };

@@ -1,7 +1,6 @@
 #include "writer.h"
 
 #include "cli/cli.h"
-#include "os/descriptors.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -15,7 +14,7 @@ static bool is_ours(const struct copy_volume *v) { return v->staging.lock >= 0; 
 /* NULL unless this machine writes the entry. */
 static struct copy_volume *volume_of(const struct writer *w, size_t index) {
   const struct copy_placement *at = &w->destination.placements[index];
-  struct copy_volume *v = destination_volume(&w->destination, at->volume);
+  struct copy_volume *v = &w->destination.volumes.items[at->volume];
   return at->kind && is_ours(v) ? v : NULL;
 }
 
@@ -32,8 +31,8 @@ struct texts writer_name_folders(struct writer *w, const char *job) {
   struct texts paths = {0};
   w->job = job;
   w->fd = -1;
-  for (size_t i = 0; i < destination_volume_count(&w->destination); i++) {
-    struct copy_volume *v = destination_volume(&w->destination, i);
+  for (size_t i = 0; i < w->destination.volumes.count; i++) {
+    struct copy_volume *v = &w->destination.volumes.items[i];
     if (v->steps == 0)
       continue;
     v->staging = staging_name(v->folder, v->place, job, v->digest);
@@ -73,9 +72,9 @@ static problem open_volume(const struct writer *w, struct copy_volume *v) {
 
 problem writer_open(struct writer *w) {
   problem why = NULL;
-  for (size_t i = 0; i < destination_volume_count(&w->destination) && !why; i++)
-    if (destination_volume(&w->destination, i)->steps > 0)
-      why = open_volume(w, destination_volume(&w->destination, i));
+  for (size_t i = 0; i < w->destination.volumes.count && !why; i++)
+    if (w->destination.volumes.items[i].steps > 0)
+      why = open_volume(w, &w->destination.volumes.items[i]);
   return why;
 }
 
@@ -151,8 +150,8 @@ problem writer_end(struct writer *w) {
 
 problem writer_flush(struct writer *w) {
   problem why = NULL;
-  for (size_t i = 0; i < destination_volume_count(&w->destination) && !why; i++) {
-    struct copy_volume *v = destination_volume(&w->destination, i);
+  for (size_t i = 0; i < w->destination.volumes.count && !why; i++) {
+    struct copy_volume *v = &w->destination.volumes.items[i];
     why = is_ours(v) ? journal_save(v->journal, v->staging.path) : NULL;
     v->journal = NULL;
   }
@@ -161,9 +160,9 @@ problem writer_flush(struct writer *w) {
 
 static problem for_each_journal(const struct writer *w, problem (*act)(const char *staging)) {
   problem why = NULL;
-  for (size_t i = 0; i < destination_volume_count(&w->destination) && !why; i++)
-    if (is_ours(destination_volume(&w->destination, i)))
-      why = act(destination_volume(&w->destination, i)->staging.path);
+  for (size_t i = 0; i < w->destination.volumes.count && !why; i++)
+    if (is_ours(&w->destination.volumes.items[i]))
+      why = act(w->destination.volumes.items[i].staging.path);
   return why;
 }
 
@@ -186,8 +185,8 @@ problem writer_finish(struct writer *w, enum decision decision) {
   problem first = NULL;
   if (w->job)
     descriptor_close(&w->fd);
-  for (size_t i = 0; i < destination_volume_count(&w->destination); i++) {
-    struct copy_volume *v = destination_volume(&w->destination, i);
+  for (size_t i = 0; i < w->destination.volumes.count; i++) {
+    struct copy_volume *v = &w->destination.volumes.items[i];
     if (v->journal)
       fclose(v->journal);
     v->journal = NULL;

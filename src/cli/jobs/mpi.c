@@ -22,7 +22,7 @@ static const struct mpi {
     {"openmpi", {OPEN_MPI, "libopen-pal"}, "OMPI_COMM_WORLD_RANK", "libopenmpi-dev"},
     {"mpich", {"libmpi.so.12", "libmpich"}, "MPI_LOCALRANKID", "libmpich-dev"},
 };
-static const struct mpi *const mpis_end = mpis + sizeof mpis / sizeof *mpis;
+static const struct mpi *const mpis_end = mpis + COUNT_OF(mpis);
 
 static const struct mpi *named(const char *name) {
   for (const struct mpi *mpi = mpis; mpi < mpis_end; mpi++)
@@ -81,11 +81,7 @@ static void preload(const char *path) {
   if (strpbrk(path, " :"))
     cli_exit(EXIT_USAGE, "LD_PRELOAD cannot name %s, for its space or colon", path);
   const char *others = getenv("LD_PRELOAD");
-  size_t size = strlen(path) + (others ? strlen(others) : 0) + 2;
-  char *all = cli_alloc(size, 1);
-  snprintf(all, size, "%s%s%s", others ? others : "", others ? ":" : "", path);
-  setenv("LD_PRELOAD", all, 1);
-  free(all);
+  setenv("LD_PRELOAD", others ? text_format("%s:%s", others, path) : path, 1);
 }
 
 static bool find_mlx_shim(const char *library, char path[PATH_MAX]) {
@@ -127,9 +123,8 @@ static void redirect_mlx(const char *program) {
 static void refuse_launcher(const char *program) {
   static const char *const launchers[] = {"mpirun", "mpiexec", "orterun", "srun"};
   const char *name = strrchr(program, '/') ? strrchr(program, '/') + 1 : program;
-  for (size_t i = 0; i < sizeof launchers / sizeof *launchers; i++)
-    if (strcspn(name, ".") == strlen(launchers[i]) &&
-        !strncmp(name, launchers[i], strcspn(name, ".")))
+  for (size_t i = 0; i < COUNT_OF(launchers); i++)
+    if (!strcmp(text_before(name, '.'), launchers[i]))
       cli_exit(EXIT_USAGE, "put the launcher first: %s -n 9 rondo mpi -- PROGRAM", name);
 }
 
@@ -173,9 +168,7 @@ static int run(int argc, const char **argv) {
     setenv("RONDO_MPI_WATCH", "1", 1);
   if (stats || watch)
     setenv("RONDO_STATS", "1", 1);
-  char process[16]; /* which is expected to start MPI */
-  snprintf(process, sizeof process, "%d", (int)getpid());
-  setenv("RONDO_MPI_PROCESS", process, 1);
+  setenv("RONDO_MPI_PROCESS", text_format("%d", getpid()), 1); /* which is to start MPI */
   preload(path);
   if (mpi == named("openmpi"))
     redirect_mlx(program.items[0]);

@@ -1,8 +1,8 @@
 #include "local_job.h"
 
 #include "cli/process.h"
+#include "rank_variables.h"
 #include "supervisor.h"
-#include "torchrun.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -15,28 +15,16 @@ struct start {
   void *data;
 };
 
-static void set_number(const char *name, int value) {
-  char text[16];
-  snprintf(text, sizeof text, "%d", value);
-  setenv(name, text, 1);
-}
-
-static void set_torchrun_variables(const struct start *start, int rank, int restarts) {
-  const struct local_job *local = start->local;
-  struct torchrun_job job = {getenv("RONDO_JOB"), "127.0.0.1", local->store_port,
-                             local->policy.restarts};
-  struct torchrun_rank place = {rank, start->ranks, rank, start->ranks, 0, 1, restarts};
-  for (const char **setting = torchrun_variables(&job, &place).items; *setting; setting++)
-    putenv((char *)*setting); /* which removes a bare NAME */
-}
+static void set_number(const char *name, int value) { setenv(name, text_format("%d", value), 1); }
 
 static int become_rank(int rank, int restarts, void *context) {
   const struct start *start = context;
-  set_number("RONDO_RANK", rank);
-  if (restarts > 0)
-    setenv("RONDO_REJOIN", "1", 1);
-  if (start->local->store_port)
-    set_torchrun_variables(start, rank, restarts);
+  struct torchrun_job job = {getenv("RONDO_JOB"), "127.0.0.1", start->local->store_port,
+                             start->local->policy.restarts};
+  struct rank_numbers numbers = {rank, start->ranks, rank, start->ranks, 0, 1, restarts};
+  struct texts settings = rank_variables(&numbers, job.port ? &job : NULL);
+  for (size_t i = 0; i < settings.count; i++)
+    putenv((char *)settings.items[i]); /* which removes a bare NAME */
   if (!start->local->unbound)
     bind_to_cores(rank, start->ranks);
   if (rank > 0 && !freopen("/dev/null", "r", stdin))
@@ -56,11 +44,7 @@ static int apply_options(const struct local_job *local) {
     name = getenv("RONDO_TOPOLOGY");
   if (!name || !*name || cli_is_auto(name))
     return ranks;
-  rondo_topology *topology = cli_topology(name);
-  int nodes = rondo_topology_nodes(topology);
-  rondo_topology_free(topology);
-  if (nodes > MOST_RANKS)
-    cli_exit(EXIT_USAGE, "%s has %d nodes; a job's limit is %d", name, nodes, MOST_RANKS);
+  int nodes = cli_count_ranks(name);
   if (ranks && ranks != nodes && !getenv("RONDO_HOSTFILE") && !getenv("RONDO_LOCAL_SIZE"))
     cli_exit(EXIT_USAGE, "%s has %d nodes, but -n asks for %d ranks", name, nodes, ranks);
   return ranks ? ranks : nodes;
@@ -81,11 +65,10 @@ int local_job_run(const struct local_job *local, int (*rank_main)(void *data), v
             cli_command->name, ranks, local->topology);
   }
   set_number("RONDO_SIZE", ranks);
-  char job[64];
-  snprintf(job, sizeof job, "run-%d-%lld", getpid(), (long long)time(NULL));
+  const char *job = text_format("run-%d-%lld", getpid(), (long long)time(NULL));
   setenv("RONDO_JOB", job, 1);
-  setenv("RONDO_RUN", job,
-         1); /* tells a launcher's ranks, inside one of ours, what is not theirs */
+  /* It tells a launcher's ranks, inside one of ours, what is not theirs. */
+  setenv("RONDO_RUN", job, 1);
 
   struct bypass_report *bypasses = NULL;
   if (local->replace) {

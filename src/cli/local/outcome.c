@@ -19,14 +19,12 @@ void policy_read_restarts(struct policy *policy, const char *restarts) {
   policy->keep_going = true;
 }
 
-static void describe(struct reaction *r, const char *who, int wait_status, const char *sequel) {
-  if (WIFSIGNALED(wait_status))
-    snprintf(r->message, sizeof r->message, "rondo %s: %.80s was killed by signal %d (%s)%s\n",
-             cli_command->name, who, WTERMSIG(wait_status), strsignal(WTERMSIG(wait_status)),
-             sequel);
-  else
-    snprintf(r->message, sizeof r->message, "rondo %s: %.80s exited with status %d%s\n",
-             cli_command->name, who, WEXITSTATUS(wait_status), sequel);
+static const char *describe(const char *who, int wait_status, const char *sequel) {
+  const char *how = WIFSIGNALED(wait_status)
+                        ? text_format("was killed by signal %d (%s)", WTERMSIG(wait_status),
+                                      strsignal(WTERMSIG(wait_status)))
+                        : text_format("exited with status %d", WEXITSTATUS(wait_status));
+  return text_format("rondo %s: %s %s%s\n", cli_command->name, who, how, sequel);
 }
 
 /* Once a rank has finished, or none is left, there is no job to go back to. */
@@ -36,13 +34,9 @@ static bool can_restart(const struct outcome *o) {
 }
 
 static struct reaction restart(struct outcome *o, const char *who, int wait_status) {
-  struct reaction reaction = {.action = RESTART_RANK};
-  char sequel[64];
-  o->restarts_used++;
-  snprintf(sequel, sizeof sequel, "; starting it again (restart %d of %d)", o->restarts_used,
-           o->policy.restarts);
-  describe(&reaction, who, wait_status, sequel);
-  return reaction;
+  const char *sequel =
+      text_format("; starting it again (restart %d of %d)", ++o->restarts_used, o->policy.restarts);
+  return (struct reaction){RESTART_RANK, describe(who, wait_status, sequel)};
 }
 
 void outcome_begin_ending(struct outcome *o) {
@@ -69,9 +63,9 @@ static struct reaction note_failure(struct outcome *o, int status) {
   if (is_cause(o, status))
     o->status = status;
   if (o->stage != STAGE_RUNNING || o->policy.keep_going)
-    return (struct reaction){.action = CARRY_ON};
+    return (struct reaction){CARRY_ON, ""};
   o->stage = STAGE_FAILING;
-  return (struct reaction){.action = END_OTHERS};
+  return (struct reaction){END_OTHERS, ""};
 }
 
 struct reaction outcome_note_end(struct outcome *o, const char *who, int wait_status) {
@@ -79,14 +73,15 @@ struct reaction outcome_note_end(struct outcome *o, const char *who, int wait_st
   if (status == 0) {
     o->running--;
     o->any_succeeded = true;
-    return (struct reaction){.action = CARRY_ON};
+    return (struct reaction){CARRY_ON, ""};
   }
   if (can_restart(o))
     return restart(o, who, wait_status);
   bool is_news = WIFSIGNALED(wait_status) || (is_cause(o, status) && cli_command->runs_program);
   struct reaction reaction = note_failure(o, status);
   if (is_news && o->stage != STAGE_ENDING)
-    describe(&reaction, who, wait_status, o->policy.restarts ? "; it is not started again" : "");
+    reaction.message =
+        describe(who, wait_status, o->policy.restarts ? "; it is not started again" : "");
   return reaction;
 }
 

@@ -41,7 +41,7 @@ struct reaction {
     RESTART_RANK,
     END_OTHERS, /* after SECONDS_TO_EXPLAIN */
   } action;
-  char message[256]; /* a line for standard error, or empty */
+  const char *message; /* a line for standard error, or empty */
 };
 
 /* `who` is such as "rank 2". */

@@ -30,17 +30,8 @@ struct supervisor {
 };
 
 static sigset_t handled_signals(void) {
-  const int numbers[] = {SIGCHLD, SIGALRM, SIGINT,  SIGTERM,     SIGHUP,
-                         SIGQUIT, SIGUSR1, SIGUSR2, COMMAND_DIED};
-  sigset_t set;
-  sigemptyset(&set);
-  for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
-    struct sigaction action;
-    sigaction(numbers[i], NULL, &action);
-    if (numbers[i] != SIGHUP || action.sa_handler != SIG_IGN) /* as under nohup */
-      sigaddset(&set, numbers[i]);
-  }
-  return set;
+  return signal_set((const int[]){SIGCHLD, SIGALRM, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1,
+                                  SIGUSR2, COMMAND_DIED, 0});
 }
 
 /* Returns 0 if none came in time. The terminal signals the whole process group itself. */
@@ -70,10 +61,9 @@ static void start_rank(struct supervisor *s, int rank) {
 }
 
 static void note_end(struct supervisor *s, int rank, int wait_status) {
-  char who[32];
-  snprintf(who, sizeof who, "rank %d", rank);
   s->pids[rank] = 0;
-  struct reaction reaction = outcome_note_end(&s->outcome, who, wait_status);
+  struct reaction reaction =
+      outcome_note_end(&s->outcome, text_format("rank %d", rank), wait_status);
   fputs(reaction.message, stderr);
   if (reaction.action == RESTART_RANK)
     start_rank(s, rank);

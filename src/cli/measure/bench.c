@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/param.h>
 
 enum { MOST_AUTOMATIC_ITERATIONS = 2000, MOST_ITERATIONS = 10000000 };
 
@@ -164,7 +163,7 @@ static int rank_main(void *data) {
 
 static rondo_op parse_op(const char *text) {
   static const rondo_op ops[] = {RONDO_SUM, RONDO_MIN, RONDO_MAX};
-  for (size_t i = 0; i < sizeof ops / sizeof *ops; i++)
+  for (size_t i = 0; i < COUNT_OF(ops); i++)
     if (!strcasecmp(text, rondo_op_name(ops[i])))
       return ops[i];
   cli_exit(EXIT_USAGE, "--op is sum, min or max, not '%s'", text);

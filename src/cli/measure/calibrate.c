@@ -51,14 +51,9 @@ static void print_table(const struct calibration *c) {
 static void report(struct calibration *c) {
   size_t cables = rondo_topology_cables(c->topology);
   double *sorted =
-      memcpy(cli_alloc(cables, sizeof *sorted), c->bandwidths, cables * sizeof *sorted);
+      memcpy(lasting_alloc(cables, sizeof *sorted), c->bandwidths, cables * sizeof *sorted);
   c->median = cli_median(sorted, cables);
-  free(sorted);
-  if (c->path) {
-    FILE *file = cli_create(c->path);
-    cli_check(rondo_profile_write(c->topology, c->latencies, c->bandwidths, file));
-    cli_close(file, c->path);
-  }
+  CLI_WRITE(c->path, file, rondo_profile_write(c->topology, c->latencies, c->bandwidths, file));
   if (cli_is_stdout(c->path))
     return;
   if (c->json)
@@ -74,16 +69,14 @@ static int rank_main(void *data) {
   cli_check(rondo_init(NULL, &comm));
   c->topology = rondo_comm_topology(comm);
   int cables = rondo_topology_cables(c->topology);
-  c->latencies = cli_alloc(cables, sizeof *c->latencies);
-  c->bandwidths = cli_alloc(cables, sizeof *c->bandwidths);
+  c->latencies = lasting_alloc(cables, sizeof *c->latencies);
+  c->bandwidths = lasting_alloc(cables, sizeof *c->bandwidths);
   if (rondo_rank(comm) == 0)
     cli_progress("measuring %d cables", cables);
   cli_check(rondo_calibrate(comm, c->latencies, c->bandwidths));
   cli_progress_end();
   if (rondo_rank(comm) == 0)
     report(c);
-  free(c->latencies);
-  free(c->bandwidths);
   cli_check(rondo_finalize(comm));
   return 0;
 }

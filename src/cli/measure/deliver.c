@@ -6,7 +6,6 @@
 #include "cli/process.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/mman.h>
@@ -82,7 +81,7 @@ static bool report(const struct delivery_test *d, json_t *results) {
 }
 
 static void be_sender(const struct delivery_test *d, rondo_comm *comm, const int32_t *pids) {
-  unsigned char *message = cli_alloc(d->bytes + 1, 1);
+  unsigned char *message = lasting_alloc(d->bytes + 1, 1);
   for (size_t i = 0; i < d->bytes; i++)
     message[i] = byte_at(i);
   signal_failing_ranks(d, pids, d->freezes ? SIGSTOP : SIGKILL);
@@ -103,12 +102,11 @@ static void be_sender(const struct delivery_test *d, rondo_comm *comm, const int
   cli_close(stdout, "standard output");
   *d->status = has_reached_all ? 0 : EXIT_FAILED;
   json_decref(results);
-  free(message);
 }
 
 /* The sender reports any failure. */
 static void be_receiver(const struct delivery_test *d, rondo_comm *comm) {
-  unsigned char *message = cli_alloc(d->bytes + 1, 1);
+  unsigned char *message = lasting_alloc(d->bytes + 1, 1);
   size_t bytes = d->bytes;
   rondo_status status = d->to == EVERYONE
                             ? rondo_reliable_broadcast(comm, message, bytes, d->from)
@@ -118,7 +116,6 @@ static void be_receiver(const struct delivery_test *d, rondo_comm *comm) {
     receipt.is_intact &= message[i] == byte_at(i);
   if (status == RONDO_OK)
     rondo_reliable_send(comm, &receipt, sizeof receipt, d->from);
-  free(message);
 }
 
 static int rank_main(void *data) {
@@ -146,21 +143,11 @@ static void read_failing_ranks(struct delivery_test *d, const char *list) {
   uint64_t *failing = cli_numbers("a failed rank", list, d->ranks - 1, &count);
   for (size_t i = 0; i < count; i++)
     d->is_to_fail[failing[i]] = true;
-  free(failing);
   bool has_receiver = false;
   for (int rank = 0; rank < d->ranks; rank++)
     has_receiver |= is_receiver(d, rank) && !d->is_to_fail[rank];
   if (d->is_to_fail[d->from] || !has_receiver)
     cli_exit(EXIT_USAGE, "the sender and a receiver must be left among the ranks");
-}
-
-static int count_ranks(const char *name) {
-  rondo_topology *topology = cli_topology(name);
-  int ranks = rondo_topology_nodes(topology);
-  rondo_topology_free(topology);
-  if (ranks > MOST_RANKS)
-    cli_exit(EXIT_USAGE, "%s has %d nodes; a job's limit is %d", name, ranks, MOST_RANKS);
-  return ranks;
 }
 
 static int run(int argc, const char **argv) {
@@ -176,7 +163,7 @@ static int run(int argc, const char **argv) {
       CLI_JSON(&d.json),
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 2, 2);
-  d.ranks = count_ranks(local.topology);
+  d.ranks = cli_count_ranks(local.topology);
   d.from = (int)cli_number("FROM", words.items[0], 0, d.ranks - 1);
   bool is_broadcast = strcasecmp(words.items[1], "all") == 0;
   d.to = is_broadcast ? EVERYONE : (int)cli_number("TO", words.items[1], 0, d.ranks - 1);

@@ -3,7 +3,6 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 /* Data repeats after a prime number of elements, so that a misplaced piece is seen. */
 enum { PERIOD = 1021, MOST_ADDENDS = 40 };

@@ -12,23 +12,15 @@ struct candidate_table {
   json_t *candidates;
 };
 
-static void write_files(const struct candidate_table *l, const rondo_topology *t) {
-  if (l->cluster_path)
-    cabling_write(t, l->cluster_path, l->rate);
-  if (!l->svg_path)
-    return;
-  FILE *file = cli_create(l->svg_path);
-  cli_check(rondo_topology_draw(t, file));
-  cli_close(file, l->svg_path);
-}
-
 static void list_candidate(const rondo_candidate *c, void *context) {
   struct candidate_table *l = context;
   const rondo_topology *t = c->topology;
   bool is_best = json_array_size(l->candidates) == 0;
   cli_progress_end();
-  if (is_best)
-    write_files(l, t);
+  if (is_best) {
+    cabling_write(t, l->cluster_path, l->rate);
+    CLI_WRITE(l->svg_path, file, rondo_topology_draw(t, file));
+  }
   if (is_best && l->prints_table)
     printf("%-28s %10s %5s %6s %8s  %s\n", "topology", "time", "ports", "cables", "diameter",
            "stays connected without any");
@@ -39,16 +31,13 @@ static void list_candidate(const rondo_candidate *c, void *context) {
            c->machines_survived == 1 ? "" : "s", c->cables_survived,
            c->cables_survived == 1 ? "" : "s");
   l->has_estimates |= c->plan->lockstep;
-  json_t *cables = json_array();
-  for (int cable = 0; cable < rondo_topology_cables(t); cable++)
-    json_array_append_new(cables, cabling_cable_json(t, cable));
   json_array_append_new(
       l->candidates,
       json_pack("{s:s,s:f,s:b,s:s,s:i,s:i,s:i,s:i,s:i,s:o}", "topology", rondo_topology_name(t),
                 "time_s", c->plan->time, "lockstep", c->plan->lockstep, "algorithm",
                 c->plan->algorithm, "ports", c->ports, "cable_count", rondo_topology_cables(t),
                 "diameter", rondo_topology_diameter(t), "machines_survived", c->machines_survived,
-                "cables_survived", c->cables_survived, "cables", cables));
+                "cables_survived", c->cables_survived, "cables", cabling_json(t)));
 }
 
 static int run(int argc, const char **argv) {

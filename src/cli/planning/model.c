@@ -55,8 +55,8 @@ static void drop_failed(struct model *model, const struct model_flags *f, rondo_
   int nodes = rondo_topology_nodes(*t), count = 0;
   size_t failures;
   uint64_t *failed = cli_numbers("a failed rank", f->failed, nodes - 1, &failures);
-  bool *has_failed = cli_alloc(nodes, sizeof *has_failed);
-  int *survivors = cli_alloc(nodes, sizeof *survivors);
+  bool *has_failed = lasting_alloc(nodes, sizeof *has_failed);
+  int *survivors = lasting_alloc(nodes, sizeof *survivors);
   for (size_t i = 0; i < failures; i++)
     has_failed[failed[i]] = true;
   rondo_collective c = model->call.collective;
@@ -75,9 +75,6 @@ static void drop_failed(struct model *model, const struct model_flags *f, rondo_
   if (rondo_topology_subset(whole, survivors, count, t) != RONDO_OK)
     cli_exit(EXIT_USAGE, "among the survivors, renumbered, %s", rondo_last_error());
   rondo_topology_free(whole);
-  free(survivors);
-  free(has_failed);
-  free(failed);
 }
 
 static void add_network(struct model *model, const struct model_flags *f, const char *name,
@@ -102,16 +99,13 @@ static void read_networks(struct model *model, struct model_flags *f) {
     /* A comma may be part of a file's name. */
     for (const char *separator = access(rest, F_OK) == 0 ? "" : ","; rest;)
       add_network(model, f, strsep(&rest, separator), false);
-    free((char *)*value);
   }
-  free(f->topologies);
   if (model->network_count > 0)
     return;
-  char name[48];
-  if (f->ranks)
-    snprintf(name, sizeof name, "hyperring:%lld", cli_number("-n", f->ranks, 1, INT32_MAX));
-  add_network(model, f, f->ranks ? name : setting(setting(NULL, "RONDO_CLUSTER"), "RONDO_TOPOLOGY"),
-              f->ranks);
+  const char *name = f->ranks
+                         ? text_format("hyperring:%lld", cli_number("-n", f->ranks, 1, INT32_MAX))
+                         : setting(setting(NULL, "RONDO_CLUSTER"), "RONDO_TOPOLOGY");
+  add_network(model, f, name, f->ranks);
 }
 
 /* As in a job, the setting leaves integers alone. */
@@ -161,12 +155,9 @@ void model_choose(struct model *model, const char *algorithm, bool whole_blocks)
 
 void model_export(const rondo_plan *plan, rondo_status (*write)(const rondo_plan *, FILE *),
                   const char *path) {
-  if (!path)
-    return;
-  cli_progress("writing %s", path);
-  FILE *file = cli_create(path);
-  cli_check(write(plan, file));
-  cli_close(file, path);
+  if (path)
+    cli_progress("writing %s", path);
+  CLI_WRITE(path, file, write(plan, file));
 }
 
 void model_print_heading(const struct model *model) {

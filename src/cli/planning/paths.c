@@ -1,14 +1,13 @@
 /* rondo paths: node-disjoint paths between two nodes. */
+#include "base/text_file.h"
 #include "cli/cli.h"
 
 #include <rondo/paths.h>
 
 #include <inttypes.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/param.h>
 
 /* Hyper-rings and semi hyper-rings can be far too large to build, so they are read here. */
 struct named_graph {
@@ -18,13 +17,8 @@ struct named_graph {
   rondo_topology *topology; /* once needed */
 };
 
-static uint64_t read_number(const char *what, const char *text, size_t length, long long least) {
-  char *copy = memcpy(cli_alloc(length + 1, 1), text, length);
-  while (length > 0 && strchr(" \t\r\n", copy[length - 1]))
-    copy[--length] = '\0';
-  uint64_t number = cli_number(what, copy, least, RONDO_HYPERRING_MAX_NODES);
-  free(copy);
-  return number;
+static uint64_t read_number(const char *what, const char *text, long long least) {
+  return cli_number(what, text_trim(text_format("%s", text)), least, RONDO_HYPERRING_MAX_NODES);
 }
 
 static const char *after_prefix(const char *text, const char *prefix) {
@@ -51,12 +45,12 @@ static struct named_graph read_network(const char *name) {
   const char *size;
   if (name && (size = after_prefix(name, "hyperring:"))) {
     network.kind = HYPERRING;
-    network.nodes = read_number("a hyper-ring's size", size, strlen(size), 2);
+    network.nodes = read_number("a hyper-ring's size", size, 2);
   } else if (name && (size = after_prefix(name, "semihyperring:"))) {
     const char *plus = strchrnul(size, '+');
     network.kind = SEMI_HYPERRING;
-    network.nodes = read_number("a semi hyper-ring's size", size, plus - size, 2);
-    network.extra_jump = *plus ? read_number("the extra jump", plus + 1, strlen(plus + 1), 3) : 0;
+    network.nodes = read_number("a semi hyper-ring's size", text_before(size, '+'), 2);
+    network.extra_jump = *plus ? read_number("the extra jump", plus + 1, 3) : 0;
   } else {
     network.nodes = rondo_topology_nodes(graph_of(&network));
   }
@@ -116,18 +110,12 @@ static int run(int argc, const char **argv) {
   struct named_graph network = read_network(name);
   uint64_t from = cli_number("FROM", words.items[0], 0, (long long)network.nodes - 1);
   uint64_t to = cli_number("TO", words.items[1], 0, (long long)network.nodes - 1);
-  uint64_t *failed = NULL;
   if (failed_list && *failed_list)
-    failed =
+    query.failed =
         cli_numbers("a failed node", failed_list, RONDO_HYPERRING_MAX_NODES, &query.failed_count);
-  query.failed = failed;
 
   rondo_paths *paths = find_paths(&network, from, to, &query);
-  if (svg) {
-    FILE *file = cli_create(svg);
-    cli_check(rondo_paths_draw(paths, graph_of(&network), file));
-    cli_close(file, svg);
-  }
+  CLI_WRITE(svg, file, rondo_paths_draw(paths, graph_of(&network), file));
   if (!cli_is_stdout(svg)) {
     if (json)
       print_json(paths);
@@ -136,7 +124,6 @@ static int run(int argc, const char **argv) {
   }
   rondo_paths_free(paths);
   rondo_topology_free(network.topology);
-  free(failed);
   return 0;
 }
 

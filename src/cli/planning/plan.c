@@ -112,11 +112,7 @@ static int plan_one(const struct model *model, const struct plan_flags *flags, b
   long step = flags->step ? (long)cli_number("--step", flags->step, 0, INT32_MAX) : -1;
   cli_check(plan_make(&f, &plan));
   /* The exports come first, so that a refusal need not wait for a long proof. */
-  if (flags->svg) {
-    FILE *file = cli_create(flags->svg);
-    cli_check(rondo_plan_draw(plan, step, file));
-    cli_close(file, flags->svg);
-  }
+  CLI_WRITE(flags->svg, file, rondo_plan_draw(plan, step, file));
   model_export(plan, rondo_plan_write_transfers, flags->transfers);
   model_export(plan, rondo_plan_write_goal, flags->goal);
   plan_examine(&f, plan);

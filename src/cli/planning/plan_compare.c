@@ -2,7 +2,6 @@
 #include "plan.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { NAME_SIZE = 96 };
@@ -28,7 +27,7 @@ static void list_lines(struct comparison *c, bool all_algorithms) {
   int algorithms = 0;
   while (all_algorithms && rondo_algorithm_name(model->call.collective, algorithms))
     algorithms++;
-  c->lines = cli_alloc((size_t)model->network_count * (algorithms + 2), sizeof *c->lines);
+  c->lines = lasting_alloc((size_t)model->network_count * (algorithms + 2), sizeof *c->lines);
   for (int n = 0; n < model->network_count; n++)
     for (int a = 0; a < (all_algorithms ? algorithms : 1); a++) {
       struct chart_line *line = &c->lines[c->line_count++];
@@ -79,7 +78,7 @@ static void draw_chart(struct comparison *c, const char *path) {
   double bytes[MOST_SIZES];
   for (int i = 0; i < model->sizes.count; i++)
     bytes[i] = (double)model->sizes.items[i];
-  const char **names = cli_alloc(lines, sizeof *names);
+  const char **names = lasting_alloc(lines, sizeof *names);
   int kept = 0;
   for (int i = 0; i < lines; i++) {
     const double *row = &c->seconds[i * model->sizes.count];
@@ -91,12 +90,10 @@ static void draw_chart(struct comparison *c, const char *path) {
     memmove(&c->seconds[kept * model->sizes.count], row, model->sizes.count * sizeof *row);
     names[kept++] = c->lines[i].name;
   }
-  FILE *file = cli_create(path);
-  cli_check(rondo_draw_times(rondo_collective_name(model->call.collective), bytes,
+  CLI_WRITE(path, file,
+            rondo_draw_times(rondo_collective_name(model->call.collective), bytes,
                              model->sizes.count, names, c->seconds, kept, model->network_count,
                              file));
-  cli_close(file, path);
-  free(names);
 }
 
 static bool wins(const struct comparison *c, int i) {
@@ -141,8 +138,8 @@ int plan_compare(const struct model *model, bool all_algorithms, const char *cha
   struct comparison c = {.model = model};
   list_lines(&c, all_algorithms);
   size_t sizes = model->sizes.count;
-  c.results = cli_alloc(c.line_count * sizes, sizeof *c.results);
-  c.seconds = cli_alloc((c.line_count + model->network_count) * sizes, sizeof *c.seconds);
+  c.results = lasting_alloc(c.line_count * sizes, sizeof *c.results);
+  c.seconds = lasting_alloc((c.line_count + model->network_count) * sizes, sizeof *c.seconds);
   for (size_t size = 0; size < sizes; size++)
     examine_size(&c, (int)size, all_algorithms);
   cli_progress_end();
@@ -158,8 +155,5 @@ int plan_compare(const struct model *model, bool all_algorithms, const char *cha
   int status = 0;
   for (int i = 0; i < c.result_count; i++)
     status = c.results[i].verified ? status : EXIT_FAILED;
-  free(c.lines);
-  free(c.results);
-  free(c.seconds);
   return status;
 }

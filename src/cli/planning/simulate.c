@@ -37,20 +37,17 @@ static void delay_rank(const rondo_topology *t, char *text, double *delays) {
       rondo_parse_time(text, &delays[cli_number("a rank", rank, 0, rondo_topology_nodes(t) - 1)]));
 }
 
-/* Applies a repeated option to an array of `count` figures, and frees its values. */
+/* Applies a repeated option to an array of `count` figures. */
 static double *read_each(const rondo_topology *t, char **values, int count, double otherwise,
                          void (*apply)(const rondo_topology *, char *, double *)) {
   if (!values)
     return NULL;
-  double *figures = cli_alloc(count, sizeof *figures);
+  double *figures = lasting_alloc(count, sizeof *figures);
   for (int i = 0; i < count; i++)
     figures[i] = otherwise;
-  for (char **value = values; *value; value++) {
+  for (char **value = values; *value; value++)
     for (char *rest = *value; rest;)
       apply(t, strsep(&rest, ","), figures);
-    free(*value);
-  }
-  free(values);
   return figures;
 }
 
@@ -119,8 +116,6 @@ static int run(int argc, const char **argv) {
   if (!cli_is_stdout(trace) && !cli_is_stdout(transfers))
     report(&model, plan, &result, shared.json);
   rondo_plan_free(plan);
-  free(slowdowns);
-  free(delays);
   model_free(&model);
   return 0;
 }

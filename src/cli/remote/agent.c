@@ -9,7 +9,6 @@
 #include "cli/cli.h"
 #include "cli/local/supervisor.h"
 #include "cli/process.h"
-#include "cli/text.h"
 #include "inventory.h"
 
 #include <rondo/discovery.h>

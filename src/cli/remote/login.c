@@ -10,7 +10,6 @@
 
 #include "cli/cli.h"
 #include "cli/process.h"
-#include "cli/text.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -186,7 +185,6 @@ static const char *advice(const struct login *l) {
                                     "hop before it has AllowTcpForwarding yes."},
       {"timed out", "Check the cable, and that no firewall there drops ssh."},
       {"Could not resolve", "Check the name."},
-      {"unknown command", "The rondo there is too old; install this one."},
       {"error while loading", "Install rondo's libraries there."},
       {": not found", "Install OpenSSH's client here, or correct RONDO_SSH."},
   };
@@ -194,7 +192,7 @@ static const char *advice(const struct login *l) {
     return "Another version of rondo is there; install the same on every machine.";
   if (has_said(l, NO_RONDO))
     return text_format("Install rondo there: as %s, or in the PATH that ssh gives.", own_path());
-  for (size_t i = 0; i < sizeof by_words / sizeof *by_words; i++)
+  for (size_t i = 0; i < COUNT_OF(by_words); i++)
     if (has_said(l, by_words[i][0]))
       return by_words[i][1];
   return "Check that machine, and the cables on the way to it.";

@@ -3,7 +3,6 @@
 #include "cli/cli.h"
 #include "cli/local/outcome.h"
 #include "cli/process.h"
-#include "cli/text.h"
 
 #include <dirent.h>
 #include <fcntl.h>

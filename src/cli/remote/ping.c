@@ -20,11 +20,8 @@ enum { ROUNDS = 3 };
 #define SECONDS_A_ROUND 0.04
 
 static void add_answer(struct port_ping *ping, const char *address) {
-  for (size_t i = 0; i < ping->answers.count; i++)
-    if (!strcmp(ping->answers.items[i], address))
-      return;
   if (text_starts_with(address, "fe80:"))
-    texts_add(&ping->answers, text_format("%s", address));
+    texts_add_once(&ping->answers, text_format("%s", address));
 }
 
 static void send_request(int fd, const struct port_ping *ping, int round) {

@@ -34,7 +34,7 @@ static const char *fresh_secret(void) {
 
 static bool is_passed_on(const char *setting) {
   static const char *const starts[] = {"RONDO_", "PATH=", "LD_LIBRARY_PATH=", "PYTHONPATH="};
-  for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
+  for (size_t i = 0; i < COUNT_OF(starts); i++)
     if (text_starts_with(setting, starts[i]))
       return true;
   return false;
@@ -58,14 +58,10 @@ static void choose_variables(struct remote *r) {
 }
 
 static struct texts read_hosts(const char *list) {
-  struct texts hosts = {0};
-  char *copy = text_format("%s", list ? list : ""), *rest;
-  for (char *name = strtok_r(copy, ", \t\r\n", &rest); name;
-       name = strtok_r(NULL, ", \t\r\n", &rest)) {
-    if (!text_is_plain(text_replace(name, '%', "")))
-      cli_exit(EXIT_USAGE, "--hosts: '%s' is no host's name or address", name);
-    texts_add(&hosts, name);
-  }
+  struct texts hosts = text_split(list ? list : "", ", \t\r\n");
+  for (size_t i = 0; i < hosts.count; i++)
+    if (!text_is_plain(text_replace(hosts.items[i], '%', "")))
+      cli_exit(EXIT_USAGE, "--hosts: '%s' is no host's name or address", hosts.items[i]);
   if (hosts.count >= MOST_RANKS)
     cli_exit(EXIT_USAGE, "--hosts names %zu machines; a job's limit is %d", hosts.count,
              MOST_RANKS);
@@ -109,17 +105,10 @@ static rondo_topology *open_by_file(struct remote *r, const struct remote_option
 }
 
 static void send_cluster(struct login_set *set, const rondo_topology *cluster) {
-  char *text;
-  size_t length;
-  FILE *file = open_memstream(&text, &length);
-  if (!file)
-    cli_exit(EXIT_FAILED, "out of memory");
-  cli_check(rondo_topology_write(cluster, 0, file));
-  fclose(file);
+  const char *text = cabling_text(cluster, 0);
   for (int i = 0; i < set->member_count; i++)
     channel_send(&set->members[i]->channel,
-                 (struct agent_frame){FRAME_CLUSTER, .bytes = text, .length = length});
-  free(text);
+                 (struct agent_frame){FRAME_CLUSTER, .bytes = text, .length = strlen(text)});
 }
 
 static void make_locations(struct remote *r, struct login **rank_logins, bool knows_ranks) {

@@ -5,8 +5,7 @@
 #include "cli/bypass/report.h"
 #include "cli/cli.h"
 #include "cli/local/outcome.h"
-#include "cli/local/torchrun.h"
-#include "cli/text.h"
+#include "cli/local/rank_variables.h"
 #include "login_set.h"
 
 /* The options' values, or NULL. */

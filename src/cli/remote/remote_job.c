@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -41,27 +40,24 @@ static void add_string(struct byte_queue *q, const char *text) {
 }
 
 static void add_strings(struct byte_queue *q, const char *const *texts) {
-  for (; *texts; texts++)
+  for (; texts && *texts; texts++)
     add_string(q, *texts);
 }
 
 static void add_own_variables(struct byte_queue *q, const struct job_state *run,
                               const struct rank_location *location) {
-  int restarts = run->outcome.restarts_used;
   if (location->slots > 1) {
     add_string(q, text_format("RONDO_LOCAL_RANK=%d", location->slot));
     add_string(q, text_format("RONDO_LOCAL_SIZE=%d", location->slots));
   }
-  if (location->rank >= 0)
-    add_string(q, text_format("RONDO_RANK=%d", location->rank));
-  if (restarts > 0)
-    add_string(q, "RONDO_REJOIN=1");
-  if (!run->job->torchrun)
-    return;
-  struct torchrun_rank place = {location->rank,  run->remote->ranks, location->slot,
-                                location->slots, location->machine,  run->remote->machines,
-                                restarts};
-  add_strings(q, torchrun_variables(run->job->torchrun, &place).items);
+  struct rank_numbers numbers = {location->rank,
+                                 run->remote->ranks,
+                                 location->slot,
+                                 location->slots,
+                                 location->machine,
+                                 run->remote->machines,
+                                 run->outcome.restarts_used};
+  add_strings(q, rank_variables(&numbers, run->job->torchrun).items);
 }
 
 static void start(struct job_state *run, struct remote_process *w) {

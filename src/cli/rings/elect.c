@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 
 static struct label goals_of(const rondo_protocol *protocol) {
@@ -86,12 +85,10 @@ static int run(int argc, const char **argv) {
   if (!id_list && !how.nodes && !(election.ring && strchr(election.ring, ':')))
     cli_exit(EXIT_USAGE, "give the ring, as in --ids 3,1,2 or -n 16");
 
-  uint64_t *ids = id_list ? cli_numbers("an id", id_list, LLONG_MAX, &election.nodes) : NULL;
-  election.ids = ids;
+  election.ids = id_list ? cli_numbers("an id", id_list, LLONG_MAX, &election.nodes) : NULL;
   election.goal = read_goal(goal);
   election.time_n = time_n;
   int status = run_and_report(election, &how, name);
-  free(ids);
   rondo_message_set_free(set);
   return status;
 }

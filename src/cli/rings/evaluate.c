@@ -1,12 +1,10 @@
 /* rondo evaluate: AND, OR, PARITY or SUM on an anonymous ring. */
 #include "rings.h"
 
-#include <stdlib.h>
 #include <strings.h>
 
-/* The caller frees the result. */
 static uint64_t *first_inputs_set(const char *ones, size_t nodes) {
-  uint64_t *inputs = cli_alloc(nodes, sizeof *inputs);
+  uint64_t *inputs = lasting_alloc(nodes, sizeof *inputs);
   for (long long i = ones ? cli_number("--ones", ones, 0, (long long)nodes) : 1; i > 0; i--)
     inputs[i - 1] = 1;
   return inputs;
@@ -28,12 +26,9 @@ static int run(int argc, const char **argv) {
     cli_exit(EXIT_USAGE, "give the inputs one way: --inputs 1,0,1, or -n 16 --ones 3");
 
   long long largest = strcasecmp(name, "sum") ? 1 : UINT32_MAX;
-  uint64_t *inputs = input_list ? cli_numbers("an input", input_list, largest, &election.nodes)
-                                : first_inputs_set(ones, rings_nodes(how.nodes));
-  election.inputs = inputs;
-  int status = run_and_report(election, &how, name);
-  free(inputs);
-  return status;
+  election.inputs = input_list ? cli_numbers("an input", input_list, largest, &election.nodes)
+                               : first_inputs_set(ones, rings_nodes(how.nodes));
+  return run_and_report(election, &how, name);
 }
 
 const struct command evaluate_command = {

@@ -66,11 +66,7 @@ void rings_print_set(const rondo_message_set *set) {
 }
 
 bool rings_write_set(const rondo_message_set *set, const char *path) {
-  if (!path)
-    return true;
-  FILE *file = cli_create(path);
-  cli_check(rondo_message_set_write(set, file));
-  cli_close(file, path);
+  CLI_WRITE(path, file, rondo_message_set_write(set, file));
   return !cli_is_stdout(path);
 }
 

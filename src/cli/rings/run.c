@@ -5,7 +5,6 @@
 #include <rondo.h>
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 struct poptOption run_options_table(struct run_options *o) {
@@ -26,7 +25,7 @@ struct poptOption run_options_table(struct run_options *o) {
       CLI_TEXT("svg", 0, &o->svg, "FILE", "draw a space-time diagram"),
       CLI_JSON(&o->json),
       POPT_TABLEEND};
-  static struct poptOption kept[sizeof options / sizeof *options];
+  static struct poptOption kept[COUNT_OF(options)];
   memcpy(kept, options, sizeof options);
   return (struct poptOption){.argInfo = POPT_ARG_INCLUDE_TABLE, .arg = kept};
 }
@@ -46,11 +45,7 @@ static void check_together(const struct run_options *options) {
 }
 
 static void show(const struct election_report *report, const struct run_options *options) {
-  if (options->svg) {
-    FILE *file = cli_create(options->svg);
-    cli_check(rondo_elect_draw(report->election, file));
-    cli_close(file, options->svg);
-  }
+  CLI_WRITE(options->svg, file, rondo_elect_draw(report->election, file));
   if (options->trace) {
     cli_check(rondo_elect_trace(report->election, stdout));
     putchar('\n');
@@ -61,50 +56,39 @@ static void show(const struct election_report *report, const struct run_options 
     report_print(report);
 }
 
-static void write_list(FILE *file, const char *option, const uint64_t *values, size_t count) {
-  for (size_t i = 0; values && i < count; i++)
-    fprintf(file, "%s%" PRIu64, i ? "," : option, values[i]);
-}
-
-/* Whatever a shell might act on goes inside single quotes. */
-static void write_word(FILE *file, const char *before, const char *word) {
-  if (!word || !*word)
-    return;
-  const char *plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789,./_+-";
-  const char *quote = word[strspn(word, plain)] ? "'" : "";
-  fprintf(file, "%s%s", before, quote);
-  for (; *word; word++)
-    if (*word == '\'')
-      fputs("'\\''", file);
-    else
-      fputc(*word, file);
-  fputs(quote, file);
-}
-
-/* The caller frees the result. */
-static char *replay_command(const rondo_election *run, const struct run_options *options,
-                            const char *name) {
-  char *text;
-  size_t size;
-  FILE *file = open_memstream(&text, &size);
-  if (!file)
-    cli_exit(EXIT_FAILED, "out of memory");
-  fprintf(file, "rondo %s", cli_command->name);
-  write_word(file, " ", name);
-  write_list(file, run->inputs ? " --inputs " : " --ids ", run->inputs ? run->inputs : run->ids,
-             run->nodes);
-  if (run->goal)
-    fprintf(file, " --goal %c", 'A' + __builtin_ctz(run->goal));
-  fputs(run->time_n ? " --time-n" : "", file);
-  write_word(file, " --seed ", options->seed);
-  write_word(file, " --starters ", options->starters);
-  write_word(file, " --contenders ", options->contenders);
-  write_word(file, " --epsilon ", options->epsilon);
-  write_word(file, " --schedule ", run->schedule);
-  write_word(file, " --coins ", run->coins);
-  write_word(file, " --order ", run->order);
-  cli_close(file, "the replay command");
+/* These give "" for no value. Whatever a shell might act on goes inside single quotes. */
+static const char *list_option(const char *option, const uint64_t *values, size_t count) {
+  char *text = lasting_alloc(strlen(option) + count * sizeof "18446744073709551615," + 1, 1);
+  for (size_t i = 0, length = 0; values && i < count; i++)
+    length += sprintf(text + length, "%s%" PRIu64, i ? "," : option, values[i]);
   return text;
+}
+
+static const char *word_option(const char *option, const char *word) {
+  if (!word || !*word)
+    return "";
+  const char *plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789,./_+-";
+  return text_format("%s%s", option, word[strspn(word, plain)] ? text_quote(word) : word);
+}
+
+static const char *replay_command(const rondo_election *run, const struct run_options *options,
+                                  const char *name) {
+  const char *parts[] = {word_option(" ", name),
+                         run->inputs ? list_option(" --inputs ", run->inputs, run->nodes)
+                                     : list_option(" --ids ", run->ids, run->nodes),
+                         run->goal ? text_format(" --goal %c", 'A' + __builtin_ctz(run->goal)) : "",
+                         run->time_n ? " --time-n" : "",
+                         word_option(" --seed ", options->seed),
+                         word_option(" --starters ", options->starters),
+                         word_option(" --contenders ", options->contenders),
+                         word_option(" --epsilon ", options->epsilon),
+                         word_option(" --schedule ", run->schedule),
+                         word_option(" --coins ", run->coins),
+                         word_option(" --order ", run->order)};
+  const char *command = text_format("rondo %s", cli_command->name);
+  for (size_t i = 0; i < COUNT_OF(parts); i++)
+    command = text_format("%s%s", command, parts[i]);
+  return command;
 }
 
 static int run_search(const rondo_election *election, const struct run_options *options,
@@ -115,9 +99,8 @@ static int run_search(const rondo_election *election, const struct run_options *
   unsigned every =
       (options->every_ring ? RONDO_EVERY_RING : 0) | (options->every_order ? RONDO_EVERY_ORDER : 0);
   cli_check(rondo_elect_search(election, every, &search, &witness));
-  char *replay = replay_command(witness, options, name);
+  const char *replay = replay_command(witness, options, name);
   show(&(struct election_report){witness, &worst, .search = &search, .replay = replay}, options);
-  free(replay);
   rondo_witness_free(witness);
   return worst.verdict ? EXIT_FAILED : 0;
 }
@@ -162,21 +145,17 @@ static int run_on_processes(const rondo_election *election, const struct run_opt
     cli_exit(EXIT_USAGE, "--schedule, --order and pure-attrition are for the simulator only");
   rondo_outcome simulated = {.size = sizeof simulated};
   cli_check(rondo_elect(election, &simulated));
-  char ranks[24], ring[32];
-  snprintf(ranks, sizeof ranks, "%zu", simulated.nodes);
-  snprintf(ring, sizeof ring, "ring:%s", ranks);
+  const char *ranks = text_format("%zu", simulated.nodes), *ring = text_format("ring:%s", ranks);
   struct local_job local = {.ranks = ranks,
                             .topology = options->topology ? options->topology : ring};
   return local_job_run_or_join(&local, rank_main, &(struct election_job){election, options});
 }
 
-/* The caller frees the result. */
 static size_t *read_starters(const char *text, size_t *count) {
   uint64_t *numbers = cli_numbers("a starter's position", text, RONDO_MOST_RING_NODES, count);
-  size_t *starters = cli_alloc(*count, sizeof *starters);
+  size_t *starters = lasting_alloc(*count, sizeof *starters);
   for (size_t i = 0; i < *count; i++)
     starters[i] = numbers[i];
-  free(numbers);
   return starters;
 }
 
@@ -194,17 +173,12 @@ int run_and_report(rondo_election election, const struct run_options *options, c
   election.epsilon = rings_epsilon(options->epsilon);
   if (options->contenders)
     election.contenders = cli_number("--contenders", options->contenders, 1, RONDO_MOST_RING_NODES);
-  size_t *starters =
-      options->starters ? read_starters(options->starters, &election.starter_count) : NULL;
-  election.starters = starters;
+  if (options->starters)
+    election.starters = read_starters(options->starters, &election.starter_count);
 
-  int status;
   if (options->processes)
-    status = run_on_processes(&election, options);
-  else if (options->every_ring || options->every_order)
-    status = run_search(&election, options, name);
-  else
-    status = options->runs ? run_many(&election, options) : run_once(&election, options);
-  free(starters);
-  return status;
+    return run_on_processes(&election, options);
+  if (options->every_ring || options->every_order)
+    return run_search(&election, options, name);
+  return options->runs ? run_many(&election, options) : run_once(&election, options);
 }

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <limits.h>
-#include <stdlib.h>
 
 static rondo_message_set *load(const char *path, const char *nodes) {
   if (nodes)
@@ -68,7 +67,6 @@ static int run(int argc, const char **argv) {
     size_t length;
     uint64_t *ids = cli_numbers("an id", id_list, LLONG_MAX, &length);
     cli_check(rondo_message_set_count(set, ids, length, &count));
-    free(ids);
   }
   rondo_message_set_report report = {.size = sizeof report};
   cli_check(rondo_message_set_check(set, &report));

@@ -1,11 +1,17 @@
-#include "torchrun.h"
+#include "rank_variables.h"
 
 static void add_number(struct texts *list, const char *name, int value) {
   texts_add(list, text_format("%s=%d", name, value));
 }
 
-struct texts torchrun_variables(const struct torchrun_job *job, const struct torchrun_rank *rank) {
+struct texts rank_variables(const struct rank_numbers *rank, const struct torchrun_job *job) {
   struct texts list = {0};
+  if (rank->rank >= 0)
+    add_number(&list, "RONDO_RANK", rank->rank);
+  if (rank->restarts > 0)
+    texts_add(&list, "RONDO_REJOIN=1");
+  if (!job)
+    return list;
   add_number(&list, "RANK", rank->rank);
   add_number(&list, "WORLD_SIZE", rank->ranks);
   add_number(&list, "LOCAL_RANK", rank->local_rank);
