@@ -95,7 +95,7 @@ static bool ask_device(const struct device *device, unsigned long question, stru
   return is_known;
 }
 
-bool device_is_dark(const struct device *device) {
+bool device_is_down(const struct device *device) {
   struct ifreq answer;
   return ask_device(device, SIOCGIFFLAGS, &answer) && !(answer.ifr_flags & IFF_RUNNING);
 }

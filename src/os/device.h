@@ -39,7 +39,7 @@ bool socket_set_option(int fd, int level, int option, int value);
 int socket_unacknowledged(int fd);
 
 /* Whether it is known to be switched off, or to have no carrier. */
-bool device_is_dark(const struct device *device);
+bool device_is_down(const struct device *device);
 
 int device_mtu(const struct device *device);
 

@@ -21,7 +21,7 @@ enum {
   DISABLE_IPV6_SETTING = 26,  /* DEVCONF_DISABLE_IPV6, likewise */
 };
 
-struct survey {
+struct port_survey {
   struct pool *pool;
   port_list ports, other_devices;
   own_address_list addresses;
@@ -66,14 +66,14 @@ static struct port_facts *find_device(const port_list *list, unsigned index) {
   return NULL;
 }
 
-static bool ask_driver(const struct survey *s, const struct port_facts *port,
+static bool ask_driver(const struct port_survey *s, const struct port_facts *port,
                        unsigned long question, void *data) {
   struct ifreq request = {.ifr_data = data};
   memcpy(request.ifr_name, port->device.name, sizeof request.ifr_name);
   return ioctl(s->socket, question, &request) == 0;
 }
 
-static uint64_t speed_of(const struct survey *s, const struct port_facts *port) {
+static uint64_t speed_of(const struct port_survey *s, const struct port_facts *port) {
   struct ethtool_cmd settings = {.cmd = ETHTOOL_GSET};
   if (port->state <= PORT_NO_CARRIER || !ask_driver(s, port, SIOCETHTOOL, &settings))
     return 0;
@@ -87,7 +87,8 @@ static bool has_ipv6(struct span attributes) {
   return settings.bytes && number_at(settings, DISABLE_IPV6_SETTING * sizeof(int32_t)) == 0;
 }
 
-/* Of a bridge or a bond, which speaks for it. A VRF leaves it its own addresses. */
+/* Of a bridge or a bond, which has the addresses in its place. A VRF leaves it its own addresses.
+ */
 static bool is_member(struct span attributes, struct span about) {
   return find_attribute(attributes, IFLA_MASTER).bytes &&
          !is_text(find_attribute(about, IFLA_INFO_SLAVE_KIND), "vrf");
@@ -101,7 +102,7 @@ static enum port_state state_before_addresses(unsigned flags, struct span attrib
   return has_ipv6(attributes) ? PORT_NO_ADDRESS : PORT_NO_IPV6;
 }
 
-static void read_device(struct survey *s, const void *head, struct span attributes) {
+static void read_device(struct port_survey *s, const void *head, struct span attributes) {
   const struct ifinfomsg *device = head;
   struct span about = find_attribute(attributes, IFLA_LINKINFO);
   struct span kind = find_attribute(about, IFLA_INFO_KIND);
@@ -131,7 +132,7 @@ static union address address_in(struct span value, int family) {
   return address;
 }
 
-static void read_address(struct survey *s, const void *head, struct span attributes) {
+static void read_address(struct port_survey *s, const void *head, struct span attributes) {
   const struct ifaddrmsg *about = head;
   struct port_facts *port = find_device(&s->ports, about->ifa_index);
   port = port ? port : find_device(&s->other_devices, about->ifa_index);
@@ -156,7 +157,7 @@ static void read_address(struct survey *s, const void *head, struct span attribu
   }
 }
 
-static void read_route(struct survey *s, const void *head, struct span attributes) {
+static void read_route(struct port_survey *s, const void *head, struct span attributes) {
   const struct rtmsg *route = head;
   struct port_facts *port =
       find_device(&s->ports, number_at(find_attribute(attributes, RTA_OIF), 0));
@@ -167,7 +168,7 @@ static void read_route(struct survey *s, const void *head, struct span attribute
   }
 }
 
-static void read_neighbour(struct survey *s, const void *head, struct span attributes) {
+static void read_neighbour(struct port_survey *s, const void *head, struct span attributes) {
   const struct ndmsg *about = head;
   struct port_facts *port = find_device(&s->ports, about->ndm_ifindex);
   struct span address = find_attribute(attributes, NDA_LLADDR);
@@ -180,7 +181,7 @@ static void read_neighbour(struct survey *s, const void *head, struct span attri
   port->neighbour = neighbour;
 }
 
-static void read_queue(struct survey *s, const void *head, struct span attributes) {
+static void read_queue(struct port_survey *s, const void *head, struct span attributes) {
   const struct tcmsg *queue = head;
   struct port_facts *port = find_device(&s->ports, queue->tcm_ifindex);
   if (!port || queue->tcm_parent != TC_H_ROOT ||
@@ -195,8 +196,8 @@ static void read_queue(struct survey *s, const void *head, struct span attribute
 }
 
 /* Has the kernel list all things of one type. Each has a head of that size, and then attributes. */
-static rondo_status dump(struct survey *s, int type, size_t head_size,
-                         void (*read)(struct survey *, const void *head, struct span)) {
+static rondo_status dump(struct port_survey *s, int type, size_t head_size,
+                         void (*read)(struct port_survey *, const void *head, struct span)) {
   struct {
     struct nlmsghdr message;
     struct tcmsg longest_head;
@@ -221,12 +222,12 @@ static int by_name(const void *a, const void *b) {
                     ((const struct port_facts *)b)->device.name);
 }
 
-static rondo_status dump_addresses(struct survey *s) {
+static rondo_status dump_addresses(struct port_survey *s) {
   TRY(dump(s, RTM_GETLINK, sizeof(struct ifinfomsg), read_device));
   return dump(s, RTM_GETADDR, sizeof(struct ifaddrmsg), read_address);
 }
 
-static rondo_status dump_ports(struct survey *s) {
+static rondo_status dump_ports(struct port_survey *s) {
   TRY(dump_addresses(s));
   for (struct port_facts *p = s->ports.items; p < s->ports.items + s->ports.count; p++) {
     p->is_wireless = ask_driver(s, p, WIRELESS_GET_NAME, NULL);
@@ -237,7 +238,7 @@ static rondo_status dump_ports(struct survey *s) {
   return dump(s, RTM_GETQDISC, sizeof(struct tcmsg), read_queue);
 }
 
-static rondo_status ask_kernel(struct survey *s, rondo_status (*ask)(struct survey *)) {
+static rondo_status ask_kernel(struct port_survey *s, rondo_status (*ask)(struct port_survey *)) {
   s->buffer = POOL_NEW(s->pool, char, DUMP_BYTES);
   TRY(pool_status(s->pool));
   s->socket = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
@@ -249,7 +250,7 @@ static rondo_status ask_kernel(struct survey *s, rondo_status (*ask)(struct surv
 }
 
 rondo_status ports_list(struct pool *pool, port_list *ports) {
-  struct survey s = {.pool = pool};
+  struct port_survey s = {.pool = pool};
   rondo_status status = ask_kernel(&s, dump_ports);
   if (s.ports.count > 0)
     qsort(s.ports.items, s.ports.count, sizeof *s.ports.items, by_name);
@@ -258,7 +259,7 @@ rondo_status ports_list(struct pool *pool, port_list *ports) {
 }
 
 rondo_status own_addresses_list(struct pool *pool, own_address_list *addresses) {
-  struct survey s = {.pool = pool};
+  struct port_survey s = {.pool = pool};
   rondo_status status = ask_kernel(&s, dump_addresses);
   *addresses = s.addresses;
   bool is_hidden = status == RONDO_SYSTEM_ERROR && status_of_errno() == RONDO_INVALID;

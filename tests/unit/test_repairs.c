@@ -1,4 +1,4 @@
-/* The doctor's fixes, on records as a flood would leave them. */
+/* The doctor's fixes, on records as flooding would leave them. */
 #include "support/test.h"
 
 #include "base/random.h"

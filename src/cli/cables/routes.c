@@ -13,7 +13,7 @@
 
 #define DEVICE "rondo0"
 
-struct routing {
+struct route_script {
   const rondo_topology *t;
   struct subnet subnet;
   int machine_count, own;
@@ -31,19 +31,19 @@ struct subnet routes_subnet(const char *text) {
   return (struct subnet){ntohl(base.s_addr) & (UINT32_MAX << (32 - prefix)), prefix};
 }
 
-static struct label address_of(const struct routing *s, int machine) {
+static struct label address_of(const struct route_script *s, int machine) {
   struct label label;
   inet_ntop(AF_INET, &(struct in_addr){htonl(s->subnet.base + machine + 1)}, label.text,
             sizeof label.text);
   return label;
 }
 
-static int machine_at(const struct routing *s, int cable, int end) {
+static int machine_at(const struct route_script *s, int cable, int end) {
   return s->machine_of[rondo_cable_node(s->t, cable, end)];
 }
 
 /* Each rank takes the lowest rank that it shares a machine with, and those are then counted. */
-static void find_machines(struct routing *s) {
+static void find_machines(struct route_script *s) {
   int ranks = rondo_topology_nodes(s->t);
   for (int rank = 0; rank < ranks; rank++)
     s->machine_of[rank] = rank;
@@ -69,7 +69,7 @@ static void find_machines(struct routing *s) {
 }
 
 /* By machine. The caller frees it. */
-static int *hops_to(const struct routing *s, int target) {
+static int *hops_to(const struct route_script *s, int target) {
   int *hops = cli_alloc(s->machine_count, sizeof *hops);
   memset(hops, -1, s->machine_count * sizeof *hops);
   hops[target] = 0;
@@ -83,7 +83,7 @@ static int *hops_to(const struct routing *s, int target) {
 }
 
 /* The end of a cable between machines that is on this one, or -1. */
-static int own_end(const struct routing *s, int cable) {
+static int own_end(const struct route_script *s, int cable) {
   bool has[2] = {machine_at(s, cable, 0) == s->own, machine_at(s, cable, 1) == s->own};
   return has[0] == has[1] ? -1 : has[1];
 }
@@ -94,7 +94,7 @@ static bool is_plain(const char *name) {
   return *name && !name[strspn(name, plain)];
 }
 
-static void print_next_hop(const struct routing *s, int cable, int end, bool is_dry_run) {
+static void print_next_hop(const struct route_script *s, int cable, int end, bool is_dry_run) {
   const char *far = rondo_cable_address(s->t, cable, !end), *port = cabling_port(s->t, cable, end);
   union address address;
   if (!address_parse(far, &address))
@@ -109,7 +109,7 @@ static void print_next_hop(const struct routing *s, int cable, int end, bool is_
            text_before(far, '%'), port ? " dev " : "", port ? port : "");
 }
 
-static void print_route(const struct routing *s, int target) {
+static void print_route(const struct route_script *s, int target) {
   int *hops = hops_to(s, target);
   printf("ip route replace %s src %s", address_of(s, target).text, address_of(s, s->own).text);
   for (int cable = 0; cable < rondo_topology_cables(s->t); cable++) {
@@ -121,7 +121,7 @@ static void print_route(const struct routing *s, int target) {
   free(hops);
 }
 
-static bool is_first_at_port(const struct routing *s, int cable, const char *port) {
+static bool is_first_at_port(const struct route_script *s, int cable, const char *port) {
   for (int earlier = 0; earlier < cable; earlier++) {
     const char *other = cabling_port(s->t, earlier, own_end(s, earlier));
     if (own_end(s, earlier) >= 0 && !strcmp(other ? other : "all", port))
@@ -132,7 +132,7 @@ static bool is_first_at_port(const struct routing *s, int cable, const char *por
 
 /* Where the ports are known, the machine forwards only what comes by a cable. An answer may come
  * back by another cable, which strict rp_filter would drop. */
-static void print_forwarding(const struct routing *s) {
+static void print_forwarding(const struct route_script *s) {
   for (int cable = 0; cable < rondo_topology_cables(s->t); cable++) {
     int end = own_end(s, cable);
     const char *port = cabling_port(s->t, cable, end) ? cabling_port(s->t, cable, end) : "all";
@@ -141,7 +141,7 @@ static void print_forwarding(const struct routing *s) {
   }
 }
 
-static void print_heading(const struct routing *s) {
+static void print_heading(const struct route_script *s) {
   printf("# Run this as root, and its like on every other machine. It lasts until a restart.\n"
          "# MPI then needs --mca btl_tcp_if_include " DEVICE
          ", and PyTorch GLOO_SOCKET_IFNAME=" DEVICE ".\n#\n");
@@ -156,8 +156,8 @@ void routes_print(const rondo_topology *t, int rank, struct subnet subnet) {
   int ranks = rondo_topology_nodes(t);
   if (cabling_is_design(t))
     cli_exit(EXIT_USAGE, "routes need the cables' addresses; give a cluster file that has them");
-  struct routing s = {t, subnet, .machine_of = lasting_alloc(ranks, sizeof(int)),
-                      .first_rank = lasting_alloc(ranks, sizeof(int))};
+  struct route_script s = {t, subnet, .machine_of = lasting_alloc(ranks, sizeof(int)),
+                           .first_rank = lasting_alloc(ranks, sizeof(int))};
   find_machines(&s);
   s.own = s.machine_of[rank];
   if (s.machine_count > (1 << (32 - subnet.prefix)) - 2)

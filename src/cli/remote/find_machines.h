@@ -19,7 +19,7 @@ void find_machines_by_file(struct login_set *set, const rondo_topology *cluster,
  * another machine does not cut it off. `rank_logins` follows. */
 void log_in_directly(struct login_set *set, struct login **rank_logins, int ranks);
 
-/* ---- For those ---- */
+/* ---- What those three share ---- */
 
 /* Whether this very way has been tried. */
 bool login_was_tried(const struct login_set *set, const struct login *via, const char *address);

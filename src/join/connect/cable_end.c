@@ -153,7 +153,7 @@ static rondo_status bind_if_needed(const own_address_list *all, const struct cab
   bool misleads = *route.device.name && !device_equals(route.device, end->device);
   if (misleads || shares_subnet(all, ends, count, end))
     end->place.device = end->device;
-  if (misleads && near->any.sa_family == AF_INET && !device_is_dark(&end->device) &&
+  if (misleads && near->any.sa_family == AF_INET && !device_is_down(&end->device) &&
       device_filters_strictly(&end->device))
     return FAIL(RONDO_INVALID,
                 "%s shares its subnet with %s, and strict rp_filter drops all that arrives by it; "
@@ -212,7 +212,7 @@ bool cable_end_is_served_at(const struct cable_end *end, const struct tcp_place 
 
 static rondo_status explain_tentative(const own_address_list *all, const struct cable_end *end) {
   struct address_text address = address_text(&end->place.address);
-  if (device_is_dark(&end->device))
+  if (device_is_down(&end->device))
     return FAIL(RONDO_TIMEOUT, "%s cannot be used while %s is switched off or has no carrier",
                 address.text, end->device.name);
   const struct own_address *own = find_holder(all, &end->place.address, end->device);
@@ -315,7 +315,7 @@ rondo_status cable_end_explain_absence(const struct connect_plan *plan,
                 plan->rank, end->zone.name);
   if (*end->zone.name)
     return FAIL(RONDO_TIMEOUT, "%s does not have the address %s%s", end->zone.name, near,
-                device_is_dark(&end->zone) ? ", and is switched off or has no carrier" : "");
+                device_is_down(&end->zone) ? ", and is switched off or has no carrier" : "");
   char bare[96];
   list_bare_devices(all, &end->place.address, bare, sizeof bare);
   if (*bare)
@@ -340,20 +340,20 @@ static struct ip_route route_of(const struct cable_end *end) {
 }
 
 /* The routes of a device that is switched off are gone, and another may stand in for them. */
-static struct device find_dark_device(const struct cable_end *end) {
+static struct device find_down_device(const struct cable_end *end) {
   struct ip_route route = route_of(end);
-  if (device_is_dark(&route.device))
+  if (device_is_down(&route.device))
     return route.device;
-  return device_is_dark(&end->device) ? end->device : (struct device){0};
+  return device_is_down(&end->device) ? end->device : (struct device){0};
 }
 
-bool cable_end_is_dark(const struct cable_end *end) { return *find_dark_device(end).name; }
+bool cable_end_is_down(const struct cable_end *end) { return *find_down_device(end).name; }
 
 struct suspicion cable_end_suspicion(const struct cable_end *end) {
   struct suspicion s = {0};
-  struct device dark = find_dark_device(end);
-  if (*dark.name)
-    snprintf(s.text, sizeof s.text, "%s is switched off or has no carrier", dark.name);
+  struct device down = find_down_device(end);
+  if (*down.name)
+    snprintf(s.text, sizeof s.text, "%s is switched off or has no carrier", down.name);
   else if (*end->place.device.name)
     snprintf(s.text, sizeof s.text,
              "%s shares its subnet with another port, which needs rp_filter=2 and arp_filter=0 at "

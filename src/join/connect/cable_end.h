@@ -38,7 +38,7 @@ int cable_end_of_another_rank(const struct connect_plan *plan);
 void cable_end_mark_own(const char *const *addresses, int count, bool *is_own);
 
 /* Whether what we send to the far end goes to a device with no carrier. */
-bool cable_end_is_dark(const struct cable_end *end);
+bool cable_end_is_down(const struct cable_end *end);
 
 /* What on this machine may keep it from the far end; or empty. */
 struct suspicion {

@@ -219,7 +219,7 @@ static bool late_start_explains(const struct start_up *s, const struct cable_sta
     if ((other == c || (shares_subnet && other->cable->peer == c->cable->peer)) && has_met(other))
       return false;
   if (error == EHOSTUNREACH)
-    return !cable_end_is_dark(c->end);
+    return !cable_end_is_down(c->end);
   return error == ECONNREFUSED;
 }
 

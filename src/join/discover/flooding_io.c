@@ -8,7 +8,7 @@
 
 #define PAUSE_BETWEEN_LOOKS 0.1 /* at the ports */
 
-enum { DATAGRAMS_AT_ONCE = 1024 }; /* from one port, so that a flood cannot hold the rounds up */
+enum { DATAGRAMS_AT_ONCE = 1024 }; /* from one port, so that a burst cannot hold the rounds up */
 
 struct flooding_io {
   const struct flooding_plan *plan;

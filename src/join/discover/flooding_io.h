@@ -1,4 +1,4 @@
-/* Runs a flood on this machine's real ports. */
+/* Runs the flooding protocol on this machine's real ports. */
 #ifndef RONDO_JOIN_DISCOVER_FLOODING_IO_H
 #define RONDO_JOIN_DISCOVER_FLOODING_IO_H
 
@@ -14,9 +14,9 @@ struct flooding_plan {
   int udp_port;
   enum flooding_topic topic;
   double deadline;
-  bool is_alone;         /* all the job's ranks are on this machine, so nothing need be sent */
-  bool needs_ipv6;       /* to be there already; else it may yet come */
-  struct rank_info info; /* this rank's */
+  bool is_alone;          /* all the job's ranks are on this machine, so nothing need be sent */
+  bool needs_ipv6;        /* to be there already; else it may yet come */
+  struct rank_entry info; /* this rank's */
 };
 
 struct flooding_result {
@@ -29,8 +29,8 @@ struct flooding_result {
 rondo_status flooding_io_run(struct pool *pool, const struct flooding_plan *plan,
                              struct flooding_result *found);
 
-/* A key for one use. Jobs with the same secret and different names get different ones, and so take
- * each other for strangers. */
+/* A key for one use. Jobs with the same secret and different names get different ones, and so
+ * ignore each other. */
 void flooding_io_derive_key(const struct flooding_plan *plan, const char *use, unsigned char *key,
                             size_t size);
 

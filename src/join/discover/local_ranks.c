@@ -34,7 +34,7 @@ static rondo_status read_shared_records(int memory, struct pool *pool, struct re
 }
 
 /* Leaves the records empty if the leader goes away. */
-static rondo_status await_leader(int fd, const struct rank_info *own, double deadline,
+static rondo_status await_leader(int fd, const struct rank_entry *own, double deadline,
                                  struct pool *pool, struct record_set *result) {
   if (socket_send(fd, &(struct iovec){(void *)own, sizeof *own}, 1) != sizeof *own)
     return RONDO_OK;
@@ -51,7 +51,7 @@ static rondo_status await_leader(int fd, const struct rank_info *own, double dea
 }
 
 rondo_status local_ranks_join(struct local_ranks *locals, const char *name,
-                              const struct rank_info *own, double deadline, struct pool *pool,
+                              const struct rank_entry *own, double deadline, struct pool *pool,
                               struct record_set *result) {
   *locals = (struct local_ranks){.listener = -1};
   *result = (struct record_set){0};
@@ -86,7 +86,7 @@ static bool has_sent_info(const struct local_rank *local) {
   return local->received == sizeof local->info;
 }
 
-/* A rank sends its rank_info and no more, so anything after that is its going. */
+/* A rank sends its rank_entry and no more, so anything after that is its going. */
 static void hear(struct local_rank *local) {
   struct iovec rest = {(char *)&local->info + local->received,
                        sizeof local->info - local->received};

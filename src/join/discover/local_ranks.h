@@ -1,5 +1,6 @@
-/* The ranks of one machine in a flood. The first to come speaks for the machine. The others tell
- * it of themselves over a local socket, and wait there for the records. */
+/* The ranks of one machine during discovery. The first to come is the leader, and runs the protocol
+ * for the machine. The others tell it of themselves over a local socket, and wait there for the
+ * records. */
 #ifndef RONDO_JOIN_DISCOVER_LOCAL_RANKS_H
 #define RONDO_JOIN_DISCOVER_LOCAL_RANKS_H
 
@@ -9,7 +10,7 @@
 #include <poll.h>
 
 /* What a rank adds to its machine's record. */
-struct rank_info {
+struct rank_entry {
   int32_t rank; /* or UNNUMBERED */
   int32_t local_rank;
   int32_t job_size;
@@ -17,7 +18,7 @@ struct rank_info {
   struct cable_finding findings[RECORD_MOST_FINDINGS];
 };
 
-/* How a flood ended for one rank. */
+/* How the flooding ended for one rank. */
 struct record_set {
   const struct record *records; /* the first is this machine's */
   int record_count;
@@ -29,7 +30,7 @@ struct local_rank {
   int fd;
   size_t received;
   int place; /* in the record; or -1 */
-  struct rank_info info;
+  struct rank_entry info;
 };
 
 /* The leader's side. The first of `all` is its own. */
@@ -44,7 +45,7 @@ enum { LOCAL_RANKS_MOST_FDS = RECORD_MOST_RANKS + 1 };
 /* Either makes this rank the leader, whose `locals->listener` is then open, or waits for the
  * leader's records. `locals` needs closing either way. */
 rondo_status local_ranks_join(struct local_ranks *locals, const char *name,
-                              const struct rank_info *own, double deadline, struct pool *pool,
+                              const struct rank_entry *own, double deadline, struct pool *pool,
                               struct record_set *result);
 
 /* Fills in what to poll, and returns how many. */
@@ -56,7 +57,7 @@ rondo_status local_ranks_serve(struct local_ranks *locals, const struct pollfd *
 /* Puts the ranks and their findings into the record. */
 rondo_status local_ranks_describe(struct local_ranks *locals, struct record *record);
 
-/* Gives the others the records, and the leader's own its index. */
+/* Sends the records to the other ranks, and sets the leader's own index in `result`. */
 rondo_status local_ranks_send_records(struct local_ranks *locals, struct record_set *result);
 
 void local_ranks_close(struct local_ranks *locals);

@@ -1,4 +1,4 @@
-/* This machine's ports during a flood: what they are like, and a socket on each. */
+/* This machine's ports during discovery: what they are like, and a socket on each. */
 #ifndef RONDO_JOIN_DISCOVER_OWN_PORTS_H
 #define RONDO_JOIN_DISCOVER_OWN_PORTS_H
 

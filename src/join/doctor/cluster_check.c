@@ -14,7 +14,7 @@
 
 void cluster_check_add_finding(const struct job *job, int port, const rondo_checkup *checkup,
                                const char *device, bool drops_large_frames,
-                               struct rank_info *info) {
+                               struct rank_entry *info) {
   const struct cable_plan *w = &job->connect_plan.cables[port];
   bool is_inside = address_is_loopback(w->far) || w->shares_memory;
   if ((is_inside && checkup->health == RONDO_CABLE_OK) ||
@@ -28,8 +28,8 @@ void cluster_check_add_finding(const struct job *job, int port, const rondo_chec
   snprintf(f->port, sizeof f->port, "%s", is_inside ? "" : device);
 }
 
-rondo_status cluster_check_run(const struct job *job, const struct rank_info *info, double began_at,
-                               const struct cluster_check_client *client) {
+rondo_status cluster_check_run(const struct job *job, const struct rank_entry *info,
+                               double began_at, const struct cluster_check_client *client) {
   SCOPED_POOL(pool);
   double deadline =
       MAX(began_at + job->connect_plan.timeout + TIME_TO_FILL, clock_now() + LEAST_WAIT);

@@ -30,7 +30,7 @@ struct doctor {
   const struct job *job;
   struct neighbour_probe probe;
   /* By port. */
-  struct speed_test *speed_tests;
+  struct cable_test *speed_tests;
   struct wire_failure *failures;
   struct link **spare_links; /* for the test of RDMA */
   struct rdma_finding *rdma;
@@ -73,7 +73,7 @@ static void on_lost(void *context, int port, rondo_status status) {
 static rondo_status measure(struct doctor *d) {
   const struct connect_plan *plan = &d->job->connect_plan;
   for (int i = 0; i < plan->cable_count; i++) {
-    struct speed_test *e = &d->speed_tests[i];
+    struct cable_test *e = &d->speed_tests[i];
     if (e->link)
       d->devices[i] = tcp_device(e->link->fd);
     e->mtu = device_mtu(&d->devices[i]);
@@ -93,7 +93,7 @@ static rondo_status measure(struct doctor *d) {
 
 /* ---- Whether a cable's data went by that cable ---- */
 
-static double bytes_moved(const struct speed_test *e, enum traffic_direction way) {
+static double bytes_moved(const struct cable_test *e, enum traffic_direction way) {
   return (double)(way == INWARD ? e->received : e->acknowledged);
 }
 
@@ -174,7 +174,7 @@ static void judge_rate(const struct doctor *d, int port, rondo_checkup *c) {
                              c->health == RONDO_CABLE_OK ? "that rate includes"
                                                          : "may be the cause (RONDO_ENCRYPT)");
   /* TCP keeps to the smaller, so the cable works. */
-  const struct speed_test *e = &d->speed_tests[port];
+  const struct cable_test *e = &d->speed_tests[port];
   if (c->finding && e->mtu > 0 && e->far_mtu > 0 && e->mtu != e->far_mtu)
     c->finding = pool_printf(d->pool, "%s; the MTU is %d on %s, but %d at the other end",
                              c->finding, e->mtu, d->devices[port].name, e->far_mtu);
@@ -193,7 +193,7 @@ static void judge_rdma(const struct doctor *d, int port, rondo_checkup *c) {
 }
 
 static void judge_stall(const struct doctor *d, int port, rondo_checkup *c) {
-  const struct speed_test *e = &d->speed_tests[port];
+  const struct cable_test *e = &d->speed_tests[port];
   c->health = RONDO_CABLE_DOWN;
   c->finding = "it connected, and then its data stopped";
   if (e->mtu > 0)
@@ -214,7 +214,7 @@ static void judge_failure(const struct doctor *d, int port, rondo_checkup *c) {
   if (c->health != RONDO_CABLE_DOWN || !probed->index)
     return;
   const char *name = probed->device.name;
-  if (device_is_dark(&probed->device)) {
+  if (device_is_down(&probed->device)) {
     c->finding = pool_printf(d->pool, "%s is switched off or has no carrier", name);
   } else if (probed->heard_cable >= 0 && probed->heard_cable != c->cable) {
     c->health = RONDO_CABLE_MISWIRED;
@@ -229,7 +229,7 @@ static void judge_failure(const struct doctor *d, int port, rondo_checkup *c) {
 
 static rondo_checkup judge(const struct doctor *d, int port) {
   const struct cable_plan *cable = &d->job->connect_plan.cables[port];
-  const struct speed_test *e = &d->speed_tests[port];
+  const struct cable_test *e = &d->speed_tests[port];
   rondo_checkup c = {d->job->rank, cable->peer, cable->number, .bytes_per_second = e->rate};
   const char *detour = e->rate > 0 ? find_detour(d, port) : NULL;
   if (e->stalled) {
@@ -247,12 +247,12 @@ static rondo_checkup judge(const struct doctor *d, int port) {
 }
 
 static rondo_status examine(const struct job *job, rondo_checkup_function *report, void *context,
-                            struct rank_info *findings) {
+                            struct rank_entry *findings) {
   SCOPED_POOL(pool);
   int cables = job->connect_plan.cable_count;
   struct doctor d = {.pool = &pool,
                      .job = job,
-                     .speed_tests = POOL_NEW(&pool, struct speed_test, cables),
+                     .speed_tests = POOL_NEW(&pool, struct cable_test, cables),
                      .failures = POOL_NEW(&pool, struct wire_failure, cables),
                      .spare_links = POOL_NEW(&pool, struct link *, cables),
                      .rdma = POOL_NEW(&pool, struct rdma_finding, cables),
@@ -291,7 +291,7 @@ static rondo_status check(const rondo_options *options, rondo_checkup_function *
   rondo_options own;
   TRY(job_take_options(options, &own));
   struct job job = {0};
-  struct rank_info findings = {0};
+  struct rank_entry findings = {0};
   rondo_status status = job_read(&own, &job);
   double began_at = clock_now();
   if (status == RONDO_OK)

@@ -13,75 +13,75 @@ struct probe_datagram {
 
 static const char magic[8] = "rondo?\1";
 
-static void find_ports(struct neighbour_probe *b, struct cable_end *ends) {
-  for (int port = 0; port < b->plan->cable_count; port++) {
+static void find_ports(struct neighbour_probe *p, struct cable_end *ends) {
+  for (int port = 0; port < p->plan->cable_count; port++) {
     /* Connecting will meet the same failures, and report them. */
-    if (cable_end_resolve(&b->plan->cables[port], &ends[port]) == RONDO_OK)
-      cable_end_locate(b->plan, ends, port);
+    if (cable_end_resolve(&p->plan->cables[port], &ends[port]) == RONDO_OK)
+      cable_end_locate(p->plan, ends, port);
     unsigned index = if_nametoindex(ends[port].device.name);
-    b->ports[port] = (struct probed_port){ends[port].device, index, -1, -1};
-    int fd = index ? multicast_open(index, b->plan->base_port, false) : -1;
-    b->fds[port] = (struct pollfd){fd, POLLIN, 0};
+    p->ports[port] = (struct probed_port){ends[port].device, index, -1, -1};
+    int fd = index ? multicast_open(index, p->plan->base_port, false) : -1;
+    p->fds[port] = (struct pollfd){fd, POLLIN, 0};
   }
 }
 
-static void send_probe(const struct neighbour_probe *b, int port) {
-  struct probe_datagram datagram = {.rank = b->plan->rank, .cable = b->plan->cables[port].number};
+static void send_probe(const struct neighbour_probe *p, int port) {
+  struct probe_datagram datagram = {.rank = p->plan->rank, .cable = p->plan->cables[port].number};
   memcpy(datagram.magic, magic, sizeof magic);
-  multicast_send(b->fds[port].fd, &datagram, sizeof datagram);
+  multicast_send(p->fds[port].fd, &datagram, sizeof datagram);
 }
 
-/* An interface may serve several cables, as behind a switch. Then the right caller counts. */
-static void receive_probe(struct neighbour_probe *b, int port) {
+/* An interface may serve several cables, as behind a switch. Then the right sender counts. */
+static void receive_probe(struct neighbour_probe *p, int port) {
   struct probe_datagram datagram;
-  struct probed_port *probed = &b->ports[port];
-  if (multicast_receive(b->fds[port].fd, &datagram, sizeof datagram) == sizeof datagram &&
+  struct probed_port *probed = &p->ports[port];
+  if (multicast_receive(p->fds[port].fd, &datagram, sizeof datagram) == sizeof datagram &&
       !memcmp(datagram.magic, magic, sizeof magic) &&
-      probed->heard_cable != b->plan->cables[port].number) {
+      probed->heard_cable != p->plan->cables[port].number) {
     probed->heard_rank = datagram.rank;
     probed->heard_cable = datagram.cable;
   }
 }
 
 static void *run_probe(void *data) {
-  struct neighbour_probe *b = data;
-  int cables = b->plan->cable_count;
-  for (double next = 0; !b->fds[cables].revents; poll_for(b->fds, cables + 1, PAUSE)) {
+  struct neighbour_probe *p = data;
+  int cables = p->plan->cable_count;
+  for (double next = 0; !p->fds[cables].revents; poll_for(p->fds, cables + 1, PAUSE)) {
     bool is_due = clock_now() >= next;
     next = is_due ? clock_now() + PAUSE : next;
     for (int port = 0; port < cables; port++) {
       if (is_due)
-        send_probe(b, port);
-      if (b->fds[port].revents)
-        receive_probe(b, port);
+        send_probe(p, port);
+      if (p->fds[port].revents)
+        receive_probe(p, port);
     }
   }
   return NULL;
 }
 
-static void close_all(struct neighbour_probe *b) {
-  for (int i = 0; i <= b->plan->cable_count; i++)
-    descriptor_close(&b->fds[i].fd);
+static void close_all(struct neighbour_probe *p) {
+  for (int i = 0; i <= p->plan->cable_count; i++)
+    descriptor_close(&p->fds[i].fd);
 }
 
-rondo_status neighbour_probe_start(struct neighbour_probe *b, struct pool *pool,
+rondo_status neighbour_probe_start(struct neighbour_probe *p, struct pool *pool,
                                    const struct connect_plan *plan) {
   int cables = plan->cable_count;
-  *b = (struct neighbour_probe){plan, POOL_NEW(pool, struct probed_port, cables),
+  *p = (struct neighbour_probe){plan, POOL_NEW(pool, struct probed_port, cables),
                                 .fds = POOL_NEW(pool, struct pollfd, cables + 1)};
   struct cable_end *ends = POOL_NEW(pool, struct cable_end, cables);
   TRY(pool_status(pool));
-  b->fds[cables].events = POLLIN;
-  TRY(bell_open(&b->fds[cables].fd));
-  find_ports(b, ends);
-  rondo_status status = thread_start(&b->thread, "rondo-probe", run_probe, b);
+  p->fds[cables].events = POLLIN;
+  TRY(bell_open(&p->fds[cables].fd));
+  find_ports(p, ends);
+  rondo_status status = thread_start(&p->thread, "rondo-probe", run_probe, p);
   if (status != RONDO_OK)
-    close_all(b);
+    close_all(p);
   return status;
 }
 
-void neighbour_probe_stop(struct neighbour_probe *b) {
-  bell_ring(b->fds[b->plan->cable_count].fd);
-  thread_join(b->thread);
-  close_all(b);
+void neighbour_probe_stop(struct neighbour_probe *p) {
+  bell_ring(p->fds[p->plan->cable_count].fd);
+  thread_join(p->thread);
+  close_all(p);
 }

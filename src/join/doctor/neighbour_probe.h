@@ -1,7 +1,7 @@
 /* Finds out who is really at the other end of each of a rank's cables.
  *
- * Each end calls out its rank and its cable's number on the interface that has its address. The
- * calls are link-local IPv6 multicast, which arrives whatever subnet the far end is in, and goes
+ * Each end sends its rank and its cable's number on the interface that has its address. The
+ * probes are link-local IPv6 multicast, which arrives whatever subnet the far end is in, and goes
  * no farther. They prove nothing, and serve only to explain a cable that does not work. */
 #ifndef RONDO_JOIN_DOCTOR_NEIGHBOUR_PROBE_H
 #define RONDO_JOIN_DOCTOR_NEIGHBOUR_PROBE_H

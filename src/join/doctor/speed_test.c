@@ -14,21 +14,21 @@
 
 enum { BATCH_BYTES = 256 << 10 };
 
-static void enter(struct speed_test *e, int stage, double now) {
+static void enter(struct cable_test *e, int stage, double now) {
   e->stage = stage;
   e->began_at = stage == SENDING ? now : 0;
   if (stage != DRAINING)
     e->moved_at = now;
 }
 
-static void greet(struct speed_test *e, double now) {
+static void greet(struct cable_test *e, double now) {
   if (link_send(e->link, &(struct iovec){&e->mtu, sizeof e->mtu}, 1) == sizeof e->mtu)
     enter(e, AWAITING_GREETING, now);
   else
     link_close(&e->link);
 }
 
-static void read_greeting(struct speed_test *e, double now) {
+static void read_greeting(struct cable_test *e, double now) {
   struct iovec rest = {(char *)&e->far_mtu + e->greeted, sizeof e->far_mtu - e->greeted};
   ssize_t got = link_receive(e->link, &rest, 1);
   if (got < 0)
@@ -39,7 +39,7 @@ static void read_greeting(struct speed_test *e, double now) {
     enter(e, e->sends_first ? SENDING : RECEIVING, now);
 }
 
-static void send_batch(struct speed_test *e, struct iovec batch) {
+static void send_batch(struct cable_test *e, struct iovec batch) {
   ssize_t sent = link_send(e->link, &batch, 1);
   if (sent < 0)
     link_close(&e->link);
@@ -47,7 +47,7 @@ static void send_batch(struct speed_test *e, struct iovec batch) {
     e->sent += sent;
 }
 
-static void receive_batch(struct speed_test *e, struct iovec batch, double now) {
+static void receive_batch(struct cable_test *e, struct iovec batch, double now) {
   ssize_t got = link_receive(e->link, &batch, 1);
   if (got < 0)
     enter(e, e->sends_first ? DRAINING : SENDING, now);
@@ -64,7 +64,7 @@ static void receive_batch(struct speed_test *e, struct iovec batch, double now) 
   }
 }
 
-static void on_ready(struct speed_test *e, struct iovec batch, double now) {
+static void on_ready(struct cable_test *e, struct iovec batch, double now) {
   switch (e->stage) {
   case GREETING: greet(e, now); break;
   case AWAITING_GREETING: read_greeting(e, now); break;
@@ -74,7 +74,7 @@ static void on_ready(struct speed_test *e, struct iovec batch, double now) {
   }
 }
 
-static void on_tick(struct speed_test *e, double now) {
+static void on_tick(struct cable_test *e, double now) {
   if (!e->link || e->stage < SENDING)
     return;
   size_t waiting = socket_unacknowledged(e->link->fd);
@@ -93,13 +93,13 @@ static void on_tick(struct speed_test *e, double now) {
   }
 }
 
-static short events_of(const struct speed_test *e) {
+static short events_of(const struct cable_test *e) {
   if (e->stage == DRAINING)
     return 0;
   return e->stage == GREETING || e->stage == SENDING ? POLLOUT : POLLIN;
 }
 
-rondo_status speed_tests_run(struct speed_test *all, int count, double timeout) {
+rondo_status speed_tests_run(struct cable_test *all, int count, double timeout) {
   SCOPED_POOL(pool);
   struct pollfd *fds = POOL_NEW(&pool, struct pollfd, count);
   struct iovec batch = {POOL_NEW(&pool, char, BATCH_BYTES), BATCH_BYTES};

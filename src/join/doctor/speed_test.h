@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-struct speed_test {
+struct cable_test {
   /* The caller sets these, and the rest to zero. */
   struct link *link; /* closed at the end; NULL to be left out */
   bool sends_first;
@@ -27,6 +27,6 @@ struct speed_test {
 };
 
 /* Runs them all at once. A peer has `timeout` to begin. */
-rondo_status speed_tests_run(struct speed_test *all, int count, double timeout);
+rondo_status speed_tests_run(struct cable_test *all, int count, double timeout);
 
 #endif

@@ -136,14 +136,15 @@ struct flooding_plan discovery_follow_up(const struct job *job, enum flooding_to
                                 .info = {.rank = job->rank, .job_size = job->topology->nodes}};
 }
 
-static void report_ports(const struct machine_map *r, rondo_port_function *report, void *context) {
-  for (struct port_ref p = {0}; p.machine < r->machine_count; p.machine++)
-    for (p.port = 0; p.port < r->machines[p.machine]->port_count; p.port++) {
-      const struct port_record *record = machine_map_port(r, p);
+static void report_ports(const struct machine_map *map, rondo_port_function *report,
+                         void *context) {
+  for (struct port_ref p = {0}; p.machine < map->machine_count; p.machine++)
+    for (p.port = 0; p.port < map->machines[p.machine]->port_count; p.port++) {
+      const struct port_record *record = machine_map_port(map, p);
       struct phrase finding;
-      rondo_port port = {.host = r->machines[p.machine]->host,
+      rondo_port port = {.host = map->machines[p.machine]->host,
                          .name = record->name,
-                         .use = describe_use(r, p, &finding),
+                         .use = describe_use(map, p, &finding),
                          .finding = finding.text,
                          .mtu = (int)record->mtu,
                          .bytes_per_second = (double)record->bits_per_second / 8};

@@ -8,7 +8,7 @@
 /* Gives the job its topology and rank. Its `found` has the machines, even if some are missing. */
 rondo_status discovery_find(const rondo_options *options, struct job *job);
 
-/* For a later flood of a job whose connections are planned. */
+/* For flooding again, once the job's connections are planned. */
 struct flooding_plan discovery_follow_up(const struct job *job, enum flooding_topic topic,
                                          double deadline);
 

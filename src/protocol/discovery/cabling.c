@@ -21,42 +21,42 @@ struct machine_graph {
 
 /* ---- What all machines refuse alike ---- */
 
-static rondo_status check_sizes(const struct machine_map *r) {
-  const struct record *first = r->machines[0];
-  for (int i = 1; i < r->machine_count; i++)
-    if (r->machines[i]->job_size != first->job_size)
+static rondo_status check_sizes(const struct machine_map *map) {
+  const struct record *first = map->machines[0];
+  for (int i = 1; i < map->machine_count; i++)
+    if (map->machines[i]->job_size != first->job_size)
       return FAIL(RONDO_MISMATCH, "%s expects %u ranks, but %s expects %u; see RONDO_SIZE or -n",
-                  first->host, first->job_size, r->machines[i]->host, r->machines[i]->job_size);
-  if ((uint32_t)r->rank_count > first->job_size)
+                  first->host, first->job_size, map->machines[i]->host, map->machines[i]->job_size);
+  if ((uint32_t)map->rank_count > first->job_size)
     return FAIL(RONDO_MISMATCH,
                 "the job has %u ranks, but %d were started with its secret, on %s; raise "
                 "RONDO_SIZE or -n, or give each job its own RONDO_JOB",
-                first->job_size, r->rank_count, describe_machines(r).text);
-  if (r->machine_count > FLOODING_MOST_MACHINES)
+                first->job_size, map->rank_count, describe_machines(map).text);
+  if (map->machine_count > FLOODING_MOST_MACHINES)
     return FAIL(RONDO_TOO_LARGE, "%d machines are past discovery's limit of %d; use a cluster file",
-                r->machine_count, FLOODING_MOST_MACHINES);
+                map->machine_count, FLOODING_MOST_MACHINES);
   return RONDO_OK;
 }
 
-static bool is_numbered(const struct machine_map *r) {
-  return r->machines[0]->ranks[0] != UNNUMBERED;
+static bool is_numbered(const struct machine_map *map) {
+  return map->machines[0]->ranks[0] != UNNUMBERED;
 }
 
-static rondo_status check_given_ranks(struct pool *pool, const struct machine_map *r) {
-  const char **holder = POOL_NEW(pool, const char *, r->rank_count);
+static rondo_status check_given_ranks(struct pool *pool, const struct machine_map *map) {
+  const char **holder = POOL_NEW(pool, const char *, map->rank_count);
   TRY(pool_status(pool));
-  for (int machine = 0; machine < r->machine_count; machine++)
-    for (int local = 0; local < r->machines[machine]->rank_count; local++) {
-      const char *host = r->machines[machine]->host, *first = r->machines[0]->host;
-      int rank = r->machines[machine]->ranks[local];
-      if ((rank != UNNUMBERED) != is_numbered(r))
+  for (int machine = 0; machine < map->machine_count; machine++)
+    for (int local = 0; local < map->machines[machine]->rank_count; local++) {
+      const char *host = map->machines[machine]->host, *first = map->machines[0]->host;
+      int rank = map->machines[machine]->ranks[local];
+      if ((rank != UNNUMBERED) != is_numbered(map))
         return FAIL(RONDO_MISMATCH,
                     "a process on %s was given a rank, but one on %s was not; set RONDO_RANK for "
                     "all or for none",
-                    is_numbered(r) ? first : host, is_numbered(r) ? host : first);
-      if (rank >= r->rank_count)
+                    is_numbered(map) ? first : host, is_numbered(map) ? host : first);
+      if (rank >= map->rank_count)
         return FAIL(RONDO_MISMATCH, "%s has rank %d, but the job has %d", host, rank,
-                    r->rank_count);
+                    map->rank_count);
       if (rank == UNNUMBERED)
         continue;
       if (holder[rank])
@@ -158,31 +158,31 @@ static rondo_status place_by_shape(struct machine_graph *c) {
 }
 
 static void place_by_given_ranks(struct machine_graph *c) {
-  const struct machine_map *r = c->map;
-  for (int machine = 0; machine < r->machine_count; machine++)
-    for (int other = 0; other < r->machine_count; other++)
-      c->place[machine] += r->machines[other]->ranks[0] < r->machines[machine]->ranks[0];
+  const struct machine_map *map = c->map;
+  for (int machine = 0; machine < map->machine_count; machine++)
+    for (int other = 0; other < map->machine_count; other++)
+      c->place[machine] += map->machines[other]->ranks[0] < map->machines[machine]->ranks[0];
 }
 
 static void count_ranks(struct machine_graph *c) {
-  const struct machine_map *r = c->map;
-  for (int machine = 0; machine < r->machine_count; machine++)
-    c->first_rank[c->place[machine] + 1] = r->machines[machine]->rank_count;
-  for (int place = 0; place < r->machine_count; place++)
+  const struct machine_map *map = c->map;
+  for (int machine = 0; machine < map->machine_count; machine++)
+    c->first_rank[c->place[machine] + 1] = map->machines[machine]->rank_count;
+  for (int place = 0; place < map->machine_count; place++)
     c->first_rank[place + 1] += c->first_rank[place];
 }
 
 /* A launcher may deal ranks out to the machines in turn. The graph is then the same, but plans no
  * longer know which ranks share a machine. */
 static rondo_status keep_given_ranks(const struct machine_graph *c, rondo_topology **topology) {
-  const struct machine_map *r = c->map;
-  int *given = POOL_NEW(c->pool, int, r->rank_count);
+  const struct machine_map *map = c->map;
+  int *given = POOL_NEW(c->pool, int, map->rank_count);
   TRY(pool_status(c->pool));
   bool is_in_order = true;
-  for (int machine = 0; machine < r->machine_count; machine++)
-    for (int local = 0; local < r->machines[machine]->rank_count; local++) {
+  for (int machine = 0; machine < map->machine_count; machine++)
+    for (int local = 0; local < map->machines[machine]->rank_count; local++) {
       int node = c->first_rank[c->place[machine]] + local;
-      given[node] = r->machines[machine]->ranks[local];
+      given[node] = map->machines[machine]->ranks[local];
       is_in_order &= given[node] == node;
     }
   if (is_in_order)

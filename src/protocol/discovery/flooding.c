@@ -263,26 +263,26 @@ static void update_own(struct flooding *f, double now) {
 
 /* ---- From stage to stage ---- */
 
-static uint64_t fingerprint_cabling(const struct machine_map *r) {
-  uint64_t sum = r->rank_count;
-  for (int machine = 0; machine < r->machine_count; machine++)
-    for (int port = 0; port < r->machines[machine]->port_count; port++)
-      sum += fingerprint(port_token(r->machines[machine]->nonce, port),
-                         r->machines[machine]->ports[port].segment);
+static uint64_t fingerprint_cabling(const struct machine_map *map) {
+  uint64_t sum = map->rank_count;
+  for (int machine = 0; machine < map->machine_count; machine++)
+    for (int port = 0; port < map->machines[machine]->port_count; port++)
+      sum += fingerprint(port_token(map->machines[machine]->nonce, port),
+                         map->machines[machine]->ports[port].segment);
   return sum;
 }
 
-static int rounds_to_be_sure(const struct machine_map *r) {
+static int rounds_to_be_sure(const struct machine_map *map) {
   int unconfirmed = 0;
   bool has_silent_port = false;
-  for (int machine = 0; machine < r->machine_count; machine++)
-    for (int i = 0; i < r->machines[machine]->port_count; i++) {
-      const struct port_record *port = &r->machines[machine]->ports[i];
+  for (int machine = 0; machine < map->machine_count; machine++)
+    for (int i = 0; i < map->machines[machine]->port_count; i++) {
+      const struct port_record *port = &map->machines[machine]->ports[i];
       unconfirmed += port->segment != 0 || port->state == PORT_TENTATIVE;
       has_silent_port |= port->segment == 0 && port->state == PORT_READY;
     }
-  for (int i = 0; i < r->segment_count; i++)
-    unconfirmed -= r->segments[i].port_count;
+  for (int i = 0; i < map->segment_count; i++)
+    unconfirmed -= map->segments[i].port_count;
   if (unconfirmed > 0)
     return ROUNDS_IF_ONE_IS_IN_DOUBT;
   return has_silent_port ? ROUNDS_IF_ONE_IS_SILENT : ROUNDS_IF_ALL_PORTS_HEAR;

@@ -1,4 +1,5 @@
-/* How machines that know only their own ports come to have the same records of each other.
+/* Topology discovery by flooding: how machines that know only their own ports come to have the same
+ * records of each other.
  *
  * It does no I/O: datagrams and the time are passed in, and datagrams go out by a function. Each
  * goes to everybody behind a port, and may be lost, repeated or late. */
@@ -20,7 +21,7 @@ enum flooding_stage {
 
 struct flooding_setup {
   unsigned char key[crypto_auth_KEYBYTES];
-  uint8_t topic; /* tells one flood of a job from the next */
+  uint8_t topic; /* tells one run of the protocol in a job from the next */
   void *context;
   void (*send)(void *context, int port, const void *bytes, size_t length);
 };
@@ -51,7 +52,7 @@ struct flooding {
   double changed_at, decided_at;
 };
 
-/* The flood starts zeroed, and needs flooding_free whether or not this succeeds. */
+/* `f` starts zeroed, and needs flooding_free whether or not this succeeds. */
 rondo_status flooding_start(struct flooding *f, const struct flooding_setup *setup,
                             const struct record *self, double now);
 void flooding_free(struct flooding *f);

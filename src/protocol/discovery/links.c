@@ -52,13 +52,13 @@ static bool is_cable(const struct network_segment *s) {
   return !s->is_shared && s->machine_count == 2;
 }
 
-static bool is_vlan(const struct machine_map *r, const struct network_segment *s) {
-  return machine_map_port(r, s->ports[0])->traits & PORT_IS_VLAN;
+static bool is_vlan(const struct machine_map *map, const struct network_segment *s) {
+  return machine_map_port(map, s->ports[0])->traits & PORT_IS_VLAN;
 }
 
-static bool has_plain_cable_too(const struct machine_map *r, const struct network_segment *vlan) {
-  for (const struct network_segment *s = r->segments; s < r->segments + r->segment_count; s++)
-    if (is_cable(s) && !is_vlan(r, s) && s->ports[0].machine == vlan->ports[0].machine &&
+static bool has_plain_cable_too(const struct machine_map *map, const struct network_segment *vlan) {
+  for (const struct network_segment *s = map->segments; s < map->segments + map->segment_count; s++)
+    if (is_cable(s) && !is_vlan(map, s) && s->ports[0].machine == vlan->ports[0].machine &&
         s->ports[s->port_count - 1].machine == vlan->ports[vlan->port_count - 1].machine)
       return true;
   return false;
@@ -102,11 +102,11 @@ static int fastest_first(const void *a, const void *b) {
   return strcmp(x->first_port->name, y->first_port->name);
 }
 
-static struct ranked_network rank_network(const struct machine_map *r,
+static struct ranked_network rank_network(const struct machine_map *map,
                                           const struct network_segment *s) {
-  struct ranked_network network = {s, machine_map_port(r, s->ports[0]), 0};
+  struct ranked_network network = {s, machine_map_port(map, s->ports[0]), 0};
   for (int i = 0; i < s->port_count; i++)
-    network.slowest = slower(network.slowest, machine_map_port(r, s->ports[i])->bits_per_second);
+    network.slowest = slower(network.slowest, machine_map_port(map, s->ports[i])->bits_per_second);
   return network;
 }
 

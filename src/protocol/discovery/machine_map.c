@@ -44,14 +44,14 @@ static int by_segment(const void *a, const void *b) {
   return COMPARE(x->ref.port, y->ref.port);
 }
 
-static void add_if_confirmed(struct machine_map *r, const struct port_ref *ports, int count) {
+static void add_if_confirmed(struct machine_map *map, const struct port_ref *ports, int count) {
   struct network_segment segment = {.ports = ports, .port_count = count};
   uint64_t sum = 0;
   bool has_radio = false;
   int routed_machines = 0, last_routed = -1;
   for (int i = 0; i < count; i++) {
-    const struct port_record *port = machine_map_port(r, ports[i]);
-    sum += port_token(r->machines[ports[i].machine]->nonce, ports[i].port);
+    const struct port_record *port = machine_map_port(map, ports[i]);
+    sum += port_token(map->machines[ports[i].machine]->nonce, ports[i].port);
     segment.machine_count += i == 0 || ports[i].machine != ports[i - 1].machine;
     has_radio |= (port->traits & PORT_IS_WIRELESS) != 0;
     if ((port->traits & PORT_HAS_ROUTER) && ports[i].machine != last_routed) {
@@ -60,28 +60,28 @@ static void add_if_confirmed(struct machine_map *r, const struct port_ref *ports
     }
   }
   segment.is_shared = segment_is_shared(segment.machine_count, routed_machines, has_radio);
-  if (sum == machine_map_port(r, ports[0])->segment)
-    r->segments[r->segment_count++] = segment;
+  if (sum == machine_map_port(map, ports[0])->segment)
+    map->segments[map->segment_count++] = segment;
 }
 
-static rondo_status find_segments(struct pool *pool, struct machine_map *r) {
+static rondo_status find_segments(struct pool *pool, struct machine_map *map) {
   VECTOR(struct sorted_port) all = {0};
-  for (int machine = 0; machine < r->machine_count; machine++)
-    for (int port = 0; port < r->machines[machine]->port_count; port++) {
-      struct sorted_port item = {r->machines[machine]->ports[port].segment, {machine, port}};
+  for (int machine = 0; machine < map->machine_count; machine++)
+    for (int port = 0; port < map->machines[machine]->port_count; port++) {
+      struct sorted_port item = {map->machines[machine]->ports[port].segment, {machine, port}};
       if (item.segment != 0)
         VECTOR_PUSH(pool, &all, item);
     }
   struct port_ref *refs = POOL_NEW(pool, struct port_ref, all.count);
-  r->segments = POOL_NEW(pool, struct network_segment, all.count);
-  r->segment_count = 0;
+  map->segments = POOL_NEW(pool, struct network_segment, all.count);
+  map->segment_count = 0;
   TRY(pool_status(pool));
   if (all.count > 0)
     qsort(all.items, all.count, sizeof *all.items, by_segment);
   for (size_t first = 0, end = 0; first < all.count; first = end) {
     for (; end < all.count && all.items[end].segment == all.items[first].segment; end++)
       refs[end] = all.items[end].ref;
-    add_if_confirmed(r, refs + first, (int)(end - first));
+    add_if_confirmed(map, refs + first, (int)(end - first));
   }
   return RONDO_OK;
 }
@@ -96,27 +96,27 @@ static bool spread_over(const struct network_segment *s, bool *is_reached) {
   return reached > 0 && reached < s->port_count;
 }
 
-static rondo_status keep_reached(struct pool *pool, struct machine_map *r,
+static rondo_status keep_reached(struct pool *pool, struct machine_map *map,
                                  const struct record *own) {
-  bool *is_reached = POOL_NEW(pool, bool, r->machine_count);
+  bool *is_reached = POOL_NEW(pool, bool, map->machine_count);
   TRY(pool_status(pool));
-  for (int machine = 0; machine < r->machine_count; machine++)
-    is_reached[machine] = r->machines[machine] == own;
+  for (int machine = 0; machine < map->machine_count; machine++)
+    is_reached[machine] = map->machines[machine] == own;
   for (bool has_grown = true; has_grown;) {
     has_grown = false;
-    for (int i = 0; i < r->segment_count; i++)
-      has_grown |= spread_over(&r->segments[i], is_reached);
+    for (int i = 0; i < map->segment_count; i++)
+      has_grown |= spread_over(&map->segments[i], is_reached);
   }
   int kept = 0;
-  for (int machine = 0; machine < r->machine_count; machine++) {
+  for (int machine = 0; machine < map->machine_count; machine++) {
     if (!is_reached[machine])
       continue;
-    if (r->machines[machine] == own)
-      r->own = kept;
-    r->rank_count += r->machines[machine]->rank_count;
-    r->machines[kept++] = r->machines[machine];
+    if (map->machines[machine] == own)
+      map->own = kept;
+    map->rank_count += map->machines[machine]->rank_count;
+    map->machines[kept++] = map->machines[machine];
   }
-  r->machine_count = kept;
+  map->machine_count = kept;
   return RONDO_OK;
 }
 
@@ -133,18 +133,18 @@ rondo_status machine_map_make(struct pool *pool, const struct record *records, i
   return map->machine_count < count ? find_segments(pool, map) : RONDO_OK;
 }
 
-const struct network_segment *machine_map_segment(const struct machine_map *r,
+const struct network_segment *machine_map_segment(const struct machine_map *map,
                                                   struct port_ref ref) {
-  for (const struct network_segment *s = r->segments; s < r->segments + r->segment_count; s++)
-    if (machine_map_port(r, s->ports[0])->segment == machine_map_port(r, ref)->segment)
+  for (const struct network_segment *s = map->segments; s < map->segments + map->segment_count; s++)
+    if (machine_map_port(map, s->ports[0])->segment == machine_map_port(map, ref)->segment)
       return s;
   return NULL;
 }
 
-bool machine_map_is_full(const struct machine_map *r) {
-  uint32_t job_size = r->machines[r->own]->job_size;
-  for (int machine = 0; machine < r->machine_count; machine++)
-    if (r->machines[machine]->job_size != job_size)
+bool machine_map_is_full(const struct machine_map *map) {
+  uint32_t job_size = map->machines[map->own]->job_size;
+  for (int machine = 0; machine < map->machine_count; machine++)
+    if (map->machines[machine]->job_size != job_size)
       return true;
-  return (uint32_t)r->rank_count >= job_size;
+  return (uint32_t)map->rank_count >= job_size;
 }

@@ -29,15 +29,16 @@ struct machine_map {
 rondo_status machine_map_make(struct pool *pool, const struct record *records, int count, int own,
                               struct machine_map *map);
 
-static inline const struct port_record *machine_map_port(const struct machine_map *r,
+static inline const struct port_record *machine_map_port(const struct machine_map *map,
                                                          struct port_ref ref) {
-  return &r->machines[ref.machine]->ports[ref.port];
+  return &map->machines[ref.machine]->ports[ref.port];
 }
 
 /* NULL if the port hears nobody, or others than its neighbours do. */
-const struct network_segment *machine_map_segment(const struct machine_map *r, struct port_ref ref);
+const struct network_segment *machine_map_segment(const struct machine_map *map,
+                                                  struct port_ref ref);
 
 /* Whether nobody is left to wait for: the ranks add up, or the machines disagree on how many. */
-bool machine_map_is_full(const struct machine_map *r);
+bool machine_map_is_full(const struct machine_map *map);
 
 #endif

@@ -21,25 +21,25 @@ static const char *separator(int index, int count) {
   return index == count - 1 ? " and " : ", ";
 }
 
-struct phrase describe_port(const struct machine_map *r, struct port_ref ref) {
+struct phrase describe_port(const struct machine_map *map, struct port_ref ref) {
   struct phrase w = {""};
-  phrase_add(&w, "%s's %s", r->machines[ref.machine]->host, machine_map_port(r, ref)->name);
+  phrase_add(&w, "%s's %s", map->machines[ref.machine]->host, machine_map_port(map, ref)->name);
   return w;
 }
 
-struct phrase describe_machines(const struct machine_map *r) {
+struct phrase describe_machines(const struct machine_map *map) {
   struct phrase w = {""};
-  for (int i = 0; i < MIN(r->machine_count, MOST_NAMED); i++) {
-    phrase_add(&w, "%s%s", separator(i, r->machine_count), r->machines[i]->host);
-    if (r->machines[i]->rank_count > 1)
-      phrase_add(&w, " (%d ranks)", r->machines[i]->rank_count);
+  for (int i = 0; i < MIN(map->machine_count, MOST_NAMED); i++) {
+    phrase_add(&w, "%s%s", separator(i, map->machine_count), map->machines[i]->host);
+    if (map->machines[i]->rank_count > 1)
+      phrase_add(&w, " (%d ranks)", map->machines[i]->rank_count);
   }
-  if (r->machine_count > MOST_NAMED)
-    phrase_add(&w, " and %d more", r->machine_count - MOST_NAMED);
+  if (map->machine_count > MOST_NAMED)
+    phrase_add(&w, " and %d more", map->machine_count - MOST_NAMED);
   return w;
 }
 
-struct phrase describe_shared_links(const struct machine_map *r, const link_list *links) {
+struct phrase describe_shared_links(const struct machine_map *map, const link_list *links) {
   int count = 0, index = 0;
   for (size_t i = 0; i < links->count; i++)
     count += links->items[i].is_shared;
@@ -49,15 +49,16 @@ struct phrase describe_shared_links(const struct machine_map *r, const link_list
   phrase_add(&w, "cables do not join all the machines, so data also crosses a shared network: ");
   for (const struct machine_link *l = links->items; l < links->items + links->count; l++)
     if (l->is_shared && index < MOST_NAMED / 2)
-      phrase_add(&w, "%s%s to %s", separator(index++, count), describe_port(r, l->ends[0]).text,
-                 describe_port(r, l->ends[1]).text);
+      phrase_add(&w, "%s%s to %s", separator(index++, count), describe_port(map, l->ends[0]).text,
+                 describe_port(map, l->ends[1]).text);
   if (index < count)
     phrase_add(&w, " and %d more links", count - index);
   return w;
 }
 
-static rondo_port_use describe_segment(const struct machine_map *r, const struct network_segment *s,
-                                       struct port_ref ref, struct phrase *w) {
+static rondo_port_use describe_segment(const struct machine_map *map,
+                                       const struct network_segment *s, struct port_ref ref,
+                                       struct phrase *w) {
   if (s->is_shared && s->machine_count > 1) {
     phrase_add(w, "is on a network that %d of the machines share", s->machine_count);
     return RONDO_PORT_SHARED;
@@ -65,7 +66,7 @@ static rondo_port_use describe_segment(const struct machine_map *r, const struct
   const char *joint = "leads to ";
   for (const struct port_ref *p = s->ports; p < s->ports + s->port_count; p++)
     if (p->machine != ref.machine || (s->machine_count == 1 && p->port != ref.port)) {
-      phrase_add(w, "%s%s", joint, describe_port(r, *p).text);
+      phrase_add(w, "%s%s", joint, describe_port(map, *p).text);
       joint = " and ";
     }
   return s->machine_count == 1 ? RONDO_PORT_LOOPED : RONDO_PORT_CABLED;
@@ -81,7 +82,7 @@ static const char *describe_silence(const struct port_record *port) {
   return "has a carrier, but nobody answers there";
 }
 
-rondo_port_use describe_use(const struct machine_map *r, struct port_ref ref,
+rondo_port_use describe_use(const struct machine_map *map, struct port_ref ref,
                             struct phrase *finding) {
   static const struct {
     rondo_port_use use;
@@ -94,11 +95,11 @@ rondo_port_use describe_use(const struct machine_map *r, struct port_ref ref,
       [PORT_DUPLICATE] = {RONDO_PORT_NO_IPV6, "has the same link-local address as its other end"},
       [PORT_TENTATIVE] = {RONDO_PORT_NO_IPV6, "has a link-local address that is still tentative"},
   };
-  const struct port_record *port = machine_map_port(r, ref);
-  const struct network_segment *segment = machine_map_segment(r, ref);
+  const struct port_record *port = machine_map_port(map, ref);
+  const struct network_segment *segment = machine_map_segment(map, ref);
   *finding = (struct phrase){""};
   if (segment)
-    return describe_segment(r, segment, ref, finding);
+    return describe_segment(map, segment, ref, finding);
   if (port->state == PORT_READY) {
     phrase_add(finding, "%s", describe_silence(port));
     return RONDO_PORT_SILENT;
@@ -107,23 +108,23 @@ rondo_port_use describe_use(const struct machine_map *r, struct port_ref ref,
   return states[port->state].use;
 }
 
-static bool has_rank(const struct machine_map *r, int rank) {
-  for (int machine = 0; machine < r->machine_count; machine++)
-    for (int local = 0; local < r->machines[machine]->rank_count; local++)
-      if (r->machines[machine]->ranks[local] == rank)
+static bool has_rank(const struct machine_map *map, int rank) {
+  for (int machine = 0; machine < map->machine_count; machine++)
+    for (int local = 0; local < map->machines[machine]->rank_count; local++)
+      if (map->machines[machine]->ranks[local] == rank)
         return true;
   return false;
 }
 
 /* Ranks that discovery is to number can only be counted. */
-static void describe_absent_ranks(const struct machine_map *r, int size, struct phrase *w) {
-  int count = size - r->rank_count;
-  if (has_rank(r, UNNUMBERED)) {
+static void describe_absent_ranks(const struct machine_map *map, int size, struct phrase *w) {
+  int count = size - map->rank_count;
+  if (has_rank(map, UNNUMBERED)) {
     phrase_add(w, "%d %s", count, count == 1 ? "rank" : "ranks");
   } else {
     phrase_add(w, "%s ", count == 1 ? "rank" : "ranks");
     for (int rank = 0, named = 0; named < MIN(count, MOST_NAMED); rank++)
-      if (!has_rank(r, rank))
+      if (!has_rank(map, rank))
         phrase_add(w, "%s%d", separator(named++, count), rank);
     if (count > MOST_NAMED)
       phrase_add(w, " and %d more", count - MOST_NAMED);
@@ -133,20 +134,20 @@ static void describe_absent_ranks(const struct machine_map *r, int size, struct 
 }
 
 /* A port with a carrier is the likelier way to a missing machine, so those come first. */
-struct phrase describe_shortfall(const struct machine_map *r) {
+struct phrase describe_shortfall(const struct machine_map *map) {
   static const rondo_port_use unused[] = {RONDO_PORT_NO_IPV6, RONDO_PORT_SILENT, RONDO_PORT_OFF,
                                           RONDO_PORT_UNPLUGGED};
   struct phrase w = {""}, finding;
-  int size = (int)r->machines[r->own]->job_size;
-  describe_absent_ranks(r, size, &w);
-  phrase_add(&w, ". Discovery found %d of %d ranks, on %s", r->rank_count, size,
-             describe_machines(r).text);
+  int size = (int)map->machines[map->own]->job_size;
+  describe_absent_ranks(map, size, &w);
+  phrase_add(&w, ". Discovery found %d of %d ranks, on %s", map->rank_count, size,
+             describe_machines(map).text);
   const char *joint = ". If all have started, see these ports: ";
   for (size_t i = 0; i < COUNT_OF(unused); i++)
-    for (struct port_ref p = {0}; p.machine < r->machine_count; p.machine++)
-      for (p.port = 0; p.port < r->machines[p.machine]->port_count; p.port++)
-        if (describe_use(r, p, &finding) == unused[i]) {
-          phrase_add(&w, "%s%s %s", joint, describe_port(r, p).text, finding.text);
+    for (struct port_ref p = {0}; p.machine < map->machine_count; p.machine++)
+      for (p.port = 0; p.port < map->machines[p.machine]->port_count; p.port++)
+        if (describe_use(map, p, &finding) == unused[i]) {
+          phrase_add(&w, "%s%s %s", joint, describe_port(map, p).text, finding.text);
           joint = "; ";
         }
   return w;

@@ -11,19 +11,19 @@ struct phrase {
 __attribute__((format(printf, 2, 3))) void phrase_add(struct phrase *w, const char *format, ...);
 
 /* "node2's p0" */
-struct phrase describe_port(const struct machine_map *r, struct port_ref ref);
+struct phrase describe_port(const struct machine_map *map, struct port_ref ref);
 
 /* "node0, node1 (2 ranks) and node3" */
-struct phrase describe_machines(const struct machine_map *r);
+struct phrase describe_machines(const struct machine_map *map);
 
 /* Empty if the job uses only cables. */
-struct phrase describe_shared_links(const struct machine_map *r, const link_list *links);
+struct phrase describe_shared_links(const struct machine_map *map, const link_list *links);
 
 /* `*finding` goes on from the port's name: "leads to node1's p0", or "has no carrier". */
-rondo_port_use describe_use(const struct machine_map *r, struct port_ref ref,
+rondo_port_use describe_use(const struct machine_map *map, struct port_ref ref,
                             struct phrase *finding);
 
 /* Of a map that is not full: who has not come, who was found, and which ports lead nowhere. */
-struct phrase describe_shortfall(const struct machine_map *r);
+struct phrase describe_shortfall(const struct machine_map *map);
 
 #endif

@@ -1,6 +1,6 @@
-/* Each rank has tried its own cables, and the flood has seen where each port really leads. Causes
- * are named before their effects, and each cable gets the first that applies: plugs in the wrong
- * ports, a port that cannot work, and then whatever its ranks found. */
+/* Each rank has tried its own cables, and the flooding has seen where each port really leads.
+ * Causes are named before their effects, and each cable gets the first that applies: plugs in the
+ * wrong ports, a port that cannot work, and then whatever its ranks found. */
 #include "protocol/discovery/repairs.h"
 
 #include "base/util.h"
