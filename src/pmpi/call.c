@@ -14,20 +14,20 @@
 #include <stdlib.h>
 
 const struct function_facts functions[FUNCTION_COUNT] = {
-    [BCAST] = {"MPI_Bcast", RONDO_BROADCAST, .run = run_broadcast},
-    [ALLGATHER] = {"MPI_Allgather", RONDO_ALLGATHER, run_allgather, .receives_blocks = true},
-    [ALLGATHERV] = {"MPI_Allgatherv", RONDO_ALLGATHER, run_allgather, .receives_blocks = true},
-    [ALLTOALL] = {"MPI_Alltoall", RONDO_ALLTOALL, run_alltoall, true, true},
-    [ALLTOALLV] = {"MPI_Alltoallv", RONDO_ALLTOALL, run_alltoall, true, true},
-    [GATHER] = {"MPI_Gather", RONDO_GATHER, run_gather, .receives_blocks = true},
-    [GATHERV] = {"MPI_Gatherv", RONDO_GATHER, run_gather, .receives_blocks = true},
-    [SCATTER] = {"MPI_Scatter", RONDO_SCATTER, run_scatter, .sends_blocks = true},
-    [SCATTERV] = {"MPI_Scatterv", RONDO_SCATTER, run_scatter, .sends_blocks = true},
-    [ALLREDUCE] = {"MPI_Allreduce", RONDO_ALLREDUCE, .run = run_reduction},
-    [REDUCE] = {"MPI_Reduce", RONDO_REDUCE, .run = run_reduction},
-    [REDUCE_SCATTER] = {"MPI_Reduce_scatter", RONDO_REDUCE_SCATTER, run_reduction,
+    [BCAST] = {"MPI_Bcast", run_broadcast, .collective = RONDO_BROADCAST},
+    [ALLGATHER] = {"MPI_Allgather", run_allgather, RONDO_ALLGATHER, .receives_blocks = true},
+    [ALLGATHERV] = {"MPI_Allgatherv", run_allgather, RONDO_ALLGATHER, .receives_blocks = true},
+    [ALLTOALL] = {"MPI_Alltoall", run_alltoall, RONDO_ALLTOALL, true, true},
+    [ALLTOALLV] = {"MPI_Alltoallv", run_alltoall, RONDO_ALLTOALL, true, true},
+    [GATHER] = {"MPI_Gather", run_gather, RONDO_GATHER, .receives_blocks = true},
+    [GATHERV] = {"MPI_Gatherv", run_gather, RONDO_GATHER, .receives_blocks = true},
+    [SCATTER] = {"MPI_Scatter", run_scatter, RONDO_SCATTER, .sends_blocks = true},
+    [SCATTERV] = {"MPI_Scatterv", run_scatter, RONDO_SCATTER, .sends_blocks = true},
+    [ALLREDUCE] = {"MPI_Allreduce", run_reduction, .collective = RONDO_ALLREDUCE},
+    [REDUCE] = {"MPI_Reduce", run_reduction, .collective = RONDO_REDUCE},
+    [REDUCE_SCATTER] = {"MPI_Reduce_scatter", run_reduction, RONDO_REDUCE_SCATTER,
                         .sends_blocks = true},
-    [REDUCE_SCATTER_BLOCK] = {"MPI_Reduce_scatter_block", RONDO_REDUCE_SCATTER, run_reduction,
+    [REDUCE_SCATTER_BLOCK] = {"MPI_Reduce_scatter_block", run_reduction, RONDO_REDUCE_SCATTER,
                               .sends_blocks = true},
 };
 

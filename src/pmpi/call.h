@@ -97,8 +97,8 @@ struct mpi_call {
 
 extern const struct function_facts {
   const char *name;
-  rondo_collective collective;
   enum reason (*run)(struct mpi_call *call);
+  rondo_collective collective;
   bool sends_blocks, receives_blocks; /* one for each rank */
 } functions[FUNCTION_COUNT];
 

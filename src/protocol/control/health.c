@@ -2,7 +2,7 @@
  * 12.6 s after a loss. So when a cable returns after 7 s, its connections stay still until well
  * past a timeout of 10 s. They look just like those of a cable that drops only large frames.
  *
- * Pulses tell the two apart, since datagrams know no back-off. An outage leaves a gap in them, and
+ * Pings tell the two apart, since datagrams know no back-off. An outage leaves a gap in them, and
  * a wrong MTU leaves none. The invariant: a connection is stuck only if it has stood still for the
  * timeout, and its kernel has tried again since the last gap, and has had time for an answer.
  *
