@@ -89,8 +89,8 @@ bool cli_is_auto(const char *topology);
 /* Builds the topology that a -t value names, or exits. */
 rondo_topology *cli_topology(const char *text);
 
-/* Its nodes, or an exit if they are too many for a job. */
-int cli_count_ranks(const char *topology);
+/* The nodes of the topology that a -t value names, or an exit if they are too many for a job. */
+int cli_count_ranks(const char *name);
 
 /* Prints the topology's remark on standard error, if it has one. */
 void cli_remark(const rondo_topology *topology);

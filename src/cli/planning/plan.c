@@ -15,45 +15,45 @@ struct whole_blocks {
   char reason[200];
 };
 
-rondo_status plan_make(const struct plan_result *f, rondo_plan **plan) {
-  cli_progress("planning %s on %s", cli_size(f->call.bytes).text,
-               rondo_topology_name(f->network->topology));
-  return rondo_plan_create(f->network->network, &f->call, plan);
+rondo_status plan_make(const struct plan_result *r, rondo_plan **plan) {
+  cli_progress("planning %s on %s", cli_size(r->call.bytes).text,
+               rondo_topology_name(r->network->topology));
+  return rondo_plan_create(r->network->network, &r->call, plan);
 }
 
-void plan_examine(struct plan_result *f, const rondo_plan *plan) {
-  const char *name = rondo_topology_name(f->network->topology), *scope;
-  f->summary.size = sizeof f->summary;
-  cli_check(rondo_plan_summarize(plan, &f->summary));
-  cli_progress("verifying %s on %s", f->summary.algorithm, name);
+void plan_examine(struct plan_result *r, const rondo_plan *plan) {
+  const char *name = rondo_topology_name(r->network->topology), *scope;
+  r->summary.size = sizeof r->summary;
+  cli_check(rondo_plan_summarize(plan, &r->summary));
+  cli_progress("verifying %s on %s", r->summary.algorithm, name);
   rondo_status status = rondo_plan_verify(plan, &scope);
   if (status != RONDO_FAULTY)
     cli_check(status);
-  f->verified = status == RONDO_OK;
-  snprintf(f->verdict, sizeof f->verdict, "%s", f->verified ? scope : rondo_last_error());
+  r->verified = status == RONDO_OK;
+  snprintf(r->verdict, sizeof r->verdict, "%s", r->verified ? scope : rondo_last_error());
 }
 
 double plan_gap(const rondo_plan_summary *summary) {
   return summary->lower_bound > 0 ? fmax(summary->time / summary->lower_bound - 1, 0) : 0;
 }
 
-json_t *plan_json(const struct plan_result *f) {
-  const rondo_plan_summary *s = &f->summary;
+json_t *plan_json(const struct plan_result *r) {
+  const rondo_plan_summary *s = &r->summary;
   return json_pack(
       "{s:s,s:s,s:s?,s:i,s:I,s:s,s:s,s:I,s:I,s:f,s:f,s:f,s:f,s:f,s:s?,s:o?,s:b,s:b,s:b,s:b,s:s}",
-      "collective", rondo_collective_name(f->call.collective), "topology",
-      rondo_topology_name(f->network->topology), "shape",
-      rondo_topology_shape(f->network->topology), "nodes",
-      rondo_topology_nodes(f->network->topology), "bytes", (json_int_t)f->call.bytes, "ports",
-      f->network->figures.one_port ? "one" : "all", "algorithm", s->algorithm, "steps",
+      "collective", rondo_collective_name(r->call.collective), "topology",
+      rondo_topology_name(r->network->topology), "shape",
+      rondo_topology_shape(r->network->topology), "nodes",
+      rondo_topology_nodes(r->network->topology), "bytes", (json_int_t)r->call.bytes, "ports",
+      r->network->figures.one_port ? "one" : "all", "algorithm", s->algorithm, "steps",
       (json_int_t)s->steps, "segments", (json_int_t)s->segments, "time_s", s->time, "lower_bound_s",
       s->lower_bound, "latency_bound_s", s->latency_bound, "bandwidth_bound_s", s->bandwidth_bound,
       "gap", plan_gap(s), "formula", s->formula, "formula_s",
       s->formula ? json_real(s->formula_time) : NULL, "routed", s->routed, "lockstep", s->lockstep,
-      "reproducible", f->call.reproducible != 0, "verified", f->verified, "verdict", f->verdict);
+      "reproducible", r->call.reproducible != 0, "verified", r->verified, "verdict", r->verdict);
 }
 
-static void study_whole_blocks(const struct plan_result *f, const rondo_plan *plan,
+static void study_whole_blocks(const struct plan_result *r, const rondo_plan *plan,
                                struct whole_blocks *w) {
   const rondo_balance *b = &w->balance;
   *w = (struct whole_blocks){.balance.size = sizeof w->balance, .split.size = sizeof w->split};
@@ -66,17 +66,17 @@ static void study_whole_blocks(const struct plan_result *f, const rondo_plan *pl
            fmod(b->total, b->links) != 0 ? "which does not divide"
                                          : "but shortest paths favour some links",
            b->most, b->least);
-  rondo_plan_options call = f->call;
+  rondo_plan_options call = r->call;
   call.algorithm = "breadth-first";
   rondo_plan *split;
   cli_progress("planning with split blocks");
-  cli_check(rondo_plan_create(f->network->network, &call, &split));
+  cli_check(rondo_plan_create(r->network->network, &call, &split));
   cli_check(rondo_plan_summarize(split, &w->split));
   rondo_plan_free(split);
 }
 
-static void print_json(const struct plan_result *f, const struct whole_blocks *w) {
-  json_t *object = plan_json(f);
+static void print_json(const struct plan_result *r, const struct whole_blocks *w) {
+  json_t *object = plan_json(r);
   if (w)
     json_object_set_new(object, "balanced", json_boolean(w->balance.balanced));
   if (w && !w->balance.balanced)
@@ -85,8 +85,8 @@ static void print_json(const struct plan_result *f, const struct whole_blocks *w
   cli_print_json(object);
 }
 
-static void print_table(const struct plan_result *f, const struct whole_blocks *w) {
-  const rondo_plan_summary *s = &f->summary;
+static void print_table(const struct plan_result *r, const struct whole_blocks *w) {
+  const rondo_plan_summary *s = &r->summary;
   printf("algorithm    %s%s\nsteps        %zu", s->algorithm,
          s->routed ? ", routed hop by hop" : "", s->steps);
   if (s->segments > 1)
@@ -97,7 +97,7 @@ static void print_table(const struct plan_result *f, const struct whole_blocks *
   printf("lower bound  %s (latency %s, bandwidth %s)\ngap          %.1f%%\n",
          cli_time(s->lower_bound).text, cli_time(s->latency_bound).text,
          cli_time(s->bandwidth_bound).text, 100 * plan_gap(s));
-  printf("verified     %s: %s\n", f->verified ? "yes" : "NO", f->verdict);
+  printf("verified     %s: %s\n", r->verified ? "yes" : "NO", r->verdict);
   if (w && w->balance.balanced)
     printf("balanced     yes: every link carries the same at every step\n");
   else if (w)
@@ -106,18 +106,18 @@ static void print_table(const struct plan_result *f, const struct whole_blocks *
 }
 
 static int plan_one(const struct model *model, const struct plan_flags *flags, bool json) {
-  struct plan_result f = {model->networks, .call = model->call};
+  struct plan_result r = {model->networks, .call = model->call};
   struct whole_blocks whole, *w = flags->whole_blocks ? &whole : NULL;
   rondo_plan *plan;
   long step = flags->step ? (long)cli_number("--step", flags->step, 0, INT32_MAX) : -1;
-  cli_check(plan_make(&f, &plan));
+  cli_check(plan_make(&r, &plan));
   /* The exports come first, so that a refusal need not wait for a long proof. */
   CLI_WRITE(flags->svg, file, rondo_plan_draw(plan, step, file));
   model_export(plan, rondo_plan_write_transfers, flags->transfers);
   model_export(plan, rondo_plan_write_goal, flags->goal);
-  plan_examine(&f, plan);
+  plan_examine(&r, plan);
   if (w)
-    study_whole_blocks(&f, plan, w);
+    study_whole_blocks(&r, plan, w);
   rondo_plan_free(plan);
   cli_progress_end();
   if (!cli_is_stdout(flags->transfers) && !cli_is_stdout(flags->goal) &&
@@ -125,11 +125,11 @@ static int plan_one(const struct model *model, const struct plan_flags *flags, b
     if (!json)
       model_print_heading(model);
     if (json)
-      print_json(&f, w);
+      print_json(&r, w);
     else
-      print_table(&f, w);
+      print_table(&r, w);
   }
-  return f.verified ? 0 : EXIT_FAILED;
+  return r.verified ? 0 : EXIT_FAILED;
 }
 
 static int run(int argc, const char **argv) {

@@ -41,34 +41,34 @@ static void list_lines(struct comparison *c, bool all_algorithms) {
     }
 }
 
-static void insert_by_time(struct comparison *c, int first, const struct plan_result *f) {
+static void insert_by_time(struct comparison *c, int first, const struct plan_result *r) {
   int at = c->result_count++;
-  for (; at > first && c->results[at - 1].summary.time > f->summary.time * (1 + 1e-9); at--)
+  for (; at > first && c->results[at - 1].summary.time > r->summary.time * (1 + 1e-9); at--)
     c->results[at] = c->results[at - 1];
-  c->results[at] = *f;
+  c->results[at] = *r;
 }
 
 static void examine_size(struct comparison *c, int size, bool all_algorithms) {
   const struct model *model = c->model;
   int first = c->result_count, sizes = model->sizes.count;
   for (int i = 0; i < c->line_count; i++) {
-    struct plan_result f = {c->lines[i].network, .call = model->call};
-    f.call.bytes = model->sizes.items[size];
-    f.call.algorithm = c->lines[i].algorithm;
+    struct plan_result r = {c->lines[i].network, .call = model->call};
+    r.call.bytes = model->sizes.items[size];
+    r.call.algorithm = c->lines[i].algorithm;
     rondo_plan *plan;
-    rondo_status status = plan_make(&f, &plan);
+    rondo_status status = plan_make(&r, &plan);
     if (status == RONDO_OK)
-      plan_examine(&f, plan);
-    c->seconds[i * sizes + size] = status == RONDO_OK ? f.summary.time : NAN;
+      plan_examine(&r, plan);
+    c->seconds[i * sizes + size] = status == RONDO_OK ? r.summary.time : NAN;
     bool is_last_chance = i == c->line_count - 1 && c->result_count == first;
     if (!all_algorithms || status == RONDO_NO_MEMORY || is_last_chance)
       cli_check(status);
     if (status != RONDO_OK)
       continue;
     rondo_plan_free(plan);
-    c->seconds[(c->line_count + (f.network - model->networks)) * sizes + size] =
-        f.summary.lower_bound;
-    insert_by_time(c, first, &f);
+    c->seconds[(c->line_count + (r.network - model->networks)) * sizes + size] =
+        r.summary.lower_bound;
+    insert_by_time(c, first, &r);
   }
 }
 
@@ -106,18 +106,18 @@ static void print_table(const struct comparison *c) {
          "time", "bound", "gap", "textbook", "verified");
   const struct plan_result *winner = NULL;
   for (int i = 0; i < c->result_count; i++) {
-    const struct plan_result *f = &c->results[i];
-    const rondo_plan_summary *s = &f->summary;
+    const struct plan_result *r = &c->results[i];
+    const rondo_plan_summary *s = &r->summary;
     bool takes_over =
         wins(c, i) && winner &&
-        (winner->network != f->network || strcmp(winner->summary.algorithm, s->algorithm) != 0);
+        (winner->network != r->network || strcmp(winner->summary.algorithm, s->algorithm) != 0);
     if (wins(c, i))
-      winner = f;
+      winner = r;
     printf("%s%10s  %-16s %-20s %6zu %10s %10s %7.1f%% %10s  %s%s%s\n",
-           wins(c, i) && i > 0 && c->line_count > 1 ? "\n" : "", cli_size(f->call.bytes).text,
-           rondo_topology_name(f->network->topology), s->algorithm, s->steps,
+           wins(c, i) && i > 0 && c->line_count > 1 ? "\n" : "", cli_size(r->call.bytes).text,
+           rondo_topology_name(r->network->topology), s->algorithm, s->steps,
            cli_time(s->time).text, cli_time(s->lower_bound).text, 100 * plan_gap(s),
-           s->formula ? cli_time(s->formula_time).text : "-", f->verified ? "yes" : f->verdict,
+           s->formula ? cli_time(s->formula_time).text : "-", r->verified ? "yes" : r->verdict,
            s->routed ? ", routed" : "", takes_over ? "  <- new winner" : "");
   }
 }

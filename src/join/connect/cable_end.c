@@ -12,9 +12,9 @@
 #include <string.h>
 
 /* Declares a list of the machine's addresses. It stays empty if they cannot be had. */
-#define SCOPED_ADDRESSES(name)              \
-  SCOPED_POOL(pool);                        \
-  own_address_list listed, *name = &listed; \
+#define SCOPED_ADDRESSES(name)                \
+  SCOPED_POOL(pool);                          \
+  own_address_list listed, *(name) = &listed; \
   own_addresses_list(&pool, name)
 
 static struct device zone_of(const char *host) {

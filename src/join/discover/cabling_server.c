@@ -59,20 +59,26 @@ static int list_sockets(const struct cabling_server *s, struct pollfd *fds) {
   return s->ports.count;
 }
 
+static struct cabling_server server_for(const struct cabling_server_plan *plan) {
+  return (struct cabling_server){*plan, .ports = {plan->udp_port, .reaches_own_machine = true}};
+}
+
+static void close_server(struct cabling_server *s) {
+  own_ports_close(&s->ports);
+  sodium_memzero(&s->plan.key, sizeof s->plan.key);
+}
+
 rondo_status cabling_server_open(const struct cabling_server_plan *plan,
                                  struct cabling_server **server) {
   *server = plan->udp_port ? malloc(sizeof **server) : NULL;
-  if (!*server)
-    return plan->udp_port ? FAIL_NO_MEMORY() : RONDO_OK;
-  **server = (struct cabling_server){*plan, .ports = {plan->udp_port, .reaches_own_machine = true}};
-  return RONDO_OK;
+  if (*server)
+    **server = server_for(plan);
+  return *server || !plan->udp_port ? RONDO_OK : FAIL_NO_MEMORY();
 }
 
 void cabling_server_close(struct cabling_server *server) {
-  if (!server)
-    return;
-  own_ports_close(&server->ports);
-  sodium_memzero(&server->plan.key, sizeof server->plan.key);
+  if (server)
+    close_server(server);
   free(server);
 }
 
@@ -160,9 +166,8 @@ static rondo_status fetch(struct pool *pool, struct cabling_server *s, double de
 
 rondo_status cabling_server_ask(struct pool *pool, const struct cabling_server_plan *plan,
                                 double deadline, struct machine_map *map) {
-  struct cabling_server *s;
-  TRY(cabling_server_open(plan, &s));
-  rondo_status status = fetch(pool, s, deadline, map);
-  cabling_server_close(s);
+  struct cabling_server s = server_for(plan);
+  rondo_status status = fetch(pool, &s, deadline, map);
+  close_server(&s);
   return status;
 }
