@@ -175,7 +175,14 @@ void cli_remark(const rondo_topology *topology) {
     fprintf(stderr, "rondo %s: %s\n", cli_command->name, rondo_topology_remark(topology));
 }
 
+void cli_export(const char *name, const char *value) {
+  if (value)
+    setenv(name, value, 1);
+}
+
 void cli_export_topology(const char *text) {
+  if (!text)
+    return;
   bool is_file = cli_is_file(text) || cli_is_auto(text);
   unsetenv(is_file ? "RONDO_TOPOLOGY" : "RONDO_CLUSTER");
   if (is_file)

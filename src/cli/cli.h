@@ -65,6 +65,14 @@ uint64_t *cli_numbers(const char *what, const char *text, long long most, size_t
 
 rondo_type cli_type(const char *text);
 
+static inline bool cli_reduces(rondo_collective c) {
+  return c == RONDO_ALLREDUCE || c == RONDO_REDUCE_SCATTER || c == RONDO_REDUCE;
+}
+
+static inline bool cli_has_root(rondo_collective c) {
+  return c == RONDO_BROADCAST || c == RONDO_REDUCE || c == RONDO_GATHER || c == RONDO_SCATTER;
+}
+
 enum { MOST_SIZES = 256 };
 struct sizes {
   int count;
@@ -95,11 +103,15 @@ int cli_count_ranks(const char *name);
 /* Prints the topology's remark on standard error, if it has one. */
 void cli_remark(const rondo_topology *topology);
 
-/* Puts a -t value in the environment, for ranks to read. */
+/* Sets a variable, unless the value is NULL. */
+void cli_export(const char *name, const char *value);
+
+/* Puts a -t value in the environment, for ranks to read. Accepts NULL. */
 void cli_export_topology(const char *text);
 
 /* Opens a file for writing, where "-" is standard output, and closes it. The file is not touched
- * until its first bytes come, so a refusal leaves it as it was. Any failure exits. */
+ * until its first bytes come, so a refusal leaves it as it was. Any failure exits. A NULL path
+ * gives NULL, which may be closed too. */
 FILE *cli_create(const char *path);
 void cli_close(FILE *file, const char *path);
 

@@ -43,6 +43,8 @@ void cli_check_output(const char *path) {
 
 FILE *cli_create(const char *path) {
   cli_check_output(path);
+  if (!path)
+    return NULL;
   if (cli_is_stdout(path)) {
     cli_progress_end();
     return stdout;
@@ -57,7 +59,7 @@ FILE *cli_create(const char *path) {
 }
 
 void cli_close(FILE *file, const char *path) {
-  if (fflush(file) || ferror(file) || (file != stdout && fclose(file)))
+  if (file && (fflush(file) || ferror(file) || (file != stdout && fclose(file))))
     cli_exit(EXIT_FAILED, "cannot write %s: %m", path);
 }
 

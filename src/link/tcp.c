@@ -8,10 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void set_option(int fd, int level, int option, int value) {
-  setsockopt(fd, level, option, &value, sizeof value);
-}
-
 /* A cable has one sender and no queue to protect, so pacing and probing as BBR does only lose
  * time. Linux lets any user choose Reno, but CUBIC only where the administrator has allowed it. */
 static int open_tuned(int family, const struct device *device) {
@@ -20,7 +16,7 @@ static int open_tuned(int family, const struct device *device) {
     descriptor_close(&fd);
   if (fd < 0)
     return fd;
-  set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+  socket_set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
   if (setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "cubic", strlen("cubic")))
     setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
   return fd;
@@ -34,9 +30,9 @@ int tcp_listen(const struct tcp_place *place, int port) {
     return tcp_listen(&(struct tcp_place){.address.v4.sin_family = AF_INET}, port);
   if (fd < 0)
     return fd;
-  set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+  socket_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
   if (is_anywhere)
-    set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    socket_set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
   where = address_with_port(where, port);
   if (bind(fd, &where.any, address_length(&where)) || listen(fd, SOMAXCONN))
     descriptor_close(&fd);
@@ -49,7 +45,7 @@ int tcp_reserve(void) {
   if (fd >= 0 && bind(fd, &any.any, address_length(&any)))
     descriptor_close(&fd);
   if (fd >= 0)
-    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    socket_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
   return fd;
 }
 
@@ -58,7 +54,7 @@ int tcp_dial(const struct tcp_place *from, union address to) {
   if (fd < 0)
     return fd;
   /* Otherwise each connection would keep a port to itself, for a minute after its end. */
-  set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+  socket_set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
   const union address *source = &from->address;
   if ((source->any.sa_family == to.any.sa_family &&
        bind(fd, &source->any, address_length(source))) ||
@@ -67,7 +63,9 @@ int tcp_dial(const struct tcp_place *from, union address to) {
   return fd;
 }
 
-void tcp_limit_unsent(int fd, int bytes) { set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, bytes); }
+void tcp_limit_unsent(int fd, int bytes) {
+  socket_set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, bytes);
+}
 
 static union address end_of(int fd, bool far) {
   union address address = {0};

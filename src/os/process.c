@@ -12,8 +12,7 @@ static int open_entry(int pid, const char *entry) {
   return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-/* Gives what fits as a string, with blanks for zero bytes. */
-static void read_entry(int pid, const char *entry, char *text, size_t size) {
+void process_read(int pid, const char *entry, char *text, size_t size) {
   ssize_t length = 0;
   int fd = open_entry(pid, entry);
   if (fd >= 0) {
@@ -33,7 +32,7 @@ struct process_status {
 
 static struct process_status read_status(int pid) {
   char line[256]; /* "PID (NAME) STATE PARENT ...", where the name may hold anything */
-  read_entry(pid, "stat", line, sizeof line);
+  process_read(pid, "stat", line, sizeof line);
   const char *rest = strrchr(line, ')');
   if (!rest || strlen(rest) <= strlen(") S"))
     return (struct process_status){.state = 'X'};
@@ -55,7 +54,7 @@ int process_next(DIR *folder) {
 
 struct command_line process_command_line(int pid) {
   struct command_line line;
-  read_entry(pid, "cmdline", line.text, sizeof line.text);
+  process_read(pid, "cmdline", line.text, sizeof line.text);
   return line;
 }
 

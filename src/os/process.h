@@ -6,6 +6,9 @@
 #include <dirent.h>
 #include <stdbool.h>
 
+/* Gives what fits of /proc/PID/ENTRY as a string, with blanks for zero bytes. */
+void process_read(int pid, const char *entry, char *text, size_t size);
+
 /* 0 if there is none to be seen. */
 int process_parent(int pid);
 

@@ -221,6 +221,19 @@ class Cables(HealingCase):
                 job.until_whole()
             job.finish()
 
+    def test_with_discovery_and_ranks_that_were_given(self):
+        """On one machine; and on two, whose ranks were dealt out in turn."""
+        for hosts in (1, 2):
+            site = self.enterContext(BareLab([lab.Cable((0, 1), 100)]))
+            job = Job(self, 4, lambda rank, settings: site.start(rank % hosts, [HEALER], {
+                "RONDO_CLUSTER": "auto", "RONDO_SIZE": 4, "RONDO_SECRET": "sesame",
+                "RONDO_RANK": rank, "RONDO_LOCAL_SIZE": 4 // hosts,
+                "RONDO_LOCAL_RANK": rank // hosts, **settings}))
+            job.kill(2)
+            job.restart(2)
+            job.until_whole()
+            job.finish()
+
     def strike_at_random(self, seed):
         """No majority is ever lost: at most two ranks or cables are out, of four paths."""
         chance = random.Random(seed)

@@ -68,12 +68,8 @@ static unsigned find_group_of(pid_t pid, pid_t thread) {
                {"pt_nccl_watchdg", BYPASS_NCCL}};
   char entry[32], name[16] = "";
   snprintf(entry, sizeof entry, "task/%d/comm", thread);
-  int fd = open(proc_path(pid, entry).text, O_RDONLY | O_CLOEXEC);
-  if (fd < 0)
-    return 0;
-  ssize_t length = read(fd, name, sizeof name - 1);
-  close(fd);
-  for (size_t i = 0; length > 0 && i < COUNT_OF(signs); i++)
+  process_read(pid, entry, name, sizeof name);
+  for (size_t i = 0; i < COUNT_OF(signs); i++)
     if (text_starts_with(name, signs[i].name))
       return bypass_bit(signs[i].bypass);
   return 0;

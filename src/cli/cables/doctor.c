@@ -76,8 +76,7 @@ static int run(int argc, const char **argv) {
       CLI_TEXT("timeout", 0, &timeout, "TIME", "how long to wait for the neighbours (15s)"),
       CLI_JSON(&out.json), POPT_TABLEEND};
   cli_parse(argc, argv, options, 0, 0);
-  if (local.topology)
-    cli_export_topology(local.topology);
+  cli_export_topology(local.topology);
   const char *cabling = getenv("RONDO_CLUSTER");
   if (cabling && cli_is_file(cabling)) /* a file that cannot be read is the first thing to say */
     rondo_topology_free(cli_topology(cabling));

@@ -1,7 +1,7 @@
 #include "files.h"
 
 #include "cli/text.h"
-#include "os/descriptors.h"
+#include "os/system.h"
 
 #include <fcntl.h>
 #include <isa-l/crc64.h>
@@ -48,15 +48,12 @@ static uint64_t name_disk(const char *path, int flags, uint64_t device) {
   if (device == last_device)
     return last_name;
   int file = open(path, O_PATH | O_CLOEXEC | (flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0));
-  int boot = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-  unsigned char id[64];
   enum storage storage = file_storage(file);
-  ssize_t length =
-      storage == STORAGE_DISK || storage == STORAGE_MEMORY ? read(boot, id, sizeof id) : 0;
+  struct system_id boot = boot_id();
+  bool is_own = *boot.text && (storage == STORAGE_DISK || storage == STORAGE_MEMORY);
   last_device = file >= 0 ? device : 0;
-  last_name = length > 0 ? crc64_ecma_refl(device, id, length) : 0;
+  last_name = is_own ? crc64_ecma_refl(device, (const void *)boot.text, sizeof boot.text) : 0;
   descriptor_close(&file);
-  descriptor_close(&boot);
   return last_name;
 }
 

@@ -20,16 +20,6 @@ enum { NS_A_SECOND = 1000000000 };
  * file server's clock. */
 enum { SECONDS_RECENT = 60 };
 
-struct watched_file {
-  size_t index;
-  int watch;
-};
-
-struct checked_file {
-  size_t index;
-  uint64_t checksum;
-};
-
 static bool is_recent(const struct entry *e) {
   return (time_t)(e->id.changed_ns / NS_A_SECOND) > time(NULL) - SECONDS_RECENT;
 }
@@ -101,7 +91,7 @@ static bool watch_file(struct source_reader *s) {
   int watch = locate(s, path) ? inotify_add_watch(s->watcher, path, IN_CLOSE_WRITE) : -1;
   if (watch < 0 || !has_no_writer(s->fd))
     return false;
-  queue_add(&s->watched, &(struct watched_file){s->index, watch}, sizeof(struct watched_file));
+  LASTING_PUSH(&s->watched, (struct watched_file){s->index, watch});
   return true;
 }
 
@@ -142,8 +132,7 @@ problem source_read(struct source_reader *s, char *bytes, size_t length) {
 
 void source_end(struct source_reader *s) {
   if (s->has_writer)
-    queue_add(&s->reread, &(struct checked_file){s->index, s->checksum},
-              sizeof(struct checked_file));
+    LASTING_PUSH(&s->reread, (struct checked_file){s->index, s->checksum});
   descriptor_close(&s->fd);
 }
 
@@ -162,30 +151,29 @@ static problem read_again(struct source_reader *s, const struct checked_file *fi
 
 /* A writer either has the file open still, or has closed it. */
 static problem check_watched(struct source_reader *s) {
-  const struct watched_file *first = (const void *)s->watched.memory;
-  size_t count = queue_length(&s->watched) / sizeof *first;
   problem why = NULL;
-  for (size_t i = 0; i < count && !why; i++) {
-    why = open_file(s, first[i].index);
+  for (size_t i = 0; i < s->watched.count && !why; i++) {
+    why = open_file(s, s->watched.items[i].index);
     why = why || has_no_writer(s->fd) ? why : changed(s);
     descriptor_close(&s->fd);
   }
   for (struct inotify_event event; !why && read(s->watcher, &event, sizeof event) > 0;) {
-    for (size_t i = 0; i < count && !why; i++) {
-      s->index = first[i].index;
-      why = first[i].watch == event.wd || (event.mask & IN_Q_OVERFLOW) ? changed(s) : NULL;
+    for (size_t i = 0; i < s->watched.count && !why; i++) {
+      s->index = s->watched.items[i].index;
+      why =
+          s->watched.items[i].watch == event.wd || (event.mask & IN_Q_OVERFLOW) ? changed(s) : NULL;
     }
   }
-  queue_free(&s->watched);
+  s->watched.count = 0;
   return why;
 }
 
 problem source_verify(struct source_reader *s) {
   wait_out_tick(s);
   problem why = check_watched(s);
-  for (; !why && queue_length(&s->reread); queue_drop(&s->reread, sizeof(struct checked_file)))
-    why = read_again(s, (const void *)queue_front(&s->reread));
-  queue_free(&s->reread);
+  for (size_t i = 0; i < s->reread.count && !why; i++)
+    why = read_again(s, &s->reread.items[i]);
+  s->reread.count = 0;
   struct manifest now = {0};
   if (!why)
     why = scan_source(s->path, s->follows_links, &now);

@@ -14,7 +14,18 @@
 #ifndef RONDO_CLI_COPY_SOURCE_H
 #define RONDO_CLI_COPY_SOURCE_H
 
+#include "cli/text.h"
 #include "manifest.h"
+
+struct watched_file {
+  size_t index;
+  int watch;
+};
+
+struct checked_file {
+  size_t index;
+  uint64_t checksum;
+};
 
 struct source_reader {
   const char *path;
@@ -25,11 +36,11 @@ struct source_reader {
   size_t index; /* of the file in hand */
   int fd;
   bool has_writer;
-  uint64_t checksum;        /* of what has been read of it, if it has a writer */
-  struct byte_queue reread; /* the files that had one */
+  uint64_t checksum;                  /* of what has been read of it, if it has a writer */
+  VECTOR(struct checked_file) reread; /* the files that had one */
 
-  int watcher;               /* inotify's descriptor, or -1 */
-  struct byte_queue watched; /* the files on tmpfs that had none */
+  int watcher;                         /* inotify's descriptor, or -1 */
+  VECTOR(struct watched_file) watched; /* the files on tmpfs that had none */
 };
 
 /* Lists the source into `m`, which starts zeroed. */

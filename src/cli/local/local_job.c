@@ -37,8 +37,7 @@ static int become_rank(int rank, int restarts, void *context) {
 /* Puts -t in the environment, and returns the number of ranks that it or -n asks for, or 0. */
 static int apply_options(const struct local_job *local) {
   int ranks = local->ranks ? (int)cli_number("-n", local->ranks, 1, MOST_RANKS) : 0;
-  if (local->topology)
-    cli_export_topology(local->topology);
+  cli_export_topology(local->topology);
   const char *name = getenv("RONDO_CLUSTER");
   if (!name || !*name)
     name = getenv("RONDO_TOPOLOGY");
@@ -98,8 +97,7 @@ static bool has_given_rank(void) {
 }
 
 int local_job_run_or_join(const struct local_job *local, int (*rank_main)(void *data), void *data) {
-  if (local->topology)
-    cli_export_topology(local->topology);
+  cli_export_topology(local->topology);
   bool names_file = local->topology && cli_is_file(local->topology);
   bool is_rehearsal = names_file && !local->never_rehearses && !has_given_rank();
   if (is_rehearsal || !rondo_is_launched())

@@ -43,12 +43,11 @@ static double time_calls(const struct workload *w, size_t iterations) {
 }
 
 static void trace_one_call(const struct workload *w, const char *path) {
-  FILE *file = rondo_rank(w->comm) == 0 ? cli_create(path) : NULL;
+  FILE *file = cli_create(rondo_rank(w->comm) == 0 ? path : NULL);
   cli_check(rondo_trace_start(w->comm));
   cli_check(workload_call(w));
   cli_check(rondo_trace_stop(w->comm, file));
-  if (file)
-    cli_close(file, path);
+  cli_close(file, path);
 }
 
 static struct result measure(struct bench *b, size_t bytes) {
@@ -101,8 +100,8 @@ static void print_heading(const struct workload *w) {
 static void print_row(const struct workload *w, const struct result *r) {
   double rate = (double)r->bytes / r->seconds / 1e9;
   printf("%12zu %11zu %5s %6s %5d %12.2f %8.4f %8.4f %7llu  %-*s", r->bytes, w->count,
-         rondo_type_name(w->type), workload_reduces(w) ? rondo_op_name(w->op) : "none",
-         workload_has_root(w) ? w->root : -1, r->seconds * 1e6, rate, rate * bus_factor(w),
+         rondo_type_name(w->type), cli_reduces(w->collective) ? rondo_op_name(w->op) : "none",
+         cli_has_root(w->collective) ? w->root : -1, r->seconds * 1e6, rate, rate * bus_factor(w),
          (unsigned long long)r->wrong, r->plan.limit > 0 ? 20 : 0, r->plan.algorithm);
   if (r->plan.limit > 0)
     printf(" %12.2f %8.1f%%", r->plan.predicted * 1e6, 100 * r->plan.limit / r->seconds);
@@ -127,11 +126,12 @@ static void print_json(const struct workload *w, json_t *rows) {
   json_t *links = json_array();
   for (int link = 0; rondo_link_description(w->comm, link); link++)
     json_array_append_new(links, json_string(rondo_link_description(w->comm, link)));
-  cli_print_json(json_pack(
-      "{s:s,s:i,s:s,s:s,s:s?,s:i,s:o,s:O}", "collective", rondo_collective_name(w->collective),
-      "ranks", rondo_size(w->comm), "topology", rondo_topology_name(rondo_comm_topology(w->comm)),
-      "type", rondo_type_name(w->type), "op", workload_reduces(w) ? rondo_op_name(w->op) : NULL,
-      "root", workload_has_root(w) ? w->root : -1, "links", links, "results", rows));
+  cli_print_json(
+      json_pack("{s:s,s:i,s:s,s:s,s:s?,s:i,s:o,s:O}", "collective",
+                rondo_collective_name(w->collective), "ranks", rondo_size(w->comm), "topology",
+                rondo_topology_name(rondo_comm_topology(w->comm)), "type", rondo_type_name(w->type),
+                "op", cli_reduces(w->collective) ? rondo_op_name(w->op) : NULL, "root",
+                cli_has_root(w->collective) ? w->root : -1, "links", links, "results", rows));
 }
 
 static int rank_main(void *data) {
@@ -171,14 +171,10 @@ static rondo_op parse_op(const char *text) {
 
 /* The ranks read these settings as any program's would. */
 static void export_settings(const struct bench *b) {
-  if (b->algorithm)
-    setenv("RONDO_ALGORITHM", b->algorithm, 1);
-  if (b->latency)
-    setenv("RONDO_LATENCY", b->latency, 1);
-  if (b->bandwidth)
-    setenv("RONDO_BANDWIDTH", b->bandwidth, 1);
-  if (b->profile)
-    setenv("RONDO_PROFILE", b->profile, 1);
+  cli_export("RONDO_ALGORITHM", b->algorithm);
+  cli_export("RONDO_LATENCY", b->latency);
+  cli_export("RONDO_BANDWIDTH", b->bandwidth);
+  cli_export("RONDO_PROFILE", b->profile);
   cli_check(rondo_options_from_environment(&(rondo_options){.size = sizeof(rondo_options)}));
 }
 
@@ -214,7 +210,7 @@ static int run(int argc, const char **argv) {
   cli_check(rondo_parse_collective(words.items[0], &w->collective));
   w->type = type ? cli_type(type) : RONDO_F32;
   w->op = op ? parse_op(op) : RONDO_SUM;
-  w->root = root && workload_has_root(w) ? (int)cli_number("--root", root, 0, INT32_MAX) : 0;
+  w->root = root && cli_has_root(w->collective) ? (int)cli_number("--root", root, 0, INT32_MAX) : 0;
   w->in_place = in_place;
   if (in_place && w->collective == RONDO_ALLTOALL)
     cli_exit(EXIT_USAGE, "alltoall has no in-place form");

@@ -7,16 +7,6 @@
 /* Data repeats after a prime number of elements, so that a misplaced piece is seen. */
 enum { PERIOD = 1021, MOST_ADDENDS = 40 };
 
-bool workload_reduces(const struct workload *w) {
-  return w->collective == RONDO_ALLREDUCE || w->collective == RONDO_REDUCE_SCATTER ||
-         w->collective == RONDO_REDUCE;
-}
-
-bool workload_has_root(const struct workload *w) {
-  return w->collective == RONDO_BROADCAST || w->collective == RONDO_REDUCE ||
-         w->collective == RONDO_GATHER || w->collective == RONDO_SCATTER;
-}
-
 static size_t blocks_sent(const struct workload *w) {
   bool all = w->collective == RONDO_REDUCE_SCATTER || w->collective == RONDO_ALLTOALL ||
              w->collective == RONDO_SCATTER;
@@ -33,7 +23,7 @@ static size_t blocks_received(const struct workload *w) {
  * element. */
 static unsigned input(const struct workload *w, int rank, size_t index) {
   unsigned mixed = ((unsigned)(index % PERIOD) + 1) * 2654435761u * (2 * (unsigned)rank + 1) >> 25;
-  if (!workload_reduces(w) || w->op != RONDO_SUM)
+  if (!cli_reduces(w->collective) || w->op != RONDO_SUM)
     return mixed;
   return (index % PERIOD + rank) % rondo_size(w->comm) < MOST_ADDENDS ? mixed % 4 : 0;
 }
@@ -91,7 +81,7 @@ size_t workload_count_wrong(const struct workload *w) {
   size_t size = rondo_type_size(w->type), wrong = 0;
   char period[PERIOD * sizeof(uint64_t)];
   for (size_t block = 0; block < blocks_received(w); block++) {
-    int source = workload_reduces(w) ? -1 : blocks_received(w) > 1 ? (int)block : w->root;
+    int source = cli_reduces(w->collective) ? -1 : blocks_received(w) > 1 ? (int)block : w->root;
     make_period(w, source, blocks_sent(w) > 1 ? rank * w->count : 0, period);
     for (size_t done = 0; done < w->count; done += PERIOD) {
       const char *got = w->recv + (block * w->count + done) * size;

@@ -19,9 +19,6 @@ struct workload {
   char *memory[2];
 };
 
-bool workload_reduces(const struct workload *w);
-bool workload_has_root(const struct workload *w);
-
 /* Makes buffers for the largest call whose larger buffer fits in `bytes`, and fills them. */
 void workload_prepare(struct workload *w, size_t bytes);
 

@@ -59,9 +59,7 @@ static void drop_failed(struct model *model, const struct model_flags *f, rondo_
   int *survivors = lasting_alloc(nodes, sizeof *survivors);
   for (size_t i = 0; i < failures; i++)
     has_failed[failed[i]] = true;
-  rondo_collective c = model->call.collective;
-  bool has_root =
-      c == RONDO_BROADCAST || c == RONDO_REDUCE || c == RONDO_GATHER || c == RONDO_SCATTER;
+  bool has_root = cli_has_root(model->call.collective);
   int root = f->root ? (int)cli_number("--root", f->root, 0, nodes - 1) : 0;
   if (has_root && has_failed[root])
     cli_exit(EXIT_USAGE, "rank %d has failed, and is the root; choose another with --root", root);
@@ -111,9 +109,7 @@ static void read_networks(struct model *model, struct model_flags *f) {
 /* As in a job, the setting leaves integers alone. */
 static bool is_reproducible(const struct model_flags *f, rondo_collective collective) {
   const char *value = f->reproducible ? "1" : setting(NULL, "RONDO_REPRODUCIBLE");
-  bool reduces = collective == RONDO_ALLREDUCE || collective == RONDO_REDUCE ||
-                 collective == RONDO_REDUCE_SCATTER;
-  return value && cli_number("RONDO_REPRODUCIBLE", value, 0, 1) && reduces &&
+  return value && cli_number("RONDO_REPRODUCIBLE", value, 0, 1) && cli_reduces(collective) &&
          (!f->type || cli_type(f->type) >= RONDO_F16);
 }
 

@@ -107,10 +107,9 @@ static int run(int argc, const char **argv) {
   cli_progress("planning");
   cli_check(rondo_plan_create(model.networks->network, &model.call, &plan));
   cli_progress("simulating");
-  o.trace = trace ? cli_create(trace) : NULL;
+  o.trace = cli_create(trace);
   cli_check(rondo_simulate(plan, &o, &result));
-  if (trace)
-    cli_close(o.trace, trace);
+  cli_close(o.trace, trace);
   model_export(plan, rondo_plan_write_transfers, transfers);
   cli_progress_end();
   if (!cli_is_stdout(trace) && !cli_is_stdout(transfers))

@@ -77,10 +77,9 @@ static int run(int argc, const char **argv) {
   long long runs = cli_number("--runs", runs_text, 1, INT64_MAX);
   struct survey_table l = {!json && !cli_is_stdout(path), nodes,
                            (double)nodes * log2((double)nodes), .rows = json_array()};
-  FILE *svg = path ? cli_create(path) : NULL;
+  FILE *svg = cli_create(path);
   cli_check(rondo_survey(nodes, runs, rings_seed(seed), svg, list_row, &l));
-  if (svg)
-    cli_close(svg, path);
+  cli_close(svg, path);
   if (l.prints_table)
     printf("\nAll figures are messages / (n log n) at n = %zu; means are over %lld random "
            "rings.\nThe printed ones, from Bodlaender (1985), are asymptotic.\n",

@@ -92,7 +92,7 @@ static bool has_ipv6(const struct record *self) {
   return false;
 }
 
-static rondo_status lead(struct flooding_io *s, struct record_set *result) {
+static rondo_status lead(struct pool *pool, struct flooding_io *s, struct record_set *result) {
   struct flooding_setup setup = {.topic = s->plan->topic, .context = s, .send = send_by_port};
   flooding_io_derive_key(s->plan, "hellos", setup.key, sizeof setup.key);
   randombytes_buf(&s->self.nonce, sizeof s->self.nonce);
@@ -102,18 +102,12 @@ static rondo_status lead(struct flooding_io *s, struct record_set *result) {
   bool lacks_ipv6 = s->plan->needs_ipv6 && !has_ipv6(&s->self);
   while (!lacks_ipv6 && s->flooding.stage != FLOODING_OVER && clock_now() < s->plan->deadline)
     TRY(turn(s));
-  *result = (struct record_set){s->flooding.records.items, (int)s->flooding.records.count,
-                                .is_decided = s->flooding.stage >= FLOODING_DECIDED};
-  return local_ranks_send_records(&s->locals, result);
-}
-
-static rondo_status lead_and_keep(struct pool *pool, struct flooding_io *s,
-                                  struct record_set *result) {
-  TRY(lead(s, result));
-  struct record *records = POOL_NEW(pool, struct record, result->record_count);
+  size_t count = s->flooding.records.count;
+  struct record *kept = POOL_NEW(pool, struct record, count);
   TRY(pool_status(pool));
-  result->records = memcpy(records, result->records, result->record_count * sizeof *records);
-  return RONDO_OK;
+  *result = (struct record_set){memcpy(kept, s->flooding.records.items, count * sizeof *kept),
+                                (int)count, .is_decided = s->flooding.stage >= FLOODING_DECIDED};
+  return local_ranks_send_records(&s->locals, result);
 }
 
 rondo_status flooding_io_run(struct pool *pool, const struct flooding_plan *plan,
@@ -127,7 +121,7 @@ rondo_status flooding_io_run(struct pool *pool, const struct flooding_plan *plan
   rondo_status status = local_ranks_join(&s->locals, name_socket(plan).text, &plan->info,
                                          plan->deadline, pool, &result);
   if (status == RONDO_OK && s->locals.listener >= 0)
-    status = lead_and_keep(pool, s, &result);
+    status = lead(pool, s, &result);
   flooding_free(&s->flooding);
   own_ports_close(&s->ports);
   local_ranks_close(&s->locals);
