@@ -73,13 +73,17 @@ rondo_status comm_require_membership(rondo_comm *comm, const char *call) {
   return comm_unlock_relay(comm, comm_check_not_left(comm));
 }
 
-rondo_status comm_check(rondo_comm *comm) {
+rondo_status comm_check_generation(rondo_comm *comm) {
   TRY(node_check(comm->node));
-  if (comm->client.is_group || !node_is_finalizing(comm->node)) /* the last barrier is on the job */
-    TRY(comm_check_not_left(comm));
   if (comm->client.is_group && comm->generation != node_generation(comm->node))
     return FAIL(RONDO_PEER_FAILED, "this group is from before a recovery; make it again");
   return RONDO_OK;
+}
+
+rondo_status comm_check(rondo_comm *comm) {
+  TRY(comm_check_generation(comm));
+  bool is_last_barrier = !comm->client.is_group && node_is_finalizing(comm->node);
+  return is_last_barrier ? RONDO_OK : comm_check_not_left(comm);
 }
 
 /* With the relay's lock, which keeps a recovery from ending meanwhile. */

@@ -108,7 +108,10 @@ rondo_status comm_unlock_relay(rondo_comm *comm, rondo_status status);
 /* Fails if this rank has left the communicator. */
 rondo_status comm_check_not_left(const rondo_comm *comm);
 
-/* Whether a call may begin. */
+/* Fails if the job has, or has recovered since the communicator was made as a group. */
+rondo_status comm_check_generation(rondo_comm *comm);
+
+/* Whether a call may begin: both of those. */
 rondo_status comm_check(rondo_comm *comm);
 
 /* Waits as client_wait does, for the communicator's timeout at most. */

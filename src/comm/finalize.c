@@ -30,7 +30,7 @@ static rondo_status finish_group(rondo_comm *group) {
   if (client_has_tasks(&group->client)) {
     status =
         comm_wait(group, (struct wait){WAIT_FOR_TASK, has_no_tasks, .subject = &group->client});
-    status = status == RONDO_OK ? node_check(group->node) : status;
+    status = status == RONDO_OK ? comm_check_generation(group) : status;
   }
   return comm_unlock(group, status);
 }

@@ -77,11 +77,11 @@ static bool is_hopeless(const rondo_request *r, bool waits) {
 }
 
 static rondo_status status_of(rondo_request *r) {
-  if (!has_run_its_course(r) && is_abandoned(r))
-    return is_outdated(r)
-               ? FAIL(RONDO_PEER_FAILED, "the request was still unfinished at a recovery")
-               : node_check(r->comm->node);
-  return r->is_message ? message_op_conclude(r->comm, &r->op, r->arrival) : RONDO_OK;
+  if (has_run_its_course(r) || !is_abandoned(r))
+    return r->is_message ? message_op_conclude(r->comm, &r->op, r->arrival) : RONDO_OK;
+  if (!is_outdated(r))
+    TRY(node_check(r->comm->node)); /* which passes if another thread's recovery has just ended */
+  return FAIL(RONDO_PEER_FAILED, "the request was still unfinished at a recovery");
 }
 
 static rondo_status conclude(rondo_request *request) {

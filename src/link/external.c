@@ -13,10 +13,13 @@ struct external_link {
   void *handle;
 };
 
-double external_transport_progress(const struct external_transport *external, double seconds) {
+double external_transport_progress(struct external_transport *external, double seconds) {
   if (!external->transport.progress)
     return seconds;
-  external->transport.progress(external->transport.context);
+  if (lock_try(&external->progress_lock)) {
+    external->transport.progress(external->transport.context);
+    lock_release(&external->progress_lock);
+  }
   return MIN(seconds, PROGRESS_SECONDS);
 }
 

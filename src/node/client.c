@@ -20,6 +20,17 @@ const char *client_link_description(const struct client *client, int port) {
                           : client->engine.ports[port].link->description;
 }
 
+static void count_requests(struct client *client, int more) {
+  client->requests += more;
+  client->node->requests += more;
+}
+
+void client_add_task(struct client *client, struct task *task) {
+  STAILQ_INSERT_TAIL(&client->tasks, task, entry);
+  if (task->is_request)
+    count_requests(client, 1);
+}
+
 /* ---- Ending ---- */
 
 static void stop_draining(struct client *client) {
@@ -36,6 +47,7 @@ static void halt_if_failed(struct client *client) {
   client->is_halted = true;
   client->is_stalled = false;
   STAILQ_INIT(&client->tasks);
+  count_requests(client, -client->requests);
   engine_abandon(&client->engine);
   group_links_stop_connecting(client);
   if (client->is_draining)
@@ -113,6 +125,8 @@ static void finish_task(struct client *client, struct task *task) {
   bool is_request = task->is_request;
   STAILQ_REMOVE_HEAD(&client->tasks, entry);
   atomic_store_explicit(&task->is_done, true, memory_order_release);
+  if (is_request)
+    count_requests(client, -1);
   if (is_request && client->bell >= 0)
     bell_ring(client->bell);
   if (is_request || client->waiters > 1)

@@ -37,6 +37,7 @@ struct client {
   struct engine engine;
   STAILQ_HEAD(, task) tasks;
   uint64_t collectives; /* started in this epoch, before leaving */
+  int requests;         /* among its tasks */
   int waiters;          /* threads that wait for its tasks, and meanwhile run them */
   bool is_stalled;      /* so a round is no use until a link can go on */
   bool is_halted;       /* its generation has failed, and its tasks are forgotten */
@@ -70,9 +71,7 @@ void client_leave(struct client *client, const char *reason);
 
 /* ---- With its lock ---- */
 
-static inline void client_add_task(struct client *client, struct task *task) {
-  STAILQ_INSERT_TAIL(&client->tasks, task, entry);
-}
+void client_add_task(struct client *client, struct task *task);
 
 static inline bool client_has_tasks(const struct client *client) {
   return !STAILQ_EMPTY(&client->tasks);

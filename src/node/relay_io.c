@@ -200,6 +200,13 @@ static short awaited(const struct relay_io_port *port) {
   return (short)(is_usable(port) ? port->stalled : 0);
 }
 
+bool relay_io_has_unseen_work(const struct relay_io *io) {
+  for (const struct relay_io_port *port = io->ports; port < io->ports + io->port_count; port++)
+    if (port->link && (port->link->holds_input || port->broke_at > 0))
+      return true;
+  return relay_has_output(&io->relay);
+}
+
 void relay_io_watch(struct relay_io *io, struct pollfd *fds, double *seconds) {
   for (int i = 0; i < io->port_count; i++) {
     struct relay_io_port *port = &io->ports[i];

@@ -41,6 +41,10 @@ bool relay_io_advance(struct relay_io *io);
  * any. */
 bool relay_io_poll(struct relay_io *io);
 
+/* Whether there is work that a sleep which began earlier would not end for: something to send,
+ * input that a link has taken out of its socket, or a link that has broken. */
+bool relay_io_has_unseen_work(const struct relay_io *io);
+
 /* As the engine's functions of the same names. */
 void relay_io_watch(struct relay_io *io, struct pollfd *fds, double *seconds);
 bool relay_io_notice(struct relay_io *io, const struct pollfd *fds);

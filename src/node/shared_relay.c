@@ -2,8 +2,8 @@
  * another thread to wake. Of those that sleep, only the watcher polls the links. The others are
  * woken by whoever finds that their wait is over.
  *
- * Invariant: the watcher's list of links is never stale, since whoever leaves something to send
- * wakes it. With no watcher, the relay thread takes over within two of its naps. */
+ * Invariant: the watcher's list of links is never stale, since whoever leaves work that it
+ * cannot see wakes it. With no watcher, the relay thread takes over within two of its naps. */
 #include "node/shared_relay.h"
 
 #include "base/util.h"
@@ -36,7 +36,8 @@ static void announce(struct node *node) {
     tell_client(node, CONTAINER_OF(endpoint, struct client, endpoint));
   struct relay_sleeper *s;
   LIST_FOREACH(s, &node->relay.sleepers, entry) {
-    if (s->has_circuits || (s->is_over && s->is_over(s->subject)))
+    bool has_news = s->has_circuits && s->moves != node->relay.moves;
+    if (has_news || (s->is_over && s->is_over(s->subject)))
       sleeper_wake(s->sleeper);
   }
 }
@@ -52,7 +53,7 @@ static void halt_if_failed(struct node *node) {
 }
 
 static void wake_stale_watcher(struct node *node) {
-  if (node->relay.watcher && relay_has_output(node_relay(node)))
+  if (node->relay.watcher && relay_io_has_unseen_work(&node->relay.io))
     sleeper_wake(node->relay.watcher->sleeper);
 }
 
@@ -138,6 +139,7 @@ void shared_relay_watch(struct node *node, struct relay_sleeper *s) {
   if (shared_relay_advance(node)) /* other threads may have had the lock since the last round */
     sleeper->seconds = 0;
   announce(node);
+  s->moves = r->moves;
   LIST_INSERT_HEAD(&r->sleepers, s, entry);
   if (r->watcher && !r->watcher->is_background)
     return;

@@ -15,6 +15,7 @@ struct relay_sleeper {
   bool has_circuits;              /* so any packet may concern it */
   bool (*is_over)(void *subject); /* or NULL */
   void *subject;
+  uint64_t moves;  /* the relay's, when it fell asleep */
   size_t first_fd; /* of the links, among the sleeper's */
   LIST_ENTRY(relay_sleeper) entry;
 };

@@ -36,7 +36,7 @@ void siblings_remove(struct node *node) {
   lock_release(&lock);
 }
 
-static bool has_no_tasks(struct worker *w) { return w->node->unattended_count == 0; }
+static bool has_no_tasks(struct worker *w) { return w->node->requests == 0; }
 
 /* With the list's lock, which keeps the node from closing. */
 static bool visit(struct node *node) {
@@ -55,7 +55,7 @@ bool siblings_advance(const struct node *node, struct lock *held) {
   bool any_left = false;
   struct node *sibling;
   LIST_FOREACH(sibling, &nodes, entry) {
-    if (sibling == node || sibling->starter != thread_identity() || sibling->unattended_count == 0)
+    if (sibling == node || sibling->starter != thread_identity() || sibling->requests == 0)
       continue;
     if (held)
       lock_release(held);

@@ -32,7 +32,7 @@ static void on_connected(void *context, const struct attempt *a) {
 }
 
 static double before_sleep(void *context, double seconds) {
-  const struct node *node = ((struct connecting *)context)->node;
+  struct node *node = ((struct connecting *)context)->node;
   if (siblings_advance(node, NULL))
     seconds = MIN(seconds, BLIND_NAP_SECONDS);
   return external_transport_progress(&node->external, seconds);

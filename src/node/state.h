@@ -52,6 +52,7 @@ struct node {
   /* See siblings.c. */
   LIST_ENTRY(node) entry;
   _Atomic(const void *) starter;
+  atomic_int requests; /* among the tasks of all clients */
 };
 
 void node_remove_all_memory(struct node *node);

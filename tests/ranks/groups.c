@@ -415,10 +415,8 @@ static long stirrings(void) {
   return usage.ru_nvcsw + clock() / (CLOCKS_PER_SEC / 1000);
 }
 
-static void idle(void) {
+static void expect_rest(void) {
   enum { MOST_STIRRINGS = 10 };
-  rondo_comm *pair = opposite_pair();
-  ping_pong(pair);
   long made = MOST_STIRRINGS + 1;
   for (int tries = 0; tries < 20 && made > MOST_STIRRINGS; tries++) {
     long before = stirrings();
@@ -426,7 +424,36 @@ static void idle(void) {
     made = stirrings() - before;
   }
   EXPECT(made <= MOST_STIRRINGS, "rank %d does not rest", rank);
+}
+
+static void idle(void) {
+  rondo_comm *pair = opposite_pair();
+  ping_pong(pair);
+  expect_rest();
   EXPECT_OK(rondo_finalize(pair));
+}
+
+static void *sum_in_thread(void *pair) {
+  expect_sum(pair, 2 + 2 * (rank % 2));
+  return NULL;
+}
+
+/* Two threads of rank 0 wait in relayed groups, and must not keep each other awake. */
+static void idle_threads(void) {
+  rondo_comm *pairs[] = {opposite_pair(), opposite_pair()};
+  pthread_t threads[2];
+  if (rank == 2)
+    sleep_until("rested");
+  for (int i = 0; i < 2; i++)
+    EXPECT(!pthread_create(&threads[i], NULL, sum_in_thread, pairs[i]), "no thread");
+  if (rank == 0) {
+    expect_rest();
+    announce("rested");
+  }
+  for (int i = 0; i < 2; i++) {
+    pthread_join(threads[i], NULL);
+    EXPECT_OK(rondo_finalize(pairs[i]));
+  }
 }
 
 static const struct scene scenes[] = {SCENE(every_collective),
@@ -446,6 +473,7 @@ static const struct scene scenes[] = {SCENE(every_collective),
                                       SCENE(progress_outside),
                                       SCENE(completion_descriptor),
                                       SCENE(idle),
+                                      SCENE(idle_threads),
                                       {0}};
 
 int main(int argc, char **argv) {

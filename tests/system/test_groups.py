@@ -55,6 +55,9 @@ class Scenes(SceneCase):
     def test_an_idle_node_uses_no_processor(self):
         self.play("idle", RONDO_PROGRESS="thread")
 
+    def test_nor_do_threads_that_wait_in_relayed_groups(self):
+        self.play("idle_threads")
+
 
 class LinksAndLocks(SceneCase):
     """`make races` runs this class under ThreadSanitizer."""

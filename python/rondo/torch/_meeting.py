@@ -60,8 +60,8 @@ def _own_record(store: Store, public_key: bytes) -> _RankRecord:
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     address, store_address = _find_addresses(store)
     return _RankRecord(f"{boot} {os.stat('/proc/self/ns/net').st_ino}",
-                 os.environ.get("RONDO_HOST") or address, store_address,
-                 f"torch-{secrets.token_hex(8)}", public_key.hex())
+                       os.environ.get("RONDO_HOST") or address, store_address,
+                       f"torch-{secrets.token_hex(8)}", public_key.hex())
 
 
 def is_loopback(host: str) -> bool:
@@ -80,7 +80,8 @@ def _address_of(rank: int, records: list[_RankRecord]) -> str:
     own = records[rank]
     candidates = [own.address]
     if own.store_address:
-        candidates += {record.store_address for record in records if record.address != record.store_address}
+        candidates += {other.store_address for other in records
+                       if other.address != other.store_address}
     outward = list(filter(_is_outward, candidates))
     if not outward:
         raise rondo.InvalidError(f"rank {rank} has no address that other machines can reach; set "
