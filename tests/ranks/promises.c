@@ -1,4 +1,5 @@
 /* promises SCENE: checks one of the manual's promises, and prints nothing if it holds. */
+#include "support/events.h"
 #include "support/flush_to_zero.h"
 #include "support/scarcity.h"
 #include "support/scenes.h"
@@ -6,6 +7,7 @@
 #include <rondo/election.h>
 
 #include <fenv.h>
+#include <pthread.h>
 #include <sys/mman.h>
 
 enum { LARGE = 1 << 20, MOST_RANKS = 8 };
@@ -133,6 +135,44 @@ static void waits_on_another_job(void) {
   expect_progress_in(other_init);
   expect_progress_in(other_barrier);
   expect_progress_in(other_finalize);
+}
+
+static int note_waiting(void *flag) {
+  *(_Atomic bool *)flag = true;
+  return false;
+}
+
+static void *barrier_in_thread(__attribute__((unused)) void *nothing) {
+  other_barrier();
+  return NULL;
+}
+
+/* Rank 0's request on the other job is queued behind a second thread's call, and that thread has
+ * gone by the time that the request can move. */
+static void request_behind_another_thread(void) {
+  static _Atomic bool is_waiting;
+  pthread_t thread;
+  rondo_request *request;
+  other_init();
+  EXPECT_OK(rondo_set_interrupt(other, note_waiting, &is_waiting));
+  if (rank() > 0) {
+    sleep_until("started");
+    usleep(100000); /* for rank 0 to fall asleep */
+  }
+  EXPECT(!pthread_create(&thread, NULL, barrier_in_thread, NULL), "no thread");
+  while (rank() == 0 && !is_waiting)
+    usleep(1000);
+  if (rank() > 0)
+    pthread_join(thread, NULL);
+  EXPECT_OK(rondo_iallreduce(other, in, out, LARGE, RONDO_I32, RONDO_SUM, &request));
+  announce("started");
+  if (rank() > 0)
+    EXPECT_OK(rondo_wait(&request));
+  EXPECT_OK(rondo_barrier(comm));
+  EXPECT_OK(rondo_wait(&request));
+  if (rank() == 0)
+    pthread_join(thread, NULL);
+  other_finalize();
 }
 
 static void waits_for_messages_and_groups(void) {
@@ -388,6 +428,7 @@ static const struct scene scenes[] = {SCENE(rounding),
                                       SCENE(subnormals),
                                       SCENE(reliable_waits),
                                       SCENE(waits_on_another_job),
+                                      SCENE(request_behind_another_thread),
                                       SCENE(waits_for_messages_and_groups),
                                       SCENE(logical_alone),
                                       SCENE(no_allocation),

@@ -36,6 +36,7 @@ class Waits(SceneCase):
 
     def test_calls_on_another_job_move_requests(self):
         self.play("waits_on_another_job", "ring:2")
+        self.play("request_behind_another_thread", "ring:2")
 
     def test_messages_and_groups_move_requests(self):
         self.play("waits_for_messages_and_groups", "ring:2")
