@@ -18,6 +18,7 @@ foreach(mpi openmpi mpich)
 
   add_library(rondo-mpi-${mpi} SHARED ${transport_sources})
   add_library(rondo::rondo-mpi-${mpi} ALIAS rondo-mpi-${mpi})
+  target_include_directories(rondo-mpi-${mpi} PRIVATE ..)
   target_link_libraries(rondo-mpi-${mpi} PUBLIC rondo PRIVATE PkgConfig::${mpi})
   set_target_properties(rondo-mpi-${mpi} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 

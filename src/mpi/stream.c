@@ -6,12 +6,12 @@
  * says that the sender has failed. */
 #include "stream.h"
 
+#include "link/cursor.h"
+
 #include <assert.h>
 #include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/param.h>
 
 #define DRAINING_SECONDS 5.0
 
@@ -37,32 +37,6 @@ struct mpi_stream {
   int taken;             /* from the next one */
   struct stream_slot out[SLOTS], in[SLOTS];
 };
-
-/* A place in a list of buffers. */
-struct iovec_cursor {
-  const struct iovec *part, *end;
-  size_t offset;
-};
-
-enum motion { SKIP, GATHER, SCATTER };
-
-/* Passes over at most `length` bytes, which it may copy to or from `flat`. Returns how many. */
-static size_t move(struct iovec_cursor *c, enum motion motion, char *flat, size_t length) {
-  size_t done = 0;
-  while (done < length && c->part < c->end) {
-    char *place = (char *)c->part->iov_base + c->offset;
-    size_t step = MIN(length - done, c->part->iov_len - c->offset);
-    if (motion == GATHER)
-      memcpy(flat + done, place, step);
-    else if (motion == SCATTER)
-      memcpy(place, flat + done, step);
-    done += step;
-    c->offset += step;
-    if (c->offset == c->part->iov_len)
-      *c = (struct iovec_cursor){c->part + 1, c->end, 0};
-  }
-  return done;
-}
 
 static void check(struct mpi_stream *s, int code) {
   if (code != MPI_SUCCESS)
@@ -118,13 +92,11 @@ rondo_status stream_open(void *context, int peer, int ordinal, void **link) {
 
 ssize_t stream_send(void *link, const struct iovec *parts, int count) {
   struct mpi_stream *s = link;
-  struct iovec_cursor cursor = {parts, parts + count, 0};
-  size_t skipped = move(&cursor, SKIP, NULL, s->in_flight);
-  assert(skipped == s->in_flight); /* what does not yet count as sent is offered again */
-  (void)skipped;
+  struct cursor cursor = {parts, .end = parts + count};
+  cursor_skip(&cursor, s->in_flight); /* what does not yet count as sent is offered again */
   while (!s->error && s->posted - s->sent < SLOTS) {
     struct stream_slot *slot = &s->out[s->posted % SLOTS];
-    slot->length = (int)move(&cursor, GATHER, slot->bytes, SLOT_BYTES);
+    slot->length = (int)cursor_gather(&cursor, slot->bytes, SLOT_BYTES);
     if (slot->length == 0)
       break;
     check(s, PMPI_Isend(slot->bytes, slot->length, MPI_BYTE, s->peer, s->tag, s->channel->comm,
@@ -142,25 +114,22 @@ ssize_t stream_send(void *link, const struct iovec *parts, int count) {
 
 ssize_t stream_receive(void *link, const struct iovec *parts, int count) {
   struct mpi_stream *s = link;
-  struct iovec_cursor cursor = {parts, parts + count, 0};
-  size_t received = 0;
-  while (cursor.part < cursor.end && !s->error) {
+  struct cursor cursor = {parts, .end = parts + count};
+  while (cursor_next(&cursor).iov_len > 0 && !s->error) {
     struct stream_slot *slot = &s->in[s->emptied % SLOTS];
     if (!has_arrived(s, slot))
       break;
     if (slot->length == 0)
-      return received ? (ssize_t)received : -EPIPE;
+      return cursor.moved ? (ssize_t)cursor.moved : -EPIPE;
     assert(s->taken < slot->length);
-    size_t step = move(&cursor, SCATTER, slot->bytes + s->taken, slot->length - s->taken);
-    received += step;
-    s->taken += (int)step;
+    s->taken += (int)cursor_scatter(&cursor, slot->bytes + s->taken, slot->length - s->taken);
     if (s->taken == slot->length) {
       s->taken = 0;
       s->emptied++;
       post_receive(s, slot);
     }
   }
-  return s->error ? -s->error : (ssize_t)received;
+  return s->error ? -s->error : (ssize_t)cursor.moved;
 }
 
 int stream_ready(void *link, int events) {

@@ -22,7 +22,7 @@ STRANGERS = {"topology": ["os"], "schedule": ["os"], "protocol": ["os", "schedul
 SUBFOLDERS = {"join": ["settings", "connect", "discover", "job", "doctor"],
               "cli": ["", "bypass", "local", "remote", "jobs", "cables", "copy", "measure",
                       "planning", "rings"]}
-EXCEPTIONS = [("protocol", "os/port_state.h")]  # which calls nothing
+EXCEPTIONS = [("protocol", "os/port_state.h"), ("mpi", "link/cursor.h")]  # which need no linking
 
 
 def wrong_includes(path, text):
