@@ -11,7 +11,7 @@
 
 struct end {
   struct handshake handshake;
-  enum handshake_result result;
+  enum attempt_result result;
   int relay;
   bool was_misled;
 };
@@ -24,7 +24,7 @@ static void pass(struct end *from, struct end *to, size_t most, uint8_t change) 
     to->was_misled |= change != 0;
     CHECK(write(to->relay, bytes, got) == got);
   }
-  if (to->result == HANDSHAKE_PENDING)
+  if (to->result == ATTEMPT_PENDING)
     to->result = handshake_advance(&to->handshake);
 }
 
@@ -71,9 +71,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     pass(&ends[turn % 2], &ends[1 - turn % 2], UINT8_MAX, 0);
 
   bool is_honest = !keys_differ && !jobs_differ && !ends[0].was_misled && !ends[1].was_misled;
-  CHECK((ends[0].result == HANDSHAKE_AGREED) == is_honest);
-  CHECK(ends[1].result != HANDSHAKE_AGREED || !(keys_differ || jobs_differ || ends[1].was_misled));
-  CHECK(ends[0].result < HANDSHAKE_OLDER_JOB || ends[0].result != ends[1].result);
+  CHECK((ends[0].result == ATTEMPT_CONNECTED) == is_honest);
+  CHECK(ends[1].result != ATTEMPT_CONNECTED || !(keys_differ || jobs_differ || ends[1].was_misled));
+  CHECK(ends[0].result < ATTEMPT_OLDER_JOB || ends[0].result != ends[1].result);
   if (is_honest)
     check_links(ends, data[0] & (8 | 16));
   for (int i = 0; i < 2; i++) {

@@ -113,11 +113,12 @@ static bool find_owner(struct attempt *a) {
 /* ---- Both ends ---- */
 
 static enum attempt_result advance_upgrade(struct attempt *a) {
-  if (!upgrade_advance(&a->upgrade))
+  enum negotiation_state state = upgrade_advance(&a->upgrade);
+  if (state == NEGOTIATION_BROKE)
     return unusable(a, FAIL(RONDO_PEER_FAILED,
                             "rank %d is lost: it went away, as rank %d saw on cable %d",
                             cable_of(a)->peer, a->connector->plan.rank, cable_of(a)->number));
-  if (a->upgrade.stage != UPGRADE_IS_OVER)
+  if (state == NEGOTIATION_GOES_ON)
     return ATTEMPT_PENDING;
   rondo_status status = upgrade_check(&a->upgrade);
   return status == RONDO_OK ? ATTEMPT_CONNECTED : unusable(a, status);
@@ -140,16 +141,10 @@ static enum attempt_result open_link(struct attempt *a) {
 
 static enum attempt_result advance_handshake(struct attempt *a) {
   struct handshake *h = &a->handshake;
-  switch (handshake_advance(h)) {
-  case HANDSHAKE_PENDING: return ATTEMPT_PENDING;
-  case HANDSHAKE_BROKEN: return socket_error(a, h->error);
-  case HANDSHAKE_FOREIGN: return FAIL(ATTEMPT_OBSTRUCTED, "what listens there is not rondo");
-  case HANDSHAKE_DENIED: return FAIL(ATTEMPT_WRONG_SECRET, "it has a different secret");
-  case HANDSHAKE_DIFFERENT: return ATTEMPT_DIFFERENT;
-  case HANDSHAKE_OLDER_JOB: return ATTEMPT_OLDER_JOB;
-  case HANDSHAKE_NEWER_JOB: return ATTEMPT_NEWER_JOB;
-  case HANDSHAKE_AGREED: break;
-  }
+  enum attempt_result result = handshake_advance(h);
+  a->error = h->error;
+  if (result != ATTEMPT_CONNECTED)
+    return result;
   if (!a->is_dialled && !find_owner(a))
     return FAIL(ATTEMPT_OBSTRUCTED, "nobody awaits it");
   if ((int)handshake_peer(h)->from != cable_of(a)->peer)

@@ -7,21 +7,6 @@
 #include "join/connect/local_lookup.h"
 #include "join/connect/upgrade.h"
 
-/* With each but the first two, the last error says why. */
-enum attempt_result {
-  ATTEMPT_PENDING,
-  ATTEMPT_CONNECTED,
-  ATTEMPT_SOCKET_ERROR, /* with `error` */
-  ATTEMPT_UNANSWERED,
-  ATTEMPT_OBSTRUCTED, /* something is there, but it is no rank, or does not go on */
-  ATTEMPT_WRONG_SECRET,
-  ATTEMPT_WRONG_RANK,
-  ATTEMPT_DIFFERENT, /* these three as for a handshake */
-  ATTEMPT_OLDER_JOB,
-  ATTEMPT_NEWER_JOB,
-  ATTEMPT_UNUSABLE, /* the ends had agreed, and then it failed with `status` */
-};
-
 /* What a dialler asks for. */
 struct dial {
   int port; /* the cable's place among the rank's own */

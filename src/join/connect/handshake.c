@@ -36,6 +36,15 @@ static void say(struct handshake *h, int turn, const void *what, size_t bytes) {
   h->out[turn].left = bytes;
 }
 
+static enum attempt_result broken(struct handshake *h, int error) {
+  h->error = error;
+  return FAIL(ATTEMPT_SOCKET_ERROR, "%s", strerror(error));
+}
+
+static enum attempt_result foreign(void) {
+  return FAIL(ATTEMPT_OBSTRUCTED, "what listens there is not rondo");
+}
+
 static struct hello *own_hello(struct handshake *h) {
   return h->dialled ? &h->transcript.dialler : &h->transcript.listener;
 }
@@ -141,17 +150,17 @@ static void send_hello(struct handshake *h) {
   say(h, 0, hello, sizeof *hello);
 }
 
-static enum handshake_result judge_hello(struct handshake *h) {
+static enum attempt_result judge_hello(struct handshake *h) {
   const struct hello *theirs = handshake_peer(h);
   if (!h->dialled && memcmp(theirs->greeting.magic, magic, sizeof magic) != 0)
-    return HANDSHAKE_FOREIGN;
+    return foreign();
   if (h->screen && !h->screen(h->screen_context, theirs))
-    return HANDSHAKE_FOREIGN;
+    return foreign();
   if (!is_proved(h, theirs->proof)) {
     struct hello denial = {0};
     if (!h->dialled)
       socket_send(h->fd, &(struct iovec){&denial, sizeof denial}, 1);
-    return HANDSHAKE_DENIED;
+    return FAIL(ATTEMPT_WRONG_SECRET, "it has a different secret");
   }
   if (!h->dialled)
     send_hello(h);
@@ -159,54 +168,53 @@ static enum handshake_result judge_hello(struct handshake *h) {
   if (!memcmp(theirs->digest, h->self.summary->digest, sizeof theirs->digest)) {
     if (is_encrypted(h))
       begin_key_exchange(h);
-    return HANDSHAKE_PENDING;
+    return ATTEMPT_PENDING;
   }
 
   if (theirs->summary_length > LONGEST_SUMMARY)
-    return HANDSHAKE_FOREIGN;
+    return foreign();
   h->their_summary = calloc(theirs->summary_length + 1, 1);
-  if (!h->their_summary) {
-    h->error = ENOMEM;
-    return HANDSHAKE_BROKEN;
-  }
+  if (!h->their_summary)
+    return broken(h, ENOMEM);
   say(h, 1, h->self.summary->text, own_hello(h)->summary_length);
   expect(h, AWAIT_SUMMARY, h->their_summary, theirs->summary_length);
-  return HANDSHAKE_PENDING;
+  return ATTEMPT_PENDING;
 }
 
-static enum handshake_result judge_jobs(struct handshake *h) {
+static enum attempt_result judge_jobs(struct handshake *h) {
   const struct transcript *t = &h->transcript;
   bool dialler_is_older = t->dialler.greeting.waited_us > t->listener.greeting.waited_us;
   struct job_name ours = summary_job_name(h->self.summary->text);
   struct job_name theirs = summary_job_name(h->their_summary);
   if (dialler_is_older == h->dialled)
-    return FAIL(HANDSHAKE_NEWER_JOB,
+    return FAIL(ATTEMPT_NEWER_JOB,
                 "rank %d of the job %s is turned away: a different job, %s, has since started on "
                 "its ports. Ranks of one job need the same RONDO_JOB, and jobs that start together "
                 "each their own RONDO_PORT",
                 h->self.rank, ours.text, theirs.text);
-  return FAIL(HANDSHAKE_OLDER_JOB,
+  return FAIL(ATTEMPT_OLDER_JOB,
               "It turned away rank %u of a different job, %s; this one is the job %s (RONDO_JOB)",
               handshake_peer(h)->from, theirs.text, ours.text);
 }
 
-static enum handshake_result judge_summary(struct handshake *h) {
+static enum attempt_result judge_summary(struct handshake *h) {
   const struct hello *theirs = handshake_peer(h);
   /* The proof covers the digest, and the digest the text, which can send a rank away. */
   struct job_summary summary = summary_of(h->their_summary);
   if (memcmp(summary.digest, theirs->digest, sizeof summary.digest) != 0)
-    return HANDSHAKE_FOREIGN;
+    return foreign();
   if (summaries_are_of_two_jobs(h->self.summary->text, summary.text))
     return judge_jobs(h);
   summaries_name_difference(h->self.rank, h->self.summary->text, (int)theirs->from, summary.text);
-  return HANDSHAKE_DIFFERENT;
+  return ATTEMPT_DIFFERENT;
 }
 
 /* ---- Running ---- */
 
 static bool has_output(const struct handshake *h) { return h->out[0].left + h->out[1].left > 0; }
 
-static bool exchange(struct handshake *h) {
+/* Returns an errno, or 0. */
+static int exchange(struct handshake *h) {
   ssize_t moved = 0;
   for (int turn = 0; turn < 2 && moved >= 0 && (turn == 0 || h->out[0].left == 0); turn++)
     if (h->out[turn].left > 0) {
@@ -217,31 +225,29 @@ static bool exchange(struct handshake *h) {
     moved = socket_receive(h->fd, &(struct iovec){h->in.next, h->in.left}, 1);
     expect(h, h->stage, h->in.next + MAX(moved, 0), h->in.left - MAX(moved, 0));
   }
-  h->error = (int)-MIN(moved, 0);
-  return moved >= 0;
+  return (int)-MIN(moved, 0);
 }
 
-enum handshake_result handshake_advance(struct handshake *h) {
+enum attempt_result handshake_advance(struct handshake *h) {
   for (;;) {
-    if (!exchange(h))
-      return HANDSHAKE_BROKEN;
+    int error = exchange(h);
+    if (error)
+      return broken(h, error);
     if (h->in.left > 0 || has_output(h))
-      return HANDSHAKE_PENDING;
+      return ATTEMPT_PENDING;
     if (h->stage == FINISHING)
-      return HANDSHAKE_AGREED;
+      return ATTEMPT_CONNECTED;
     if (h->stage == AWAIT_SUMMARY)
       return judge_summary(h);
     if (h->stage == AWAIT_HELLO) {
-      enum handshake_result result = judge_hello(h);
-      if (result != HANDSHAKE_PENDING)
+      enum attempt_result result = judge_hello(h);
+      if (result != ATTEMPT_PENDING)
         return result;
     } else if (h->stage == AWAIT_SHARE) {
-      if (!finish_key_exchange(h)) {
-        h->error = EBADMSG;
-        return HANDSHAKE_BROKEN;
-      }
+      if (!finish_key_exchange(h))
+        return broken(h, EBADMSG);
     } else if (memcmp(h->transcript.greeting.magic, magic, sizeof magic) != 0) {
-      return HANDSHAKE_FOREIGN;
+      return foreign();
     } else {
       send_hello(h);
       expect(h, AWAIT_HELLO, &h->transcript.listener, sizeof h->transcript.listener);

@@ -63,17 +63,22 @@ struct key_share {
   unsigned char proof[crypto_auth_BYTES];
 };
 
-enum handshake_result {
-  HANDSHAKE_PENDING,
-  HANDSHAKE_AGREED,
-  HANDSHAKE_BROKEN,    /* the connection failed, with `error` */
-  HANDSHAKE_FOREIGN,   /* the other side is not rondo */
-  HANDSHAKE_DENIED,    /* the secrets differ */
-  HANDSHAKE_DIFFERENT, /* the builds or the settings differ, as the last error says */
-  /* The other side is of another job, as the last error says. Both come to the same view of which
-   * is older: the one whose rank has waited longer. */
-  HANDSHAKE_OLDER_JOB,
-  HANDSHAKE_NEWER_JOB,
+/* How an attempt to connect stands, in its handshake or any other stage. With each but the first
+ * two, the last error says why. */
+enum attempt_result {
+  ATTEMPT_PENDING,
+  ATTEMPT_CONNECTED,
+  ATTEMPT_SOCKET_ERROR, /* with `error` */
+  ATTEMPT_UNANSWERED,
+  ATTEMPT_OBSTRUCTED, /* something is there, but it is no rank, or does not go on */
+  ATTEMPT_WRONG_SECRET,
+  ATTEMPT_WRONG_RANK,
+  ATTEMPT_DIFFERENT, /* the builds or the settings differ */
+  /* The other side is of another job. Both come to the same view of which is older: the one whose
+   * rank has waited longer. */
+  ATTEMPT_OLDER_JOB,
+  ATTEMPT_NEWER_JOB,
+  ATTEMPT_UNUSABLE, /* the ends had agreed, and then it failed with `status` */
 };
 
 struct handshake {
@@ -97,8 +102,7 @@ struct handshake {
   } in, out[2];
 
   /* Either may be set once it has begun. A dialler states a token that is not 0. A listener puts
-   * the unproved hello to `screen`, and if that declines, ends as HANDSHAKE_FOREIGN without a word.
-   */
+   * the unproved hello to `screen`, and if that declines, ends as obstructed without a word. */
   uint64_t token;
   bool (*screen)(void *context, const struct hello *hello);
   void *screen_context;
@@ -110,7 +114,8 @@ void handshake_dial(struct handshake *h, int fd, const struct key *key,
 void handshake_answer(struct handshake *h, int fd, const struct key *key,
                       const struct own_identity *self);
 
-enum handshake_result handshake_advance(struct handshake *h);
+/* Gives ATTEMPT_CONNECTED once the ends have agreed. */
+enum attempt_result handshake_advance(struct handshake *h);
 
 /* What to poll for. */
 short handshake_events(const struct handshake *h);

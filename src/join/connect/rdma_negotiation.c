@@ -1,7 +1,7 @@
 /* Each end sends its endpoint, connects to the other's, and then says that it is ready, since a
  * packet for a queue pair that is not would only be lost. Either message may be a refusal instead.
  */
-#include "join/connect/rdma_negotiation.h"
+#include "join/connect/negotiation.h"
 
 #include "link/tcp.h"
 

@@ -6,7 +6,7 @@
  *
  * Any of these may be an error instead. A local socket reaches only the same user's processes in
  * the same network namespace, so ranks that merely share a kernel keep to their cables. */
-#include "join/connect/shm_negotiation.h"
+#include "join/connect/negotiation.h"
 
 #include "link/shm.h"
 #include "os/system.h"

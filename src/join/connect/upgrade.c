@@ -1,7 +1,6 @@
 /* The ends talk over the TCP link, on which they have proved who they are. */
 #include "join/connect/upgrade.h"
 
-#include <stdio.h>
 #include <string.h>
 
 static int count_sharing_cables(const struct connect_plan *plan) {
@@ -11,38 +10,24 @@ static int count_sharing_cables(const struct connect_plan *plan) {
   return count;
 }
 
-static void go_on_without_rdma(struct upgrade *u) {
-  u->stage = u->cable->shares_memory ? TRIES_MEMORY : UPGRADE_IS_OVER;
-}
-
 void upgrade_begin(struct upgrade *u, const struct connect_plan *plan, int port,
                    enum channel channel, struct link *tcp) {
-  *u = (struct upgrade){plan, &plan->cables[port], tcp, .stage = TRIES_RDMA};
+  *u = (struct upgrade){plan, &plan->cables[port], .tcp = tcp};
   u->memory = (struct shm_negotiation){plan->rank > u->cable->peer, count_sharing_cables(plan),
                                        .listener = -1};
   if (plan->rdma)
     rdma_negotiation_begin(&u->rdma, plan->rdma, tcp, channel != CHANNEL_RELAY,
                            plan->failure_timeout);
-  else
-    go_on_without_rdma(u);
 }
 
-bool upgrade_advance(struct upgrade *u) {
-  if (u->stage == TRIES_RDMA) {
+enum negotiation_state upgrade_advance(struct upgrade *u) {
+  if (u->plan->rdma) {
     enum negotiation_state state = rdma_negotiation_advance(&u->rdma, u->tcp);
-    if (state != NEGOTIATION_IS_OVER)
-      return state == NEGOTIATION_GOES_ON;
-    u->stage = UPGRADE_IS_OVER;
-    if (rdma_negotiation_refusal(&u->rdma, &(bool){false}))
-      go_on_without_rdma(u);
+    if (state != NEGOTIATION_IS_OVER || !rdma_negotiation_refusal(&u->rdma, &(bool){false}))
+      return state;
   }
-  if (u->stage == TRIES_MEMORY) {
-    enum negotiation_state state = shm_negotiation_advance(&u->memory, u->tcp);
-    if (state != NEGOTIATION_IS_OVER)
-      return state == NEGOTIATION_GOES_ON;
-    u->stage = UPGRADE_IS_OVER;
-  }
-  return true;
+  return u->cable->shares_memory ? shm_negotiation_advance(&u->memory, u->tcp)
+                                 : NEGOTIATION_IS_OVER;
 }
 
 rondo_status upgrade_check(const struct upgrade *u) {
@@ -63,11 +48,9 @@ rondo_status upgrade_check(const struct upgrade *u) {
 static void note_lack_of_rdma(const struct upgrade *u, struct link *link) {
   bool is_ours;
   const struct rdma_refusal *refusal = rdma_negotiation_refusal(&u->rdma, &is_ours);
-  size_t length = strlen(link->description);
   if (refusal)
-    snprintf(link->description + length, sizeof link->description - length,
-             " (no RDMA at rank %d: %.180s)", is_ours ? u->plan->rank : u->cable->peer,
-             refusal->text);
+    link_add_to_description(link, " (no RDMA at rank %d: %.180s)",
+                            is_ours ? u->plan->rank : u->cable->peer, refusal->text);
 }
 
 struct link *upgrade_end(struct upgrade *u) {

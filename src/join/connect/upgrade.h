@@ -3,16 +3,14 @@
 #ifndef RONDO_JOIN_CONNECT_UPGRADE_H
 #define RONDO_JOIN_CONNECT_UPGRADE_H
 
+#include "join/connect/negotiation.h"
 #include "join/connect/plan.h"
-#include "join/connect/rdma_negotiation.h"
-#include "join/connect/shm_negotiation.h"
 
 /* A link stays as it is if it cannot be bettered. Nothing here blocks. */
 struct upgrade {
   const struct connect_plan *plan;
   const struct cable_plan *cable;
   struct link *tcp;
-  enum { TRIES_RDMA, TRIES_MEMORY, UPGRADE_IS_OVER } stage;
   struct rdma_negotiation rdma;
   struct shm_negotiation memory;
 };
@@ -20,8 +18,8 @@ struct upgrade {
 void upgrade_begin(struct upgrade *u, const struct connect_plan *plan, int port,
                    enum channel channel, struct link *tcp);
 
-/* Call it first, and then whenever the TCP link is readable. Returns false if that has broken. */
-bool upgrade_advance(struct upgrade *u);
+/* Call it first, and then whenever the TCP link is readable. */
+enum negotiation_state upgrade_advance(struct upgrade *u);
 
 /* Once it is over: fails if the link had to be bettered, and was not. */
 rondo_status upgrade_check(const struct upgrade *u);

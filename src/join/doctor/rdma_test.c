@@ -5,7 +5,7 @@
 
 #include "base/pool.h"
 #include "base/util.h"
-#include "join/connect/rdma_negotiation.h"
+#include "join/connect/negotiation.h"
 #include "link/tcp.h"
 #include "os/system.h"
 
