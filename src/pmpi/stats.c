@@ -8,30 +8,8 @@
 
 static const char *const outcomes[REASON_COUNT] = {
     [NO_REASON] = "by rondo",
-    [RANKS_MISSING] = "by MPI: not every rank is known to have the drop-in",
-    [OTHER_BUILDS] = "by MPI: the ranks have different builds of the drop-in",
-    [BAD_SETTINGS] = "by MPI: the settings are wrong",
-    [ONLY_WATCHING] = "by MPI: rondo only watches",
-    [ONE_MACHINE] = "by MPI: all the ranks are on one machine",
-    [NO_CABLING] =
-        "by MPI: no cables found, and no RONDO_TOPOLOGY, RONDO_CLUSTER or Cartesian communicator",
-    [ONE_CABLE] = "by MPI: the ranks have one cable at most",
-    [NOT_CONNECTED] = "by MPI: the cables among the ranks do not connect them",
-    [RANKS_SCATTERED] = "by MPI: the ranks of a machine are not consecutive",
-    [INTER_COMMUNICATOR] = "by MPI: an inter-communicator",
-    [OTHER_JOBS] = "by MPI: ranks from outside MPI_COMM_WORLD",
-    [TOO_MANY_GROUPS] = "by MPI: rondo serves too many communicators already",
-    [CANNOT_START] = "by MPI: rondo could not start on the communicator",
-    [CANNOT_PLAN] = "by MPI: rondo has no plan for it on this cabling",
-    [TOO_SMALL] = "by MPI: too small to gain",
-    [SHORT_AND_INEXACT] = "by MPI: a short reduction that rounds; RONDO_MPI_MIN_SIZE=1 takes those",
-    [BAD_ARGUMENT] = "by MPI: an invalid argument",
-    [OTHER_OPERATION] = "by MPI: rondo lacks the operation for this datatype",
-    [NOT_COMMUTATIVE] = "by MPI: the operation is not commutative",
-    [AWKWARD_RECORDS] = "by MPI: a user's operation on a datatype that is not plainly contiguous",
-    [TOO_UNEVEN] = "by MPI: the counts are too uneven",
-    [COUNTS_DIFFER] = "by MPI: the ranks' counts do not match",
-    [SELDOM_USED] = "by MPI: one of a communicator's first short calls",
+#define REASON(name, text) [name] = "by MPI: " text,
+#include "reasons.def"
 };
 
 static const char *const kind_names[KIND_COUNT] = {"collectives", "point to point", "one-sided",
