@@ -21,6 +21,7 @@ rondo_status topology_allocate(const char *name, int nodes, int cables, rondo_to
 }
 
 void topology_number_ports(rondo_topology *t) {
+  memset(t->first_port, 0, (t->nodes + 1) * sizeof *t->first_port);
   for (int arc = 0; arc < 2 * t->cables; arc++)
     t->first_port[arc_tail(t, arc)]++;
   for (int node = 1; node <= t->nodes; node++)

@@ -11,114 +11,75 @@
 
 enum { STEPS_OF_SEARCHING = 60 * 1000 * 1000, MOST_TRADES = 20000 };
 
-struct draft {
-  int nodes, arcs;
-  int ends[ADVICE_MOST_NODES * ADVICE_MOST_PORTS]; /* by arc: its tail */
-  int degrees[ADVICE_MOST_NODES];
-  int peers[ADVICE_MOST_NODES][ADVICE_MOST_PORTS];
-};
-
-static void list_peers(struct draft *d) {
-  memset(d->degrees, 0, sizeof d->degrees);
-  for (int arc = 0; arc < d->arcs; arc++)
-    d->peers[d->ends[arc]][d->degrees[d->ends[arc]]++] = d->ends[arc_reverse(arc)];
-}
-
-/* Returns how many nodes it reached. */
-static int search(const struct draft *d, int source, int *hops) {
-  int queue[ADVICE_MOST_NODES], reached = 1;
-  memset(hops, -1, d->nodes * sizeof *hops);
-  queue[0] = source;
-  hops[source] = 0;
-  for (int next = 0; next < reached && reached < d->nodes; next++)
-    for (int port = 0, node = queue[next]; port < d->degrees[node]; port++)
-      if (hops[d->peers[node][port]] < 0) {
-        queue[reached] = d->peers[node][port];
-        hops[queue[reached++]] = hops[node] + 1;
-      }
-  return reached;
-}
-
-static spread measure(struct draft *d) {
-  int hops[ADVICE_MOST_NODES], diameter = 0, total = 0;
-  list_peers(d);
-  for (int source = 0; source < d->nodes; source++) {
-    if (search(d, source, hops) < d->nodes)
+/* Stops as soon as the spread is known to be past the limit. */
+static spread spread_within(const rondo_topology *t, spread limit) {
+  int hops[ADVICE_MOST_NODES], order[ADVICE_MOST_NODES], diameter = 0, total = 0;
+  for (int source = 0; source < t->nodes && spread_of(diameter, total) <= limit; source++) {
+    if (topology_search(t, source, hops, order) < t->nodes)
       return INT64_MAX;
-    for (int node = 0; node < d->nodes; node++) {
-      diameter = MAX(diameter, hops[node]);
+    diameter = MAX(diameter, hops[order[t->nodes - 1]]);
+    for (int node = 0; node < t->nodes; node++)
       total += hops[node];
-    }
   }
   return spread_of(diameter, total);
 }
 
-static void use_spare_ports(struct draft *d, int ports) {
-  int hops[ADVICE_MOST_NODES];
-  list_peers(d);
+spread topology_spread(const rondo_topology *t) { return spread_within(t, INT64_MAX); }
+
+static void use_spare_ports(rondo_topology *t, int ports) {
+  int hops[ADVICE_MOST_NODES], order[ADVICE_MOST_NODES];
+  topology_number_ports(t);
   for (int round = 0; round < ports; round++)
-    for (int node = 0; node < d->nodes; node++) {
+    for (int node = 0; node < t->nodes; node++) {
       int farthest = node;
-      search(d, node, hops);
-      for (int other = 0; other < d->nodes; other++)
-        if (d->degrees[other] < ports && hops[other] > hops[farthest])
+      topology_search(t, node, hops, order);
+      for (int other = 0; other < t->nodes; other++)
+        if (topology_degree(t, other) < ports && hops[other] > hops[farthest])
           farthest = other;
-      if (farthest == node || d->degrees[node] == ports)
+      if (farthest == node || topology_degree(t, node) == ports)
         continue;
-      d->ends[d->arcs++] = node;
-      d->ends[d->arcs++] = farthest;
-      list_peers(d);
+      t->tails[2 * t->cables] = node;
+      t->tails[2 * t->cables++ + 1] = farthest;
+      topology_number_ports(t);
     }
 }
 
-static void trade(struct draft *d, int first, int second) {
-  int tail = d->ends[first];
-  d->ends[first] = d->ends[second];
-  d->ends[second] = tail;
+/* The ports are then out of date. */
+static void trade(rondo_topology *t, int first, int second) {
+  int tail = t->tails[first];
+  t->tails[first] = t->tails[second];
+  t->tails[second] = tail;
 }
 
-static spread improve(struct draft *d) {
+static spread improve(rondo_topology *t) {
   struct random chance = {1};
-  spread best = measure(d);
-  for (int left = MIN(STEPS_OF_SEARCHING / d->nodes / d->arcs, MOST_TRADES); left > 0; left--) {
-    int first = (int)random_below(&chance, d->arcs), second = (int)random_below(&chance, d->arcs);
-    if (d->ends[first] == d->ends[arc_reverse(second)] ||
-        d->ends[second] == d->ends[arc_reverse(first)])
+  spread best = topology_spread(t);
+  int arcs = 2 * t->cables;
+  for (int left = MIN(STEPS_OF_SEARCHING / t->nodes / arcs, MOST_TRADES); left > 0; left--) {
+    int first = (int)random_below(&chance, arcs), second = (int)random_below(&chance, arcs);
+    if (arc_tail(t, first) == arc_head(t, second) || arc_tail(t, second) == arc_head(t, first))
       continue; /* a cable would come back to its own node */
-    trade(d, first, second);
-    spread now = measure(d);
+    trade(t, first, second);
+    topology_number_ports(t);
+    spread now = spread_within(t, best);
     if (now <= best)
       best = now;
     else
-      trade(d, first, second);
+      trade(t, first, second);
   }
   return best;
 }
 
-static void copy(struct draft *d, const rondo_topology *t) {
-  d->nodes = t->nodes;
-  d->arcs = 2 * t->cables;
-  memcpy(d->ends, t->tails, d->arcs * sizeof *d->ends);
-}
-
-spread topology_spread(const rondo_topology *t) {
-  int hops[ADVICE_MOST_NODES], order[ADVICE_MOST_NODES], total = 0;
-  for (int source = 0; source < t->nodes; source++) {
-    topology_search(t, source, hops, order);
-    for (int node = 0; node < t->nodes; node++)
-      total += hops[node];
-  }
-  return spread_of(t->diameter, total);
-}
-
 rondo_status rewire(const rondo_topology *start, int ports, rondo_topology **better) {
-  SCOPED_POOL(pool);
-  struct draft *d = POOL_NEW(&pool, struct draft, 1);
-  TRY(pool_status(&pool));
-  *better = NULL;
-  copy(d, start);
-  use_spare_ports(d, ports);
-  if (improve(d) == topology_spread(start) && d->arcs == 2 * start->cables)
-    return RONDO_OK;
-  return topology_of_cables("searched", d->nodes, d->arcs / 2, d->ends, better);
+  rondo_topology *t;
+  TRY(topology_allocate("searched", start->nodes, start->nodes * ports / 2, &t));
+  t->cables = start->cables;
+  memcpy(t->tails, start->tails, 2 * sizeof *t->tails * t->cables);
+  use_spare_ports(t, ports);
+  bool is_better = improve(t) < topology_spread(start) || t->cables > start->cables;
+  rondo_status status = is_better ? topology_finish(t) : RONDO_OK;
+  *better = is_better && status == RONDO_OK ? t : NULL;
+  if (!*better)
+    rondo_topology_free(t);
+  return status;
 }
