@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -63,6 +64,14 @@ char *text_trim(char *text) {
   while (end > text && isspace((unsigned char)end[-1]))
     *--end = '\0';
   return text;
+}
+
+void text_append(char *text, size_t size, const char *format, ...) {
+  size_t length = strlen(text);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text + length, size - length, format, arguments);
+  va_end(arguments);
 }
 
 rondo_status file_status(FILE *file) {

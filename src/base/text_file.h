@@ -15,6 +15,11 @@ char *text_next_line(char **cursor);
 /* Cuts white space off both ends. */
 char *text_trim(char *text);
 
+/* Adds to a string in `size` bytes, or in an array. What does not fit is cut off. */
+__attribute__((format(printf, 3, 4))) void text_append(char *text, size_t size, const char *format,
+                                                       ...);
+#define APPEND(array, ...) text_append(array, sizeof(array), __VA_ARGS__)
+
 /* Flushes a file, and fails if anything written to it was lost. */
 rondo_status file_status(FILE *file);
 

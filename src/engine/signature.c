@@ -1,5 +1,6 @@
 #include "engine/signature.h"
 
+#include "base/text_file.h"
 #include "schedule/call.h"
 
 #include <rondo.h>
@@ -10,10 +11,6 @@
 struct signature_text {
   char text[128];
 };
-
-#define APPEND(phrase, ...)                                                                    \
-  snprintf((phrase).text + strlen((phrase).text), sizeof(phrase).text - strlen((phrase).text), \
-           __VA_ARGS__)
 
 static const char *const purposes[CALL_END] = {[CALL_INIT] = "rondo_init",
                                                [CALL_FINALIZE] = "rondo_finalize",
@@ -30,23 +27,23 @@ static bool is_uneven(const struct signature *s) {
 static struct signature_text describe(const struct signature *s) {
   struct signature_text phrase = {""};
   if (s->call < CALL_END && purposes[s->call]) {
-    APPEND(phrase, "%s", purposes[s->call]);
+    APPEND(phrase.text, "%s", purposes[s->call]);
     return phrase;
   }
   rondo_collective collective = is_uneven(s) ? s->call - CALL_UNEVEN : s->call;
   if (!rondo_collective_name(collective) || !rondo_type_name(s->type))
     return (struct signature_text){"something other than a collective"};
 
-  APPEND(phrase, "%s%s", rondo_collective_name(collective), is_uneven(s) ? "v" : "");
+  APPEND(phrase.text, "%s%s", rondo_collective_name(collective), is_uneven(s) ? "v" : "");
   if (collective == RONDO_BARRIER)
     return phrase;
-  APPEND(phrase, " of %" PRIu64 " %s", s->count, rondo_type_name(s->type));
+  APPEND(phrase.text, " of %" PRIu64 " %s", s->count, rondo_type_name(s->type));
   if (collective_reduces(collective) && rondo_op_name(s->op))
-    APPEND(phrase, " with %s", rondo_op_name(s->op));
+    APPEND(phrase.text, " with %s", rondo_op_name(s->op));
   else if (collective_reduces(collective))
-    APPEND(phrase, " with operation %d", s->op);
+    APPEND(phrase.text, " with operation %d", s->op);
   if (collective_has_root(collective))
-    APPEND(phrase, " at root %d", s->root);
+    APPEND(phrase.text, " at root %d", s->root);
   return phrase;
 }
 

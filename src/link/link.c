@@ -1,25 +1,15 @@
 #include "link/link.h"
 
+#include "base/text_file.h"
 #include "base/util.h"
 
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define NAP_SECONDS 100e-6
 
-void link_add_to_description(struct link *link, const char *format, ...) {
-  size_t length = strlen(link->description);
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(link->description + length, sizeof link->description - length, format, arguments);
-  va_end(arguments);
-}
-
 void link_describe(struct link *link, int cable, int peer) {
-  link_add_to_description(link, ", cable %d to rank %d", cable, peer);
+  APPEND(link->description, ", cable %d to rank %d", cable, peer);
 }
 
 void link_close(struct link **link) {

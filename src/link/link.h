@@ -83,8 +83,6 @@ static inline void link_consume(struct link *link, size_t bytes) {
   link->received += bytes;
 }
 
-__attribute__((format(printf, 2, 3))) void link_add_to_description(struct link *link,
-                                                                   const char *format, ...);
 static inline void link_linger(struct link *link) {
   if (link->methods->linger)
     link->methods->linger(link);

@@ -14,6 +14,7 @@
 #include "base/ascii.h"
 #include "base/float_mode.h"
 #include "base/random.h"
+#include "base/text_file.h"
 #include "base/util.h"
 #include "schedule/weights.h"
 
@@ -220,8 +221,7 @@ static rondo_status unknown_algorithm(const char *name, const char *scope, unsig
   char known[ERROR_TEXT_SIZE / 2] = "";
   for (const struct algorithm *a = algorithms; a->name; a++)
     if (find_algorithm(a->name, serves) == a)
-      snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s%s", *known ? ", " : "",
-               a->name, a->traits & HAS_RADIX ? ":K" : "");
+      APPEND(known, "%s%s%s", *known ? ", " : "", a->name, a->traits & HAS_RADIX ? ":K" : "");
   return FAIL(RONDO_INVALID, "%s has no algorithm '%.64s'; it has %s", scope, name, known);
 }
 

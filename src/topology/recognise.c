@@ -4,6 +4,7 @@
  * with the graph. Many have several names, and the first of these is taken: a ring, a line or a
  * full graph; the grid whose row-major order the ranks follow; a hypercube of odd dimension; a
  * torus or a mesh with its sides rising, and 4 in place of 2x2 in a torus; a hyper-ring. */
+#include "base/text_file.h"
 #include "base/util.h"
 #include "topology/isomorphism.h"
 
@@ -56,10 +57,9 @@ static rondo_status try_grid(struct recognition *r, const struct sides *sides, b
   if (nodes == 1 << sides->count)
     return try_size(r, "hypercube", sides->count);
   char name[NAME_SIZE];
-  int length = snprintf(name, sizeof name, "%s", wraps ? "torus" : "mesh");
+  snprintf(name, sizeof name, "%s", wraps ? "torus" : "mesh");
   for (int d = 0; d < sides->count; d++)
-    length += snprintf(name + length, sizeof name - length, "%c%d", d == 0 ? ':' : 'x',
-                       sides->lengths[d]);
+    APPEND(name, "%c%d", d == 0 ? ':' : 'x', sides->lengths[d]);
   return try_name(r, name);
 }
 

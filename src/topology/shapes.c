@@ -1,5 +1,6 @@
 /* The named shapes. Each is a grid of ranks and a set of jumps along its dimensions. */
 #include "base/ascii.h"
+#include "base/text_file.h"
 #include "base/util.h"
 #include "topology/families.h"
 
@@ -53,13 +54,13 @@ static rondo_status add_side(struct grid *grid, const char *text, long side) {
 
 static rondo_status parse_sizes(struct grid *grid, const char *text, const char *sizes) {
   enum size_form form = grid->shape->form;
-  int written = snprintf(grid->name, NAME_SIZE, "%s", grid->shape->name);
+  snprintf(grid->name, NAME_SIZE, "%s", grid->shape->name);
   char separator = ':';
   for (char *end; isdigit((unsigned char)*sizes); sizes = end + 1, separator = 'x') {
     long number = strtol(sizes, &end, 10);
     for (long i = 0; i < (form == DIMENSION_COUNT ? number : 1); i++)
       TRY(add_side(grid, text, form == DIMENSION_COUNT ? 2 : number));
-    written += snprintf(grid->name + written, NAME_SIZE - written, "%c%ld", separator, number);
+    APPEND(grid->name, "%c%ld", separator, number);
     if (!end[strspn(end, " \t\r\n")])
       return RONDO_OK;
     if (form != SIDE_LIST || ascii_lower(*end) != 'x')

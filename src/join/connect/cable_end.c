@@ -4,6 +4,7 @@
  * connection is on the right cable or does not form. A route that somebody wrote is left alone. */
 #include "join/connect/cable_end.h"
 
+#include "base/text_file.h"
 #include "os/ports.h"
 #include "topology/topology.h"
 
@@ -299,7 +300,7 @@ static void list_bare_devices(const own_address_list *all, const union address *
   *text = '\0';
   for (const struct port_facts *p = ports.items; p < ports.items + ports.count; p++)
     if (!has_address_like(all, p->device, like))
-      snprintf(text + strlen(text), room - strlen(text), "%s%s", *text ? ", " : "", p->device.name);
+      text_append(text, room, "%s%s", *text ? ", " : "", p->device.name);
 }
 
 rondo_status cable_end_explain_absence(const struct connect_plan *plan,

@@ -1,5 +1,6 @@
 #include "join/connect/handshake.h"
 
+#include "base/text_file.h"
 #include "base/util.h"
 #include "link/tcp.h"
 #include "os/system.h"
@@ -270,9 +271,9 @@ rondo_status handshake_open_link(struct handshake *h, struct link **link) {
   h->fd = -1;
   if (!is_encrypted(h))
     return RONDO_OK;
-  link_add_to_description(*link, ", encrypted%s (%s)",
-                          h->self.encryption->key_is_public ? " but not authenticated" : "",
-                          h->encryption_reason ? h->encryption_reason : "its other end asked");
+  APPEND((*link)->description, ", encrypted%s (%s)",
+         h->self.encryption->key_is_public ? " but not authenticated" : "",
+         h->encryption_reason ? h->encryption_reason : "its other end asked");
   rondo_status status = encrypted_link_wrap(link, &h->link_keys);
   wipe_link_keys(h);
   if (status != RONDO_OK)

@@ -1,6 +1,8 @@
 /* The ends talk over the TCP link, on which they have proved who they are. */
 #include "join/connect/upgrade.h"
 
+#include "base/text_file.h"
+
 #include <string.h>
 
 static int count_sharing_cables(const struct connect_plan *plan) {
@@ -49,8 +51,8 @@ static void note_lack_of_rdma(const struct upgrade *u, struct link *link) {
   bool is_ours;
   const struct rdma_refusal *refusal = rdma_negotiation_refusal(&u->rdma, &is_ours);
   if (refusal)
-    link_add_to_description(link, " (no RDMA at rank %d: %.180s)",
-                            is_ours ? u->plan->rank : u->cable->peer, refusal->text);
+    APPEND(link->description, " (no RDMA at rank %d: %.180s)",
+           is_ours ? u->plan->rank : u->cable->peer, refusal->text);
 }
 
 struct link *upgrade_end(struct upgrade *u) {

@@ -1,19 +1,11 @@
 #include "protocol/discovery/phrases.h"
 
+#include "base/text_file.h"
 #include "base/util.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 enum { MOST_NAMED = 12 };
-
-void phrase_add(struct phrase *w, const char *format, ...) {
-  size_t length = strlen(w->text);
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(w->text + length, sizeof w->text - length, format, arguments);
-  va_end(arguments);
-}
 
 static const char *separator(int index, int count) {
   if (index == 0)
@@ -23,19 +15,19 @@ static const char *separator(int index, int count) {
 
 struct phrase describe_port(const struct machine_map *map, struct port_ref ref) {
   struct phrase w = {""};
-  phrase_add(&w, "%s's %s", map->machines[ref.machine]->host, machine_map_port(map, ref)->name);
+  APPEND(w.text, "%s's %s", map->machines[ref.machine]->host, machine_map_port(map, ref)->name);
   return w;
 }
 
 struct phrase describe_machines(const struct machine_map *map) {
   struct phrase w = {""};
   for (int i = 0; i < MIN(map->machine_count, MOST_NAMED); i++) {
-    phrase_add(&w, "%s%s", separator(i, map->machine_count), map->machines[i]->host);
+    APPEND(w.text, "%s%s", separator(i, map->machine_count), map->machines[i]->host);
     if (map->machines[i]->rank_count > 1)
-      phrase_add(&w, " (%d ranks)", map->machines[i]->rank_count);
+      APPEND(w.text, " (%d ranks)", map->machines[i]->rank_count);
   }
   if (map->machine_count > MOST_NAMED)
-    phrase_add(&w, " and %d more", map->machine_count - MOST_NAMED);
+    APPEND(w.text, " and %d more", map->machine_count - MOST_NAMED);
   return w;
 }
 
@@ -46,13 +38,13 @@ struct phrase describe_shared_links(const struct machine_map *map, const link_li
   struct phrase w = {""};
   if (count == 0)
     return w;
-  phrase_add(&w, "cables do not join all the machines, so data also crosses a shared network: ");
+  APPEND(w.text, "cables do not join all the machines, so data also crosses a shared network: ");
   for (const struct machine_link *l = links->items; l < links->items + links->count; l++)
     if (l->is_shared && index < MOST_NAMED / 2)
-      phrase_add(&w, "%s%s to %s", separator(index++, count), describe_port(map, l->ends[0]).text,
-                 describe_port(map, l->ends[1]).text);
+      APPEND(w.text, "%s%s to %s", separator(index++, count), describe_port(map, l->ends[0]).text,
+             describe_port(map, l->ends[1]).text);
   if (index < count)
-    phrase_add(&w, " and %d more links", count - index);
+    APPEND(w.text, " and %d more links", count - index);
   return w;
 }
 
@@ -60,13 +52,13 @@ static rondo_port_use describe_segment(const struct machine_map *map,
                                        const struct network_segment *s, struct port_ref ref,
                                        struct phrase *w) {
   if (s->is_shared && s->machine_count > 1) {
-    phrase_add(w, "is on a network that %d of the machines share", s->machine_count);
+    APPEND(w->text, "is on a network that %d of the machines share", s->machine_count);
     return RONDO_PORT_SHARED;
   }
   const char *joint = "leads to ";
   for (const struct port_ref *p = s->ports; p < s->ports + s->port_count; p++)
     if (p->machine != ref.machine || (s->machine_count == 1 && p->port != ref.port)) {
-      phrase_add(w, "%s%s", joint, describe_port(map, *p).text);
+      APPEND(w->text, "%s%s", joint, describe_port(map, *p).text);
       joint = " and ";
     }
   return s->machine_count == 1 ? RONDO_PORT_LOOPED : RONDO_PORT_CABLED;
@@ -101,10 +93,10 @@ rondo_port_use describe_use(const struct machine_map *map, struct port_ref ref,
   if (segment)
     return describe_segment(map, segment, ref, finding);
   if (port->state == PORT_READY) {
-    phrase_add(finding, "%s", describe_silence(port));
+    APPEND(finding->text, "%s", describe_silence(port));
     return RONDO_PORT_SILENT;
   }
-  phrase_add(finding, "%s", states[port->state].text);
+  APPEND(finding->text, "%s", states[port->state].text);
   return states[port->state].use;
 }
 
@@ -120,17 +112,17 @@ static bool has_rank(const struct machine_map *map, int rank) {
 static void describe_absent_ranks(const struct machine_map *map, int size, struct phrase *w) {
   int count = size - map->rank_count;
   if (has_rank(map, UNNUMBERED)) {
-    phrase_add(w, "%d %s", count, count == 1 ? "rank" : "ranks");
+    APPEND(w->text, "%d %s", count, count == 1 ? "rank" : "ranks");
   } else {
-    phrase_add(w, "%s ", count == 1 ? "rank" : "ranks");
+    APPEND(w->text, "%s ", count == 1 ? "rank" : "ranks");
     for (int rank = 0, named = 0; named < MIN(count, MOST_NAMED); rank++)
       if (!has_rank(map, rank))
-        phrase_add(w, "%s%d", separator(named++, count), rank);
+        APPEND(w->text, "%s%d", separator(named++, count), rank);
     if (count > MOST_NAMED)
-      phrase_add(w, " and %d more", count - MOST_NAMED);
+      APPEND(w->text, " and %d more", count - MOST_NAMED);
   }
-  phrase_add(w, "%s",
-             count == 1 ? " has not come" : " have not come, or are behind one that has not");
+  APPEND(w->text, "%s",
+         count == 1 ? " has not come" : " have not come, or are behind one that has not");
 }
 
 /* A port with a carrier is the likelier way to a missing machine, so those come first. */
@@ -140,14 +132,14 @@ struct phrase describe_shortfall(const struct machine_map *map) {
   struct phrase w = {""}, finding;
   int size = (int)map->machines[map->own]->job_size;
   describe_absent_ranks(map, size, &w);
-  phrase_add(&w, ". Discovery found %d of %d ranks, on %s", map->rank_count, size,
-             describe_machines(map).text);
+  APPEND(w.text, ". Discovery found %d of %d ranks, on %s", map->rank_count, size,
+         describe_machines(map).text);
   const char *joint = ". If all have started, see these ports: ";
   for (size_t i = 0; i < COUNT_OF(unused); i++)
     for (struct port_ref p = {0}; p.machine < map->machine_count; p.machine++)
       for (p.port = 0; p.port < map->machines[p.machine]->port_count; p.port++)
         if (describe_use(map, p, &finding) == unused[i]) {
-          phrase_add(&w, "%s%s %s", joint, describe_port(map, p).text, finding.text);
+          APPEND(w.text, "%s%s %s", joint, describe_port(map, p).text, finding.text);
           joint = "; ";
         }
   return w;

@@ -8,8 +8,6 @@ struct phrase {
   char text[ERROR_TEXT_SIZE];
 };
 
-__attribute__((format(printf, 2, 3))) void phrase_add(struct phrase *w, const char *format, ...);
-
 /* "node2's p0" */
 struct phrase describe_port(const struct machine_map *map, struct port_ref ref);
 

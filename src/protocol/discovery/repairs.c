@@ -3,6 +3,7 @@
  * wrong ports, a port that cannot work, and then whatever its ranks found. */
 #include "protocol/discovery/repairs.h"
 
+#include "base/text_file.h"
 #include "base/util.h"
 #include "protocol/discovery/phrases.h"
 #include "protocol/discovery/replug.h"
@@ -49,14 +50,14 @@ static struct phrase describe_end(const struct review *r, int arc) {
   struct phrase w = {""};
   const char *host =
       end->port.machine != UNKNOWN ? host_of(r, end->port) : rondo_topology_host(r->wanted, rank);
-  phrase_add(&w, "rank %d%s%s", rank, host ? " on " : "", host ? host : "");
+  APPEND(w.text, "rank %d%s%s", rank, host ? " on " : "", host ? host : "");
   return w;
 }
 
 static struct phrase describe_cable(const struct review *r, int cable) {
   struct phrase w = {""};
-  phrase_add(&w, "cable %d, from %s to %s,", cable, describe_end(r, 2 * cable).text,
-             describe_end(r, 2 * cable + 1).text);
+  APPEND(w.text, "cable %d, from %s to %s,", cable, describe_end(r, 2 * cable).text,
+         describe_end(r, 2 * cable + 1).text);
   return w;
 }
 
@@ -278,8 +279,8 @@ static bool review_missing_ranks(struct review *r) {
   for (int rank = 0; rank < r->wanted->nodes; rank++) {
     const char *host = rondo_topology_host(r->wanted, rank);
     if (r->machine_of[rank] == UNKNOWN)
-      phrase_add(&ranks, "%s%d%s%s", count++ ? ", " : "", rank, host ? " on " : "",
-                 host ? host : "");
+      APPEND(ranks.text, "%s%d%s%s", count++ ? ", " : "", rank, host ? " on " : "",
+             host ? host : "");
   }
   if (count > 0)
     advise(r, false,
