@@ -2,12 +2,13 @@
  *
  * Invariant: rondo runs an inexact reduction only if the settings and the cabling say so. The speed
  * test is a timing, which may come out otherwise next time, so it adds only other calls. */
+#include "call.h"
+
 #include "agreement.h"
 #include "buffer.h"
 #include "group.h"
 #include "operation.h"
 #include "stats.h"
-#include "validity.h"
 #include "world.h"
 
 #include <assert.h>

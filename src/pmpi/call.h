@@ -110,4 +110,14 @@ enum reason run_gather(struct mpi_call *c);
 enum reason run_scatter(struct mpi_call *c);
 enum reason run_reduction(struct mpi_call *call);
 
+enum validity {
+  VALID,   /* or its fault is one that this MPI bears with, and that changes no result */
+  REFUSED, /* MPI returns an error at once, and the other ranks never hear of the call */
+  INVALID  /* MPI would go on to talk to the other ranks, so all must make the call in MPI */
+};
+
+/* For a call that has been measured. It measures the other buffer, and sends no message. It leaves
+ * a reduction's `send` with the input, wherever that is, and its `recv` with this rank's count. */
+enum validity validity_of(struct mpi_call *call);
+
 #endif

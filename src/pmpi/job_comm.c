@@ -1,11 +1,9 @@
 /* A cluster file with addresses is believed if its cables connect. Otherwise the machines look for
  * their cables, and what they find counts for more than what was stated. Each step ends in an
  * agreement or fails on all ranks, so all take the same ones. */
-#include "job_comm.h"
+#include "world.h"
 
 #include "mpi/join.h"
-#include "speed_test.h"
-#include "world.h"
 
 #include <rondo/discovery.h>
 

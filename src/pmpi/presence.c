@@ -1,4 +1,6 @@
-/* Some ranks never pass through the drop-in: they are Fortran, or were started without it, or it
+/* Finds out whether every rank of MPI_COMM_WORLD has started the drop-in.
+ *
+ * Some ranks never pass through the drop-in: they are Fortran, or were started without it, or it
  * stood aside there. A collective of ours would pair up with their program's first one, and a
  * message could match a wildcard receive. So the ranks meet in MPI's name service, which the
  * launcher keeps:
@@ -12,7 +14,7 @@
  * Only rank 0 decides. A rank that gives up has not answered, so the decision is no; and one that
  * has answered knows that rank 0 is there, so it needs no deadline. However late any rank is, all
  * agree. Builds find out later that they differ, so these names must never change. */
-#include "presence.h"
+#include "world.h"
 
 #include <mpi.h>
 #include <stdio.h>

@@ -1,9 +1,10 @@
-/* The two ends of one cable time a message both ways: by MPI, and on the job's communicator. One of
+/* Whether MPI's own path is a slower network than the cables.
+ *
+ * The two ends of one cable time a message both ways: by MPI, and on the job's communicator. One of
  * them decides and tells all ranks, so no two can come to different views. */
-#include "speed_test.h"
+#include "world.h"
 
 #include "stats.h"
-#include "world.h"
 
 #include <assert.h>
 #include <sys/param.h>

@@ -1,7 +1,6 @@
 #include "stats.h"
 
 #include "settings.h"
-#include "traffic.h"
 
 #include <stdatomic.h>
 #include <time.h>

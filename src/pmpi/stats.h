@@ -20,4 +20,14 @@ void stats_count_watched(enum mpi_entry entry, uint64_t began, uint64_t bytes);
 
 void stats_print(void);
 
+/* A function whose wrapper, in traffic.c, only counts and times its calls. */
+struct watched {
+  const char *name;
+  enum traffic_kind kind;
+  any_function *wrapper;
+};
+
+/* By entry. The collectives that rondo can run have no name here. */
+extern const struct watched watched_functions[ENTRY_COUNT];
+
 #endif

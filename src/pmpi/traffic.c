@@ -1,4 +1,5 @@
-#include "traffic.h"
+/* Wrappers that only count and time a call. */
+#include "stats.h"
 
 #include "arguments.h"
 

@@ -1,10 +1,12 @@
-/* The standard leaves an invalid call's fate open, and MPIs differ. MPICH refuses a gather whose
+/* What becomes of a call whose arguments break the standard's rules on this rank.
+ *
+ * The standard leaves an invalid call's fate open, and MPIs differ. MPICH refuses a gather whose
  * buffers are one, and Open MPI runs it. Open MPI refuses an all-to-all that sends more than it
  * receives, and MPICH sends it. So for a fault that not all refuse, this rank asks its own MPI: it
  * makes a call with the same fault on a communicator of itself alone.
  *
  * Invariant: such a probe changes none of the program's memory, and a valid call needs none. */
-#include "validity.h"
+#include "call.h"
 
 #include "buffer.h"
 #include "world.h"

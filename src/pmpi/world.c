@@ -5,8 +5,6 @@
 #include "world.h"
 
 #include "group.h"
-#include "job_comm.h"
-#include "presence.h"
 #include "stats.h"
 
 #include <assert.h>

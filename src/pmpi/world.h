@@ -33,4 +33,22 @@ bool world_spans_machines(const rondo_topology *topology, int cable);
 /* Prints the last error, and what the drop-in does about it. */
 void world_warn(const char *consequence);
 
+/* ---- The steps of world_start, each in a file of its own ---- */
+
+/* All ranks that call this get the same answer, and the others notice nothing. It waits at most
+ * `start_timeout` seconds for a rank. If the launcher gives no way to ask, the answer is
+ * `is_promised`. Whoever finds a rank missing says so. */
+bool all_ranks_have_drop_in(double start_timeout, bool is_promised);
+
+/* A communicator of all ranks on the cables, from MPI_Init to MPI_Finalize. It shows that the
+ * cables work, and relays for communicators whose members share none.
+ *
+ * All ranks call these together. The first settles the world's cabling, `job_comm` and sizes. */
+void job_comm_start(void);
+void job_comm_finish(void);
+
+/* All ranks call this together, once the job's communicator is made. It sets `mpi_is_slower`, and
+ * if MPI is, lowers the least size of a call to handle. Neither counts for an inexact reduction. */
+void speed_test_run(void);
+
 #endif

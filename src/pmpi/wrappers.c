@@ -1,5 +1,5 @@
 /* Where the front sends the collectives: each is offered to rondo, and otherwise goes to MPI. */
-#include "traffic.h"
+#include "stats.h"
 #include "world.h"
 
 #define NUMBERS(array) \

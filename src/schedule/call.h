@@ -28,7 +28,7 @@ struct call {
   size_t element_size;  /* data is cut only between elements */
   const size_t *starts; /* of uneven blocks, in elements, and then their end; or NULL */
   bool in_rank_order;   /* each result must be one fold of all ranks' inputs, rank 0's first */
-  bool is_weighted;     /* each reduction must know its operands' weights; see weights.h */
+  bool is_weighted;     /* each reduction must know its operands' weights; see weights.c */
 };
 
 /* Bytes of the logical vector. */

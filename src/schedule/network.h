@@ -59,4 +59,7 @@ double network_node_rate(const struct network *network, int node);
 /* The bytes a second that can cross the narrowest cut. */
 rondo_status network_narrowest_cut(const struct network *network, double *rate);
 
+/* Gives the network the figures in a profile, which must be for the same cables. */
+rondo_status profile_apply(struct pool *pool, const char *path, struct network *network);
+
 #endif

@@ -150,4 +150,8 @@ static inline int move_link(const struct pattern *pattern, const struct move *mo
 /* A block's size as a multiple of the mean, while building. */
 double pattern_block_weight(const struct pattern *pattern, int block);
 
+/* Copies a finished pattern, and gives each move of the copy the weight of what it carries. A move
+ * whose share has several weights becomes a move for each. The copy's pool needs freeing. */
+rondo_status pattern_with_weights(const struct pattern *pattern, struct pattern *weighted);
+
 #endif

@@ -16,7 +16,6 @@
 #include "base/random.h"
 #include "base/text_file.h"
 #include "base/util.h"
-#include "schedule/weights.h"
 
 #include <stdlib.h>
 #include <string.h>

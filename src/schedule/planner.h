@@ -50,4 +50,10 @@ static inline size_t plan_steps(const struct plan *plan) {
   return p->steps ? p->steps + (plan->segments - 1) * p->period : 0;
 }
 
+/* As planner_plan, for blocks that differ in size. Where those were not worth weighing, the cost
+ * and the estimate are those that the call would have if every block were as large as the largest.
+ */
+rondo_status plan_uneven(struct planner *planner, const struct call *call, const char *algorithm,
+                         struct plan *plan);
+
 #endif

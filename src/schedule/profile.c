@@ -1,4 +1,5 @@
-#include "schedule/profile.h"
+/* Link profiles: the measured figures of each cable. The format is in docs/planning.md. */
+#include "schedule/network.h"
 
 #include "base/json_file.h"
 #include "base/util.h"

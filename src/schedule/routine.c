@@ -16,7 +16,6 @@
 
 #include "base/float_mode.h"
 #include "base/util.h"
-#include "schedule/uneven.h"
 
 #include <assert.h>
 #include <math.h>

@@ -1,4 +1,6 @@
-/* The counts of an uneven call are often new each time, as in a mixture of experts. Any pattern of
+/* Plans a call whose blocks differ in size, at a cost that the call can afford.
+ *
+ * The counts of an uneven call are often new each time, as in a mixture of experts. Any pattern of
  * its collective is right for any counts, and those of the even call are kept. So we start from the
  * plan of the even call with the same total, and do more only if that could save well over what it
  * costs:
@@ -8,7 +10,7 @@
  *
  * Invariant: the costs are constants and not measurements, and nothing here depends on what is
  * cached. So all ranks decide alike, and so does every run. */
-#include "schedule/uneven.h"
+#include "schedule/planner.h"
 
 #include "base/float_mode.h"
 #include "base/util.h"

@@ -1,11 +1,12 @@
-/* Finds the weights of a pattern's moves, by running the pattern on weights in place of data.
+/* Finds the weights of a pattern's moves, by running the pattern on weights in place of data. The
+ * weight of a value in a reduction is the number of ranks whose inputs it combines.
  *
  * A slot is one block in one lane of one rank. The shares of a block may take different ways, so a
  * slot holds a list of runs, each with one weight. A list never changes: a move that lands makes a
  * new one. In a symmetric pattern every rank is a shift of rank 0, whose slots stand for all.
  *
  * Invariant: the runs of a list cover the whole block in order, and no two neighbours are alike. */
-#include "schedule/weights.h"
+#include "schedule/pattern.h"
 
 #include "base/util.h"
 #include "schedule/cuts.h"

@@ -3,7 +3,6 @@
 
 #include "base/util.h"
 #include "study/plans/bound.h"
-#include "study/plans/cut_bound.h"
 #include "study/plans/verify.h"
 
 #include <math.h>

@@ -6,7 +6,7 @@
 
 #include "base/util.h"
 #include "comm/comm.h"
-#include "schedule/uneven.h"
+#include "schedule/planner.h"
 #include "study/plans/verify.h"
 
 #include <pthread.h>

@@ -10,7 +10,7 @@
 #include "join/connect/connect_all.h"
 
 #include "base/util.h"
-#include "join/connect/listen_error.h"
+#include "join/connect/connector.h"
 #include "join/connect/wrong_machine.h"
 #include "os/system.h"
 

@@ -56,6 +56,11 @@ void connector_close(struct connector *connector); /* accepts NULL */
 int connector_listen(struct connector *connector, int port);
 int connector_listen_anywhere(struct connector *connector, int port);
 
+/* Sets the last error from the errno of connector_listen. `holder` is what came of asking for the
+ * TCP port, or ATTEMPT_PENDING. Returns RONDO_TIMEOUT if it is worth trying again. */
+rondo_status listen_error_explain(const struct connector *connector, int port,
+                                  enum attempt_result holder);
+
 /* If the job's ranks look each other up, lets them find this one. Returns false and errno if not.
  */
 bool connector_publish(struct connector *connector);

@@ -1,4 +1,5 @@
-#include "join/connect/listen_error.h"
+/* Why a rank that is starting cannot listen at its end of a cable. */
+#include "join/connect/connector.h"
 
 #include <errno.h>
 

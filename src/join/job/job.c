@@ -5,7 +5,6 @@
 #include "join/job/discovery.h"
 #include "join/job/machine.h"
 #include "schedule/planner.h"
-#include "schedule/profile.h"
 
 #include <rondo/plan.h>
 

@@ -1,7 +1,6 @@
 /* Lower bounds in the α-β model. docs/planning.md gives the argument for each. */
 #include "study/plans/bound.h"
 #include "base/util.h"
-#include "study/plans/cut_bound.h"
 
 #include <math.h>
 

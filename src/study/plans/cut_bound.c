@@ -8,7 +8,7 @@
  * With a block for each pair it is the sparsest cut, which is NP-hard. A small network has all its
  * cuts tried. In a larger one, each cable gives the cut between the ranks nearer its one end and
  * the rest, which halves a grid, and single ranks then change sides while that makes it worse. */
-#include "study/plans/cut_bound.h"
+#include "study/plans/bound.h"
 
 #include "base/util.h"
 #include "topology/flow.h"

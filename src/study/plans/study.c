@@ -3,7 +3,6 @@
 
 #include "base/sized.h"
 #include "base/util.h"
-#include "schedule/profile.h"
 #include "schedule/program.h"
 #include "study/plans/verify.h"
 
