@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 const struct command *cli_command;
+int cli_json, cli_files_on_stdout;
 
 void cli_exit(int status, const char *format, ...) {
   /* One write, so that the messages of several ranks do not mix. */
@@ -53,12 +54,14 @@ static poptContext parser;
 static char *volatile option_values[MOST_VALUES];
 
 static void keep_values(const struct poptOption *options, int *kept) {
-  for (; options->longName || options->shortName || options->arg; options++)
+  for (; options->longName || options->shortName || options->arg; options++) {
+    cli_files_on_stdout += options->val == CLI_IS_OUTPUT && cli_is_stdout(*(char **)options->arg);
     if (options->argInfo == POPT_ARG_INCLUDE_TABLE)
       keep_values(options->arg, kept);
     else if ((options->argInfo == POPT_ARG_STRING || options->argInfo == POPT_ARG_ARGV) &&
              *kept < MOST_VALUES)
       option_values[(*kept)++] = *(char **)options->arg;
+  }
 }
 
 struct words cli_parse(int argc, const char **argv, const struct poptOption *options, int fewest,
@@ -73,7 +76,9 @@ struct words cli_parse(int argc, const char **argv, const struct poptOption *opt
                           POPT_CONTEXT_KEEP_FIRST | POPT_CONTEXT_NO_EXEC |
                               (cli_command->runs_program ? POPT_CONTEXT_POSIXMEHARDER : 0));
   poptSetOtherOptionHelp(parser, usage);
-  int result = poptGetNextOpt(parser);
+  int result = CLI_IS_OUTPUT;
+  while (result == CLI_IS_OUTPUT)
+    result = poptGetNextOpt(parser);
   if (result < -1)
     cli_exit(EXIT_USAGE, "%s: %s; try --help", poptBadOption(parser, 0), poptStrerror(result));
   keep_values(options, &(int){0});

@@ -39,11 +39,15 @@ struct words {
 struct words cli_parse(int argc, const char **argv, const struct poptOption *options, int fewest,
                        int most);
 
+enum { CLI_IS_OUTPUT = 1 };
+
 #define CLI_TEXT(name, letter, place, value, help) \
   { name, letter, POPT_ARG_STRING, place, 0, help, value }
 #define CLI_FLAG(name, place, help) \
   { name, 0, POPT_ARG_NONE, place, 0, help, NULL }
-#define CLI_JSON(place) CLI_FLAG("json", place, "print one JSON object")
+#define CLI_OUTPUT(name, letter, place, help) \
+  { name, letter, POPT_ARG_STRING, place, CLI_IS_OUTPUT, help, "FILE" }
+#define CLI_JSON CLI_FLAG("json", &cli_json, "print one JSON object")
 #define CLI_ALGORITHM(place) CLI_TEXT("algorithm", 'a', place, "NAME", "force an algorithm")
 #define CLI_TOPOLOGY(place) \
   CLI_TEXT("topology", 't', place, "TOPOLOGY", "a shape such as torus:3x3, or a cluster file")
@@ -135,7 +139,11 @@ void cli_check_output(const char *path);
 __attribute__((format(printf, 1, 2))) void cli_progress(const char *format, ...);
 void cli_progress_end(void);
 
-/* Prints an object and frees it. */
+/* Standard output gets a table, or JSON with --json; or neither, if a CLI_OUTPUT is "-". */
+extern int cli_json, cli_files_on_stdout;
+static inline bool cli_prints_table(void) { return !cli_json && !cli_files_on_stdout; }
+
+/* Prints an object if JSON is what standard output gets, and frees it. */
 void cli_print_json(json_t *object);
 
 /* A short text, returned by value: printf("%s", cli_size(4096).text). */

@@ -64,10 +64,12 @@ void cli_close(FILE *file, const char *path) {
 }
 
 void cli_print_json(json_t *object) {
-  if (!object)
-    cli_exit(EXIT_FAILED, "cannot make JSON: a name is not UTF-8, or memory ran out");
-  json_dumpf(object, stdout, JSON_REAL_PRECISION(15));
-  putchar('\n');
+  if (cli_json && !cli_files_on_stdout) {
+    if (!object)
+      cli_exit(EXIT_FAILED, "cannot make JSON: a name is not UTF-8, or memory ran out");
+    json_dumpf(object, stdout, JSON_REAL_PRECISION(15));
+    putchar('\n');
+  }
   json_decref(object);
 }
 

@@ -11,7 +11,7 @@
 
 struct request {
   const char *cluster_file, *picture;
-  int json, routes;
+  int routes;
   struct subnet subnet;
 };
 
@@ -86,30 +86,28 @@ static void print_json(const rondo_topology *t, int rank, json_t *ports) {
 
 static int rank_main(void *data) {
   const struct request *r = data;
-  json_t *ports = json_array();
+  json_auto_t *ports = json_array();
   rondo_topology *t;
   int rank;
   cli_progress("looking for the other machines");
   rondo_status status = rondo_discover(NULL, keep_port, ports, &t, &rank);
   cli_progress_end();
-  bool shows = !r->routes && !cli_is_stdout(r->cluster_file) && !cli_is_stdout(r->picture);
-  if (status != RONDO_OK && shows && r->json && json_array_size(ports) > 0)
+  if (status != RONDO_OK && cli_json && json_array_size(ports) > 0)
     cli_print_json(json_pack("{s:s,s:O}", "error", rondo_last_error(), "ports", ports));
-  else if (status != RONDO_OK && shows)
+  else if (status != RONDO_OK && !r->routes && cli_prints_table())
     print_ports(ports, false);
   cli_check(status);
 
   if (r->routes)
     routes_print(t, rank, r->subnet);
-  else if (shows && r->json)
-    print_json(t, rank, ports);
-  else if (shows)
+  else if (cli_prints_table())
     print_table(t, rank, ports);
+  else
+    print_json(t, rank, ports);
   fflush(stdout);
   cli_remark(t);
   cabling_write(t, r->cluster_file, 0);
   CLI_WRITE(r->picture, file, rondo_topology_draw(t, file));
-  json_decref(ports);
   rondo_topology_free(t);
   return 0;
 }
@@ -130,7 +128,7 @@ static int run_through_ssh(const struct remote_options *where, const struct requ
     TEXTS_ADD(&here, "--subnet", subnet);
   if (r->routes)
     texts_add(&here, "--routes");
-  if (r->json)
+  if (cli_json)
     texts_add(&here, "--json");
   static struct remote remote;
   remote_open(&remote, where);
@@ -148,15 +146,15 @@ static int run(int argc, const char **argv) {
       CLI_RANKS(&local.ranks),
       CLI_FLAG("ssh", &uses_ssh, "start it on the other machines too, as rondo launch would"),
       CLI_TEXT("hosts", 0, &hosts, "A,B", "with --ssh, machines that ssh reaches by name"),
-      CLI_TEXT("write", 'o', &r.cluster_file, "FILE", "write a new cluster file"),
-      CLI_TEXT("svg", 0, &r.picture, "FILE", "draw the cables, with host and port names"),
+      CLI_OUTPUT("write", 'o', &r.cluster_file, "write a new cluster file"),
+      CLI_OUTPUT("svg", 0, &r.picture, "draw the cables, with host and port names"),
       CLI_FLAG("routes", &r.routes, "print the commands that let other software reach everywhere"),
       CLI_SUBNET(&subnet),
       CLI_TEXT("timeout", 0, &timeout, "TIME", "how long to wait for the other machines (60s)"),
-      CLI_JSON(&r.json),
+      CLI_JSON,
       POPT_TABLEEND};
   cli_parse(argc, argv, options, 0, 0);
-  if (r.json + r.routes + cli_is_stdout(r.cluster_file) + cli_is_stdout(r.picture) > 1)
+  if (cli_json + r.routes + cli_files_on_stdout > 1)
     cli_exit(EXIT_USAGE, "only one of --json, --routes, --write - and --svg - can be printed");
   r.subnet = routes_subnet(subnet);
   cli_check_output(r.cluster_file);

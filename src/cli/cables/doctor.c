@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 struct doctor_output {
-  int json;
   json_t *cables, *advice;
   int rank;
   bool is_healthy;
@@ -23,7 +22,7 @@ static void report(const rondo_checkup *c, void *context) {
                         json_pack("{s:i,s:i,s:i,s:s,s:f,s:s}", "cable", c->cable, "rank", c->rank,
                                   "peer", c->peer, "health", names[c->health], "bytes_per_s",
                                   c->bytes_per_second, "finding", c->finding));
-  if (!out->json)
+  if (!cli_json)
     printf("rank %d, cable %d to rank %d: %s: %s\n", c->rank, c->cable, c->peer, names[c->health],
            c->finding);
   fflush(stdout);
@@ -57,13 +56,10 @@ static int rank_main(void *data) {
   cli_check(rondo_check_cluster(NULL, report, advise, out, &verdict));
   cli_progress_end();
   bool shares_terminal = getenv("RONDO_RUN") && out->rank > 0;
-  if (out->json)
-    cli_print_json(json_pack("{s:b,s:O,s:s,s:O}", "healthy", out->is_healthy, "cables", out->cables,
-                             "verdict", verdicts[verdict], "advice", out->advice));
-  else if (!shares_terminal)
+  if (!cli_json && !shares_terminal)
     print_verdict(verdicts[verdict], out->advice);
-  json_decref(out->cables);
-  json_decref(out->advice);
+  cli_print_json(json_pack("{s:b,s:o,s:s,s:o}", "healthy", out->is_healthy, "cables", out->cables,
+                           "verdict", verdicts[verdict], "advice", out->advice));
   return out->is_healthy && verdict != RONDO_CLUSTER_FAULTY ? 0 : EXIT_FAILED;
 }
 
@@ -74,7 +70,7 @@ static int run(int argc, const char **argv) {
   const struct poptOption options[] = {
       CLI_RANKS(&local.ranks), CLI_TOPOLOGY(&local.topology),
       CLI_TEXT("timeout", 0, &timeout, "TIME", "how long to wait for the neighbours (15s)"),
-      CLI_JSON(&out.json), POPT_TABLEEND};
+      CLI_JSON, POPT_TABLEEND};
   cli_parse(argc, argv, options, 0, 0);
   cli_export_topology(local.topology);
   const char *cabling = getenv("RONDO_CLUSTER");

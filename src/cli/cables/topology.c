@@ -63,20 +63,19 @@ static void print_table(const rondo_topology *t) {
 
 static int run(int argc, const char **argv) {
   const char *name = NULL, *path = NULL, *bandwidth = NULL, *routes = NULL, *subnet = NULL;
-  int json = 0;
   const struct poptOption options[] = {
       CLI_TOPOLOGY(&name),
-      CLI_TEXT("write", 'o', &path, "FILE", "write a new cluster file; - is standard output"),
+      CLI_OUTPUT("write", 'o', &path, "write a new cluster file; - is standard output"),
       CLI_TEXT("bandwidth", 0, &bandwidth, "RATE", "the rate to write for each cable"),
       CLI_TEXT("routes", 0, &routes, "RANK",
                "print the commands that let its machine reach all others"),
       CLI_SUBNET(&subnet),
-      CLI_JSON(&json),
+      CLI_JSON,
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 0, 1);
   if (name && words.count)
     cli_exit(EXIT_USAGE, "name one topology, not both %s and %s", name, words.items[0]);
-  if (routes && (json || cli_is_stdout(path)))
+  if (routes && !cli_prints_table())
     cli_exit(EXIT_USAGE, "--routes needs standard output to itself");
   double rate = 0;
   if (bandwidth)
@@ -88,10 +87,10 @@ static int run(int argc, const char **argv) {
     routes_print(topology,
                  (int)cli_number("--routes", routes, 0, rondo_topology_nodes(topology) - 1),
                  routes_subnet(subnet));
-  else if (!cli_is_stdout(path) && json)
-    print_json(topology);
-  else if (!cli_is_stdout(path))
+  else if (cli_prints_table())
     print_table(topology);
+  else
+    print_json(topology);
   rondo_topology_free(topology);
   return 0;
 }

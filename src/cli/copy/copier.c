@@ -32,7 +32,7 @@
 
 struct copier {
   const char *source_path, *destination;
-  int follows_links, json, on_terminal;
+  int follows_links, on_terminal;
 
   rondo_comm *comm;
   int root;
@@ -95,7 +95,7 @@ static void check_call(struct copier *c, rondo_status status) {
 
 static void show_progress(struct copier *c) {
   double now = clock_now();
-  if (!c->source_path || c->json || now < c->next_progress)
+  if (!c->source_path || cli_json || now < c->next_progress)
     return;
   c->next_progress = now + (c->on_terminal ? SECONDS_A_REDRAW : SECONDS_A_LINE);
   /* What fills the buffers has not left yet. */
@@ -197,7 +197,7 @@ static const char *summarize(const struct copier *c) {
   const struct totals *t = &c->totals;
   int machines = rondo_size(c->comm);
   const char *checksum = text_format("%016" PRIx64, c->stream.checksum);
-  if (!c->json)
+  if (!cli_json)
     return text_format("%s is on %d machine%s: %" PRIu64
                        " file%s, %s in %s, %s; checksum %s on all",
                        c->destination, machines, machines == 1 ? "" : "s", t->files,
@@ -303,7 +303,7 @@ static int run(int argc, const char **argv) {
       CLI_TEXT("source", 0, &c.source_path, "PATH", "makes this rank the root"),
       CLI_FLAG("dereference", &c.follows_links, "copy what links lead to"),
       CLI_FLAG("terminal", &c.on_terminal, "draw progress on one line"),
-      CLI_JSON(&c.json),
+      CLI_JSON,
       CLI_FLAG("keep", &keeps, "keep the copy that these staging folders are from"),
       CLI_FLAG("undo", &undoes, "undo it"),
       POPT_TABLEEND};

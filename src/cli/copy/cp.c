@@ -171,11 +171,11 @@ static bool tell_outcome(const struct remote *r, const struct copy_report *repor
   return !unknown && decision == KEEP_COPY;
 }
 
-static void print_summary(const struct remote *r, const struct copy_report *reports, bool json) {
+static void print_summary(const struct remote *r, const struct copy_report *reports) {
   const char *summary = roots_report(r, reports)->summary;
   if (!summary) /* this machine's agent was killed with it in hand */
     return;
-  if (json) {
+  if (cli_json) {
     json_t *object = json_loads(summary, 0, NULL);
     json_object_set_new(object, "extras", notice_of_extras_json(r, reports));
     cli_print_json(object);
@@ -187,11 +187,11 @@ static void print_summary(const struct remote *r, const struct copy_report *repo
 static int run(int argc, const char **argv) {
   static struct remote remote;
   struct remote_options where = {0};
-  int follows_links = 0, json = 0;
+  int follows_links = 0;
   const struct poptOption options[] = {REMOTE_OPTIONS(&where, "how many machines to find by cable"),
                                        {"dereference", 'L', POPT_ARG_NONE, &follows_links, 0,
                                         "copy what every link leads to, in its place", NULL},
-                                       CLI_JSON(&json),
+                                       CLI_JSON,
                                        POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 2, 2);
   const char *source = words.items[0];
@@ -205,7 +205,7 @@ static int run(int argc, const char **argv) {
   TEXTS_ADD(&root, "rondo", "copier", copy, "--source", source);
   if (follows_links)
     texts_add(&root, "--dereference");
-  if (json)
+  if (cli_json)
     texts_add(&root, "--json");
   if (isatty(STDERR_FILENO))
     texts_add(&root, "--terminal");
@@ -221,7 +221,7 @@ static int run(int argc, const char **argv) {
   if (is_copied) {
     fputs(link_notice, stderr);
     fputs(notice_of_extras(&remote, reports), stderr);
-    print_summary(&remote, reports, json);
+    print_summary(&remote, reports);
   }
   login_set_close(&remote.logins);
   return is_copied ? 0 : MAX(status, EXIT_FAILED);

@@ -15,7 +15,6 @@ struct bench {
   struct sizes sizes;
   const char *algorithm, *latency, *bandwidth, *profile, *trace;
   size_t iterations; /* 0 for as many as fit in SECONDS_A_SIZE */
-  int json;
 };
 
 struct result {
@@ -138,23 +137,22 @@ static int rank_main(void *data) {
   struct bench *b = data;
   struct workload *w = &b->workload;
   cli_check(rondo_init(NULL, &w->comm));
-  bool is_first = rondo_rank(w->comm) == 0, prints = is_first && !cli_is_stdout(b->trace);
+  bool is_first = rondo_rank(w->comm) == 0, prints = is_first && cli_prints_table();
   if (is_first)
     cli_remark(rondo_comm_topology(w->comm));
-  if (prints && !b->json)
+  if (prints)
     print_heading(w);
-  json_t *rows = json_array();
+  json_auto_t *rows = json_array();
   uint64_t wrong = 0;
   for (int i = 0; i < b->sizes.count; i++) {
     struct result r = measure(b, b->sizes.items[i]);
     wrong += r.wrong;
     json_array_append_new(rows, row_json(w, &r));
-    if (prints && !b->json)
+    if (prints)
       print_row(w, &r);
   }
-  if (prints && b->json)
+  if (is_first)
     print_json(w, rows);
-  json_decref(rows);
   cli_check(rondo_finalize(w->comm));
   if (wrong > 0 && is_first)
     cli_exit(EXIT_FAILED, "%llu elements were wrong", (unsigned long long)wrong);
@@ -201,8 +199,8 @@ static int run(int argc, const char **argv) {
       CLI_TEXT("latency", 0, &b.latency, "TIME", "a cable's latency, for planning"),
       CLI_TEXT("bandwidth", 0, &b.bandwidth, "RATE", "a cable's rate, for planning and the limit"),
       CLI_TEXT("profile", 0, &b.profile, "FILE", "figures from rondo calibrate, likewise"),
-      CLI_TEXT("trace", 0, &b.trace, "FILE", "write a Perfetto trace of a call of the last size"),
-      CLI_JSON(&b.json),
+      CLI_OUTPUT("trace", 0, &b.trace, "write a Perfetto trace of a call of the last size"),
+      CLI_JSON,
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 1, 1);
 

@@ -9,7 +9,6 @@
 
 struct calibration {
   const char *path;
-  int json;
   const rondo_topology *topology;
   double *latencies, *bandwidths;
   double median;
@@ -54,12 +53,10 @@ static void report(struct calibration *c) {
       memcpy(lasting_alloc(cables, sizeof *sorted), c->bandwidths, cables * sizeof *sorted);
   c->median = cli_median(sorted, cables);
   CLI_WRITE(c->path, file, rondo_profile_write(c->topology, c->latencies, c->bandwidths, file));
-  if (cli_is_stdout(c->path))
-    return;
-  if (c->json)
-    print_json(c);
-  else
+  if (cli_prints_table())
     print_table(c);
+  else
+    print_json(c);
 }
 
 static int rank_main(void *data) {
@@ -86,8 +83,8 @@ static int run(int argc, const char **argv) {
   struct calibration c = {0};
   const struct poptOption options[] = {
       CLI_RANKS(&local.ranks), CLI_TOPOLOGY(&local.topology),
-      CLI_TEXT("output", 'o', &c.path, "FILE", "the profile to write, on rank 0's machine"),
-      CLI_JSON(&c.json), POPT_TABLEEND};
+      CLI_OUTPUT("output", 'o', &c.path, "the profile to write, on rank 0's machine"), CLI_JSON,
+      POPT_TABLEEND};
   cli_parse(argc, argv, options, 0, 0);
   if (!rondo_is_launched()) /* or else it may be for another machine */
     cli_check_output(c.path);

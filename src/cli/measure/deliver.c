@@ -17,7 +17,7 @@ struct delivery_test {
   int ranks, from, to, spare_paths;
   size_t bytes;
   bool is_to_fail[MOST_RANKS];
-  int freezes, json;
+  int freezes;
   int *status; /* the sender's; shared, since the job's own is that of those ranks */
 };
 
@@ -59,7 +59,7 @@ static json_t *describe_result(int rank, const struct receipt *receipt, double s
                    receipt->arrived_at - sent_at);
 }
 
-/* Returns whether the message arrived everywhere. */
+/* Returns whether the message arrived everywhere, and frees the results. */
 static bool report(const struct delivery_test *d, json_t *results) {
   bool has_reached_all = true;
   size_t index;
@@ -68,15 +68,14 @@ static bool report(const struct delivery_test *d, json_t *results) {
     int rank = (int)json_integer_value(json_object_get(result, "rank"));
     const char *error = json_string_value(json_object_get(result, "error"));
     has_reached_all &= !error;
-    if (error && !d->json)
+    if (error && !cli_json)
       printf("rank %d did not get it: %s\n", rank, error);
-    else if (!d->json)
+    else if (!cli_json)
       printf("rank %d got all %s, intact, after %s\n", rank, cli_size(d->bytes).text,
              cli_time(json_real_value(json_object_get(result, "time_s"))).text);
   }
-  if (d->json)
-    cli_print_json(json_pack("{s:I,s:b,s:O}", "bytes", (json_int_t)d->bytes, "arrived",
-                             has_reached_all, "receivers", results));
+  cli_print_json(json_pack("{s:I,s:b,s:o}", "bytes", (json_int_t)d->bytes, "arrived",
+                           has_reached_all, "receivers", results));
   return has_reached_all;
 }
 
@@ -101,7 +100,6 @@ static void be_sender(const struct delivery_test *d, rondo_comm *comm, const int
   bool has_reached_all = report(d, results);
   cli_close(stdout, "standard output");
   *d->status = has_reached_all ? 0 : EXIT_FAILED;
-  json_decref(results);
 }
 
 /* The sender reports any failure. */
@@ -160,7 +158,7 @@ static int run(int argc, const char **argv) {
       CLI_FLAG("freeze", &d.freezes, "stop them instead, so that nobody is told"),
       CLI_TEXT("spare", 0, &spare, "S", "send shares, of which S may be lost, and not copies"),
       CLI_TEXT("bytes", 0, &bytes, "SIZE", "the message (1MiB)"),
-      CLI_JSON(&d.json),
+      CLI_JSON,
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 2, 2);
   d.ranks = cli_count_ranks(local.topology);

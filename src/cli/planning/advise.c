@@ -8,7 +8,7 @@
 struct candidate_table {
   const char *cluster_path, *svg_path;
   double rate; /* to write; or 0 */
-  bool prints_table, has_estimates;
+  bool has_estimates;
   json_t *candidates;
 };
 
@@ -21,10 +21,10 @@ static void list_candidate(const rondo_candidate *c, void *context) {
     cabling_write(t, l->cluster_path, l->rate);
     CLI_WRITE(l->svg_path, file, rondo_topology_draw(t, file));
   }
-  if (is_best && l->prints_table)
+  if (is_best && cli_prints_table())
     printf("%-28s %10s %5s %6s %8s  %s\n", "topology", "time", "ports", "cables", "diameter",
            "stays connected without any");
-  if (l->prints_table)
+  if (cli_prints_table())
     printf("%-28s %10s%c%5d %6d %8d  %d machine%s, or %d cable%s\n", rondo_topology_name(t),
            cli_time(c->plan->time).text, c->plan->lockstep ? '*' : ' ', c->ports,
            rondo_topology_cables(t), rondo_topology_diameter(t), c->machines_survived,
@@ -51,9 +51,9 @@ static int run(int argc, const char **argv) {
       CLI_TEXT("bytes", 0, &flags.bytes, "SIZE", "its whole buffer (4MiB)"),
       CLI_TEXT("latency", 0, &flags.latency, "TIME", "of a cable (20us)"),
       CLI_TEXT("bandwidth", 0, &flags.bandwidth, "RATE", "of a cable (1Gbit)"),
-      CLI_TEXT("write", 'o', &l.cluster_path, "FILE", "write the best as a new cluster file"),
-      CLI_TEXT("svg", 0, &l.svg_path, "FILE", "draw the best, to cable from"),
-      CLI_JSON(&flags.json),
+      CLI_OUTPUT("write", 'o', &l.cluster_path, "write the best as a new cluster file"),
+      CLI_OUTPUT("svg", 0, &l.svg_path, "draw the best, to cable from"),
+      CLI_JSON,
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 0, 1);
   if (!flags.ranks || !ports)
@@ -70,24 +70,20 @@ static int run(int argc, const char **argv) {
   l.rate = flags.bandwidth ? figures.bandwidth : 0;
   if (l.cluster_path && l.svg_path && strcmp(l.cluster_path, l.svg_path) == 0)
     cli_exit(EXIT_USAGE, "--write and --svg both name %s", l.svg_path);
-  bool owns_stdout = !cli_is_stdout(l.cluster_path) && !cli_is_stdout(l.svg_path);
-  l.prints_table = owns_stdout && !flags.json;
   cli_check_output(l.svg_path);
   cli_progress("comparing cablings");
   cli_check(rondo_advise((int)cli_number("-n", flags.ranks, 0, INT_MAX),
                          (int)cli_number("--ports", ports, 0, INT_MAX), &figures, &model.call,
                          list_candidate, &l));
   const char *name = rondo_collective_name(model.call.collective);
-  if (l.prints_table)
+  if (cli_prints_table())
     printf("\nTimes are for %s of %s, at %s and %s a cable.\n", name,
            cli_size(model.call.bytes).text, cli_time(figures.latency).text,
            cli_rate(figures.bandwidth).text);
-  if (l.prints_table && l.has_estimates)
+  if (cli_prints_table() && l.has_estimates)
     puts("* An estimate, since the plan is large; rondo plan times each message.");
-  if (owns_stdout && flags.json)
-    cli_print_json(json_pack("{s:s,s:I,s:O}", "collective", name, "bytes",
-                             (json_int_t)model.call.bytes, "candidates", l.candidates));
-  json_decref(l.candidates);
+  cli_print_json(json_pack("{s:s,s:I,s:o}", "collective", name, "bytes",
+                           (json_int_t)model.call.bytes, "candidates", l.candidates));
   return 0;
 }
 

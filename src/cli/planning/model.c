@@ -20,7 +20,7 @@ struct poptOption model_options(struct model_flags *f) {
       CLI_TEXT("bandwidth", 0, &f->bandwidth, "RATE", "of a cable that states none (1Gbit)"),
       CLI_TEXT("profile", 0, &f->profile, "FILE", "figures from rondo calibrate"),
       CLI_FLAG("reproducible", &f->reproducible, "add floats in rank order, and prove it"),
-      CLI_JSON(&f->json),
+      CLI_JSON,
       POPT_TABLEEND};
   memcpy(f->table, table, sizeof table);
   return (struct poptOption){NULL, 0, POPT_ARG_INCLUDE_TABLE, f->table, 0, NULL, NULL};

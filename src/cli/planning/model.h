@@ -11,7 +11,7 @@ enum { MOST_NETWORKS = 32, MODEL_OPTION_COUNT = 14 };
 struct model_flags {
   const char **topologies;
   const char *ranks, *bytes, *type, *root, *failed, *ports, *latency, *bandwidth, *profile;
-  int reproducible, json;
+  int reproducible;
   struct poptOption table[MODEL_OPTION_COUNT];
 };
 
@@ -49,7 +49,7 @@ void model_choose(struct model *model, const char *algorithm, bool whole_blocks)
 
 #define CLI_WHOLE_BLOCKS(place) \
   CLI_FLAG("whole-blocks", place, "shortest paths and no splitting, as Jung and Sakho ask")
-#define CLI_TRANSFERS(place) CLI_TEXT("transfers", 0, place, "FILE", "write the schedule as CSV")
+#define CLI_TRANSFERS(place) CLI_OUTPUT("transfers", 0, place, "write the schedule as CSV")
 
 /* Writes an export, if a path is given.  */
 void model_export(const rondo_plan *plan, rondo_status (*write)(const rondo_plan *, FILE *),

@@ -96,15 +96,14 @@ static void print_table(const rondo_paths *paths) {
 
 static int run(int argc, const char **argv) {
   const char *name = NULL, *failed_list = NULL, *svg = NULL;
-  int json = 0;
   rondo_paths_options query = {.size = sizeof query};
   const struct poptOption options[] = {
       CLI_TEXT("topology", 't', &name, "TOPOLOGY",
                "a shape, a cluster file, semihyperring:17, or semihyperring:17+5 with a jump of 5"),
       CLI_TEXT("failed", 0, &failed_list, "NODES", "nodes to avoid, such as 3,5"),
       CLI_FLAG("unshortened", &query.unshortened, "keep the detours of Hop-a-log and CompressSHR"),
-      CLI_TEXT("svg", 0, &svg, "FILE", "draw the paths; - is standard output"),
-      CLI_JSON(&json),
+      CLI_OUTPUT("svg", 0, &svg, "draw the paths; - is standard output"),
+      CLI_JSON,
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 2, 2);
   struct named_graph network = read_network(name);
@@ -116,12 +115,10 @@ static int run(int argc, const char **argv) {
 
   rondo_paths *paths = find_paths(&network, from, to, &query);
   CLI_WRITE(svg, file, rondo_paths_draw(paths, graph_of(&network), file));
-  if (!cli_is_stdout(svg)) {
-    if (json)
-      print_json(paths);
-    else
-      print_table(paths);
-  }
+  if (cli_prints_table())
+    print_table(paths);
+  else
+    print_json(paths);
   rondo_paths_free(paths);
   rondo_topology_free(network.topology);
   return 0;

@@ -85,8 +85,10 @@ static void print_json(const struct plan_result *r, const struct whole_blocks *w
   cli_print_json(object);
 }
 
-static void print_table(const struct plan_result *r, const struct whole_blocks *w) {
+static void print_table(const struct model *model, const struct plan_result *r,
+                        const struct whole_blocks *w) {
   const rondo_plan_summary *s = &r->summary;
+  model_print_heading(model);
   printf("algorithm    %s%s\nsteps        %zu", s->algorithm,
          s->routed ? ", routed hop by hop" : "", s->steps);
   if (s->segments > 1)
@@ -105,7 +107,7 @@ static void print_table(const struct plan_result *r, const struct whole_blocks *
            w->reason, cli_time(w->split.time).text, 100 * plan_gap(&w->split));
 }
 
-static int plan_one(const struct model *model, const struct plan_flags *flags, bool json) {
+static int plan_one(const struct model *model, const struct plan_flags *flags) {
   struct plan_result r = {model->networks, .call = model->call};
   struct whole_blocks whole, *w = flags->whole_blocks ? &whole : NULL;
   rondo_plan *plan;
@@ -120,15 +122,10 @@ static int plan_one(const struct model *model, const struct plan_flags *flags, b
     study_whole_blocks(&r, plan, w);
   rondo_plan_free(plan);
   cli_progress_end();
-  if (!cli_is_stdout(flags->transfers) && !cli_is_stdout(flags->goal) &&
-      !cli_is_stdout(flags->svg)) {
-    if (!json)
-      model_print_heading(model);
-    if (json)
-      print_json(&r, w);
-    else
-      print_table(&r, w);
-  }
+  if (cli_prints_table())
+    print_table(model, &r, w);
+  else
+    print_json(&r, w);
   return r.verified ? 0 : EXIT_FAILED;
 }
 
@@ -140,10 +137,10 @@ static int run(int argc, const char **argv) {
       CLI_FLAG("all", &flags.all, "rank all the algorithms that apply"),
       CLI_WHOLE_BLOCKS(&flags.whole_blocks),
       CLI_TRANSFERS(&flags.transfers),
-      CLI_TEXT("goal", 0, &flags.goal, "FILE", "write the schedule for LogGOPSim"),
-      CLI_TEXT("svg", 0, &flags.svg, "FILE", "draw the loads on the links"),
+      CLI_OUTPUT("goal", 0, &flags.goal, "write the schedule for LogGOPSim"),
+      CLI_OUTPUT("svg", 0, &flags.svg, "draw the loads on the links"),
       CLI_TEXT("step", 0, &flags.step, "N", "the step to draw, from 0 (all together)"),
-      CLI_TEXT("chart", 0, &flags.chart, "FILE", "draw time against size, as SVG"),
+      CLI_OUTPUT("chart", 0, &flags.chart, "draw time against size, as SVG"),
       model_options(&shared),
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 1, 1);
@@ -158,8 +155,7 @@ static int run(int argc, const char **argv) {
     cli_exit(EXIT_USAGE, "--step goes with --svg");
   if (compares && (flags.transfers || flags.goal || flags.svg))
     cli_exit(EXIT_USAGE, "--transfers, --goal and --svg take one topology, size and algorithm");
-  int status = compares ? plan_compare(&model, flags.all, flags.chart, shared.json)
-                        : plan_one(&model, &flags, shared.json);
+  int status = compares ? plan_compare(&model, flags.all, flags.chart) : plan_one(&model, &flags);
   model_free(&model);
   return status;
 }

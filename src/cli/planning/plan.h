@@ -24,6 +24,6 @@ double plan_gap(const rondo_plan_summary *summary);
 json_t *plan_json(const struct plan_result *result);
 
 /* Returns the exit status. `chart` is a path, or NULL. */
-int plan_compare(const struct model *model, bool all_algorithms, const char *chart, bool json);
+int plan_compare(const struct model *model, bool all_algorithms, const char *chart);
 
 #endif

@@ -134,7 +134,7 @@ static void print_json(const struct comparison *c) {
   cli_print_json(object);
 }
 
-int plan_compare(const struct model *model, bool all_algorithms, const char *chart, bool json) {
+int plan_compare(const struct model *model, bool all_algorithms, const char *chart) {
   struct comparison c = {.model = model};
   list_lines(&c, all_algorithms);
   size_t sizes = model->sizes.count;
@@ -145,12 +145,10 @@ int plan_compare(const struct model *model, bool all_algorithms, const char *cha
   cli_progress_end();
   if (chart)
     draw_chart(&c, chart);
-  if (!cli_is_stdout(chart)) {
-    if (json)
-      print_json(&c);
-    else
-      print_table(&c);
-  }
+  if (cli_prints_table())
+    print_table(&c);
+  else
+    print_json(&c);
 
   int status = 0;
   for (int i = 0; i < c.result_count; i++)

@@ -30,10 +30,9 @@ static json_t *shell_json(struct torus torus, int t, uint64_t nodes, const uint6
 
 static int run(int argc, const char **argv) {
   const char *value = NULL;
-  int json = 0;
   const struct poptOption options[] = {
       CLI_TEXT("value", 'v', &value, "V", "the v of M(p,v): hops along one dimension (0)"),
-      CLI_JSON(&json), POPT_TABLEEND};
+      CLI_JSON, POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 2, 2);
   struct torus torus = {(int)cli_number("K", words.items[0], 3, 2 * MOST_HOPS),
                         (int)cli_number("N", words.items[1], 1, MOST_DIMENSIONS),
@@ -46,28 +45,26 @@ static int run(int argc, const char **argv) {
 
   json_t *shells = json_array();
   bool all_divide = true;
-  if (!json)
+  if (!cli_json)
     printf("%4s %12s %14s   M(p,%d) for p = 0, 1, ...\n", "t", "nodes", "a link", torus.v);
   for (int t = 1; t <= diameter; t++) {
     uint64_t nodes = count_shell(torus, t, counts);
     all_divide &= nodes % links == 0;
     json_array_append_new(shells, shell_json(torus, t, nodes, counts));
-    if (json)
+    if (cli_json)
       continue;
     printf("%4d %12" PRIu64 " %14.10g  ", t, nodes, (double)nodes / links);
     for (int p = 0; p <= torus.n; p++)
       printf(" %" PRIu64, counts[p]);
     putchar('\n');
   }
-  if (json)
-    cli_print_json(json_pack("{s:i,s:i,s:i,s:b,s:O}", "k", torus.k, "n", torus.n, "v", torus.v,
-                             "divides", all_divide, "shells", shells));
-  else
+  cli_print_json(json_pack("{s:i,s:i,s:i,s:b,s:o}", "k", torus.k, "n", torus.n, "v", torus.v,
+                           "divides", all_divide, "shells", shells));
+  if (!cli_json)
     printf("\n%s among a node's %d links.\n",
            all_divide ? "Every shell divides"
                       : "Whole blocks cannot balance: not every shell divides",
            links);
-  json_decref(shells);
   return 0;
 }
 

@@ -51,12 +51,11 @@ static double *read_each(const rondo_topology *t, char **values, int count, doub
   return figures;
 }
 
-static void report(const struct model *model, const rondo_plan *plan, const rondo_simulation *r,
-                   bool json) {
+static void report(const struct model *model, const rondo_plan *plan, const rondo_simulation *r) {
   const rondo_topology *t = model->networks->topology;
   rondo_plan_summary s = {.size = sizeof s};
   cli_check(rondo_plan_summarize(plan, &s));
-  if (json) {
+  if (!cli_prints_table()) {
     cli_print_json(json_pack("{s:s,s:s,s:f,s:f,s:I,s:I,s:i,s:i,s:f}", "topology",
                              rondo_topology_name(t), "algorithm", s.algorithm, "time_s", r->time,
                              "planned_s", s.time, "messages", (json_int_t)r->messages, "bytes_sent",
@@ -84,7 +83,7 @@ static int run(int argc, const char **argv) {
       {"straggler", 0, POPT_ARG_ARGV, &stragglers, 0, "start a rank late", "RANK:TIME"},
       CLI_TEXT("jitter", 0, &jitter, "FRACTION", "lengthen messages by up to this, as in 10%"),
       CLI_TEXT("seed", 0, &seed, "S", "of the jitter (0)"),
-      CLI_TEXT("trace", 0, &trace, "FILE", "write a Perfetto trace"),
+      CLI_OUTPUT("trace", 0, &trace, "write a Perfetto trace"),
       CLI_ALGORITHM(&algorithm),
       CLI_WHOLE_BLOCKS(&whole_blocks),
       CLI_TRANSFERS(&transfers),
@@ -112,8 +111,7 @@ static int run(int argc, const char **argv) {
   cli_close(o.trace, trace);
   model_export(plan, rondo_plan_write_transfers, transfers);
   cli_progress_end();
-  if (!cli_is_stdout(trace) && !cli_is_stdout(transfers))
-    report(&model, plan, &result, shared.json);
+  report(&model, plan, &result);
   rondo_plan_free(plan);
   model_free(&model);
   return 0;

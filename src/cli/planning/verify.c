@@ -14,12 +14,12 @@ static int run(int argc, const char **argv) {
   rondo_status status =
       rondo_verify_transfers(model.networks->network, &model.call, words.items[1], &v);
   cli_progress_end();
-  if (status == RONDO_FAULTY && shared.json)
+  if (status == RONDO_FAULTY)
     cli_print_json(json_pack("{s:b,s:s}", "verified", false, "fault", rondo_last_error()));
   cli_check(status);
 
   model.call.bytes = v.bytes;
-  if (shared.json) {
+  if (cli_json) {
     cli_print_json(json_pack("{s:b,s:I,s:I,s:I,s:f,s:b}", "verified", true, "bytes",
                              (json_int_t)v.bytes, "transfers", (json_int_t)v.transfers, "steps",
                              (json_int_t)v.steps, "time_s", v.time, "same_bits", v.same_bits));

@@ -33,18 +33,17 @@ static uint64_t verify(const rondo_message_set *set, size_t nodes, uint64_t *mes
   return search.cases;
 }
 
-static void known_size(size_t nodes, const char *path, bool json) {
+static void known_size(size_t nodes, const char *path) {
   const rondo_sat_solver solver = {sizeof solver, solver_init,  solver_add,
                                    solver_solve,  solver_value, solver_release};
   rondo_message_set *set;
   cli_check(rondo_message_set_optimal(nodes, &solver, &set));
   uint64_t messages, rings = verify(set, nodes, &messages);
-  bool prints = rings_write_set(set, path);
-  if (prints && json) {
-    cli_print_json(json_pack("{s:I,s:I,s:I,s:o}", "nodes", (json_int_t)nodes, "messages",
-                             (json_int_t)messages, "rings_checked", (json_int_t)rings, "set",
-                             rings_set_json(set)));
-  } else if (prints) {
+  CLI_WRITE(path, file, rondo_message_set_write(set, file));
+  cli_print_json(json_pack("{s:I,s:I,s:I,s:o}", "nodes", (json_int_t)nodes, "messages",
+                           (json_int_t)messages, "rings_checked", (json_int_t)rings, "set",
+                           rings_set_json(set)));
+  if (cli_prints_table()) {
     printf("K(%zu) = %" PRIu64 "\n\nThese order patterns reach it, as checked on every ring:",
            nodes, messages);
     rings_print_set(set);
@@ -62,9 +61,9 @@ static void print_bound(const rondo_ring_bound *bound) {
     printf("%16s  Note: %s.\n", "", bound->caveat);
 }
 
-static void all_bounds(size_t nodes, double epsilon, bool json) {
+static void all_bounds(size_t nodes, double epsilon) {
   json_t *bounds = json_object();
-  if (!json)
+  if (!cli_json)
     printf("%14s  for n = %zu and epsilon = %g\n", "messages", nodes, epsilon);
   for (size_t i = 0; i < rondo_ring_bound_count(); i++) {
     rondo_ring_bound bound = {.size = sizeof bound};
@@ -73,23 +72,20 @@ static void all_bounds(size_t nodes, double epsilon, bool json) {
                         json_pack("{s:o,s:s,s:s,s:s,s:s?}", "messages", rings_real(bound.messages),
                                   "claim", bound.claim, "formula", bound.formula, "source",
                                   bound.source, "caveat", bound.caveat));
-    if (!json)
+    if (!cli_json)
       print_bound(&bound);
   }
-  if (json)
-    cli_print_json(json_pack("{s:I,s:f,s:O}", "nodes", (json_int_t)nodes, "epsilon", epsilon,
-                             "bounds", bounds));
-  json_decref(bounds);
+  cli_print_json(
+      json_pack("{s:I,s:f,s:o}", "nodes", (json_int_t)nodes, "epsilon", epsilon, "bounds", bounds));
 }
 
 static int run(int argc, const char **argv) {
   const char *nodes = NULL, *epsilon = NULL, *path = NULL;
-  int json = 0;
   const struct poptOption options[] = {
       CLI_TEXT("nodes", 'n', &nodes, "N", "the size of the ring, if it is not given as a word"),
       CLI_TEXT("epsilon", 0, &epsilon, "E", "the chance of failure on anonymous rings (0)"),
-      CLI_TEXT("write", 'o', &path, "FILE", "known-size: write the set, for 'rondo elect FILE'"),
-      CLI_JSON(&json), POPT_TABLEEND};
+      CLI_OUTPUT("write", 'o', &path, "known-size: write the set, for 'rondo elect FILE'"),
+      CLI_JSON, POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 0, 2);
   bool is_known_size = words.count > 0 && !strcasecmp(words.items[0], "known-size");
   if (words.count - is_known_size + (nodes != NULL) != 1)
@@ -99,9 +95,9 @@ static int run(int argc, const char **argv) {
     cli_exit(EXIT_USAGE, "--write goes with known-size, and --epsilon does not");
   size_t count = rings_nodes(nodes ? nodes : words.items[is_known_size]);
   if (is_known_size)
-    known_size(count, path, json);
+    known_size(count, path);
   else
-    all_bounds(count, rings_epsilon(epsilon), json);
+    all_bounds(count, rings_epsilon(epsilon));
   return 0;
 }
 

@@ -13,9 +13,9 @@ static struct label goals_of(const rondo_protocol *protocol) {
   return goals;
 }
 
-static void list_algorithms(bool json) {
+static void list_algorithms(void) {
   json_t *list = json_array();
-  if (!json)
+  if (!cli_json)
     printf("%-23s %-35s %-22s %-7s %-15s %s\n", "name", "algorithm", "model", "solves", "rules",
            "messages");
   const rondo_protocol *p;
@@ -26,17 +26,15 @@ static void list_algorithms(bool json) {
                                           p->title, "model", rings_model(p), "solves",
                                           goals_of(p).text, "provenance", p->provenance, "bound",
                                           p->bound_text, "bound_is_proved", p->bound_is_proved));
-    if (!json)
+    if (!cli_json)
       printf("%-23s %-35s %-22s %-7s %-15s %s%s\n", p->name, p->title, rings_model(p),
              goals_of(p).text, p->provenance, p->bound_text,
              p->bound && !p->bound_is_proved ? " (observed)" : "");
   }
-  if (json)
-    cli_print_json(json_pack("{s:O}", "algorithms", list));
-  else
+  cli_print_json(json_pack("{s:o}", "algorithms", list));
+  if (!cli_json)
     puts("\nLogarithms are base 2, c counts the contenders, and J is the largest j with "
          "Fibonacci(j) <= n.");
-  json_decref(list);
 }
 
 static rondo_goal read_goal(const char *text) {
@@ -66,7 +64,7 @@ static int run(int argc, const char **argv) {
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 0, 1);
   if (list) {
-    list_algorithms(how.json);
+    list_algorithms();
     return 0;
   }
   if (words.count == 0)

@@ -65,9 +65,4 @@ void rings_print_set(const rondo_message_set *set) {
   putchar('\n');
 }
 
-bool rings_write_set(const rondo_message_set *set, const char *path) {
-  CLI_WRITE(path, file, rondo_message_set_write(set, file));
-  return !cli_is_stdout(path);
-}
-
 json_t *rings_real(double value) { return isfinite(value) ? json_real(value) : json_null(); }

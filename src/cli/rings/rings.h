@@ -11,7 +11,7 @@
 struct run_options {
   const char *nodes, *seed, *starters, *schedule, *order, *coins, *contenders, *epsilon;
   const char *runs, *svg, *topology;
-  int every_ring, every_order, processes, trace, json;
+  int every_ring, every_order, processes, trace;
 };
 
 /* The options above, except --every-ring, as a table to include in a command's own. */
@@ -47,10 +47,7 @@ json_t *rings_set_json(const rondo_message_set *set);
 void rings_print_set(const rondo_message_set *set);
 
 /* Finds and prints the two sets of a bidirectional algorithm. */
-void rings_show_sided_sets(const rondo_protocol *protocol, size_t length, bool json);
-
-/* Writes the set if there is a path. Returns whether standard output is still free. */
-bool rings_write_set(const rondo_message_set *set, const char *path);
+void rings_show_sided_sets(const rondo_protocol *protocol, size_t length);
 
 /* Null for NaN. */
 json_t *rings_real(double value);

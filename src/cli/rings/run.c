@@ -22,8 +22,8 @@ struct poptOption run_options_table(struct run_options *o) {
       CLI_FLAG("processes", &o->processes, "run on real processes, one a node"),
       CLI_TEXT("topology", 't', &o->topology, "TOPOLOGY", "their cabling (a ring)"),
       CLI_FLAG("trace", &o->trace, "print each delivery"),
-      CLI_TEXT("svg", 0, &o->svg, "FILE", "draw a space-time diagram"),
-      CLI_JSON(&o->json),
+      CLI_OUTPUT("svg", 0, &o->svg, "draw a space-time diagram"),
+      CLI_JSON,
       POPT_TABLEEND};
   static struct poptOption kept[COUNT_OF(options)];
   memcpy(kept, options, sizeof options);
@@ -40,7 +40,7 @@ static void check_together(const struct run_options *options) {
     cli_exit(EXIT_USAGE, "--processes makes one run, which is neither traced nor drawn");
   if (options->topology && !options->processes)
     cli_exit(EXIT_USAGE, "--topology goes with --processes");
-  if (options->trace + options->json + cli_is_stdout(options->svg) > 1)
+  if (options->trace + cli_json + cli_files_on_stdout > 1)
     cli_exit(EXIT_USAGE, "only one of --trace, --json and --svg - can have standard output");
 }
 
@@ -50,9 +50,9 @@ static void show(const struct election_report *report, const struct run_options 
     cli_check(rondo_elect_trace(report->election, stdout));
     putchar('\n');
   }
-  if (options->json)
+  if (cli_json)
     cli_print_json(report_json(report));
-  else if (!cli_is_stdout(options->svg))
+  else if (cli_prints_table())
     report_print(report);
 }
 

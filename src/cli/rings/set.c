@@ -40,12 +40,11 @@ static void print_json(const rondo_message_set *set, const rondo_message_set_rep
 
 static int run(int argc, const char **argv) {
   const char *nodes = NULL, *id_list = NULL, *path = NULL;
-  int json = 0;
   const struct poptOption options[] = {
       CLI_TEXT("nodes", 'n', &nodes, "N", "the longest message and the largest ring (5)"),
       CLI_TEXT("ids", 0, &id_list, "3,1,2", "count the messages on this ring"),
-      CLI_TEXT("write", 'o', &path, "FILE", "write the set, for 'rondo elect FILE'"),
-      CLI_JSON(&json), POPT_TABLEEND};
+      CLI_OUTPUT("write", 'o', &path, "write the set, for 'rondo elect FILE'"), CLI_JSON,
+      POPT_TABLEEND};
   const char *name = cli_parse(argc, argv, options, 1, 1).items[0];
   const rondo_protocol *protocol = NULL;
   if (!rings_names_file(name))
@@ -54,7 +53,7 @@ static int run(int argc, const char **argv) {
   if (protocol && protocol->bidirectional) {
     if (id_list || path)
       cli_exit(EXIT_USAGE, "--ids and --write are for unidirectional algorithms");
-    rings_show_sided_sets(protocol, longest, json);
+    rings_show_sided_sets(protocol, longest);
     return 0;
   }
   rondo_message_set *set;
@@ -70,12 +69,11 @@ static int run(int argc, const char **argv) {
   }
   rondo_message_set_report report = {.size = sizeof report};
   cli_check(rondo_message_set_check(set, &report));
-  if (rings_write_set(set, path)) {
-    if (json)
-      print_json(set, &report, id_list ? &count : NULL);
-    else
-      print_table(set, &report, id_list ? &count : NULL);
-  }
+  CLI_WRITE(path, file, rondo_message_set_write(set, file));
+  if (cli_prints_table())
+    print_table(set, &report, id_list ? &count : NULL);
+  else
+    print_json(set, &report, id_list ? &count : NULL);
   rondo_message_set_free(set);
   return report.exhaustive ? 0 : EXIT_FAILED;
 }

@@ -38,15 +38,12 @@ static void print_table(const struct sided_sets_output *l, size_t length) {
   print_side("R, to the right", l->sides[RONDO_RIGHT]);
 }
 
-void rings_show_sided_sets(const rondo_protocol *protocol, size_t length, bool json) {
+void rings_show_sided_sets(const rondo_protocol *protocol, size_t length) {
   struct sided_sets_output l = {.sides = {json_array(), json_array()}};
   cli_check(rondo_sided_sets_of(protocol, length, list_message, &l));
-  if (json)
-    cli_print_json(json_pack("{s:I,s:b,s:O,s:O}", "length", (json_int_t)length, "comparison_based",
-                             !l.exception, "left", l.sides[RONDO_LEFT], "right",
-                             l.sides[RONDO_RIGHT]));
-  else
+  if (cli_prints_table())
     print_table(&l, length);
-  json_decref(l.sides[RONDO_LEFT]);
-  json_decref(l.sides[RONDO_RIGHT]);
+  cli_print_json(json_pack("{s:I,s:b,s:o,s:o}", "length", (json_int_t)length, "comparison_based",
+                           !l.exception, "left", l.sides[RONDO_LEFT], "right",
+                           l.sides[RONDO_RIGHT]));
 }

@@ -6,7 +6,6 @@
 #include <string.h>
 
 struct survey_table {
-  bool prints_table;
   size_t nodes;
   double unit; /* n log n */
   int figure;  /* the one that is being printed: 1 or 2; or 0 */
@@ -58,35 +57,31 @@ static void list_row(const rondo_survey_row *row, void *context) {
                            json_pack("{s:f,s:f,s:I}", "mean_messages", row->mean, "standard_error",
                                      row->standard_error, "most_messages", (json_int_t)row->worst));
   json_array_append_new(l->rows, object);
-  if (l->prints_table)
+  if (cli_prints_table())
     print_row(l, row);
 }
 
 static int run(int argc, const char **argv) {
   const char *nodes_text = "1024", *runs_text = "100", *seed = NULL, *path = NULL;
-  int json = 0;
   const struct poptOption options[] = {
       CLI_TEXT("nodes", 'n', &nodes_text, "N", "the largest ring (1024)"),
       CLI_TEXT("runs", 0, &runs_text, "R", "random rings of each size (100)"),
       CLI_TEXT("seed", 0, &seed, "S", "the first seed (1)"),
-      CLI_TEXT("svg", 0, &path, "FILE", "plot every size from 8 nodes up"),
-      CLI_JSON(&json),
+      CLI_OUTPUT("svg", 0, &path, "plot every size from 8 nodes up"),
+      CLI_JSON,
       POPT_TABLEEND};
   cli_parse(argc, argv, options, 0, 0);
   size_t nodes = rings_nodes(nodes_text);
   long long runs = cli_number("--runs", runs_text, 1, INT64_MAX);
-  struct survey_table l = {!json && !cli_is_stdout(path), nodes,
-                           (double)nodes * log2((double)nodes), .rows = json_array()};
+  struct survey_table l = {nodes, (double)nodes * log2((double)nodes), .rows = json_array()};
   FILE *svg = cli_create(path);
   cli_check(rondo_survey(nodes, runs, rings_seed(seed), svg, list_row, &l));
   cli_close(svg, path);
-  if (l.prints_table)
+  if (cli_prints_table())
     printf("\nAll figures are messages / (n log n) at n = %zu; means are over %lld random "
            "rings.\nThe printed ones, from Bodlaender (1985), are asymptotic.\n",
            nodes, runs);
-  else if (!cli_is_stdout(path))
-    cli_print_json(json_pack("{s:I,s:O}", "nodes", (json_int_t)nodes, "rows", l.rows));
-  json_decref(l.rows);
+  cli_print_json(json_pack("{s:I,s:o}", "nodes", (json_int_t)nodes, "rows", l.rows));
   return 0;
 }
 
