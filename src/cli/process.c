@@ -2,6 +2,7 @@
 
 #include "cli.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
 #include <signal.h>
@@ -16,6 +17,26 @@ pid_t fork_tied(int signal) {
     cli_exit(EXIT_FAILED, "cannot start a process: %m");
   if (pid == 0 && (prctl(PR_SET_PDEATHSIG, signal) || getppid() != parent))
     _exit(EXIT_FAILED);
+  return pid;
+}
+
+pid_t fork_piped(int signal, int ends[STREAMS]) {
+  int pipes[STREAMS][2];
+  for (int stream = 0; stream < STREAMS; stream++)
+    if (pipe2(pipes[stream], O_CLOEXEC))
+      cli_exit(EXIT_FAILED, "cannot make a pipe: %m; see ulimit -n");
+  pid_t pid = fork_tied(signal);
+  for (int stream = 0; stream < STREAMS; stream++) {
+    int childs_end = pipes[stream][stream != STDIN_FILENO];
+    ends[stream] = pipes[stream][stream == STDIN_FILENO];
+    if (pid == 0)
+      dup2(childs_end, stream);
+    else
+      fcntl(ends[stream], F_SETFL, O_NONBLOCK);
+    close(childs_end);
+  }
+  if (pid == 0)
+    restore_signals();
   return pid;
 }
 

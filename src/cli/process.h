@@ -6,10 +6,14 @@
 
 #include <signal.h>
 
-enum { EXIT_CANNOT_RUN = 127 };
+enum { EXIT_CANNOT_RUN = 127, STREAMS = 3 };
 
 /* Forks a child that gets `signal` when this process dies. */
 pid_t fork_tied(int signal);
+
+/* Likewise, for a child that is to run a program, with its signals restored and a pipe for each
+ * standard stream. The parent gets the other ends, which do not block. */
+pid_t fork_piped(int signal, int ends[STREAMS]);
 
 /* Of a list that ends with 0. It leaves out a SIGHUP that is ignored. */
 sigset_t signal_set(const int *numbers);

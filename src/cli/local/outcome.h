@@ -1,14 +1,12 @@
-/* What a rank's end means for its job. `rondo run` and `rondo launch` both go by this. */
+/* What a rank's end means for its job, and when the other ranks are made to end. `rondo run` and
+ * `rondo launch` both go by this. */
 #ifndef RONDO_CLI_LOCAL_OUTCOME_H
 #define RONDO_CLI_LOCAL_OUTCOME_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-enum {
-  SECONDS_TO_EXPLAIN = 1, /* for the others to report a failure in their own words */
-  SECONDS_TO_EXIT = 3,    /* between a signal to end and SIGKILL */
-};
+enum { SECONDS_TO_EXIT = 3 }; /* between a signal to end and SIGKILL */
 
 /* What to do when a rank fails. */
 struct policy {
@@ -33,25 +31,26 @@ struct outcome {
   bool any_succeeded;
   enum stage stage;
   bool was_interrupted; /* told to end before any rank had failed */
+  double due;           /* of the next signal to the ranks; it starts as INFINITY */
 };
 
 struct reaction {
-  enum {
-    CARRY_ON,
-    RESTART_RANK,
-    END_OTHERS, /* after SECONDS_TO_EXPLAIN */
-  } action;
+  bool restarts_rank;
   const char *message; /* a line for standard error, or empty */
 };
 
 /* `who` is such as "rank 2". */
 struct reaction outcome_note_end(struct outcome *o, const char *who, int wait_status);
 
-/* The ranks have been sent a signal to end. */
-void outcome_begin_ending(struct outcome *o);
-
 /* For a rank that is out of reach, which can neither report nor be started again. */
-struct reaction outcome_note_loss(struct outcome *o);
+void outcome_note_loss(struct outcome *o);
+
+/* The ranks have been sent this signal. Any but SIGUSR1 and SIGUSR2 is to end them. */
+void outcome_note_signal(struct outcome *o, int number);
+
+/* The signal to send to all the ranks now, or 0. The caller says whether all that are left have
+ * been stopped. */
+int outcome_next_signal(struct outcome *o, bool are_all_stopped);
 
 /* As a shell gives it. */
 int exit_status(int wait_status);

@@ -30,8 +30,8 @@ struct supervisor {
 };
 
 static sigset_t handled_signals(void) {
-  return signal_set((const int[]){SIGCHLD, SIGALRM, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1,
-                                  SIGUSR2, COMMAND_DIED, 0});
+  return signal_set(
+      (const int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, COMMAND_DIED, 0});
 }
 
 /* Returns 0 if none came in time. The terminal signals the whole process group itself. */
@@ -65,10 +65,8 @@ static void note_end(struct supervisor *s, int rank, int wait_status) {
   struct reaction reaction =
       outcome_note_end(&s->outcome, text_format("rank %d", rank), wait_status);
   fputs(reaction.message, stderr);
-  if (reaction.action == RESTART_RANK)
+  if (reaction.restarts_rank)
     start_rank(s, rank);
-  else if (reaction.action == END_OTHERS)
-    alarm(SECONDS_TO_EXPLAIN);
 }
 
 static void reap(struct supervisor *s) {
@@ -79,25 +77,14 @@ static void reap(struct supervisor *s) {
         note_end(s, rank, wait_status);
 }
 
-/* Ranks that the others have finished without, and that would keep the job open for ever. */
-static bool only_stopped_ranks_are_left(const struct supervisor *s) {
+static bool are_all_stopped(const struct supervisor *s) {
   for (int rank = 0; rank < s->ranks; rank++) {
     siginfo_t info = {0};
     if (s->pids[rank] &&
         (waitid(P_PID, s->pids[rank], &info, WSTOPPED | WNOHANG | WNOWAIT) || !info.si_pid))
       return false;
   }
-  return s->outcome.any_succeeded;
-}
-
-/* Waits a moment first, since the terminal may be about to stop this process too. */
-static void watch_stopped_ranks(struct supervisor *s, bool has_waited) {
-  if (!only_stopped_ranks_are_left(s))
-    return;
-  if (has_waited)
-    signal_ranks(s, SIGKILL);
-  else
-    alarm(SECONDS_TO_EXPLAIN);
+  return true;
 }
 
 static void note_bypasses(void *report, int rank, unsigned bypasses) {
@@ -115,27 +102,18 @@ static double watch_for_bypasses(struct supervisor *s) {
 
 static void supervise(struct supervisor *s) {
   while (s->outcome.running > 0) {
+    double seconds = watch_for_bypasses(s);
     bool from_terminal;
-    int number = next_signal(watch_for_bypasses(s), &from_terminal);
-    if (number == 0)
-      continue;
-    if (s->outcome.policy.keep_going && s->outcome.stage == STAGE_RUNNING &&
-        (number == SIGCHLD || number == SIGALRM)) {
+    int number = next_signal(fmin(seconds, fmax(s->outcome.due - clock_now(), 0)), &from_terminal);
+    if (number == SIGCHLD) {
       reap(s);
-      watch_stopped_ranks(s, number == SIGALRM);
-    } else if (number == SIGCHLD) {
-      reap(s);
-    } else if (number == COMMAND_DIED || (number == SIGALRM && s->outcome.stage == STAGE_ENDING)) {
-      signal_ranks(s, SIGKILL);
-      outcome_begin_ending(&s->outcome);
-    } else {
-      if (number == SIGALRM || !from_terminal)
-        signal_ranks(s, number == SIGALRM ? SIGTERM : number);
-      if (number != SIGUSR1 && number != SIGUSR2 && s->outcome.stage != STAGE_ENDING) {
-        outcome_begin_ending(&s->outcome);
-        alarm(SECONDS_TO_EXIT);
-      }
+    } else if (number) {
+      if (!from_terminal)
+        signal_ranks(s, number == COMMAND_DIED ? SIGKILL : number);
+      outcome_note_signal(&s->outcome, number);
     }
+    if ((number = outcome_next_signal(&s->outcome, are_all_stopped(s))))
+      signal_ranks(s, number);
   }
 }
 
@@ -165,7 +143,7 @@ static int run_supervisor(struct supervisor *s) {
 
 int supervise_ranks(int ranks, struct policy policy, struct bypass_report *bypasses,
                     rank_function *run, void *data) {
-  struct supervisor s = {{policy, .running = ranks},
+  struct supervisor s = {{policy, .running = ranks, .due = INFINITY},
                          ranks,
                          .run = run,
                          .data = data,

@@ -25,7 +25,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STREAMS = 3, MOST_UNSENT = 1 << 18, SECONDS_TO_TIDY = 2, SECONDS_TO_TIDY_MUCH = 600 };
+enum { MOST_UNSENT = 1 << 18, SECONDS_TO_TIDY = 2, SECONDS_TO_TIDY_MUCH = 600 };
 
 struct process {
   pid_t pid;        /* and its process group; 0 if the slot is free */
@@ -112,25 +112,11 @@ static void start(struct agent *a, const struct agent_frame *frame) {
   if (frame->slot > a->slots || frame->slot >= MOST_RANKS || a->processes[frame->slot].pid ||
       frame->length == 0 || frame->bytes[frame->length - 1])
     cli_exit(EXIT_FAILED, "the launcher's request makes no sense");
-  int pipes[STREAMS][2];
-  for (int stream = 0; stream < STREAMS; stream++)
-    open_pipe(pipes[stream]);
-  pid_t pid = fork_tied(SIGKILL);
-  if (pid == 0) {
-    setpgid(0, 0);
-    for (int stream = 0; stream < STREAMS; stream++)
-      dup2(pipes[stream][stream != STDIN_FILENO], stream);
-    restore_signals();
-    execute(a, frame);
-  }
-  setpgid(pid, pid);
   struct process *p = &a->processes[frame->slot];
-  p->pid = pid;
-  for (int stream = 0; stream < STREAMS; stream++) {
-    close(pipes[stream][stream != STDIN_FILENO]);
-    p->fds[stream] = pipes[stream][stream == STDIN_FILENO];
-    fcntl(p->fds[stream], F_SETFL, O_NONBLOCK);
-  }
+  p->pid = fork_piped(SIGKILL, p->fds);
+  setpgid(p->pid, p->pid); /* in both, since either may run first */
+  if (p->pid == 0)
+    execute(a, frame);
   a->needs_time_to_end = frame->number & START_NEEDS_TIME_TO_END;
   a->watches = frame->number & START_IS_WATCHED;
   a->slots += frame->slot == a->slots;
@@ -296,7 +282,9 @@ static int serve(__attribute__((unused)) int rank, __attribute__((unused)) int r
   static struct agent a;
   a.deadline = clock_now() + SECONDS_OF_SILENCE;
   a.signals = open_signals((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, 0});
-  a.channel = channel_open(STDIN_FILENO, STDOUT_FILENO);
+  a.channel = (struct agent_channel){.in = STDIN_FILENO, .out = STDOUT_FILENO};
+  fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK);
+  fcntl(STDOUT_FILENO, F_SETFL, O_NONBLOCK);
   a.watch.report = send_bypasses;
   a.watch.context = &a.channel;
   static const char greeting[] = "\n" AGENT_GREETING AGENT_VERSION;

@@ -3,27 +3,14 @@
 #include "cli/cli.h"
 
 #include <arpa/inet.h>
-#include <fcntl.h>
 #include <stdint.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { LONGEST_FRAME = 32 << 20 };
 
 struct agent_frame_header {
   uint32_t kind, slot, number, length;
 };
-
-void open_pipe(int ends[2]) {
-  if (pipe2(ends, O_CLOEXEC))
-    cli_exit(EXIT_FAILED, "cannot make a pipe: %m; see ulimit -n");
-}
-
-struct agent_channel channel_open(int in, int out) {
-  fcntl(in, F_SETFL, O_NONBLOCK);
-  fcntl(out, F_SETFL, O_NONBLOCK);
-  return (struct agent_channel){.in = in, .out = out};
-}
 
 void channel_close_output(struct agent_channel *c) {
   descriptor_close(&c->out);

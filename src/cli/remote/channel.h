@@ -52,13 +52,12 @@ struct agent_frame {
   size_t length;
 };
 
+/* The descriptors must not block, and the process must ignore SIGPIPE. */
 struct agent_channel {
   int in, out; /* -1 once closed */
   struct byte_queue received, unsent;
 };
 
-/* Makes the descriptors non-blocking. The process must ignore SIGPIPE. */
-struct agent_channel channel_open(int in, int out);
 void channel_close_output(struct agent_channel *c);
 void channel_close(struct agent_channel *c);
 
@@ -72,8 +71,5 @@ bool channel_take(struct agent_channel *c, struct agent_frame *frame);
 enum { CHANNEL_FDS = 2 };
 void channel_watch(const struct agent_channel *c, struct pollfd *fds, bool wants_frames);
 void channel_serve(struct agent_channel *c, const struct pollfd *fds);
-
-/* A pipe that does not outlive exec, or an exit. */
-void open_pipe(int ends[2]);
 
 #endif

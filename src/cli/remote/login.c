@@ -11,7 +11,6 @@
 #include "cli/cli.h"
 #include "cli/process.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -81,29 +80,18 @@ void login_start(struct login *l) {
     words = ssh_words(l);
   else
     TEXTS_ADD(&words, own_path(), "agent");
-  int input[2], output[2], errors[2];
-  open_pipe(input);
-  open_pipe(output);
-  open_pipe(errors);
+  int ends[STREAMS];
   /* An agent here notices the end of its input, and then has time to tidy up. */
-  l->pid = fork_tied(l->address ? SIGTERM : 0);
+  l->pid = fork_piped(l->address ? SIGTERM : 0, ends);
   if (l->pid == 0) {
-    dup2(input[0], STDIN_FILENO);
-    dup2(output[1], STDOUT_FILENO);
-    dup2(errors[1], STDERR_FILENO);
-    restore_signals();
     hide_from_terminal(l);
     if (l->via)
       setenv("SHELL", "/bin/sh", 1); /* which reads the ProxyCommand */
     execvp(words.items[0], (char **)words.items);
     cli_exit(EXIT_CANNOT_RUN, "cannot run %s: %m", words.items[0]);
   }
-  close(input[0]);
-  close(output[1]);
-  close(errors[1]);
-  l->channel = channel_open(output[0], input[1]);
-  l->errors = errors[0];
-  fcntl(l->errors, F_SETFL, O_NONBLOCK);
+  l->channel = (struct agent_channel){.in = ends[STDOUT_FILENO], .out = ends[STDIN_FILENO]};
+  l->errors = ends[STDERR_FILENO];
 }
 
 void login_watch(const struct login *l, struct pollfd *fds, bool wants_frames) {

@@ -2,7 +2,6 @@
  * through a ping program that has the right. Root may open a raw socket. */
 #include "ping.h"
 
-#include "channel.h"
 #include "cli/cli.h"
 #include "cli/process.h"
 
@@ -70,20 +69,19 @@ struct ping_process {
 
 /* With one request it would end at the first answer. The second is not waited for. */
 static struct ping_process start_ping(const char *port) {
-  int ends[2];
-  open_pipe(ends);
-  pid_t pid = fork_tied(SIGKILL);
+  int ends[STREAMS];
+  pid_t pid = fork_piped(SIGKILL, ends);
   if (pid == 0) {
-    dup2(ends[1], STDOUT_FILENO);
-    dup2(ends[1], STDERR_FILENO);
-    restore_signals();
+    dup2(STDOUT_FILENO, STDERR_FILENO);
     setenv("LC_ALL", "C", 1);
     execlp("ping", "ping", "-6", "-n", "-c", "2", "-W", "1", text_format("ff02::1%%%s", port),
            NULL);
     _exit(EXIT_CANNOT_RUN);
   }
-  close(ends[1]);
-  return (struct ping_process){pid, fdopen(ends[0], "r")};
+  close(ends[STDIN_FILENO]);
+  close(ends[STDERR_FILENO]);
+  fcntl(ends[STDOUT_FILENO], F_SETFL, 0);
+  return (struct ping_process){pid, fdopen(ends[STDOUT_FILENO], "r")};
 }
 
 /* Reads up to the next answer, and returns whether there was one. That is a line such as "64 bytes

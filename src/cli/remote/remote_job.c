@@ -15,8 +15,7 @@ enum { MOST_BACKLOG = 1 << 20 };
 
 struct remote_process {
   const struct rank_location *location;
-  bool is_running;
-  double stopped_at; /* or 0 */
+  bool is_running, is_stopped;
   struct rank_output streams[2];
 };
 
@@ -25,8 +24,7 @@ struct job_state {
   const struct remote_job *job;
   struct remote_process *processes; /* by location */
   struct outcome outcome;
-  double alarm; /* when the next step towards the end is due */
-  bool has_killed;
+  double give_up_at; /* once the ranks have been sent SIGKILL; until then INFINITY */
   struct console console;
   const struct rank_location *reader; /* that has asked for input; or NULL */
 };
@@ -81,7 +79,7 @@ static void start(struct job_state *run, struct remote_process *w) {
                                     queue_length(&request)});
   queue_free(&request);
   w->is_running = true;
-  w->stopped_at = 0;
+  w->is_stopped = false;
 }
 
 static const char *label(const struct job_state *run, const struct rank_location *location) {
@@ -101,12 +99,18 @@ static void signal_all(struct job_state *run, int number) {
                  (struct agent_frame){.kind = FRAME_SIGNAL, .number = number});
 }
 
-static void begin_ending(struct job_state *run, int number) {
+static void signal_and_note(struct job_state *run, int number) {
   signal_all(run, number);
-  if (run->outcome.stage == STAGE_ENDING)
-    return;
-  outcome_begin_ending(&run->outcome);
-  run->alarm = clock_now() + SECONDS_TO_EXIT;
+  outcome_note_signal(&run->outcome, number);
+}
+
+/* An agent that does not even report a SIGKILL is out of reach, and will end by itself. */
+static void send_next_signal(struct job_state *run, bool are_all_stopped) {
+  int number = outcome_next_signal(&run->outcome, are_all_stopped);
+  if (number)
+    signal_all(run, number);
+  if (number == SIGKILL && run->outcome.stage == STAGE_ENDING)
+    run->give_up_at = clock_now() + SECONDS_TO_EXIT;
 }
 
 static void release_lines(struct job_state *run, struct remote_process *w, double seconds) {
@@ -120,10 +124,8 @@ static void follow(struct job_state *run, struct remote_process *w, struct react
     run->reader = NULL;
   release_lines(run, w, 0);
   console_say(&run->console, reaction.message);
-  if (reaction.action == RESTART_RANK)
+  if (reaction.restarts_rank)
     start(run, w);
-  else if (reaction.action == END_OTHERS)
-    run->alarm = clock_now() + SECONDS_TO_EXPLAIN;
 }
 
 static const char *who(const struct rank_location *location) {
@@ -139,31 +141,8 @@ static void note_loss(struct job_state *run, struct remote_process *w) {
                                            cli_command->name, who(w->location),
                                            login_path(login, login_name(run->remote->logins.here)),
                                            w->location->slot == 0 ? login_explain(login) : ""));
-  follow(run, w, outcome_note_loss(&run->outcome));
-}
-
-/* An agent that does not even report a SIGKILL is out of reach, and will end by itself. */
-static void handle_alarm(struct job_state *run) {
-  if (run->outcome.stage == STAGE_FAILING) {
-    begin_ending(run, SIGTERM);
-  } else if (!run->has_killed) {
-    signal_all(run, SIGKILL);
-    run->has_killed = true;
-    run->alarm = clock_now() + SECONDS_TO_EXIT;
-  } else {
-    for (int i = 0; i < run->remote->ranks; i++)
-      if (run->processes[i].is_running)
-        note_loss(run, &run->processes[i]);
-  }
-}
-
-/* Ranks that the others have finished without, and that would keep the job open for ever. */
-static bool only_stopped_ranks_are_left(const struct job_state *run) {
-  for (const struct remote_process *w = run->processes; w < run->processes + run->remote->ranks;
-       w++)
-    if (w->is_running && (w->stopped_at == 0 || clock_now() < w->stopped_at + SECONDS_TO_EXPLAIN))
-      return false;
-  return run->outcome.any_succeeded && run->outcome.running > 0;
+  outcome_note_loss(&run->outcome);
+  follow(run, w, (struct reaction){false, ""});
 }
 
 static void suspend(struct job_state *run) {
@@ -178,10 +157,8 @@ static void pass_on(struct job_state *run, int number) {
     run->outcome.status = exit_status(W_EXITCODE(0, number));
   if (number == SIGTSTP)
     suspend(run);
-  else if (number == SIGUSR1 || number == SIGUSR2)
-    signal_all(run, number);
   else
-    begin_ending(run, number);
+    signal_and_note(run, number);
 }
 
 /* ---- Input and output ---- */
@@ -207,7 +184,7 @@ static void take_frame(struct job_state *run, const struct login *from,
     else if (frame->kind == FRAME_WANTS_INPUT)
       run->reader = w->location;
     else if (frame->kind == FRAME_STOPPED)
-      w->stopped_at = frame->number ? clock_now() : 0;
+      w->is_stopped = frame->number;
     else if (frame->kind == FRAME_BYPASS && run->job->bypasses)
       bypass_report_add(run->job->bypasses, w->location->rank, login_name(from), frame->number);
     else if (frame->kind == FRAME_ENDED)
@@ -253,28 +230,27 @@ static void step(struct job_state *run) {
   for (int i = 0; i < set->member_count; i++)
     while (login_take(set->members[i], &frame))
       take_frame(run, set->members[i], &frame);
+  bool are_all_stopped = true;
   for (struct remote_process *w = run->processes; w < run->processes + run->remote->ranks; w++) {
     if (has_room)
       release_lines(run, w, SECONDS_TO_HOLD_A_LINE);
     else /* the rest of the line may only be waiting to be read */
       w->streams[0].held_since = w->streams[1].held_since = clock_now();
-    if (w->is_running && login_is_over(w->location->login))
+    if (w->is_running && (login_is_over(w->location->login) || clock_now() > run->give_up_at))
       note_loss(run, w);
+    are_all_stopped &= !w->is_running || w->is_stopped;
   }
   if (run->job->bypasses)
     console_say(&run->console, bypass_report_news(run->job->bypasses));
   if (run->console.streams[0].error && run->outcome.stage == STAGE_RUNNING)
-    begin_ending(run, SIGPIPE);
-  if (run->outcome.policy.keep_going && only_stopped_ranks_are_left(run))
-    signal_all(run, SIGKILL);
-  if (clock_now() > run->alarm)
-    handle_alarm(run);
+    signal_and_note(run, SIGPIPE);
+  send_next_signal(run, are_all_stopped);
 }
 
 /* Returns the job's status, unless its output is lost. */
 static int finish_output(struct job_state *run) {
   while (console_backlog(&run->console) > 0) {
-    int number = run->has_killed && clock_now() > run->alarm ? SIGKILL : move_bytes(run, false);
+    int number = clock_now() > run->give_up_at ? SIGKILL : move_bytes(run, false);
     if (number && number != SIGTSTP)
       return run->outcome.status ? run->outcome.status : exit_status(W_EXITCODE(0, number));
   }
@@ -289,8 +265,8 @@ static int finish_output(struct job_state *run) {
 
 int remote_run(struct remote *r, const struct remote_job *job) {
   struct job_state *run = lasting_alloc(1, sizeof *run);
-  *run =
-      (struct job_state){r, job, .outcome = {job->policy, .running = r->ranks}, .alarm = INFINITY};
+  *run = (struct job_state){r, job, .outcome = {job->policy, .running = r->ranks, .due = INFINITY},
+                            .give_up_at = INFINITY};
   run->processes = lasting_alloc(r->ranks, sizeof *run->processes);
   for (int i = 0; i < r->ranks; i++) {
     struct remote_process *w = &run->processes[i];
