@@ -6,15 +6,15 @@
 #include <string.h>
 #include <unistd.h>
 
-static int open_entry(int pid, const char *entry) {
-  char path[64];
-  snprintf(path, sizeof path, "/proc/%d/%s", pid, entry);
-  return open(path, O_RDONLY | O_CLOEXEC);
+struct process_path process_path(int pid, const char *entry) {
+  struct process_path path;
+  snprintf(path.text, sizeof path.text, "/proc/%d/%s", pid, entry);
+  return path;
 }
 
 void process_read(int pid, const char *entry, char *text, size_t size) {
   ssize_t length = 0;
-  int fd = open_entry(pid, entry);
+  int fd = open(process_path(pid, entry).text, O_RDONLY | O_CLOEXEC);
   if (fd >= 0) {
     length = read(fd, text, size - 1);
     close(fd);
@@ -61,7 +61,7 @@ struct command_line process_command_line(int pid) {
 bool process_started_with(int pid, const char *name, const char *value) {
   char wanted[512], chunk[4096];
   snprintf(wanted, sizeof wanted, "%s=%s", name, value);
-  int fd = open_entry(pid, "environ");
+  int fd = open(process_path(pid, "environ").text, O_RDONLY | O_CLOEXEC);
   if (fd < 0)
     return false;
   bool found = false;

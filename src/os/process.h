@@ -6,7 +6,13 @@
 #include <dirent.h>
 #include <stdbool.h>
 
-/* Gives what fits of /proc/PID/ENTRY as a string, with blanks for zero bytes. */
+/* /proc/PID/ENTRY */
+struct process_path {
+  char text[64];
+};
+struct process_path process_path(int pid, const char *entry);
+
+/* Gives what fits of that file as a string, with blanks for zero bytes. */
 void process_read(int pid, const char *entry, char *text, size_t size);
 
 /* 0 if there is none to be seen. */

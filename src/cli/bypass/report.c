@@ -1,7 +1,4 @@
-#include "report.h"
-
 #include "bypass.h"
-#include "cli/cli.h"
 
 #include <math.h>
 #include <string.h>

@@ -13,7 +13,6 @@
  * hears them all. That command also finishes for a rank that died, with --keep or --undo. From
  * step 4 on the ranks ignore signals, so they end alike even if `rondo cp` itself is killed. */
 #include "cli/cli.h"
-#include "extras.h"
 #include "report.h"
 #include "source.h"
 #include "stream.h"

@@ -1,7 +1,13 @@
 #include "manifest.h"
 
+#include "cli/text.h"
+#include "staging.h"
+
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 static uint64_t add_text(struct manifest *m, const char *text) {
   uint64_t offset = queue_length(&m->texts);
@@ -9,7 +15,7 @@ static uint64_t add_text(struct manifest *m, const char *text) {
   return offset;
 }
 
-void manifest_add(struct manifest *m, struct entry e, const char *path, const char *target) {
+static void manifest_add(struct manifest *m, struct entry e, const char *path, const char *target) {
   e.path = add_text(m, path);
   e.target = add_text(m, target);
   queue_add(&m->entries, &e, sizeof e);
@@ -61,4 +67,172 @@ const char *manifest_difference(const struct manifest *a, const struct manifest 
       return entry_path(a, x);
   }
   return manifest_count(a) == manifest_count(b) ? NULL : "";
+}
+
+/* ---- Listing a source ---- */
+
+struct scan {
+  struct manifest *manifest;
+  bool follows_links;
+  char real_top[PATH_MAX];
+  size_t top_length;
+  char path[PATH_MAX];   /* of the entry in hand, from the source as the user wrote it */
+  char target[PATH_MAX]; /* of that entry in the copy, if it is a link */
+};
+
+/* A folder on the way to the entry in hand. */
+struct ancestor {
+  const struct ancestor *parent;
+  size_t index;
+  int depth; /* of what is in it, which is 0 in the top */
+  uint64_t device, inode;
+};
+
+problem scan_changed(const char *source, const char *path) {
+  return text_format("%s%s changed while it was being copied", source, path);
+}
+
+/* It was in its folder a moment ago. */
+static problem cannot_read(const struct scan *s) {
+  return errno == ENOENT ? scan_changed(s->path, "") : cannot("read", s->path);
+}
+
+/* Whether the text alone shows that it does. A later ".." may follow a link to anywhere. */
+static bool stays_inside(const char *target, int depth) {
+  for (; text_starts_with(target, "../") || !strcmp(target, ".."); depth--)
+    target += target[2] ? 3 : 2;
+  char padded[PATH_MAX];
+  return *target != '/' && depth >= 0 && path_format(padded, "/%s/", target) &&
+         !strstr(padded, "/../");
+}
+
+/* The real path of what the link names, which may be another link. */
+static bool find_named(const struct scan *s, char named[PATH_MAX]) {
+  char path[PATH_MAX], folder[PATH_MAX];
+  int start = *s->target == '/' ? 0 : (int)(strrchr(s->path, '/') - s->path) + 1;
+  if (!path_format(path, "%.*s%s", start, s->path, s->target))
+    return false;
+  char *name = strrchr(path, '/') + 1;
+  if (!*name || !strcmp(name, ".") || !strcmp(name, ".."))
+    return realpath(path, named);
+  name[-1] = '\0';
+  return realpath(*path ? path : "/", folder) &&
+         path_format(named, "%s/%s", strcmp(folder, "/") ? folder : "", name);
+}
+
+static bool point_into_copy(struct scan *s, const char *named, int depth) {
+  char target[PATH_MAX];
+  const char *below = named + strlen(s->real_top);
+  below += *below == '/';
+  if (!path_format(s->target, "%s", *below ? below : "."))
+    return false;
+  while (depth-- > 0) {
+    if (!path_format(target, "../%s", s->target))
+      return false;
+    memcpy(s->target, target, sizeof target);
+  }
+  return true;
+}
+
+/* Where the link is followed, `info` becomes that of its target. Inlined, its buffers would
+ * fill the stack in a deep tree. */
+__attribute__((noinline)) static problem visit_link(struct scan *s, const struct ancestor *folder,
+                                                    struct file_info *info, struct entry *e) {
+  struct file_info target;
+  bool leads_somewhere = file_stat(s->path, &target), follows = s->follows_links || !folder;
+  if (follows && !leads_somewhere)
+    return text_format("the link %s leads nowhere: %s", s->path, strerror(errno));
+  if (!follows) {
+    ssize_t length = readlink(s->path, s->target, sizeof s->target - 1);
+    if (length < 0)
+      return cannot_read(s);
+    s->target[length] = '\0';
+    e->target_type = leads_somewhere ? target.mode & S_IFMT : 0;
+    if (!leads_somewhere || stays_inside(s->target, folder->depth))
+      return NULL;
+    char named[PATH_MAX];
+    if (!find_named(s, named))
+      return cannot_read(s);
+    if (path_is_within(named, s->real_top))
+      return point_into_copy(s, named, folder->depth) ? NULL : cannot_read(s);
+    e->leads_out = *s->target == '/' || !S_ISREG(target.mode);
+    if (e->leads_out)
+      return NULL;
+  }
+  *e = (struct entry){.followed = info->id, .parent = e->parent};
+  *info = target;
+  return NULL;
+}
+
+/* The copy is this user's, so a program must not take on that user's rights in place of another's.
+ */
+static uint32_t mode_of_copy(const struct file_info *info) {
+  uint32_t foreign =
+      (info->user == geteuid() ? 0 : S_ISUID) | (info->group == getegid() ? 0 : S_ISGID);
+  return S_ISREG(info->mode) ? info->mode & ~foreign : info->mode;
+}
+
+static int is_copied(const struct dirent *child) {
+  return strcmp(child->d_name, ".") != 0 && strcmp(child->d_name, "..") != 0 &&
+         !text_starts_with(child->d_name, STAGING_PREFIX);
+}
+
+static int by_name(const struct dirent **a, const struct dirent **b) {
+  return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+int scan_folder(const char *path, struct dirent ***children) {
+  return scandir(path, children, is_copied, by_name);
+}
+
+static problem visit(struct scan *s, const struct ancestor *folder);
+
+static problem visit_children(struct scan *s, const struct ancestor *folder) {
+  for (const struct ancestor *above = folder->parent; above; above = above->parent)
+    if (above->device == folder->device && above->inode == folder->inode)
+      return text_format("%s leads to a folder that it is in", s->path);
+  struct dirent **children;
+  int count = scan_folder(s->path, &children);
+  if (count < 0)
+    return cannot_read(s);
+  problem why = NULL;
+  size_t length = strlen(s->path), room = sizeof s->path - length;
+  for (int i = 0; i < count; i++) {
+    if (!why && (size_t)snprintf(s->path + length, room, "/%s", children[i]->d_name) >= room)
+      why = text_format("cannot read %s: %s", s->path, strerror(ENAMETOOLONG));
+    if (!why)
+      why = visit(s, folder);
+    free(children[i]);
+  }
+  free(children);
+  return why;
+}
+
+static problem visit(struct scan *s, const struct ancestor *folder) {
+  struct file_info info;
+  if (!file_lstat(s->path, &info))
+    return cannot_read(s);
+  struct entry e = {.parent = folder ? folder->index : 0};
+  problem why = S_ISLNK(info.mode) ? visit_link(s, folder, &info, &e) : NULL;
+  if (why)
+    return why;
+  if (!S_ISREG(info.mode) && !S_ISDIR(info.mode) && !S_ISLNK(info.mode))
+    return text_format("%s is not a file, a folder or a link", s->path);
+  e.id = info.id;
+  e.bytes = S_ISREG(info.mode) ? info.bytes : 0;
+  e.modified = info.modified;
+  e.mode = mode_of_copy(&info);
+  size_t index = manifest_count(s->manifest);
+  manifest_add(s->manifest, e, s->path + s->top_length, S_ISLNK(e.mode) ? s->target : "");
+  if (!S_ISDIR(e.mode))
+    return NULL;
+  return visit_children(s, &(struct ancestor){folder, index, folder ? folder->depth + 1 : 0,
+                                              info.device, info.id.inode});
+}
+
+problem scan_source(const char *path, bool follows_links, struct manifest *m) {
+  struct scan s = {m, follows_links, .top_length = strlen(path)};
+  if (!realpath(path, s.real_top) || !path_format(s.path, "%s", path))
+    return cannot("read", path);
+  return visit(&s, NULL);
 }

@@ -5,6 +5,8 @@
 #include "cli/queue.h"
 #include "files.h"
 
+#include <dirent.h>
+
 /* A file, a folder or a link. It has no padding, since it is sent and compared as bytes. */
 struct entry {
   struct file_id id;
@@ -40,7 +42,6 @@ static inline const char *entry_target(const struct manifest *m, const struct en
   return queue_front(&m->texts) + e->target;
 }
 
-void manifest_add(struct manifest *m, struct entry e, const char *path, const char *target);
 void manifest_free(struct manifest *m);
 
 bool manifest_has(const struct manifest *m, const char *path);
@@ -53,5 +54,22 @@ struct totals manifest_totals(const struct manifest *m);
 
 /* A path at which they differ, or NULL. */
 const char *manifest_difference(const struct manifest *a, const struct manifest *b);
+
+/* Lists a source, and decides what becomes of each link in it:
+ *
+ *   It leads into the source    A relative link, to the same place in the copy.
+ *   It leads out, by a relative path, to a file
+ *                               That file. A snapshot in Hugging Face's cache is made of these.
+ *   It leads out otherwise      The same link, which every machine must be able to follow. It may
+ *                               name a system's interpreter, or a data set of any size.
+ *   It leads nowhere            The same link.
+ *
+ * Reads no file's contents. A link at the top is always followed. `m` starts zeroed. */
+problem scan_source(const char *path, bool follows_links, struct manifest *m);
+
+/* As scandir, in order of name, and without ".", ".." or staging folders. */
+int scan_folder(const char *path, struct dirent ***children);
+
+problem scan_changed(const char *source, const char *path);
 
 #endif

@@ -5,8 +5,7 @@
 
 #include "cli/queue.h"
 #include "cli/text.h"
-#include "extras.h"
-#include "staging.h"
+#include "destination.h"
 
 /* A record is one of these letters, a text and a zero byte. */
 enum record_kind {

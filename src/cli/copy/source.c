@@ -1,7 +1,6 @@
 #include "source.h"
 
 #include "cli/cli.h"
-#include "scan.h"
 
 #include <fcntl.h>
 #include <isa-l/crc64.h>

@@ -1,7 +1,6 @@
 /* rondo launch: a job on all the machines, from this one. */
 #include "cli/local/local_job.h"
 #include "cli/remote/remote.h"
-#include "replace.h"
 
 #include <sodium.h>
 #include <stdlib.h>

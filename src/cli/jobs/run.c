@@ -1,7 +1,6 @@
 /* rondo run: a job on this machine, with no other launcher. */
 #include "cli/local/local_job.h"
-#include "cli/text.h"
-#include "replace.h"
+#include "cli/local/rank_variables.h"
 
 #include <netinet/in.h>
 #include <stdlib.h>

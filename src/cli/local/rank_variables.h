@@ -3,7 +3,7 @@
 #ifndef RONDO_CLI_LOCAL_RANK_VARIABLES_H
 #define RONDO_CLI_LOCAL_RANK_VARIABLES_H
 
-#include "cli/text.h"
+#include "cli/cli.h"
 
 /* What all the ranks share. */
 struct torchrun_job {
@@ -22,5 +22,13 @@ struct rank_numbers {
 /* Each is NAME=VALUE to set a variable, or NAME to remove one. Without `job`, torchrun's are left
  * out. */
 struct texts rank_variables(const struct rank_numbers *rank, const struct torchrun_job *job);
+
+/* RONDO_REPLACE names the libraries that rondo stands in for. */
+#define CLI_REPLACE(place) \
+  CLI_TEXT("replace", 0, place, "LIST", "what rondo stands in for: gloo (the default) or none")
+
+/* The ranks' RONDO_REPLACE, from the values of --replace and of the user's variable, either of
+ * which may be NULL. Exits if the one that counts is no such list. */
+const char *replace_choose(const char *option, const char *variable);
 
 #endif

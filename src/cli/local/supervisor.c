@@ -3,7 +3,6 @@
  * clear up even after a SIGKILL. */
 #include "supervisor.h"
 
-#include "cli/bypass/watch.h"
 #include "cli/cli.h"
 #include "cli/process.h"
 

@@ -2,7 +2,7 @@
 #ifndef RONDO_CLI_LOCAL_SUPERVISOR_H
 #define RONDO_CLI_LOCAL_SUPERVISOR_H
 
-#include "cli/bypass/report.h"
+#include "cli/bypass/bypass.h"
 #include "outcome.h"
 
 /* Runs in the rank's own process, and returns its exit status. `restarts` counts those of the whole

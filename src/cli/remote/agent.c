@@ -5,7 +5,7 @@
  * agent ends when its input does, or when the launcher has been silent for too long; so nothing
  * outlives a launcher, however that goes. */
 #include "channel.h"
-#include "cli/bypass/watch.h"
+#include "cli/bypass/bypass.h"
 #include "cli/cli.h"
 #include "cli/local/supervisor.h"
 #include "cli/process.h"

@@ -2,7 +2,7 @@
 #ifndef RONDO_CLI_REMOTE_REMOTE_H
 #define RONDO_CLI_REMOTE_REMOTE_H
 
-#include "cli/bypass/report.h"
+#include "cli/bypass/bypass.h"
 #include "cli/cli.h"
 #include "cli/local/outcome.h"
 #include "cli/local/rank_variables.h"

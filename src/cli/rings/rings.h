@@ -46,9 +46,6 @@ const char *rings_model(const rondo_protocol *protocol);
 json_t *rings_set_json(const rondo_message_set *set);
 void rings_print_set(const rondo_message_set *set);
 
-/* Finds and prints the two sets of a bidirectional algorithm. */
-void rings_show_sided_sets(const rondo_protocol *protocol, size_t length);
-
 /* Null for NaN. */
 json_t *rings_real(double value);
 

@@ -2,7 +2,7 @@
 #include "base/float_mode.h"
 #include "base/util.h"
 #include "join/connect/connect_all.h"
-#include "join/doctor/cluster_check.h"
+#include "join/discover/flooding_io.h"
 #include "join/doctor/neighbour_probe.h"
 #include "join/doctor/rdma_test.h"
 #include "join/doctor/speed_test.h"
@@ -10,6 +10,7 @@
 #include "link/tcp.h"
 #include "os/ports.h"
 #include "os/system.h"
+#include "protocol/discovery/repairs.h"
 
 #include <rondo/doctor.h>
 
@@ -20,7 +21,11 @@
 
 #define SENDING_TIME 0.7
 
-struct wire_failure {
+/* A rank with a dead cable waits out the connect timeout, and then fills its other cables. */
+#define TIME_TO_FILL 6.0
+#define LEAST_WAIT 3.0
+
+struct cable_failure {
   rondo_status status;
   const char *text; /* if the status is not RONDO_OK */
 };
@@ -31,19 +36,19 @@ struct doctor {
   struct neighbour_probe probe;
   /* By port. */
   struct cable_test *speed_tests;
-  struct wire_failure *failures;
+  struct cable_failure *failures;
   struct link **spare_links; /* for the test of RDMA */
   struct rdma_finding *rdma;
   struct device *devices; /* that the routes send it by */
   bool *is_encrypted;
 
-  struct wire_failure general; /* of no one cable */
-  port_list traffic;           /* with the bytes of the speed tests alone */
+  struct cable_failure general; /* of no one cable */
+  port_list traffic;            /* with the bytes of the speed tests alone */
 };
 
-static void note(struct doctor *d, struct wire_failure *failure, rondo_status status) {
+static void note(struct doctor *d, struct cable_failure *failure, rondo_status status) {
   if (failure->status == RONDO_OK)
-    *failure = (struct wire_failure){status, pool_printf(d->pool, "%s", rondo_last_error())};
+    *failure = (struct cable_failure){status, pool_printf(d->pool, "%s", rondo_last_error())};
 }
 
 static void on_connected(void *context, const struct attempt *a) {
@@ -122,7 +127,7 @@ static const struct device *find_other_carrier(const struct doctor *d, int port,
 }
 
 /* Behind a switch one device serves several neighbours, but then with the same address. */
-static const struct cable_plan *find_intended_wire(const struct doctor *d, int port) {
+static const struct cable_plan *find_intended_cable(const struct doctor *d, int port) {
   const struct connect_plan *plan = &d->job->connect_plan;
   const struct probed_port *ports = d->probe.ports;
   struct device used = d->devices[port];
@@ -138,7 +143,7 @@ static const struct cable_plan *find_intended_wire(const struct doctor *d, int p
 
 /* Or NULL. */
 static const char *find_detour(const struct doctor *d, int port) {
-  const struct cable_plan *other = find_intended_wire(d, port);
+  const struct cable_plan *other = find_intended_cable(d, port);
   if (other)
     return pool_printf(d->pool, "the routes send its data by %s, which is cable %d's port",
                        d->devices[port].name, other->number);
@@ -204,7 +209,7 @@ static void judge_stall(const struct doctor *d, int port, rondo_checkup *c) {
 }
 
 static void judge_failure(const struct doctor *d, int port, rondo_checkup *c) {
-  const struct wire_failure *t =
+  const struct cable_failure *t =
       d->failures[port].status == RONDO_OK ? &d->general : &d->failures[port];
   const struct probed_port *probed = &d->probe.ports[port];
   c->finding = t->text ? t->text : "it connected, but carried no data";
@@ -246,6 +251,24 @@ static rondo_checkup judge(const struct doctor *d, int port) {
   return c;
 }
 
+/* Adds a checkup to this rank's findings, unless there is no room. */
+static void add_finding(const struct doctor *d, int port, const rondo_checkup *checkup,
+                        struct rank_entry *info) {
+  const struct cable_plan *w = &d->job->connect_plan.cables[port];
+  bool is_inside = address_is_loopback(w->far) || w->shares_memory;
+  if ((is_inside && checkup->health == RONDO_CABLE_OK) ||
+      info->finding_count == RECORD_MOST_FINDINGS)
+    return;
+  struct cable_finding *f = &info->findings[info->finding_count++];
+  *f = (struct cable_finding){.bits_per_second = (uint64_t)(8 * checkup->bytes_per_second),
+                              .arc = port_arc(d->job->topology, d->job->rank, port),
+                              .health = checkup->health,
+                              .drops_large_frames = d->speed_tests[port].stalled};
+  const struct device *meant = &d->probe.ports[port].device;
+  if (!is_inside)
+    snprintf(f->port, sizeof f->port, "%s", *meant->name ? meant->name : d->devices[port].name);
+}
+
 static rondo_status examine(const struct job *job, rondo_checkup_function *report, void *context,
                             struct rank_entry *findings) {
   SCOPED_POOL(pool);
@@ -253,7 +276,7 @@ static rondo_status examine(const struct job *job, rondo_checkup_function *repor
   struct doctor d = {.pool = &pool,
                      .job = job,
                      .speed_tests = POOL_NEW(&pool, struct cable_test, cables),
-                     .failures = POOL_NEW(&pool, struct wire_failure, cables),
+                     .failures = POOL_NEW(&pool, struct cable_failure, cables),
                      .spare_links = POOL_NEW(&pool, struct link *, cables),
                      .rdma = POOL_NEW(&pool, struct rdma_finding, cables),
                      .is_encrypted = POOL_NEW(&pool, bool, cables),
@@ -279,15 +302,52 @@ static rondo_status examine(const struct job *job, rondo_checkup_function *repor
     rondo_checkup checkup = judge(&d, i);
     TRY(pool_status(&pool));
     report(&checkup, context);
-    const struct device *meant = &d.probe.ports[i].device;
-    cluster_check_add_finding(job, i, &checkup, *meant->name ? meant->name : d.devices[i].name,
-                              d.speed_tests[i].stalled, findings);
+    add_finding(&d, i, &checkup, findings);
   }
   return RONDO_OK;
 }
 
+/* The last step: all ranks pool what they found, by flooding, which also gets through cables that
+ * are in the wrong ports. This rank began on its cables at `began_at`. */
+static rondo_status check_cluster(const struct job *job, struct rank_entry info, double began_at,
+                                  rondo_advice_function *advise, void *context,
+                                  rondo_verdict *verdict) {
+  SCOPED_POOL(pool);
+  const struct connect_plan *c = &job->connect_plan;
+  info.rank = job->rank;
+  info.job_size = job->topology->nodes;
+  /* On one machine, each rank may have made its own key, and only the job's name is common. */
+  struct flooding_plan plan = {
+      .key = c->shares_key ? (struct key){{0}} : c->key,
+      .job = c->job ? c->job : job->identity,
+      .udp_port = c->base_port,
+      .topic = TOPIC_HEALTH,
+      .deadline = MAX(began_at + c->timeout + TIME_TO_FILL, clock_now() + LEAST_WAIT),
+      .is_alone = job->is_on_one_host,
+      .needs_ipv6 = !job->is_on_one_host,
+      .info = info};
+  struct flooding_result found;
+  rondo_status status = flooding_io_run(&pool, &plan, &found);
+  advice_list list = {0};
+  *verdict = RONDO_CLUSTER_UNKNOWN;
+  if (status == RONDO_OK)
+    TRY(repairs_list(&pool, &found.map, job->topology, job->found.machine_count > 0, &list,
+                     verdict));
+  else if (status != RONDO_NO_MEMORY) /* this rank's own findings still stand */
+    VECTOR_PUSH(
+        &pool, &list,
+        (rondo_advice){.problem = pool_printf(&pool, "the ranks cannot pool their findings: %s",
+                                              rondo_last_error())});
+  else
+    return status;
+  TRY(pool_status(&pool));
+  for (size_t i = 0; i < list.count; i++)
+    advise(&list.items[i], context);
+  return RONDO_OK;
+}
+
 static rondo_status check(const rondo_options *options, rondo_checkup_function *report,
-                          const struct cluster_check_client *client) {
+                          rondo_advice_function *advise, void *context, rondo_verdict *verdict) {
   rondo_options own;
   TRY(job_take_options(options, &own));
   struct job job = {0};
@@ -295,9 +355,9 @@ static rondo_status check(const rondo_options *options, rondo_checkup_function *
   rondo_status status = job_read(&own, &job);
   double began_at = clock_now();
   if (status == RONDO_OK)
-    status = examine(&job, report, client->context, &findings);
-  if (status == RONDO_OK && client->verdict)
-    status = cluster_check_run(&job, &findings, began_at, client);
+    status = examine(&job, report, context, &findings);
+  if (status == RONDO_OK && verdict)
+    status = check_cluster(&job, findings, began_at, advise, context, verdict);
   job_free(&job);
   return status;
 }
@@ -306,7 +366,7 @@ rondo_status rondo_check_cables(const rondo_options *options, rondo_checkup_func
                                 void *context) {
   DEFAULT_FLOAT_MODE();
   NEED(report);
-  return check(options, report, &(struct cluster_check_client){.context = context});
+  return check(options, report, NULL, context, NULL);
 }
 
 rondo_status rondo_check_cluster(const rondo_options *options, rondo_checkup_function *report,
@@ -314,5 +374,5 @@ rondo_status rondo_check_cluster(const rondo_options *options, rondo_checkup_fun
                                  rondo_verdict *verdict) {
   DEFAULT_FLOAT_MODE();
   NEED(report, advise, verdict);
-  return check(options, report, &(struct cluster_check_client){advise, context, verdict});
+  return check(options, report, advise, context, verdict);
 }

@@ -1,13 +1,15 @@
-#include "join/job/connect_plan.h"
-
 #include "base/text_file.h"
-#include "join/settings/secret_file.h"
+#include "join/job/steps.h"
 #include "join/settings/settings.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define DEFAULT_CONNECT_TIMEOUT 60.0
+
+enum { SECRET_FILE_LIMIT = 65536 };
 
 static const char loopback[] = "127.0.0.1";
 
@@ -43,13 +45,33 @@ static rondo_status list_cables(struct placement *p, bool one_host) {
   return choose_transports(p, cables);
 }
 
+/* A folder on the way that others may not enter protects it too. */
+static bool is_public(const char *path) {
+  char real[PATH_MAX];
+  struct stat about;
+  if (!realpath(path, real) || stat(real, &about) || !S_ISREG(about.st_mode) ||
+      !(about.st_mode & S_IROTH))
+    return false;
+  for (char *slash; (slash = strrchr(real, '/')) != real;) {
+    *slash = '\0';
+    if (stat(real, &about) == 0 && !(about.st_mode & S_IXOTH))
+      return false;
+  }
+  return true;
+}
+
 rondo_status job_read_key(const rondo_options *o, bool is_across_hosts, struct key *key,
                           bool *has_secret) {
   SCOPED_POOL(pool);
   char *secret = pool_printf(&pool, "%s", o->secret ? o->secret : "");
   TRY(pool_status(&pool));
+  if (o->secret_file && is_public(o->secret_file)) /* each could then join the job */
+    return FAIL(RONDO_INVALID,
+                "every user of this machine can read the secret in %s; make a new one, and give "
+                "it chmod 600",
+                o->secret_file);
   if (o->secret_file)
-    TRY(secret_file_read(&pool, o->secret_file, &secret));
+    TRY(text_file_read(&pool, o->secret_file, SECRET_FILE_LIMIT, &secret));
   secret = text_trim(secret);
   if (!*secret && (o->secret || o->secret_file))
     return FAIL(RONDO_INVALID, "the secret in %s is empty",

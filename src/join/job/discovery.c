@@ -1,9 +1,8 @@
-#include "join/job/discovery.h"
-
 #include "base/float_mode.h"
 #include "base/util.h"
-#include "join/job/connect_plan.h"
+#include "join/discover/flooding_io.h"
 #include "join/job/own_rank.h"
+#include "join/job/steps.h"
 #include "os/system.h"
 #include "protocol/discovery/cabling.h"
 #include "protocol/discovery/phrases.h"
@@ -120,20 +119,6 @@ rondo_status discovery_find(const rondo_options *options, struct job *job) {
   if (o->bandwidth > 0)
     forget_rates(job->topology);
   return o->bandwidth > 0 || o->profile ? RONDO_OK : remark_on_missing_rates(job->topology);
-}
-
-struct flooding_plan discovery_follow_up(const struct job *job, enum flooding_topic topic,
-                                         double deadline) {
-  const struct connect_plan *plan = &job->connect_plan;
-  /* On one machine, each rank may have made its own key, and only the job's name is common. */
-  return (struct flooding_plan){.key = plan->shares_key ? (struct key){{0}} : plan->key,
-                                .job = plan->job ? plan->job : job->identity,
-                                .udp_port = plan->base_port,
-                                .topic = topic,
-                                .deadline = deadline,
-                                .is_alone = job->is_on_one_host,
-                                .needs_ipv6 = !job->is_on_one_host,
-                                .info = {.rank = job->rank, .job_size = job->topology->nodes}};
 }
 
 static void report_ports(const struct machine_map *map, rondo_port_function *report,

@@ -1,9 +1,7 @@
 #include "join/job/job.h"
 
 #include "base/util.h"
-#include "join/job/connect_plan.h"
-#include "join/job/discovery.h"
-#include "join/job/machine.h"
+#include "join/job/steps.h"
 #include "schedule/planner.h"
 
 #include <rondo/plan.h>

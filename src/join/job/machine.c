@@ -1,10 +1,8 @@
 /* Each launcher reads a host file its own way, and a rank that lands on the wrong machine would
  * only wait for neighbours that look for it elsewhere. */
-#include "join/job/machine.h"
-
 #include "base/util.h"
 #include "join/connect/connect_all.h"
-#include "join/job/connect_plan.h"
+#include "join/job/steps.h"
 #include "os/ports.h"
 #include "os/system.h"
 

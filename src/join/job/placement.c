@@ -1,7 +1,6 @@
-#include "join/job/placement.h"
-
 #include "base/util.h"
 #include "join/job/own_rank.h"
+#include "join/job/steps.h"
 #include "os/address.h"
 #include "topology/host_file.h"
 
