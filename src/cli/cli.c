@@ -49,18 +49,16 @@ void *cli_alloc(size_t count, size_t size) {
 }
 
 /* popt's copies of option values last as long as the process. */
-enum { MOST_VALUES = 256 };
 static poptContext parser;
-static char *volatile option_values[MOST_VALUES];
+static struct texts option_values;
 
-static void keep_values(const struct poptOption *options, int *kept) {
+static void keep_values(const struct poptOption *options) {
   for (; options->longName || options->shortName || options->arg; options++) {
     cli_files_on_stdout += options->val == CLI_IS_OUTPUT && cli_is_stdout(*(char **)options->arg);
     if (options->argInfo == POPT_ARG_INCLUDE_TABLE)
-      keep_values(options->arg, kept);
-    else if ((options->argInfo == POPT_ARG_STRING || options->argInfo == POPT_ARG_ARGV) &&
-             *kept < MOST_VALUES)
-      option_values[(*kept)++] = *(char **)options->arg;
+      keep_values(options->arg);
+    else if (options->argInfo == POPT_ARG_STRING || options->argInfo == POPT_ARG_ARGV)
+      texts_add(&option_values, *(char **)options->arg);
   }
 }
 
@@ -81,7 +79,7 @@ struct words cli_parse(int argc, const char **argv, const struct poptOption *opt
     result = poptGetNextOpt(parser);
   if (result < -1)
     cli_exit(EXIT_USAGE, "%s: %s; try --help", poptBadOption(parser, 0), poptStrerror(result));
-  keep_values(options, &(int){0});
+  keep_values(options);
   if (help) {
     printf("%s\n\n", cli_command->summary);
     poptPrintHelp(parser, stdout, 0);

@@ -121,24 +121,17 @@ static void print_route(const struct route_script *s, int target) {
   free(hops);
 }
 
-static bool is_first_at_port(const struct route_script *s, int cable, const char *port) {
-  for (int earlier = 0; earlier < cable; earlier++) {
-    const char *other = cabling_port(s->t, earlier, own_end(s, earlier));
-    if (own_end(s, earlier) >= 0 && !strcmp(other ? other : "all", port))
-      return false;
-  }
-  return true;
-}
-
 /* Where the ports are known, the machine forwards only what comes by a cable. An answer may come
  * back by another cable, which strict rp_filter would drop. */
 static void print_forwarding(const struct route_script *s) {
+  struct texts ports = {0};
   for (int cable = 0; cable < rondo_topology_cables(s->t); cable++) {
-    int end = own_end(s, cable);
-    const char *port = cabling_port(s->t, cable, end) ? cabling_port(s->t, cable, end) : "all";
-    if (end >= 0 && is_first_at_port(s, cable, port))
-      printf("sysctl -qw net/ipv4/conf/%s/forwarding=1 net/ipv4/conf/%s/rp_filter=2\n", port, port);
+    const char *port = cabling_port(s->t, cable, own_end(s, cable));
+    if (own_end(s, cable) >= 0)
+      texts_add_once(&ports, port ? port : "all");
   }
+  for (const char **port = ports.items; port && *port; port++)
+    printf("sysctl -qw net/ipv4/conf/%s/forwarding=1 net/ipv4/conf/%s/rp_filter=2\n", *port, *port);
 }
 
 static void print_heading(const struct route_script *s) {

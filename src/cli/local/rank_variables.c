@@ -35,21 +35,19 @@ struct texts rank_variables(const struct rank_numbers *rank, const struct torchr
   return list;
 }
 
-#define SEPARATORS ", \t\r\n"
-
 const char *replace_choose(const char *option, const char *variable) {
   if (!option && (!variable || !*variable))
     return "gloo";
   const char *source = option ? "--replace" : "RONDO_REPLACE", *list = option ? option : variable;
-  int words = 0, gloo = 0, none = 0;
-  char *rest = text_format("%s", list);
-  for (const char *word; (word = strtok_r(rest, SEPARATORS, &rest)); words++) {
-    if (!strcasecmp(word, "nccl"))
+  struct texts words = text_split(list, ", \t\r\n");
+  size_t gloo = 0, none = 0;
+  for (size_t i = 0; i < words.count; i++) {
+    if (!strcasecmp(words.items[i], "nccl"))
       cli_exit(EXIT_USAGE, "%s: rondo cannot stand in for NCCL yet; give gloo or none", source);
-    gloo += !strcasecmp(word, "gloo");
-    none += !strcasecmp(word, "none");
+    gloo += !strcasecmp(words.items[i], "gloo");
+    none += !strcasecmp(words.items[i], "none");
   }
-  if (words == 0 || (gloo != words && none != words))
+  if (words.count == 0 || (gloo != words.count && none != words.count))
     cli_exit(EXIT_USAGE, "%s must be either gloo or none, not '%s'", source, list);
   return gloo ? "gloo" : "none";
 }

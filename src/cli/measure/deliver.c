@@ -2,7 +2,6 @@
  *
  * The sender stops those ranks itself, sends, and then collects a receipt from each receiver. */
 #include "cli/local/local_job.h"
-#include "cli/local/supervisor.h"
 #include "cli/process.h"
 
 #include <signal.h>

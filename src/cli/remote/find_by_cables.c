@@ -60,8 +60,7 @@ static void add_last_resorts(struct login_set *set, const struct login *member, 
 static void try_round(struct login_set *set, struct login_round *r) {
   login_set_try(set, r->logins, r->count);
   for (int i = 0; i < r->count; i++) {
-    refuse_changed_key(set, r->logins[i]);
-    if (!r->logins[i]->inventory && !is_a_members(set, r->logins[i]->address))
+    if (!is_a_members(set, r->logins[i]->address))
       r->logins[i] = login_set_try_with_user(set, r->logins[i]);
     if (r->logins[i]->inventory)
       add_member(set, r->logins[i]);
@@ -75,10 +74,9 @@ static void try_named(struct login_set *set, const struct texts *named) {
       r.logins[r.count++] = login_set_prepare(set, set->here, named->items[i]);
   login_set_try(set, r.logins, r.count);
   for (int i = 0; i < r.count; i++) {
-    struct login *l =
-        r.logins[i]->inventory ? r.logins[i] : login_set_try_with_user(set, r.logins[i]);
+    struct login *l = login_set_try_with_user(set, r.logins[i]);
     if (!l->inventory)
-      login_set_fail(set, explain_failed_hop(set, l));
+      login_set_fail(set, login_set_explain(set, l));
     add_member(set, l);
   }
 }
@@ -130,7 +128,7 @@ static const char *describe_failures(const struct login_set *set, bool of_last_r
   for (const struct login *l = set->all; l; l = l->next)
     if (!l->inventory && l->is_last_resort == of_last_resorts && !was_tried_again(l) &&
         !is_a_members(set, l->address))
-      text = text_format("%s%s", text, explain_failed_hop(set, l));
+      text = text_format("%s%s", text, login_set_explain(set, l));
   return text;
 }
 

@@ -107,8 +107,7 @@ static struct login *next_way(struct search *s, int rank, enum login_path worst)
 }
 
 static void settle(struct search *s, int rank, struct login *l) {
-  refuse_changed_key(s->logins, l);
-  if (!l->inventory && !s->rank_logins[rank])
+  if (!s->rank_logins[rank])
     l = login_set_try_with_user(s->logins, l);
   if (l->inventory) {
     s->rank_logins[rank] = add_member(s->logins, l);
@@ -141,7 +140,7 @@ static void check_all_reached(const struct search *s) {
     missing = text_format("%s%s %d", missing, *missing ? "," : "", rank);
     if (s->failures[rank])
       why = text_format("%sFor rank %d, %s", why, rank,
-                        explain_failed_hop(s->logins, s->failures[rank]));
+                        login_set_explain(s->logins, s->failures[rank]));
   }
   if (!*why)
     why = "No machine that was reached has the address at the near end of a cable to it. Run this "

@@ -21,16 +21,6 @@ struct login *add_member(struct login_set *set, struct login *l) {
   return l;
 }
 
-const char *explain_failed_hop(const struct login_set *set, const struct login *l) {
-  return text_format("ssh failed at the last hop of %s\n%s", login_path(l, login_name(set->here)),
-                     login_explain(l));
-}
-
-void refuse_changed_key(struct login_set *set, const struct login *l) {
-  if (!l->inventory && login_met_changed_key(l))
-    login_set_fail(set, explain_failed_hop(set, l));
-}
-
 const char *scoped_address(const char *address, const json_t *port) {
   const char *name = inventory_text(port, "name");
   return text_is_plain(address) && text_is_plain(name) ? text_format("%s%%%s", address, name)
@@ -80,9 +70,7 @@ void log_in_directly(struct login_set *set, struct login **rank_logins, int rank
     logins[count++]->known_as = member->address;
   }
   login_set_try(set, logins, count);
-  for (int i = 0; i < count; i++) {
-    refuse_changed_key(set, logins[i]);
+  for (int i = 0; i < count; i++)
     if (logins[i]->inventory)
       replace(set, logins[i], rank_logins, ranks);
-  }
 }

@@ -27,12 +27,6 @@ bool login_was_tried(const struct login_set *set, const struct login *via, const
 /* Makes a member of a login that has worked, and returns it or the one that is there already. */
 struct login *add_member(struct login_set *set, struct login *l);
 
-/* Lines that name the hop of a login that has failed, and say what to do. */
-const char *explain_failed_hop(const struct login_set *set, const struct login *l);
-
-/* Exits if a login has met a changed host key. Another way in would only hide that. */
-void refuse_changed_key(struct login_set *set, const struct login *l);
-
 /* "ADDRESS%PORT", or NULL unless both are plain enough for a command line. */
 const char *scoped_address(const char *address, const json_t *port);
 

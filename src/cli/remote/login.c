@@ -128,7 +128,7 @@ bool login_take(struct login *l, struct agent_frame *frame) {
       return true;
     json_decref(l->inventory);
     l->inventory = json_loadb(frame->bytes, frame->length, 0, NULL);
-    l->inventories++;
+    l->has_answered = true;
     if (!l->inventory)
       channel_close(&l->channel);
   }

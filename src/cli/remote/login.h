@@ -19,7 +19,7 @@ struct login {
   struct byte_queue said; /* the last of that */
   bool is_greeted, has_other_version;
   json_t *inventory; /* NULL until the agent has answered */
-  int inventories;   /* how many inventories have come */
+  bool has_answered; /* since it was last asked for one */
 
   struct login *next;
 };

@@ -89,9 +89,8 @@ static void give_up(struct login *l) {
   descriptor_close(&l->errors);
 }
 
-static void await_inventory(struct login_set *set, struct login *l, int inventories,
-                            double deadline) {
-  while (l->inventories < inventories && !login_is_over(l)) {
+static void await_inventory(struct login_set *set, struct login *l, double deadline) {
+  while (!l->has_answered && !login_is_over(l)) {
     wait_for_inventories(set);
     if (!l->may_prompt && clock_now() > deadline)
       give_up(l);
@@ -121,12 +120,20 @@ struct login *login_set_prepare(struct login_set *set, const struct login *via,
   return l;
 }
 
+const char *login_set_explain(const struct login_set *set, const struct login *l) {
+  return text_format("ssh failed at the last hop of %s\n%s", login_path(l, login_name(set->here)),
+                     login_explain(l));
+}
+
 void login_set_try(struct login_set *set, struct login **logins, int count) {
   double deadline = clock_now() + SECONDS_TO_ANSWER;
   for (int i = 0; i < count; i++)
     login_start(logins[i]);
   for (int i = 0; i < count; i++)
-    await_inventory(set, logins[i], 1, deadline);
+    await_inventory(set, logins[i], deadline);
+  for (int i = 0; i < count; i++)
+    if (!logins[i]->inventory && login_met_changed_key(logins[i]))
+      login_set_fail(set, login_set_explain(set, logins[i]));
 }
 
 static bool has_terminal(void) {
@@ -136,14 +143,14 @@ static bool has_terminal(void) {
   return is_in_front;
 }
 
-struct login *login_set_try_with_user(struct login_set *set, struct login *failed) {
-  if (!login_needs_answers(failed) || !has_terminal())
-    return failed;
+struct login *login_set_try_with_user(struct login_set *set, struct login *first) {
+  if (first->inventory || !login_needs_answers(first) || !has_terminal())
+    return first;
   fprintf(stderr, "rondo %s: logging in: %s\n", cli_command->name,
-          login_path(failed, login_name(set->here)));
-  struct login *l = login_set_prepare(set, failed->via, failed->address);
+          login_path(first, login_name(set->here)));
+  struct login *l = login_set_prepare(set, first->via, first->address);
   l->may_prompt = true;
-  l->is_last_resort = failed->is_last_resort;
+  l->is_last_resort = first->is_last_resort;
   login_set_try(set, &l, 1);
   return l;
 }
@@ -179,11 +186,11 @@ struct login *login_set_find(const struct login_set *set, const struct login *l)
 void login_set_refresh(struct login_set *set) {
   double deadline = clock_now() + SECONDS_TO_ANSWER;
   for (int i = 0; i < set->member_count; i++) {
-    set->members[i]->inventories = 0;
+    set->members[i]->has_answered = false;
     channel_send(&set->members[i]->channel, (struct agent_frame){.kind = FRAME_REFRESH});
   }
   for (int i = 0; i < set->member_count; i++)
-    await_inventory(set, set->members[i], 1, deadline);
+    await_inventory(set, set->members[i], deadline);
 }
 
 void login_set_stop_logins(struct login_set *set) {

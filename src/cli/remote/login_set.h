@@ -26,12 +26,16 @@ void login_set_open(struct login_set *set);
 struct login *login_set_prepare(struct login_set *set, const struct login *via,
                                 const char *address);
 
-/* Starts the logins together, and waits until each has an inventory or is over. */
+/* Starts the logins together, and waits until each has an inventory or is over. Exits if one
+ * has met a changed host key, since another way in would only hide that. */
 void login_set_try(struct login_set *set, struct login **logins, int count);
 
-/* For a login that failed: if the user could help and has a terminal, tries again with ssh's own
+/* If a login has failed, and the user could help and has a terminal, tries again with ssh's own
  * questions. Returns the last attempt. */
-struct login *login_set_try_with_user(struct login_set *set, struct login *failed);
+struct login *login_set_try_with_user(struct login_set *set, struct login *first);
+
+/* Lines that name the hop of a login that has failed, and say what to do. */
+const char *login_set_explain(const struct login_set *set, const struct login *l);
 
 /* The member on the same machine as this login, or NULL. */
 struct login *login_set_find(const struct login_set *set, const struct login *l);

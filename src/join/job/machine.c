@@ -94,18 +94,6 @@ static rondo_status refuse_machine(struct placement *p, const own_address_list *
               rank, machine, path, given, given);
 }
 
-static rondo_status check(struct placement *p, const own_address_list *own) {
-  const char *given = p->hosts[p->job->rank];
-  if (!address_is_loopback(given))
-    return locate(p, own, given) == ELSEWHERE ? refuse_machine(p, own) : RONDO_OK;
-  const char *other = find_host(p, own, ELSEWHERE);
-  if (other)
-    return FAIL(RONDO_INVALID,
-                "%s puts rank %d on %s, where %s cannot reach it; write this machine's own address",
-                p->options->hostfile, p->job->rank, given, other);
-  return RONDO_OK;
-}
-
 rondo_status machine_check(struct placement *p) {
   /* Ranks that listen on loopback, or not at all, cannot be in the wrong place. */
   if (!p->hosts || is_on_one_host(p))
@@ -113,5 +101,13 @@ rondo_status machine_check(struct placement *p) {
   SCOPED_POOL(pool);
   own_address_list own; /* if a sandbox hides them, binding tells */
   TRY(own_addresses_list(&pool, &own));
-  return check(p, &own);
+  const char *given = p->hosts[p->job->rank];
+  if (!address_is_loopback(given))
+    return locate(p, &own, given) == ELSEWHERE ? refuse_machine(p, &own) : RONDO_OK;
+  const char *other = find_host(p, &own, ELSEWHERE);
+  if (other)
+    return FAIL(RONDO_INVALID,
+                "%s puts rank %d on %s, where %s cannot reach it; write this machine's own address",
+                p->options->hostfile, p->job->rank, given, other);
+  return RONDO_OK;
 }
