@@ -101,7 +101,7 @@ rondo_status request_start(rondo_comm *comm, const struct arguments *arguments,
   rondo_status status = enqueue(comm, arguments, true, request);
   /* A failure from here on stays with the job, for the test or the wait to return. */
   if (status == RONDO_OK)
-    request_set_off(*request);
+    request_begin(*request);
   return comm_unlock(comm, status);
 }
 
@@ -112,5 +112,9 @@ rondo_status request_run(rondo_comm *comm, const struct arguments *arguments) {
   rondo_request *request;
   comm_lock(comm);
   rondo_status status = enqueue(comm, arguments, false, &request);
-  return comm_unlock(comm, status == RONDO_OK ? request_finish(request) : status);
+  if (status == RONDO_OK) {
+    status = client_await_task(&comm->client, &request->task, comm->timeout);
+    request_recycle(request);
+  }
+  return comm_unlock(comm, status);
 }

@@ -1,4 +1,5 @@
 /* The election of a job's leader. */
+#include "base/float_mode.h"
 #include "comm/request.h"
 #include "comm/ring_host.h"
 #include "protocol/elections/elections.h"
@@ -87,6 +88,7 @@ static rondo_status elect_by_priority(rondo_comm *comm, uint64_t priority) {
 }
 
 rondo_status rondo_elect_leader(rondo_comm *comm, uint64_t priority) {
+  DEFAULT_FLOAT_MODE();
   TRY(request_run(comm, &(struct arguments){RONDO_BARRIER, .purpose = CALL_ELECT}));
   TRY(comm_share_failure(comm, elect_by_priority(comm, priority)));
   comm_lock(comm);

@@ -10,9 +10,9 @@
 #include "protocol/control/control.h"
 
 /* In seconds. A rank whose program has failed must end for a launcher to notice. So it stays only
- * as long as others send through it, and then gives its last words a moment to leave. */
+ * as long as others send through it, and then gives the notice of its end a moment to leave. */
 #define IDLE_RELAY_TIMEOUT 5.0
-#define LAST_WORDS_TIMEOUT 1.0
+#define NOTICE_TIMEOUT 1.0
 
 rondo_status rondo_leave(rondo_comm *comm, const char *reason) {
   NEED(comm);
@@ -101,7 +101,7 @@ static rondo_status finish_job(rondo_comm *comm) {
   rondo_status status = had_failed ? RONDO_OK : end_with_all_ranks(comm);
   bool is_well = !had_failed && status == RONDO_OK;
   if (node_program_has_failed(node))
-    comm->timeout = LAST_WORDS_TIMEOUT;
+    comm->timeout = NOTICE_TIMEOUT;
   monitor_leave(node_monitor(node), is_well);
   if (is_well && comm->stats && comm->rank == 0)
     return stats_report(comm->stats, comm->job->topology);

@@ -101,9 +101,8 @@ static int find_obstacle(const struct group_setup *f) {
     const struct member_exchange *exchange = &f->exchanges[rank];
     if (rank == f->group->rank)
       continue;
-    if (message_op_has_ended(&exchange->in)
-            ? disagrees(f, exchange)
-            : message_op_is_hopeless(f->parent, &exchange->in, true))
+    if (message_op_has_ended(&exchange->in) ? disagrees(f, exchange)
+                                            : message_op_cannot_end(f->parent, &exchange->in, true))
       return rank;
   }
   return -1;

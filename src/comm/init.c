@@ -22,6 +22,7 @@ rondo_status comm_new(rondo_comm **comm) {
 static bool monitor_has_answered(void *monitor) { return monitor_is_answered(monitor); }
 
 static rondo_status wait_for_monitor(void *context, int answer_bell, double began) {
+  DEFAULT_FLOAT_MODE(); /* the wait may run a request's reductions */
   rondo_comm *comm = context;
   comm_lock(comm);
   rondo_status status = comm_wait(comm, (struct wait){WAIT_FOR_MONITOR, monitor_has_answered,

@@ -60,10 +60,10 @@ static bool rests_on_itself(const rondo_comm *comm, const struct message_op *op)
   return op->peer == comm->job->rank || rondo_size(comm) == 1;
 }
 
-bool message_op_is_hopeless(const rondo_comm *comm, const struct message_op *op, bool waits) {
+bool message_op_cannot_end(const rondo_comm *comm, const struct message_op *op, bool waits) {
   if (op->endpoint->has_left)
     return true;
-  if (!messaging_is_forsaken(node_relay(comm->node), op))
+  if (!messaging_has_no_peer_left(node_relay(comm->node), op))
     return false;
   return !rests_on_itself(comm, op) || (waits && program_has_one_thread());
 }
@@ -104,7 +104,7 @@ struct pending {
 static bool is_settled(void *subject) {
   const struct pending *p = subject;
   return message_op_has_ended(p->op) ||
-         (!node_is_halted(p->comm->node) && message_op_is_hopeless(p->comm, p->op, true));
+         (!node_is_halted(p->comm->node) && message_op_cannot_end(p->comm, p->op, true));
 }
 
 static rondo_status await(rondo_comm *comm, struct message_op *op, bool (*is_over)(void *pending)) {

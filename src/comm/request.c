@@ -72,8 +72,8 @@ static bool is_abandoned(const rondo_request *r) {
 
 static bool has_ended(const rondo_request *r) { return has_run_its_course(r) || is_abandoned(r); }
 
-static bool is_hopeless(const rondo_request *r, bool waits) {
-  return r->is_message && message_op_is_hopeless(r->comm, &r->op, waits);
+static bool cannot_end(const rondo_request *r, bool waits) {
+  return r->is_message && message_op_cannot_end(r->comm, &r->op, waits);
 }
 
 static rondo_status status_of(rondo_request *r) {
@@ -90,10 +90,8 @@ static rondo_status conclude(rondo_request *request) {
   return status;
 }
 
-static bool wait_is_over(void *request) { return has_ended(request) || is_hopeless(request, true); }
-static bool test_is_over(void *request) {
-  return has_ended(request) || is_hopeless(request, false);
-}
+static bool wait_is_over(void *request) { return has_ended(request) || cannot_end(request, true); }
+static bool test_is_over(void *request) { return has_ended(request) || cannot_end(request, false); }
 static bool poll_is_over(void *request) {
   const rondo_request *r = request;
   return has_ended(r) || (r->is_message && r->op.endpoint->has_left && !r->op.outlasts_leaving);
@@ -103,13 +101,13 @@ static struct wait wait_for(rondo_request *r, bool (*is_over)(void *request)) {
   return (struct wait){r->is_message ? WAIT_FOR_MESSAGE : WAIT_FOR_TASK, is_over, .subject = r};
 }
 
-void request_set_off(rondo_request *request) {
+void request_begin(rondo_request *request) {
   struct wait wait = wait_for(request, test_is_over);
-  client_set_off(&request->comm->client, &wait);
+  client_start_request(&request->comm->client, &wait);
 }
 
 /* A wait that fails has halted the node, so the request has ended either way. */
-rondo_status request_finish(rondo_request *request) {
+static rondo_status finish(rondo_request *request) {
   rondo_status status = RONDO_OK;
   if (!wait_is_over(request))
     status = comm_wait(request->comm, wait_for(request, wait_is_over));
@@ -128,7 +126,7 @@ rondo_status rondo_wait(rondo_request **request) {
     return RONDO_OK;
   *request = NULL;
   lock_for(r);
-  return unlock_for(r, request_finish(r));
+  return unlock_for(r, finish(r));
 }
 
 static rondo_status conclude_if_over(const char *call, bool (*is_over)(void *request),
@@ -166,19 +164,19 @@ struct choice {
   int count;
 };
 
-/* The first request that has ended; or the first of all, if all are hopeless; or -1. */
+/* The first request that has ended; or the first of all, if none can end; or -1. */
 static int choose(const struct choice *choice) {
   int first = -1;
-  bool has_hope = false;
+  bool any_can_end = false;
   for (int i = 0; i < choice->count; i++) {
     const rondo_request *r = choice->requests[i];
     if (r && has_ended(r))
       return i;
     if (r && first < 0)
       first = i;
-    has_hope = has_hope || (r && !is_hopeless(r, true));
+    any_can_end = any_can_end || (r && !cannot_end(r, true));
   }
-  return has_hope ? -1 : first;
+  return any_can_end ? -1 : first;
 }
 
 static bool has_choice(void *choice) { return choose(choice) >= 0; }

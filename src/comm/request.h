@@ -70,10 +70,7 @@ void request_recycle(rondo_request *request);
 void requests_release_all(rondo_comm *comm);
 
 /* Does what can be done at once for a collective whose request the program is about to get. */
-void request_set_off(rondo_request *request);
-
-/* Waits for a request, recycles it, and returns its status. */
-rondo_status request_finish(rondo_request *request);
+void request_begin(rondo_request *request);
 
 /* ---- collective_task.c ---- */
 
@@ -120,9 +117,9 @@ rondo_status alltoallv_proceed(rondo_request *request);
 /* ---- messages.c; with the relay's lock ---- */
 
 /* Whether nobody is left to match an operation. A thread that `waits` cannot do so itself. */
-bool message_op_is_hopeless(const rondo_comm *comm, const struct message_op *op, bool waits);
+bool message_op_cannot_end(const rondo_comm *comm, const struct message_op *op, bool waits);
 
-/* The status of an operation that has ended or is hopeless. Afterwards the node has let go of it.
+/* The status of an operation that has ended, or cannot. Afterwards the node has let go of it.
  */
 rondo_status message_op_conclude(rondo_comm *comm, struct message_op *op, rondo_arrival *arrival);
 

@@ -252,8 +252,6 @@ static rondo_status advance(struct task *task, struct task_step *step) {
   return RONDO_OK;
 }
 
-static bool is_done(void *task) { return task_is_done(task); }
-
 rondo_status ring_host_run(rondo_comm *comm, const struct embedding *embedding,
                            const struct hosted_node *hosted, uint64_t *result) {
   struct ring_host h = {.task.advance = advance,
@@ -265,7 +263,7 @@ rondo_status ring_host_run(rondo_comm *comm, const struct embedding *embedding,
   rondo_status status = comm_check(comm);
   if (status == RONDO_OK) {
     client_add_task(&comm->client, &h.task);
-    status = comm_wait(comm, (struct wait){WAIT_FOR_TASK, is_done, .subject = &h.task});
+    status = client_await_task(&comm->client, &h.task, comm->timeout);
   }
   comm_unlock(comm, status);
   pool_free(&h.pool);

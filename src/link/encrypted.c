@@ -230,6 +230,10 @@ static ssize_t encrypted_receive(struct link *link, const struct iovec *parts, i
 
 /* ---- Opening and closing ---- */
 
+static bool encrypted_has_unsent(struct link *link) {
+  return link_has_unsent(((struct encrypted_link *)link)->inner);
+}
+
 static void encrypted_close(struct link *link) {
   struct encrypted_link *l = (struct encrypted_link *)link;
   link_close(&l->inner);
@@ -238,8 +242,10 @@ static void encrypted_close(struct link *link) {
 }
 
 rondo_status encrypted_link_wrap(struct link **link, const struct link_keys *keys) {
-  static const struct link_methods methods = {
-      .send = encrypted_send, .receive = encrypted_receive, .close = encrypted_close};
+  static const struct link_methods methods = {.send = encrypted_send,
+                                              .receive = encrypted_receive,
+                                              .close = encrypted_close,
+                                              .has_unsent = encrypted_has_unsent};
   assert(!(*link)->methods->ready && !(*link)->is_encrypted);
   struct encrypted_link *l = calloc(1, sizeof *l);
   if (!l)

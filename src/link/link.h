@@ -34,9 +34,8 @@ struct link_methods {
   /* Only for a link that may still be using parts that it was offered. This makes it stop. */
   void (*abandon)(struct link *link);
 
-  /* Only for a link whose closing would lose bytes that it has counted as sent. This waits until
-   * they have arrived, which needs nothing of the peer's program. */
-  void (*linger)(struct link *link);
+  /* Only for a link whose closing could lose bytes that it has counted as sent. */
+  bool (*has_unsent)(struct link *link);
 };
 
 struct link {
@@ -83,9 +82,8 @@ static inline void link_consume(struct link *link, size_t bytes) {
   link->received += bytes;
 }
 
-static inline void link_linger(struct link *link) {
-  if (link->methods->linger)
-    link->methods->linger(link);
+static inline bool link_has_unsent(struct link *link) {
+  return link->methods->has_unsent && link->methods->has_unsent(link);
 }
 
 /* Methods for a link that lies inside its owner, and for one whose owner wakes its waiters. */

@@ -3,10 +3,12 @@
 #include "os/system.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 /* A cable has one sender and no queue to protect, so pacing and probing as BBR does only lose
  * time. Linux lets any user choose Reno, but CUBIC only where the administrator has allowed it. */
@@ -139,6 +141,12 @@ static ssize_t tcp_receive(struct link *link, const struct iovec *parts, int cou
   return socket_receive(link->fd, parts, count);
 }
 
+/* The kernel goes on sending after a close, but gives up on a reader that is minutes late. */
+static bool tcp_has_unsent(struct link *link) {
+  int bytes = 0;
+  return ioctl(link->fd, SIOCOUTQNSD, &bytes) == 0 && bytes > 0 && tcp_is_connected(link->fd);
+}
+
 static void tcp_close(struct link *link) {
   descriptor_close(&link->fd);
   free(link);
@@ -146,7 +154,7 @@ static void tcp_close(struct link *link) {
 
 rondo_status tcp_link_open(int fd, struct link **link) {
   static const struct link_methods methods = {
-      .send = tcp_send, .receive = tcp_receive, .close = tcp_close};
+      .send = tcp_send, .receive = tcp_receive, .close = tcp_close, .has_unsent = tcp_has_unsent};
   *link = malloc(sizeof **link);
   if (!*link)
     return FAIL_NO_MEMORY();

@@ -19,10 +19,11 @@ static bool has_new_turns(const struct shared_relay *relay) {
   return relay->turns != relay->turns_known;
 }
 
-static bool must_leave_relay(struct worker *w) {
-  const struct shared_relay *relay = &w->node->relay;
-  return w->node->is_closed || has_new_turns(relay) ||
-         (relay->watcher && !relay->watcher->is_background);
+static bool must_leave_relay(void *data) {
+  const struct node *node = data;
+  const struct shared_relay *relay = &node->relay;
+  return node->is_closed || has_new_turns(relay) ||
+         (relay->watcher && !relay->watcher->is_relay_thread);
 }
 
 /* Naps until callers stop taking turns. If they have, one of them sleeps on the links, and this
@@ -50,35 +51,40 @@ static void *serve_relay(void *data) {
   struct node *node = data;
   struct worker w = {node,
                      &node->relay.lock,
+                     WORKER_RELAY_THREAD,
                      .serves_relay = true,
-                     .is_background = true,
                      .is_over = must_leave_relay,
+                     .subject = node,
                      .bell = -1};
-  lock_take(w.home);
+  lock_take(w.own_lock);
   while (!node->is_closed) {
-    struct sleeper *s = must_leave_relay(&w)
+    struct sleeper *s = must_leave_relay(node)
                             ? sleepers_enrol(&node->sleepers, (struct interests){0}, NAP_SECONDS)
                             : NULL;
     if (!s) {
-      progress_turn(&w);
-      lock_share(w.home);
+      progress_run(&w);
+      lock_share(w.own_lock);
       continue;
     }
     if (!node->is_closed)
       stand_by(node, s);
     sleepers_withdraw(&node->sleepers, s);
   }
-  lock_release(w.home);
+  lock_release(w.own_lock);
   return NULL;
 }
 
-static bool is_closed(struct worker *w) { return w->node->is_closed; }
+static bool is_closed(void *node) { return node_is_closed(node); }
 
 static void *run_tasks(void *node) {
-  struct worker w = {node, .runs_unattended = true, .is_background = true, .is_over = is_closed,
+  struct worker w = {node,
+                     .role = WORKER_TASK_THREAD,
+                     .runs_unattended = true,
+                     .is_over = is_closed,
+                     .subject = node,
                      .bell = -1};
-  while (!is_closed(&w))
-    progress_turn(&w);
+  while (!progress_run(&w))
+    continue;
   return NULL;
 }
 

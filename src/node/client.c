@@ -41,9 +41,7 @@ static void stop_draining(struct client *client) {
 
 /* Lets go of the program's buffers, once the generation has failed. Links stay open, or neighbours
  * might find them closed before they hear why. */
-static void halt_if_failed(struct client *client) {
-  if (client->is_halted || !node_notice_failure(client->node))
-    return;
+__attribute__((cold)) static void halt(struct client *client) {
   client->is_halted = true;
   client->is_stalled = false;
   STAILQ_INIT(&client->tasks);
@@ -52,6 +50,11 @@ static void halt_if_failed(struct client *client) {
   group_links_stop_connecting(client);
   if (client->is_draining)
     stop_draining(client);
+}
+
+static inline void halt_if_failed(struct client *client) {
+  if (!client->is_halted && node_notice_failure(client->node))
+    halt(client);
 }
 
 static void leave_job(struct node *node, const char *reason) {
@@ -99,7 +102,7 @@ static rondo_status blame_member(const struct client *group, int leaver) {
               leaver, group->engine.rank);
 }
 
-static void fail_for_leaver(struct client *client) {
+__attribute__((cold)) static void fail_for_leaver(struct client *client) {
   struct node *node = client->node;
   if (!client->is_group) {
     monitor_fail_for_leaver(node->monitor);
@@ -140,10 +143,12 @@ static void finish_task(struct client *client, struct task *task) {
 
 static void run_task(struct client *client, struct task *task, struct task_step *step) {
   rondo_status status = task->advance(task, step);
-  if (status != RONDO_OK)
+  if (status != RONDO_OK) {
     node_fail(client->node, explain_failure(client, status));
-  else if (step->is_last)
+    group_links_report_faults(client);
+  } else if (step->is_last) {
     finish_task(client, task);
+  }
 }
 
 bool client_advance(struct client *client) {

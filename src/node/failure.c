@@ -16,10 +16,10 @@ bool node_notice_failure(struct node *node) {
 }
 
 rondo_status node_check(struct node *node) {
-  if (!node_is_halted(node))
-    return RONDO_OK;
   if (node->is_closed)
     return FAIL(RONDO_INVALID, "the job of this group has been finalized");
+  if (!node_is_halted(node))
+    return RONDO_OK;
   TRY(monitor_check(node->monitor));
   return FAIL(RONDO_PEER_FAILED, "rank %d called rondo_recover", node->job.rank);
 }

@@ -90,7 +90,7 @@ static void settle(struct group_link *g) {
 
 /* Each end's one message is the first on its circuit, and so leaves and arrives whole. Its sender
  * may not serve the relay again, so unlocking hands it on. */
-static void tell(struct group_link *g, void *message, size_t bytes) {
+static void send_setup(struct group_link *g, void *message, size_t bytes) {
   node_lock_relay(g->client->node);
   if (!g->relayed.circuit->is_closed)
     circuit_write(g->relayed.circuit, &(struct iovec){message, bytes}, 1);
@@ -98,7 +98,7 @@ static void tell(struct group_link *g, void *message, size_t bytes) {
 }
 
 /* A circuit that is closed leaves zeros. The link then settles on it, which tells the engine. */
-static bool hear(struct group_link *g, void *message, size_t bytes) {
+static bool receive_setup(struct group_link *g, void *message, size_t bytes) {
   return link_receive(&g->relayed.link, &(struct iovec){message, bytes}, 1) != 0;
 }
 
@@ -106,7 +106,7 @@ static void make_offer(struct group_link *g) {
   struct link_offer offer = {0};
   request_link(g, &offer.ticket);
   offer.has_ticket = g->request != NULL;
-  tell(g, &offer, sizeof offer);
+  send_setup(g, &offer, sizeof offer);
   g->stage = AWAITS_ANSWER;
   if (!offer.has_ticket)
     settle(g);
@@ -114,7 +114,7 @@ static void make_offer(struct group_link *g) {
 
 static void take_offer(struct group_link *g) {
   struct link_offer offer = {0};
-  if (!hear(g, &offer, sizeof offer))
+  if (!receive_setup(g, &offer, sizeof offer))
     return;
   g->stage = DIALS;
   if (offer.has_ticket)
@@ -126,13 +126,13 @@ static void take_offer(struct group_link *g) {
 static void answer(struct group_link *g) {
   end_request(g, true);
   uint64_t has_link = g->direct != NULL;
-  tell(g, &has_link, sizeof has_link);
+  send_setup(g, &has_link, sizeof has_link);
   settle(g);
 }
 
 static void take_answer(struct group_link *g) {
   uint64_t has_link = false;
-  if (!hear(g, &has_link, sizeof has_link))
+  if (!receive_setup(g, &has_link, sizeof has_link))
     return;
   g->stage = ACCEPTS;
   if (has_link)
@@ -246,14 +246,28 @@ void group_links_stop_connecting(struct client *client) {
     end_request(&client->group_links[port], false);
 }
 
+void group_links_report_faults(struct client *client) {
+  struct node *node = client->node;
+  for (int port = 0; port < client->endpoint.circuit_count; port++) {
+    const struct group_link *g = &client->group_links[port];
+    if (!g->direct || !g->direct->fault)
+      continue;
+    node_lock_relay(node);
+    monitor_lose_port(node->monitor, cables_port(g), node->incarnations[cables_port(g)], false);
+    node_unlock_relay(node);
+  }
+}
+
 static void close_direct_link(struct group_link *g) {
   struct node *node = g->client->node;
-  if (!g->client->is_halted)
-    link_linger(g->direct);
   lock_take(&node->relay.lock);
   node->relay.group_sent[cables_port(g)] += g->direct->sent;
   lock_release(&node->relay.lock);
-  link_close(&g->direct);
+  if (g->client->is_halted)
+    link_close(&g->direct);
+  else
+    monitor_close_link(node->monitor, g->direct);
+  g->direct = NULL;
   g->port->link = &g->relayed.link;
   node->direct_links--;
 }

@@ -13,9 +13,12 @@ rondo_status group_links_open(struct client *group, struct pool *pool,
 
 const char *group_link_description(const struct client *group, int port);
 
-/* ---- With the client's lock; both pass the job's client over ---- */
+/* ---- With the client's lock; all pass the job's client over ---- */
 
 void group_links_stop_connecting(struct client *client);
+
+/* A direct link with a fault costs its cable, as the job's own would. */
+void group_links_report_faults(struct client *client);
 
 /* Once it has no tasks. It takes the relay's lock. */
 void group_links_close(struct client *client);

@@ -8,6 +8,7 @@
 #include <assert.h>
 
 #define TIME_TO_DIAL 3.0
+#define PAUSE_BEFORE_CLOSING 0.05
 
 struct link_request {
   struct dial dial;
@@ -74,7 +75,20 @@ struct connector_client link_requests_client(struct monitor *m) {
   return (struct connector_client){m, expects, take, .ended = ended};
 }
 
+static void close_drained_links(struct monitor *m, double *seconds) {
+  size_t kept = 0;
+  for (size_t i = 0; i < m->closing.count; i++)
+    if (link_has_unsent(m->closing.items[i]))
+      m->closing.items[kept++] = m->closing.items[i];
+    else
+      link_close(&m->closing.items[i]);
+  m->closing.count = kept;
+  if (kept > 0)
+    *seconds = MIN(*seconds, PAUSE_BEFORE_CLOSING);
+}
+
 void link_requests_tick(struct monitor *m, double now, double *seconds) {
+  close_drained_links(m, seconds);
   struct link_request *request;
   while ((request = TAILQ_FIRST(&m->dialling)) && request->deadline <= now)
     end(m, request);
@@ -150,4 +164,17 @@ struct link *monitor_end_link_request(struct monitor *monitor, struct link_reque
   struct link *link = request->link;
   free(request);
   return link;
+}
+
+void monitor_close_link(struct monitor *monitor, struct link *link) {
+  bool is_kept = link_has_unsent(link);
+  if (is_kept) {
+    monitor_lock(monitor);
+    size_t count = monitor->closing.count;
+    VECTOR_PUSH(&monitor->pool, &monitor->closing, link);
+    is_kept = monitor->closing.count > count;
+    monitor_unlock(monitor);
+  }
+  if (!is_kept)
+    link_close(&link);
 }

@@ -33,4 +33,7 @@ bool link_request_has_ended(const struct link_request *request);
  * before monitor_stop. */
 struct link *monitor_end_link_request(struct monitor *monitor, struct link_request *request);
 
+/* Closes such a link once its last bytes have left, without waiting for that. */
+void monitor_close_link(struct monitor *monitor, struct link *link);
+
 #endif

@@ -328,6 +328,8 @@ void monitor_stop(struct monitor *monitor) {
   for (int port = 0; port < port_count(monitor); port++)
     monitor_close_port(monitor, port);
   assert(TAILQ_EMPTY(&monitor->listening) && TAILQ_EMPTY(&monitor->dialling));
+  for (size_t i = 0; i < monitor->closing.count; i++)
+    link_close(&monitor->closing.items[i]);
   reconnect_stop(&monitor->reconnect);
   connector_close(monitor->connector);
   cabling_server_close(monitor->cabling_server);

@@ -36,6 +36,7 @@ struct monitor {
   struct cabling_server *cabling_server; /* or NULL */
   struct reconnect reconnect;
   struct link_request_list listening, dialling; /* that have not ended, oldest first */
+  VECTOR(struct link *) closing;                /* groups' links that still have bytes to send */
   int attached;
   uint64_t callers_generation;
   monitor_condition *awaited; /* or NULL */

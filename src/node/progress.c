@@ -11,19 +11,21 @@
 
 #include <math.h>
 
+enum { ROUNDS_A_RUN = 16 };
+
 typedef bool client_step(struct client *client, void *worker);
 
-static void leave_home(struct worker *w) {
-  if (w->home)
-    lock_release(w->home);
+static void unlock_own(struct worker *w) {
+  if (w->own_lock)
+    lock_release(w->own_lock);
 }
 
-static void return_home(struct worker *w) {
-  if (w->home)
-    lock_take(w->home);
+static void lock_own(struct worker *w) {
+  if (w->own_lock)
+    lock_take(w->own_lock);
 }
 
-static bool is_at_relay(const struct worker *w) { return w->home == &w->node->relay.lock; }
+static bool is_at_relay(const struct worker *w) { return w->own_lock == &w->node->relay.lock; }
 static bool needs_relay(const struct worker *w) { return w->serves_relay || w->uses_circuits; }
 
 static void enter_relay(struct worker *w) {
@@ -36,6 +38,8 @@ static void exit_relay(struct worker *w) {
     lock_release(&w->node->relay.lock);
 }
 
+static bool is_over(const struct worker *w) { return w->is_over(w->subject); }
+
 static bool has_own_tasks(const struct worker *w) {
   return w->client && client_has_tasks(w->client);
 }
@@ -47,29 +51,32 @@ static bool has_others(const struct worker *w) {
 
 /* ---- One step of all that a thread serves ---- */
 
-static bool step_others(struct worker *w, client_step *step) {
-  if (!has_others(w))
-    return false;
+static bool visit_others(struct worker *w, client_step *step) {
   w->has_run_others = true;
-  leave_home(w);
+  unlock_own(w);
   bool any = clients_visit_unattended(w->node, step, w);
-  return_home(w);
+  lock_own(w);
   return any;
 }
 
-static bool step_clients(struct worker *w, client_step *step) {
+static inline bool step_others(struct worker *w, client_step *step) {
+  return has_others(w) && visit_others(w, step);
+}
+
+static inline bool step_clients(struct worker *w, client_step *step) {
   bool any = has_own_tasks(w) && step(w->client, w);
   return step_others(w, step) || any;
 }
 
-static bool step_relay(struct worker *w, bool (*step)(struct node *node)) {
+static inline bool step_relay(struct worker *w, bool (*step)(struct node *node)) {
   struct shared_relay *relay = &w->node->relay;
   if (!needs_relay(w))
     return false;
-  enter_relay(w);
-  if (!is_at_relay(w))
+  if (!is_at_relay(w)) {
+    lock_take(&relay->lock);
     lock_share(&relay->lock);
-  if (!w->is_background || !w->serves_relay)
+  }
+  if (w->role != WORKER_RELAY_THREAD)
     shared_relay_count_turn(relay);
   bool has_changed_circuits = w->uses_circuits && w->relay_moves != relay->moves;
   bool any = step(w->node) || has_changed_circuits;
@@ -112,12 +119,13 @@ static bool poll_all(struct worker *w) {
 
 static bool poll_or_give_way(void *worker) {
   struct worker *w = worker;
-  return poll_all(w) || lock_is_wanted(w->home);
+  return poll_all(w) || lock_is_wanted(w->own_lock);
 }
 
 /* The spinner is copied, since its lock may be let go of meanwhile. */
 static bool spin_for_work(struct worker *w, double start) {
-  if (w->is_background || w->skips_spin || !(has_own_tasks(w) || needs_relay(w) || has_others(w)))
+  if (w->role != WORKER_CALLER || w->skips_spin ||
+      !(has_own_tasks(w) || needs_relay(w) || has_others(w)))
     return false;
   struct spinner *shared = w->client ? &w->client->spinner : &w->node->relay.spinner;
   struct spinner spinner = *shared;
@@ -148,12 +156,10 @@ static bool watch_client(struct client *client, void *worker) {
   return has_work;
 }
 
-static bool is_over(void *worker) { return ((struct worker *)worker)->is_over(worker); }
-
 static void watch_relay(struct worker *w, struct relay_sleeper *s) {
   struct shared_relay *relay = &w->node->relay;
-  *s = (struct relay_sleeper){w->sleeper, w->is_background && w->serves_relay, w->uses_circuits,
-                              is_at_relay(w) ? is_over : NULL, .subject = w};
+  *s = (struct relay_sleeper){w->sleeper, w->role == WORKER_RELAY_THREAD, w->uses_circuits,
+                              is_at_relay(w) ? w->is_over : NULL, .subject = w->subject};
   enter_relay(w);
   if (w->uses_circuits && w->relay_moves != relay->moves)
     w->sleeper->seconds = 0;
@@ -181,7 +187,7 @@ static void watch_bells(struct worker *w) {
   fds[WORKERS_BELL] = (struct pollfd){w->bell, POLLIN, 0};
 }
 
-/* The relay is given up before the thread returns home, where it may have to wait. */
+/* The relay is given up before the thread takes its own lock, for which it may have to wait. */
 static void sleep_enrolled(struct worker *w) {
   struct sleeper *s = w->sleeper;
   size_t own_ports = has_own_tasks(w) ? w->client->engine.port_count : 0;
@@ -193,10 +199,10 @@ static void sleep_enrolled(struct worker *w) {
     watch_relay(w, &at_relay);
   else
     give_up_relay(w);
-  if (has_work || w->is_over(w))
+  if (has_work || is_over(w) || (w->is_cut_short && w->is_cut_short(w)))
     s->seconds = 0;
 
-  leave_home(w);
+  unlock_own(w);
   sleeper_sleep(s);
   if (at_relay.sleeper) {
     lock_take(&w->node->relay.lock);
@@ -204,7 +210,7 @@ static void sleep_enrolled(struct worker *w) {
     exit_relay(w);
   }
   if (!is_at_relay(w))
-    return_home(w);
+    lock_own(w);
 
   if (has_own_tasks(w) && own_ports == (size_t)w->client->engine.port_count &&
       BELLS + own_ports <= s->fd_count)
@@ -212,10 +218,9 @@ static void sleep_enrolled(struct worker *w) {
   step_others(w, poll_client);
 }
 
-static void sleep_for_work(struct worker *w) {
+__attribute__((noinline)) static void sleep_for_work(struct worker *w) {
   struct sleepers *all = &w->node->sleepers;
   double seconds = w->before_sleep ? w->before_sleep(w) : INFINITY;
-  w->has_slept = true;
   w->sleeper = sleepers_enrol(
       all, (struct interests){w->client, w->runs_unattended, w->awaits_requests}, seconds);
   if (w->sleeper) {
@@ -223,42 +228,50 @@ static void sleep_for_work(struct worker *w) {
     sleepers_withdraw(all, w->sleeper);
     return;
   }
-  leave_home(w);
+  unlock_own(w);
   poll_for(NULL, 0, BLIND_NAP_SECONDS);
-  return_home(w);
+  lock_own(w);
   poll_all(w);
 }
 
-/* ---- The loop's turns ---- */
+/* ---- The loop ---- */
 
-static void idle(struct worker *w) {
+/* Returns whether the thread has slept. */
+static bool idle(struct worker *w) {
   double start = clock_now();
   if (spin_for_work(w, start))
-    return;
+    return false;
   w->skips_spin = true;
   if (step_clients(w, flush_client))
-    return;
+    return false;
   sleep_for_work(w);
   /* On slow cables, spinning for every packet would take a core for nothing. */
   w->skips_spin = clock_now() - start >= SPIN_SECONDS;
+  return true;
 }
 
-void progress_turn(struct worker *w) {
-  bool has_moved = advance_all(w);
-  if (w->is_over(w))
-    return;
-  if (has_moved)
-    poll_all(w);
-  else
-    idle(w);
-  if (w->home)
-    lock_share(w->home);
+bool progress_run(struct worker *w) {
+  bool has_slept = false;
+  for (int round = 0; round < ROUNDS_A_RUN && !has_slept; round++) {
+    bool has_moved = advance_all(w);
+    if (is_over(w))
+      return true;
+    if (has_moved)
+      poll_all(w);
+    else
+      has_slept = idle(w);
+    if (w->serves_relay && is_over(w)) /* a poll of the relay also delivers */
+      return true;
+    if (w->own_lock)
+      lock_share(w->own_lock);
+  }
+  return is_over(w);
 }
 
 void progress_try(struct worker *w, int rounds) {
-  for (int round = 0; round < rounds && !w->is_over(w); round++) {
+  for (int round = 0; round < rounds && !is_over(w); round++) {
     bool has_moved = advance_all(w);
-    if (w->is_over(w) || (!poll_all(w) && !has_moved && !step_clients(w, flush_client)))
+    if (is_over(w) || (!poll_all(w) && !has_moved && !step_clients(w, flush_client)))
       return;
   }
 }

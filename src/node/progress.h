@@ -7,29 +7,33 @@
 /* A thread in that loop. */
 struct worker {
   struct node *node;
-  struct lock *home; /* which it holds, but for when it sleeps or runs other clients; or NULL */
+  struct lock *own_lock; /* held, but for when it sleeps or runs other clients; or NULL */
+  enum { WORKER_CALLER, WORKER_RELAY_THREAD, WORKER_TASK_THREAD } role;
 
   /* What it serves. It also serves the relay for any client that it runs and that needs it. */
-  struct client *client; /* whose lock is `home`; or NULL */
+  struct client *client; /* whose lock is its own; or NULL */
   bool serves_relay, runs_unattended;
-  bool is_background; /* so it never spins, and gives the relay up to callers */
 
   /* What it waits for. It must be woken when that comes, or be asked by the relay. */
-  bool (*is_over)(struct worker *worker);
+  bool (*is_over)(void *subject);
+  void *subject;
   bool awaits_requests;
   int bell; /* one more to wake by; or -1 */
 
-  /* If not NULL: runs without `home`, and says for how long the thread may sleep. */
+  /* Only a caller has these. The first gives the longest sleep that it allows, and the second is
+   * asked last of all before that sleep. */
   double (*before_sleep)(struct worker *worker);
+  bool (*is_cut_short)(const struct worker *worker);
 
   /* These start zeroed. */
-  bool uses_circuits, has_run_others, skips_spin, has_slept;
+  bool uses_circuits, has_run_others, skips_spin;
   uint64_t relay_moves; /* when it last served the relay */
   struct sleeper *sleeper;
 };
 
-/* One bounded round of work; or if there is none, a spin or a sleep until there may be. */
-void progress_turn(struct worker *worker);
+/* Works, and spins while there is no work. It returns true once the wait is over, and false after a
+ * sleep or a few rounds, so that its caller can look at the clock. */
+bool progress_run(struct worker *worker);
 
 /* Up to this many rounds, for as long as there is work and the wait is not over. */
 void progress_try(struct worker *worker, int rounds);

@@ -141,7 +141,7 @@ void shared_relay_watch(struct node *node, struct relay_sleeper *s) {
   announce(node);
   s->moves = r->moves;
   LIST_INSERT_HEAD(&r->sleepers, s, entry);
-  if (r->watcher && !r->watcher->is_background)
+  if (r->watcher && !r->watcher->is_relay_thread)
     return;
   if (r->watcher)
     sleeper_wake(r->watcher->sleeper);

@@ -11,7 +11,7 @@ struct node;
 /* A thread that sleeps until the relay has something for it. */
 struct relay_sleeper {
   struct sleeper *sleeper;
-  bool is_background;
+  bool is_relay_thread;
   bool has_circuits;              /* so any packet may concern it */
   bool (*is_over)(void *subject); /* or NULL */
   void *subject;
@@ -33,7 +33,7 @@ struct shared_relay {
 
   /* The relay thread stands by while callers serve the relay; see background.c. */
   atomic_uint turns;    /* that callers have taken */
-  unsigned turns_known; /* that the thread need not stand by for */
+  unsigned turns_known; /* it stands by while `turns` differs from this */
   struct sleeper *standby;
   atomic_bool is_napping; /* so it will look again by itself */
 };

@@ -36,14 +36,14 @@ void siblings_remove(struct node *node) {
   lock_release(&lock);
 }
 
-static bool has_no_tasks(struct worker *w) { return w->node->requests == 0; }
+static bool has_no_requests(void *node) { return ((struct node *)node)->requests == 0; }
 
 /* With the list's lock, which keeps the node from closing. */
 static bool visit(struct node *node) {
-  struct worker w = {node, .runs_unattended = true, .is_over = has_no_tasks};
+  struct worker w = {node, .runs_unattended = true, .is_over = has_no_requests, .subject = node};
   progress_try(&w, ROUNDS_A_VISIT);
   progress_end(&w);
-  return !has_no_tasks(&w);
+  return !has_no_requests(node);
 }
 
 /* The list's lock is not waited for, since its holder may be reducing. */

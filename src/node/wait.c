@@ -2,7 +2,6 @@
  * passes or the program interrupts. */
 #include "node/wait.h"
 
-#include "base/float_mode.h"
 #include "base/util.h"
 #include "node/failure.h"
 #include "node/progress.h"
@@ -11,9 +10,6 @@
 #include <math.h>
 
 #define INTERRUPT_EVERY 0.05
-
-/* Most waits end within this many turns, and so never read the clock. */
-enum { TURNS_WITHOUT_CLOCK = 16 };
 
 enum { ROUNDS_A_TRY = 16 };
 
@@ -25,16 +21,12 @@ struct waiter {
   double deadline, next_interrupt; /* 0 until the wait has had to look at the clock */
 };
 
-static bool is_cut_short(const struct waiter *w) {
-  const struct node *node = w->worker.node;
+static bool is_cut_short(const struct worker *worker) {
+  const struct waiter *w = (const struct waiter *)worker;
+  const struct node *node = worker->node;
   if (w->wait->kind == WAIT_FOR_MONITOR)
     return node->is_closed || node->aborts != w->aborts;
   return node_is_halted(node) || node->generation != w->generation;
-}
-
-static bool must_return(struct worker *worker) {
-  const struct waiter *w = (struct waiter *)worker;
-  return w->wait->is_over(w->wait->subject) || is_cut_short(w);
 }
 
 static rondo_status reason_for_stopping(const struct waiter *w) {
@@ -61,9 +53,9 @@ static rondo_status ask_program(const struct waiter *w) {
   rondo_interrupt_function *interrupt = node->interrupt;
   void *context = node->interrupt_context;
   lock_release(&node->sleepers.lock);
-  lock_release(w->worker.home);
+  lock_release(w->worker.own_lock);
   bool must_stop = interrupt && interrupt(context);
-  lock_take(w->worker.home);
+  lock_take(w->worker.own_lock);
   if (!must_stop)
     return node->is_closed ? node_check(node) : RONDO_OK;
   if (node->generation == w->generation)
@@ -75,6 +67,7 @@ static bool has_clock(const struct waiter *w) {
   return w->wait->timeout > 0 || w->worker.node->interrupt;
 }
 
+/* Most waits end at once, and so never read the clock. */
 static double read_clock(struct waiter *w) {
   const struct wait *wait = w->wait;
   double now = clock_now();
@@ -112,67 +105,95 @@ static double before_sleep(struct worker *worker) {
   struct node *node = worker->node;
   double seconds =
       external_transport_progress(&node->external, time_to_next_check((struct waiter *)worker));
-  return siblings_advance(node, worker->home) ? MIN(seconds, BLIND_NAP_SECONDS) : seconds;
+  return siblings_advance(node, worker->own_lock) ? MIN(seconds, BLIND_NAP_SECONDS) : seconds;
 }
 
-static void begin(struct waiter *w, struct client *client, const struct wait *wait) {
+static bool holds_relay(const struct wait *wait) {
+  return wait->kind == WAIT_FOR_MESSAGE || wait->kind == WAIT_FOR_REQUESTS;
+}
+
+static void set_up(struct waiter *w, struct client *client, const struct wait *wait) {
   struct node *node = client->node;
-  bool is_at_relay = wait->kind == WAIT_FOR_MESSAGE || wait->kind == WAIT_FOR_REQUESTS;
   *w = (struct waiter){{.node = node,
-                        .home = is_at_relay ? &node->relay.lock : &client->lock,
-                        .client = is_at_relay ? NULL : client,
-                        .serves_relay = is_at_relay,
+                        .own_lock = holds_relay(wait) ? &node->relay.lock : &client->lock,
+                        .client = holds_relay(wait) ? NULL : client,
+                        .serves_relay = holds_relay(wait),
                         .runs_unattended = !node->has_task_thread,
-                        .is_over = must_return,
+                        .is_over = wait->is_over,
+                        .subject = wait->subject,
                         .awaits_requests = wait->kind == WAIT_FOR_REQUESTS,
                         .bell = wait->kind == WAIT_FOR_MONITOR ? wait->answer_bell : -1,
-                        .before_sleep = before_sleep},
+                        .before_sleep = before_sleep,
+                        .is_cut_short = is_cut_short},
                        wait,
                        node->aborts,
                        .generation = node->generation};
-  if (is_at_relay)
+}
+
+/* Returns whether the wait is over. A task's first bytes leave before anything else is done, so the
+ * rest of the preparation costs a short call no time. */
+static inline bool begin(struct client *client, const struct wait *wait) {
+  if (holds_relay(wait)) {
     client->relay_waiters++;
-  else
-    client_attend(client);
-}
-
-static void end(struct waiter *w, struct client *client) {
-  progress_end(&w->worker);
-  if (w->worker.client)
-    client_stop_attending(client);
-  else
-    client->relay_waiters--;
-}
-
-static rondo_status wait_until_over(struct waiter *w) {
-  for (int turns = 0; !w->wait->is_over(w->wait->subject); turns += turns < TURNS_WITHOUT_CLOCK) {
-    if (is_cut_short(w))
-      return reason_for_stopping(w);
-    if (w->worker.has_slept || turns == TURNS_WITHOUT_CLOCK)
-      TRY(check_clock(w));
-    progress_turn(&w->worker);
+    return wait->is_over(wait->subject);
   }
-  return RONDO_OK;
+  client_attend(client);
+  if (client_has_tasks(client) && client->circuits_in_use == 0)
+    client_advance(client);
+  return wait->is_over(wait->subject);
 }
 
-rondo_status client_wait(struct client *client, const struct wait *wait) {
-  DEFAULT_FLOAT_MODE(); /* whatever the call, it may run a request's reductions */
-  if (client->node->is_closed)
-    return node_check(client->node);
+static void end(struct client *client, const struct wait *wait) {
+  if (holds_relay(wait))
+    client->relay_waiters--;
+  else
+    client_stop_attending(client);
+}
+
+static rondo_status run_until_over(struct waiter *w) {
+  while (!is_cut_short(&w->worker)) {
+    if (progress_run(&w->worker))
+      return RONDO_OK;
+    if (!is_cut_short(&w->worker))
+      TRY(check_clock(w));
+  }
+  return w->wait->is_over(w->wait->subject) ? RONDO_OK : reason_for_stopping(w);
+}
+
+static rondo_status await(struct client *client, const struct wait *wait) {
   struct waiter w;
-  begin(&w, client, wait);
-  rondo_status status = wait_until_over(&w);
-  end(&w, client);
+  set_up(&w, client, wait);
+  rondo_status status = run_until_over(&w);
+  progress_end(&w.worker);
   return status;
 }
 
+static inline rondo_status wait_with(struct client *client, const struct wait *wait) {
+  rondo_status status = begin(client, wait) ? RONDO_OK : await(client, wait);
+  end(client, wait);
+  return status;
+}
+
+rondo_status client_wait(struct client *client, const struct wait *wait) {
+  return client->node->is_closed ? node_check(client->node) : wait_with(client, wait);
+}
+
+static bool is_done(void *task) { return task_is_done(task); }
+
+rondo_status client_await_task(struct client *client, struct task *task, double timeout) {
+  return wait_with(client, &(struct wait){WAIT_FOR_TASK, is_done, task, .timeout = timeout});
+}
+
 static void try_rounds(struct client *client, const struct wait *wait, int rounds) {
-  struct waiter w;
-  begin(&w, client, wait);
-  progress_try(&w.worker, rounds);
-  if (!must_return(&w.worker))
-    siblings_advance(client->node, w.worker.home);
-  end(&w, client);
+  if (!begin(client, wait) && !node_is_halted(client->node)) {
+    struct waiter w;
+    set_up(&w, client, wait);
+    progress_try(&w.worker, rounds);
+    if (!wait->is_over(wait->subject))
+      siblings_advance(client->node, w.worker.own_lock);
+    progress_end(&w.worker);
+  }
+  end(client, wait);
 }
 
 void client_try(struct client *client, const struct wait *wait) {
@@ -180,9 +201,9 @@ void client_try(struct client *client, const struct wait *wait) {
 }
 
 /* A task thread is there so that the caller can get on with its work. */
-void client_set_off(struct client *client, const struct wait *wait) {
+void client_start_request(struct client *client, const struct wait *wait) {
   struct node *node = client->node;
   if (!node->has_task_thread)
     atomic_store_explicit(&node->starter, thread_identity(), memory_order_relaxed);
-  try_rounds(client, wait, node->has_task_thread ? 1 : ROUNDS_A_TRY);
+  try_rounds(client, wait, node->has_task_thread ? client->circuits_in_use > 0 : ROUNDS_A_TRY);
 }

@@ -4,12 +4,13 @@
 
 #include "node/client.h"
 
-/* It tells which lock the thread holds, and what it serves first. */
+/* The first two hold the client's lock, and run its engine. The others hold the relay's lock, and
+ * serve the relay. */
 enum wait_kind {
-  WAIT_FOR_TASK,     /* the client's; its engine */
-  WAIT_FOR_MESSAGE,  /* the relay's; the relay */
-  WAIT_FOR_REQUESTS, /* likewise, but tasks of any client may end it too */
-  WAIT_FOR_MONITOR, /* as the first. It goes on after a failure, and its deadline fails no epoch. */
+  WAIT_FOR_TASK,
+  WAIT_FOR_MONITOR, /* it goes on after a failure, and its deadline fails no epoch */
+  WAIT_FOR_MESSAGE,
+  WAIT_FOR_REQUESTS, /* which may be tasks of any client */
 };
 
 struct wait {
@@ -23,13 +24,17 @@ struct wait {
   int answer_bell;
 };
 
-/* With the lock, which it lets go of at times. Returns RONDO_OK once the wait is over. */
+/* With the lock, which it lets go of at times, and in the default floating-point mode. Returns
+ * RONDO_OK once the wait is over. */
 rondo_status client_wait(struct client *client, const struct wait *wait);
+
+/* Likewise, for a task that this thread has just added. */
+rondo_status client_await_task(struct client *client, struct task *task, double timeout);
 
 /* Likewise, but does only a few rounds of the same work, and never sleeps. */
 void client_try(struct client *client, const struct wait *wait);
 
 /* Likewise, for a request that the program is about to get. */
-void client_set_off(struct client *client, const struct wait *wait);
+void client_start_request(struct client *client, const struct wait *wait);
 
 #endif

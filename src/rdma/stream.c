@@ -368,35 +368,27 @@ static void stream_arm(struct link *link, __attribute__((unused)) short events) 
   queue_pair_arm(&((struct stream_link *)link)->q);
 }
 
-/* Waits on the device. If the peer has ended, that would fail only after all its retries. */
-static void await_device(struct stream_link *l, bool (*is_busy)(const struct stream_link *l)) {
-  while (is_busy(l)) {
-    struct pollfd fds[] = {{l->link.fd, POLLIN, 0}, {l->error ? -1 : l->tcp->fd, POLLIN, 0}};
-    queue_pair_arm(&l->q);
-    reap(l);
-    if (is_busy(l) && poll(fds, COUNT_OF(fds), -1) > 0 && fds[1].revents)
-      fail(l, EPIPE, NULL);
-  }
-}
-
-static bool reads_in_place(const struct stream_link *l) {
-  return l->in.progress == READING && l->in.is_in_place;
-}
-
-/* The peer's device serves a read whatever its program is doing. */
+/* The peer's device serves a read whatever its program is doing. If that has ended, the read would
+ * fail only after all its retries. */
 static void stream_abandon(struct link *link) {
   struct stream_link *l = (struct stream_link *)link;
   if (l->out.is_offering)
     end_offer(l, WITHDRAW);
-  await_device(l, reads_in_place);
+  while (l->in.progress == READING && l->in.is_in_place) {
+    struct pollfd fds[] = {{l->link.fd, POLLIN, 0}, {l->error ? -1 : l->tcp->fd, POLLIN, 0}};
+    queue_pair_arm(&l->q);
+    reap(l);
+    if (l->in.progress == READING && poll(fds, COUNT_OF(fds), -1) > 0 && fds[1].revents)
+      fail(l, EPIPE, NULL);
+  }
 }
 
-static bool has_unacknowledged(const struct stream_link *l) {
-  return l->outstanding > 0 && !l->error;
-}
-
-static void stream_linger(struct link *link) {
-  await_device((struct stream_link *)link, has_unacknowledged);
+/* A peer that has closed its end needs nothing more. */
+static bool stream_has_unsent(struct link *link) {
+  struct stream_link *l = (struct stream_link *)link;
+  reap(l);
+  return l->outstanding > 0 && !l->error &&
+         poll(&(struct pollfd){l->tcp->fd, POLLIN, 0}, 1, 0) == 0;
 }
 
 static void stream_close(struct link *link) {
@@ -411,7 +403,7 @@ struct link *stream_open(struct rdma_domain *domain, const struct rdma_request *
                          struct rdma_endpoint *ours, struct rdma_refusal *refusal) {
   static const struct link_methods methods = {stream_send,    stream_receive, stream_close,
                                               stream_ready,   stream_arm,     stream_peek,
-                                              stream_consume, stream_abandon, stream_linger};
+                                              stream_consume, stream_abandon, stream_has_unsent};
   struct stream_link *l = calloc(1, sizeof *l);
   if (!l) {
     refuse(refusal, "out of memory");

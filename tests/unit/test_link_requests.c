@@ -253,12 +253,38 @@ TEST(a_lack_of_descriptors_fails_the_dial) {
   }
 }
 
+/* The kernel would drop what a closed socket still holds, if its reader came minutes later. */
+static void a_link_is_closed_only_once_its_bytes_have_left(__attribute__((unused)) void **state) {
+  static char bytes[1 << 16];
+  struct rank pair[2];
+  start(pair, (rondo_options){.job = "closing", .transport = "tcp"});
+  struct link_ticket ticket;
+  struct link_request *request;
+  assert_ok(monitor_expect_link(pair[0].monitor, 0, &ticket, &request));
+  struct link *from = dial(&pair[1], &ticket), *to = await_link(&pair[0], request);
+  require(from && to, "the link has failed");
+  struct iovec part = {bytes, sizeof bytes};
+  while (link_send(from, &part, 1) > 0)
+    continue;
+  uint64_t sent = from->sent;
+  int fd = from->fd;
+  monitor_close_link(pair[1].monitor, from);
+  poll_for(NULL, 0, 0.2);
+  require(fcntl(fd, F_GETFD) >= 0, "it was closed at once");
+  for (double deadline = clock_now() + PATIENCE; link_receive(to, &part, 1) >= 0;)
+    nap_before(deadline);
+  assert_int_equal(to->received, sent);
+  link_close(&to);
+  stop(pair);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(many_requests_on_one_port_each_get_their_own_link),
       cmocka_unit_test(a_token_that_nobody_expects_is_refused),
       cmocka_unit_test(the_jobs_port_is_held_only_while_needed_and_any_other_will_do),
       cmocka_unit_test(a_job_starts_on_the_ports_of_one_that_awaits_a_link),
+      cmocka_unit_test(a_link_is_closed_only_once_its_bytes_have_left),
       cmocka_unit_test(a_lack_of_descriptors_fails_the_dial)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

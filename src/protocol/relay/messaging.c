@@ -153,7 +153,7 @@ void messaging_note_growth(struct relay *relay) {
     multimap_visit(&job->matching.posted, watch_for, relay);
 }
 
-bool messaging_is_forsaken(const struct relay *relay, const struct message_op *op) {
+bool messaging_has_no_peer_left(const struct relay *relay, const struct message_op *op) {
   if (op->state == MESSAGE_OP_WITHDRAWN)
     return true;
   if (op->state != MESSAGE_OP_UNMATCHED || relay->outboxes[relay->degree].count > 0)

@@ -41,8 +41,8 @@ struct message_op {
     MESSAGE_OP_DONE,
     MESSAGE_OP_TOO_LONG, /* the message is left for another receive */
   } state;
-  struct multimap_entry item; /* while it is posted, offered or arriving */
-  TAILQ_ENTRY(message_op) entry;      /* while its chunks are leaving */
+  struct multimap_entry item;    /* while it is posted, offered or arriving */
+  TAILQ_ENTRY(message_op) entry; /* while its chunks are leaving */
   uint64_t id; /* of the send, among its sender's; or of a posted receive, among its endpoint's */
   size_t moved;
 };
@@ -77,7 +77,7 @@ bool messaging_probe(struct message_op *op);
 void messaging_watch(struct relay *relay, const struct message_op *op);
 
 /* Whether all of those have, or it was withdrawn, so that no other rank can end it. */
-bool messaging_is_forsaken(const struct relay *relay, const struct message_op *op);
+bool messaging_has_no_peer_left(const struct relay *relay, const struct message_op *op);
 
 /* For relay.c. */
 rondo_status messaging_init(struct relay *relay);
