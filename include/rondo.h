@@ -409,7 +409,7 @@ RONDO_API rondo_status rondo_reliable_send(rondo_comm *comm, const void *buffer,
                                            int to);
 
 /* Likewise, but each path carries only a share, and any `spare_paths` of them may die without
- * causing a delay. With none to spare it is fastest. The shares are not encrypted. */
+ * causing a delay. With none to spare it is fastest. The shares hide nothing from relays. */
 RONDO_API rondo_status rondo_striped_send(rondo_comm *comm, const void *buffer, size_t bytes,
                                           int to, int spare_paths);
 

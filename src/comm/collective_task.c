@@ -113,7 +113,7 @@ rondo_status request_run(rondo_comm *comm, const struct arguments *arguments) {
   comm_lock(comm);
   rondo_status status = enqueue(comm, arguments, false, &request);
   if (status == RONDO_OK) {
-    status = client_await_task(&comm->client, &request->task, comm->timeout);
+    status = client_await_task(&comm->client, &request->task);
     request_recycle(request);
   }
   return comm_unlock(comm, status);

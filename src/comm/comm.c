@@ -143,7 +143,7 @@ rondo_status rondo_set_timeout(rondo_comm *comm, double seconds) {
     return FAIL(RONDO_INVALID, "a call's timeout must be 0, or at least 1 ms");
   if (!comm->client.is_group)
     TRY(comm_require_monitor(comm, "rondo_set_timeout"));
-  comm->timeout = seconds;
+  comm->client.timeout = seconds;
   return RONDO_OK;
 }
 

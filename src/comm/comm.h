@@ -34,7 +34,6 @@ struct rondo_comm {
 
   enum instruction_set isa;
   struct reducer user_ops[USER_OP_COUNT];
-  _Atomic double timeout; /* of each call; or 0 */
 
   struct request_store messages; /* with the relay's lock */
 
@@ -114,9 +113,7 @@ rondo_status comm_check_generation(rondo_comm *comm);
 /* Whether a call may begin: both of those. */
 rondo_status comm_check(rondo_comm *comm);
 
-/* Waits as client_wait does, for the communicator's timeout at most. */
 static inline rondo_status comm_wait(rondo_comm *comm, struct wait wait) {
-  wait.timeout = comm->timeout;
   return client_wait(&comm->client, &wait);
 }
 

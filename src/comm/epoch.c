@@ -206,7 +206,7 @@ static rondo_status drain(rondo_comm *comm, const struct port *port, uint64_t ma
     TRY(monitor_check(monitor));
     if (clock_now() >= deadline)
       return FAIL(RONDO_TIMEOUT, "a recovery on rank %d passed its deadline of %g s",
-                  comm->job->rank, comm->timeout);
+                  comm->job->rank, comm->client.timeout);
     struct iovec part = {waste, MIN(sizeof waste, mark - link->received)};
     ssize_t got = link_receive(link, &part, 1);
     if (got < 0)
@@ -220,7 +220,7 @@ static rondo_status drain(rondo_comm *comm, const struct port *port, uint64_t ma
 /* No task runs on these links meanwhile, so this needs no lock. */
 static void drain_links(rondo_comm *comm) {
   struct monitor *monitor = node_monitor(comm->node);
-  double deadline = comm->timeout > 0 ? clock_now() + comm->timeout : INFINITY;
+  double deadline = comm->client.timeout > 0 ? clock_now() + comm->client.timeout : INFINITY;
   for (int i = 0; i < comm->client.engine.port_count; i++) {
     const struct port *port = &comm->client.engine.ports[i];
     int first_port = first_port_of(comm, &comm->renumbering, port->cable);

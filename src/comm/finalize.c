@@ -51,7 +51,7 @@ static rondo_status relay_while_needed(rondo_comm *comm) {
   struct node *node = comm->node;
   rondo_status status;
   uint64_t before;
-  comm->timeout = IDLE_RELAY_TIMEOUT;
+  comm->client.timeout = IDLE_RELAY_TIMEOUT;
   do {
     before = traffic_relayed(node);
     status = monitor_await_leavers(node_monitor(node));
@@ -64,7 +64,7 @@ static rondo_status relay_while_needed(rondo_comm *comm) {
 /* The program's timeout counts no longer, since the others may take however long to finalize. */
 static rondo_status await_other_ranks(rondo_comm *comm) {
   struct node *node = comm->node;
-  comm->timeout = 0;
+  comm->client.timeout = 0;
   return comm_share_failure(comm, node_program_has_failed(node)
                                       ? relay_while_needed(comm)
                                       : monitor_await_leavers(node_monitor(node)));
@@ -101,7 +101,7 @@ static rondo_status finish_job(rondo_comm *comm) {
   rondo_status status = had_failed ? RONDO_OK : end_with_all_ranks(comm);
   bool is_well = !had_failed && status == RONDO_OK;
   if (node_program_has_failed(node))
-    comm->timeout = NOTICE_TIMEOUT;
+    comm->client.timeout = NOTICE_TIMEOUT;
   monitor_leave(node_monitor(node), is_well);
   if (is_well && comm->stats && comm->rank == 0)
     return stats_report(comm->stats, comm->job->topology);

@@ -176,11 +176,9 @@ static rondo_status make_group(struct group_setup *f, rondo_comm **group) {
   f->exchanges = calloc(rondo_size(parent), sizeof *f->exchanges);
   f->group = malloc(sizeof *f->group);
   if (f->group) {
-    *f->group = (rondo_comm){.node = parent->node,
-                             .job = parent->job,
-                             .stats = parent->stats,
-                             .timeout = parent->timeout};
+    *f->group = (rondo_comm){.node = parent->node, .job = parent->job, .stats = parent->stats};
     client_init(&f->group->client, parent->node, true);
+    f->group->client.timeout = parent->client.timeout;
     memcpy(f->group->user_ops, parent->user_ops, sizeof parent->user_ops);
   }
   parent->client.pins++;

@@ -14,8 +14,8 @@ struct party {
   int rank, tag;
 };
 
-static rondo_status address(rondo_comm *comm, const char *call, enum direction direction,
-                            struct iovec buffer, struct party party, struct message_op *op) {
+static inline rondo_status address(rondo_comm *comm, const char *call, enum direction direction,
+                                   struct iovec buffer, struct party party, struct message_op *op) {
   if (!comm || (!buffer.iov_base && buffer.iov_len > 0))
     return FAIL(RONDO_INVALID, "%s: the %s is NULL", call, comm ? "buffer" : "communicator");
   TRY(comm_require_relay(comm, call));
@@ -28,12 +28,15 @@ static rondo_status address(rondo_comm *comm, const char *call, enum direction d
     return FAIL(RONDO_INVALID, "%s: the tag %d is negative", call, party.tag);
   if (direction == SENDS && buffer.iov_len > CALL_MAX_BYTES)
     return FAIL(RONDO_TOO_LARGE, "%s: a message has at most %zu bytes", call, CALL_MAX_BYTES);
-  *op = (struct message_op){.endpoint = &comm->client.endpoint,
-                            .peer = any_rank ? MESSAGING_ANY
-                                             : first_rank(&comm->renumbering, party.rank),
-                            .tag = party.tag,
-                            .buffer = buffer.iov_base,
-                            .length = buffer.iov_len};
+  /* Field by field, since a short message would feel the clearing of the rest. */
+  op->endpoint = &comm->client.endpoint;
+  op->purpose = PURPOSE_PROGRAM;
+  op->peer = any_rank ? MESSAGING_ANY : first_rank(&comm->renumbering, party.rank);
+  op->tag = party.tag;
+  op->buffer = buffer.iov_base;
+  op->length = buffer.iov_len;
+  op->is_request = op->outlasts_leaving = false;
+  op->state = MESSAGE_OP_UNMATCHED;
   return RONDO_OK;
 }
 
@@ -178,6 +181,7 @@ static rondo_status start(rondo_comm *comm, enum direction direction, const stru
   rondo_request *r;
   TRY(request_new(comm, true, &r));
   r->op = *op;
+  r->op.is_request = true;
   r->op.outlasts_leaving = direction == SENDS;
   r->arrival = arrival;
   rondo_status status = post(comm, direction, &r->op);

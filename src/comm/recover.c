@@ -170,9 +170,9 @@ rondo_status rondo_last_recovery(rondo_comm *comm, rondo_recovery *report) {
 rondo_status comm_rejoin(rondo_comm *comm) {
   TRY(open_log(comm));
   const struct membership *m;
-  comm->timeout = comm->job->connect_plan.timeout;
+  comm->client.timeout = comm->job->connect_plan.timeout;
   TRY(node_await_admission(comm->node, &m));
-  comm->timeout = 0;
+  comm->client.timeout = 0;
   start_newcomers_log(comm, m);
   return settle_in(comm, m);
 }

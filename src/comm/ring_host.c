@@ -263,7 +263,7 @@ rondo_status ring_host_run(rondo_comm *comm, const struct embedding *embedding,
   rondo_status status = comm_check(comm);
   if (status == RONDO_OK) {
     client_add_task(&comm->client, &h.task);
-    status = client_await_task(&comm->client, &h.task, comm->timeout);
+    status = client_await_task(&comm->client, &h.task);
   }
   comm_unlock(comm, status);
   pool_free(&h.pool);

@@ -92,9 +92,10 @@ static size_t ring_offset(const struct shm_link *l, const struct shm_side *side)
   return side->at.ring & (l->ring_bytes - 1);
 }
 
-/* A ring's first use takes all its page faults, which would slow every call of its first lap. */
+/* A ring that is really in use takes all its page faults at once, since they would slow every call
+ * of its first lap. One that carries little, as many a group's does, takes little memory. */
 static void step(const struct shm_link *l, struct shm_side *side, size_t run_bytes) {
-  if (run_bytes > 0 && !side->is_warm) {
+  if (!side->is_warm && side->at.ring >= LEAST_RING) {
     for (size_t page = 0; page < l->ring_bytes; page += PAGE)
       (void)((volatile char *)side->ring)[page];
     side->is_warm = true;

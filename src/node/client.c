@@ -9,6 +9,8 @@
 
 #include <assert.h>
 
+#define DEPARTURE_DELAY 1.0
+
 void client_init(struct client *client, struct node *node, bool is_group) {
   *client = (struct client){node, is_group, .bell = -1, .lock = LOCK_INITIALIZER,
                             .leavers_collectives = UINT64_MAX};
@@ -96,30 +98,33 @@ static bool outruns_leaver(const struct client *client) {
          atomic_load_explicit(&client->leavers_collectives, memory_order_relaxed);
 }
 
-static rondo_status blame_member(const struct client *group, int leaver) {
+static rondo_status blame_leaver(const struct client *group) {
+  node_lock_relay(group->node);
+  int leaver = group->endpoint.earliest_leaver;
+  node_unlock_relay(group->node);
   return FAIL(RONDO_PEER_FAILED,
               "rank %d of a group has ended or finalized it, but its rank %d makes another call",
               leaver, group->engine.rank);
 }
 
 __attribute__((cold)) static void fail_for_leaver(struct client *client) {
-  struct node *node = client->node;
-  if (!client->is_group) {
-    monitor_fail_for_leaver(node->monitor);
-    return;
-  }
-  node_lock_relay(node);
-  int leaver = client->endpoint.earliest_leaver;
-  node_unlock_relay(node);
-  node_fail(node, blame_member(client, leaver));
+  if (client->is_group)
+    node_fail(client->node, blame_leaver(client));
+  else
+    monitor_fail_for_leaver(client->node->monitor);
 }
 
-/* Only the member at its other end closes a group's link. */
+/* A member that finalizes its group closes its links, and says so by the relay, which may be
+ * slower. Anything else that breaks a link is the network's doing. */
 static rondo_status explain_failure(const struct client *client, rondo_status status) {
   for (int i = 0; client->is_group && i < client->engine.port_count; i++) {
     const struct port *port = &client->engine.ports[i];
-    if (port->link->broken && !port->link->fault)
-      return blame_member(client, port->peer);
+    if (!port->link->broken || port->link->fault)
+      continue;
+    for (double end = clock_now() + DEPARTURE_DELAY;
+         !outruns_leaver(client) && !node_is_halted(client->node) && clock_now() < end;)
+      poll_for(NULL, 0, BLIND_NAP_SECONDS);
+    return outruns_leaver(client) ? blame_leaver(client) : status;
   }
   return status;
 }

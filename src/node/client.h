@@ -30,8 +30,9 @@ struct task {
 struct client {
   struct node *node;
   bool is_group;
-  atomic_int bell; /* rung when a request may have ended; or -1 */
-  atomic_int pins; /* of threads that hold no lock, but are not finished with the client */
+  _Atomic double timeout; /* of each call, in seconds; or 0 */
+  atomic_int bell;        /* rung when a request may have ended; or -1 */
+  atomic_int pins;        /* of threads that hold no lock, but are not finished with the client */
 
   struct lock lock; /* for these */
   struct engine engine;

@@ -10,16 +10,19 @@
  * Invariant: the two ends settle on the same kind of link before any byte of a call moves. */
 #include "node/group_link.h"
 
+#include "base/text_file.h"
+#include "base/util.h"
 #include "node/circuit_link.h"
 #include "node/link_request.h"
 #include "node/state.h"
 
 #include <assert.h>
 #include <errno.h>
-#include <string.h>
+#include <math.h>
 
-/* Direct links leave most of `ulimit -n` to the program. One over RDMA has two descriptors. */
-enum { DESCRIPTORS_A_DIRECT_LINK = 4 };
+/* Direct links leave most of `ulimit -n` to the program; one over RDMA has two descriptors. One
+ * over RDMA or shared memory also has about a megabyte. */
+enum { DESCRIPTORS_A_DIRECT_LINK = 4, MOST_DIRECT_LINKS = 256 };
 
 struct link_offer {
   uint64_t has_ticket;
@@ -35,32 +38,52 @@ struct group_link {
   bool listens;
   enum { UNUSED, AWAITS_OFFER, DIALS, AWAITS_ANSWER, ACCEPTS, SETTLED } stage;
   struct link_request *request; /* or NULL */
+  const char *obstacle;         /* why it keeps to its circuit, if it does */
 };
 
 static int cables_port(const struct group_link *g) { return g->relayed.circuit->path.port; }
 
-static void describe(struct group_link *g, const char *text) {
-  snprintf(g->placeholder.description, LINK_DESCRIPTION_SIZE, "%s", text);
-  link_describe(&g->placeholder, g->port->cable, g->port->peer);
+static void describe(struct group_link *g) {
+  struct link *link = &g->placeholder;
+  int hops = g->relayed.circuit->path.relays + 1;
+  *link->description = '\0';
+  if (g->direct)
+    APPEND(link->description, "%s", g->direct->description);
+  else if (hops > 1)
+    APPEND(link->description, "a circuit of %d hops", hops);
+  else if (g->stage == SETTLED)
+    APPEND(link->description, "a circuit of 1 hop (%s)", g->obstacle);
+  else
+    APPEND(link->description, "a direct link, made on first use");
+  link_describe(link, g->port->cable, g->port->peer);
 }
 
 /* ---- Counting descriptors ---- */
 
 static bool reserve_link(struct node *node) {
-  if ((size_t)++node->direct_links <= descriptor_limit() / DESCRIPTORS_A_DIRECT_LINK)
+  size_t most = MIN(descriptor_limit() / DESCRIPTORS_A_DIRECT_LINK, MOST_DIRECT_LINKS);
+  if ((size_t)++node->direct_links <= most)
     return true;
   node->direct_links--;
   return false;
 }
 
-/* With a ticket to dial, or to fill in. */
+/* With a ticket to dial, or to fill in. A dial that nothing answers must leave the call time to go
+ * by the circuit. */
 static void request_link(struct group_link *g, struct link_ticket *ticket) {
   struct node *node = g->client->node;
-  if (!reserve_link(node))
+  if (!reserve_link(node)) {
+    g->obstacle = "this rank has reached its limit on direct links";
     return;
-  rondo_status status =
-      g->listens ? monitor_expect_link(node->monitor, cables_port(g), ticket, &g->request)
-                 : monitor_dial_link(node->monitor, cables_port(g), ticket, &g->request);
+  }
+  double timeout = g->client->timeout;
+  int port = cables_port(g);
+  rondo_status status = g->listens
+                            ? monitor_expect_link(node->monitor, port, ticket, &g->request)
+                            : monitor_dial_link(node->monitor, port, ticket,
+                                                timeout > 0 ? timeout / 4 : INFINITY, &g->request);
+  if (!g->listens || status != RONDO_OK)
+    g->obstacle = g->listens ? "this rank could not listen" : "this rank could not connect";
   if (status == RONDO_OK)
     return;
   g->request = NULL;
@@ -85,7 +108,7 @@ static void settle(struct group_link *g) {
   g->stage = SETTLED;
   g->port->link = g->direct ? g->direct : &g->relayed.link;
   g->client->circuits_in_use -= g->direct != NULL;
-  describe(g, g->direct ? g->direct->description : "a circuit of 1 hop, for want of a direct link");
+  describe(g);
 }
 
 /* Each end's one message is the first on its circuit, and so leaves and arrives whole. Its sender
@@ -153,8 +176,6 @@ static bool awaits_monitor(const struct group_link *g) {
   return g->request && !link_request_has_ended(g->request);
 }
 
-static const struct link_methods on_circuit, on_monitor;
-
 /* Returns whether the stage has changed, or the link has failed. */
 static bool advance(struct group_link *g) {
   int before = g->stage;
@@ -172,7 +193,6 @@ static bool advance(struct group_link *g) {
     take_answer(g);
   if (g->stage == ACCEPTS && !awaits_monitor(g))
     accept_link(g);
-  g->placeholder.methods = g->stage == DIALS || g->stage == ACCEPTS ? &on_monitor : &on_circuit;
   return (int)g->stage != before || g->placeholder.fault;
 }
 
@@ -186,12 +206,9 @@ static short has_advanced(struct link *link, short events) {
   return (short)(advance((struct group_link *)link) ? events : 0);
 }
 
-/* The relay wakes a thread that waits on a circuit. The monitor takes a moment, and is asked again
- * after short naps. */
-static const struct link_methods on_circuit = {hold_back, hold_back, link_close_nothing,
-                                               .ready = has_advanced, .arm = link_arm_nothing};
-static const struct link_methods on_monitor = {hold_back, hold_back, link_close_nothing,
-                                               .ready = has_advanced};
+/* The relay or the monitor wakes a thread that waits for it. */
+static const struct link_methods placeholder_methods = {
+    hold_back, hold_back, link_close_nothing, .ready = has_advanced, .arm = link_arm_nothing};
 
 /* ---- All of a group's ---- */
 
@@ -211,17 +228,16 @@ static rondo_status open_link(struct client *group, struct pool *pool,
   group->endpoint.circuit_count++;
 
   bool is_relayed = route->hops > 1;
-  *g = (struct group_link){{.methods = &on_circuit, .fd = -1},
+  *g = (struct group_link){{.methods = &placeholder_methods, .fd = -1},
                            .client = group,
                            .port = port,
+                           .obstacle = "the other end could not make a direct link",
                            .listens = node->job.rank < members[port->peer],
                            .stage = is_relayed ? SETTLED : UNUSED};
   circuit_link_init(&g->relayed, circuit, &node->relay.lock);
   port->link = is_relayed ? &g->relayed.link : &g->placeholder;
   group->circuits_in_use += is_relayed;
-  char text[32];
-  snprintf(text, sizeof text, "a circuit of %d hops", route->hops);
-  describe(g, is_relayed ? text : "a direct link, made on first use");
+  describe(g);
   return RONDO_OK;
 }
 

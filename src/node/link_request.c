@@ -6,8 +6,10 @@
 #include "os/system.h"
 
 #include <assert.h>
+#include <math.h>
 
 #define TIME_TO_DIAL 3.0
+#define REST_AFTER_SILENCE 60.0 /* or each new group would wait as long again */
 #define PAUSE_BEFORE_CLOSING 0.05
 
 struct link_request {
@@ -28,6 +30,7 @@ static void end(struct monitor *m, struct link_request *request) {
   attempt_cancel(&request->attempt);
   TAILQ_REMOVE(list_of(m, request->dials), request, entry);
   request->has_ended = true;
+  sleepers_wake_all(m->sleepers);
 }
 
 static struct link_request *find(const struct link_request_list *list, uint64_t token) {
@@ -65,8 +68,11 @@ static void ended(void *context, struct attempt *a) {
   if (a->link)
     cable_watch_add(&m->watches[a->dial.port], &m->control, a->socket);
   bool is_unreached = a->result == ATTEMPT_SOCKET_ERROR || a->result == ATTEMPT_UNANSWERED;
-  if (!is_unreached || ++request->dial.turn == m->connector->ends[a->dial.port].far.count)
-    end(m, request);
+  if (is_unreached && ++request->dial.turn < m->connector->ends[a->dial.port].far.count)
+    return;
+  if (a->result == ATTEMPT_UNANSWERED)
+    m->rests_until[a->dial.port] = clock_now() + REST_AFTER_SILENCE;
+  end(m, request);
 }
 
 /* ---- For the monitor ---- */
@@ -89,20 +95,24 @@ static void close_drained_links(struct monitor *m, double *seconds) {
 
 void link_requests_tick(struct monitor *m, double now, double *seconds) {
   close_drained_links(m, seconds);
-  struct link_request *request;
-  while ((request = TAILQ_FIRST(&m->dialling)) && request->deadline <= now)
-    end(m, request);
-  if (request)
+  for (struct link_request *request = TAILQ_FIRST(&m->dialling), *next; request; request = next) {
+    next = TAILQ_NEXT(request, entry);
+    if (request->deadline <= now) {
+      if (request->attempt && !attempt_has_got_through(request->attempt))
+        m->rests_until[request->dial.port] = now + REST_AFTER_SILENCE;
+      end(m, request);
+      continue;
+    }
     *seconds = MIN(*seconds, request->deadline - now);
-  for (; request; request = TAILQ_NEXT(request, entry))
     if (!request->attempt && connector_may_dial_for_group(m->connector, request->dial.port))
       request->attempt = connector_dial(m->connector, &request->dial);
+  }
 }
 
 /* ---- For callers ---- */
 
 static rondo_status add(struct monitor *m, int port, const struct link_ticket *ticket, bool dials,
-                        struct link_request **request) {
+                        double seconds, struct link_request **request) {
   *request = malloc(sizeof **request);
   if (!*request)
     return FAIL_NO_MEMORY();
@@ -110,8 +120,8 @@ static rondo_status add(struct monitor *m, int port, const struct link_ticket *t
                       CHANNEL_GROUP,
                       ticket->token,
                       {(int)ticket->tcp_port, ticket->key},
-                      .time_to_connect = TIME_TO_DIAL / m->connector->ends[port].far.count};
-  **request = (struct link_request){dial, dials, .deadline = clock_now() + TIME_TO_DIAL};
+                      .time_to_connect = seconds / m->connector->ends[port].far.count};
+  **request = (struct link_request){dial, dials, .deadline = clock_now() + seconds};
   TAILQ_INSERT_TAIL(list_of(m, dials), *request, entry);
   return RONDO_OK;
 }
@@ -133,7 +143,7 @@ static rondo_status start_listening(struct monitor *m, int port, struct link_tic
     return FAIL(RONDO_SYSTEM_ERROR, "cannot listen for a group's link: %m");
   *ticket = (struct link_ticket){.tcp_port = tcp_port, .key = m->connector->info.key};
   randombytes_buf(&ticket->token, sizeof ticket->token);
-  return add(m, port, ticket, false, request);
+  return add(m, port, ticket, false, INFINITY, request);
 }
 
 rondo_status monitor_expect_link(struct monitor *monitor, int port, struct link_ticket *ticket,
@@ -145,11 +155,13 @@ rondo_status monitor_expect_link(struct monitor *monitor, int port, struct link_
 }
 
 rondo_status monitor_dial_link(struct monitor *monitor, int port, const struct link_ticket *ticket,
-                               struct link_request **request) {
+                               double seconds, struct link_request **request) {
   monitor_lock(monitor);
   rondo_status status = locate(monitor, port);
+  if (status == RONDO_OK && clock_now() < monitor->rests_until[port])
+    status = FAIL(RONDO_TIMEOUT, "nothing answered the last dial on this cable");
   if (status == RONDO_OK)
-    status = add(monitor, port, ticket, true, request);
+    status = add(monitor, port, ticket, true, MIN(seconds, TIME_TO_DIAL), request);
   monitor_unlock(monitor);
   return status;
 }

@@ -22,11 +22,12 @@ struct link_ticket {
 rondo_status monitor_expect_link(struct monitor *monitor, int port, struct link_ticket *ticket,
                                  struct link_request **request);
 
-/* The request fails after three seconds; or at once, if it is refused or descriptors run out. */
+/* The request fails after that long, or three seconds at most; or at once, if it is refused or
+ * descriptors run out. After one that nothing has answered, the port's dials fail for a minute. */
 rondo_status monitor_dial_link(struct monitor *monitor, int port, const struct link_ticket *ticket,
-                               struct link_request **request);
+                               double seconds, struct link_request **request);
 
-/* Cheap. */
+/* Cheap. The node's sleepers are woken when a request ends. */
 bool link_request_has_ended(const struct link_request *request);
 
 /* At any stage: frees the request, and returns its link or NULL. All requests must have been ended

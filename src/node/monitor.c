@@ -80,6 +80,7 @@ rondo_status monitor_start(const rondo_topology *topology, int rank, double time
   struct control_socket *sockets = POOL_NEW(&pool, struct control_socket, ports);
   struct pollfd *fds = POOL_NEW(&pool, struct pollfd, monitor_most_fds(ports));
   struct cable_watch *watches = POOL_NEW(&pool, struct cable_watch, ports);
+  double *rests_until = POOL_NEW(&pool, double, ports);
   TRY(pool_status(&pool));
   for (int port = 0; port < ports; port++) {
     sockets[port] = (struct control_socket){.port = port};
@@ -90,6 +91,7 @@ rondo_status monitor_start(const rondo_topology *topology, int rank, double time
                         .failure_bell = -1,
                         .answer_bell = -1,
                         .sleepers = sleepers,
+                        .rests_until = rests_until,
                         .leavers_collectives = UINT64_MAX,
                         .fds = fds,
                         .lock = PTHREAD_MUTEX_INITIALIZER,

@@ -37,6 +37,7 @@ struct monitor {
   struct reconnect reconnect;
   struct link_request_list listening, dialling; /* that have not ended, oldest first */
   VECTOR(struct link *) closing;                /* groups' links that still have bytes to send */
+  double *rests_until;                          /* by port: when groups may dial again */
   int attached;
   uint64_t callers_generation;
   monitor_condition *awaited; /* or NULL */

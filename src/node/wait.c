@@ -16,6 +16,7 @@ enum { ROUNDS_A_TRY = 16 };
 struct waiter {
   struct worker worker; /* first, so that it leads to the waiter */
   const struct wait *wait;
+  double timeout;
   unsigned aborts; /* when it began */
   uint32_t generation;
   double deadline, next_interrupt; /* 0 until the wait has had to look at the clock */
@@ -42,8 +43,8 @@ static rondo_status reason_for_stopping(const struct waiter *w) {
 static rondo_status time_out(const struct waiter *w) {
   struct node *node = w->worker.node;
   if (w->wait->kind == WAIT_FOR_MONITOR)
-    return FAIL(RONDO_TIMEOUT, "the call passed its deadline of %g s", w->wait->timeout);
-  error_set("a call on rank %d passed its deadline of %g s", node->job.rank, w->wait->timeout);
+    return FAIL(RONDO_TIMEOUT, "the call passed its deadline of %g s", w->timeout);
+  error_set("a call on rank %d passed its deadline of %g s", node->job.rank, w->timeout);
   return node_fail(node, RONDO_TIMEOUT);
 }
 
@@ -64,7 +65,7 @@ static rondo_status ask_program(const struct waiter *w) {
 }
 
 static bool has_clock(const struct waiter *w) {
-  return w->wait->timeout > 0 || w->worker.node->interrupt;
+  return w->timeout > 0 || w->worker.node->interrupt;
 }
 
 /* Most waits end at once, and so never read the clock. */
@@ -73,7 +74,7 @@ static double read_clock(struct waiter *w) {
   double now = clock_now();
   if (w->deadline == 0) {
     double began = wait->began > 0 ? wait->began : now;
-    w->deadline = wait->timeout > 0 ? began + wait->timeout : INFINITY;
+    w->deadline = w->timeout > 0 ? began + w->timeout : INFINITY;
     w->next_interrupt = now + INTERRUPT_EVERY;
   }
   return now;
@@ -126,6 +127,7 @@ static void set_up(struct waiter *w, struct client *client, const struct wait *w
                         .before_sleep = before_sleep,
                         .is_cut_short = is_cut_short},
                        wait,
+                       client->timeout,
                        node->aborts,
                        .generation = node->generation};
 }
@@ -180,8 +182,8 @@ rondo_status client_wait(struct client *client, const struct wait *wait) {
 
 static bool is_done(void *task) { return task_is_done(task); }
 
-rondo_status client_await_task(struct client *client, struct task *task, double timeout) {
-  return wait_with(client, &(struct wait){WAIT_FOR_TASK, is_done, task, .timeout = timeout});
+rondo_status client_await_task(struct client *client, struct task *task) {
+  return wait_with(client, &(struct wait){WAIT_FOR_TASK, is_done, .subject = task});
 }
 
 static void try_rounds(struct client *client, const struct wait *wait, int rounds) {

@@ -17,7 +17,6 @@ struct wait {
   enum wait_kind kind;
   bool (*is_over)(void *subject); /* any thread that holds that lock may ask this */
   void *subject;
-  double timeout; /* in seconds; 0 for none */
 
   /* Only for a wait on the monitor. */
   double began;
@@ -29,7 +28,7 @@ struct wait {
 rondo_status client_wait(struct client *client, const struct wait *wait);
 
 /* Likewise, for a task that this thread has just added. */
-rondo_status client_await_task(struct client *client, struct task *task, double timeout);
+rondo_status client_await_task(struct client *client, struct task *task);
 
 /* Likewise, but does only a few rounds of the same work, and never sleeps. */
 void client_try(struct client *client, const struct wait *wait);

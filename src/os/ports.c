@@ -157,15 +157,30 @@ static void read_address(struct port_survey *s, const void *head, struct span at
   }
 }
 
+static void read_next_hop(struct port_survey *s, int family, unsigned index,
+                          struct span attributes) {
+  struct port_facts *port = find_device(&s->ports, index);
+  struct span gateway = find_attribute(attributes, RTA_GATEWAY);
+  if (port && gateway.bytes) {
+    port->has_router = true;
+    port->gateway = address_in(gateway, family);
+  }
+}
+
+/* A default route may be in any table, have several next hops, or come in two halves. */
 static void read_route(struct port_survey *s, const void *head, struct span attributes) {
   const struct rtmsg *route = head;
-  struct port_facts *port =
-      find_device(&s->ports, number_at(find_attribute(attributes, RTA_OIF), 0));
-  struct span gateway = find_attribute(attributes, RTA_GATEWAY);
-  if (port && route->rtm_dst_len == 0 && route->rtm_table == RT_TABLE_MAIN && gateway.bytes) {
-    port->has_router = true;
-    port->gateway = address_in(gateway, route->rtm_family);
-  }
+  if (route->rtm_dst_len > 1)
+    return;
+  read_next_hop(s, route->rtm_family, number_at(find_attribute(attributes, RTA_OIF), 0),
+                attributes);
+  struct span hops = find_attribute(attributes, RTA_MULTIPATH);
+  int left = (int)hops.length;
+  for (const struct rtnexthop *hop = (const void *)hops.bytes;
+       left >= (int)sizeof *hop && RTNH_OK(hop, left);
+       left -= RTNH_ALIGN(hop->rtnh_len), hop = RTNH_NEXT(hop))
+    read_next_hop(s, route->rtm_family, hop->rtnh_ifindex,
+                  (struct span){(const char *)RTNH_DATA(hop), hop->rtnh_len - sizeof *hop});
 }
 
 static void read_neighbour(struct port_survey *s, const void *head, struct span attributes) {

@@ -13,6 +13,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <time.h>
 
 enum { LARGE = 3 << 20 };
@@ -237,11 +238,35 @@ static void no_descriptor_left(void) {
   EXPECT_OK(rondo_finalize(all));
 }
 
+/* Without this, a failure might reach a slower rank's last call. */
+static void await_all_ranks(void) {
+  for (int root = 0; root < 4; root++)
+    EXPECT_OK(rondo_reliable_broadcast(job, NULL, 0, root));
+}
+
+/* As by a firewall. No member is to blame. */
+static void link_is_reset(void) {
+  enum { MOST_FDS = 64 };
+  bool was_open[MOST_FDS];
+  rondo_comm *all = all_ranks();
+  for (int fd = 0; fd < MOST_FDS; fd++)
+    was_open[fd] = fcntl(fd, F_GETFD) >= 0;
+  use_every_link(all);
+  await_all_ranks();
+  for (int fd = 0; rank == 1 && fd < MOST_FDS; fd++)
+    if (!was_open[fd])
+      shutdown(fd, SHUT_RDWR);
+  EXPECT_ERROR(rondo_allreduce(all, out, in, LARGE, RONDO_U8, RONDO_MAX), RONDO_PEER_FAILED,
+               "lost its connection");
+  EXPECT_OK(rondo_finalize(all));
+  EXPECT_OK(rondo_recover(job, NULL));
+  expect_sum(job, 6);
+}
+
 static void member_finalizes_early(void) {
   rondo_comm *all = all_ranks();
   use_every_link(all);
-  for (int root = 0; root < 4; root++) /* or the failure might reach a slower rank's last call */
-    EXPECT_OK(rondo_reliable_broadcast(job, NULL, 0, root));
+  await_all_ranks();
   if (rank == 2)
     EXPECT_OK(rondo_finalize(all));
   EXPECT_ERROR(rondo_barrier(rank == 2 ? job : all), RONDO_PEER_FAILED,
@@ -465,6 +490,7 @@ static const struct scene scenes[] = {SCENE(every_collective),
                                       SCENE(direct_links),
                                       SCENE(more_groups_than_descriptors),
                                       SCENE(no_descriptor_left),
+                                      SCENE(link_is_reset),
                                       SCENE(member_finalizes_early),
                                       SCENE(member_detaches_after_its_call),
                                       SCENE(reducing_holds_nothing_up),

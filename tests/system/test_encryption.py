@@ -82,6 +82,14 @@ class Copies(RemoteCase):
             self.assertGreater(len(seen), len(content))
             self.assertEqual([b"the minutes" in seen, b"takeover" in seen], [bool(settings)] * 2)
 
+    def test_a_named_machine_behind_a_switch_with_no_router(self):
+        self.build([], hosts=2)
+        for host in range(2):
+            self.as_root(host, "ip route del default; ip neigh flush all")
+        done = self.rondo("launch", "-n", "2", "--hosts", self.lab.lan_address(1), "--",
+                          "rondo", *BARRIER[1:], RONDO_VERBOSE=1)
+        self.assertIn("encrypted (ssh reached this machine by name", done.stderr)
+
 
 @NEEDS_ROOT
 class Collectives(HealingCase):
@@ -127,6 +135,17 @@ class Collectives(HealingCase):
             self.assertEqual(self.shows_numbers(tap), scope == "none")
             self.assertGreater(tap.handshakes, 0, "the groups made no links")
             job.finish()
+
+    def test_a_cable_stays_encrypted_when_the_signs_of_a_switch_fade(self):
+        site = self.enterContext(lab.Lab([lab.Cable((0, 1), 0)]))
+        third = "neigh {} 10.200.0.9 dev c0 lladdr 02:00:00:00:00:09"
+        lab.batch("ip", [third.format("add")], "-n", site.namespace(0))
+        job = self.start(site, "groups", RONDO_CLUSTER=site.cluster_file())
+        lab.batch("ip", [third.format("del")], "-n", site.namespace(0))
+        tap = Tap(self, site, 0, "c0")
+        self.assertFalse(self.shows_numbers(tap))
+        self.assertGreater(tap.handshakes, 0, "the groups made no links")
+        job.finish()
 
     def shows_numbers_once_healed(self, **settings):
         job, site = self.cabled("ring:3", RONDO_FAILURE_TIMEOUT="2s" if SANITIZED else "1s",
@@ -188,6 +207,10 @@ class Policy(Case):
         for host, change, reason in (
                 (0, "route {} default via 10.200.0.9", "its port has a default route"),
                 (1, "route {} default via 10.200.0.9", "its other end asked"),
+                (0, "route {} default via 10.200.0.9 table 100", "its port has a default route"),
+                (0, "route {} 0.0.0.0/1 via 10.200.0.9", "its port has a default route"),
+                (0, "route {} default nexthop via 10.200.0.8 nexthop via 10.200.0.9",
+                 "its port has a default route"),
                 (0, "route {} 10.200.0.2 via 10.200.0.2 dev c0 onlink", "its route has a gateway"),
                 (0, "neigh {} 10.200.0.9 dev c0 lladdr 02:00:00:00:00:09", "its port has several")):
             lab.batch("ip", [change.format("add")], "-n", site.namespace(host))

@@ -74,6 +74,9 @@ class LinksAndLocks(SceneCase):
     def test_a_member_that_finalizes_early_is_named(self):
         self.play("member_finalizes_early")
 
+    def test_no_member_is_blamed_for_a_link_that_breaks(self):
+        self.play("link_is_reset", transports=["tcp"])
+
     def test_a_member_may_detach_once_its_own_call_has_ended(self):
         self.play("member_detaches_after_its_call")
 

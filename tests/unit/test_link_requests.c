@@ -56,7 +56,7 @@ static struct link *await_link(const struct rank *r, struct link_request *reques
 
 static struct link *dial(const struct rank *r, const struct link_ticket *ticket) {
   struct link_request *request;
-  assert_ok(monitor_dial_link(r->monitor, 0, ticket, &request));
+  assert_ok(monitor_dial_link(r->monitor, 0, ticket, PATIENCE, &request));
   return await_link(r, request);
 }
 
@@ -122,7 +122,7 @@ static void connect_many(const char *transport, const char *kind) {
     assert_ok(monitor_expect_link(pair[i % 2].monitor, 0, &tickets[i], &listening[i]));
   assert_int_equal(open_descriptors(), descriptors + 2);
   for (int i = LINKS - 1; i >= 0; i--)
-    assert_ok(monitor_dial_link(pair[1 - i % 2].monitor, 0, &tickets[i], &dialling[i]));
+    assert_ok(monitor_dial_link(pair[1 - i % 2].monitor, 0, &tickets[i], PATIENCE, &dialling[i]));
   for (int i = 0; i < LINKS; i++) {
     struct link *dialled = await_link(&pair[1 - i % 2], dialling[i]);
     require(dialled, "dial %d has failed", i);
@@ -278,12 +278,33 @@ static void a_link_is_closed_only_once_its_bytes_have_left(__attribute__((unused
   stop(pair);
 }
 
+/* A listener whose queue is full is as silent as a firewall. */
+static void after_silence_no_time_is_spent_on_the_next(__attribute__((unused)) void **state) {
+  struct rank pair[2];
+  start(pair, (rondo_options){.job = "silence", .transport = "tcp"});
+  int listener = listen_on(0);
+  assert_int_equal(listen(listener, 0), 0);
+  int filler = tcp_dial(&(struct tcp_place){0},
+                        address_with_port(tcp_local_address(listener), tcp_local_port(listener)));
+  assert_int_equal(poll_for(&(struct pollfd){listener, POLLIN, 0}, 1, PATIENCE), 1);
+  struct link_ticket ticket = {.token = 1, .tcp_port = tcp_local_port(listener)};
+  struct link_request *request;
+  assert_ok(monitor_dial_link(pair[1].monitor, 0, &ticket, 0.5, &request));
+  assert_null(await_link(&pair[1], request));
+  assert_int_equal(monitor_dial_link(pair[1].monitor, 0, &ticket, PATIENCE, &request),
+                   RONDO_TIMEOUT);
+  descriptor_close(&filler);
+  descriptor_close(&listener);
+  stop(pair);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(many_requests_on_one_port_each_get_their_own_link),
       cmocka_unit_test(a_token_that_nobody_expects_is_refused),
       cmocka_unit_test(the_jobs_port_is_held_only_while_needed_and_any_other_will_do),
       cmocka_unit_test(a_job_starts_on_the_ports_of_one_that_awaits_a_link),
+      cmocka_unit_test(after_silence_no_time_is_spent_on_the_next),
       cmocka_unit_test(a_link_is_closed_only_once_its_bytes_have_left),
       cmocka_unit_test(a_lack_of_descriptors_fails_the_dial)};
   return cmocka_run_group_tests(tests, NULL, NULL);

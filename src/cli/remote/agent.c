@@ -84,6 +84,15 @@ static void set_variable(const char *setting) {
     putenv((char *)setting);
 }
 
+/* For the library's choice of what to encrypt. sshd states the client's address and port, and then
+ * its own. */
+static void name_login_address(void) {
+  const char *connection = getenv("SSH_CONNECTION");
+  struct texts words = text_split(connection ? connection : "", " ");
+  if (words.count == 4)
+    setenv("RONDO_LOGIN_ADDRESS", words.items[2], 1);
+}
+
 __attribute__((noreturn)) static void execute(const struct agent *a,
                                               const struct agent_frame *frame) {
   const char *next = frame->bytes, *end = frame->bytes + frame->length;
@@ -92,6 +101,8 @@ __attribute__((noreturn)) static void execute(const struct agent *a,
     set_variable(next);
   if (a->cluster_file)
     setenv("RONDO_CLUSTER", a->cluster_file, 1);
+  else
+    name_login_address();
   struct texts command = {0};
   for (next++; next < end; next += strlen(next) + 1)
     texts_add(&command, next);

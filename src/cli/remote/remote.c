@@ -12,15 +12,25 @@
 enum { SECRET_BYTES = 32, JOB_NAME_BYTES = 8 };
 
 /* What says which job a process is in. Any that this shell or a login has is about another. */
-static const char *const job_variables[] = {"RONDO_RANK",        "RONDO_SIZE",
-                                            "RONDO_LOCAL_RANK",  "RONDO_LOCAL_SIZE",
-                                            "RONDO_CLUSTER",     "RONDO_HOSTFILE",
-                                            "RONDO_TOPOLOGY",    "RONDO_HOST",
-                                            "RONDO_LOCAL",       "RONDO_SECRET",
-                                            "RONDO_SECRET_FILE", "RONDO_INSECURE",
-                                            "RONDO_JOB",         "RONDO_RUN",
-                                            "RONDO_REJOIN",      "RANK",
-                                            "WORLD_SIZE",        NULL};
+static const char *const job_variables[] = {"RONDO_RANK",
+                                            "RONDO_SIZE",
+                                            "RONDO_LOCAL_RANK",
+                                            "RONDO_LOCAL_SIZE",
+                                            "RONDO_CLUSTER",
+                                            "RONDO_HOSTFILE",
+                                            "RONDO_TOPOLOGY",
+                                            "RONDO_HOST",
+                                            "RONDO_LOCAL",
+                                            "RONDO_SECRET",
+                                            "RONDO_SECRET_FILE",
+                                            "RONDO_INSECURE",
+                                            "RONDO_JOB",
+                                            "RONDO_RUN",
+                                            "RONDO_LOGIN_ADDRESS",
+                                            "RONDO_REJOIN",
+                                            "RANK",
+                                            "WORLD_SIZE",
+                                            NULL};
 
 static const char *random_text(size_t bytes) {
   unsigned char random[SECRET_BYTES];

@@ -5,6 +5,7 @@
 
 #include "base/ascii.h"
 #include "base/util.h"
+#include "join/settings/variables.h"
 #include "link/tcp.h"
 #include "os/ports.h"
 #include "topology/topology.h"
@@ -73,15 +74,36 @@ const char *encryption_doubt_about_port(const struct port_facts *port, int machi
   return NULL;
 }
 
+/* `rondo launch` logs in over a cable by a link-local address. Any other was named by the user, for
+ * a machine behind a switch. */
+static bool has_login_by_name(struct pool *pool, struct device device) {
+  const char *text = variable("RONDO_LOGIN_ADDRESS");
+  union address login;
+  own_address_list own;
+  if (!text || !address_parse(text, &login) || address_is_link_local(&login))
+    return false;
+  if (own_addresses_list(pool, &own) != RONDO_OK)
+    return true;
+  for (size_t i = 0; i < own.count; i++)
+    if (address_equals(&own.items[i].address, &login) && device_equals(own.items[i].device, device))
+      return true;
+  return false;
+}
+
 static const char *doubt_about_device(const rondo_topology *t, struct device device) {
   SCOPED_POOL(pool);
+  int machines = (t->hosts ? t->hosts : t)->nodes;
   port_list ports;
   if (!*device.name || ports_list(&pool, &ports) != RONDO_OK)
     return "its port is unknown";
-  for (size_t i = 0; i < ports.count; i++)
-    if (device_equals(ports.items[i].device, device))
-      return encryption_doubt_about_port(&ports.items[i], (t->hosts ? t->hosts : t)->nodes);
-  return virtual_port;
+  size_t i = 0;
+  while (i < ports.count && !device_equals(ports.items[i].device, device))
+    i++;
+  const char *doubt =
+      i < ports.count ? encryption_doubt_about_port(&ports.items[i], machines) : virtual_port;
+  if (!doubt && machines == 2 && has_login_by_name(&pool, device))
+    return "ssh reached this machine by name on that port, as through a switch";
+  return doubt;
 }
 
 const char *encryption_reason(const struct encryption_policy *policy, int cable, int fd) {
@@ -93,6 +115,12 @@ const char *encryption_reason(const struct encryption_policy *policy, int cable,
   const char *doubt = doubt_about_cable(policy, cable, route.device);
   if (doubt)
     return doubt;
-  return route.has_gateway ? "its route has a gateway"
-                           : doubt_about_device(policy->topology, route.device);
+  doubt = route.has_gateway ? "its route has a gateway"
+                            : doubt_about_device(policy->topology, route.device);
+  return doubt ? doubt : policy->earlier_reasons[cable];
+}
+
+void encryption_note_use(const struct encryption_policy *policy, int cable, const char *reason) {
+  if (policy->earlier_reasons && cable >= 0 && cable < policy->topology->cables)
+    policy->earlier_reasons[cable] = reason;
 }

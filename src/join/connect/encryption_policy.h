@@ -14,7 +14,8 @@ struct encryption_policy {
   enum encryption_scope scope;
   const rondo_topology *topology;
   int rank;
-  bool key_is_public; /* the job has no secret, so nothing is authenticated */
+  const char **earlier_reasons; /* by cable, each NULL until it is encrypted; or NULL */
+  bool key_is_public;           /* the job has no secret, so nothing is authenticated */
 };
 
 /* Reads a value of RONDO_ENCRYPT, or NULL for the default. */
@@ -23,6 +24,9 @@ const char *encryption_scope_name(enum encryption_scope scope);
 
 /* Why this end wants a cable's connected socket encrypted; or NULL if it does not. */
 const char *encryption_reason(const struct encryption_policy *policy, int cable, int fd);
+
+/* The signs of a shared network may fade, so a cable that was encrypted once stays so. */
+void encryption_note_use(const struct encryption_policy *policy, int cable, const char *reason);
 
 /* The part of that which rests on the port alone, in a job of this many machines. */
 struct port_facts;

@@ -271,9 +271,10 @@ rondo_status handshake_open_link(struct handshake *h, struct link **link) {
   h->fd = -1;
   if (!is_encrypted(h))
     return RONDO_OK;
+  const char *reason = h->encryption_reason ? h->encryption_reason : "its other end asked";
+  encryption_note_use(h->self.encryption, (int)h->transcript.dialler.cable, reason);
   APPEND((*link)->description, ", encrypted%s (%s)",
-         h->self.encryption->key_is_public ? " but not authenticated" : "",
-         h->encryption_reason ? h->encryption_reason : "its other end asked");
+         h->self.encryption->key_is_public ? " but not authenticated" : "", reason);
   rondo_status status = encrypted_link_wrap(link, &h->link_keys);
   wipe_link_keys(h);
   if (status != RONDO_OK)

@@ -30,6 +30,10 @@ struct cable_failure {
   const char *text; /* if the status is not RONDO_OK */
 };
 
+/* In bytes a second. Above this, an encrypted link may be held back by a core, and not its cable.
+ */
+#define SURELY_ENCRYPTED_RATE 125e6
+
 struct doctor {
   struct pool *pool;
   const struct job *job;
@@ -168,6 +172,8 @@ static void judge_rate(const struct doctor *d, int port, rondo_checkup *c) {
   bool is_stated = d->job->rates_are_stated || rondo_cable_rate(d->job->topology, c->cable) > 0;
   if (is_stated)
     expected = arc_rate(&d->job->network, 2 * c->cable);
+  if (d->is_encrypted[port])
+    expected = MIN(expected, SURELY_ENCRYPTED_RATE);
   char rate[32], usual[32];
   rondo_format_rate(c->bytes_per_second, rate, sizeof rate);
   rondo_format_rate(expected, usual, sizeof usual);
@@ -176,7 +182,7 @@ static void judge_rate(const struct doctor *d, int port, rondo_checkup *c) {
                            is_stated ? "it should do" : "this rank's best does", usual);
   if (c->finding && d->is_encrypted[port])
     c->finding = pool_printf(d->pool, "%s; it is encrypted, which %s", c->finding,
-                             c->health == RONDO_CABLE_OK ? "that rate includes"
+                             c->health == RONDO_CABLE_OK ? "may limit that rate (RONDO_ENCRYPT)"
                                                          : "may be the cause (RONDO_ENCRYPT)");
   /* TCP keeps to the smaller, so the cable works. */
   const struct cable_test *e = &d->speed_tests[port];

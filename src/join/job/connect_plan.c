@@ -92,6 +92,9 @@ static rondo_status make_key(struct placement *p, bool one_host) {
   plan->shares_key = !has_secret && one_host;
   plan->encryption.topology = p->job->topology;
   plan->encryption.rank = plan->rank;
+  plan->encryption.earlier_reasons =
+      POOL_NEW(&p->job->pool, const char *, p->job->topology->cables);
+  TRY(pool_status(&p->job->pool));
   plan->encryption.key_is_public = !has_secret && !one_host;
   if (plan->shares_key)
     crypto_auth_keygen(plan->key.bytes);

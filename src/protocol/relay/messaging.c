@@ -108,7 +108,8 @@ void messaging_tell(struct relay *relay, int rank, struct packet_head head) {
 
 void message_op_end(struct relay *relay, struct message_op *op, int state) {
   op->state = state;
-  endpoint_note_news(relay, op->endpoint);
+  if (op->is_request)
+    endpoint_note_news(relay, op->endpoint);
 }
 
 /* ---- Ranks that come and go ---- */

@@ -24,14 +24,15 @@ enum {
 /* Operations of different purposes never match. */
 enum purpose { PURPOSE_PROGRAM, PURPOSE_GROUP, PURPOSE_SPLIT, PURPOSES };
 
-/* A send, a receive or a probe. Its owner fills in the first group of fields, and keeps it in place
- * until it has ended, or its endpoint has left, or the generation ends. */
+/* A send, a receive or a probe. Its owner fills in the first group of fields and `state`, and keeps
+ * it in place until it has ended, or its endpoint has left, or the generation ends. */
 struct message_op {
   struct endpoint *endpoint;
   enum purpose purpose;
   int peer, tag; /* a match replaces MESSAGING_ANY */
   char *buffer;
   size_t length;         /* of the buffer; a match makes it the message's */
+  bool is_request;       /* so its end is news */
   bool outlasts_leaving; /* a send, kept until it is withdrawn or its endpoint closes */
 
   enum {

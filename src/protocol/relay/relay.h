@@ -38,7 +38,7 @@ struct endpoint {
   uint64_t id;
   bool is_open;
   bool has_left; /* so it has no receives, and is open only for its circuits */
-  bool has_news; /* an operation has ended, or a contact has gone */
+  bool has_news; /* a request has ended, or a contact has gone */
   LIST_ENTRY(endpoint) news_entry;
   struct matching matching;
   uint64_t collectives;         /* that its owner has started; set before it leaves */
