@@ -24,6 +24,9 @@
  * over RDMA or shared memory also has about a megabyte. */
 enum { DESCRIPTORS_A_DIRECT_LINK = 4, MOST_DIRECT_LINKS = 256 };
 
+/* Of all the process's nodes, which share its descriptors. */
+static atomic_int direct_links;
+
 struct link_offer {
   uint64_t has_ticket;
   struct link_ticket ticket;
@@ -60,11 +63,11 @@ static void describe(struct group_link *g) {
 
 /* ---- Counting descriptors ---- */
 
-static bool reserve_link(struct node *node) {
+static bool reserve_link(void) {
   size_t most = MIN(descriptor_limit() / DESCRIPTORS_A_DIRECT_LINK, MOST_DIRECT_LINKS);
-  if ((size_t)++node->direct_links <= most)
+  if ((size_t)++direct_links <= most)
     return true;
-  node->direct_links--;
+  direct_links--;
   return false;
 }
 
@@ -72,8 +75,8 @@ static bool reserve_link(struct node *node) {
  * by the circuit. */
 static void request_link(struct group_link *g, struct link_ticket *ticket) {
   struct node *node = g->client->node;
-  if (!reserve_link(node)) {
-    g->obstacle = "this rank has reached its limit on direct links";
+  if (!reserve_link()) {
+    g->obstacle = "this process has reached its limit on direct links";
     return;
   }
   double timeout = g->client->timeout;
@@ -87,7 +90,7 @@ static void request_link(struct group_link *g, struct link_ticket *ticket) {
   if (status == RONDO_OK)
     return;
   g->request = NULL;
-  node->direct_links--;
+  direct_links--;
 }
 
 static void end_request(struct group_link *g, bool keeps_link) {
@@ -99,7 +102,7 @@ static void end_request(struct group_link *g, bool keeps_link) {
   if (!keeps_link)
     link_close(&g->direct);
   if (!g->direct)
-    node->direct_links--;
+    direct_links--;
 }
 
 /* ---- Agreeing on a link ---- */
@@ -285,7 +288,7 @@ static void close_direct_link(struct group_link *g) {
     monitor_close_link(node->monitor, g->direct);
   g->direct = NULL;
   g->port->link = &g->relayed.link;
-  node->direct_links--;
+  direct_links--;
 }
 
 void group_links_close(struct client *client) {

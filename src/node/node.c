@@ -98,7 +98,7 @@ void node_close(struct node *node) {
 }
 
 void node_free(struct node *node) {
-  assert(node->is_closed && node->client_count == 0 && node->direct_links == 0);
+  assert(node->is_closed && node->client_count == 0);
   node_remove_all_memory(node);
   job_free(&node->job);
   if (node->external.transport.release)

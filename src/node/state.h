@@ -32,7 +32,7 @@ struct node {
   atomic_bool is_closed;     /* all but its memory is gone, or goes once no thread waits */
   atomic_bool failure_returned, program_has_failed;
   atomic_uint aborts; /* so far; leaving counts as one */
-  atomic_int draining_groups, direct_links;
+  atomic_int draining_groups;
 
   struct lock lock; /* for these */
   LIST_HEAD(, client) clients;

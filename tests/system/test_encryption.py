@@ -240,6 +240,13 @@ class Policy(Case):
         links = self.links(site, RONDO_CLUSTER=cluster)
         self.assertEqual(links.count("encrypted (its port leads to several machines)"), 2)
 
+        subnets = {(0, 1): ["10.9.1.1", "10.9.1.2"], (0, 2): ["10.9.2.1", "10.9.2.2"]}
+        for ends, addresses in subnets.items():
+            for host, address in zip(ends, addresses):
+                site.ip(host, "addr", "add", f"{address}/24", "dev", "lan0")
+        links = self.links(site, RONDO_CLUSTER=self.cluster(*subnets.items()))
+        self.assertEqual(links.count("encrypted (its port leads to several machines)"), 2)
+
     @NEEDS_ROOT
     def test_one_address_on_several_cables(self):
         site = self.enterContext(BareLab([lab.Cable((0, 1), 0), lab.Cable((0, 2), 0)]))

@@ -37,13 +37,38 @@ static bool may_leave_by(const char *far, struct device device) {
          !route_find(NULL, &address.any, &route) || device_equals(route.device, device);
 }
 
+/* A link-local address says nothing of its port. */
+static bool is_address_of(const char *text, struct device device) {
+  SCOPED_POOL(pool);
+  union address address;
+  own_address_list own = {0};
+  if (!text || !address_parse(text, &address) || address_is_link_local(&address))
+    return false;
+  bool is_unknown = own_addresses_list(&pool, &own) != RONDO_OK;
+  for (size_t i = 0; i < own.count; i++)
+    if (address_equals(&own.items[i].address, &address) &&
+        device_equals(own.items[i].device, device))
+      return true;
+  return is_unknown;
+}
+
+static bool is_on_host(const rondo_topology *t, int rank, int host) {
+  return rank >= host_first_rank(t, host) && rank < host_first_rank(t, host + 1);
+}
+
 /* A cable has two ends, so a port that leads to two others is on a switch. One address may serve
  * several ports, though, and then the routes tell them apart. */
 static bool has_other_far_end(const rondo_topology *t, int arc, struct device device) {
+  int own_host = host_of_rank(t, arc_tail(t, arc)), far_host = host_of_rank(t, arc_head(t, arc));
   for (int other = 0; other < 2 * t->cables; other++) {
-    const char *far = t->addresses[arc_reverse(other)];
-    if (!strcmp(t->addresses[other], t->addresses[arc]) &&
-        strcmp(far, t->addresses[arc_reverse(arc)]) != 0 && may_leave_by(far, device))
+    const char *near = t->addresses[other], *far = t->addresses[arc_reverse(other)];
+    int head = arc_head(t, other);
+    bool is_same_address =
+        !strcmp(near, t->addresses[arc]) && strcmp(far, t->addresses[arc_reverse(arc)]) != 0;
+    bool is_same_port = is_on_host(t, arc_tail(t, other), own_host) &&
+                        !is_on_host(t, head, own_host) && !is_on_host(t, head, far_host) &&
+                        is_address_of(near, device);
+    if ((is_same_address || is_same_port) && may_leave_by(far, device))
       return true;
   }
   return false;
@@ -74,22 +99,6 @@ const char *encryption_doubt_about_port(const struct port_facts *port, int machi
   return NULL;
 }
 
-/* `rondo launch` logs in over a cable by a link-local address. Any other was named by the user, for
- * a machine behind a switch. */
-static bool has_login_by_name(struct pool *pool, struct device device) {
-  const char *text = variable("RONDO_LOGIN_ADDRESS");
-  union address login;
-  own_address_list own;
-  if (!text || !address_parse(text, &login) || address_is_link_local(&login))
-    return false;
-  if (own_addresses_list(pool, &own) != RONDO_OK)
-    return true;
-  for (size_t i = 0; i < own.count; i++)
-    if (address_equals(&own.items[i].address, &login) && device_equals(own.items[i].device, device))
-      return true;
-  return false;
-}
-
 static const char *doubt_about_device(const rondo_topology *t, struct device device) {
   SCOPED_POOL(pool);
   int machines = (t->hosts ? t->hosts : t)->nodes;
@@ -101,7 +110,9 @@ static const char *doubt_about_device(const rondo_topology *t, struct device dev
     i++;
   const char *doubt =
       i < ports.count ? encryption_doubt_about_port(&ports.items[i], machines) : virtual_port;
-  if (!doubt && machines == 2 && has_login_by_name(&pool, device))
+  /* `rondo launch` logs in over a cable by a link-local address. Any other was named by the user.
+   */
+  if (!doubt && machines == 2 && is_address_of(variable("RONDO_LOGIN_ADDRESS"), device))
     return "ssh reached this machine by name on that port, as through a switch";
   return doubt;
 }
