@@ -67,6 +67,7 @@ void *pool_grow(struct pool *pool, void *items, size_t *capacity, size_t item_si
 char *pool_printf(struct pool *pool, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
+  /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it errs on a file that is built twice */
   size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
   va_end(arguments);
 

@@ -70,6 +70,7 @@ void text_append(char *text, size_t size, const char *format, ...) {
   size_t length = strlen(text);
   va_list arguments;
   va_start(arguments, format);
+  /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it errs on a file that is built twice */
   vsnprintf(text + length, size - length, format, arguments);
   va_end(arguments);
 }
