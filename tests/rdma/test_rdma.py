@@ -78,7 +78,9 @@ class Short(GuestCase):
     def test_a_kill_and_a_rejoin_inside_one_machine(self):
         output = self.inside_one("RONDO_VERBOSE=1 rondo run -t ring:3 --restarts 1 example-heal")
         self.assertIn("3 ranks agree", output)
-        self.assertEqual(output.count("RDMA on rxe0"), 8)
+        # An emulated device may connect the newcomer's second cable only after its admission.
+        self.assertIn(output.count("RDMA on rxe0"), (7, 8))
+        self.assertEqual(output.count("RDMA on rxe0"), output.count(" to rank "))
 
 
 class Long(GuestCase):
