@@ -31,23 +31,33 @@ static double yield(struct spinner *s, double before) {
   return now;
 }
 
-/* Keeps `now` up to date. */
-static bool poll_until(double end, double *now, bool (*poll)(void *), void *subject) {
-  while (*now < end) {
-    for (int i = 0; i < POLLS_A_CLOCK; i++) {
-      if (poll(subject))
-        return true;
-      processor_relax();
-    }
-    *now = clock_now();
+static bool poll_a_few_times(bool (*poll)(void *), void *subject) {
+  for (int i = 0; i < POLLS_A_CLOCK; i++) {
+    if (poll(subject))
+      return true;
+    processor_relax();
   }
   return false;
 }
 
-bool spin(struct spinner *spinner, double start, bool (*poll)(void *subject), void *subject) {
-  for (double now = start; now - start < SPIN_SECONDS;) {
-    bool is_eager = spinner->eager_yields > 0 && spinner->waits_without_yield == 0;
-    if (!is_eager && poll_until(now + YIELD_EVERY, &now, poll, subject))
+/* Keeps `now` up to date. */
+static bool poll_until(double end, double *now, bool (*poll)(void *), void *subject) {
+  for (; *now < end; *now = clock_now())
+    if (poll_a_few_times(poll, subject))
+      return true;
+  return false;
+}
+
+static bool is_eager(const struct spinner *s) {
+  return s->eager_yields > 0 && s->waits_without_yield == 0;
+}
+
+/* A neighbouring core answers sooner than the clock can be read. */
+bool spin(struct spinner *spinner, double *start, bool (*poll)(void *subject), void *subject) {
+  if (!is_eager(spinner) && poll_a_few_times(poll, subject))
+    return true;
+  for (double now = *start = clock_now(); now - *start < SPIN_SECONDS;) {
+    if (!is_eager(spinner) && poll_until(now + YIELD_EVERY, &now, poll, subject))
       return true;
     if (spinner->waits_without_yield > 0) {
       spinner->waits_without_yield--;

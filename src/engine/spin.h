@@ -15,7 +15,8 @@ struct spinner {
   int next_penalty;        /* how many such waits the next costly yield brings */
 };
 
-/* Polls from the time `start` for up to SPIN_SECONDS, and returns whether a poll succeeded. */
-bool spin(struct spinner *spinner, double start, bool (*poll)(void *subject), void *subject);
+/* Polls for up to SPIN_SECONDS, and returns whether a poll succeeded. If none did, `start` says
+ * when it began. */
+bool spin(struct spinner *spinner, double *start, bool (*poll)(void *subject), void *subject);
 
 #endif

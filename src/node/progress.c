@@ -123,7 +123,7 @@ static bool poll_or_give_way(void *worker) {
 }
 
 /* The spinner is copied, since its lock may be let go of meanwhile. */
-static bool spin_for_work(struct worker *w, double start) {
+static bool spin_for_work(struct worker *w, double *start) {
   if (w->role != WORKER_CALLER || w->skips_spin ||
       !(has_own_tasks(w) || needs_relay(w) || has_others(w)))
     return false;
@@ -238,9 +238,10 @@ __attribute__((noinline)) static void sleep_for_work(struct worker *w) {
 
 /* Returns whether the thread has slept. */
 static bool idle(struct worker *w) {
-  double start = clock_now();
-  if (spin_for_work(w, start))
+  double start = 0;
+  if (spin_for_work(w, &start))
     return false;
+  start = start > 0 ? start : clock_now();
   w->skips_spin = true;
   if (step_clients(w, flush_client))
     return false;
@@ -254,16 +255,17 @@ bool progress_run(struct worker *w) {
   bool has_slept = false;
   for (int round = 0; round < ROUNDS_A_RUN && !has_slept; round++) {
     bool has_moved = advance_all(w);
-    if (is_over(w))
+    if (has_moved && is_over(w))
       return true;
     if (has_moved)
       poll_all(w);
     else
       has_slept = idle(w);
-    if (w->serves_relay && is_over(w)) /* a poll of the relay also delivers */
-      return true;
-    if (w->own_lock)
+    bool is_wanted = w->own_lock && lock_is_wanted(w->own_lock);
+    if (is_wanted)
       lock_share(w->own_lock);
+    if ((is_wanted || w->serves_relay) && is_over(w)) /* a poll of the relay also delivers */
+      return true;
   }
   return is_over(w);
 }

@@ -4,31 +4,33 @@
 
 #include "node/state.h"
 
+enum worker_role { WORKER_CALLER, WORKER_RELAY_THREAD, WORKER_TASK_THREAD };
+
 /* A thread in that loop. */
 struct worker {
   struct node *node;
   struct lock *own_lock; /* held, but for when it sleeps or runs other clients; or NULL */
-  enum { WORKER_CALLER, WORKER_RELAY_THREAD, WORKER_TASK_THREAD } role;
+  enum worker_role role;
 
   /* What it serves. It also serves the relay for any client that it runs and that needs it. */
-  struct client *client; /* whose lock is its own; or NULL */
   bool serves_relay, runs_unattended;
+  struct client *client; /* whose lock is its own; or NULL */
 
   /* What it waits for. It must be woken when that comes, or be asked by the relay. */
   bool (*is_over)(void *subject);
   void *subject;
-  bool awaits_requests;
   int bell; /* one more to wake by; or -1 */
-
-  /* Only a caller has these. The first gives the longest sleep that it allows, and the second is
-   * asked last of all before that sleep. */
-  double (*before_sleep)(struct worker *worker);
-  bool (*is_cut_short)(const struct worker *worker);
+  bool awaits_requests;
 
   /* These start zeroed. */
   bool uses_circuits, has_run_others, skips_spin;
   uint64_t relay_moves; /* when it last served the relay */
   struct sleeper *sleeper;
+
+  /* Only a caller has these. The first gives the longest sleep that it allows, and the second is
+   * asked last of all before that sleep. */
+  double (*before_sleep)(struct worker *worker);
+  bool (*is_cut_short)(const struct worker *worker);
 };
 
 /* Works, and spins while there is no work. It returns true once the wait is over, and false after a

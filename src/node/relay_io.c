@@ -138,14 +138,16 @@ static void unpack(struct relay *relay, struct relay_io_port *port) {
   memmove(port->staging, port->staging + at, port->staged);
 }
 
-static bool deliver_from_link(struct relay *relay, const struct relay_io_port *port) {
+static bool deliver_from_link(struct relay *relay, struct relay_io_port *port) {
   if (port->arriving || port->staged > 0 || !port->link->methods->peek)
     return false;
   struct iovec held = port->link->methods->peek(port->link);
   size_t delivered = relay_receive_in_place(relay, held.iov_base, held.iov_len);
-  if (delivered > 0)
-    link_consume(port->link, delivered);
-  return delivered > 0;
+  if (delivered == 0)
+    return false;
+  link_consume(port->link, delivered);
+  port->stalled |= POLLIN; /* mostly nothing follows, which a poll finds out for less than a read */
+  return true;
 }
 
 static bool read_through_staging(struct relay *relay, struct relay_io_port *port) {

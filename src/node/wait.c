@@ -115,21 +115,22 @@ static bool holds_relay(const struct wait *wait) {
 
 static void set_up(struct waiter *w, struct client *client, const struct wait *wait) {
   struct node *node = client->node;
-  *w = (struct waiter){{.node = node,
-                        .own_lock = holds_relay(wait) ? &node->relay.lock : &client->lock,
-                        .client = holds_relay(wait) ? NULL : client,
-                        .serves_relay = holds_relay(wait),
-                        .runs_unattended = !node->has_task_thread,
-                        .is_over = wait->is_over,
-                        .subject = wait->subject,
-                        .awaits_requests = wait->kind == WAIT_FOR_REQUESTS,
-                        .bell = wait->kind == WAIT_FOR_MONITOR ? wait->answer_bell : -1,
-                        .before_sleep = before_sleep,
-                        .is_cut_short = is_cut_short},
-                       wait,
-                       client->timeout,
-                       node->aborts,
-                       .generation = node->generation};
+  w->worker = (struct worker){.node = node,
+                              .own_lock = holds_relay(wait) ? &node->relay.lock : &client->lock,
+                              .client = holds_relay(wait) ? NULL : client,
+                              .serves_relay = holds_relay(wait),
+                              .runs_unattended = !node->has_task_thread,
+                              .is_over = wait->is_over,
+                              .subject = wait->subject,
+                              .awaits_requests = wait->kind == WAIT_FOR_REQUESTS,
+                              .bell = wait->kind == WAIT_FOR_MONITOR ? wait->answer_bell : -1,
+                              .before_sleep = before_sleep,
+                              .is_cut_short = is_cut_short};
+  w->wait = wait;
+  w->timeout = client->timeout;
+  w->aborts = node->aborts;
+  w->generation = node->generation;
+  w->deadline = 0;
 }
 
 /* Returns whether the wait is over. A task's first bytes leave before anything else is done, so the

@@ -43,8 +43,8 @@ size_t circuit_write(struct circuit *circuit, const struct iovec *parts, int cou
     }
     if (bytes == 0)
       continue;
-    relay_send(circuit->relay, &circuit->path, TRAFFIC_OWN, head_of(circuit, PACKET_STREAM),
-               payload, pieces);
+    struct packet_head head = head_of(circuit, PACKET_STREAM);
+    relay_send(circuit->relay, &circuit->path, TRAFFIC_OWN, &head, payload, pieces);
     circuit->unpaid += packet_cost(bytes);
     written += bytes;
   }
@@ -71,14 +71,15 @@ void circuit_consume(struct circuit *circuit, size_t bytes) {
   struct packet_head credit = head_of(circuit, PACKET_CREDIT);
   credit.value = circuit->owed;
   circuit->owed = 0;
-  relay_send(circuit->relay, &circuit->path, TRAFFIC_SHORT, credit, NULL, 0);
+  relay_send(circuit->relay, &circuit->path, TRAFFIC_SHORT, &credit, NULL, 0);
 }
 
 /* It queues with the stream, and so arrives after it. */
 void circuit_close(struct circuit *circuit) {
   if (circuit->peer->endpoint == JOB_ENDPOINT) /* the group is not made yet */
     return;
-  relay_send(circuit->relay, &circuit->path, TRAFFIC_OWN, head_of(circuit, PACKET_CLOSE), NULL, 0);
+  struct packet_head head = head_of(circuit, PACKET_CLOSE);
+  relay_send(circuit->relay, &circuit->path, TRAFFIC_OWN, &head, NULL, 0);
 }
 
 bool circuit_take_packet(struct relay *relay, struct packet *packet) {

@@ -58,9 +58,9 @@ static inline struct message_peer *message_peer_of(struct relay *relay, int rank
 
 /* Sends a packet behind all that this function has sent to the peer. */
 static inline void messaging_send_in_order(struct relay *relay, struct message_peer *to,
-                                           enum traffic traffic, struct packet_head head,
+                                           enum traffic traffic, struct packet_head *head,
                                            struct iovec payload) {
-  head.routing = to->our_routing;
+  head->routing = to->our_routing;
   relay_send(relay, &to->paths[0].route, traffic, head, &payload, payload.iov_len > 0);
 }
 

@@ -37,7 +37,7 @@ static void answer_offer(struct relay *relay, const struct message_op *op) {
   bool can_wait = message_op_has_ended(op) && matching_untaken(&op->endpoint->matching) > 1;
   if (from)
     messaging_send_in_order(relay, from, can_wait ? TRAFFIC_BATCHED : TRAFFIC_SHORT,
-                            (struct packet_head){.kind = PACKET_ACCEPT, .target = op->id},
+                            &(struct packet_head){.kind = PACKET_ACCEPT, .target = op->id},
                             (struct iovec){0});
 }
 

@@ -20,7 +20,8 @@ rondo_status messaging_send(struct relay *relay, struct message_op *op) {
                              .target = op->endpoint->contacts[op->peer].endpoint,
                              .value = op->length};
   if (op->length <= MESSAGING_MOST_UNASKED_BYTES && to->unrefunded < MESSAGING_ALLOWANCE) {
-    messaging_send_in_order(relay, to, TRAFFIC_SHORT, head, (struct iovec){op->buffer, op->length});
+    messaging_send_in_order(relay, to, TRAFFIC_SHORT, &head,
+                            (struct iovec){op->buffer, op->length});
     to->unrefunded += packet_cost(op->length);
     message_op_end(relay, op, MESSAGE_OP_DONE);
     return RONDO_OK;
@@ -39,7 +40,7 @@ rondo_status messaging_send(struct relay *relay, struct message_op *op) {
     memcpy(body.message, op->buffer, op->length);
   messaging_send_in_order(relay, to,
                           messaging->offers > BACKLOG_OFFERS ? TRAFFIC_BATCHED : TRAFFIC_SHORT,
-                          head, (struct iovec){&body, offer_bytes(op->length)});
+                          &head, (struct iovec){&body, offer_bytes(op->length)});
   messaging_watch(relay, op);
   return RONDO_OK;
 }
@@ -139,8 +140,8 @@ static void send_chunk(struct relay *relay, struct message_op *op) {
     head.label = (int)(path - to->paths);
     path->unreceipted += bytes;
   }
-  relay_send(relay, &path->route, TRAFFIC_OWN, head, &(struct iovec){op->buffer + op->moved, bytes},
-             1);
+  relay_send(relay, &path->route, TRAFFIC_OWN, &head,
+             &(struct iovec){op->buffer + op->moved, bytes}, 1);
   path->busy += (double)bytes / path->rate;
   op->moved += bytes;
 }

@@ -85,7 +85,7 @@ struct message_peer *message_peer_update(struct relay *relay, int rank) {
   if (path_count == 0)
     return NULL;
   if (known) {
-    messaging_send_in_order(relay, c, TRAFFIC_SHORT, (struct packet_head){.kind = PACKET_REROUTE},
+    messaging_send_in_order(relay, c, TRAFFIC_SHORT, &(struct packet_head){.kind = PACKET_REROUTE},
                             (struct iovec){0});
     c->our_routing++;
   } else {
@@ -101,7 +101,7 @@ struct message_peer *message_peer_update(struct relay *relay, int rank) {
 void messaging_tell(struct relay *relay, int rank, struct packet_head head) {
   struct message_peer *to = message_peer_of(relay, rank);
   if (to)
-    messaging_send_in_order(relay, to, TRAFFIC_SHORT, head, (struct iovec){0});
+    messaging_send_in_order(relay, to, TRAFFIC_SHORT, &head, (struct iovec){0});
 }
 
 /* ---- Operations ---- */

@@ -14,8 +14,8 @@ _Static_assert(offsetof(struct packet, body) ==
                "the body follows the head as on the wire");
 _Static_assert(offsetof(struct packet, body) % 16 == 0, "numbers are reduced where they lie");
 
-struct packet *packet_new(struct packet_store *store, const struct packet_head *head) {
-  size_t body = packet_wire_bytes(head) - sizeof *head;
+struct packet *packet_with_room(struct packet_store *store, size_t wire_bytes) {
+  size_t body = wire_bytes - sizeof(struct packet_head);
   size_t size_class = log2_up(MAX(body, 2 * SLACK) - SLACK);
   assert(size_class < PACKET_CLASSES);
   struct packet *packet = store->spare[size_class];
@@ -28,7 +28,13 @@ struct packet *packet_new(struct packet_store *store, const struct packet_head *
     return NULL;
   }
   packet->size_class = size_class;
-  packet->head = *head;
+  return packet;
+}
+
+struct packet *packet_new(struct packet_store *store, const struct packet_head *head) {
+  struct packet *packet = packet_with_room(store, packet_wire_bytes(head));
+  if (packet)
+    packet->head = *head;
   return packet;
 }
 

@@ -78,7 +78,8 @@ struct packet_store {
   bool failed; /* to allocate */
 };
 
-/* A packet with this head and room for its body, or NULL. */
+/* A packet with room for this much, head included; or NULL. The second gives it its head. */
+struct packet *packet_with_room(struct packet_store *store, size_t wire_bytes);
 struct packet *packet_new(struct packet_store *store, const struct packet_head *head);
 void packet_recycle(struct packet_store *store, struct packet *packet);
 void packet_recycle_all(struct packet_store *store, struct packet_queue *queue);

@@ -76,33 +76,34 @@ static void fill(struct packet *packet, const struct iovec *parts, int count, si
 }
 
 void relay_send(struct relay *relay, struct source_route *path, enum traffic traffic,
-                struct packet_head head, const struct iovec *payload, int parts) {
+                struct packet_head *head, const struct iovec *payload, int parts) {
   assert(parts <= RELAY_MOST_PARTS);
   struct outbox *outbox = &relay->outboxes[path->port];
-  head.relays = (uint16_t)path->relays;
-  head.source = (uint16_t)relay->rank;
-  head.generation = relay->generation;
+  head->relays = (uint16_t)path->relays;
+  head->source = (uint16_t)relay->rank;
+  head->generation = relay->generation;
   struct iovec wire[RELAY_MOST_PARTS + 2];
   int count = 0;
-  wire[count++] = (struct iovec){&head, sizeof head};
+  wire[count++] = (struct iovec){head, sizeof *head};
   for (int i = 0; i < parts; i++) {
     wire[count++] = payload[i];
-    head.bytes += (uint32_t)payload[i].iov_len;
+    head->bytes += (uint32_t)payload[i].iov_len;
   }
   if (path->relays > 0)
     wire[count++] = (struct iovec){(void *)path->onward, path->relays * sizeof *path->onward};
 
   /* The room is found first, since a packet that has begun to leave must be finished. */
-  struct packet *packet = packet_new(&relay->store, &head);
+  struct packet *packet = packet_with_room(&relay->store, packet_wire_bytes(head));
   if (!packet)
     return;
   size_t written = 0;
   if (outbox->count == 0 && path->port < relay->degree && traffic != TRAFFIC_BATCHED)
     written = relay->write(relay->driver, path->port, wire, count);
-  if (written == packet_wire_bytes(&head)) {
+  if (written == packet_wire_bytes(head)) {
     packet_recycle(&relay->store, packet);
     return;
   }
+  packet->head = *head;
   fill(packet, wire, count, written);
   if (written > 0)
     outbox_add_begun(outbox, packet, written);

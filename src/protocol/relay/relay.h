@@ -143,9 +143,9 @@ static inline bool source_route_is_clear(const struct relay *relay,
 
 enum { RELAY_MOST_PARTS = 128 };
 
-/* Sends a packet, whose head lacks only what the route and the relay know. The payload is copied or
+/* Sends a packet, and adds to its head what the route and the relay know. The payload is copied or
  * written before this returns. */
 void relay_send(struct relay *relay, struct source_route *path, enum traffic traffic,
-                struct packet_head head, const struct iovec *payload, int parts);
+                struct packet_head *head, const struct iovec *payload, int parts);
 
 #endif
