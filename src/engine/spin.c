@@ -9,7 +9,7 @@
 #define YIELD_EVERY 5e-6
 #define TIME_SLICE 1e-3 /* or more */
 
-enum { POLLS_A_CLOCK = 8, EAGER_YIELDS = 32, MOST_PENALTY = 4096 };
+enum { FIRST_POLLS = 24, POLLS_A_CLOCK = 8, EAGER_YIELDS = 32, MOST_PENALTY = 4096 };
 
 /* Returns the time. */
 static double yield(struct spinner *s, double before) {
@@ -31,20 +31,14 @@ static double yield(struct spinner *s, double before) {
   return now;
 }
 
-static bool poll_a_few_times(bool (*poll)(void *), void *subject) {
-  for (int i = 0; i < POLLS_A_CLOCK; i++) {
-    if (poll(subject))
-      return true;
-    processor_relax();
-  }
-  return false;
-}
-
 /* Keeps `now` up to date. */
 static bool poll_until(double end, double *now, bool (*poll)(void *), void *subject) {
   for (; *now < end; *now = clock_now())
-    if (poll_a_few_times(poll, subject))
-      return true;
+    for (int i = 0; i < POLLS_A_CLOCK; i++) {
+      if (poll(subject))
+        return true;
+      processor_relax();
+    }
   return false;
 }
 
@@ -52,10 +46,11 @@ static bool is_eager(const struct spinner *s) {
   return s->eager_yields > 0 && s->waits_without_yield == 0;
 }
 
-/* A neighbouring core answers sooner than the clock can be read. */
+/* A neighbouring core answers sooner than the clock can be read, or the processor relax. */
 bool spin(struct spinner *spinner, double *start, bool (*poll)(void *subject), void *subject) {
-  if (!is_eager(spinner) && poll_a_few_times(poll, subject))
-    return true;
+  for (int i = 0; i < FIRST_POLLS && !is_eager(spinner); i++)
+    if (poll(subject))
+      return true;
   for (double now = *start = clock_now(); now - *start < SPIN_SECONDS;) {
     if (!is_eager(spinner) && poll_until(now + YIELD_EVERY, &now, poll, subject))
       return true;

@@ -113,6 +113,7 @@ static bool holds_relay(const struct wait *wait) {
   return wait->kind == WAIT_FOR_MESSAGE || wait->kind == WAIT_FOR_REQUESTS;
 }
 
+/* Every field is named, since a short call would feel the clearing of the whole. */
 static void set_up(struct waiter *w, struct client *client, const struct wait *wait) {
   struct node *node = client->node;
   w->worker = (struct worker){.node = node,
@@ -125,7 +126,13 @@ static void set_up(struct waiter *w, struct client *client, const struct wait *w
                               .awaits_requests = wait->kind == WAIT_FOR_REQUESTS,
                               .bell = wait->kind == WAIT_FOR_MONITOR ? wait->answer_bell : -1,
                               .before_sleep = before_sleep,
-                              .is_cut_short = is_cut_short};
+                              .is_cut_short = is_cut_short,
+                              .role = WORKER_CALLER,
+                              .uses_circuits = false,
+                              .has_run_others = false,
+                              .skips_spin = false,
+                              .relay_moves = 0,
+                              .sleeper = NULL};
   w->wait = wait;
   w->timeout = client->timeout;
   w->aborts = node->aborts;
