@@ -155,7 +155,8 @@ class Settings(JobCase):
         header = (SOURCE / "include/rondo.h").read_text()
         self.write("rondo.h", header.replace("} rondo_options;", "int a, b; } rondo_options;"))
         done = self.call("cc", "-fsyntax-only", "-D_GNU_SOURCE", "-I", self.folder, "-I",
-                         SOURCE / "include", "-I", SOURCE / "src", SOURCE / "src/join/settings/settings.c",
+                         SOURCE / "include", "-I", SOURCE / "src",
+                         SOURCE / "src/join/settings/settings.c",
                          status=1)
         self.assertIn("no row in settings.def", done.stderr)
 
