@@ -9,6 +9,7 @@
 
 #include <assert.h>
 
+/* In seconds: how far the news that a member has left may lag behind the closing of its links. */
 #define DEPARTURE_DELAY 1.0
 
 void client_init(struct client *client, struct node *node, bool is_group) {

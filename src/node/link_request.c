@@ -183,6 +183,7 @@ void monitor_close_link(struct monitor *monitor, struct link *link) {
   if (is_kept) {
     monitor_lock(monitor);
     size_t count = monitor->closing.count;
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
     VECTOR_PUSH(&monitor->pool, &monitor->closing, link);
     is_kept = monitor->closing.count > count;
     monitor_unlock(monitor);

@@ -314,11 +314,12 @@ static void *reduce_slowly(void *pair) {
 static void reducing_holds_nothing_up(void) {
   rondo_comm *pair = opposite_pair(), *all = all_ranks();
   pthread_t thread;
-  if (rank % 2)
+  const int relays = rank % 2;
+  if (relays)
     EXPECT(!pthread_create(&thread, NULL, reduce_slowly, pair), "no thread");
   sleep_until("in 1");
   sleep_until("in 3");
-  if (rank % 2 == 0)
+  if (!relays)
     expect_sum(pair, 2);
   fill(rank);
   EXPECT_OK(rondo_send_receive(job, out, LARGE, rank ^ 2, 0, in, LARGE, rank ^ 2, 0, NULL));
@@ -328,7 +329,7 @@ static void reducing_holds_nothing_up(void) {
   EXPECT_OK(rondo_finalize(all));
   EXPECT_OK(rondo_finalize(all_ranks()));
   announce("go on");
-  if (rank % 2)
+  if (relays)
     pthread_join(thread, NULL);
   EXPECT_OK(rondo_finalize(pair));
 }
