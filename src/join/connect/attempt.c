@@ -208,17 +208,28 @@ static void close_sockets(struct attempt *a) {
   handshake_close(&a->handshake);
 }
 
-void attempt_advance(struct attempt *a) {
-  assert(a->stage != ATTEMPT_IS_OVER && a->result == ATTEMPT_PENDING);
-  a->result = step(a);
-  if (a->result == ATTEMPT_PENDING)
-    return;
-  close_sockets(a);
+static void tell_client(struct attempt *a) {
   const struct connector_client *client = connector_client(a->connector, a->dial.channel);
   if (a->is_owned)
     client->ended(client->context, a);
   else if (client->notice)
     client->notice(client->context, a);
+}
+
+/* A failure is told before the peer can see it, or the peer's guess might pass for the cause. */
+void attempt_advance(struct attempt *a) {
+  assert(a->stage != ATTEMPT_IS_OVER && a->result == ATTEMPT_PENDING);
+  a->result = step(a);
+  if (a->result == ATTEMPT_PENDING)
+    return;
+  if (a->result == ATTEMPT_CONNECTED) {
+    close_sockets(a);
+    tell_client(a);
+  } else {
+    a->link = NULL; /* an upgrade still has it */
+    tell_client(a);
+    close_sockets(a);
+  }
   a->stage = ATTEMPT_IS_OVER;
 }
 
