@@ -184,13 +184,20 @@ bool connector_screen(struct connector *c, const struct hello *hello) {
 
 /* ---- Polling ---- */
 
+static bool has_own_port(const struct connector *c) {
+  for (int port = 0; port < c->plan.cable_count; port++)
+    if (listener_at(c, port, ON_OWN_PORT)->fd >= 0)
+      return true;
+  return false;
+}
+
 /* Only open descriptors are listed, since poll refuses more entries than a process may have. */
 int connector_watch(struct connector *c, struct pollfd *fds, double *seconds) {
   struct pollfd *next = fds;
   for (struct listener *l = c->listeners; l < c->listeners + listener_count(c->plan.cable_count);
        l++) {
-    /* A lookup must wait until there is a port to tell. */
-    bool is_polled = l->fd >= 0 && (c->info.port || l != &c->listeners[LOOKUP_BY_RANK]);
+    /* A lookup must wait until the port is ours, or the dialler would meet whoever has it. */
+    bool is_polled = l->fd >= 0 && (l != &c->listeners[LOOKUP_BY_RANK] || has_own_port(c));
     l->polled = is_polled ? next : NULL;
     if (is_polled)
       *next++ = (struct pollfd){l->fd, POLLIN, 0};
