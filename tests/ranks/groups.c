@@ -203,6 +203,15 @@ static void direct_links(void) {
   EXPECT_OK(rondo_finalize(pair));
 }
 
+/* The one scene that prints. */
+static void show_links(void) {
+  rondo_comm *all = all_ranks();
+  EXPECT_OK(rondo_allreduce(all, out, in, 1 << 18, RONDO_U8, RONDO_MAX));
+  for (int link = 0; rondo_link_description(all, link); link++)
+    puts(rondo_link_description(all, link));
+  EXPECT_OK(rondo_finalize(all));
+}
+
 /* Rank 1 dials one neighbour and listens for the other, and only it has a low limit. */
 static void more_groups_than_descriptors(void) {
   enum { LIMIT = 64, GROUPS = 20 };
@@ -489,6 +498,7 @@ static const struct scene scenes[] = {SCENE(every_collective),
                                       SCENE(group_outlasts_job),
                                       SCENE(death),
                                       SCENE(direct_links),
+                                      SCENE(show_links),
                                       SCENE(more_groups_than_descriptors),
                                       SCENE(no_descriptor_left),
                                       SCENE(link_is_reset),

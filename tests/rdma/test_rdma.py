@@ -94,6 +94,10 @@ class Long(GuestCase):
     def test_more_groups_and_messages(self):
         self.inside_one("rondo run -t ring:4 rank-script 7 3")
 
+    def test_a_groups_own_links(self):
+        output = self.inside_one("rondo run -t ring:4 rank-groups show_links")
+        self.assertEqual(output.count("RDMA on rxe0"), 8, output)
+
     def test_discovery_finds_the_device_by_a_link_local_address(self):
         output = self.on_both("RONDO_CLUSTER=auto RONDO_BANDWIDTH=10Mbit rondo bench -n 2 "
                               "allreduce --bytes 64KiB -i 1 --json")[0]
