@@ -9,6 +9,7 @@ import signal
 import subprocess
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping, Optional, Sequence
 
@@ -22,15 +23,24 @@ PREFIX = Path("/run/rondo")  # likewise, of the build
 
 BOOT = f"""set -e
 mount -t tmpfs -o mode=755 run /run
-mkdir /run/sshd {HOME} {PREFIX}
+mkdir /run/sshd "$OWN_HOME" {PREFIX}
 mount --bind "$BUILD" {PREFIX}
-mount --bind "$DISK" {HOME}
+mount --bind "$DISK" "$OWN_HOME"
 mount -t tmpfs ssh /etc/ssh
-mount --bind "$LAB/passwd" /etc/passwd
+mount --bind "$DISK.passwd" /etc/passwd
 mount -t tmpfs temporary /var/tmp
 echo "$PING_GROUPS" >/proc/sys/net/ipv4/ping_group_range
-exec "$SSHD" -D -f "$LAB/sshd_config" -h "$DISK.key" -E "$DISK.log"
+exec "$SSHD" -D -f "$DISK.sshd" -h "$DISK.key" -E "$DISK.log"
 """
+
+
+@dataclass(frozen=True)
+class Account:
+    """How the user logs in to a host."""
+    name: str = "user"
+    home: Path = HOME  # right under /run
+    shell: str = "/bin/sh"
+    port: int = 22
 
 
 def make_key(path: Path) -> str:
@@ -48,6 +58,7 @@ class SshLab(BareLab):
         self.build = build
         self.has_ping_sockets = True  # or else users need the ping program
         self.sshd_settings: list[str] = []
+        self.accounts: dict[int, Account] = {}  # of the hosts where it is not the usual one
         self.servers: list["subprocess.Popen[str]"] = []
 
     def __enter__(self) -> "SshLab":
@@ -69,16 +80,20 @@ class SshLab(BareLab):
         for each in [path, *path.rglob("*")]:
             os.lchown(each, USER_ID, USER_ID)
 
-    def write_settings(self, sshd: Path) -> None:
-        (self.folder / "passwd").write_text(
+    def account(self, host: int) -> Account:
+        return self.accounts.get(host, Account())
+
+    def write_settings(self, host: int) -> None:
+        user = self.account(host)
+        Path(f"{self.home(host)}.passwd").write_text(
             "root:x:0:0::/root:/bin/false\nsshd:x:23457:23457::/run/sshd:/bin/false\n"
-            f"user:*:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\n")
+            f"{user.name}:*:{USER_ID}:{USER_ID}::{user.home}:{user.shell}\n")
         # From version 9.8 on, sshd is several programs, and an unpacked one must be told where.
         helpers = [f"Sshd{path.name[5:].title()}Path {path}"
-                   for path in sshd.parents[1].glob("lib/openssh/sshd-*")]
-        (self.folder / "sshd_config").write_text("\n".join([
+                   for path in self.sshd.parents[1].glob("lib/openssh/sshd-*")]
+        Path(f"{self.home(host)}.sshd").write_text("\n".join([
             *self.sshd_settings, *helpers, "PidFile none", "PasswordAuthentication no",
-            "KbdInteractiveAuthentication no", "AllowUsers user", ""]))
+            "KbdInteractiveAuthentication no", f"AllowUsers {user.name}", f"Port {user.port}", ""]))
 
     def furnish(self, host: int, public_key: str) -> None:
         folder = self.home(host) / ".ssh"
@@ -90,23 +105,29 @@ class SshLab(BareLab):
         make_key(Path(f"{self.home(host)}.key"))
         self.give(self.home(host))
 
+    def start_server(self, host: int) -> "subprocess.Popen[str]":
+        Path(f"{self.home(host)}.log").write_text("")
+        return self.start(host, ["sh", "-c", BOOT], {
+            "BUILD": self.build, "DISK": self.home(host), "OWN_HOME": self.account(host).home,
+            "SSHD": self.sshd, "PING_GROUPS": f"0 {USER_ID}" if self.has_ping_sockets else "1 0"})
+
+    def await_server(self, host: int) -> None:
+        while "listening on ::" not in Path(f"{self.home(host)}.log").read_text():
+            if self.servers[host].poll() is not None:
+                raise RuntimeError(f"sshd did not start: {self.servers[host].communicate()}")
+            time.sleep(0.01)
+
     def boot(self) -> None:
         script = Path(__file__).resolve().parents[1] / "scripts/sshd.sh"
-        sshd = Path(subprocess.check_output([script], text=True).strip())
-        self.write_settings(sshd)
+        self.sshd = Path(subprocess.check_output([script], text=True).strip())
         (self.home(0) / ".ssh").mkdir(parents=True)
         public_key = make_key(self.home(0) / ".ssh/id_ed25519")
         for host in range(self.hosts):
+            self.write_settings(host)
             self.furnish(host, public_key)
-            self.servers.append(self.start(host, ["sh", "-c", BOOT], {
-                "BUILD": self.build, "DISK": self.home(host), "LAB": self.folder, "SSHD": sshd,
-                "PING_GROUPS": f"0 {USER_ID}" if self.has_ping_sockets else "1 0"}))
-        for host, server in enumerate(self.servers):
-            log = Path(f"{self.home(host)}.log")
-            while not log.exists() or "listening on ::" not in log.read_text():
-                if server.poll() is not None:
-                    raise RuntimeError(f"sshd did not start: {server.communicate()}")
-                time.sleep(0.01)
+            self.servers.append(self.start_server(host))
+        for host in range(self.hosts):
+            self.await_server(host)
 
     def cluster_file(self, ipv6: bool = True) -> Path:
         """In host 0's home, with the ports' link-local addresses. Rank r is host r."""
@@ -116,7 +137,7 @@ class SshLab(BareLab):
              "addresses": [f"{addresses[host][self.port[c, end]]}%{self.port[c, end]}"
                            for end, host in enumerate(cable.ends)]}
             for c, cable in enumerate(self.cables)]}))
-        return HOME / "cluster.json"
+        return self.account(0).home / "cluster.json"
 
     def inside(self, host: int, command: Command) -> list[str]:
         """As root. Entering a mount namespace leaves a chroot, so it takes sshd's root too."""
@@ -125,9 +146,10 @@ class SshLab(BareLab):
 
     def as_user(self, host: int, command: Command, **settings: object) -> list[str]:
         """In the user's home, with rondo in the PATH."""
+        home = self.account(host).home
         variables: Mapping[str, object] = {
-            "HOME": HOME, "PATH": f"{PREFIX}/bin:/usr/bin:/bin", "TMPDIR": "/var/tmp", **settings}
-        return self.inside(host, [*AS_USER, "env", "-i", f"--chdir={HOME}",
+            "HOME": home, "PATH": f"{PREFIX}/bin:/usr/bin:/bin", "TMPDIR": "/var/tmp", **settings}
+        return self.inside(host, [*AS_USER, "env", "-i", f"--chdir={home}",
                                   *(f"{k}={v}" for k, v in variables.items()), *command])
 
     def type_in(self, command: Command, settings: Optional[Mapping[str, object]] = None,

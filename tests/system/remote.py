@@ -14,6 +14,7 @@ from ssh_lab import SshLab  # noqa: E402
 
 RING = [(0, 1), (1, 2), (2, 3), (3, 0)]
 LINE = [(0, 1), (1, 2)]
+WAIT = "echo ready; while :; do sleep 0.1; done"
 
 
 def by_label(output):

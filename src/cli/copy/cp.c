@@ -1,4 +1,5 @@
 /* rondo cp: starts a copier on every machine, and sees to it that all end alike. */
+#include "cli/home.h"
 #include "cli/remote/remote.h"
 #include "report.h"
 
@@ -116,10 +117,9 @@ static const char *name_copy(const char *source, const char *destination) {
   bool goes_inside = destination[strlen(destination) - 1] == '/' || !strcmp(destination, ".") ||
                      (is_folder(destination) && !is_folder(source));
   char real[PATH_MAX];
-  char *path = *destination == '/' ? text_format("%s", destination)
-               : !strcmp(destination, ".")
-                   ? text_format("%s", remote_working_folder())
-                   : text_format("%s/%s", remote_working_folder(), destination);
+  char *path = *destination == '/'         ? text_format("%s", destination)
+               : !strcmp(destination, ".") ? text_format("%s", working_folder())
+                                           : text_format("%s/%s", working_folder(), destination);
   bool is_itself = goes_inside && is_same_place(source, destination);
   if (is_itself && getenv("HOME") && is_same_place(source, getenv("HOME")))
     cli_exit(EXIT_USAGE,

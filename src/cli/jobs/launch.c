@@ -1,4 +1,5 @@
 /* rondo launch: a job on all the machines, from this one. */
+#include "cli/home.h"
 #include "cli/local/local_job.h"
 #include "cli/remote/address_variables.h"
 #include "cli/remote/remote.h"
@@ -74,8 +75,7 @@ static int run(int argc, const char **argv) {
   if (stats)
     texts_add(&settings, "RONDO_STATS=1");
   policy_read_restarts(&policy, restarts);
-  where.prefers_direct = policy.keep_going;
-  const char *folder = remote_working_folder();
+  const char *folder = working_folder();
 
   remote_open(&remote, &where);
   texts_add_all(&remote.variables, settings.items);

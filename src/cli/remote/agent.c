@@ -11,6 +11,7 @@
 #include "cli/local/supervisor.h"
 #include "cli/process.h"
 #include "inventory.h"
+#include "rank_start.h"
 
 #include <rondo/discovery.h>
 
@@ -68,59 +69,6 @@ static void keep_cluster_file(struct agent *a, const struct agent_frame *frame) 
   a->cluster_file = text_format("/proc/%d/fd/%d", getpid(), fd);
 }
 
-static void enter_folder(const char *folder) {
-  if (*folder && chdir(folder) == 0)
-    setenv("PWD", folder, 1);
-  else if (*folder)
-    fprintf(stderr, "rondo launch: cannot enter %s here (%m), so this rank starts in %s\n", folder,
-            get_current_dir_name());
-}
-
-/* The launcher's PATH goes first, so that a name means the same program on every machine. */
-static void set_variable(const char *setting) {
-  if (!strchr(setting, '='))
-    unsetenv(setting);
-  else if (text_starts_with(setting, "PATH=") && getenv("PATH"))
-    putenv(text_format("%s:%s", setting, getenv("PATH")));
-  else
-    putenv((char *)setting);
-}
-
-/* For the library's choice of what to encrypt. sshd states the client's address and port, and then
- * its own. */
-static void name_login_address(void) {
-  const char *connection = getenv("SSH_CONNECTION");
-  struct texts words = text_split(connection ? connection : "", " ");
-  if (words.count == 4)
-    setenv("RONDO_LOGIN_ADDRESS", words.items[2], 1);
-}
-
-__attribute__((noreturn)) static void execute(const struct agent *a,
-                                              const struct agent_frame *frame) {
-  const char *next = frame->bytes, *end = frame->bytes + frame->length;
-  enter_folder(next);
-  for (next += strlen(next) + 1; next < end && *next; next += strlen(next) + 1)
-    set_variable(next);
-  if (a->cluster_file)
-    setenv("RONDO_CLUSTER", a->cluster_file, 1);
-  else
-    name_login_address();
-  struct texts command = {0};
-  for (next++; next < end; next += strlen(next) + 1)
-    texts_add(&command, next);
-  if (command.count == 0)
-    _exit(EXIT_CANNOT_RUN);
-  if (!strcmp(command.items[0], "rondo"))
-    command.items[0] = own_path();
-  int sharers = frame->number >> START_FLAG_BITS;
-  if (sharers > 0)
-    bind_to_cores(frame->slot, sharers);
-  execvp(command.items[0], (char **)command.items);
-  fprintf(stderr, "rondo launch: cannot run %s: %m; `rondo cp` copies it to every machine\n",
-          command.items[0]);
-  _exit(EXIT_CANNOT_RUN);
-}
-
 static void start(struct agent *a, const struct agent_frame *frame) {
   if (frame->slot > a->slots || frame->slot >= MOST_RANKS || a->processes[frame->slot].pid ||
       frame->length == 0 || frame->bytes[frame->length - 1])
@@ -129,7 +77,7 @@ static void start(struct agent *a, const struct agent_frame *frame) {
   p->pid = fork_piped(SIGKILL, p->fds);
   setpgid(p->pid, p->pid); /* in both, since either may run first */
   if (p->pid == 0)
-    execute(a, frame);
+    rank_execute(frame, a->cluster_file);
   a->needs_time_to_end = frame->number & START_NEEDS_TIME_TO_END;
   a->watches = frame->number & START_IS_WATCHED;
   a->slots += frame->slot == a->slots;

@@ -15,11 +15,7 @@ void find_machines_by_cables(struct login_set *set, int machines, const struct t
 void find_machines_by_file(struct login_set *set, const rondo_topology *cluster,
                            struct login **rank_logins);
 
-/* Moves each member's login to a shared network if it can, so that the loss of a cable or of
- * another machine does not cut it off. `rank_logins` follows. */
-void log_in_directly(struct login_set *set, struct login **rank_logins, int ranks);
-
-/* ---- What those three share ---- */
+/* ---- What those two share ---- */
 
 /* Whether this very way has been tried. */
 bool login_was_tried(const struct login_set *set, const struct login *via, const char *address);

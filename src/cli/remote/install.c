@@ -2,6 +2,8 @@
 
 #include "cli/process.h"
 #include "install_script.h"
+#include "login_failure.h"
+#include "ssh_command.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

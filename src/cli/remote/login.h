@@ -33,13 +33,6 @@ void login_start(struct login *l);
 /* Lets a login that is over start again. */
 void login_reset(struct login *l);
 
-/* An ssh that goes the same way, for a connection of its own. More options may follow, and then the
- * address and a command. */
-struct texts login_ssh_command(const struct login *l);
-
-/* Becomes a program that is, or runs, an ssh for this login. */
-__attribute__((noreturn)) void login_execute(const struct login *l, const struct texts *words);
-
 /* As for a channel. */
 enum { LOGIN_FDS = CHANNEL_FDS + 1 };
 void login_watch(const struct login *l, struct pollfd *fds, bool wants_frames);
@@ -59,16 +52,5 @@ static inline const char *login_name(const struct login *l) {
 
 /* Such as "node0 -> node3 -> fe80::1%p0", where `here` is the first name. */
 const char *login_path(const struct login *l, const char *here);
-
-/* Of a login that is over. */
-bool login_needs_answers(const struct login *l); /* from the user: a password, or trust in a key */
-bool login_met_changed_key(const struct login *l);
-bool login_lacks_build(const struct login *l); /* ssh got in, but this build is not there */
-
-/* For a login that lacks the build: the end of a sentence that starts with the machine's name. */
-const char *login_describe_build(const struct login *l);
-
-/* Lines with ssh's own words, and what to do about them. */
-const char *login_explain(const struct login *l);
 
 #endif

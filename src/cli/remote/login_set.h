@@ -29,6 +29,11 @@ void login_set_open(struct login_set *set);
 struct login *login_set_prepare(struct login_set *set, const struct login *via,
                                 const char *address);
 
+/* Likewise, to a machine that `known` has reached, by another way. ssh treats the machine as it did
+ * then: with the same settings, and the same host key. It does not wait. */
+struct login *login_set_prepare_again(struct login_set *set, const struct login *known,
+                                      const struct login *via, const char *address);
+
 /* Starts the logins together, and waits until each has an inventory or is over. Exits if one
  * has met a changed host key, since another way in would only hide that. */
 void login_set_try(struct login_set *set, struct login **logins, int count);

@@ -1,63 +1,13 @@
-/* From the options to a location for each rank, and the environment that they all get. */
+/* From the options to a location for each rank. */
 #include "remote.h"
 
 #include "cli/cabling.h"
 #include "find_machines.h"
 #include "install.h"
+#include "job_variables.h"
 #include "port_advice.h"
 
-#include <sodium.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-
-enum { SECRET_BYTES = 32, JOB_NAME_BYTES = 8 };
-
-/* What says which job a process is in. Any that this shell or a login has is about another. */
-static const char *const job_variables[] = {
-    "RONDO_RANK",    "RONDO_SIZE",     "RONDO_LOCAL_RANK",    "RONDO_LOCAL_SIZE",
-    "RONDO_CLUSTER", "RONDO_HOSTFILE", "RONDO_TOPOLOGY",      "RONDO_HOST",
-    "RONDO_LOCAL",   "RONDO_SECRET",   "RONDO_SECRET_FILE",   "RONDO_INSECURE",
-    "RONDO_JOB",     "RONDO_RUN",      "RONDO_LOGIN_ADDRESS", "RONDO_LOGIN_BY_CABLE",
-    "RONDO_REJOIN",  "RANK",           "WORLD_SIZE",          NULL};
-
-static const char *random_text(size_t bytes) {
-  unsigned char random[SECRET_BYTES];
-  randombytes_buf(random, bytes);
-  return sodium_bin2hex(lasting_alloc(2 * bytes + 1, 1), 2 * bytes + 1, random, bytes);
-}
-
-static const char *fresh_secret(void) {
-  return text_format("RONDO_SECRET=%s", random_text(SECRET_BYTES));
-}
-
-static bool is_passed_on(const char *setting) {
-  static const char *const starts[] = {"RONDO_", "PATH=", "LD_LIBRARY_PATH=", "PYTHONPATH="};
-  for (size_t i = 0; i < COUNT_OF(starts); i++)
-    if (text_starts_with(setting, starts[i]))
-      return true;
-  return false;
-}
-
-static void choose_variables(struct remote *r, const struct remote_options *options) {
-  if (sodium_init() < 0)
-    cli_exit(EXIT_FAILED, "cannot get random bytes for a secret");
-  struct texts *v = &r->variables;
-  texts_add(v, "PYTHONUNBUFFERED=1"); /* or a pipe would hold its output back */
-  for (char **setting = environ; *setting; setting++)
-    if (is_passed_on(*setting))
-      texts_add(v, *setting);
-  texts_add_all(v, job_variables);
-  const char *job = text_format("launch-%s", random_text(JOB_NAME_BYTES));
-  texts_add(v, "RONDO_CLUSTER=auto"); /* an agent that has a cluster file names that */
-  texts_add(v, text_format("RONDO_SIZE=%d", r->ranks));
-  texts_add(v, fresh_secret());
-  texts_add(v, text_format("RONDO_JOB=%s", job));
-  texts_add(v, text_format("RONDO_RUN=%s", job));
-  texts_add(v, "RONDO_LAUNCH_STAGE=started"); /* see join/settings/warnings.h */
-  if (!options->hosts)
-    texts_add(v, "RONDO_LOGIN_BY_CABLE=1");
-}
 
 struct texts remote_read_hosts(const char *list) {
   struct texts hosts = text_split(list ? list : "", ", \t\r\n");
@@ -136,8 +86,6 @@ void remote_open(struct remote *r, const struct remote_options *options) {
     open_by_cables(r, options, rank_logins);
   else
     cli_exit(EXIT_USAGE, "say how many ranks there are with -n, or name a cluster file with -t");
-  if (options->prefers_direct)
-    log_in_directly(set, rank_logins, r->ranks);
   login_set_stop_logins(set);
   for (int i = 0; options->verbose && i < set->member_count; i++)
     fprintf(stderr, "rondo %s: reached %s (%s)\n", cli_command->name,
@@ -149,21 +97,8 @@ void remote_open(struct remote *r, const struct remote_options *options) {
   if (cluster)
     send_cluster(set, cluster);
   make_locations(r, rank_logins, cluster);
-  choose_variables(r, options);
+  r->variables = job_variables(r->ranks, options->hosts);
   rondo_topology_free(cluster);
-}
-
-const char *remote_working_folder(void) {
-  char *name = get_current_dir_name();
-  if (name && *name != '/') { /* as with PWD=. */
-    free(name);
-    name = getcwd(NULL, 0);
-  }
-  if (!name)
-    cli_exit(EXIT_FAILED, "cannot tell which folder this is: %m");
-  const char *folder = text_format("%s", name);
-  free(name);
-  return folder;
 }
 
 static void discover_ranks(struct remote *r) {

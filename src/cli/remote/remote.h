@@ -12,7 +12,6 @@
 struct remote_options {
   const char *ranks, *file, *hosts, *per_host;
   int verbose;
-  bool prefers_direct; /* since the job may outlive a cable or a machine */
 };
 
 #define REMOTE_OPTIONS(o, help_of_n)                                                            \
@@ -48,10 +47,6 @@ void remote_learn_ranks(struct remote *r);
 
 /* Where a rank runs, once that is known. */
 const struct rank_location *remote_location_of(const struct remote *r, int rank);
-
-/* The folder that this process is in, by the name that the user's shell has for it. A link on the
- * way may be a plain folder on another machine, or lead elsewhere. Exits if there is none. */
-const char *remote_working_folder(void);
 
 struct remote_job {
   const char *const *command;

@@ -1,6 +1,7 @@
 /* Runs one command on all the ranks' locations, from the start of its ranks to their end. It shows
  * their output, feeds rank 0, passes signals on, and treats a failure as `rondo run` does. */
 #include "console.h"
+#include "login_failure.h"
 #include "remote.h"
 
 #include <errno.h>

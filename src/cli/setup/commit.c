@@ -4,6 +4,7 @@
  * keep it. change.sh is the other side. */
 #include "commit.h"
 
+#include "cli/remote/login_failure.h"
 #include "sudo.h"
 
 #include <string.h>
