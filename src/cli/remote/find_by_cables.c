@@ -8,12 +8,20 @@
  * the cables have run out. */
 #include "cli/cli.h"
 #include "find_machines.h"
+#include "install.h"
+#include "machine_names.h"
 #include "port_advice.h"
 
 #include <string.h>
 
 #define SECONDS_FOR_NEW_PORTS 2.5 /* in which one that has just come up gets its address */
 #define PAUSE_BETWEEN_LOOKS 0.1
+
+/* When a search is over. */
+struct search_goal {
+  int machines;
+  const char *name; /* or NULL */
+};
 
 struct login_round {
   struct login *logins[MOST_RANKS];
@@ -99,7 +107,7 @@ static void try_round(struct login_set *set, struct login_round *r) {
 static void try_named(struct login_set *set, const struct texts *named) {
   struct login_round r = {0};
   for (size_t i = 0; i < named->count; i++)
-    if (strcmp(named->items[i], login_name(set->here)) != 0)
+    if (!machine_is_called(set->here, named->items[i]))
       r.logins[r.count++] = login_set_prepare(set, set->here, named->items[i]);
   login_set_try(set, r.logins, r.count);
   for (int i = 0; i < r.count; i++) {
@@ -128,17 +136,22 @@ static bool has_repeated_address(const struct login_set *set, const struct login
   return false;
 }
 
-static void search(struct login_set *set, int machines) {
-  while (set->member_count < machines) {
+static bool is_met(const struct login_set *set, const struct search_goal *goal) {
+  return set->member_count >= goal->machines || (goal->name && member_called(set, goal->name));
+}
+
+static void search(struct login_set *set, const struct search_goal *goal) {
+  while (!is_met(set, goal)) {
     struct login_round r = {0};
+    int most = goal->name ? 1 : goal->machines - set->member_count;
     for (int i = 0; i < set->member_count; i++)
-      add_neighbours(set, set->members[i], machines - set->member_count, &r);
+      add_neighbours(set, set->members[i], most, &r);
     r.doubts_addresses = r.count == 0;
     for (int i = 0; r.doubts_addresses && i < set->member_count; i++)
       if (has_repeated_address(set, set->members[i]))
-        add_neighbours(set, set->members[i], machines - set->member_count, &r);
+        add_neighbours(set, set->members[i], most, &r);
     for (int i = 0; r.count == 0 && i < set->member_count; i++)
-      add_last_resorts(set, set->members[i], machines - set->member_count, &r);
+      add_last_resorts(set, set->members[i], most, &r);
     if (r.count == 0)
       return;
     try_round(set, &r);
@@ -179,12 +192,15 @@ static const char *describe_member(const struct login *member) {
   return text_format("%s\n", text);
 }
 
-__attribute__((noreturn)) static void fail_short(struct login_set *set, int machines) {
-  const char *text = text_format("reached %d of %d machines:\n", set->member_count, machines);
+__attribute__((noreturn)) static void fail_short(struct login_set *set,
+                                                 const struct search_goal *goal) {
+  const char *text =
+      goal->name ? text_format("found no machine called %s, but only these:\n", goal->name)
+                 : text_format("reached %d of %d machines:\n", set->member_count, goal->machines);
   for (int i = 0; i < set->member_count; i++)
     text = text_format("%s%s", text, describe_member(set->members[i]));
   const char *why =
-      text_format("%s%s", describe_failures(set, false), advise_on_dead_ends(set, machines));
+      text_format("%s%s", describe_failures(set, false), advise_on_dead_ends(set, goal->machines));
   if (!*why)
     why = text_format("No cable leads to another. Plug it in and switch its ports on; or name "
                       "machines on a shared network with --hosts%s.\n",
@@ -194,26 +210,44 @@ __attribute__((noreturn)) static void fail_short(struct login_set *set, int mach
   login_set_fail(set, text_format("%s%s%s", text, describe_failures(set, true), why));
 }
 
-void find_machines_by_cables(struct login_set *set, int machines, const struct texts *named) {
+static void find(struct login_set *set, const struct search_goal *goal, const struct texts *named) {
   double deadline = clock_now() + SECONDS_FOR_NEW_PORTS;
   add_member(set, set->here);
   try_named(set, named);
-  if (set->member_count > machines)
+  if (set->member_count > goal->machines)
     login_set_fail(set,
                    text_format("with this one, --hosts makes %d machines, but the job is for %d\n",
-                               set->member_count, machines));
-  search(set, machines);
-  for (bool has_hope = true; has_hope && set->member_count < machines;) {
+                               set->member_count, goal->machines));
+  search(set, goal);
+  for (bool has_hope = true; has_hope && !is_met(set, goal);) {
     login_set_refresh(set);
-    search(set, machines);
-    has_hope = clock_now() < deadline && *advise_on_dead_ends(set, machines);
-    poll_for(NULL, 0, has_hope && set->member_count < machines ? PAUSE_BETWEEN_LOOKS : 0);
+    search(set, goal);
+    has_hope = clock_now() < deadline && *advise_on_dead_ends(set, goal->machines);
+    poll_for(NULL, 0, has_hope && !is_met(set, goal) ? PAUSE_BETWEEN_LOOKS : 0);
   }
   confirm_cables(set);
+}
+
+void find_machines_by_cables(struct login_set *set, int machines, const struct texts *named) {
+  struct search_goal goal = {machines, NULL};
+  find(set, &goal, named);
   if (set->member_count < machines)
-    fail_short(set, machines);
+    fail_short(set, &goal);
   const char *failures = describe_failures(set, false);
   if (*failures)
     fprintf(stderr, "rondo %s: going on without one machine, since %s", cli_command->name,
             failures);
+}
+
+struct login *find_machine_named(struct login_set *set, const char *name,
+                                 const struct texts *hosts) {
+  struct search_goal goal = {MOST_RANKS, name};
+  find(set, &goal, hosts);
+  struct login *found = member_called(set, name);
+  if (found)
+    return found;
+  goal.machines = set->member_count + 1;
+  set->install_line = install_line(&(struct remote_options){
+      text_format("%d", goal.machines), .hosts = hosts->count ? texts_join(hosts, ",") : NULL});
+  fail_short(set, &goal);
 }

@@ -11,6 +11,11 @@
 /* Makes members of this machine, of those named, and of the nearest that cables lead to. */
 void find_machines_by_cables(struct login_set *set, int machines, const struct texts *named);
 
+/* Likewise, nearest first, until the machine of this name is a member. Returns its login, which may
+ * be this machine's. machine_names.h says which names count. */
+struct login *find_machine_named(struct login_set *set, const char *name,
+                                 const struct texts *hosts);
+
 /* Makes members of the machines in a cluster file, and gives each rank's. */
 void find_machines_by_file(struct login_set *set, const rondo_topology *cluster,
                            struct login **rank_logins);

@@ -33,6 +33,16 @@ static void open_by_cables(struct remote *r, const struct remote_options *o,
     rank_logins[i] = r->logins.members[i / slots];
 }
 
+static void open_until_host(struct remote *r, const struct remote_options *o,
+                            struct login **rank_logins) {
+  struct texts named = remote_read_hosts(o->hosts);
+  login_set_open(&r->logins);
+  find_machine_named(&r->logins, o->until_host, &named);
+  r->ranks = r->logins.member_count;
+  for (int i = 0; i < r->ranks; i++)
+    rank_logins[i] = r->logins.members[i];
+}
+
 static rondo_topology *open_by_file(struct remote *r, const struct remote_options *o,
                                     struct login **rank_logins) {
   if (!cli_is_file(o->file))
@@ -84,6 +94,8 @@ void remote_open(struct remote *r, const struct remote_options *options) {
     cluster = open_by_file(r, options, rank_logins);
   else if (options->ranks)
     open_by_cables(r, options, rank_logins);
+  else if (options->until_host)
+    open_until_host(r, options, rank_logins);
   else
     cli_exit(EXIT_USAGE, "say how many ranks there are with -n, or name a cluster file with -t");
   login_set_stop_logins(set);

@@ -12,6 +12,9 @@
 struct remote_options {
   const char *ranks, *file, *hosts, *per_host;
   int verbose;
+  /* Without -n or -t, a machine's name. The job is then on the machines that are found on the way
+   * to it, with one rank each, and member_called() gives its login. */
+  const char *until_host;
 };
 
 #define REMOTE_OPTIONS(o, help_of_n)                                                            \

@@ -10,23 +10,18 @@
 
 #include "cli/cli.h"
 #include "cli/process.h"
+#include "ssh_settings.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 enum { SECONDS_TO_CONNECT = 10, PROBES_OF_SILENCE = 6 };
 
-/* Words for a shell, as git's GIT_SSH_COMMAND is. */
-static const char *ssh_command(void) {
-  const char *command = getenv("RONDO_SSH");
-  return command && *command ? command : "ssh";
-}
-
 /* Without its master, ssh would look for the address on this machine's ports; hence `false`. */
 static const char *proxy_option(const struct login *l) {
   const char *through =
       text_format("%s%s -S %s -o ControlMaster=no -o ProxyCommand=false",
-                  l->may_prompt ? "setsid " : "", ssh_command(), text_quote(l->via->socket));
+                  l->may_prompt ? "setsid " : "", ssh_program(), text_quote(l->via->socket));
   return text_format("ProxyCommand=%s -W '[%%h]:%%p' -- %s", text_replace(through, '%', "%%"),
                      text_replace(text_quote(l->via->address), '%', "%%"));
 }
@@ -41,8 +36,7 @@ static const char *remote_command(void) {
 }
 
 struct texts login_ssh_command(const struct login *l) {
-  struct texts words = {0};
-  TEXTS_ADD(&words, "sh", "-c", text_format("exec %s \"$@\"", ssh_command()), "ssh");
+  struct texts words = ssh_words();
   TEXTS_ADD(&words, "-x", "-S", l->socket, "-o", "ControlMaster=no");
   TEXTS_ADD(&words, "-o", "ControlPersist=no", "-o", "RemoteCommand=none");
   TEXTS_ADD(&words, "-o", text_format("ConnectTimeout=%d", SECONDS_TO_CONNECT));
