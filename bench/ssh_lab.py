@@ -41,6 +41,8 @@ class Account:
     home: Path = HOME  # right under /run
     shell: str = "/bin/sh"
     port: int = 22
+    other_names: tuple[str, ...] = ()  # of accounts with the same home
+    sshd_settings: tuple[str, ...] = ()  # besides the whole lab's
 
 
 def make_key(path: Path) -> str:
@@ -85,23 +87,31 @@ class SshLab(BareLab):
 
     def write_settings(self, host: int) -> None:
         user = self.account(host)
+        names = [user.name, *user.other_names]
         Path(f"{self.home(host)}.passwd").write_text(
             "root:x:0:0::/root:/bin/false\nsshd:x:23457:23457::/run/sshd:/bin/false\n"
-            f"{user.name}:*:{USER_ID}:{USER_ID}::{user.home}:{user.shell}\n")
+            + "".join(f"{name}:*:{USER_ID}:{USER_ID}::{user.home}:{user.shell}\n"
+                      for name in names))
         # From version 9.8 on, sshd is several programs, and an unpacked one must be told where.
         helpers = [f"Sshd{path.name[5:].title()}Path {path}"
                    for path in self.sshd.parents[1].glob("lib/openssh/sshd-*")]
         Path(f"{self.home(host)}.sshd").write_text("\n".join([
-            *self.sshd_settings, *helpers, "PidFile none", "PasswordAuthentication no",
-            "KbdInteractiveAuthentication no", f"AllowUsers {user.name}", f"Port {user.port}", ""]))
+            *user.sshd_settings, *self.sshd_settings, *helpers, "PidFile none",
+            "PasswordAuthentication no", "KbdInteractiveAuthentication no",
+            f"AllowUsers {' '.join(names)}", f"Port {user.port}", ""]))
+
+    def configure_ssh(self, settings: str, host: int = 0) -> None:
+        """Makes them the user's ~/.ssh/config, after the lab's own."""
+        # The quickest key exchange, since all the hosts share this machine's cores.
+        (self.home(host) / ".ssh/config").write_text(
+            "StrictHostKeyChecking accept-new\nHashKnownHosts no\n"
+            f"KexAlgorithms curve25519-sha256\n{settings}")
 
     def furnish(self, host: int, public_key: str) -> None:
         folder = self.home(host) / ".ssh"
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "authorized_keys").write_text(public_key)
-        # The quickest key exchange, since all the hosts share this machine's cores.
-        (folder / "config").write_text("StrictHostKeyChecking accept-new\nHashKnownHosts no\n"
-                                       "KexAlgorithms curve25519-sha256\n")
+        self.configure_ssh("", host)
         make_key(Path(f"{self.home(host)}.key"))
         self.give(self.home(host))
 
@@ -112,7 +122,8 @@ class SshLab(BareLab):
             "SSHD": self.sshd, "PING_GROUPS": f"0 {USER_ID}" if self.has_ping_sockets else "1 0"})
 
     def await_server(self, host: int) -> None:
-        while "listening on ::" not in Path(f"{self.home(host)}.log").read_text():
+        last = "0.0.0.0" if "AddressFamily inet" in self.account(host).sshd_settings else "::"
+        while f"listening on {last}" not in Path(f"{self.home(host)}.log").read_text():
             if self.servers[host].poll() is not None:
                 raise RuntimeError(f"sshd did not start: {self.servers[host].communicate()}")
             time.sleep(0.01)

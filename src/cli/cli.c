@@ -48,8 +48,8 @@ void *cli_alloc(size_t count, size_t size) {
   return memory;
 }
 
-/* popt's copies of option values last as long as the process. */
-static poptContext parser;
+/* popt's parsers, and their copies of option values, last as long as the process. */
+static VECTOR(poptContext) parsers;
 static struct texts option_values;
 
 static void keep_values(const struct poptOption *options) {
@@ -70,9 +70,11 @@ struct words cli_parse(int argc, const char **argv, const struct poptOption *opt
       {"help", 'h', POPT_ARG_NONE, &help, 0, "show this help", NULL},
       POPT_TABLEEND};
   const char *usage = text_format("rondo %s %s", cli_command->name, cli_command->usage);
-  parser = poptGetContext("rondo", argc - 1, argv + 1, all,
-                          POPT_CONTEXT_KEEP_FIRST | POPT_CONTEXT_NO_EXEC |
-                              (cli_command->runs_program ? POPT_CONTEXT_POSIXMEHARDER : 0));
+  poptContext parser =
+      poptGetContext("rondo", argc - 1, argv + 1, all,
+                     POPT_CONTEXT_KEEP_FIRST | POPT_CONTEXT_NO_EXEC |
+                         (cli_command->runs_program ? POPT_CONTEXT_POSIXMEHARDER : 0));
+  LASTING_PUSH(&parsers, parser);
   poptSetOtherOptionHelp(parser, usage);
   int result = CLI_IS_OUTPUT;
   while (result == CLI_IS_OUTPUT)

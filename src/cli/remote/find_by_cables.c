@@ -9,8 +9,11 @@
 #include "cli/cli.h"
 #include "find_machines.h"
 #include "install.h"
+#include "login_by_cable.h"
+#include "login_failure.h"
 #include "machine_names.h"
 #include "port_advice.h"
+#include "ssh_settings.h"
 
 #include <string.h>
 
@@ -20,7 +23,8 @@
 /* When a search is over. */
 struct search_goal {
   int machines;
-  const char *name; /* or NULL */
+  const char *name;   /* or NULL */
+  struct texts named; /* all the destinations that the user has typed */
 };
 
 struct login_round {
@@ -48,7 +52,7 @@ static void add_neighbours(struct login_set *set, const struct login *member, in
       const char *address = scoped_address(json_string_value(neighbour), port);
       if (r->count < most && address && (r->doubts_addresses || !is_a_members(set, address)) &&
           !login_was_tried(set, member, address))
-        r->logins[r->count++] = login_set_prepare(set, member, address);
+        r->logins[r->count++] = login_prepare_by_cable(set, member, address, NULL);
     }
   }
 }
@@ -58,11 +62,13 @@ static void add_last_resorts(struct login_set *set, const struct login *member, 
   size_t p;
   const json_t *port;
   json_array_foreach(json_object_get(member->inventory, "ports"), p, port) {
-    const char *address = scoped_address(inventory_text(port, "last_resort"), port);
+    bool is_doubtful = json_object_get(port, "last_resort");
+    const char *address =
+        scoped_address(inventory_text(port, is_doubtful ? "last_resort" : "ipv4_neighbour"), port);
     if (r->count < most && address && !is_a_members(set, address) &&
         !login_was_tried(set, member, address)) {
-      r->logins[r->count] = login_set_prepare(set, member, address);
-      r->logins[r->count++]->is_last_resort = true;
+      r->logins[r->count] = login_prepare_by_cable(set, member, address, NULL);
+      r->logins[r->count++]->is_last_resort = is_doubtful;
     }
   }
 }
@@ -92,30 +98,35 @@ static void confirm_cables(const struct login_set *set) {
     }
 }
 
-static void try_round(struct login_set *set, struct login_round *r) {
+static void try_round(struct login_set *set, struct login_round *r, const struct texts *named) {
   login_set_try(set, r->logins, r->count);
   for (int i = 0; i < r->count; i++) {
     if (!is_a_members(set, r->logins[i]->address))
-      r->logins[i] = login_set_try_with_user(set, r->logins[i]);
-    if (r->logins[i]->inventory && is_on_shared_network(set, r->logins[i]))
+      r->logins[i] = login_finish_by_cable(set, r->logins[i], named);
+    if (r->logins[i]->inventory && !r->logins[i]->is_held &&
+        is_on_shared_network(set, r->logins[i]))
       channel_close_output(&r->logins[i]->channel);
     else if (r->logins[i]->inventory)
       add_member(set, r->logins[i]);
   }
 }
 
-static void try_named(struct login_set *set, const struct texts *named) {
-  struct login_round r = {0};
+/* Returns the logins that found no way, since a cable may yet lead to their machines. */
+static struct login_round *try_named(struct login_set *set, const struct texts *named) {
+  struct login_round r = {0}, *lost = lasting_alloc(1, sizeof *lost);
   for (size_t i = 0; i < named->count; i++)
     if (!machine_is_called(set->here, named->items[i]))
       r.logins[r.count++] = login_set_prepare(set, set->here, named->items[i]);
   login_set_try(set, r.logins, r.count);
   for (int i = 0; i < r.count; i++) {
-    struct login *l = login_set_try_with_user(set, r.logins[i]);
-    if (!l->inventory)
-      login_set_fail(set, login_set_explain(set, l));
-    add_member(set, l);
+    struct login *l = r.logins[i];
+    l->is_spare = true;
+    if (login_found_no_way(l))
+      lost->logins[lost->count++] = l;
+    else if (l->inventory || !resolves_to_here(set->here, l->address))
+      add_member(set, login_finish(set, l));
   }
+  return lost;
 }
 
 /* Clones may have the same addresses. Then one is known twice over: to two members, or to a member
@@ -154,21 +165,14 @@ static void search(struct login_set *set, const struct search_goal *goal) {
       add_last_resorts(set, set->members[i], most, &r);
     if (r.count == 0)
       return;
-    try_round(set, &r);
+    try_round(set, &r, &goal->named);
   }
-}
-
-static bool was_tried_again(const struct login *l) {
-  for (const struct login *later = l->next; later; later = later->next)
-    if (later->address == l->address)
-      return true;
-  return false;
 }
 
 static const char *describe_failures(const struct login_set *set, bool of_last_resorts) {
   const char *text = "";
   for (const struct login *l = set->all; l; l = l->next)
-    if (!l->inventory && l->is_last_resort == of_last_resorts && !was_tried_again(l) &&
+    if (!l->inventory && l->is_last_resort == of_last_resorts && !l->is_spare &&
         !is_a_members(set, l->address))
       text = text_format("%s%s", text, login_set_explain(set, l));
   return text;
@@ -210,26 +214,32 @@ __attribute__((noreturn)) static void fail_short(struct login_set *set,
   login_set_fail(set, text_format("%s%s%s", text, describe_failures(set, true), why));
 }
 
-static void find(struct login_set *set, const struct search_goal *goal, const struct texts *named) {
+static void find(struct login_set *set, const struct search_goal *goal, const struct texts *hosts) {
   double deadline = clock_now() + SECONDS_FOR_NEW_PORTS;
   add_member(set, set->here);
-  try_named(set, named);
+  const struct login_round *lost = try_named(set, hosts);
   if (set->member_count > goal->machines)
     login_set_fail(set,
                    text_format("with this one, --hosts makes %d machines, but the job is for %d\n",
                                set->member_count, goal->machines));
   search(set, goal);
   for (bool has_hope = true; has_hope && !is_met(set, goal);) {
+    int known = set->member_count;
     login_set_refresh(set);
     search(set, goal);
-    has_hope = clock_now() < deadline && *advise_on_dead_ends(set, goal->machines);
+    has_hope = set->member_count > known ||
+               (clock_now() < deadline && *advise_on_dead_ends(set, goal->machines));
     poll_for(NULL, 0, has_hope && !is_met(set, goal) ? PAUSE_BETWEEN_LOOKS : 0);
   }
   confirm_cables(set);
+  bool needs_hosts = !goal->name || !is_met(set, goal);
+  for (int i = 0; needs_hosts && i < lost->count; i++)
+    if (!member_called(set, lost->logins[i]->address))
+      login_set_fail(set, login_set_explain(set, lost->logins[i]));
 }
 
 void find_machines_by_cables(struct login_set *set, int machines, const struct texts *named) {
-  struct search_goal goal = {machines, NULL};
+  struct search_goal goal = {machines, .named = *named};
   find(set, &goal, named);
   if (set->member_count < machines)
     fail_short(set, &goal);
@@ -239,13 +249,26 @@ void find_machines_by_cables(struct login_set *set, int machines, const struct t
             failures);
 }
 
+/* A Host block names a machine as well as --hosts does. */
+static struct login *try_host_block(struct login_set *set, const char *name) {
+  if (!ssh_has_block_for(destination_host(name)))
+    return NULL;
+  struct login *l = login_set_prepare(set, set->here, name);
+  login_set_try(set, &l, 1);
+  l = login_set_try_with_user(set, l);
+  return l->inventory ? add_member(set, l) : NULL;
+}
+
 struct login *find_machine_named(struct login_set *set, const char *name,
                                  const struct texts *hosts) {
-  struct search_goal goal = {MOST_RANKS, name};
+  struct search_goal goal = {MOST_RANKS, .name = name};
+  texts_add(&goal.named, name);
+  texts_add_all(&goal.named, hosts->items);
   find(set, &goal, hosts);
   struct login *found = member_called(set, name);
+  found = found ? found : try_host_block(set, name);
   if (found)
-    return found;
+    return member_as_user(set, found, name);
   goal.machines = set->member_count + 1;
   set->install_line = install_line(&(struct remote_options){
       text_format("%d", goal.machines), .hosts = hosts->count ? texts_join(hosts, ",") : NULL});

@@ -20,7 +20,18 @@ struct login *find_machine_named(struct login_set *set, const char *name,
 void find_machines_by_file(struct login_set *set, const rondo_topology *cluster,
                            struct login **rank_logins);
 
-/* ---- What those two share ---- */
+/* Likewise, but only until the machine of this name is a member. Returns its login. */
+struct login *find_machine_in_file(struct login_set *set, const rondo_topology *cluster,
+                                   const char *name);
+
+/* ---- What those share ---- */
+
+/* Lets the user help a login that has been tried and must work, or exits. */
+struct login *login_finish(struct login_set *set, struct login *l);
+
+/* If the destination is USER@HOST and the member is logged in to as another, replaces the member.
+ */
+struct login *member_as_user(struct login_set *set, struct login *member, const char *destination);
 
 /* Whether this very way has been tried. */
 bool login_was_tried(const struct login_set *set, const struct login *via, const char *address);

@@ -44,7 +44,7 @@ const char *install_advice(const struct login_set *set, const struct login *l) {
 static void run_script(struct login_set *set, const struct login *l) {
   struct texts words = {0};
   TEXTS_ADD(&words, "sh", "-c", install_script, "rondo", "send", install_script, own_path(),
-            name_of(l), isatty(STDIN_FILENO) ? "-t" : "-T", l->address);
+            name_of(l), isatty(STDIN_FILENO) ? "-t" : "-T", l->host);
   texts_add_all(&words, login_ssh_command(l).items);
   int ends[2];
   if (pipe2(ends, O_CLOEXEC))
@@ -80,6 +80,8 @@ void install_by_login(struct login_set *set, struct login *l) {
   last_name = name_of(l);
   printf("%s %s\n", name_of(l), login_describe_build(l));
   fflush(stdout);
+  if (login_met_other_shell(l)) /* which would read the archive as its commands */
+    login_set_fail(set, text_format("cannot copy to %s\n%s", name_of(l), login_explain(l)));
   run_script(set, l);
   if (still_lacks_build(set, l))
     login_set_fail(set, text_format("%s still %s\n", name_of(l), login_describe_build(l)));

@@ -164,6 +164,24 @@ static void classify_all(json_t *inventory, const port_list *ports, const struct
     classify_by_table(inventory, entry_for(entries, &silent[i]->device, NULL), silent[i]);
 }
 
+/* For an sshd that takes only IPv4. */
+static void add_ipv4_neighbours(const json_t *inventory, const port_list *ports) {
+  json_t *entries = json_object_get(inventory, "ports");
+  const struct port_facts **cabled = lasting_alloc(ports->count, sizeof(struct port_facts *));
+  size_t count = 0;
+  for (const struct port_facts *p = ports->items; p < ports->items + ports->count; p++) {
+    const json_t *entry = entry_for(entries, &p->device, NULL);
+    if (inventory_port_is(entry, KIND_CABLE) && !inventory_is_set(entry, "is_from_table"))
+      cabled[count++] = p;
+  }
+  neighbour_table_fill(cabled, count);
+  for (size_t i = 0; i < count; i++) {
+    struct texts found = neighbour_table_read(cabled[i], FAMILY_IPV4);
+    if (found.count == 1)
+      set_text(entry_for(entries, &cabled[i]->device, NULL), "ipv4_neighbour", found.items[0]);
+  }
+}
+
 /* A port that has an IPv4 address is past DHCP. */
 static void add_dhcp_states(json_t *entries, const port_list *ports) {
   struct texts states = {0};
@@ -205,5 +223,9 @@ json_t *inventory_take(void) {
                                 next == pings || ping_all(pings, next - pings));
   classify_all(inventory, &ports, pings, next);
   add_dhcp_states(entries, &ports);
+  static bool was_taken; /* and so did not lead to enough machines */
+  if (was_taken)
+    add_ipv4_neighbours(inventory, &ports);
+  was_taken = true;
   return inventory;
 }

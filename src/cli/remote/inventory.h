@@ -8,6 +8,8 @@
  * is the address to try. It "is_unconfirmed" if only a login there can tell what it is. A port that
  * "may_have_cable" has a carrier and no router, and its "dhcp" is as in dhcp_states.h.
  *
+ * From the second inventory on, since asking takes time, a cable may have an "ipv4_neighbour".
+ *
  * If a port "is_from_table", no ping was answered, and its neighbours are those that the kernel has
  * met there at some time. Neighbours have IPv4 addresses only where none has a link-local one. Two
  * processes have the same identity just if they have the same network devices. */

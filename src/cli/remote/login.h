@@ -10,10 +10,16 @@ struct login {
   /* The way there. */
   const char *address;     /* as `via` or this machine would write it; NULL for this machine */
   const struct login *via; /* the machine that passes the connection on; or NULL */
-  const char *known_as;    /* the name that its host key is under, if not the address; or NULL */
-  const char *dialled;     /* what ssh connects to, if not the address; or NULL */
+  const char *host;        /* what ssh is given, whose settings apply: the address, or a name */
+  const char *known_as;    /* its entry in known_hosts, if not that of `host`; or NULL */
   const char *socket;      /* by which later logins go through this one */
+  bool is_direct;          /* it takes no proxy or source address from the settings */
+  bool borrows_socket;     /* of a connection that the user has made, and that is not ours to end */
   bool may_prompt, is_last_resort;
+  bool is_spare;  /* another attempt counts for this way, so a failure is not reported */
+  bool is_guess;  /* `host` may be another machine's name */
+  bool tests_key; /* so may `known_as`, and then another key is no alarm */
+  bool is_held;   /* it stops before the agent, if it leads to the set's destination */
 
   pid_t pid; /* 0 once it has ended */
   struct agent_channel channel;

@@ -17,6 +17,10 @@ struct login_set {
   const char *install_line; /* the command that mends a machine which lacks this build */
   void (*install)(struct login_set *, struct login *); /* to mend it at once; or NULL */
 
+  /* For `rondo ssh`, the machine that is looked for; or NULL. That one runs no agent, and its
+   * inventory has only its name. */
+  const char *destination;
+
   int signals;
   double next_heartbeat;
   char *folder; /* of ssh's sockets, while logins are being made; or NULL */
@@ -30,7 +34,9 @@ struct login *login_set_prepare(struct login_set *set, const struct login *via,
                                 const char *address);
 
 /* Likewise, to a machine that `known` has reached, by another way. ssh treats the machine as it did
- * then: with the same settings, and the same host key. It does not wait. */
+ * then: with the same user, port and key, and the same entry in known_hosts. `address` is as `via`
+ * would write it. If it is NULL, the way is that of `known`, with `via` in place of its last hop if
+ * that is given. */
 struct login *login_set_prepare_again(struct login_set *set, const struct login *known,
                                       const struct login *via, const char *address);
 
@@ -41,6 +47,9 @@ void login_set_try(struct login_set *set, struct login **logins, int count);
 /* If a login has failed, and the user could help and has a terminal, tries again with ssh's own
  * questions. Returns the last attempt. */
 struct login *login_set_try_with_user(struct login_set *set, struct login *first);
+
+/* Ends one attempt, and returns another that counts in its place. */
+struct login *login_replace(struct login *old, struct login *l);
 
 /* Lines that name the hop of a login that has failed, and say what to do. */
 const char *login_set_explain(const struct login_set *set, const struct login *l);

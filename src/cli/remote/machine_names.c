@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Two domains must agree, unless one is of those that every machine is in. */
-static bool are_same_name(const char *name, const char *machine) {
+bool name_means(const char *name, const char *machine) {
   const char *domain = strchrnul(name, '.'), *machines_domain = strchrnul(machine, '.');
   return !strcasecmp(text_before(name, '.'), text_before(machine, '.')) &&
          (!*domain || !*machines_domain || !strcasecmp(domain, machines_domain) ||
@@ -20,7 +20,7 @@ static bool has_name_or_address(const struct login *l, const char *host) {
   if (address_parse(host, &address)) /* one with a zone is a way there, and clones may share it */
     return !strchr(host, '%') && inventory_port_with(l->inventory, address_text(&address).text);
   const char *name = l->inventory ? login_name(l) : l->stated_name;
-  return name && are_same_name(host, name);
+  return name && name_means(host, name);
 }
 
 /* Through a proxy or at a port of its own, this machine's address leads on to another. */
@@ -33,10 +33,16 @@ static bool may_be_here(const struct login *here, const char *alias) {
 bool machine_is_called(const struct login *l, const char *destination) {
   const char *host = destination_host(destination);
   if (has_name_or_address(l, host) ||
-      (l->address && !strcasecmp(host, destination_host(l->address))))
+      (l->host && !l->is_guess && !strcasecmp(host, destination_host(l->host))))
     return true;
-  const char *meant = ssh_setting(host, "HostName");
-  return *meant && has_name_or_address(l, meant) && (l->address || may_be_here(l, host));
+  return has_name_or_address(l, ssh_host_name(host)) && (l->address || may_be_here(l, host));
+}
+
+bool resolves_to_here(const struct login *here, const char *destination) {
+  struct address_list found;
+  return may_be_here(here, destination) && !strchr(destination, '%') &&
+         address_resolve(ssh_host_name(destination), &found) == RONDO_OK &&
+         has_name_or_address(here, address_text(found.items).text);
 }
 
 struct login *member_called(const struct login_set *set, const char *destination) {

@@ -6,13 +6,18 @@
 #include "install.h"
 #include "job_variables.h"
 #include "port_advice.h"
+#include "ssh_settings.h"
 
 #include <string.h>
+
+static bool is_destination(const char *text) {
+  return text_is_plain(text_replace(text, '%', "")) && *destination_host(text) && *text != '@';
+}
 
 struct texts remote_read_hosts(const char *list) {
   struct texts hosts = text_split(list ? list : "", ", \t\r\n");
   for (size_t i = 0; i < hosts.count; i++)
-    if (!text_is_plain(text_replace(hosts.items[i], '%', "")))
+    if (!is_destination(hosts.items[i]))
       cli_exit(EXIT_USAGE, "--hosts: '%s' is no host's name or address", hosts.items[i]);
   if (hosts.count >= MOST_RANKS)
     cli_exit(EXIT_USAGE, "--hosts names %zu machines; a job's limit is %d", hosts.count,
@@ -33,18 +38,7 @@ static void open_by_cables(struct remote *r, const struct remote_options *o,
     rank_logins[i] = r->logins.members[i / slots];
 }
 
-static void open_until_host(struct remote *r, const struct remote_options *o,
-                            struct login **rank_logins) {
-  struct texts named = remote_read_hosts(o->hosts);
-  login_set_open(&r->logins);
-  find_machine_named(&r->logins, o->until_host, &named);
-  r->ranks = r->logins.member_count;
-  for (int i = 0; i < r->ranks; i++)
-    rank_logins[i] = r->logins.members[i];
-}
-
-static rondo_topology *open_by_file(struct remote *r, const struct remote_options *o,
-                                    struct login **rank_logins) {
+static rondo_topology *read_cluster(const struct remote_options *o) {
   if (!cli_is_file(o->file))
     cli_exit(EXIT_USAGE,
              "-t takes a cluster file here. Give -n instead, and the shape is found "
@@ -56,9 +50,36 @@ static rondo_topology *open_by_file(struct remote *r, const struct remote_option
   rondo_topology *cluster = cli_topology(o->file);
   if (cabling_is_design(cluster))
     cli_exit(EXIT_USAGE, "%s has no addresses. Give -n instead, and the cables are found", o->file);
+  int nodes = rondo_topology_nodes(cluster);
+  if (nodes > MOST_RANKS)
+    cli_exit(EXIT_USAGE, "%s has %d nodes; a job's limit is %d", o->file, nodes, MOST_RANKS);
+  return cluster;
+}
+
+static struct login *reach_one(struct login_set *set, const struct remote_options *o) {
+  if (!is_destination(o->until_host))
+    cli_exit(EXIT_USAGE, "'%s' is no host's name or address", o->until_host);
+  struct texts named = remote_read_hosts(o->hosts);
+  rondo_topology *cluster = o->file ? read_cluster(o) : NULL;
+  login_set_open(set);
+  struct login *l = cluster ? find_machine_in_file(set, cluster, o->until_host)
+                            : find_machine_named(set, o->until_host, &named);
+  rondo_topology_free(cluster);
+  return l;
+}
+
+static void open_until_host(struct remote *r, const struct remote_options *o,
+                            struct login **rank_logins) {
+  reach_one(&r->logins, o);
+  r->ranks = r->logins.member_count;
+  for (int i = 0; i < r->ranks; i++)
+    rank_logins[i] = r->logins.members[i];
+}
+
+static rondo_topology *open_by_file(struct remote *r, const struct remote_options *o,
+                                    struct login **rank_logins) {
+  rondo_topology *cluster = read_cluster(o);
   r->ranks = rondo_topology_nodes(cluster);
-  if (r->ranks > MOST_RANKS)
-    cli_exit(EXIT_USAGE, "%s has %d nodes; a job's limit is %d", o->file, r->ranks, MOST_RANKS);
   if (o->ranks && cli_number("-n", o->ranks, 1, MOST_RANKS) != r->ranks)
     cli_exit(EXIT_USAGE, "%s has %d nodes, but -n asks for %s ranks", o->file, r->ranks, o->ranks);
   login_set_open(&r->logins);
@@ -85,6 +106,21 @@ static void make_locations(struct remote *r, struct login **rank_logins, bool kn
   }
 }
 
+static void show_ways(const struct login_set *set) {
+  for (int i = 0; i < set->member_count; i++)
+    fprintf(stderr, "rondo %s: reached %s (%s)\n", cli_command->name,
+            login_path(set->members[i], login_name(set->here)),
+            set->members[i]->address ? set->members[i]->address : "this machine");
+}
+
+struct login *remote_open_one(struct login_set *set, const struct remote_options *options) {
+  set->install_line = install_line(options);
+  struct login *l = reach_one(set, options);
+  if (options->verbose)
+    show_ways(set);
+  return l;
+}
+
 void remote_open(struct remote *r, const struct remote_options *options) {
   struct login_set *set = &r->logins;
   struct login *rank_logins[MOST_RANKS] = {0};
@@ -99,10 +135,8 @@ void remote_open(struct remote *r, const struct remote_options *options) {
   else
     cli_exit(EXIT_USAGE, "say how many ranks there are with -n, or name a cluster file with -t");
   login_set_stop_logins(set);
-  for (int i = 0; options->verbose && i < set->member_count; i++)
-    fprintf(stderr, "rondo %s: reached %s (%s)\n", cli_command->name,
-            login_path(set->members[i], login_name(set->here)),
-            set->members[i]->address ? set->members[i]->address : "this machine");
+  if (options->verbose)
+    show_ways(set);
   const char *advice = advise_on_dhcp(set);
   if (*advice)
     fprintf(stderr, "rondo %s: %s", cli_command->name, advice);
@@ -110,6 +144,9 @@ void remote_open(struct remote *r, const struct remote_options *options) {
     send_cluster(set, cluster);
   make_locations(r, rank_logins, cluster);
   r->variables = job_variables(r->ranks, options->hosts);
+  /* Discovery gives rank 0 to this machine. */
+  texts_add(&r->variables, text_format("RONDO_LAUNCH_MACHINE=%s",
+                                       inventory_text(set->here->inventory, "identity")));
   rondo_topology_free(cluster);
 }
 

@@ -44,6 +44,9 @@ struct texts remote_read_hosts(const char *list);
 /* Logs in to the machines, or exits. `r` starts zeroed. */
 void remote_open(struct remote *r, const struct remote_options *options);
 
+/* Logs in to `until_host` and to the machines on the way, for no job; or exits. Takes -t too. */
+struct login *remote_open_one(struct login_set *set, const struct remote_options *options);
+
 /* Gives each location its rank and machine, by running discovery if need be. Exits if that fails.
  */
 void remote_learn_ranks(struct remote *r);

@@ -10,54 +10,156 @@
 
 #include "cli/cli.h"
 #include "cli/process.h"
+#include "os/address.h"
 #include "ssh_settings.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { SECONDS_TO_CONNECT = 10, PROBES_OF_SILENCE = 6 };
 
-/* Without its master, ssh would look for the address on this machine's ports; hence `false`. */
-static const char *proxy_option(const struct login *l) {
-  const char *through =
-      text_format("%s%s -S %s -o ControlMaster=no -o ProxyCommand=false",
-                  l->may_prompt ? "setsid " : "", ssh_program(), text_quote(l->via->socket));
-  return text_format("ProxyCommand=%s -W '[%%h]:%%p' -- %s", text_replace(through, '%', "%%"),
-                     text_replace(text_quote(l->via->address), '%', "%%"));
+/* What a login needs, whatever the user has for sessions at a terminal. */
+static const struct requirement {
+  const char *keyword, *value;
+  const char *flag; /* which sets it otherwise, if a login cannot work then */
+} requirements[] = {
+    {"SessionType", "default", "-N"},
+    {"StdinNull", "no", "-n"},
+    {"ForkAfterAuthentication", "no", "-f"},
+    {"RemoteCommand", "none", "-o RemoteCommand"},
+    {"PermitLocalCommand", "no", NULL},
+    {"ClearAllForwardings", "yes", NULL},
+    {"LogLevel", "INFO", NULL}, /* failures are told apart by ssh's words */
+};
+static const struct requirement *const requirements_end = requirements + COUNT_OF(requirements);
+
+/* An older ssh neither lists a newer keyword nor takes it. */
+static bool is_broken(const struct requirement *r, const struct texts *settings) {
+  const char *value = settings_value(settings, r->keyword);
+  return *value && strcmp(value, r->value) != 0;
 }
 
-/* The login shell may be of any kind, and its PATH is often shorter than at a terminal. */
-static const char *remote_command(void) {
-  static const char script[] = "echo; echo " MACHINE_NAME "\"$(uname -n)\"; "
-                               "for r in \"$0\" rondo; do "
-                               "command -v \"$r\" >/dev/null && exec \"$r\" agent; done; "
-                               "echo " NO_RONDO " >&2";
-  return text_format("exec sh -c %s %s", text_quote(script), text_quote(own_path()));
+const char *login_refuse_options(const struct login *l) {
+  const struct texts *fixed = ssh_fixed_settings();
+  for (const struct requirement *r = requirements; r < requirements_end; r++)
+    if (r->flag && is_broken(r, fixed))
+      return text_format("RONDO_SSH sets %s (%s), and rondo cannot run its command so. Leave "
+                         "that out, or move it to ~/.ssh/config.\n",
+                         r->keyword, r->flag);
+  if (l->via && (*settings_value(fixed, "ProxyJump") || *settings_value(fixed, "ProxyCommand")))
+    return "RONDO_SSH sets a proxy for every login, so none can go on over a cable. Move the "
+           "ProxyJump (-J) or ProxyCommand to a Host block in ~/.ssh/config.\n";
+  return NULL;
+}
+
+static void add_option(struct texts *words, const char *keyword, const char *value) {
+  TEXTS_ADD(words, "-o", text_format("%s=%s", keyword, value));
+}
+
+static const char *escape_tokens(const char *text) { return text_replace(text, '%', "%%"); }
+
+/* Without its master, ssh would look for the address on this machine's ports; hence `false`. */
+#define ONLY_BY_SOCKET "-oControlMaster=no", "-oProxyCommand=false"
+
+/* The master has had the user's settings, and some of those would break -W. */
+static const char *proxy_command(const struct login *l) {
+  struct texts words = {0};
+  TEXTS_ADD(&words, ssh_program(), "-F", "/dev/null", "-S", text_quote(l->via->socket),
+            ONLY_BY_SOCKET);
+  return text_format("%s%s -W '[%%h]:%%p' -- %s", l->may_prompt ? "setsid " : "",
+                     escape_tokens(texts_join(&words, " ")),
+                     escape_tokens(text_quote(l->via->host)));
+}
+
+/* The settings for how to reach a machine over the LAN do not hold for another way. */
+static void add_way(struct texts *words, const struct login *l) {
+  add_option(words, "ProxyCommand", l->via ? proxy_command(l) : "none");
+  union address address;
+  if (!address_parse(l->address, &address))
+    return;
+  bool is_ipv6 = address.any.sa_family == AF_INET6;
+  add_option(words, "AddressFamily", "any");
+  /* Only a flag overrules RONDO_SSH; but it holds for forwarded ports too. */
+  if (text_starts_with(settings_value(ssh_fixed_settings(), "AddressFamily"), "inet"))
+    texts_add(words, is_ipv6 ? "-6" : "-4");
+  add_option(words, "CanonicalizeHostname", "no");
+  if (*ssh_setting(l->host, "BindAddress") || *ssh_setting(l->host, "BindInterface"))
+    TEXTS_ADD(words, "-b", is_ipv6 ? "::" : "0.0.0.0");
+}
+
+static void add_identities(struct texts *words, const char *host) {
+  struct texts files = settings_values(ssh_settings(host), "IdentityFile");
+  for (size_t i = 0; i < files.count; i++) {
+    const char *stated = files.items[i], *path = ssh_expand_path(host, stated);
+    /* As it was stated if possible, so that ssh sees the repetition and offers the key once. */
+    if (access(path, R_OK) == 0 && !strpbrk(path, "\"\\"))
+      add_option(words, "IdentityFile",
+                 text_format("\"%s\"", strstr(stated, "%h") ? escape_tokens(path) : stated));
+  }
+}
+
+/* ssh lists the files without quotes, so one with a blank in its name cannot be told from two. */
+static void add_known_hosts(struct texts *words, const char *host) {
+  const char *listed = ssh_setting(host, "UserKnownHostsFile");
+  struct texts files = text_split(listed, " ");
+  bool is_clear = files.count > 0 && !strpbrk(listed, "\"'\\%");
+  for (size_t i = 0; i < files.count; i++)
+    is_clear &= *files.items[i] == '/' || *files.items[i] == '~';
+  if (is_clear)
+    add_option(words, "UserKnownHostsFile", listed);
+}
+
+/* With another HostName, Match blocks and "%h" would give other settings than the name has. */
+static void add_other_address(struct texts *words, const struct login *l) {
+  add_option(words, "HostName", escape_tokens(l->address));
+  if (*ssh_setting(l->host, "User"))
+    TEXTS_ADD(words, "-l", ssh_setting(l->host, "User"), "-p", ssh_setting(l->host, "Port"));
+  add_identities(words, l->host);
+  add_known_hosts(words, l->host);
+  if (*ssh_setting(l->host, "StrictHostKeyChecking"))
+    add_option(words, "StrictHostKeyChecking", ssh_setting(l->host, "StrictHostKeyChecking"));
+}
+
+struct texts login_session_command(const struct login *l) {
+  struct texts words = ssh_words();
+  TEXTS_ADD(&words, "-S", l->socket, ONLY_BY_SOCKET);
+  return words;
 }
 
 struct texts login_ssh_command(const struct login *l) {
   struct texts words = ssh_words();
-  TEXTS_ADD(&words, "-x", "-S", l->socket, "-o", "ControlMaster=no");
-  TEXTS_ADD(&words, "-o", "ControlPersist=no", "-o", "RemoteCommand=none");
-  TEXTS_ADD(&words, "-o", text_format("ConnectTimeout=%d", SECONDS_TO_CONNECT));
-  TEXTS_ADD(&words, "-o", text_format("ServerAliveCountMax=%d", PROBES_OF_SILENCE));
-  TEXTS_ADD(&words, "-o",
-            text_format("ServerAliveInterval=%d", SECONDS_OF_SILENCE / PROBES_OF_SILENCE));
+  TEXTS_ADD(&words, "-S", l->socket, "-o", "ControlMaster=no", "-o", "ControlPersist=no");
+  if (!l->is_held || l->is_guess)
+    texts_add(&words, "-x");
+  if (l->is_guess)
+    texts_add(&words, "-a");
+  for (const struct requirement *r = requirements; r < requirements_end; r++)
+    if (is_broken(r, ssh_settings(l->host)))
+      add_option(&words, r->keyword, r->value);
+  add_option(&words, "ConnectTimeout", text_format("%d", SECONDS_TO_CONNECT));
+  add_option(&words, "ServerAliveCountMax", text_format("%d", PROBES_OF_SILENCE));
+  add_option(&words, "ServerAliveInterval",
+             text_format("%d", SECONDS_OF_SILENCE / PROBES_OF_SILENCE));
   if (!l->may_prompt)
-    TEXTS_ADD(&words, "-o", "BatchMode=yes");
+    add_option(&words, "BatchMode", "yes");
   if (l->known_as)
-    TEXTS_ADD(&words, "-o", text_format("HostKeyAlias=%s", l->known_as));
-  if (l->dialled)
-    TEXTS_ADD(&words, "-o", text_format("HostName=%s", l->dialled));
-  if (l->via)
-    TEXTS_ADD(&words, "-o", proxy_option(l));
+    add_option(&words, "HostKeyAlias", l->known_as);
+  if (l->tests_key)
+    add_option(&words, "StrictHostKeyChecking", "yes");
+  if (strcmp(destination_host(l->host), destination_host(l->address)) != 0)
+    add_other_address(&words, l);
+  if (l->via || l->is_direct)
+    add_way(&words, l);
   return words;
 }
 
 struct texts login_agent_command(const struct login *l) {
   struct texts words = login_ssh_command(l);
   /* -M overrules an option in RONDO_SSH; but after a configured "yes" it would mean "ask". */
-  TEXTS_ADD(&words, "-T", "-M", "--", l->address, remote_command());
+  if (!l->borrows_socket)
+    texts_add(&words, "-M");
+  TEXTS_ADD(&words, "-T", "--", l->host, login_script());
   return words;
 }
 

@@ -1,6 +1,7 @@
 #include "ssh_settings.h"
 
 #include "cli/cli.h"
+#include "cli/home.h"
 #include "cli/process.h"
 #include "cli/queue.h"
 
@@ -52,11 +53,21 @@ struct texts lines_printed_by(const struct texts *words, int stream) {
   return text_split(text, "\r\n");
 }
 
-struct texts ssh_settings_with(const struct texts *options, const char *destination) {
+const struct texts *ssh_fixed_settings(void) {
+  static struct texts lines;
+  if (lines.count == 0 && getenv("RONDO_SSH")) {
+    struct texts words = ssh_words();
+    TEXTS_ADD(&words, "-F", "/dev/null", "-G", ANY_HOST);
+    lines = lines_printed_by(&words, STDOUT_FILENO);
+  }
+  return &lines;
+}
+
+struct texts ssh_configuration_files(void) {
   struct texts words = ssh_words();
-  texts_add_all(&words, options->items);
-  TEXTS_ADD(&words, "-G", "--", destination);
-  return lines_printed_by(&words, STDOUT_FILENO);
+  TEXTS_ADD(&words, "-v", "-G", ANY_HOST);
+  struct texts log = lines_printed_by(&words, STDERR_FILENO);
+  return settings_values(&log, "debug1: Reading configuration data");
 }
 
 const struct texts *ssh_settings(const char *destination) {
@@ -69,8 +80,10 @@ const struct texts *ssh_settings(const char *destination) {
     if (!strcmp(a->destination, destination))
       return &a->lines;
   struct answer *a = lasting_alloc(1, sizeof *a);
-  *a = (struct answer){text_format("%s", destination),
-                       ssh_settings_with(&(struct texts){0}, destination), answers};
+  struct texts words = ssh_words();
+  TEXTS_ADD(&words, "-G", "--", destination);
+  *a = (struct answer){text_format("%s", destination), lines_printed_by(&words, STDOUT_FILENO),
+                       answers};
   answers = a;
   return &a->lines;
 }
@@ -87,6 +100,24 @@ struct texts settings_values(const struct texts *settings, const char *keyword) 
 const char *settings_value(const struct texts *settings, const char *keyword) {
   struct texts values = settings_values(settings, keyword);
   return values.count > 0 ? values.items[0] : "";
+}
+
+const char *ssh_host_name(const char *destination) {
+  const char *name = ssh_setting(destination, "HostName");
+  return *name ? name : destination_host(destination);
+}
+
+const char *ssh_expand_path(const char *destination, const char *path) {
+  const char *home = home_folder() ? home_folder() : "", *done = "";
+  if (text_starts_with(path, "~/"))
+    path = text_format("%%d%s", path + 1);
+  for (const char *token; (token = strchr(path, '%')) && token[1]; path = token + 2) {
+    const char *value = token[1] == 'd'   ? home
+                        : token[1] == 'h' ? ssh_host_name(destination)
+                                          : text_format("%.2s", token);
+    done = text_format("%s%.*s%s", done, (int)(token - path), path, value);
+  }
+  return text_format("%s%s", done, path);
 }
 
 bool ssh_uses_proxy(const char *destination) {

@@ -17,8 +17,10 @@ struct texts lines_printed_by(const struct texts *words, int stream);
  */
 const struct texts *ssh_settings(const char *destination);
 
-/* The same with more options, asked afresh. */
-struct texts ssh_settings_with(const struct texts *options, const char *destination);
+/* Those that RONDO_SSH makes by itself, which no later option overrules. */
+const struct texts *ssh_fixed_settings(void);
+
+struct texts ssh_configuration_files(void);
 
 /* A keyword's values, of which there may be none; and the first of them, or "". */
 struct texts settings_values(const struct texts *settings, const char *keyword);
@@ -27,6 +29,12 @@ const char *settings_value(const struct texts *settings, const char *keyword);
 static inline const char *ssh_setting(const char *destination, const char *keyword) {
   return settings_value(ssh_settings(destination), keyword);
 }
+
+/* The name or address that ssh connects to. */
+const char *ssh_host_name(const char *destination);
+
+/* A setting's path, with the home for "~" and "%d", and that name for "%h". */
+const char *ssh_expand_path(const char *destination, const char *path);
 
 /* Whether ssh goes there by a ProxyJump or a ProxyCommand. */
 bool ssh_uses_proxy(const char *destination);

@@ -96,17 +96,11 @@ static const char *begin_and_check(struct cluster *c, int seconds) {
   return cluster_problems(c);
 }
 
-/* The way that was found over the cables may be gone, so it goes by the new address. To ssh, the
- * machine keeps the name that its settings and its host key are under. */
+/* The way that was found over the cables may be gone, so it goes by the new address. */
 static struct login *prepare_login(struct cluster *c, const struct setup_machine *m) {
-  const struct login *old = m->login;
-  struct login *l = login_set_prepare(&c->logins, c->logins.here, old->address);
-  if (!old->via && !strchr(old->address, '%'))
-    return l;
-  const char *port = inventory_text(json_object_get(m->facts, "login"), "port");
-  l->dialled = inventory_text(m->assignment, "address");
-  l->known_as = strcmp(port, "22") ? text_format("[%s]:%s", old->address, port) : old->address;
-  return l;
+  bool was_by_cable = m->login->via || strchr(m->login->address, '%');
+  return login_set_prepare_again(&c->logins, m->login, c->logins.here,
+                                 was_by_cable ? inventory_text(m->assignment, "address") : NULL);
 }
 
 static bool has_lost_address(const json_t *before, const json_t *after) {

@@ -130,8 +130,8 @@ static json_t *describe_login(void) {
   struct texts words = text_split(connection ? connection : "", " ");
   if (words.count != 4)
     return json_object();
-  return json_pack("{s:s,s:s,s:s}", "client", text_before(words.items[0], '%'), "server",
-                   text_before(words.items[2], '%'), "port", words.items[3]);
+  return json_pack("{s:s,s:s}", "client", text_before(words.items[0], '%'), "server",
+                   text_before(words.items[2], '%'));
 }
 
 json_t *facts_gather(void) {

@@ -1,7 +1,7 @@
 /* What a machine adds to its inventory for `rondo setup`, without root:
  *
  *   {"stored": ASSIGNMENT or null, "routes": ["192.168.1.0/24"],
- *    "login": {"client": "192.168.1.9", "server": "192.168.1.2", "port": "22"},
+ *    "login": {"client": "192.168.1.9", "server": "192.168.1.2"},
  *    "ports": [{"name": "p0", "is_off": false, "has_carrier": true, "has_router": false,
  *               "has_several_neighbours": false, "mtu": 1500, "largest_mtu": 9978,
  *               "settings": {"name": "p0", "manager": "netplan", ...}}]}

@@ -1,0 +1,136 @@
+/* rondo ssh: a login to one machine, by its name. The search for it leaves a connection there, and
+ * the user's session is a second one on that. So ssh sees to the terminal and the forwardings, and
+ * asks for no password again. */
+#include "cli/home.h"
+#include "cli/process.h"
+#include "cli/remote/login_by_cable.h"
+#include "cli/remote/remote.h"
+#include "cli/remote/ssh_command.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* As sshd would start it. */
+__attribute__((noreturn)) static void become_shell(const struct texts *command) {
+  const char *shell = getenv("SHELL");
+  shell = shell && *shell ? shell : "/bin/sh";
+  if (home_folder() && chdir(home_folder()) == 0)
+    setenv("PWD", home_folder(), 1);
+  if (command->count > 0)
+    execlp(shell, shell, "-c", texts_join(command, " "), NULL);
+  else
+    execlp(shell, text_format("-%s", basename(shell)), NULL);
+  cli_exit(EXIT_CANNOT_RUN, "cannot run %s: %m", shell);
+}
+
+/* The login set reaps every child, so the session is a grandchild, whose status comes by a pipe. */
+static int start_session(struct login_set *set, const struct login *l, const struct texts *words) {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC))
+    login_set_fail(set, text_format("cannot make a pipe: %m\n"));
+  if (fork_tied(SIGKILL) != 0) {
+    close(ends[1]);
+    return ends[0];
+  }
+  pid_t pid = fork_tied(SIGTERM);
+  if (pid == 0) {
+    restore_signals();
+    login_execute(l, words);
+  }
+  int status;
+  _exit(waitpid(pid, &status, 0) != pid || write(ends[1], &status, sizeof status) < 0);
+}
+
+/* Meanwhile the machines on the way get their heartbeats. Returns a status as from waitpid. */
+static int await_session(struct login_set *set, int fd) {
+  for (struct pollfd end = {fd, POLLIN, 0}; !end.revents;) {
+    int number = login_set_wait(set, &end, 1, true);
+    if (number == SIGTSTP)
+      raise(SIGSTOP);
+    else if (number)
+      return W_EXITCODE(0, number);
+    for (struct login *l = set->all; l; l = l->next)
+      for (struct agent_frame frame; login_take(l, &frame);)
+        continue;
+  }
+  int status;
+  return read(fd, &status, sizeof status) == sizeof status ? status : W_EXITCODE(EXIT_FAILED, 0);
+}
+
+static int run_session(struct login_set *set, const struct login *l, const struct texts *options,
+                       const struct texts *command) {
+  struct texts words = login_session_command(l), named = {0};
+  texts_add_all(&words, options->items);
+  if (command->count > 0)
+    TEXTS_ADD(&words, "-o", "RemoteCommand=none");
+  texts_add(&named, set->destination);
+  TEXTS_ADD(&words, "--", login_settings_name(l, &named));
+  texts_add_all(&words, command->items);
+  int status = await_session(set, start_session(set, l, &words));
+  if (l->pid) /* or it would wait for a command that is still running */
+    kill(l->pid, SIGTERM);
+  login_set_close(set);
+  return exit_status(status);
+}
+
+static void pass_on(struct texts *options, const char *option, const char **values) {
+  for (; values && *values; values++)
+    TEXTS_ADD(options, option, *values);
+}
+
+#define FOR_SSH(letter, place, value, help) \
+  { NULL, letter, POPT_ARG_ARGV, place, 0, help, value }
+
+static int run(int argc, const char **argv) {
+  static struct login_set set;
+  static const char **local, **remote, **dynamic, **settings;
+  struct remote_options where = {0};
+  int wants_terminal = 0;
+  const struct poptOption options[] = {
+      CLI_TEXT("topology", 't', &where.file, "FILE", "look among the machines of a cluster file"),
+      CLI_TEXT("hosts", 0, &where.hosts, "A,B", "look from these too, which ssh reaches by name"),
+      CLI_FLAG("tty", &wants_terminal, "give the command a terminal"),
+      FOR_SSH('L', &local, "PORT:HOST:PORT", "forward a port from here, as ssh does"),
+      FOR_SSH('R', &remote, "PORT:HOST:PORT", "forward a port from there"),
+      FOR_SSH('D', &dynamic, "PORT", "be a SOCKS proxy"),
+      FOR_SSH('o', &settings, "OPTION", "one of ssh's options, for the session"),
+      CLI_FLAG("verbose", &where.verbose, "show the way to each machine"),
+      POPT_TABLEEND};
+  struct words words = cli_parse(argc, argv, options, 1, argc);
+  set.destination = where.until_host = words.items[0];
+  struct texts command = {0}, for_ssh = {0};
+  /* As for ssh, options may also follow the host. */
+  texts_add_all(&command, cli_parse(words.count, words.items, options, 0, argc).items);
+  if (where.file && !cli_is_file(where.file))
+    cli_exit(EXIT_USAGE, "-t takes a cluster file here; --tty asks for a terminal");
+  pass_on(&for_ssh, "-L", local);
+  pass_on(&for_ssh, "-R", remote);
+  pass_on(&for_ssh, "-D", dynamic);
+  pass_on(&for_ssh, "-o", settings);
+  bool needs_ssh = for_ssh.count > 0;
+  if (wants_terminal)
+    texts_add(&for_ssh, "-tt");
+
+  const struct login *l = remote_open_one(&set, &where);
+  if (l->address)
+    return run_session(&set, l, &for_ssh, &command);
+  if (needs_ssh)
+    login_set_fail(&set,
+                   text_format("%s is this machine, so there is no ssh for -L, -R, -D or -o\n",
+                               set.destination));
+  login_set_close(&set);
+  restore_signals();
+  become_shell(&command);
+}
+
+const struct command ssh_command = {
+    .name = "ssh",
+    .summary = "Log in to a machine by its name, over the cables",
+    .usage = "[OPTION...] [USER@]HOST [-- COMMAND...]",
+    .example = "node2 -- uptime",
+    .runs_program = true,
+    .run = run,
+};
