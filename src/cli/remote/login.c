@@ -38,6 +38,7 @@ void login_start(struct login *l) {
   }
   l->channel = (struct agent_channel){.in = ends[STDOUT_FILENO], .out = ends[STDIN_FILENO]};
   l->errors = ends[STDERR_FILENO];
+  login_script_send(l);
 }
 
 void login_reset(struct login *l) {
@@ -66,8 +67,10 @@ static void find_greeting(struct login *l) {
     size_t length = end + 1 - queue_front(q);
     const char *line = text_format("%.*s", (int)length - 1, queue_front(q));
     queue_drop(q, length);
-    if (text_starts_with(line, MACHINE_NAME))
+    if (text_starts_with(line, MACHINE_NAME)) {
       l->stated_name = line + strlen(MACHINE_NAME);
+      login_script_continue(l);
+    }
     if (!text_starts_with(line, AGENT_GREETING))
       continue;
     l->is_greeted = !strcmp(line + strlen(AGENT_GREETING), agent_build());
