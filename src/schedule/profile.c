@@ -3,6 +3,7 @@
 
 #include "base/json_file.h"
 #include "base/util.h"
+#include "schedule/profile_numbering.h"
 #include "topology/limits_json.h"
 
 #include <rondo/plan.h>
@@ -41,12 +42,14 @@ static rondo_status read_cable(const rondo_topology *t, int cable, json_t *objec
 
 static rondo_status read_profile(struct pool *pool, const rondo_topology *t, json_t *root,
                                  struct cable_figures *figures, struct limits *limits) {
-  enum { VERSION, CABLES, LIMITS, COMMENT, FIELDS };
+  enum { VERSION, HOSTS, CABLES, LIMITS, COMMENT, FIELDS };
   json_t *field[FIELDS];
-  TRY(json_fields(root, (const char *[]){"version", "cables", "limits", "comment", NULL}, field));
+  TRY(json_fields(root, (const char *[]){"version", "hosts", "cables", "limits", "comment", NULL},
+                  field));
   if (json_array_size(field[CABLES]) != (size_t)t->cables)
     return FAIL(RONDO_INVALID, "it lists %zu cables, but %s has %d", json_array_size(field[CABLES]),
                 t->name, t->cables);
+  TRY(profile_renumber(t, field[HOSTS], field[CABLES], field[LIMITS]));
   for (int cable = 0; cable < t->cables; cable++)
     if (read_cable(t, cable, json_array_get(field[CABLES], cable), &figures[cable]) != RONDO_OK)
       return FAIL(RONDO_INVALID, "cable %d: %s", cable, rondo_last_error());
@@ -101,6 +104,8 @@ static rondo_status write_profile(const rondo_topology *t, const double *latenci
                                   const double *bandwidths, const struct limits *limits,
                                   FILE *file) {
   TRY(limits_write_opening(t, limits, file));
+  if (t->host_names)
+    TRY(topology_write_host_names(t, file));
   fputs("  \"cables\": [", file);
   for (int cable = 0; cable < t->cables; cable++)
     TRY(json_list_item(file, cable,

@@ -128,7 +128,7 @@ static json_t *address_json(const rondo_topology *t, int cable, int end) {
                       cable % SUBNETS_PER_OCTET, end + 1);
 }
 
-static rondo_status write_host_names(const rondo_topology *t, FILE *file) {
+rondo_status topology_write_host_names(const rondo_topology *t, FILE *file) {
   json_t *names = json_array();
   bool is_whole = names;
   for (int rank = 0; rank < t->nodes && is_whole; rank++)
@@ -151,7 +151,7 @@ rondo_status rondo_topology_write(const rondo_topology *topology, double bytes_p
   if (t->base_port)
     fprintf(file, "  \"port\": %d,\n", t->base_port);
   if (t->host_names)
-    TRY(write_host_names(t, file));
+    TRY(topology_write_host_names(t, file));
   fputs("  \"cables\": [", file);
   for (int cable = 0; cable < t->cables; cable++) {
     double rate = rondo_cable_rate(t, cable) > 0 ? t->rates[cable] : bytes_per_second;

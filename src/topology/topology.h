@@ -38,6 +38,8 @@ struct rondo_topology {
   const char **host_names; /* by node */
   int *listed_hosts;  /* by node: which of a host file's hosts it is on, if there are several */
   const char *remark; /* what the user should know about how it came to be */
+  /* By node: its rank in a job that no launcher has made another machine the first of; or NULL. */
+  int *unlaunched_ranks;
   int base_port;
   struct limits limits;
 
@@ -83,6 +85,9 @@ static inline int topology_node_at(const rondo_topology *t, int place) {
 static inline int topology_place_of(const rondo_topology *t, int node) {
   return t->places ? t->places[node] : node;
 }
+
+/* The line of a cluster file or a profile with its "hosts", for a topology that has names. */
+rondo_status topology_write_host_names(const rondo_topology *t, FILE *file);
 
 /* The port by which an arc leaves its tail. */
 int arc_port(const rondo_topology *t, int arc);

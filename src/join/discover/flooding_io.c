@@ -156,6 +156,7 @@ rondo_status flooding_io_run(struct pool *pool, const struct flooding_plan *plan
   s->next_review = s->began_at + TIME_TO_WARN;
   s->deadline = plan->deadline;
   s->ports.udp_port = s->self.udp_port = plan->udp_port;
+  s->self.has_launcher = plan->has_launcher;
   s->ports.probes_firewall = true;
   struct record_set result;
   rondo_status status = local_ranks_join(&s->locals, name_socket(plan).text, &plan->info,

@@ -18,6 +18,7 @@ struct flooding_plan {
   bool needs_address;     /* on some port already; else one may yet come */
   bool warns;             /* of what it suspects, while it waits */
   bool all_have_started;  /* so a rank that is missing for long is not merely late */
+  bool has_launcher;      /* which runs on this machine */
   struct rank_entry info; /* this rank's */
 };
 

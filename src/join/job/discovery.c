@@ -3,6 +3,7 @@
 #include "join/discover/flooding_io.h"
 #include "join/job/own_rank.h"
 #include "join/job/steps.h"
+#include "join/settings/variables.h"
 #include "join/settings/warnings.h"
 #include "os/system.h"
 #include "protocol/discovery/cabling.h"
@@ -103,6 +104,12 @@ static rondo_status flood(const rondo_options *o, const struct flooding_plan *pl
   return cabling_make(&job->found, found.local_index, &job->topology, &job->rank);
 }
 
+/* cli/remote/remote.c sets it, to the identity in its machine's inventory. */
+static bool launcher_is_here(void) {
+  return variable_is("RONDO_LAUNCH_MACHINE", network_stack_id().text) ||
+         variable_is("RONDO_LAUNCH_MACHINE", host_name().text);
+}
+
 rondo_status discovery_find(const rondo_options *options, struct job *job) {
   const rondo_options *o = options;
   TRY(check_options(o));
@@ -113,6 +120,7 @@ rondo_status discovery_find(const rondo_options *options, struct job *job) {
                                .is_alone = MAX(o->local_ranks, 1) >= o->ranks,
                                .warns = warnings_are_wanted(o) && !launcher_has_discovered(),
                                .all_have_started = launcher_has_started_all(),
+                               .has_launcher = launcher_is_here(),
                                .info = {o->rank, o->local_rank, .job_size = o->ranks}};
   bool has_secret;
   TRY(job_read_key(o, !plan.is_alone, &plan.key, &has_secret));

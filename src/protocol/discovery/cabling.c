@@ -15,8 +15,9 @@ struct machine_graph {
   struct pool *pool;
   const struct machine_map *map;
   link_list links;
-  int *place;      /* by machine: its node among the machines */
-  int *first_rank; /* by place, and one more */
+  int *place;            /* by machine: its node among the machines */
+  int *unlaunched_place; /* the same, were there no launcher; or NULL, if that is `place` */
+  int *first_rank;       /* by place, and one more */
 };
 
 /* ---- What all machines refuse alike ---- */
@@ -88,7 +89,7 @@ static rondo_status check_addresses(const struct machine_graph *c) {
 struct placed_link {
   struct machine_link link;
   int places[2];
-  const char *port; /* the first end's: unlike its index, its name outlasts a restart */
+  const char *port; /* one end's: unlike its index, its name outlasts a restart */
 };
 
 static int by_places(const void *a, const void *b) {
@@ -105,9 +106,11 @@ static struct placed_link place_link(const struct machine_graph *c, struct machi
     link.ends[0] = link.ends[1];
     link.ends[1] = higher;
   }
+  const int *order = c->unlaunched_place ? c->unlaunched_place : c->place;
+  int end = order[link.ends[0].machine] > order[link.ends[1].machine];
   return (struct placed_link){link,
                               {c->place[link.ends[0].machine], c->place[link.ends[1].machine]},
-                              machine_map_port(c->map, link.ends[0])->name};
+                              machine_map_port(c->map, link.ends[end])->name};
 }
 
 static const char *address_of(struct pool *pool, const struct port_record *port,
@@ -187,8 +190,7 @@ static rondo_status build_graph(const struct machine_graph *c, rondo_topology **
 
 /* ---- Numbering ---- */
 
-static rondo_status place_by_shape(struct machine_graph *c) {
-  TRY(numbering_by_identity(c->map, &c->links, c->place));
+static rondo_status follow_shape(struct machine_graph *c) {
   rondo_topology *graph = NULL;
   rondo_status status = build_graph(c, &graph);
   for (int machine = 0; status == RONDO_OK && machine < c->map->machine_count; machine++)
@@ -197,8 +199,33 @@ static rondo_status place_by_shape(struct machine_graph *c) {
   return status;
 }
 
+static void move_to_front(struct machine_graph *c, int first) {
+  int vacated = c->place[first];
+  for (int machine = 0; machine < c->map->machine_count; machine++)
+    c->place[machine] += c->place[machine] < vacated;
+  c->place[first] = 0;
+}
+
+/* The shape's order begins at the first node if it can. From the middle of a line or a mesh it
+ * cannot, and the shape is then recognised under that numbering. */
+static rondo_status place_by_shape(struct machine_graph *c) {
+  TRY(numbering_by_identity(c->map, &c->links, c->place));
+  TRY(follow_shape(c));
+  int launcher = machine_map_find_launcher(c->map), count = c->map->machine_count;
+  if (launcher < 0 || c->place[launcher] == 0)
+    return RONDO_OK;
+  c->unlaunched_place = POOL_NEW(c->pool, int, count);
+  TRY(pool_status(c->pool));
+  memcpy(c->unlaunched_place, c->place, count * sizeof *c->place);
+  move_to_front(c, launcher);
+  TRY(follow_shape(c));
+  move_to_front(c, launcher);
+  return RONDO_OK;
+}
+
 static void place_by_given_ranks(struct machine_graph *c) {
   const struct machine_map *map = c->map;
+  memset(c->place, 0, map->machine_count * sizeof *c->place);
   for (int machine = 0; machine < map->machine_count; machine++)
     for (int other = 0; other < map->machine_count; other++)
       c->place[machine] += map->machines[other]->ranks[0] < map->machines[machine]->ranks[0];
@@ -234,6 +261,26 @@ static rondo_status keep_given_ranks(const struct machine_graph *c, rondo_topolo
   return status == RONDO_OK ? topology_finish(*topology) : status;
 }
 
+static int rank_of(const struct machine_graph *c, int machine, int local) {
+  return is_numbered(c->map) ? c->map->machines[machine]->ranks[local]
+                             : c->first_rank[c->place[machine]] + local;
+}
+
+static rondo_status add_unlaunched_ranks(const struct machine_graph *c, rondo_topology *t) {
+  const struct machine_map *map = c->map;
+  t->unlaunched_ranks = POOL_NEW(&t->pool, int, t->nodes);
+  TRY(pool_status(&t->pool));
+  for (int machine = 0; machine < map->machine_count; machine++) {
+    int first = 0;
+    for (int other = 0; other < map->machine_count; other++)
+      if (c->unlaunched_place[other] < c->unlaunched_place[machine])
+        first += map->machines[other]->rank_count;
+    for (int local = 0; local < map->machines[machine]->rank_count; local++)
+      t->unlaunched_ranks[rank_of(c, machine, local)] = first + local;
+  }
+  return RONDO_OK;
+}
+
 static rondo_status add_remark(const struct machine_graph *c, rondo_topology *t) {
   struct phrase shared = describe_shared_links(c->map, &c->links), left = describe_left_out(c->map);
   if (*shared.text || *left.text)
@@ -252,10 +299,10 @@ rondo_status cabling_make(const struct machine_map *map, int local, rondo_topolo
   TRY(check_given_ranks(&pool, map));
   TRY(links_choose(&pool, map, &c.links));
   TRY(check_addresses(&c));
+  if (!is_numbered(map) || machine_map_find_launcher(map) >= 0)
+    TRY(place_by_shape(&c));
   if (is_numbered(map))
     place_by_given_ranks(&c);
-  else
-    TRY(place_by_shape(&c));
   count_ranks(&c);
 
   TRY(build_graph(&c, topology));
@@ -263,10 +310,10 @@ rondo_status cabling_make(const struct machine_map *map, int local, rondo_topolo
     TRY(topology_expand(topology, c.first_rank));
     TRY(topology_inherit_addresses(*topology));
   }
-  *rank = c.first_rank[c.place[map->own]] + local;
-  if (is_numbered(map)) {
-    *rank = map->machines[map->own]->ranks[local];
+  *rank = rank_of(&c, map->own, local);
+  if (is_numbered(map))
     TRY(keep_given_ranks(&c, topology));
-  }
+  if (c.unlaunched_place)
+    TRY(add_unlaunched_ranks(&c, *topology));
   return add_remark(&c, *topology);
 }

@@ -199,6 +199,13 @@ rondo_status machine_map_make(struct pool *pool, const struct record *records, i
   return map->machine_count < count ? find_segments(pool, map) : RONDO_OK;
 }
 
+int machine_map_find_launcher(const struct machine_map *map) {
+  for (int machine = 0; machine < map->machine_count; machine++)
+    if (map->machines[machine]->has_launcher)
+      return machine;
+  return -1;
+}
+
 const struct network_segment *machine_map_segment(const struct machine_map *map,
                                                   struct port_ref ref) {
   return *index_of(map, ref) >= 0 ? &map->segments[*index_of(map, ref)] : NULL;

@@ -41,6 +41,9 @@ static inline const struct port_record *machine_map_port(const struct machine_ma
   return &map->machines[ref.machine]->ports[ref.port];
 }
 
+/* The machine where the job's launcher runs, or -1. */
+int machine_map_find_launcher(const struct machine_map *map);
+
 /* NULL if the port hears nobody, or others than its neighbours do. */
 const struct network_segment *machine_map_segment(const struct machine_map *map,
                                                   struct port_ref ref);

@@ -140,6 +140,9 @@ rondo_status numbering_by_identity(const struct machine_map *map, const link_lis
     const char *host = map->machines[machine]->host;
     c.colours[machine] = mix_bytes(0, host, strlen(host));
   }
+  int launcher = machine_map_find_launcher(map);
+  if (launcher >= 0 && refine(&c, &(int){0}) > 0) /* it tells clones apart without chance */
+    c.colours[launcher]++;
   for (int clone = 0; refine(&c, &clone) > 0;)
     c.colours[elect(&c, clone)]++;
   for (int i = 0; i < count; i++)

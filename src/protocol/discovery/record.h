@@ -66,7 +66,8 @@ struct record {
   uint16_t job_size, udp_port;
   char host[HOST_NAME_SIZE];
   uint16_t port_count, rank_count, finding_count;
-  uint16_t is_final;
+  uint8_t is_final;
+  uint8_t has_launcher; /* so the machine gets rank 0 */
   struct port_record ports[RECORD_MOST_PORTS];
   struct cable_finding findings[RECORD_MOST_FINDINGS];
   int16_t ranks[RECORD_MOST_RANKS]; /* of the processes here, as they were given; or UNNUMBERED */
