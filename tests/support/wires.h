@@ -231,7 +231,7 @@ static inline struct outcome outcome_of(struct world *w) {
     first = first ? first : t;
     assert_true(digest(t) == digest(first));
     assert_string_equal(t->host_names[o.ranks[host]], w->hosts[host].self.host);
-    assert_null(t->order);
+    assert_true(!t->order || (!t->wraps && machine_map_find_launcher(&map) >= 0));
     for (int other = 0; other < host; other++)
       assert_int_not_equal(o.ranks[other], o.ranks[host]);
     if (t != first)

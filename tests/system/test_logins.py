@@ -17,7 +17,7 @@ class Discovering(RemoteCase):
         self.assertEqual(sorted(sorted(self.names.index(found["hosts"][rank])
                                        for rank in cable["ranks"]) for cable in found["cables"]),
                          sorted(sorted(cable.ends) for cable in self.lab.cables))
-        self.assertEqual(found["hosts"][found["rank"]], self.names[0])
+        self.assertEqual((found["rank"], found["hosts"][0]), (0, self.names[0]))
         self.assertEqual(list(self.lab.folder.glob("home*/found.json")),
                          [self.lab.home(0) / "found.json"])
         for machines in (["-n", 5], ["-t", "found.json"]):

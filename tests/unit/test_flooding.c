@@ -127,6 +127,37 @@ TEST(clones_hold_an_election_only_if_they_must) {
   assert_null(memchr(has_won, false, sizeof has_won));
 }
 
+TEST(the_launchers_machine_is_first_and_the_shape_is_kept) {
+  static const char *const shapes[] = {"ring:5", "line:4", "torus:3x4", "mesh:2x3"};
+  for (size_t i = 0; i < COUNT_OF(shapes); i++)
+    for (int launcher = 0; launcher < 4; launcher++) {
+      struct outcome first;
+      for (int seed = 0; seed < 2; seed++) {
+        struct world w;
+        create_shape(&w, shapes[i], seed);
+        w.hosts[launcher].self.has_launcher = true;
+        struct outcome o = finish(&w);
+        first = seed == 0 ? o : first;
+        assert_string_equal(o.shape, shapes[i]);
+        assert_int_equal(o.ranks[launcher], 0);
+        assert_memory_equal(o.ranks, first.ranks, sizeof o.ranks);
+      }
+    }
+}
+
+TEST(a_launcher_spares_clones_their_election) {
+  struct outcome first;
+  for (int seed = 0; seed < 2 * seeds; seed++) {
+    struct world w;
+    create_clones(&w, 4, true, seed);
+    w.hosts[2].self.has_launcher = true;
+    struct outcome o = finish(&w);
+    first = seed == 0 ? o : first;
+    assert_int_equal(o.ranks[2], 0);
+    assert_memory_equal(o.ranks, first.ranks, sizeof o.ranks);
+  }
+}
+
 static void create_uneven_clones(struct world *w, uint64_t seed) {
   create_clones(w, 4, true, seed);
   w->hosts[0].self.ports[0].bits_per_second /= 2;
@@ -323,6 +354,8 @@ int main(int argc, char **argv) {
       cmocka_unit_test(the_faster_network_is_taken),
       cmocka_unit_test(twin_ports_pair_off_and_a_vlan_is_no_second_cable),
       cmocka_unit_test(clones_hold_an_election_only_if_they_must),
+      cmocka_unit_test(the_launchers_machine_is_first_and_the_shape_is_kept),
+      cmocka_unit_test(a_launcher_spares_clones_their_election),
       cmocka_unit_test(chance_never_changes_the_graph),
       cmocka_unit_test(a_machine_may_restart_or_pause),
       cmocka_unit_test(two_clusters_on_one_lan_never_mix),
