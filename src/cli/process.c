@@ -15,7 +15,7 @@ pid_t fork_tied(int signal) {
   pid_t parent = getpid(), pid = fork();
   if (pid < 0)
     cli_exit(EXIT_FAILED, "cannot start a process: %m");
-  if (pid == 0 && (prctl(PR_SET_PDEATHSIG, signal) || getppid() != parent))
+  if (pid == 0 && (prctl(PR_SET_PDEATHSIG, signal) || (signal && getppid() != parent)))
     _exit(EXIT_FAILED);
   return pid;
 }
@@ -37,6 +37,22 @@ pid_t fork_piped(int signal, int ends[STREAMS]) {
   }
   if (pid == 0)
     restore_signals();
+  return pid;
+}
+
+pid_t start_companion(const char *script, const char *name, int output, int *input) {
+  int ends[STREAMS];
+  pid_t pid = fork_piped(0, ends);
+  if (pid == 0) {
+    setsid();
+    if (output >= 0 && (dup2(output, STDOUT_FILENO) < 0 || fcntl(STDOUT_FILENO, F_SETFL, 0)))
+      _exit(EXIT_FAILED);
+    execl("/bin/sh", "sh", "-c", script, name, NULL);
+    _exit(EXIT_CANNOT_RUN);
+  }
+  *input = ends[STDIN_FILENO];
+  close(ends[STDOUT_FILENO]);
+  close(ends[STDERR_FILENO]);
   return pid;
 }
 

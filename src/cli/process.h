@@ -15,6 +15,11 @@ pid_t fork_tied(int signal);
  * standard stream. The parent gets the other ends, which do not block. */
 pid_t fork_piped(int signal, int ends[STREAMS]);
 
+/* Starts a shell's script that outlives this process and its terminal, with `name` as its $0. It
+ * reads a pipe whose other end, `*input`, closes however this process ends. Its output goes to
+ * `output`, or nowhere for -1. */
+pid_t start_companion(const char *script, const char *name, int output, int *input);
+
 /* Of a list that ends with 0. It leaves out a SIGHUP that is ignored. */
 sigset_t signal_set(const int *numbers);
 

@@ -31,6 +31,14 @@ void queue_drop(struct byte_queue *q, size_t length) {
     q->start = q->end = 0;
 }
 
+void queue_keep_last(struct byte_queue *q, size_t length) {
+  queue_drop(q, queue_length(q) - MIN(length, queue_length(q)));
+}
+
+bool queue_contains(const struct byte_queue *q, const char *text) {
+  return memmem(queue_front(q), queue_length(q), text, strlen(text));
+}
+
 void queue_free(struct byte_queue *q) {
   free(q->memory);
   *q = (struct byte_queue){0};

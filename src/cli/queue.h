@@ -23,6 +23,11 @@ void queue_add(struct byte_queue *q, const void *bytes, size_t length);
 /* The bytes stay where they are until more are added. */
 void queue_drop(struct byte_queue *q, size_t length);
 
+/* Drops all but so many. */
+void queue_keep_last(struct byte_queue *q, size_t length);
+
+bool queue_contains(const struct byte_queue *q, const char *text);
+
 void queue_free(struct byte_queue *q);
 
 /* Each moves what it can at once, and returns false at the descriptor's end or on an error. */

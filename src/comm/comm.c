@@ -2,6 +2,7 @@
 #include "comm/comm.h"
 
 #include "comm/request.h"
+#include "join/settings/peer_loss.h"
 
 #include <stdlib.h>
 
@@ -94,8 +95,15 @@ rondo_status comm_check(rondo_comm *comm) {
   return is_last_barrier ? RONDO_OK : comm_check_not_left(comm);
 }
 
+/* A rank that has left may itself be why the others fail. */
+static void note_if_peer_is_lost(const rondo_comm *comm, rondo_status status) {
+  if (status == RONDO_PEER_FAILED && !comm->client.endpoint.has_left)
+    peer_loss_report(true);
+}
+
 /* With the relay's lock, which keeps a recovery from ending meanwhile. */
 static bool note_if_job_has_failed(rondo_comm *comm, rondo_status status) {
+  note_if_peer_is_lost(comm, status);
   if (status == RONDO_OK || status == RONDO_INVALID || !node_is_halted(comm->node))
     return false;
   node_set_failure_returned(comm->node, true);

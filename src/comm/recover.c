@@ -8,6 +8,7 @@
 #include "base/sized.h"
 #include "comm/epoch.h"
 #include "comm/request.h"
+#include "join/settings/peer_loss.h"
 
 /* ---- Reports ---- */
 
@@ -121,6 +122,7 @@ static rondo_status settle_in(rondo_comm *comm, const struct membership *m) {
     TRY(epoch_agree(comm, TO_GROW_FURTHER, &m));
   } while (m->view.is_growth);
   node_set_failure_returned(comm->node, false); /* that is left to the next call */
+  peer_loss_report(false);
   write_report(comm);
   return RONDO_OK;
 }

@@ -5,16 +5,20 @@ import sys
 import time
 import unittest
 
-from support import BUILD, SOURCE
+from support import BUILD, SOURCE, python_sanitizer_settings
 
 sys.path.append(str(SOURCE / "bench"))
 import lab  # noqa: E402
 from bare_lab import Lan  # noqa: E402
-from ssh_lab import SshLab  # noqa: E402
+from ssh_lab import PREFIX, SshLab  # noqa: E402
 
 RING = [(0, 1), (1, 2), (2, 3), (3, 0)]
 LINE = [(0, 1), (1, 2)]
 WAIT = "echo ready; while :; do sleep 0.1; done"
+# One that has rondo, on every host.
+PYTHON = ["env", f"PYTHONPATH={PREFIX}/python",
+          *(f"{name}={value}" for name, value in python_sanitizer_settings().items()),
+          "/usr/bin/python3", "-B"]
 
 
 def by_label(output):
@@ -46,11 +50,18 @@ class RemoteCase(unittest.TestCase):
         process = self.lab.type_in(["rondo", *words], settings, stdin=subprocess.PIPE)
         return self.finish(process, status, text)
 
+    def launch(self, *words, ranks, stdin=subprocess.DEVNULL, **settings):
+        """Returns once every rank has said that it is ready."""
+        process = self.lab.type_in(["rondo", "launch", *words], settings, stdin=stdin)
+        for _ in range(ranks):
+            self.assertIn("ready", process.stdout.readline())
+        return process
+
     def as_root(self, host, script):
         return subprocess.check_output(self.lab.inside(host, ["sh", "-ec", script]), text=True)
 
-    def until(self, condition):
-        deadline = time.monotonic() + 60
+    def until(self, condition, seconds=60):
+        deadline = time.monotonic() + seconds
         while not condition():
             self.assertLess(time.monotonic(), deadline, "it never happened")
             time.sleep(0.03)

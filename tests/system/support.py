@@ -13,6 +13,14 @@ BIN = BUILD / "bin"
 RONDO = BIN / "rondo"
 
 
+def python_sanitizer_settings():
+    """Python is not built with the sanitizer, and does not free all that it has at its end."""
+    if not SANITIZED:
+        return {}
+    runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
+    return {"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0", "PYTHONMALLOC": "malloc"}
+
+
 def environment(**settings):
     """This process's environment with no job settings but the given ones."""
     foreign = ("RONDO_", "OMPI_", "PMI_", "PMIX_", "SLURM_")

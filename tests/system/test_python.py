@@ -9,7 +9,7 @@ import textwrap
 import unittest
 
 from side_by_side import load_tests  # noqa: F401
-from support import BUILD, SANITIZED, SOURCE, Case, environment
+from support import BUILD, SANITIZED, SOURCE, Case, environment, python_sanitizer_settings
 
 
 @functools.cache
@@ -21,15 +21,9 @@ def python():
     raise RuntimeError("these tests need NumPy; scripts/packages.sh test installs it")
 
 
-def sanitizer_settings():
-    """Python is not built with the sanitizer, and does not free all that it has at its end."""
-    runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
-    return {"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0", "PYTHONMALLOC": "malloc"}
-
-
 class Python(Case):
     settings = {"PYTHONPATH": BUILD / "python", "PYTHONDONTWRITEBYTECODE": 1,
-                "OPENBLAS_NUM_THREADS": 1, **(sanitizer_settings() if SANITIZED else {})}
+                "OPENBLAS_NUM_THREADS": 1, **python_sanitizer_settings()}
 
     def command(self, script):
         return [python(), "-c", "import os, signal, sys, time, rondo\n" + textwrap.dedent(script)]

@@ -23,9 +23,9 @@ class Run(Case):
     def shell(self, script, *options, **expected):
         return self.rondo("run", "-n", 3, *options, "--", "sh", "-c", script, **expected)
 
-    def start(self, script):
-        job = subprocess.Popen([RONDO, "run", "-n", "3", "sh", "-c", script], text=True,
-                               env=environment(), stdout=subprocess.PIPE)
+    def start(self, script, *options):
+        job = subprocess.Popen([RONDO, "run", "-n", "3", *options, "sh", "-c", script], text=True,
+                               env=environment(), stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         self.addCleanup(job.__exit__, None, None, None)
         self.addCleanup(job.kill)
         return job, [pid for _ in range(3) for pid in job.stdout.readline().split()]
@@ -124,9 +124,18 @@ class Run(Case):
     def test_a_signal_outranks_the_errors_that_it_causes(self):
         for others, status in (("sleep 0.3; exit 143", 143), ("sleep 60", 1)):
             job, _ = self.start(f"trap '[ $RONDO_RANK = 0 ] && exit 1; {others}' TERM; "
-                                + WITH_CHILD + "wait")
+                                + WITH_CHILD + "wait", "--grace", "2s")
             job.terminate()
             self.assertEqual(job.wait(), status)
+        self.assertIn("killing the ranks that are still running after 2 s", job.stderr.read())
+
+    def test_a_second_ctrl_c_ends_the_ranks_at_once(self):
+        job, pids = self.start("trap '' INT; " + WITH_CHILD + "wait", "--grace", "900s")
+        job.send_signal(signal.SIGINT)
+        self.assertIn("the ranks have 900 s to end", job.stderr.readline())
+        job.send_signal(signal.SIGINT)
+        self.assertEqual(job.wait(), 128 + signal.SIGKILL)
+        self.assertGone(pids)
 
     def test_killing_the_command_kills_everything(self):
         job, pids = self.start(WITH_CHILD + "wait")
@@ -135,6 +144,7 @@ class Run(Case):
 
     def test_bad_usage(self):
         self.assertRefused(["run", "-n", 2], "usage")
+        self.assertRefused(["run", "-n", 1, "--grace", "long", "true"], "--grace takes a time")
         self.assertRefused(["run", "true"], "how many ranks")
         self.assertRefused(["run", "-n", 0, "true"], "from 1 to")
         self.assertRefused(["run", "-n", 3, "-t", "ring:4", "true"], "4 nodes")

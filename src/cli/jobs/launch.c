@@ -56,13 +56,14 @@ static int run(int argc, const char **argv) {
   static const char **exports;
   struct remote_options where = {0};
   struct policy policy = {0};
-  const char *restarts = NULL, *replace = NULL;
+  struct policy_options policy_options = {0};
+  const char *replace = NULL;
   int unbound = 0, unlabelled = 0, stats = 0;
   const struct poptOption options[] = {
       REMOTE_OPTIONS(&where, "the number of ranks, on machines found by cable"),
       CLI_TEXT("per-host", 0, &where.per_host, "K", "with -n, the ranks on each machine (1)"),
       {"export", 'x', POPT_ARG_ARGV, &exports, 0, "pass a variable on, or set one", "NAME[=VALUE]"},
-      CLI_POLICY(&policy, &restarts),
+      CLI_POLICY(&policy, &policy_options),
       CLI_FLAG("no-label", &unlabelled, "print lines without their ranks"),
       CLI_FLAG("no-bind", &unbound, "let every rank use every core"),
       CLI_REPLACE(&replace),
@@ -74,7 +75,7 @@ static int run(int argc, const char **argv) {
   texts_add(&settings, text_format("RONDO_REPLACE=%s", replace));
   if (stats)
     texts_add(&settings, "RONDO_STATS=1");
-  policy_read_restarts(&policy, restarts);
+  policy_read(&policy, &policy_options);
   const char *folder = working_folder();
 
   remote_open(&remote, &where);
@@ -94,6 +95,7 @@ static int run(int argc, const char **argv) {
                                                .torchrun = &job,
                                                .bypasses = bypasses,
                                                .binds = !unbound,
+                                               .folds_errors = !where.verbose && !policy.keep_going,
                                                .policy = policy});
   login_set_close(&remote.logins);
   return status;

@@ -26,18 +26,19 @@ static int execute(void *data) {
 
 static int run(int argc, const char **argv) {
   struct local_job local = {0};
-  const char *restarts = NULL, *replace = NULL;
+  struct policy_options policy_options = {0};
+  const char *replace = NULL;
   int stats = 0;
   const struct poptOption options[] = {
       CLI_RANKS(&local.ranks),
       CLI_TOPOLOGY(&local.topology),
-      CLI_POLICY(&local.policy, &restarts),
+      CLI_POLICY(&local.policy, &policy_options),
       CLI_FLAG("no-bind", &local.unbound, "let every rank use every core"),
       CLI_REPLACE(&replace),
       CLI_STATS(&stats),
       POPT_TABLEEND};
   struct words program = cli_parse(argc, argv, options, 1, argc);
-  policy_read_restarts(&local.policy, restarts);
+  policy_read(&local.policy, &policy_options);
   local.replace = replace_choose(replace, getenv("RONDO_REPLACE"));
   local.store_port = reserve_store_port();
   if (stats)

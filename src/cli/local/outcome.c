@@ -1,3 +1,5 @@
+/* When a rank fails, the others soon fail too, and their processes often end first. So the culprit
+ * is the earliest to fail of the ranks that have not reported the loss of another. */
 #include "outcome.h"
 
 #include "cli/cli.h"
@@ -9,100 +11,218 @@
 
 enum {
   SIGNALLED = 128,
-  SECONDS_TO_EXPLAIN = 1, /* for the others to report a failure in their own words */
+  SECONDS_TO_EXPLAIN = 1,       /* for the others to report a failure in their own words */
+  SECONDS_TO_AWAIT_CULPRIT = 5, /* while only ranks that have lost another have ended */
+  SECONDS_AFTER_SIGPIPE = 3,
 };
+
+#define SECONDS_OF_ONE_SIGNAL 0.1 /* in which it may come twice, as from `timeout` */
+#define HEAD_START_OF_CRASH 0.25
 
 int exit_status(int wait_status) {
   return WIFSIGNALED(wait_status) ? SIGNALLED + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
-void policy_read_restarts(struct policy *policy, const char *restarts) {
-  if (!restarts)
+void policy_read(struct policy *policy, const struct policy_options *options) {
+  if (options->grace && (rondo_parse_time(options->grace, &policy->grace) || policy->grace <= 0))
+    cli_exit(EXIT_USAGE, "--grace takes a time above zero, such as 90s, not '%s'", options->grace);
+  if (!options->restarts)
     return;
-  policy->restarts = (int)cli_number("--restarts", restarts, 0, INT32_MAX);
+  policy->restarts = (int)cli_number("--restarts", options->restarts, 0, INT32_MAX);
   policy->keep_going = true;
 }
 
-static const char *describe(const char *who, int wait_status, const char *sequel) {
-  const char *how = WIFSIGNALED(wait_status)
-                        ? text_format("was killed by signal %d (%s)", WTERMSIG(wait_status),
-                                      strsignal(WTERMSIG(wait_status)))
-                        : text_format("exited with status %d", WEXITSTATUS(wait_status));
-  return text_format("rondo %s: %s %s%s\n", cli_command->name, who, how, sequel);
+bool rank_end_is_news(const struct rank_end *end) {
+  return cli_command->runs_program || end->is_lost || WIFSIGNALED(end->wait_status);
 }
 
-/* Once a rank has finished, or none is left, there is no job to go back to. */
-static bool can_restart(const struct outcome *o) {
-  return o->restarts_used < o->policy.restarts && o->stage == STAGE_RUNNING && o->running > 1 &&
-         !o->any_succeeded;
+const char *rank_end_describe(const struct rank_end *end) {
+  if (end->is_lost)
+    return text_format("%s was lost", end->who);
+  if (!WIFSIGNALED(end->wait_status))
+    return text_format("%s exited with status %d", end->who, WEXITSTATUS(end->wait_status));
+  return text_format("%s was killed by signal %d (%s)", end->who, WTERMSIG(end->wait_status),
+                     strsignal(WTERMSIG(end->wait_status)));
 }
 
-static struct reaction restart(struct outcome *o, const char *who, int wait_status) {
-  const char *sequel =
-      text_format("; starting it again (restart %d of %d)", ++o->restarts_used, o->policy.restarts);
-  return (struct reaction){true, describe(who, wait_status, sequel)};
+static const char *line(const char *news, const char *sequel) {
+  return text_format("rondo %s: %s%s\n", cli_command->name, news, sequel);
+}
+
+static void enter_stage(struct outcome *o, enum stage stage) {
+  o->stage = stage;
+  o->stage_began = clock_now();
+}
+
+/* ---- Blame ---- */
+
+static int status_of(const struct rank_end *end) {
+  return end->is_lost ? EXIT_FAILED : exit_status(end->wait_status);
+}
+
+/* A rank that loses a peer without telling us tends to exit with 1, and may do so first. So any
+ * other status counts as earlier. That holds after Ctrl-C too, since a rank can see its peer go
+ * before its own signal comes. */
+static double time_of(const struct outcome *o, const struct rank_end *end) {
+  const double ages = 1e9;
+  if (status_of(end) == EXIT_FAILED)
+    return end->at;
+  return end->at - (o->policy.keep_going || o->interruption ? ages : HEAD_START_OF_CRASH);
 }
 
 /* The user's signal is a cause. The signals with which the job is cleared away are not. */
-static bool is_cleared_away(const struct outcome *o, int status) {
-  return o->stage == STAGE_ENDING && (!o->was_interrupted || status == SIGNALLED + SIGKILL);
+static bool is_cleared_away(const struct outcome *o, const struct rank_end *end) {
+  return !end->is_lost && o->stage >= (o->interruption ? STAGE_KILLED : STAGE_ENDING);
 }
 
-/* Ranks that lose a peer tend to exit with 1, and may do so first, so any other status wins. That
- * holds after Ctrl-C too, since a rank can see its peer go before its own signal comes. */
-static bool is_cause(const struct outcome *o, int status) {
+static bool is_more_to_blame(const struct outcome *o, const struct rank_end *end) {
   if (o->status == 0)
     return true;
-  return o->status == EXIT_FAILED && status != EXIT_FAILED && !is_cleared_away(o, status);
+  if (is_cleared_away(o, end)) /* it may only have been slow to exit */
+    return end->has_raised && !end->has_lost_peer && o->culprit.has_lost_peer;
+  if (end->has_lost_peer != o->culprit.has_lost_peer)
+    return o->culprit.has_lost_peer;
+  return time_of(o, end) < time_of(o, &o->culprit);
 }
 
-static void note_failure(struct outcome *o, int status) {
-  o->running--;
-  if (is_cause(o, status))
-    o->status = status;
-  if (o->stage != STAGE_RUNNING || o->policy.keep_going)
-    return;
-  o->stage = STAGE_FAILING;
-  o->due = clock_now() + SECONDS_TO_EXPLAIN;
-}
-
-struct reaction outcome_note_end(struct outcome *o, const char *who, int wait_status) {
-  int status = exit_status(wait_status);
-  if (status == 0) {
-    o->running--;
-    o->any_succeeded = true;
-    return (struct reaction){false, ""};
+static void note_failure(struct outcome *o, const struct rank_end *end) {
+  if (is_more_to_blame(o, end)) {
+    o->culprit = *end;
+    o->status = status_of(end);
   }
-  if (can_restart(o))
-    return restart(o, who, wait_status);
-  bool is_news = WIFSIGNALED(wait_status) || (is_cause(o, status) && cli_command->runs_program);
-  note_failure(o, status);
-  const char *sequel = o->policy.restarts ? "; it is not started again" : "";
+  if (o->stage == STAGE_RUNNING && !o->policy.keep_going)
+    enter_stage(o, STAGE_FAILING);
+}
+
+bool outcome_has_culprit(const struct outcome *o) {
+  return o->status != 0 && !o->policy.keep_going && !o->interruption;
+}
+
+/* ---- Ends and restarts ---- */
+
+/* Once a rank has finished, or none is left, there is no job to go back to. */
+static bool can_restart(const struct outcome *o) {
+  return o->restarts_used < o->policy.restarts && o->stage == STAGE_RUNNING && o->running > 0 &&
+         !o->any_succeeded;
+}
+
+static struct reaction restart(struct outcome *o, const char *news) {
+  o->running++;
+  o->restarts_used++;
   return (struct reaction){
-      false, is_news && o->stage != STAGE_ENDING ? describe(who, wait_status, sequel) : ""};
+      true, .message = line(news, text_format("; starting it again (restart %d of %d)",
+                                              o->restarts_used, o->policy.restarts))};
 }
 
-void outcome_note_loss(struct outcome *o) { note_failure(o, EXIT_FAILED); }
-
-void outcome_note_signal(struct outcome *o, int number) {
-  if (number == SIGUSR1 || number == SIGUSR2 || o->stage == STAGE_ENDING)
-    return;
-  o->was_interrupted = o->status == 0;
-  o->stage = STAGE_ENDING;
-  o->due = clock_now() + SECONDS_TO_EXIT;
+static struct reaction react_to_failure(struct outcome *o, const struct rank_end *end) {
+  if (can_restart(o) && !end->is_lost)
+    return restart(o, rank_end_describe(end));
+  if (can_restart(o)) {
+    o->absent++;
+    o->absentee = *end;
+    return (struct reaction){true, .message = line(rank_end_describe(end),
+                                                   "; it starts again once its machine is back")};
+  }
+  note_failure(o, end);
+  bool is_news = o->policy.keep_going && o->stage == STAGE_RUNNING && rank_end_is_news(end);
+  const char *sequel = o->policy.restarts ? "; it is not started again" : "";
+  return (struct reaction){.message = is_news ? line(rank_end_describe(end), sequel) : ""};
 }
 
-/* Stopped ranks that the others have finished without would keep the job open for ever. They get a
- * moment first, since the terminal may be about to stop this process too. */
-int outcome_next_signal(struct outcome *o, bool are_all_stopped) {
-  bool are_left_behind = o->policy.keep_going && o->any_succeeded && are_all_stopped;
-  if (o->stage == STAGE_RUNNING)
-    o->due = are_left_behind ? fmin(o->due, clock_now() + SECONDS_TO_EXPLAIN) : INFINITY;
-  if (clock_now() < o->due)
+struct reaction outcome_note_end(struct outcome *o, struct rank_end end) {
+  o->running--;
+  o->any_succeeded |= status_of(&end) == 0;
+  struct reaction reaction =
+      status_of(&end) ? react_to_failure(o, &end) : (struct reaction){.message = ""};
+  if (o->running == 0 && o->absent > 0)
+    note_failure(o, &o->absentee);
+  return reaction;
+}
+
+struct reaction outcome_note_return(struct outcome *o, const char *who) {
+  if (!can_restart(o))
+    return (struct reaction){.message = ""};
+  o->absent--;
+  return restart(o, text_format("%s has its machine back", who));
+}
+
+/* ---- Signals and time ---- */
+
+int outcome_note_signal(struct outcome *o, int number) {
+  if (number == SIGUSR1 || number == SIGUSR2)
+    return number;
+  if (o->stage < STAGE_ENDING) {
+    o->interruption = o->status == 0 ? number : 0;
+    enter_stage(o, number == SIGKILL ? STAGE_KILLED : STAGE_ENDING);
+    return number;
+  }
+  if (number != SIGKILL && clock_now() < o->stage_began + SECONDS_OF_ONE_SIGNAL)
     return 0;
-  o->due = INFINITY;
+  if (number != SIGINT && number != SIGKILL)
+    return number;
+  enter_stage(o, STAGE_KILLED);
+  return SIGKILL;
+}
+
+static double grace(const struct outcome *o) {
+  if (o->interruption == SIGPIPE)
+    return SECONDS_AFTER_SIGPIPE;
+  return o->policy.grace > 0 ? o->policy.grace : SECONDS_OF_GRACE;
+}
+
+/* Only ranks that do not end at once need a word on their time. */
+static double notice_due(const struct outcome *o) {
+  if (o->stage != STAGE_ENDING || o->has_told_of_grace || o->interruption == SIGPIPE ||
+      !cli_command->runs_program)
+    return INFINITY;
+  return o->stage_began + (o->interruption ? SECONDS_OF_ONE_SIGNAL : SECONDS_TO_EXPLAIN);
+}
+
+/* Stopped ranks that the others have finished without would keep the job open. They get a moment
+ * first, since the terminal may be about to stop this process too. */
+static double stopped_due(const struct outcome *o) {
+  bool are_left_behind = o->stage == STAGE_RUNNING ? o->policy.keep_going && o->any_succeeded
+                                                   : o->stage == STAGE_ENDING;
+  return are_left_behind && o->stopped_since ? o->stopped_since + SECONDS_TO_EXPLAIN : INFINITY;
+}
+
+static double stage_due(const struct outcome *o) {
+  if (o->stage == STAGE_FAILING)
+    return o->stage_began +
+           (o->culprit.has_lost_peer ? SECONDS_TO_AWAIT_CULPRIT : SECONDS_TO_EXPLAIN);
+  return o->stage == STAGE_ENDING ? o->stage_began + grace(o) : INFINITY;
+}
+
+double outcome_due(const struct outcome *o) {
+  return fmin(notice_due(o), fmin(stopped_due(o), stage_due(o)));
+}
+
+static const char *tell_of_grace(struct outcome *o) {
+  o->has_told_of_grace = true;
+  if (o->interruption)
+    return line(text_format("the ranks have %g s to end", grace(o)),
+                "; another Ctrl-C kills them at once");
+  return line(rank_end_describe(&o->culprit),
+              text_format("; the others have %g s to end, or Ctrl-C kills them at once", grace(o)));
+}
+
+static struct reaction kill_ranks(struct outcome *o, bool is_news) {
+  enter_stage(o, STAGE_KILLED);
+  const char *news = text_format("killing the ranks that are still running after %g s", grace(o));
+  return (struct reaction){.signal = SIGKILL,
+                           .message = is_news ? line(news, "; --grace gives them longer") : ""};
+}
+
+struct reaction outcome_tick(struct outcome *o, bool are_all_stopped) {
+  double now = clock_now();
+  if (!are_all_stopped || !o->stopped_since)
+    o->stopped_since = are_all_stopped ? now : 0;
+  if (o->running == 0 || now < outcome_due(o))
+    return (struct reaction){.message = ""};
+  if (now >= notice_due(o))
+    return (struct reaction){.message = tell_of_grace(o)};
   if (o->stage != STAGE_FAILING)
-    return SIGKILL;
-  outcome_note_signal(o, SIGTERM);
-  return SIGTERM;
+    return kill_ranks(o, o->has_told_of_grace && now >= stage_due(o));
+  enter_stage(o, STAGE_ENDING);
+  return (struct reaction){.signal = SIGTERM, .message = ""};
 }

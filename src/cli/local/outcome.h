@@ -1,56 +1,92 @@
-/* What a rank's end means for its job, and when the other ranks are made to end. `rondo run` and
- * `rondo launch` both go by this. */
+/* What a rank's end means for its job: who is to blame, who is started again, and when the other
+ * ranks are made to end. `rondo run` and `rondo launch` both go by this. */
 #ifndef RONDO_CLI_LOCAL_OUTCOME_H
 #define RONDO_CLI_LOCAL_OUTCOME_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { SECONDS_TO_EXIT = 3 }; /* between a signal to end and SIGKILL */
+enum { SECONDS_OF_GRACE = 30 }; /* between a signal to end and SIGKILL, as under torchrun */
 
 /* What to do when a rank fails. */
 struct policy {
   int keep_going;
   int restarts; /* in the whole job */
+  double grace; /* or 0 for the default */
 };
 
-#define CLI_POLICY(policy, restarts)                                                     \
+/* The options' values, or NULL. */
+struct policy_options {
+  const char *restarts, *grace;
+};
+
+#define CLI_POLICY(policy, o)                                                            \
   CLI_FLAG("keep-going", &(policy)->keep_going, "spare the other ranks when one fails"), \
-      CLI_TEXT("restarts", 0, restarts, "N", "also start a failed rank again, N times in all")
+      CLI_TEXT("restarts", 0, &(o)->restarts, "N",                                       \
+               "also start a failed rank again, N times in all"),                        \
+      CLI_TEXT("grace", 0, &(o)->grace, "TIME", "how long ranks get to end after a signal (30s)")
 
-/* Completes a policy from the value of --restarts, or NULL. */
-void policy_read_restarts(struct policy *policy, const char *restarts);
+/* Completes a policy, or exits. */
+void policy_read(struct policy *policy, const struct policy_options *options);
 
-enum stage { STAGE_RUNNING, STAGE_FAILING, STAGE_ENDING };
+struct rank_end {
+  int index;          /* the caller's own number for the rank */
+  const char *who;    /* such as "rank 2" */
+  int wait_status;    /* unless it is lost */
+  bool is_lost;       /* with its machine's agent */
+  bool has_lost_peer; /* so its failure follows from another */
+  bool has_raised;    /* it has printed an exception */
+  double at;          /* the first sign of its failure */
+};
+
+enum stage { STAGE_RUNNING, STAGE_FAILING, STAGE_ENDING, STAGE_KILLED };
 
 struct outcome {
   struct policy policy;
-  int running;
+  int running, absent; /* the latter wait for their machines to come back */
   int restarts_used;
   int status;
   bool any_succeeded;
+  struct rank_end culprit; /* if the status is not 0 */
+  struct rank_end absentee;
+
   enum stage stage;
-  bool was_interrupted; /* told to end before any rank had failed */
-  double due;           /* of the next signal to the ranks; it starts as INFINITY */
+  double stage_began;
+  double stopped_since; /* while all that are left have been stopped; else 0 */
+  int interruption;     /* the signal that told it to end before any rank had failed; or 0 */
+  bool has_told_of_grace;
 };
 
 struct reaction {
   bool restarts_rank;
+  int signal;          /* for all the ranks; or 0 */
   const char *message; /* a line for standard error, or empty */
 };
 
-/* `who` is such as "rank 2". */
-struct reaction outcome_note_end(struct outcome *o, const char *who, int wait_status);
+/* With `restarts_rank`, a lost rank waits for outcome_note_return. */
+struct reaction outcome_note_end(struct outcome *o, struct rank_end end);
 
-/* For a rank that is out of reach, which can neither report nor be started again. */
-void outcome_note_loss(struct outcome *o);
+/* For a rank that waits for its machine, which is back. */
+struct reaction outcome_note_return(struct outcome *o, const char *who);
 
-/* The ranks have been sent this signal. Any but SIGUSR1 and SIGUSR2 is to end them. */
-void outcome_note_signal(struct outcome *o, int number);
+/* The command has got this signal. Any but SIGUSR1 and SIGUSR2 is to end the ranks. Returns the one
+ * that they should get, or 0. */
+int outcome_note_signal(struct outcome *o, int number);
 
-/* The signal to send to all the ranks now, or 0. The caller says whether all that are left have
- * been stopped. */
-int outcome_next_signal(struct outcome *o, bool are_all_stopped);
+/* What time has brought. The caller says whether all the ranks that are left have been stopped. */
+struct reaction outcome_tick(struct outcome *o, bool are_all_stopped);
+
+/* When that is next due; or INFINITY. */
+double outcome_due(const struct outcome *o);
+
+/* Whether a failure is ending the job, and has yet to be reported. */
+bool outcome_has_culprit(const struct outcome *o);
+
+/* rondo's own ranks say for themselves why they exit. */
+bool rank_end_is_news(const struct rank_end *end);
+
+/* Such as "rank 2 exited with status 1". */
+const char *rank_end_describe(const struct rank_end *end);
 
 /* As a shell gives it. */
 int exit_status(int wait_status);

@@ -5,9 +5,11 @@
 
 #include "cli/cli.h"
 #include "cli/process.h"
+#include "peer_loss.h"
 
 #include <math.h>
 #include <signal.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -19,6 +21,10 @@ struct supervisor {
   struct outcome outcome;
   int ranks;
   pid_t pids[MOST_RANKS]; /* by rank; 0 once it has ended */
+
+  const char *name;
+  int peer_losses; /* a listener, or -1 */
+  bool has_lost_peer[MOST_RANKS];
 
   rank_function *run;
   void *data;
@@ -46,23 +52,30 @@ static int next_signal(double seconds, bool *from_terminal) {
 }
 
 static void signal_ranks(const struct supervisor *s, int number) {
-  for (int rank = 0; rank < s->ranks; rank++)
+  for (int rank = 0; number && rank < s->ranks; rank++)
     if (s->pids[rank])
       kill(s->pids[rank], number);
 }
 
 static void start_rank(struct supervisor *s, int rank) {
+  s->has_lost_peer[rank] = false;
   s->pids[rank] = fork_tied(SIGKILL);
   if (s->pids[rank] != 0)
     return;
   sigprocmask(SIG_SETMASK, &s->rank_signals, NULL);
+  if (s->peer_losses >= 0)
+    putenv((char *)peer_loss_variable(s->name, rank));
   exit(s->run(rank, s->outcome.restarts_used, s->data));
 }
 
 static void note_end(struct supervisor *s, int rank, int wait_status) {
   s->pids[rank] = 0;
-  struct reaction reaction =
-      outcome_note_end(&s->outcome, text_format("rank %d", rank), wait_status);
+  bool has_lost_peer;
+  for (int other; peer_loss_take(s->peer_losses, s->ranks, &other, &has_lost_peer);)
+    s->has_lost_peer[other] = has_lost_peer;
+  struct reaction reaction = outcome_note_end(
+      &s->outcome, (struct rank_end){rank, text_format("rank %d", rank), wait_status,
+                                     .has_lost_peer = s->has_lost_peer[rank], .at = clock_now()});
   fputs(reaction.message, stderr);
   if (reaction.restarts_rank)
     start_rank(s, rank);
@@ -92,7 +105,7 @@ static void note_bypasses(void *report, int rank, unsigned bypasses) {
 
 /* Returns the seconds until it is next due. */
 static double watch_for_bypasses(struct supervisor *s) {
-  if (!s->bypasses || s->outcome.stage == STAGE_ENDING)
+  if (!s->bypasses || s->outcome.stage >= STAGE_ENDING)
     return INFINITY;
   double seconds = watch_look(&s->watch, s->pids, s->ranks);
   fputs(bypass_report_news(s->bypasses), stderr);
@@ -103,16 +116,17 @@ static void supervise(struct supervisor *s) {
   while (s->outcome.running > 0) {
     double seconds = watch_for_bypasses(s);
     bool from_terminal;
-    int number = next_signal(fmin(seconds, fmax(s->outcome.due - clock_now(), 0)), &from_terminal);
+    int number =
+        next_signal(fmin(seconds, fmax(outcome_due(&s->outcome) - clock_now(), 0)), &from_terminal);
     if (number == SIGCHLD) {
       reap(s);
     } else if (number) {
-      if (!from_terminal)
-        signal_ranks(s, number == COMMAND_DIED ? SIGKILL : number);
-      outcome_note_signal(&s->outcome, number);
+      int passed = outcome_note_signal(&s->outcome, number == COMMAND_DIED ? SIGKILL : number);
+      signal_ranks(s, from_terminal && passed == number ? 0 : passed);
     }
-    if ((number = outcome_next_signal(&s->outcome, are_all_stopped(s))))
-      signal_ranks(s, number);
+    struct reaction reaction = outcome_tick(&s->outcome, are_all_stopped(s));
+    signal_ranks(s, reaction.signal);
+    fputs(reaction.message, stderr);
   }
 }
 
@@ -131,18 +145,22 @@ static void kill_orphans(void) {
 
 static int run_supervisor(struct supervisor *s) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
+  s->name = text_format("rondo-run-%d-%08x", getpid(), randombytes_random());
+  s->peer_losses = cli_command->runs_program ? peer_loss_listen(s->name) : -1;
   for (int rank = 0; rank < s->ranks; rank++)
     start_rank(s, rank);
   supervise(s);
   kill_orphans();
   if (s->bypasses)
     fputs(bypass_report_end(s->bypasses, s->outcome.status == 0), stderr);
+  if (outcome_has_culprit(&s->outcome) && rank_end_is_news(&s->outcome.culprit))
+    fprintf(stderr, "rondo %s: %s\n", cli_command->name, rank_end_describe(&s->outcome.culprit));
   return s->outcome.status;
 }
 
 int supervise_ranks(int ranks, struct policy policy, struct bypass_report *bypasses,
                     rank_function *run, void *data) {
-  struct supervisor s = {{policy, .running = ranks, .due = INFINITY},
+  struct supervisor s = {{policy, .running = ranks},
                          ranks,
                          .run = run,
                          .data = data,

@@ -2,14 +2,16 @@
  * and sends back what they print and how they end. All decisions are the launcher's.
  *
  * It runs under a supervisor, which kills whatever is left when the agent ends or is killed. The
- * agent ends when its input does, or when the launcher has been silent for too long; so nothing
- * outlives a launcher, however that goes. */
+ * agent ends at the launcher's goodbye, or when the launcher has been silent for too long; so
+ * nothing outlives a launcher, however that goes. Until then it outlives its login, and another
+ * login can take that one's place. */
 #include "address_variables.h"
-#include "channel.h"
 #include "cli/bypass/bypass.h"
 #include "cli/cli.h"
+#include "cli/local/peer_loss.h"
 #include "cli/local/supervisor.h"
 #include "cli/process.h"
+#include "handover.h"
 #include "inventory.h"
 #include "rank_start.h"
 
@@ -18,6 +20,7 @@
 #include <fcntl.h>
 #include <math.h>
 #include <signal.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -27,7 +30,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_UNSENT = 1 << 18, SECONDS_TO_TIDY = 2, SECONDS_TO_TIDY_MUCH = 600 };
+enum { MOST_UNACKNOWLEDGED = 1 << 18, SECONDS_TO_TIDY = 2, SECONDS_TO_TIDY_MUCH = 600 };
 
 struct process {
   pid_t pid;        /* and its process group; 0 if the slot is free */
@@ -37,7 +40,9 @@ struct process {
 
 struct agent {
   struct agent_channel channel;
-  int signals;
+  const char *name;
+  struct handover handover;
+  int signals, peer_losses;
   const char *cluster_file;
   int slots;
   struct process processes[MOST_RANKS];
@@ -46,12 +51,13 @@ struct agent {
 
   bool is_paused; /* so is the launcher, whose silence then means nothing */
   bool is_ending, needs_time_to_end;
-  double deadline; /* for the next word, or for the processes to end */
+  double deadline; /* for the processes to end */
 };
 
 static void send_inventory(struct agent *a) {
   json_t *inventory = inventory_take();
   address_variables_describe(inventory);
+  json_object_set_new(inventory, "agent", json_string(a->name));
   char *text = json_dumps(inventory, JSON_COMPACT);
   if (!text)
     cli_exit(EXIT_FAILED, "out of memory");
@@ -63,6 +69,8 @@ static void send_inventory(struct agent *a) {
 
 /* The file has no name, so that nothing can be left behind. */
 static void keep_cluster_file(struct agent *a, const struct agent_frame *frame) {
+  if (a->cluster_file)
+    return;
   int fd = memfd_create("cluster.json", MFD_CLOEXEC);
   if (fd < 0 || write(fd, frame->bytes, frame->length) != (ssize_t)frame->length)
     cli_exit(EXIT_FAILED, "cannot keep the cluster file: %m");
@@ -108,7 +116,6 @@ static void take_input(struct agent *a, const struct agent_frame *frame) {
 }
 
 static void handle_frame(struct agent *a, const struct agent_frame *frame) {
-  a->deadline = clock_now() + SECONDS_OF_SILENCE;
   switch (frame->kind) {
   case FRAME_REFRESH: send_inventory(a); break;
   case FRAME_CLUSTER: keep_cluster_file(a, frame); break;
@@ -129,14 +136,23 @@ static void feed(struct agent *a, int slot) {
   }
 }
 
-/* Returns how many bytes it sent. */
+static void send_peer_losses(struct agent *a) {
+  bool has_lost_peer;
+  for (int slot; peer_loss_take(a->peer_losses, a->slots, &slot, &has_lost_peer);)
+    channel_send(&a->channel, (struct agent_frame){.kind = FRAME_PEER_LOSS, slot, has_lost_peer});
+}
+
+/* Returns how many bytes it read. A rank reports a loss before it prints the error, and so do we.
+ */
 static ssize_t forward(struct agent *a, int slot, int stream) {
   static char bytes[QUEUE_READ_SIZE];
   int *fd = &a->processes[slot].fds[stream];
   ssize_t length = read(*fd, bytes, sizeof bytes);
   if (length == 0)
     descriptor_close(fd);
-  if (length > 0)
+  if (stream == STDERR_FILENO)
+    send_peer_losses(a);
+  if (length > 0 && !a->is_ending)
     channel_send(&a->channel, (struct agent_frame){FRAME_OUTPUT, slot, stream, bytes, length});
   return length;
 }
@@ -154,6 +170,7 @@ static void finish(struct agent *a, int slot, int wait_status) {
     descriptor_close(&p->fds[stream]);
   queue_free(&p->input);
   p->pid = 0;
+  send_peer_losses(a);
   channel_send(&a->channel, (struct agent_frame){.kind = FRAME_ENDED, slot, wait_status});
 }
 
@@ -165,13 +182,13 @@ static void note_change(struct agent *a, int slot, int wait_status) {
     finish(a, slot, wait_status);
 }
 
-/* The processes get a moment to remove what they have half made. */
-static void begin_ending(struct agent *a) {
+static void begin_ending(struct agent *a, double seconds) {
   if (a->is_ending)
     return;
   a->is_ending = true;
-  a->deadline = clock_now() + (a->needs_time_to_end ? SECONDS_TO_TIDY_MUCH : SECONDS_TO_TIDY);
+  a->deadline = clock_now() + (a->needs_time_to_end ? SECONDS_TO_TIDY_MUCH : seconds);
   channel_close(&a->channel);
+  handover_close(&a->handover);
   signal_all(a, SIGTERM);
   signal_all(a, SIGCONT);
 }
@@ -179,7 +196,7 @@ static void begin_ending(struct agent *a) {
 static void take_signals(struct agent *a) {
   for (struct signalfd_siginfo info; read(a->signals, &info, sizeof info) > 0;)
     if (info.ssi_signo != SIGCHLD)
-      begin_ending(a);
+      begin_ending(a, SECONDS_OF_GRACE);
   int wait_status;
   for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;)
     for (int slot = 0; slot < a->slots; slot++)
@@ -209,12 +226,15 @@ static double watch_for_bypasses(struct agent *a) {
 }
 
 static void serve_once(struct agent *a) {
-  double seconds = fmin(watch_for_bypasses(a), a->is_ending ? 0.1 : 1);
-  static struct pollfd fds[CHANNEL_FDS + 1 + STREAMS * MOST_RANKS];
-  struct pollfd *streams = fds + CHANNEL_FDS + 1;
-  channel_watch(&a->channel, fds, true);
-  fds[CHANNEL_FDS] = (struct pollfd){a->signals, POLLIN, 0};
-  bool has_room = queue_length(&a->channel.unsent) < MOST_UNSENT;
+  enum { SIGNALS = CHANNEL_FDS, HANDOVER, PEER_LOSSES, OWN_FDS };
+  double seconds = fmin(watch_for_bypasses(a), a->is_ending ? 0.1 : SECONDS_A_HEARTBEAT / 2.0);
+  static struct pollfd fds[OWN_FDS + STREAMS * MOST_RANKS];
+  struct pollfd *streams = fds + OWN_FDS;
+  channel_watch(&a->channel, fds);
+  fds[SIGNALS] = (struct pollfd){a->signals, POLLIN, 0};
+  fds[HANDOVER] = (struct pollfd){a->handover.listener, POLLIN, 0};
+  fds[PEER_LOSSES] = (struct pollfd){a->peer_losses, POLLIN, 0};
+  bool has_room = queue_length(&a->channel.outgoing) < MOST_UNACKNOWLEDGED;
   for (int i = 0; i < STREAMS * a->slots; i++) {
     const struct process *p = &a->processes[i / STREAMS];
     int stream = i % STREAMS;
@@ -223,7 +243,7 @@ static void serve_once(struct agent *a) {
     else
       streams[i] = (struct pollfd){has_room ? p->fds[stream] : -1, POLLIN, 0};
   }
-  poll(fds, CHANNEL_FDS + 1 + STREAMS * a->slots, (int)ceil(1000 * seconds));
+  poll(fds, OWN_FDS + STREAMS * a->slots, (int)ceil(1000 * seconds));
 
   for (int i = 0; i < STREAMS * a->slots; i++) {
     if (streams[i].revents && i % STREAMS == STDIN_FILENO)
@@ -231,31 +251,57 @@ static void serve_once(struct agent *a) {
     else if (streams[i].revents)
       forward(a, i / STREAMS, i % STREAMS);
   }
-  channel_serve(&a->channel, fds);
+  channel_serve(&a->channel, fds, true);
+  if (fds[HANDOVER].revents)
+    handover_accept(&a->handover, &a->channel);
+  if (fds[PEER_LOSSES].revents)
+    send_peer_losses(a);
   for (struct agent_frame frame; channel_take(&a->channel, &frame);)
     handle_frame(a, &frame);
-  if (fds[CHANNEL_FDS].revents)
+  if (fds[SIGNALS].revents)
     take_signals(a);
+}
+
+/* The standard stream stays open, so that no pipe takes its number once the connection is gone. */
+static int take_stream(int stream) {
+  fcntl(stream, F_SETFL, O_NONBLOCK);
+  return fcntl(stream, F_DUPFD_CLOEXEC, STREAMS);
+}
+
+static void open_agent(struct agent *a) {
+  a->name = text_format("rondo-agent-%08x%08x", randombytes_random(), randombytes_random());
+  a->signals = open_signals((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, 0});
+  a->handover = (struct handover){named_listen(a->name), -1};
+  a->peer_losses = peer_loss_listen(a->name);
+  a->watch.report = send_bypasses;
+  a->watch.context = &a->channel;
+  struct agent_connection *login = &a->channel.connection;
+  *login =
+      (struct agent_connection){.in = take_stream(STDIN_FILENO), .out = take_stream(STDOUT_FILENO)};
+  const char *greeting = text_format("\n" AGENT_GREETING "%s\n", agent_build());
+  queue_add(&login->unsent, greeting, strlen(greeting));
+  send_inventory(a);
+  channel_open(&a->channel);
+}
+
+/* An agent that has never started a process has nothing to keep for another login. */
+static bool has_lost_launcher(const struct agent *a) {
+  bool is_cut = a->channel.connection.in < 0 || a->channel.connection.out < 0;
+  if (is_cut && a->slots == 0)
+    return true;
+  return channel_silence(&a->channel) > SECONDS_OF_SILENCE && (is_cut || !a->is_paused);
 }
 
 static int serve(__attribute__((unused)) int rank, __attribute__((unused)) int restarts,
                  __attribute__((unused)) void *data) {
   static struct agent a;
-  a.deadline = clock_now() + SECONDS_OF_SILENCE;
-  a.signals = open_signals((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, 0});
-  a.channel = (struct agent_channel){.in = STDIN_FILENO, .out = STDOUT_FILENO};
-  fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK);
-  fcntl(STDOUT_FILENO, F_SETFL, O_NONBLOCK);
-  a.watch.report = send_bypasses;
-  a.watch.context = &a.channel;
-  const char *greeting = text_format("\n" AGENT_GREETING "%s\n", agent_build());
-  queue_add(&a.channel.unsent, greeting, strlen(greeting));
-  send_inventory(&a);
+  open_agent(&a);
   while (!a.is_ending || (count_running(&a) > 0 && clock_now() < a.deadline)) {
     serve_once(&a);
-    bool has_timed_out = !a.is_paused && clock_now() > a.deadline;
-    if (a.channel.in < 0 || a.channel.out < 0 || has_timed_out)
-      begin_ending(&a);
+    if (a.channel.has_ended)
+      begin_ending(&a, SECONDS_TO_TIDY);
+    else if (has_lost_launcher(&a))
+      begin_ending(&a, SECONDS_OF_GRACE);
   }
   return 0;
 }
@@ -274,13 +320,18 @@ static int print_rank(void) {
 
 static int run(int argc, const char **argv) {
   int asks_rank = 0;
+  const char *resumed = NULL;
   const struct poptOption options[] = {
-      CLI_FLAG("rank", &asks_rank, "print the rank that discovery gives"), POPT_TABLEEND};
+      CLI_FLAG("rank", &asks_rank, "print the rank that discovery gives"),
+      CLI_TEXT("resume", 0, &resumed, "NAME", "hand this login to that agent, if it still runs"),
+      POPT_TABLEEND};
   cli_parse(argc, argv, options, 0, 0);
   if (asks_rank)
     return print_rank();
   if (isatty(STDIN_FILENO))
     cli_exit(EXIT_USAGE, "this command is for `rondo launch` to start");
+  if (resumed && handover_offer(resumed))
+    return 0;
   return supervise_ranks(1, (struct policy){0}, NULL, serve, NULL);
 }
 

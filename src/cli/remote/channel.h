@@ -1,78 +1,71 @@
-/* What `rondo launch` and its agent on each machine say to each other, over the agent's standard
- * input and output.
+/* A stream of bytes in each direction between a launcher and an agent, which outlasts the
+ * connections that carry it.
  *
- * The agent opens with a line of greeting, before which a login script may print anything. Frames
- * follow: a kind, a slot, a number and a length, as four big-endian words, and then that many
- * bytes. A slot is one of the agent's processes. The end of its input ends the agent, and all that
- * it has started. */
+ * The bytes go in packets. Each states where in the stream its bytes belong, and how much of the
+ * other direction has arrived. An end keeps what it has sent until that is acknowledged, and sends
+ * it all again on a new connection; the other end drops what it has already. So every byte arrives
+ * once and in order, and a new connection needs no handshake. An empty packet is a heartbeat.
+ *
+ * A connection that just ends may have been cut, so only a goodbye ends the stream. That is a
+ * newline in place of a packet. A packet fits one atomic write to a pipe, so another process can
+ * add the goodbye for a launcher that was killed. */
 #ifndef RONDO_CLI_REMOTE_CHANNEL_H
 #define RONDO_CLI_REMOTE_CHANNEL_H
 
 #include "cli/queue.h"
 
 #include <poll.h>
+#include <stdint.h>
 
-/* The greeting is this, agent_build() and a newline. Older agents state only a number. */
-#define AGENT_GREETING "rondo agent, version "
-
-/* Such as "0.1.0, build 0123456789abcdef, agent 2". Both ends must have the same. */
-const char *agent_build(void);
-
-/* Either end gives the other up after this long without a word. */
-enum { SECONDS_OF_SILENCE = 30 };
-
-enum agent_frame_kind {
-  /* To the agent. */
-  FRAME_REFRESH,   /* asks for another FRAME_INVENTORY */
-  FRAME_CLUSTER,   /* a cluster file, for the processes that start from now on */
-  FRAME_START,     /* see below */
-  FRAME_SIGNAL,    /* for all its processes */
-  FRAME_INPUT,     /* the next of a slot's standard input; none for its end */
-  FRAME_HEARTBEAT, /* the launcher lives */
-  /* From the agent. */
-  FRAME_INVENTORY,   /* JSON, as inventory.h describes. It comes first, unasked. */
-  FRAME_OUTPUT,      /* the number is the descriptor, 1 or 2 */
-  FRAME_WANTS_INPUT, /* asks for one FRAME_INPUT */
-  FRAME_STOPPED,     /* the number is 1 if a signal has stopped it, and 0 if it goes on */
-  FRAME_BYPASS,      /* the number is a set of those in bypass.h */
-  FRAME_ENDED,       /* the number is the status from waitpid */
-};
-
-/* A FRAME_START has strings, each with its final zero: a folder; variables, as NAME=VALUE to set
- * one and NAME to remove it; an empty string; and a command. Its number has these flags, and above
- * them the count of processes that share the machine's cores, or 0 to leave them unbound. */
-enum {
-  START_TAKES_INPUT = 1,
-  START_NEEDS_TIME_TO_END = 2,
-  START_IS_WATCHED = 4,
-  START_FLAG_BITS = 8
-};
-
-struct agent_frame {
-  enum agent_frame_kind kind;
-  int slot, number;
-  const char *bytes;
-  size_t length;
-};
+enum { SECONDS_A_HEARTBEAT = 1 };
 
 /* The descriptors must not block, and the process must ignore SIGPIPE. */
-struct agent_channel {
+struct agent_connection {
   int in, out; /* -1 once closed */
   struct byte_queue received, unsent;
 };
 
-void channel_close_output(struct agent_channel *c);
-void channel_close(struct agent_channel *c);
+/* It starts zeroed, but for its connection. */
+struct agent_channel {
+  struct agent_connection connection;
+  bool is_open;   /* packets have begun on this connection, after any other text */
+  bool has_ended; /* it has brought a goodbye, or something else that is no packet */
 
-void channel_send(struct agent_channel *c, struct agent_frame frame);
+  struct byte_queue outgoing; /* from `acknowledged` on */
+  uint64_t acknowledged, sent;
 
-/* Takes a frame, if a whole one has come. Its bytes last until the next channel_serve. Something
- * that is no frame closes the channel. */
-bool channel_take(struct agent_channel *c, struct agent_frame *frame);
+  struct byte_queue incoming; /* for the owner to take */
+  uint64_t arrived;
+  uint64_t accepted, reported; /* what we are willing to acknowledge, and have */
 
-/* Fills in CHANNEL_FDS entries for poll; and afterwards moves the bytes that they allow. */
+  double heard_at, watched_at, next_heartbeat;
+};
+
+void connection_close(struct agent_connection *c);
+
+/* Begins packets on the connection. */
+void channel_open(struct agent_channel *ch);
+
+/* Goes on over another connection, and returns the old one. */
+struct agent_connection channel_move(struct agent_channel *ch, struct agent_connection to);
+
+/* For a launcher, whose goodbye follows by itself. */
+void channel_close_output(struct agent_channel *ch);
+
+/* Closes the connection, and drops both streams. */
+void channel_close(struct agent_channel *ch);
+
+/* Sends what has been added to `outgoing`, as far as the connection takes it now. */
+void channel_flush(struct agent_channel *ch);
+
+/* Fills in CHANNEL_FDS entries for poll; and afterwards moves the bytes that they allow. Call both
+ * at least once a heartbeat. Without `has_room`, nothing more is acknowledged, which holds the
+ * sender back. */
 enum { CHANNEL_FDS = 2 };
-void channel_watch(const struct agent_channel *c, struct pollfd *fds, bool wants_frames);
-void channel_serve(struct agent_channel *c, const struct pollfd *fds);
+void channel_watch(struct agent_channel *ch, struct pollfd *fds);
+void channel_serve(struct agent_channel *ch, const struct pollfd *fds, bool has_room);
+
+/* Seconds since the last packet. A time in which this process did not look does not count. */
+double channel_silence(const struct agent_channel *ch);
 
 #endif

@@ -3,59 +3,160 @@
 #include "cli/cli.h"
 
 #include <errno.h>
-#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/time.h>
 #include <unistd.h>
 
-enum { LONGEST_HELD = 1 << 20 };
+enum { MICROSECONDS_TO_WRITE = 20000, USUAL_HEIGHT = 24 };
 
-/* A carriage return starts a line again, as progress bars do, so the label comes again too. */
-static bool ends_line(const char *byte, const char *end) {
-  return *byte == '\n' || (*byte == '\r' && byte + 1 < end && byte[1] != '\n');
+#define SECONDS_A_DRAWING 0.1
+#define SECONDS_A_LOGGED_BAR 5.0
+
+#define ERASE_BELOW "\r\033[J"
+#define CURSOR_UP "\033[A"
+#define WRAP_OFF "\033[?7l"
+#define WRAP_ON "\033[?7h"
+
+static void interrupt_write(__attribute__((unused)) int number) {}
+
+void console_open(struct console *c) {
+  struct stat out, errors;
+  const char *kind = getenv("TERM");
+  *c = (struct console){.is_one_file = !fstat(STDOUT_FILENO, &out) &&
+                                       !fstat(STDERR_FILENO, &errors) &&
+                                       out.st_dev == errors.st_dev && out.st_ino == errors.st_ino};
+  for (int i = 0; i < CONSOLE_FDS; i++)
+    c->streams[i].is_terminal = isatty(STDOUT_FILENO + i) && !(kind && !strcmp(kind, "dumb"));
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt_write}, NULL);
 }
 
-static void put(struct console *c, const struct rank_output *s, const char *bytes, size_t length) {
-  struct console_stream *o = &c->streams[s->fd - STDOUT_FILENO];
-  if (length == 0 || o->error)
+void console_join(struct console *c, struct rank_output *o) {
+  struct rank_output **end = &c->outputs;
+  while (*end && strverscmp((*end)->label, o->label) <= 0)
+    end = &(*end)->next;
+  o->next = *end;
+  *end = o;
+}
+
+static struct console_stream *stream_for(struct console *c, int fd) {
+  return &c->streams[c->is_one_file ? 0 : fd - STDOUT_FILENO];
+}
+
+bool console_is_terminal(struct console *c, int fd) { return stream_for(c, fd)->is_terminal; }
+
+/* ---- Lines ---- */
+
+static void put_text(struct console_stream *s, const char *text) {
+  queue_add(&s->unwritten, text, strlen(text));
+}
+
+static void erase_bars(struct console_stream *s) {
+  for (; s->bars_shown > 0; s->bars_shown--)
+    put_text(s, s->bars_shown > 1 ? CURSOR_UP : ERASE_BELOW);
+}
+
+static void end_line(struct console_stream *s) {
+  put_text(s, s->in_mid_line ? "\n" : "");
+  s->in_mid_line = NULL;
+}
+
+static void put(struct console *c, const struct rank_output *o, const char *bytes, size_t length) {
+  struct console_stream *s = stream_for(c, o->fd);
+  if (length == 0 || s->error)
     return;
-  if (o->in_mid_line && o->in_mid_line != s) {
-    queue_add(&o->unwritten, "\n", 1);
-    o->in_mid_line = NULL;
-  }
-  for (const char *start = bytes, *end = bytes + length; start < end;) {
-    const char *last = start;
-    while (last + 1 < end && !ends_line(last, end))
-      last++;
-    if (!o->in_mid_line)
-      queue_add(&o->unwritten, s->label, strlen(s->label));
-    queue_add(&o->unwritten, start, last + 1 - start);
-    o->in_mid_line = ends_line(last, end) ? NULL : s;
-    start = last + 1;
+  erase_bars(s);
+  if (s->in_mid_line != o)
+    end_line(s);
+  for (const char *end = bytes + length; bytes < end;) {
+    const char *newline = memchr(bytes, '\n', end - bytes), *next = newline ? newline + 1 : end;
+    put_text(s, s->in_mid_line ? "" : o->label);
+    queue_add(&s->unwritten, bytes, next - bytes);
+    s->in_mid_line = newline ? NULL : o;
+    bytes = next;
   }
 }
 
-void console_release(struct console *c, struct rank_output *s, double seconds) {
-  if (queue_length(&s->held) == 0 || clock_now() - s->held_since < seconds)
-    return;
-  put(c, s, queue_front(&s->held), queue_length(&s->held));
-  queue_drop(&s->held, queue_length(&s->held));
+static void put_finished(struct console *c, struct rank_output *o) {
+  put(c, o, queue_front(&o->finished), queue_length(&o->finished));
+  queue_keep_last(&o->finished, 0);
 }
 
-void console_add(struct console *c, struct rank_output *s, const char *bytes, size_t length) {
-  const char *last_newline = memrchr(bytes, '\n', length);
-  size_t whole = last_newline ? (size_t)(last_newline + 1 - bytes) : 0;
-  queue_add(&s->held, bytes, whole);
-  if (whole > 0 || queue_length(&s->held) > LONGEST_HELD)
-    console_release(c, s, 0);
-  if (queue_length(&s->held) == 0)
-    s->held_since = clock_now();
-  queue_add(&s->held, bytes + whole, length - whole);
+void console_add(struct console *c, struct rank_output *o, const char *bytes, size_t length) {
+  rank_output_add(o, bytes, length);
+  put_finished(c, o);
+}
+
+void console_end(struct console *c, struct rank_output *o) {
+  rank_output_end(o);
+  put_finished(c, o);
+  if (o->is_redrawn)
+    erase_bars(stream_for(c, o->fd));
 }
 
 void console_say(struct console *c, const char *lines) {
   static const struct rank_output launcher = {.fd = STDERR_FILENO, .label = ""};
   put(c, &launcher, lines, strlen(lines));
 }
+
+/* ---- Bars ---- */
+
+/* The cursor cannot go back to a row that has left the screen. */
+static int room_for_bars(int fd) {
+  struct winsize size = {0};
+  ioctl(fd, TIOCGWINSZ, &size);
+  return MAX(1, (size.ws_row ? size.ws_row : USUAL_HEIGHT) - 1);
+}
+
+static void put_bars(struct console_stream *s, const struct rank_output *o, int room) {
+  for (const struct output_row *row = o->rows; row < o->rows + MOST_ROWS; row++) {
+    if (!output_row_shows_bar(row) || s->bars_shown == room)
+      continue;
+    end_line(s);
+    put_text(s, !s->is_terminal ? "" : s->bars_shown++ > 0 ? "\n" WRAP_OFF : WRAP_OFF);
+    put_text(s, o->label);
+    queue_add(&s->unwritten, queue_front(&row->text), queue_length(&row->text));
+    put_text(s, s->is_terminal ? WRAP_ON : "\n");
+  }
+}
+
+static void draw_bars(struct console *c, struct console_stream *s) {
+  bool is_stale = s->is_terminal && s->bars_shown == 0;
+  for (const struct rank_output *o = c->outputs; o; o = o->next)
+    is_stale |= stream_for(c, o->fd) == s && o->is_redrawn;
+  if (!is_stale)
+    return;
+  size_t before = queue_length(&s->unwritten);
+  int room = room_for_bars(STDOUT_FILENO + (int)(s - c->streams));
+  erase_bars(s);
+  for (struct rank_output *o = c->outputs; o; o = o->next) {
+    if (stream_for(c, o->fd) != s)
+      continue;
+    if (s->is_terminal || o->is_redrawn)
+      put_bars(s, o, room);
+    o->is_redrawn = false;
+  }
+  if (queue_length(&s->unwritten) > before)
+    s->next_drawing = clock_now() + (s->is_terminal ? SECONDS_A_DRAWING : SECONDS_A_LOGGED_BAR);
+}
+
+void console_tick(struct console *c) {
+  double now = clock_now();
+  for (struct rank_output *o = c->outputs; o; o = o->next) {
+    if (queue_length(&stream_for(c, o->fd)->unwritten) > PIPE_BUF)
+      o->moved_at = now; /* the rest of its line may only be waiting to be read */
+    rank_output_tick(o, now);
+    put_finished(c, o);
+  }
+  for (struct console_stream *s = c->streams; s < c->streams + CONSOLE_FDS; s++)
+    if (!s->error && queue_length(&s->unwritten) < PIPE_BUF && now >= s->next_drawing)
+      draw_bars(c, s);
+}
+
+/* ---- Writing ---- */
 
 size_t console_backlog(const struct console *c) {
   return queue_length(&c->streams[0].unwritten) + queue_length(&c->streams[1].unwritten);
@@ -68,26 +169,21 @@ void console_watch(const struct console *c, struct pollfd *fds) {
   }
 }
 
-/* The descriptors are shared with other processes, so they stay blocking, and a pipe that polls as
- * writable takes only PIPE_BUF bytes for sure. A write ends at a line's end if it can, since both
- * streams may lead to one place. */
-static size_t next_write(const struct byte_queue *q) {
-  if (queue_length(q) <= PIPE_BUF)
-    return queue_length(q);
-  const char *front = q->memory + q->start;
-  const char *newline = memrchr(front, '\n', PIPE_BUF);
-  return newline ? (size_t)(newline + 1 - front) : PIPE_BUF;
+static void set_alarm(int microseconds) {
+  setitimer(ITIMER_REAL, &(struct itimerval){{0, microseconds}, {0, microseconds}}, NULL);
 }
 
+/* The descriptors are shared with other processes, so they stay blocking. A terminal that polls as
+ * writable may take a single byte, so an alarm ends the write. */
 void console_serve(struct console *c, const struct pollfd *fds) {
   for (int i = 0; i < CONSOLE_FDS; i++) {
-    struct console_stream *o = &c->streams[i];
-    struct pollfd room = fds[i];
-    while (room.revents && queue_length(&o->unwritten) > 0 && poll(&room, 1, 0) > 0) {
-      if (queue_write(&o->unwritten, room.fd, next_write(&o->unwritten)))
-        continue;
-      o->error = errno;
-      queue_free(&o->unwritten);
-    }
+    struct console_stream *s = &c->streams[i];
+    if (!fds[i].revents)
+      continue;
+    set_alarm(MICROSECONDS_TO_WRITE);
+    s->error = queue_write(&s->unwritten, fds[i].fd, SIZE_MAX) ? 0 : errno;
+    set_alarm(0);
+    if (s->error)
+      queue_free(&s->unwritten);
   }
 }

@@ -1,38 +1,48 @@
-/* The ranks' output on this machine's standard streams, in whole lines with a label each. It never
- * blocks, since the agents must go on hearing from the launcher while a pager waits for a key. */
+/* The ranks' output on this machine's standard streams, in whole lines with a label each. On a
+ * terminal, their progress bars stay below those lines, each on a row of its own. Elsewhere a bar
+ * becomes a line every few seconds.
+ *
+ * It never blocks, since the agents must go on hearing from the launcher while a pager waits for a
+ * key, or a terminal stalls. */
 #ifndef RONDO_CLI_REMOTE_CONSOLE_H
 #define RONDO_CLI_REMOTE_CONSOLE_H
 
-#include "cli/queue.h"
+#include "rank_output.h"
 
 #include <poll.h>
-
-/* One stream of one rank. */
-struct rank_output {
-  int fd; /* where it goes: 1 or 2 */
-  const char *label;
-  struct byte_queue held; /* the start of a line */
-  double held_since;
-};
 
 struct console_stream {
   struct byte_queue unwritten;
   const struct rank_output *in_mid_line; /* or NULL */
   int error;                             /* an errno, after which all is thrown away */
+  bool is_terminal;
+  int bars_shown; /* the rows at the foot of the terminal, with the cursor in the last */
+  double next_drawing;
 };
 
-/* It starts zeroed. */
 struct console {
   struct console_stream streams[2];
+  bool is_one_file; /* so the first stream takes both, in their order */
+  struct rank_output *outputs;
 };
 
-void console_add(struct console *c, struct rank_output *s, const char *bytes, size_t length);
+void console_open(struct console *c);
 
-/* Shows the start of a line, such as a prompt, if it has waited for this long. */
-void console_release(struct console *c, struct rank_output *s, double seconds);
+/* Bars are shown in the order of their labels. */
+void console_join(struct console *c, struct rank_output *o);
+
+bool console_is_terminal(struct console *c, int fd);
+
+void console_add(struct console *c, struct rank_output *o, const char *bytes, size_t length);
+
+/* Shows all that is left of an output, which may then be used again. */
+void console_end(struct console *c, struct rank_output *o);
 
 /* Whole lines of the launcher's own, for standard error. */
 void console_say(struct console *c, const char *lines);
+
+/* Shows what has waited for long enough, and draws the bars. */
+void console_tick(struct console *c);
 
 size_t console_backlog(const struct console *c);
 

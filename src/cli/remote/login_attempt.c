@@ -47,8 +47,8 @@ static void await_inventory(struct login_set *set, struct login *l, double deadl
 struct login *login_set_prepare(struct login_set *set, const struct login *via,
                                 const char *address) {
   struct login *l = lasting_alloc(1, sizeof *l), **end = &set->all;
-  *l = (struct login){address, via == set->here ? NULL : via, .channel = {.in = -1, .out = -1},
-                      .errors = -1};
+  *l = (struct login){address, via == set->here ? NULL : via,
+                      .channel.connection = {.in = -1, .out = -1}, .errors = -1};
   if (address)
     l->socket = text_format("%s/%d", set->folder, set->login_count);
   while (*end)
@@ -62,7 +62,7 @@ struct login *login_set_prepare_again(struct login_set *set, const struct login 
                                       const struct login *via, const char *address) {
   struct login *l = login_set_prepare(set, via, known->address);
   l->known_as = known->known_as ? known->known_as : known->address;
-  l->dialled = text_replace(address, '%', "%%");
+  l->dialled = address ? text_replace(address, '%', "%%") : known->dialled;
   return l;
 }
 

@@ -4,7 +4,6 @@
 #include "cli/process.h"
 #include "login_failure.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,38 +13,27 @@
 
 enum {
   MS_A_WAIT = 100,
-  SECONDS_A_HEARTBEAT = 5,
   SECONDS_TO_CLOSE = 5,
   LONGEST_FOLDER = 60, /* a socket's whole name has 107 bytes, and ssh adds to it */
 };
 
-static void send_heartbeats(struct login_set *set) {
-  if (clock_now() < set->next_heartbeat)
-    return;
-  set->next_heartbeat = clock_now() + SECONDS_A_HEARTBEAT;
-  for (struct login *l = set->all; l; l = l->next)
-    if (l->is_greeted)
-      channel_send(&l->channel, (struct agent_frame){.kind = FRAME_HEARTBEAT});
-}
-
 static void reap(struct login_set *set) {
   for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
-    for (struct login *l = set->all; l; l = l->next)
-      if (l->pid == pid)
-        l->pid = 0;
+    for (struct login *l = set->all; l; l = l->next) {
+      l->pid = l->pid == pid ? 0 : l->pid;
+      l->relay = l->relay == pid ? 0 : l->relay;
+    }
 }
 
-int login_set_wait(struct login_set *set, struct pollfd *others, int other_count,
-                   bool wants_frames) {
+int login_set_wait(struct login_set *set, struct pollfd *others, int other_count, bool has_room) {
   size_t count = 1 + other_count + (size_t)LOGIN_FDS * set->login_count;
   struct pollfd *fds = cli_alloc(count, sizeof *fds), *first_login = fds + 1 + other_count;
-  send_heartbeats(set);
   fds[0] = (struct pollfd){set->signals, POLLIN, 0};
   for (int i = 0; i < other_count; i++)
     fds[1 + i] = others[i];
   struct pollfd *next = first_login;
   for (struct login *l = set->all; l; l = l->next, next += LOGIN_FDS)
-    login_watch(l, next, wants_frames);
+    login_watch(l, next);
 
   poll(fds, count, MS_A_WAIT);
 
@@ -53,7 +41,7 @@ int login_set_wait(struct login_set *set, struct pollfd *others, int other_count
     others[i] = fds[1 + i];
   next = first_login;
   for (struct login *l = set->all; l; l = l->next, next += LOGIN_FDS)
-    login_serve(l, next);
+    login_serve(l, next, has_room);
   struct signalfd_siginfo info = {0};
   if (fds[0].revents && read(set->signals, &info, sizeof info) < 0)
     info.ssi_signo = 0;
@@ -71,6 +59,7 @@ static void make_folder(struct login_set *set) {
   set->folder = text_format("%s/rondo-XXXXXX", parent);
   if (!mkdtemp(set->folder))
     cli_exit(EXIT_FAILED, "cannot make a folder in %s: %m", parent);
+  start_companion("read _; command -p rm -rf -- \"$0\"", set->folder, -1, &set->keeps_folder);
 }
 
 /* A pipe must not take the number of a standard stream that was closed. */
@@ -102,19 +91,15 @@ struct login *login_set_find(const struct login_set *set, const struct login *l)
 }
 
 void login_set_stop_logins(struct login_set *set) {
-  DIR *folder = set->folder ? opendir(set->folder) : NULL;
-  if (!folder)
-    return;
-  for (const struct dirent *entry; (entry = readdir(folder));)
-    unlinkat(dirfd(folder), entry->d_name, 0);
-  closedir(folder);
-  rmdir(set->folder);
-  set->folder = NULL;
+  for (struct login *l = set->all; l; l = l->next)
+    if (!l->is_greeted)
+      login_cut(l);
 }
 
-static bool has_children(const struct login_set *set) {
+/* An ssh whose cable is out would take half a minute to end. */
+static bool is_any_closing(const struct login_set *set) {
   for (const struct login *l = set->all; l; l = l->next)
-    if (l->pid)
+    if (l->pid && channel_silence(&l->channel) < SECONDS_TO_SUSPECT)
       return true;
   return false;
 }
@@ -124,11 +109,15 @@ void login_set_close(struct login_set *set) {
   for (struct login *l = set->all; l; l = l->next)
     channel_close_output(&l->channel);
   double deadline = clock_now() + SECONDS_TO_CLOSE;
-  for (int number = 0; has_children(set) && clock_now() < deadline && number == 0;) {
+  for (int number = 0; is_any_closing(set) && clock_now() < deadline && number == 0;) {
     number = login_set_wait(set, NULL, 0, true);
     for (struct login *l = set->all; l; l = l->next)
-      queue_free(&l->channel.received);
+      queue_free(&l->channel.incoming);
   }
+  for (struct login *l = set->all; l; l = l->next)
+    if (l->address)
+      login_cut(l);
+  descriptor_close(&set->keeps_folder);
 }
 
 void login_set_fail(struct login_set *set, const char *lines) {

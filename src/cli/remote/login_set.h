@@ -18,8 +18,9 @@ struct login_set {
   void (*install)(struct login_set *, struct login *); /* to mend it at once; or NULL */
 
   int signals;
-  double next_heartbeat;
-  char *folder; /* of ssh's sockets, while logins are being made; or NULL */
+  char *folder;             /* of ssh's sockets */
+  int keeps_folder;         /* a descriptor, whose closing removes that */
+  const char *cluster_file; /* the text that each agent gets; or NULL */
 };
 
 /* Starts this machine's agent, which is no member yet. */
@@ -51,13 +52,12 @@ struct login *login_set_find(const struct login_set *set, const struct login *l)
 /* Asks all members for a fresh inventory, and waits for them. */
 void login_set_refresh(struct login_set *set);
 
-/* No login can be made after this, and nothing is left on the disk. */
+/* Ends the logins that have not answered, since those would outlive this process. */
 void login_set_stop_logins(struct login_set *set);
 
 /* Waits a little for the logins, a signal or the caller's descriptors, and moves the logins' bytes.
- * Returns a signal that came, or 0. */
-int login_set_wait(struct login_set *set, struct pollfd *others, int other_count,
-                   bool wants_frames);
+ * Without `has_room`, the agents are held back. Returns a signal that came, or 0. */
+int login_set_wait(struct login_set *set, struct pollfd *others, int other_count, bool has_room);
 
 /* Ends all agents, and waits until they have cleared up. */
 void login_set_close(struct login_set *set);

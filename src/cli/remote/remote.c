@@ -56,13 +56,6 @@ static rondo_topology *open_by_file(struct remote *r, const struct remote_option
   return cluster;
 }
 
-static void send_cluster(struct login_set *set, const rondo_topology *cluster) {
-  const char *text = cabling_text(cluster, 0);
-  for (int i = 0; i < set->member_count; i++)
-    channel_send(&set->members[i]->channel,
-                 (struct agent_frame){FRAME_CLUSTER, .bytes = text, .length = strlen(text)});
-}
-
 static void make_locations(struct remote *r, struct login **rank_logins, bool knows_ranks) {
   r->locations = lasting_alloc(r->ranks, sizeof *r->locations);
   for (int i = 0; i < r->ranks; i++) {
@@ -95,7 +88,7 @@ void remote_open(struct remote *r, const struct remote_options *options) {
   if (*advice)
     fprintf(stderr, "rondo %s: %s", cli_command->name, advice);
   if (cluster)
-    send_cluster(set, cluster);
+    set->cluster_file = cabling_text(cluster, 0);
   make_locations(r, rank_logins, cluster);
   r->variables = job_variables(r->ranks, options->hosts);
   rondo_topology_free(cluster);

@@ -7,6 +7,7 @@
 #include "cli/local/outcome.h"
 #include "cli/local/rank_variables.h"
 #include "login_set.h"
+#include "relogin.h"
 
 /* The options' values, or NULL. */
 struct remote_options {
@@ -30,6 +31,7 @@ struct rank_location {
 
 struct remote {
   struct login_set logins;
+  struct relogin relogin;
   int ranks, machines;
   struct rank_location *locations;
   struct texts variables; /* for every rank, as FRAME_START has them */
@@ -64,6 +66,7 @@ struct remote_job {
   const struct torchrun_job *torchrun; /* for ranks that get torchrun's variables; or NULL */
   struct bypass_report *bypasses;      /* for ranks that are watched for those; or NULL */
   bool binds;
+  bool folds_errors;      /* that follow from another rank's failure */
   bool needs_time_to_end; /* so that it leaves nothing half done if this process is killed */
   struct policy policy;
 };

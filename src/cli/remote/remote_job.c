@@ -1,31 +1,38 @@
 /* Runs one command on all the ranks' locations, from the start of its ranks to their end. It shows
  * their output, feeds rank 0, passes signals on, and treats a failure as `rondo run` does. */
+#include "cli/local/peer_loss.h"
 #include "console.h"
-#include "login_failure.h"
+#include "job_report.h"
 #include "remote.h"
 
 #include <errno.h>
-#include <math.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_BACKLOG = 1 << 20 };
-
-#define SECONDS_TO_HOLD_A_LINE 0.2
+enum {
+  MOST_BACKLOG = 1 << 20,
+  SECONDS_TO_REPORT_KILL = 3,
+  SECONDS_OF_SILENCE_AT_END = 10, /* enough to find another way, for the signal */
+};
 
 struct remote_process {
   const struct rank_location *location;
-  bool is_running, is_stopped;
+  struct machine_contact *machine;
+  enum { PROCESS_RUNNING, PROCESS_ABSENT, PROCESS_ENDED } state; /* absent with its machine */
+  int agents_lost; /* by its machine, when it started */
+  bool is_stopped;
   struct rank_output streams[2];
+  struct ended_rank *last;
 };
 
 struct job_state {
   struct remote *remote;
   const struct remote_job *job;
-  struct remote_process *processes; /* by location */
+  struct remote_process *processes, *end; /* by location */
+  struct ended_rank *ends;                /* likewise */
   struct outcome outcome;
-  double give_up_at; /* once the ranks have been sent SIGKILL; until then INFINITY */
+  int interrupted_status;
   struct console console;
   const struct rank_location *reader; /* that has asked for input; or NULL */
 };
@@ -49,6 +56,8 @@ static void add_own_variables(struct byte_queue *q, const struct job_state *run,
     add_string(q, text_format("RONDO_LOCAL_RANK=%d", location->slot));
     add_string(q, text_format("RONDO_LOCAL_SIZE=%d", location->slots));
   }
+  if (cli_command->runs_program)
+    add_string(q, peer_loss_variable(login_agent_name(location->login), location->slot));
   if (run->job->own_variables)
     add_strings(q, run->job->own_variables[location - run->remote->locations].items);
   struct rank_numbers numbers = {location->rank,
@@ -77,11 +86,17 @@ static void start(struct job_state *run, struct remote_process *w) {
     flags |= START_IS_WATCHED;
   if (e->binds)
     flags |= location->slots << START_FLAG_BITS;
+  const char *cluster = run->remote->logins.cluster_file;
+  if (cluster)
+    channel_send(&location->login->channel,
+                 (struct agent_frame){FRAME_CLUSTER, .bytes = cluster, .length = strlen(cluster)});
   channel_send(&location->login->channel,
                (struct agent_frame){FRAME_START, location->slot, flags, queue_front(&request),
                                     queue_length(&request)});
   queue_free(&request);
-  w->is_running = true;
+  last_words_free(&w->last->words);
+  w->state = PROCESS_RUNNING;
+  w->agents_lost = w->machine->agents_lost;
   w->is_stopped = false;
 }
 
@@ -93,43 +108,42 @@ static const char *label(const struct job_state *run, const struct rank_location
   return text_format("[%d] ", location->rank);
 }
 
+/* ---- Output ---- */
+
+static void show_errors(struct job_state *run, struct remote_process *w) {
+  struct byte_queue *errors = &w->last->words.errors;
+  console_add(&run->console, &w->streams[1], queue_front(errors), queue_length(errors));
+  queue_keep_last(errors, 0);
+}
+
+static bool holds_errors(const struct job_state *run, const struct remote_process *w) {
+  return run->job->folds_errors && !run->outcome.interruption &&
+         last_words_are_held(&w->last->words);
+}
+
+static void take_output(struct job_state *run, struct remote_process *w,
+                        const struct agent_frame *frame) {
+  const struct remote_job *e = run->job;
+  if (frame->number != STDOUT_FILENO) {
+    last_words_add_errors(&w->last->words, frame->bytes, frame->length);
+    if (!holds_errors(run, w))
+      show_errors(run, w);
+  } else if (e->answers) {
+    queue_add(&e->answers[w - run->processes], frame->bytes, frame->length);
+  } else if (e->show != SHOW_HERE || is_here(run, w->location)) {
+    last_words_add_output(&w->last->words, frame->bytes, frame->length);
+    console_add(&run->console, &w->streams[0], frame->bytes, frame->length);
+  }
+}
+
+static void end_output(struct job_state *run, struct remote_process *w, bool shows_errors) {
+  if (shows_errors)
+    show_errors(run, w);
+  console_end(&run->console, &w->streams[0]);
+  console_end(&run->console, &w->streams[1]);
+}
+
 /* ---- Ends ---- */
-
-static void signal_all(struct job_state *run, int number) {
-  const struct login_set *set = &run->remote->logins;
-  for (int i = 0; i < set->member_count; i++)
-    channel_send(&set->members[i]->channel,
-                 (struct agent_frame){.kind = FRAME_SIGNAL, .number = number});
-}
-
-static void signal_and_note(struct job_state *run, int number) {
-  signal_all(run, number);
-  outcome_note_signal(&run->outcome, number);
-}
-
-/* An agent that does not even report a SIGKILL is out of reach, and will end by itself. */
-static void send_next_signal(struct job_state *run, bool are_all_stopped) {
-  int number = outcome_next_signal(&run->outcome, are_all_stopped);
-  if (number)
-    signal_all(run, number);
-  if (number == SIGKILL && run->outcome.stage == STAGE_ENDING)
-    run->give_up_at = clock_now() + SECONDS_TO_EXIT;
-}
-
-static void release_lines(struct job_state *run, struct remote_process *w, double seconds) {
-  console_release(&run->console, &w->streams[0], seconds);
-  console_release(&run->console, &w->streams[1], seconds);
-}
-
-static void follow(struct job_state *run, struct remote_process *w, struct reaction reaction) {
-  w->is_running = false;
-  if (run->reader == w->location)
-    run->reader = NULL;
-  release_lines(run, w, 0);
-  console_say(&run->console, reaction.message);
-  if (reaction.restarts_rank)
-    start(run, w);
-}
 
 static const char *who(const struct rank_location *location) {
   if (location->rank < 0)
@@ -137,15 +151,53 @@ static const char *who(const struct rank_location *location) {
   return text_format("rank %d on %s", location->rank, login_name(location->login));
 }
 
-static void note_loss(struct job_state *run, struct remote_process *w) {
-  const struct login *login = w->location->login;
-  if (run->outcome.stage != STAGE_ENDING)
-    console_say(&run->console, text_format("rondo %s: lost %s, which was reached by %s\n%s",
-                                           cli_command->name, who(w->location),
-                                           login_path(login, login_name(run->remote->logins.here)),
-                                           w->location->slot == 0 ? login_explain(login) : ""));
-  outcome_note_loss(&run->outcome);
-  follow(run, w, (struct reaction){false, ""});
+static void note_end(struct job_state *run, struct remote_process *w, struct rank_end end) {
+  end.index = (int)(w - run->processes);
+  end.who = who(w->location);
+  w->last->end = end;
+  if (run->reader == w->location)
+    run->reader = NULL;
+  end_output(run, w, !holds_errors(run, w) || !end.has_lost_peer);
+  struct reaction reaction = outcome_note_end(&run->outcome, end);
+  console_say(&run->console, reaction.message);
+  w->state = reaction.restarts_rank ? PROCESS_ABSENT : PROCESS_ENDED;
+  if (reaction.restarts_rank && !end.is_lost)
+    start(run, w);
+}
+
+static void note_exit(struct job_state *run, struct remote_process *w, int wait_status) {
+  struct rank_end end = {.wait_status = wait_status};
+  last_words_explain(&w->last->words, &end);
+  note_end(run, w, end);
+}
+
+/* An agent that does not even report a SIGKILL is out of reach, and will end by itself. */
+static bool is_past_hope(const struct job_state *run) {
+  return run->outcome.stage == STAGE_KILLED &&
+         clock_now() > run->outcome.stage_began + SECONDS_TO_REPORT_KILL;
+}
+
+static void follow_machine(struct job_state *run, struct remote_process *w) {
+  const struct machine_contact *m = w->machine;
+  bool is_lost = m->reach == MACHINE_LOST || m->agents_lost != w->agents_lost;
+  if (w->state == PROCESS_RUNNING && (is_lost || is_past_hope(run)))
+    note_end(run, w,
+             (struct rank_end){.is_lost = true, .at = is_lost ? m->last_word_at : clock_now()});
+  if (w->state != PROCESS_ABSENT || m->reach != MACHINE_REACHED)
+    return;
+  struct reaction reaction = outcome_note_return(&run->outcome, who(w->location));
+  console_say(&run->console, reaction.message);
+  if (reaction.restarts_rank)
+    start(run, w);
+}
+
+/* ---- Signals ---- */
+
+static void signal_all(struct job_state *run, int number) {
+  const struct login_set *set = &run->remote->logins;
+  for (int i = 0; number && i < set->member_count; i++)
+    channel_send(&set->members[i]->channel,
+                 (struct agent_frame){.kind = FRAME_SIGNAL, .number = number});
 }
 
 static void suspend(struct job_state *run) {
@@ -155,32 +207,23 @@ static void suspend(struct job_state *run) {
 }
 
 static void pass_on(struct job_state *run, int number) {
-  bool only_prepares = run->job->answers;
-  if (only_prepares && number != SIGTSTP) /* so that the job itself does not start */
-    run->outcome.status = exit_status(W_EXITCODE(0, number));
-  if (number == SIGTSTP)
+  if (number == SIGTSTP) {
     suspend(run);
-  else
-    signal_and_note(run, number);
+    return;
+  }
+  signal_all(run, outcome_note_signal(&run->outcome, number));
+  bool only_prepares = run->job->answers;
+  if (only_prepares) /* so that the job itself does not start */
+    run->interrupted_status = exit_status(W_EXITCODE(0, number));
 }
 
-/* ---- Input and output ---- */
-
-static void take_output(struct job_state *run, struct remote_process *w,
-                        const struct agent_frame *frame) {
-  const struct remote_job *e = run->job;
-  if (frame->number != STDOUT_FILENO)
-    console_add(&run->console, &w->streams[1], frame->bytes, frame->length);
-  else if (e->answers)
-    queue_add(&e->answers[w - run->processes], frame->bytes, frame->length);
-  else if (e->show != SHOW_HERE || is_here(run, w->location))
-    console_add(&run->console, &w->streams[0], frame->bytes, frame->length);
-}
+/* ---- The loop ---- */
 
 static void take_frame(struct job_state *run, const struct login *from,
                        const struct agent_frame *frame) {
-  for (struct remote_process *w = run->processes; w < run->processes + run->remote->ranks; w++) {
-    if (w->location->login != from || w->location->slot != frame->slot || !w->is_running)
+  for (struct remote_process *w = run->processes; w < run->end; w++) {
+    if (w->location->login != from || w->location->slot != frame->slot ||
+        w->state != PROCESS_RUNNING)
       continue;
     if (frame->kind == FRAME_OUTPUT)
       take_output(run, w, frame);
@@ -190,9 +233,16 @@ static void take_frame(struct job_state *run, const struct login *from,
       w->is_stopped = frame->number;
     else if (frame->kind == FRAME_BYPASS && run->job->bypasses)
       bypass_report_add(run->job->bypasses, w->location->rank, login_name(from), frame->number);
+    else if (frame->kind == FRAME_PEER_LOSS)
+      last_words_note_peer_loss(&w->last->words, frame->number);
     else if (frame->kind == FRAME_ENDED)
-      follow(run, w, outcome_note_end(&run->outcome, who(w->location), frame->number));
+      note_exit(run, w, frame->number);
   }
+}
+
+static void take_frames(struct job_state *run, struct login *from) {
+  for (struct agent_frame frame; login_take(from, &frame);)
+    take_frame(run, from, &frame);
 }
 
 /* Reading a terminal from the background would stop the launcher. */
@@ -212,11 +262,11 @@ static void pass_input(struct job_state *run) {
 }
 
 /* Returns a signal that came, or 0. */
-static int move_bytes(struct job_state *run, bool wants_frames) {
+static int move_bytes(struct job_state *run, bool has_room) {
   struct pollfd fds[CONSOLE_FDS + 1];
   console_watch(&run->console, fds);
   fds[CONSOLE_FDS] = (struct pollfd){may_read_input(run) ? STDIN_FILENO : -1, POLLIN, 0};
-  int number = login_set_wait(&run->remote->logins, fds, CONSOLE_FDS + 1, wants_frames);
+  int number = login_set_wait(&run->remote->logins, fds, CONSOLE_FDS + 1, has_room);
   console_serve(&run->console, fds);
   if (fds[CONSOLE_FDS].revents && run->reader)
     pass_input(run);
@@ -225,37 +275,54 @@ static int move_bytes(struct job_state *run, bool wants_frames) {
 
 static void step(struct job_state *run) {
   struct login_set *set = &run->remote->logins;
-  bool has_room = console_backlog(&run->console) < MOST_BACKLOG;
-  int number = move_bytes(run, has_room);
+  struct outcome *o = &run->outcome;
+  int number = move_bytes(run, console_backlog(&run->console) < MOST_BACKLOG);
   if (number)
     pass_on(run, number);
-  struct agent_frame frame;
+  take_frames(run, set->here);
   for (int i = 0; i < set->member_count; i++)
-    while (login_take(set->members[i], &frame))
-      take_frame(run, set->members[i], &frame);
+    take_frames(run, set->members[i]);
+  console_say(&run->console, relogin_step(&run->remote->relogin, o->stage == STAGE_RUNNING
+                                                                     ? SECONDS_OF_SILENCE
+                                                                     : SECONDS_OF_SILENCE_AT_END));
   bool are_all_stopped = true;
-  for (struct remote_process *w = run->processes; w < run->processes + run->remote->ranks; w++) {
-    if (has_room)
-      release_lines(run, w, SECONDS_TO_HOLD_A_LINE);
-    else /* the rest of the line may only be waiting to be read */
-      w->streams[0].held_since = w->streams[1].held_since = clock_now();
-    if (w->is_running && (login_is_over(w->location->login) || clock_now() > run->give_up_at))
-      note_loss(run, w);
-    are_all_stopped &= !w->is_running || w->is_stopped;
+  for (struct remote_process *w = run->processes; w < run->end; w++) {
+    follow_machine(run, w);
+    if (w->state == PROCESS_RUNNING && !holds_errors(run, w))
+      show_errors(run, w);
+    are_all_stopped &= w->state != PROCESS_RUNNING || w->is_stopped;
   }
   if (run->job->bypasses)
     console_say(&run->console, bypass_report_news(run->job->bypasses));
-  if (run->console.streams[0].error && run->outcome.stage == STAGE_RUNNING)
-    signal_and_note(run, SIGPIPE);
-  send_next_signal(run, are_all_stopped);
+  if (run->console.streams[0].error && o->stage == STAGE_RUNNING)
+    signal_all(run, outcome_note_signal(o, SIGPIPE));
+  struct reaction reaction = outcome_tick(o, are_all_stopped);
+  signal_all(run, reaction.signal);
+  console_say(&run->console, reaction.message);
+  console_tick(&run->console);
+}
+
+static void report(struct job_state *run) {
+  const struct outcome *o = &run->outcome;
+  for (struct remote_process *w = run->processes; w < run->end; w++)
+    end_output(run, w, !job_report_folds(o, w->last));
+  if (run->job->bypasses)
+    console_say(&run->console, bypass_report_end(run->job->bypasses, o->status == 0));
+  if (outcome_has_culprit(o) && rank_end_is_news(&o->culprit))
+    console_say(&run->console, job_report(o, run->ends, run->remote->ranks));
+  for (struct remote_process *w = run->processes; w < run->end; w++)
+    last_words_free(&w->last->words);
 }
 
 /* Returns the job's status, unless its output is lost. */
 static int finish_output(struct job_state *run) {
+  int status = run->interrupted_status ? run->interrupted_status : run->outcome.status;
   while (console_backlog(&run->console) > 0) {
-    int number = clock_now() > run->give_up_at ? SIGKILL : move_bytes(run, false);
+    int number = move_bytes(run, false);
+    if (!number && is_past_hope(run) && run->outcome.interruption)
+      number = SIGKILL;
     if (number && number != SIGTSTP)
-      return run->outcome.status ? run->outcome.status : exit_status(W_EXITCODE(0, number));
+      return status ? status : exit_status(W_EXITCODE(0, number));
   }
   int error = run->console.streams[0].error;
   if (error && error != EPIPE) {
@@ -263,24 +330,38 @@ static int finish_output(struct job_state *run) {
             strerror(error));
     return EXIT_FAILED;
   }
-  return run->outcome.status;
+  return status;
+}
+
+static void open_process(struct job_state *run, int index) {
+  struct remote *r = run->remote;
+  struct remote_process *w = &run->processes[index];
+  w->location = &r->locations[index];
+  w->machine = relogin_contact(&r->relogin, &r->logins, w->location->login);
+  w->last = &run->ends[index];
+  w->last->rank = w->location->rank;
+  for (int i = 0; i < CONSOLE_FDS; i++) {
+    int fd = STDOUT_FILENO + i;
+    bool is_raw = run->job->show == SHOW_HERE ||
+                  (run->job->show == SHOW_BARE && !console_is_terminal(&run->console, fd));
+    w->streams[i] = (struct rank_output){fd, label(run, w->location), .is_raw = is_raw};
+    console_join(&run->console, &w->streams[i]);
+  }
 }
 
 int remote_run(struct remote *r, const struct remote_job *job) {
   struct job_state *run = lasting_alloc(1, sizeof *run);
-  *run = (struct job_state){r, job, .outcome = {job->policy, .running = r->ranks, .due = INFINITY},
-                            .give_up_at = INFINITY};
+  *run = (struct job_state){r, job, .outcome = {job->policy, .running = r->ranks}};
   run->processes = lasting_alloc(r->ranks, sizeof *run->processes);
+  run->end = run->processes + r->ranks;
+  run->ends = lasting_alloc(r->ranks, sizeof *run->ends);
+  console_open(&run->console);
   for (int i = 0; i < r->ranks; i++) {
-    struct remote_process *w = &run->processes[i];
-    w->location = &r->locations[i];
-    w->streams[0] = (struct rank_output){.fd = STDOUT_FILENO, .label = label(run, w->location)};
-    w->streams[1] = (struct rank_output){.fd = STDERR_FILENO, .label = label(run, w->location)};
-    start(run, w);
+    open_process(run, i);
+    start(run, &run->processes[i]);
   }
   while (run->outcome.running > 0)
     step(run);
-  if (job->bypasses)
-    console_say(&run->console, bypass_report_end(job->bypasses, run->outcome.status == 0));
+  report(run);
   return finish_output(run);
 }

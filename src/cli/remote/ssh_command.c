@@ -32,12 +32,13 @@ static const char *proxy_option(const struct login *l) {
 }
 
 /* The login shell may be of any kind, and its PATH is often shorter than at a terminal. */
-static const char *remote_command(void) {
+static const char *remote_command(const struct login *l) {
   static const char script[] = "echo; echo " MACHINE_NAME "\"$(uname -n)\"; "
                                "for r in \"$0\" rondo; do "
-                               "command -v \"$r\" >/dev/null && exec \"$r\" agent; done; "
+                               "command -v \"$r\" >/dev/null && exec \"$r\" agent \"$@\"; done; "
                                "echo " NO_RONDO " >&2";
-  return text_format("exec sh -c %s %s", text_quote(script), text_quote(own_path()));
+  return text_format("exec sh -c %s %s %s", text_quote(script), text_quote(own_path()),
+                     l->resumes ? text_quote(text_format("--resume=%s", l->resumes)) : "");
 }
 
 struct texts login_ssh_command(const struct login *l) {
@@ -63,7 +64,7 @@ struct texts login_ssh_command(const struct login *l) {
 struct texts login_agent_command(const struct login *l) {
   struct texts words = login_ssh_command(l);
   /* -M overrules an option in RONDO_SSH; but after a configured "yes" it would mean "ask". */
-  TEXTS_ADD(&words, "-T", "-M", "--", l->address, remote_command());
+  TEXTS_ADD(&words, "-T", "-M", "--", l->address, remote_command(l));
   return words;
 }
 

@@ -1,0 +1,27 @@
+#include "join/settings/peer_loss.h"
+
+#include "join/settings/variables.h"
+#include "os/system.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+/* The variable has a socket's name, a space and this rank's slot. A report is 0 or 1, and then that
+ * space and slot. */
+void peer_loss_report(bool has_lost_peer) {
+  static atomic_bool told;
+  if (atomic_exchange(&told, has_lost_peer) == has_lost_peer)
+    return;
+  const char *setting = variable("RONDO_LAUNCHER_SOCKET");
+  const char *slot = setting ? strchr(setting, ' ') : NULL;
+  if (!slot)
+    return;
+  char name[64], report[16];
+  snprintf(name, sizeof name, "%.*s", (int)(slot - setting), setting);
+  snprintf(report, sizeof report, "%d%s", has_lost_peer, slot);
+  int fd = named_connect(name);
+  if (fd >= 0)
+    send(fd, report, strlen(report), MSG_NOSIGNAL);
+  descriptor_close(&fd);
+}
