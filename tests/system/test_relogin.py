@@ -9,6 +9,7 @@ from pathlib import Path
 
 from remote import LINE, PYTHON, RING, WAIT, RemoteCase, by_label
 from side_by_side import load_tests  # noqa: F401
+from ssh_lab import make_key
 
 STRICT = {"RONDO_SSH": "ssh -o StrictHostKeyChecking=yes"}
 COUNT = "echo ready; n=0; until [ -e stop ]; do n=$((n+1)); echo $n; sleep 0.01; done; echo end $n"
@@ -97,16 +98,22 @@ class Relogin(RemoteCase):
         self.lab.servers[host].wait()
 
     def power_on(self, host):
-        """Its ports get new addresses, as some adapters' do."""
-        for number, port in enumerate(self.ports(host)):
-            self.lab.ip(host, "link", "set", port, "address", f"02:00:00:00:01:0{number}", "up")
+        for port in self.ports(host):
+            self.lab.ip(host, "link", "set", port, "up")
         self.lab.servers[host] = self.lab.start_server(host)
 
-    def kill_ssh(self):
-        for pid in self.lab.processes(0):
+    def programs(self, host):
+        """By process, but for sshd, which lingers if its cable is out."""
+        names = {}
+        for pid in self.lab.processes(host):
             with suppress(OSError):
-                if Path(f"/proc/{pid}/comm").read_text() == "ssh\n":
-                    os.kill(pid, signal.SIGKILL)
+                names[pid] = Path(f"/proc/{pid}/comm").read_text().strip()
+        return {pid: name for pid, name in names.items() if not name.startswith("sshd")}
+
+    def kill_ssh(self):
+        for pid, name in self.programs(0).items():
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL if name == "ssh" else 0)
 
     def test_no_output_is_lost_or_repeated_and_host_keys_need_no_new_trust(self):
         self.build(RING, lan=False)
@@ -124,7 +131,7 @@ class Relogin(RemoteCase):
             self.assertEqual(lines[:-1], ["ready", *map(str, range(1, last + 1))])
         self.finish(job)
         self.assertEqual((self.lab.home(0) / ".ssh/known_hosts").read_text(), known)
-        self.assertNothingIsLeft()
+        self.until(lambda: not any(map(self.programs, range(4))), seconds=25)
 
     def test_input_and_the_goodbye_of_a_killed_launcher_take_the_new_way(self):
         self.build(LINE[:1], lan=False)
@@ -156,6 +163,25 @@ class Relogin(RemoteCase):
         self.assertIn(f"{self.names[1]} is lost, since no way leads to it", errors)
         self.assertIn(f"rank 1 on {self.names[1]} was lost", errors)
         self.until((self.lab.home(1) / "saved").exists)
+
+    def test_a_restarted_machine_gets_its_ranks_back_at_new_addresses_but_a_stranger_does_not(self):
+        self.build(LINE[:1], lan=False)
+        self.rondo("launch", "-n", 2, "true")
+        script = "echo ready $RONDO_REJOIN; until [ -e stop ]; do sleep 0.1; done"
+        job = self.launch("-n", 4, "--per-host", 2, "--restarts", 4, "sh", "-c", script, ranks=4)
+        self.power_off(1)
+        self.lab.ip(1, "link", "set", self.ports(1)[0], "address", "02:00:00:00:01:01")
+        self.power_on(1)
+        for _ in range(2):
+            self.await_line(job, job.stdout, "ready 1")
+        self.power_off(1)
+        key = Path(f"{self.lab.home(1)}.key")
+        key.unlink()
+        make_key(key)
+        self.power_on(1)
+        self.await_line(job, job.stderr, "HOST IDENTIFICATION HAS CHANGED")
+        self.stop(0)
+        self.assertNotIn("ready", self.finish(job, 1).stdout)
 
     def test_training_outlasts_every_cable_and_a_restart(self):
         self.build(RING, lan=False)
