@@ -17,6 +17,11 @@ foreach(source ${unit_tests})
   set_tests_properties(unit.${name} PROPERTIES TIMEOUT 300)
 endforeach()
 
+# Two of them test parts of the command that need no processes.
+target_sources(test_channel PRIVATE ../src/cli/queue.c ../src/cli/remote/channel.c)
+target_sources(test_console PRIVATE ../src/cli/queue.c ../src/cli/remote/console.c
+  ../src/cli/remote/rank_output.c)
+
 # rdma/: the link's bookkeeping, on a model of a device. The emulated machines are not run here.
 if(TARGET rondo-rdma)
   get_target_property(rdma_sources rondo-rdma SOURCES)

@@ -39,8 +39,8 @@ class Ending(RemoteCase):
     def test_signals_are_passed_on(self):
         self.build(LINE, lan=False)
         job = self.launch(*self.file, "sh", "-c",
-                         "trap 'echo one' USR1; trap 'echo bye; exit 5' INT;"
-                         f"echo $$ >pid; {WAIT}", ranks=3)
+                          "trap 'echo one' USR1; trap 'echo bye; exit 5' INT;"
+                          f"echo $$ >pid; {WAIT}", ranks=3)
         job.send_signal(signal.SIGUSR1)
         self.assertEqual({job.stdout.readline() for _ in range(3)},
                          {f"[{rank}] one\n" for rank in range(3)})
@@ -55,15 +55,15 @@ class Ending(RemoteCase):
     def test_a_signal_outranks_the_errors_that_it_causes(self):
         self.build(LINE[:1], lan=False)
         job = self.launch(*self.file, "sh", "-c",
-                         f"trap '[ $RANK = 1 ] && exit 1; sleep 0.3; exit 130' INT; {WAIT}",
-                         ranks=2)
+                          f"trap '[ $RANK = 1 ] && exit 1; sleep 0.3; exit 130' INT; {WAIT}",
+                          ranks=2)
         job.send_signal(signal.SIGINT)
         self.finish(job, 130)
 
     def test_nothing_outlives_a_launcher_that_is_killed(self):
         self.build(LINE, lan=False)
         job = self.launch(*self.file, "sh", "-c",
-                         "trap '' TERM HUP; setsid sleep 600 & echo ready; wait", ranks=3)
+                          "trap '' TERM HUP; setsid sleep 600 & echo ready; wait", ranks=3)
         job.kill()
         self.assertNothingIsLeft()
 

@@ -83,11 +83,11 @@ class Output(RemoteCase):
         for lines in by_label(self.rondo("launch", *self.file, "sh", "-c", BARS).stderr).values():
             self.assertLess(len(lines), 20)
             self.assertEqual(lines[-1], "epoch 40/40")
-        exact = r"a\r\nb\rc\033[A\n\n\0d\r"
-        self.finish(self.lab.type_in([
-            "sh", "-c", f"rondo launch -n 1 --no-label printf '{exact}' >got && "
-                        f"printf '{exact}' | cmp - got && rondo launch -n 1 printf 'a\\r\\n\\nb' >got "
-                        "&& printf '[0] a\\r\\n[0] \\n[0] b' | cmp - got"]))
+        for options, given, shown in (("--no-label", *[r"a\r\nb\rc\033[A\n\n\0d\r"] * 2),
+                                      ("", r"a\r\n\nb", r"[0] a\r\n[0] \n[0] b")):
+            self.finish(self.lab.type_in([
+                "sh", "-c", f"rondo launch -n 1 {options} printf '{given}' >got && "
+                            f"printf '{shown}' | cmp - got"]))
 
     def test_a_stalled_terminal_holds_the_ranks_back_and_kills_none(self):
         self.build(LINE[:1], lan=False)

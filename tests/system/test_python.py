@@ -9,7 +9,7 @@ import textwrap
 import unittest
 
 from side_by_side import load_tests  # noqa: F401
-from support import BUILD, SANITIZED, SOURCE, Case, environment, python_sanitizer_settings
+from support import BUILD, SOURCE, Case, environment, python_sanitizer_settings
 
 
 @functools.cache

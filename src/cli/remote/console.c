@@ -11,7 +11,12 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-enum { MICROSECONDS_TO_WRITE = 20000, USUAL_HEIGHT = 24 };
+enum {
+  MICROSECONDS_TO_WRITE = 20000,
+  USUAL_HEIGHT = 24,
+  MOST_BACKLOG = 1 << 20,
+  SECONDS_TO_AWAIT_TERMINAL = 120
+};
 
 #define SECONDS_A_DRAWING 0.1
 #define SECONDS_A_LOGGED_BAR 5.0
@@ -80,8 +85,32 @@ static void put(struct console *c, const struct rank_output *o, const char *byte
   }
 }
 
+static bool is_full(const struct console_stream *s) {
+  return queue_length(&s->unwritten) >= MOST_BACKLOG;
+}
+
+static bool is_given_up(const struct console_stream *s) {
+  return s->left_out > 0 ||
+         (s->is_terminal && is_full(s) && clock_now() > s->kept_up_at + SECONDS_TO_AWAIT_TERMINAL);
+}
+
+static void tell_of_gap(struct console *c, struct console_stream *s) {
+  char line[128];
+  if (s->left_out == 0)
+    return;
+  snprintf(line, sizeof line,
+           "rondo: the terminal stalled, so %zu bytes of output were left out here\n", s->left_out);
+  s->left_out = 0;
+  put(c, &(struct rank_output){STDOUT_FILENO + (int)(s - c->streams), .label = ""}, line,
+      strlen(line));
+}
+
 static void put_finished(struct console *c, struct rank_output *o) {
-  put(c, o, queue_front(&o->finished), queue_length(&o->finished));
+  struct console_stream *s = stream_for(c, o->fd);
+  if (is_given_up(s))
+    s->left_out += queue_length(&o->finished);
+  else
+    put(c, o, queue_front(&o->finished), queue_length(&o->finished));
   queue_keep_last(&o->finished, 0);
 }
 
@@ -93,6 +122,7 @@ void console_add(struct console *c, struct rank_output *o, const char *bytes, si
 void console_end(struct console *c, struct rank_output *o) {
   rank_output_end(o);
   put_finished(c, o);
+  queue_free(&o->finished);
   if (o->is_redrawn)
     erase_bars(stream_for(c, o->fd));
 }
@@ -162,6 +192,13 @@ size_t console_backlog(const struct console *c) {
   return queue_length(&c->streams[0].unwritten) + queue_length(&c->streams[1].unwritten);
 }
 
+bool console_has_room(const struct console *c) {
+  for (const struct console_stream *s = c->streams; s < c->streams + CONSOLE_FDS; s++)
+    if (is_full(s) && !is_given_up(s))
+      return false;
+  return true;
+}
+
 void console_watch(const struct console *c, struct pollfd *fds) {
   for (int i = 0; i < CONSOLE_FDS; i++) {
     bool has_bytes = queue_length(&c->streams[i].unwritten) > 0;
@@ -178,6 +215,9 @@ static void set_alarm(int microseconds) {
 void console_serve(struct console *c, const struct pollfd *fds) {
   for (int i = 0; i < CONSOLE_FDS; i++) {
     struct console_stream *s = &c->streams[i];
+    size_t backlog = queue_length(&s->unwritten);
+    if (backlog == 0)
+      s->kept_up_at = clock_now();
     if (!fds[i].revents)
       continue;
     set_alarm(MICROSECONDS_TO_WRITE);
@@ -185,5 +225,9 @@ void console_serve(struct console *c, const struct pollfd *fds) {
     set_alarm(0);
     if (s->error)
       queue_free(&s->unwritten);
+    if (queue_length(&s->unwritten) < backlog) {
+      s->kept_up_at = clock_now();
+      tell_of_gap(c, s);
+    }
   }
 }

@@ -3,7 +3,8 @@
  * becomes a line every few seconds.
  *
  * It never blocks, since the agents must go on hearing from the launcher while a pager waits for a
- * key, or a terminal stalls. */
+ * key, or a terminal stalls. The ranks wait instead. A rank that waited for long would make the
+ * others time out, so a terminal that takes nothing for minutes loses output; nothing else does. */
 #ifndef RONDO_CLI_REMOTE_CONSOLE_H
 #define RONDO_CLI_REMOTE_CONSOLE_H
 
@@ -16,7 +17,9 @@ struct console_stream {
   const struct rank_output *in_mid_line; /* or NULL */
   int error;                             /* an errno, after which all is thrown away */
   bool is_terminal;
-  int bars_shown; /* the rows at the foot of the terminal, with the cursor in the last */
+  double kept_up_at; /* when it last took bytes, or had none to take */
+  size_t left_out;   /* since it was given up as stalled */
+  int bars_shown;    /* the rows at the foot of the terminal, with the cursor in the last */
   double next_drawing;
 };
 
@@ -45,6 +48,9 @@ void console_say(struct console *c, const char *lines);
 void console_tick(struct console *c);
 
 size_t console_backlog(const struct console *c);
+
+/* Whether the ranks may go on printing. */
+bool console_has_room(const struct console *c);
 
 /* As for a channel. */
 enum { CONSOLE_FDS = 2 };

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 enum {
-  MOST_BACKLOG = 1 << 20,
   SECONDS_TO_REPORT_KILL = 3,
   SECONDS_OF_SILENCE_AT_END = 10, /* enough to find another way, for the signal */
 };
@@ -276,7 +275,7 @@ static int move_bytes(struct job_state *run, bool has_room) {
 static void step(struct job_state *run) {
   struct login_set *set = &run->remote->logins;
   struct outcome *o = &run->outcome;
-  int number = move_bytes(run, console_backlog(&run->console) < MOST_BACKLOG);
+  int number = move_bytes(run, console_has_room(&run->console));
   if (number)
     pass_on(run, number);
   take_frames(run, set->here);
