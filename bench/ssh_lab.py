@@ -128,6 +128,7 @@ class SshLab(BareLab):
             self.servers.append(self.start_server(host))
         for host in range(self.hosts):
             self.await_server(host)
+            self.mount_more(host)
 
     def cluster_file(self, ipv6: bool = True) -> Path:
         """In host 0's home, with the ports' link-local addresses. Rank r is host r."""
@@ -173,6 +174,27 @@ class SshLab(BareLab):
             for pid in self.processes(host):
                 with suppress(ProcessLookupError):
                     os.kill(pid, number)
+
+    def set_cable(self, cable: int, state: str) -> None:
+        """The state is "down" to pull it, and "up" to put it back."""
+        self.ip(self.cables[cable].ends[0], "link", "set", self.port[cable, 0], state)
+
+    def power_off(self, host: int) -> None:
+        for plug in self.plugs(host):
+            self.ip(host, "link", "set", self.port[plug], "down")
+        self.crash(host)
+        self.servers[host].kill()
+        self.servers[host].wait()
+
+    def power_on(self, host: int) -> None:
+        self.servers[host] = self.start_server(host)
+        self.await_server(host)
+        self.mount_more(host)
+        for plug in self.plugs(host):
+            self.ip(host, "link", "set", self.port[plug], "up")
+
+    def mount_more(self, host: int) -> None:
+        """For what a kind of lab adds to a host at each start."""
 
     def end_processes(self) -> None:
         for host in range(len(self.servers)):

@@ -25,16 +25,18 @@ class PythonLab(SshLab):
                          [Cable((host, (host + 1) % hosts), 0) for host in range(hosts)], lan)
         self.sshd_settings.append("SetEnv OMP_NUM_THREADS=1")  # since the hosts share their cores
 
-    def boot(self):
-        super().boot()
-        for host in range(self.hosts):
-            subprocess.run(self.inside(host, ["sh", "-ec", INSTALL, sys.base_prefix]), check=True)
+    def mount_more(self, host):
+        subprocess.run(self.inside(host, ["sh", "-ec", INSTALL, sys.base_prefix]), check=True)
 
-    def run(self, command, seconds=600, **settings):
-        """What a command prints on host 0, with the environment active. It must succeed."""
+    def type_in(self, command, settings=None, **options):
+        """With the environment active."""
         active = {"PATH": f"/run/venv/bin:{PREFIX}/rondo/bin:/usr/bin:/bin",
                   "LD_LIBRARY_PATH": "/run/python/lib", "OMP_NUM_THREADS": 1}
-        process = self.type_in(command, {**active, **settings}, stderr=subprocess.STDOUT)
+        return super().type_in(command, {**active, **(settings or {})}, **options)
+
+    def run(self, command, seconds=600, **settings):
+        """What a command prints on host 0. It must succeed."""
+        process = self.type_in(command, settings, stderr=subprocess.STDOUT)
         try:
             output = process.communicate(timeout=seconds)[0]
         except subprocess.TimeoutExpired:

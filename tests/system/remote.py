@@ -2,6 +2,7 @@
 import re
 import subprocess
 import sys
+import threading
 import time
 import unittest
 
@@ -27,6 +28,20 @@ def by_label(output):
         label, text = re.fullmatch(r"\[(\w+)\] (.*)", line).groups()
         lines.setdefault(label, []).append(text)
     return lines
+
+
+def await_line(job, stream, words):
+    """Reads one of the job's streams up to a line with these words, and returns all that."""
+    timer = threading.Timer(120, job.terminate)
+    timer.start()
+    lines = []
+    for line in stream:
+        lines.append(line)
+        if words in line:
+            timer.cancel()
+            return "".join(lines)
+    timer.cancel()
+    raise AssertionError(f"'{words}' never came:\n{''.join(lines)}{job.stderr.read()}")
 
 
 @unittest.skipUnless(lab.is_possible(), "network namespaces need root")

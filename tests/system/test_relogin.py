@@ -2,12 +2,11 @@
 import os
 import signal
 import subprocess
-import threading
 import unittest
 from contextlib import suppress
 from pathlib import Path
 
-from remote import LINE, PYTHON, RING, WAIT, RemoteCase, by_label
+from remote import LINE, PYTHON, RING, WAIT, RemoteCase, await_line, by_label
 from side_by_side import load_tests  # noqa: F401
 from ssh_lab import make_key
 
@@ -67,40 +66,9 @@ print("model", *state)
 
 
 class Relogin(RemoteCase):
-    def await_line(self, job, stream, words):
-        """Returns all that it has read."""
-        timer = threading.Timer(60, job.terminate)
-        timer.start()
-        lines = []
-        for line in stream:
-            lines.append(line)
-            if words in line:
-                timer.cancel()
-                return "".join(lines)
-        timer.cancel()
-        self.fail(f"'{words}' never came:\n{''.join(lines)}{job.stderr.read()}")
-
-    def plug(self, cable, state):
-        self.lab.ip(self.lab.cables[cable].ends[0], "link", "set", self.lab.port[cable, 0], state)
-
     def stop(self, *hosts):
         for host in hosts:
             (self.lab.home(host) / "stop").touch()
-
-    def ports(self, host):
-        return [self.lab.port[plug] for plug in self.lab.plugs(host)]
-
-    def power_off(self, host):
-        for port in self.ports(host):
-            self.lab.ip(host, "link", "set", port, "down")
-        self.lab.crash(host)
-        self.lab.servers[host].kill()
-        self.lab.servers[host].wait()
-
-    def power_on(self, host):
-        for port in self.ports(host):
-            self.lab.ip(host, "link", "set", port, "up")
-        self.lab.servers[host] = self.lab.start_server(host)
 
     def programs(self, host):
         """By process, but for sshd, which lingers if its cable is out."""
@@ -120,11 +88,11 @@ class Relogin(RemoteCase):
         self.rondo("launch", *self.file, "true")
         known = (self.lab.home(0) / ".ssh/known_hosts").read_text()
         job = self.lab.type_in(["rondo", "launch", *self.file, "sh", "-c", COUNT], STRICT)
-        output = "".join(self.await_line(job, job.stdout, "ready") for _ in range(4))
-        self.plug(0, "down")
-        self.await_line(job, job.stderr, f"{self.names[1]} is reached again, from {self.names[2]}")
+        output = "".join(await_line(job, job.stdout, "ready") for _ in range(4))
+        self.lab.set_cable(0, "down")
+        await_line(job, job.stderr, f"{self.names[1]} is reached again, from {self.names[2]}")
         self.kill_ssh()
-        self.await_line(job, job.stderr, f"{self.names[1]} is reached again")
+        await_line(job, job.stderr, f"{self.names[1]} is reached again")
         self.stop(0, 1, 2, 3)
         for lines in by_label(output + job.stdout.read()).values():
             last = int(lines[-1].removeprefix("end "))
@@ -151,14 +119,14 @@ class Relogin(RemoteCase):
         job = self.launch(*self.file, "--keep-going", "sh", "-c",
                           f"trap 'echo alive; exit' USR1; {WAIT}", ranks=3)
         self.lab.crash(1)
-        self.await_line(job, job.stderr, f"rank 1 on {self.names[1]} was lost")
+        await_line(job, job.stderr, f"rank 1 on {self.names[1]} was lost")
         job.send_signal(signal.SIGUSR1)
         self.assertEqual(by_label(self.finish(job, 1).stdout), {"0": ["alive"], "2": ["alive"]})
 
     def test_a_machine_with_no_way_left_is_named_and_ends_its_own_rank(self):
         self.build(LINE[:1], lan=False)
         job = self.launch(*self.file, "sh", "-c", f"trap 'touch saved; exit' TERM; {WAIT}", ranks=2)
-        self.plug(0, "down")
+        self.lab.set_cable(0, "down")
         errors = self.finish(job, 1).stderr
         self.assertIn(f"{self.names[1]} is lost, since no way leads to it", errors)
         self.assertIn(f"rank 1 on {self.names[1]} was lost", errors)
@@ -169,17 +137,17 @@ class Relogin(RemoteCase):
         self.rondo("launch", "-n", 2, "true")
         script = "echo ready $RONDO_REJOIN; until [ -e stop ]; do sleep 0.1; done"
         job = self.launch("-n", 4, "--per-host", 2, "--restarts", 4, "sh", "-c", script, ranks=4)
-        self.power_off(1)
-        self.lab.ip(1, "link", "set", self.ports(1)[0], "address", "02:00:00:00:01:01")
-        self.power_on(1)
+        self.lab.power_off(1)
+        self.lab.ip(1, "link", "set", self.lab.port[0, 1], "address", "02:00:00:00:01:01")
+        self.lab.power_on(1)
         for _ in range(2):
-            self.await_line(job, job.stdout, "ready 1")
-        self.power_off(1)
+            await_line(job, job.stdout, "ready 1")
+        self.lab.power_off(1)
         key = Path(f"{self.lab.home(1)}.key")
         key.unlink()
         make_key(key)
-        self.power_on(1)
-        self.await_line(job, job.stderr, "HOST IDENTIFICATION HAS CHANGED")
+        self.lab.power_on(1)
+        await_line(job, job.stderr, "HOST IDENTIFICATION HAS CHANGED")
         self.stop(0)
         self.assertNotIn("ready", self.finish(job, 1).stdout)
 
@@ -187,16 +155,16 @@ class Relogin(RemoteCase):
         self.build(RING, lan=False)
         job = self.lab.type_in(["rondo", "launch", "-n", 4, "--restarts", 1, *PYTHON, "-c",
                                 TRAINING], {"RONDO_FAILURE_TIMEOUT": "3s"})
-        self.await_line(job, job.stdout, "[0] view 4 4")
+        await_line(job, job.stdout, "[0] view 4 4")
         for cable in range(4):
-            self.plug(cable, "down")
-            self.await_line(job, job.stdout, "[0] view 4 3")
-            self.plug(cable, "up")
-            self.await_line(job, job.stdout, "[0] view 4 4")
-        self.power_off(1)
-        self.await_line(job, job.stdout, "[0] view 3 2")
-        self.power_on(1)
-        self.await_line(job, job.stdout, "[0] view 4 4")
+            self.lab.set_cable(cable, "down")
+            await_line(job, job.stdout, "[0] view 4 3")
+            self.lab.set_cable(cable, "up")
+            await_line(job, job.stdout, "[0] view 4 4")
+        self.lab.power_off(1)
+        await_line(job, job.stdout, "[0] view 3 2")
+        self.lab.power_on(1)
+        await_line(job, job.stdout, "[0] view 4 4")
         self.stop(0)
         models = [line[4:] for line in job.stdout if "model" in line]
         self.assertIn("has its machine back; starting it again", self.finish(job).stderr)
