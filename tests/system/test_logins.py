@@ -24,6 +24,32 @@ class Discovering(RemoteCase):
             self.assertEqual(by_label(self.rondo("launch", *machines, "hostname").stdout),
                              {str(rank): [host] for rank, host in enumerate(found["hosts"])})
 
+    def test_rank_0_is_here_even_within_a_line_and_profiles_keep_to_their_cables(self):
+        self.build([(1, 0), (0, 2)], lan=False)
+        first, last = sorted(self.names[1:])
+        found = json.loads(self.rondo("discover", "-n", 3, "--ssh", "--json").stdout)
+        self.assertEqual((found["shape"], found["hosts"]), ("line:3", [self.names[0], first, last]))
+
+        def scatter_limit(profile, root, slots=1):
+            for host in range(3):
+                (self.lab.home(host) / "profile.json").write_text(json.dumps(profile))
+            done = self.rondo("launch", "-n", 3 * slots, "--per-host", slots, "--no-label", "rondo",
+                              "bench", "scatter", "--bytes", 6000, "-i", 1, "--root", root * slots,
+                              "--json", "--profile", "profile.json")
+            return round(json.loads(done.stdout)["results"][0]["limit_s"], 3)
+
+        def cable(ranks, rate=1e9):
+            return {"ranks": ranks, "latency_s": 0, "bytes_per_s": rate}
+
+        # From the slow cable's far end, two of the three blocks cross it.
+        by_hand = {"cables": [cable([0, 1], 1e6), cable([1, 2])]}
+        self.assertEqual(scatter_limit(by_hand, 1), 0.004)
+        from_last = {"hosts": [last, self.names[0], first], **by_hand}
+        self.assertEqual(scatter_limit(from_last, 2), 0.004)
+        limited = {"version": 2, "limits": [{"ranks": [0], "rate": "8Mbit", "cables": [0]}],
+                   "cables": [cable(ranks) for ranks in ([0, 2], [3, 4], [0, 1], [2, 3], [4, 5])]}
+        self.assertEqual(scatter_limit(limited, 1, slots=2), 0.004)
+
     def test_fewer_machines_than_there_are_with_several_ranks_each(self):
         self.build(LINE, lan=False)
         done = self.rondo("launch", "-n", 4, "--per-host", 2, "sh", "-c",

@@ -56,10 +56,10 @@ class Commands(RemoteCase):
         self.finish(session, 128 + signal.SIGINT)
         self.assertNothingIsLeft()
 
-        session = self.lab.type_in(["rondo", "ssh", far, "echo ready; cat"], stdin=subprocess.PIPE)
+        session = self.lab.type_in(["rondo", "ssh", far, WAIT])
         session.stdout.readline()
         session.kill()
-        self.until(lambda: not any(map(self.lab.processes, range(3))))
+        self.until(lambda: not any(map(self.lab.processes, range(2))))
 
 
 class Terminals(RemoteCase):

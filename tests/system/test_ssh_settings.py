@@ -1,11 +1,12 @@
 """Logins work with the user's own ssh settings, shells and start-up files."""
 import json
 import shutil
+import signal
 import subprocess
 import unittest
 from pathlib import Path
 
-from remote import LINE, RemoteCase, by_label
+from remote import LINE, RING, WAIT, RemoteCase, await_line, by_label
 from side_by_side import load_tests  # noqa: F401
 from ssh_lab import Account
 
@@ -64,6 +65,22 @@ class HostBlocks(SettingsCase):
         self.assertEqual(self.users("-n", 3, **STRICT), ["bob", "cy"])
         self.assertEqual(known.read_text(), entries)
         self.assertNotIn("Connection", Path(f"{self.lab.home(0)}.log").read_text())
+
+    def test_another_way_in_has_the_same_settings_and_host_key(self):
+        self.build(RING, lan=False, accounts=OTHERS)
+        self.hide_key()
+        self.lab.configure_ssh(self.block(1) + self.block(2, more=" HostKeyAlias second\n")
+                               + self.block(3))
+        self.users("-n", 4)
+        known = self.lab.home(0) / ".ssh/known_hosts"
+        entries = known.read_text()
+        job = self.launch("-n", 4, "sh", "-c", f"trap 'echo bye; exit' USR1; {WAIT}", ranks=4,
+                          **STRICT)
+        self.lab.ip(0, "link", "set", self.lab.port[0, 0], "down")
+        await_line(job, job.stderr, f"{self.names[1]} is reached again")
+        job.send_signal(signal.SIGUSR1)
+        self.assertEqual(self.finish(job).stdout.count("bye"), 4)
+        self.assertEqual(known.read_text(), entries)
 
     def test_a_name_s_user_counts_where_the_usual_one_gets_in_too(self):
         self.build(LINE[:1], lan=False, accounts={1: Account(other_names=("bob", "cy"))})

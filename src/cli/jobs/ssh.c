@@ -26,22 +26,34 @@ __attribute__((noreturn)) static void become_shell(const struct texts *command) 
   cli_exit(EXIT_CANNOT_RUN, "cannot run %s: %m", shell);
 }
 
-/* The login set reaps every child, so the session is a grandchild, whose status comes by a pipe. */
-static int start_session(struct login_set *set, const struct login *l, const struct texts *words) {
-  int ends[2];
-  if (pipe2(ends, O_CLOEXEC))
-    login_set_fail(set, text_format("cannot make a pipe: %m\n"));
-  if (fork_tied(SIGKILL) != 0) {
-    close(ends[1]);
-    return ends[0];
-  }
+/* The login set reaps every child, so the session is a grandchild, whose status comes by a pipe. If
+ * rondo is killed, the child ends the connection, which would wait for the user's command. */
+__attribute__((noreturn)) static void watch_session(const struct login *l,
+                                                    const struct texts *words, int report) {
   pid_t pid = fork_tied(SIGTERM);
   if (pid == 0) {
     restore_signals();
     login_execute(l, words);
   }
+  sigset_t awaited = signal_set((const int[]){SIGCHLD, SIGTERM, 0});
   int status;
-  _exit(waitpid(pid, &status, 0) != pid || write(ends[1], &status, sizeof status) < 0);
+  while (waitpid(pid, &status, WNOHANG) != pid)
+    if (sigwaitinfo(&awaited, NULL) == SIGTERM)
+      _exit(l->pid && kill(l->pid, SIGTERM));
+  _exit(write(report, &status, sizeof status) < 0);
+}
+
+static int start_session(struct login_set *set, const struct login *l, const struct texts *words) {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC))
+    login_set_fail(set, text_format("cannot make a pipe: %m\n"));
+  if (fork_tied(SIGTERM) == 0) {
+    for (struct login *each = set->all; each; each = each->next)
+      channel_close(&each->channel);
+    watch_session(l, words, ends[1]);
+  }
+  close(ends[1]);
+  return ends[0];
 }
 
 /* Meanwhile the machines on the way get their heartbeats. Returns a status as from waitpid. */
@@ -70,8 +82,6 @@ static int run_session(struct login_set *set, const struct login *l, const struc
   TEXTS_ADD(&words, "--", login_settings_name(l, &named));
   texts_add_all(&words, command->items);
   int status = await_session(set, start_session(set, l, &words));
-  if (l->pid) /* or it would wait for a command that is still running */
-    kill(l->pid, SIGTERM);
   login_set_close(set);
   return exit_status(status);
 }

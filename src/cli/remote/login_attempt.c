@@ -2,7 +2,6 @@
 #include "cli/cli.h"
 #include "cli/local/outcome.h"
 #include "install.h"
-#include "known_hosts.h"
 #include "login_failure.h"
 #include "login_set.h"
 #include "machine_names.h"
@@ -34,10 +33,7 @@ static void wait_for_inventories(struct login_set *set) {
 
 static void give_up(struct login *l) {
   login_note_silence(l);
-  if (l->pid)
-    kill(l->pid, SIGTERM);
-  channel_close(&l->channel);
-  descriptor_close(&l->errors);
+  login_cut(l);
 }
 
 /* The destination needs no rondo, so its name has to do for an inventory. */
@@ -47,6 +43,7 @@ static void stop_or_release(const struct login_set *set, struct login *l) {
   l->is_held = machine_is_called(l, set->destination);
   if (l->is_held) {
     l->inventory = json_pack("{s:s,s:s}", "name", l->stated_name, "identity", l->stated_name);
+    l->name = l->stated_name;
     l->has_answered = true;
   }
   login_script_continue(l);
@@ -98,7 +95,7 @@ struct login *login_set_prepare(struct login_set *set, const struct login *via,
                       via == set->here ? NULL : via,
                       .host = address,
                       .is_held = address && set->destination,
-                      .channel = {.in = -1, .out = -1},
+                      .channel.connection = {.in = -1, .out = -1},
                       .errors = -1};
   if (address)
     l->socket = text_format("%s/%d", set->folder, set->login_count);
@@ -115,15 +112,8 @@ struct login *login_set_prepare_again(struct login_set *set, const struct login 
       login_set_prepare(set, via || address ? via : known->via, address ? address : known->address);
   l->host = known->host;
   l->known_as = known->known_as;
-  l->is_direct = known->is_direct;
+  l->is_direct = known->is_direct || address;
   l->is_last_resort = known->is_last_resort;
-  if (address) {
-    l->known_as = known->known_as ? known->known_as : known_hosts_entry_used(known->host);
-    l->is_direct = true;
-  } else if (known->borrows_socket) {
-    l->borrows_socket = true;
-    l->socket = known->socket;
-  }
   return l;
 }
 

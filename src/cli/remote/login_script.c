@@ -6,8 +6,8 @@
 
 #include "cli/process.h"
 
+#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #define GO_ON "rondo-go-on"
 
@@ -24,26 +24,33 @@ static const char *script_after(const char *opening) {
   static const char script[] =
       "echo; echo " MACHINE_NAME "\"$(uname -n)\"; "
       "w=; until [ \"$w\" = " GO_ON " ]; do read -r w || exit; done; "
-      "for r in \"$0\" rondo; do command -v \"$r\" >/dev/null && exec \"$r\" agent; done; "
+      "for r in \"$0\" rondo; do command -v \"$r\" >/dev/null && exec \"$r\" agent \"$@\"; done; "
       "echo " NO_RONDO " >&2";
   return text_format("exec sh -c %s %s", quote_for_any_shell(text_format("%s%s", opening, script)),
                      quote_for_any_shell(own_path()));
 }
 
-const char *login_script(void) { return script_after(""); }
-
-/* The pipe has room, and a login that has ended says so by itself. */
-static void send_text(const struct login *l, const char *text) {
-  if (l->address && write(l->channel.out, text, strlen(text)) < 0)
-    return;
+/* An agent's name comes from another machine. */
+static const char *resumed_agent(const struct login *l) {
+  return text_is_plain(l->resumes) ? l->resumes : "";
 }
 
-/* The comments are for start-up files that read a line. */
+static const char *option(const struct login *l) { return *resumed_agent(l) ? " --resume=" : ""; }
+
+const char *login_script(const struct login *l) {
+  return text_format("%s%s%s", script_after(""), option(l), resumed_agent(l));
+}
+
+/* The pipe has room. The comments are for start-up files that read a line. */
 void login_script_send(const struct login *l) {
-  send_text(l, text_format("#\n#\n#\n%s\n", script_after("echo " OTHER_SHELL " >&2; ")));
+  static const char *script; /* since a job may try logins for days */
+  if (!script)
+    script = script_after("echo " OTHER_SHELL " >&2; ");
+  if (l->address)
+    dprintf(l->channel.connection.out, "#\n#\n#\n%s%s%s\n", script, option(l), resumed_agent(l));
 }
 
 void login_script_continue(const struct login *l) {
-  if (!l->is_held)
-    send_text(l, "\n" GO_ON "\n");
+  if (l->address && !l->is_held)
+    dprintf(l->channel.connection.out, "\n" GO_ON "\n");
 }

@@ -10,7 +10,7 @@
 #define OTHER_SHELL "a start-up file has started another shell"
 
 /* The command for ssh. */
-const char *login_script(void);
+const char *login_script(const struct login *l);
 
 /* For a login that has just started. */
 void login_script_send(const struct login *l);

@@ -10,6 +10,7 @@
 
 #include "cli/cli.h"
 #include "cli/process.h"
+#include "known_hosts.h"
 #include "os/address.h"
 #include "ssh_settings.h"
 
@@ -143,11 +144,12 @@ struct texts login_ssh_command(const struct login *l) {
              text_format("%d", SECONDS_OF_SILENCE / PROBES_OF_SILENCE));
   if (!l->may_prompt)
     add_option(&words, "BatchMode", "yes");
-  if (l->known_as)
-    add_option(&words, "HostKeyAlias", l->known_as);
+  bool has_other_address = strcmp(destination_host(l->host), destination_host(l->address)) != 0;
+  if (l->known_as || has_other_address)
+    add_option(&words, "HostKeyAlias", l->known_as ? l->known_as : known_hosts_entry_used(l->host));
   if (l->tests_key)
     add_option(&words, "StrictHostKeyChecking", "yes");
-  if (strcmp(destination_host(l->host), destination_host(l->address)) != 0)
+  if (has_other_address)
     add_other_address(&words, l);
   if (l->via || l->is_direct)
     add_way(&words, l);
@@ -159,7 +161,7 @@ struct texts login_agent_command(const struct login *l) {
   /* -M overrules an option in RONDO_SSH; but after a configured "yes" it would mean "ask". */
   if (!l->borrows_socket)
     texts_add(&words, "-M");
-  TEXTS_ADD(&words, "-T", "--", l->host, login_script());
+  TEXTS_ADD(&words, "-T", "--", l->host, login_script(l));
   return words;
 }
 
