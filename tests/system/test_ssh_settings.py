@@ -66,6 +66,11 @@ class HostBlocks(SettingsCase):
         self.assertEqual(known.read_text(), entries)
         self.assertNotIn("Connection", Path(f"{self.lab.home(0)}.log").read_text())
 
+        self.rondo("discover", "-n", 3, "--ssh", "--write", "found.json", **STRICT)
+        self.lab.configure_ssh(self.block(1, more=" HostKeyAlias second\n"))
+        self.assertIn("HOST IDENTIFICATION HAS CHANGED",
+                      self.rondo("launch", "-t", "found.json", "true", status=1).stderr)
+
     def test_another_way_in_has_the_same_settings_and_host_key(self):
         self.build(RING, lan=False, accounts=OTHERS)
         self.hide_key()

@@ -45,7 +45,7 @@ struct texts host_blocks_names(void) {
   const struct texts *patterns = all_patterns();
   struct texts names = {0};
   for (size_t i = 0; i < patterns->count; i++) {
-    const char *name = text_replace(text_replace(patterns->items[i], '*', "0"), '?', "0");
+    const char *name = text_replace(text_replace(patterns->items[i], '*', "x"), '?', "x");
     if (text_is_plain(name))
       texts_add_once(&names, name);
   }

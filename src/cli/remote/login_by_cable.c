@@ -49,10 +49,13 @@ static struct login *try_as(struct login_set *set, struct login *earlier, const 
   return l;
 }
 
-/* A name's port may be meant for another way there, such as a tunnel. */
+/* A name's port may be meant for another way there, such as a tunnel. But what its settings say of
+ * a new host key holds. */
 static struct login *try_other_settings(struct login_set *set, struct login *l,
                                         const struct texts *named) {
   if (!login_was_turned_away(l) || l->is_last_resort)
+    return l;
+  if (l->host != l->address && login_met_unknown_key(l))
     return l;
   if (l->host != l->address) {
     struct login *plain = try_as(set, l, NULL);
