@@ -49,7 +49,7 @@ void *cli_alloc(size_t count, size_t size) {
 }
 
 /* popt's parsers, and their copies of option values, last as long as the process. */
-static VECTOR(poptContext) parsers;
+static VECTOR(void *) parsers;
 static struct texts option_values;
 
 static void keep_values(const struct poptOption *options) {

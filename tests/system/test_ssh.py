@@ -12,6 +12,7 @@ from pathlib import Path
 
 from remote import LINE, WAIT, RemoteCase
 from side_by_side import load_tests  # noqa: F401
+from ssh_lab import Account
 
 
 class Commands(RemoteCase):
@@ -35,6 +36,11 @@ class Commands(RemoteCase):
         self.assertIn("no host's name", self.rondo("ssh", "a;b", status=2).stderr)
         self.assertNothingIsLeft()
 
+    def test_a_user_for_the_whole_way(self):
+        self.build(LINE, lan=False, accounts={1: Account("bob"), 2: Account("bob")})
+        done = self.rondo("ssh", f"bob@{self.names[2]}", "echo $USER@$(hostname)")
+        self.assertEqual(done.stdout, f"bob@{self.names[2]}\n")
+
     def test_streams_signals_and_forwardings_on_a_machine_without_rondo(self):
         self.build(LINE, lan=False)
         self.as_root(2, "umount /run/rondo")
@@ -45,7 +51,8 @@ class Commands(RemoteCase):
                               input=data, capture_output=True, timeout=120)
         self.assertEqual((done.returncode, done.stdout == data, done.stderr), (7, True, b"e\n"))
 
-        self.lab.configure_ssh(f"Host {far}\n LocalForward 2001 127.0.0.1:22\n RemoteCommand tmux\n")
+        self.lab.configure_ssh(
+            f"Host {far}\n LocalForward 2001 127.0.0.1:22\n RemoteCommand tmux\n")
         session = self.lab.type_in(["rondo", "ssh", far, "-L", "2002:127.0.0.1:22", "--",
                                     "echo ready; cat"], stdin=subprocess.PIPE)
         session.stdout.readline()

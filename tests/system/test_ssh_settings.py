@@ -36,9 +36,10 @@ class HostBlocks(SettingsCase):
     def test_over_cables_with_no_lan(self):
         self.build(LINE, lan=False, accounts=OTHERS)
         self.hide_key()
-        self.lab.configure_ssh("Host unrelated\n User git\n"
-                       + self.block(1, more=" HostName 192.0.2.1\n BindAddress 192.0.2.9\n")
-                       + self.block(2, more=f" ProxyJump {self.names[1]}\n"))
+        self.lab.configure_ssh(
+            "Host unrelated\n User git\n"
+            + self.block(1, more=" HostName 192.0.2.1\n BindAddress 192.0.2.9\n")
+            + self.block(2, more=f" ProxyJump {self.names[1]}\n"))
         self.rondo("discover", "-n", 3, "--ssh", "--write", "found.json")
         for machines in (["-t", "found.json"], ["-n", 3, "--hosts", self.names[1]]):
             self.assertEqual(self.users(*machines, **STRICT), ["bob", "cy"])
@@ -53,10 +54,11 @@ class HostBlocks(SettingsCase):
         self.build(LINE, accounts=OTHERS)
         self.hide_key()
         addresses = [self.lab.lan_address(host) for host in range(3)]
-        self.lab.configure_ssh(f"Host me\n HostName {addresses[0]}\n"
-                       + self.block(1, "one", f" HostName {addresses[1]}\n")
-                       + f"Host two\n HostName {addresses[2]}\n HostKeyAlias second\n"
-                       + f"Match host {addresses[2]}\n User cy\n IdentityFile ~/.ssh/lab_key\n")
+        self.lab.configure_ssh(
+            f"Host me\n HostName {addresses[0]}\n"
+            + self.block(1, "one", f" HostName {addresses[1]}\n")
+            + f"Host two\n HostName {addresses[2]}\n HostKeyAlias second\n"
+            + f"Match host {addresses[2]}\n User cy\n IdentityFile ~/.ssh/lab_key\n")
         (self.lab.home(0) / ".ssh/authorized_keys").unlink()
         hosts = f"me,localhost,127.0.0.1,{addresses[0]},{self.names[0].upper()}.local,one,two"
         self.assertEqual(self.users("-n", 3, "--hosts", hosts), ["bob", "cy"])
@@ -98,20 +100,18 @@ class HostBlocks(SettingsCase):
 class Settings(SettingsCase):
     def test_those_for_a_terminal_do_no_harm_and_hopeless_ones_are_named(self):
         self.build(LINE, lan=False)
-        self.lab.configure_ssh("IgnoreUnknown UseKeychain,SessionType,StdinNull,ForkAfterAuthentication\n"
-                       + "\n".join([
-                           "UseKeychain yes", "LocalForward 8888 localhost:8888",
-                           "RemoteForward 22 localhost:22", "ExitOnForwardFailure yes",
-                           "AddressFamily inet", "BindInterface lo", "ControlMaster auto",
-                           "ControlPath ~/.ssh/%C", "ControlPersist 60", "RequestTTY force",
-                           "RemoteCommand tmux", "PermitLocalCommand yes", "LocalCommand cat",
-                           "SessionType none", "StdinNull yes", "ForkAfterAuthentication yes",
-                           "LogLevel QUIET", "CanonicalizeHostname always",
-                           "CanonicalizeFallbackLocal no", "ProxyJump bastion", ""]))
+        self.lab.configure_ssh("\n".join([
+            "IgnoreUnknown UseKeychain,SessionType,StdinNull,ForkAfterAuthentication",
+            "UseKeychain yes", "LocalForward 8888 localhost:8888", "RemoteForward 22 localhost:22",
+            "ExitOnForwardFailure yes", "AddressFamily inet", "BindInterface lo",
+            "ControlMaster auto", "ControlPath ~/.ssh/%C", "ControlPersist 60", "RequestTTY force",
+            "RemoteCommand tmux", "PermitLocalCommand yes", "LocalCommand cat", "SessionType none",
+            "StdinNull yes", "ForkAfterAuthentication yes", "LogLevel QUIET", "ProxyJump bastion",
+            "CanonicalizeHostname always", "CanonicalizeFallbackLocal no", ""]))
         self.assertEqual(self.users("-n", 3), ["user", "user"])
         self.assertNothingIsLeft()
         (self.lab.home(2) / ".ssh/authorized_keys").unlink()
-        for ssh, words in (("ssh", "Permission denied"), ("ssh -o RemoteCommand=x", "RONDO_SSH sets")):
+        for ssh, words in (("ssh", "Permission denied"), ("ssh -oRemoteCommand=x", "SSH sets")):
             done = self.rondo("launch", "-n", 3, "true", status=1, RONDO_SSH=ssh)
             self.assertIn(words, done.stderr)
 
@@ -131,8 +131,9 @@ class Settings(SettingsCase):
         self.assertIn("AddressFamily", self.rondo("launch", "-n", 2, "true", status=1).stderr)
         path = self.lab.home(0) / "cluster.json"
         path.write_text(json.dumps({**json.loads(path.read_text()), "hosts": self.names}))
-        self.lab.configure_ssh("".join(f"Host {self.names[host]}\n HostName {self.lab.lan_address(host)}\n"
-                               for host in (1, 2)))
+        self.lab.configure_ssh("".join(
+            f"Host {self.names[host]}\n HostName {self.lab.lan_address(host)}\n"
+            for host in (1, 2)))
         self.assertEqual(self.users(*self.file), ["user", "user"])
         self.lab.configure_ssh("")
         for (cable, end), port in self.lab.port.items():
@@ -149,8 +150,8 @@ class Shells(SettingsCase):
     def test_login_shells_and_start_up_files(self):
         self.build(LINE[:1], lan=False)
         cases = [("fish", ""), ("tcsh", ""), ("zsh", ""), *(("bash", start_up) for start_up in (
-            "printf hello; echo there >&2; read answer", "head -c 99999 /dev/stdin & sleep 0.1; kill $!",
-            "exec sh", "exec zsh", "exec tcsh", "sh"))]
+            "printf hello; echo there >&2; read answer", "timeout 0.1 cat", "exec sh", "exec zsh",
+            "exec tcsh", "sh"))]
         for shell, start_up in cases:
             with self.subTest(shell=shell, start_up=start_up):
                 self.use_shell(shell, start_up)

@@ -125,6 +125,10 @@ const char *identify_machine(struct login_set *set, const struct login *refused,
     const char *name = name_learnt_from(guess, &all, named);
     if (name)
       return name;
+    /* The USER@ of `rondo ssh` is good for the machines on the way too. */
+    const char *host = destination_host(c->name);
+    if (c->name == set->destination && host != c->name && text_is_plain(guess->stated_name))
+      return text_format("%.*s%s", (int)(host - c->name), c->name, guess->stated_name);
   }
   return NULL;
 }

@@ -9,8 +9,8 @@
 /* ssh hashes an entry in lower case, and a port's name may have capitals. */
 const char *known_hosts_entry_at(const char *destination, const char *host) {
   const char *port = ssh_setting(destination, "Port");
-  char *entry =
-      *port && strcmp(port, "22") ? text_format("[%s]:%s", host, port) : text_format("%s", host);
+  char *entry = *port && strcmp(port, "22") != 0 ? text_format("[%s]:%s", host, port)
+                                                 : text_format("%s", host);
   for (char *c = entry; *c; c++)
     *c = (char)tolower((unsigned char)*c);
   return entry;

@@ -15,7 +15,7 @@
 #define NOT_FORWARDED "forwarding request failed"
 #define NO_NAME "Could not resolve"
 
-#define SILENT_SERVER "sshd has not let the login in"
+#define SILENT_SERVER "ssh has not got in"
 #define SILENT_SHELL "ssh is in, but the login shell has not run its command"
 #define SILENT_AGENT "rondo has started there, but has not answered"
 
@@ -95,7 +95,7 @@ static const char *const remedies[][2] = {
      "A start-up file there, such as ~/.bashrc, is probably slow, waits for input, or "
      "starts another shell. Have it do so only in an interactive shell."},
     {SILENT_AGENT, "Check whether that machine is overloaded, or waits for a network disk."},
-    {SILENT_SERVER, "Check the cable, and that no firewall there drops ssh."},
+    {SILENT_SERVER, "Check the name or the cable, and that no firewall there drops ssh."},
     {"administratively prohibited", "Set AllowTcpForwarding yes for sshd on the hop before it, or "
                                     "name the machines with --hosts."},
     {REFUSED, "Start sshd there, and let it listen on IPv6 too (AddressFamily any). If it has "
