@@ -138,6 +138,13 @@ class Blame(RemoteCase):
         self.assertIn(culprit + "exited with status 0, perhaps before", errors)
         self.assertEqual(errors.count("] Traceback"), 1)
 
+    def test_a_rank_that_never_joins_is_named(self):
+        self.build(LINE[:1], lan=False)
+        script = "[ $RANK = 1 ] || RONDO_CONNECT_TIMEOUT=2s example-allreduce"
+        for machines in (self.file, ["-n", 2]):
+            self.assertRegex(self.rondo("launch", *machines, "sh", "-c", script, status=1).stderr,
+                             r"rank 1 on \w+ exited with status 0, perhaps before")
+
     def test_rondo_run_names_the_same_rank(self):
         self.build([])
         done = self.rondo("run", "-n", 4, *PYTHON, "-c", JOB.format("sys.exit('no data')"),

@@ -40,10 +40,13 @@ static const char *describe_followers(const struct outcome *o, const struct ende
                      o->culprit.has_lost_peer ? "likewise" : "for the loss of it");
 }
 
-/* If even the culprit has lost another rank, that may be one which left too soon. */
+/* If even the culprit has lost another rank, or has waited in vain for one to join, that may be one
+ * which left too soon. */
 static const char *describe_early_exit(const struct outcome *o, const struct ended_rank *ranks,
                                        int count) {
-  for (const struct ended_rank *r = ranks; o->culprit.has_lost_peer && r < ranks + count; r++)
+  bool lacked_peer = o->culprit.has_lost_peer ||
+                     queue_contains(&ranks[o->culprit.index].words.recent, "RONDO_CONNECT_TIMEOUT");
+  for (const struct ended_rank *r = ranks; lacked_peer && r < ranks + count; r++)
     if (has_succeeded(r))
       return text_format("rondo %s: %s, perhaps before the others were done with it\n",
                          cli_command->name, rank_end_describe(&r->end));
