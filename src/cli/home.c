@@ -44,3 +44,19 @@ const char *home_expand(const char *path) {
     cli_exit(EXIT_FAILED, "%s is in your home, but HOME does not name one here", path);
   return rest ? text_format("%s%s", home, rest) : path;
 }
+
+/* The length of the longest start of `rest` that exists in a folder. */
+static size_t existing_length(const char *folder, const char *rest) {
+  char *path = text_format("%s%s", folder, rest), *own_rest = path + strlen(folder);
+  while (*own_rest && access(path, F_OK))
+    *strrchr(own_rest, '/') = '\0';
+  return strlen(own_rest);
+}
+
+const char *home_translate(const char *other_home, const char *path) {
+  const char *rest = rest_after(other_home, path), *home = home_folder();
+  if (!rest || !home || !strcmp(home, other_home) ||
+      existing_length(other_home, rest) > existing_length(home, rest))
+    return path;
+  return text_format("%s%s", home, rest);
+}

@@ -15,4 +15,9 @@ const char *home_abbreviate(const char *path);
 /* The reverse, on whichever machine this is. Exits if it needs a home and there is none. */
 const char *home_expand(const char *path);
 
+/* What a path in `other_home`, the home on another machine, means on this one: the same place in
+ * this machine's home, unless more of the path exists as it is written, as on a shared disk. Any
+ * other text comes back as it is. `other_home` may be NULL. */
+const char *home_translate(const char *other_home, const char *path);
+
 #endif

@@ -1,7 +1,9 @@
 /* rondo launch: a job on all the machines, from this one. */
+#include "cli/checks/checks.h"
 #include "cli/home.h"
 #include "cli/local/local_job.h"
 #include "cli/remote/address_variables.h"
+#include "cli/remote/job_variables.h"
 #include "cli/remote/remote.h"
 
 #include <sodium.h>
@@ -41,14 +43,14 @@ static const char *random_store_port(void) {
   return text_format("%u", FIRST + randombytes_uniform(END - FIRST));
 }
 
-static struct torchrun_job describe_job(const struct remote *r, const struct policy *policy,
-                                        bool has_addresses) {
+/* Only -x can name the store, since what this shell says of one is about another job. */
+static struct torchrun_job describe_job(const struct remote *r, const struct texts *settings,
+                                        const struct policy *policy, bool has_addresses) {
   const struct login *first = remote_location_of(r, 0)->login;
   const char *first_machine = has_addresses ? machine_address(first) : login_name(first);
-  return (struct torchrun_job){value_in(&r->variables, "RONDO_JOB", NULL),
-                               value_in(&r->variables, "MASTER_ADDR", first_machine),
-                               value_in(&r->variables, "MASTER_PORT", random_store_port()),
-                               policy->restarts};
+  return (struct torchrun_job){
+      value_in(&r->variables, "RONDO_JOB", NULL), value_in(settings, "MASTER_ADDR", first_machine),
+      value_in(settings, "MASTER_PORT", random_store_port()), policy->restarts};
 }
 
 static int run(int argc, const char **argv) {
@@ -57,11 +59,12 @@ static int run(int argc, const char **argv) {
   struct remote_options where = {0};
   struct policy policy = {0};
   const char *restarts = NULL, *replace = NULL;
-  int unbound = 0, unlabelled = 0, stats = 0;
+  int unbound = 0, unlabelled = 0, unchecked = 0, stats = 0;
   const struct poptOption options[] = {
       REMOTE_OPTIONS(&where, "the number of ranks, on machines found by cable"),
       CLI_TEXT("per-host", 0, &where.per_host, "K", "with -n, the ranks on each machine (1)"),
       {"export", 'x', POPT_ARG_ARGV, &exports, 0, "pass a variable on, or set one", "NAME[=VALUE]"},
+      CLI_FLAG("no-check", &unchecked, "start even if the program differs between the machines"),
       CLI_POLICY(&policy, &restarts),
       CLI_FLAG("no-label", &unlabelled, "print lines without their ranks"),
       CLI_FLAG("no-bind", &unbound, "let every rank use every core"),
@@ -76,12 +79,16 @@ static int run(int argc, const char **argv) {
     texts_add(&settings, "RONDO_STATS=1");
   policy_read_restarts(&policy, restarts);
   const char *folder = working_folder();
+  if (home_folder())
+    texts_add(&settings, text_format(LAUNCHERS_HOME "=%s", home_folder()));
 
   remote_open(&remote, &where);
   texts_add_all(&remote.variables, settings.items);
+  if (!unchecked)
+    check_program(&remote, &where, program.items);
   remote_learn_ranks(&remote);
   bool has_addresses = machines_have_addresses(&remote.logins);
-  struct torchrun_job job = describe_job(&remote, &policy, has_addresses);
+  struct torchrun_job job = describe_job(&remote, &settings, &policy, has_addresses);
   const struct texts *own_variables = has_addresses ? address_variables(&remote) : NULL;
   struct bypass_report *bypasses =
       bypass_report_new(remote.ranks, replace, value_in(&remote.variables, "RONDO_STATS", NULL));

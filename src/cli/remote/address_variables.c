@@ -107,7 +107,7 @@ bool machines_have_addresses(const struct login_set *set) {
 /* A choice on one machine counts for all, since ranks on different networks would not meet. */
 static bool is_users(const struct remote *r, const char *name) {
   for (size_t i = 0; i < r->variables.count; i++)
-    if (!strcmp(text_before(r->variables.items[i], '='), name))
+    if (!strcmp(text_before(text_before(r->variables.items[i], '='), '?'), name))
       return true;
   for (int i = 0; i < r->logins.member_count; i++)
     if (inventory_lists(r->logins.members[i]->inventory, "users_variables", name))

@@ -4,7 +4,12 @@
 
 #include "cli/text.h"
 
-/* Each is NAME=VALUE to set a variable, or NAME to remove one. */
+/* In a job that sets this to the launcher's home, each machine takes the paths in that home for
+ * paths in its own. */
+#define LAUNCHERS_HOME "RONDO_LAUNCH_HOME"
+
+/* Each is NAME=VALUE to set a variable, NAME?=VALUE to set one that the machine's login has not
+ * set, or NAME to remove one. */
 struct texts job_variables(int ranks, bool names_hosts);
 
 /* A setting of RONDO_SECRET, for another job on the same machines. */

@@ -1,0 +1,142 @@
+#include "advice.h"
+
+#include "cli/home.h"
+#include "cli/setup/shell.h"
+#include "places.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { DIFFERENCES_SHOWN = 10, MOST_SINGLE_COPIES = 8 };
+
+/* ---- Words for a shell ---- */
+
+static const char *quote_unless_plain(const char *text) {
+  return text_is_plain(text_replace(text_replace(text, '/', "_"), ',', "_")) ? text
+                                                                             : text_quote(text);
+}
+
+/* Of a portable path, which must look neither like an option nor like HOST:PATH. */
+static const char *path_word(const char *path) {
+  if (text_starts_with(path, "~/"))
+    return text_format("~/%s", quote_unless_plain(path + strlen("~/")));
+  bool is_ambiguous = *path == '-' || (*path != '/' && strchr(path, ':'));
+  return quote_unless_plain(is_ambiguous ? text_format("./%s", path) : path);
+}
+
+/* The start of a command that reaches the job's machines. */
+static const char *command_start(const char *name, const struct remote_options *o) {
+  const char *ssh = getenv("RONDO_SSH");
+  const char *line = text_format("%s %s", quote_unless_plain(program_invocation_name), name);
+  if (ssh && *ssh)
+    line = text_format("RONDO_SSH=%s %s", quote_unless_plain(ssh), line);
+  if (o->file)
+    return text_format("%s -t %s", line, quote_unless_plain(o->file));
+  long long slots = o->per_host ? cli_number("--per-host", o->per_host, 1, MOST_RANKS) : 1;
+  line = text_format("%s -n %lld", line, cli_number("-n", o->ranks, 1, MOST_RANKS) / slots);
+  return o->hosts ? text_format("%s --hosts %s", line, quote_unless_plain(o->hosts)) : line;
+}
+
+/* ---- What --sync copies ---- */
+
+static bool may_sync(void) {
+  const char *folder = path_real("."), *home = home_folder() ? path_real(home_folder()) : "/";
+  return strcmp(folder, "/") != 0 &&
+         !text_starts_with(text_format("%s/", home), text_format("%s/", folder));
+}
+
+/* A folder's name ends with a slash. */
+static struct texts ignored_paths(void) {
+  struct shell_result git =
+      shell_run("git -c core.quotePath=false -c core.fsmonitor=false ls-files "
+                "--others --ignored --exclude-standard --directory");
+  return text_split(git.is_ok ? git.output : "", "\n");
+}
+
+static bool is_synced_as(const char *path, const struct texts *ignored) {
+  if (*path == '/' || *path == '~' || text_starts_with(path, "../"))
+    return false;
+  for (size_t i = 0; i < ignored->count; i++) {
+    const char *entry = ignored->items[i];
+    if (!strcmp(entry, "./") ||
+        (path_has_suffix(entry, "/") ? text_starts_with(path, entry) : !strcmp(path, entry)))
+      return false;
+  }
+  return true;
+}
+
+/* A link is copied as a link, so what it leads to must be copied too. */
+static bool is_synced(const char *path, const struct texts *ignored) {
+  return path_is_file(path) && is_synced_as(path, ignored) &&
+         is_synced_as(path_portable(path_real(path)), ignored);
+}
+
+/* ---- Commands ---- */
+
+/* The outermost Python package that holds a file, or else the file. */
+static const char *package_of(const char *path) {
+  for (const char *above; strcmp(above = path_above(path), ".") != 0 && strcmp(above, path) != 0 &&
+                          path_is_file(home_expand(path_from(above, "__init__.py")));)
+    path = above;
+  return path;
+}
+
+static void add_copies(struct texts *lines, const struct texts *paths,
+                       const struct remote_options *o) {
+  for (size_t i = 0; i < paths->count; i++) {
+    const char *path =
+        paths->count > MOST_SINGLE_COPIES ? package_of(paths->items[i]) : paths->items[i];
+    texts_add_once(lines, text_format("%s%s %s %s", command_start("cp", o),
+                                      path_is_link(home_expand(path)) ? " -L" : "", path_word(path),
+                                      path_word(path)));
+  }
+}
+
+/* None of them starts the job, whose command line may have had variables before it. */
+static struct texts mending_commands(const struct differences *d, const struct remote_options *o,
+                                     bool *uses_sync) {
+  struct texts lines = {0}, unsynced = {0}, removed = {0};
+  bool can_sync = may_sync();
+  struct texts ignored = can_sync ? ignored_paths() : (struct texts){0};
+  for (size_t i = 0; i < d->to_copy.count; i++)
+    if (!can_sync || !is_synced(d->to_copy.items[i], &ignored))
+      texts_add(&unsynced, d->to_copy.items[i]);
+  *uses_sync = unsynced.count < d->to_copy.count;
+  const char *launch = command_start("launch", o);
+  if (*uses_sync)
+    texts_add(&lines, text_format("%s --sync true", launch));
+  else if (d->missing_folder)
+    texts_add(&lines,
+              text_format("%s --no-check mkdir -p %s", launch, path_word(d->missing_folder)));
+  add_copies(&lines, &unsynced, o);
+  for (size_t i = 0; i < d->to_remove.count; i++)
+    texts_add(&removed, path_word(d->to_remove.items[i]));
+  if (removed.count > 0) /* last, when the folder is sure to exist */
+    texts_add(&lines, text_format("%s rm -f %s", launch, texts_join(&removed, " ")));
+  return lines;
+}
+
+const char *advise_on_differences(const struct differences *d,
+                                  const struct remote_options *options) {
+  struct texts lines = {0};
+  texts_add(&lines, "the program is not the same on every machine, so it was not started:");
+  for (size_t i = 0; i < MIN(d->errors.count, DIFFERENCES_SHOWN); i++)
+    texts_add(&lines, text_format("  %s", difference_text(&d->errors.items[i])));
+  if (d->errors.count > DIFFERENCES_SHOWN)
+    texts_add(&lines, text_format("  and %zu more", d->errors.count - DIFFERENCES_SHOWN));
+
+  bool uses_sync = false;
+  struct texts commands = options ? mending_commands(d, options, &uses_sync) : (struct texts){0};
+  if (commands.count > 0)
+    texts_add(&lines, text_format("To mend that, run:\n    %s", texts_join(&commands, "\n    ")));
+  if (uses_sync)
+    texts_add(&lines, "With --sync, any launch copies this folder's changes first.");
+  if (options)
+    texts_add_all(&lines, d->by_hand.items);
+  else
+    texts_add(&lines, "This machine is not in the cluster file, so rondo cannot copy from it. Copy "
+                      "the files to one that is, and launch there with --sync.");
+  texts_add(&lines, "If the machines are meant to differ, add --no-check.\n");
+  return texts_join(&lines, "\n");
+}
