@@ -55,6 +55,8 @@ class AddressVariables(RemoteCase):
     def test_a_choice_on_one_machine_stops_ours_on_all(self):
         self.assertEqual(self.launch(VLLM_HOST_IP="192.0.2.1")[0],
                          self.expected(VLLM_HOST_IP=["192.0.2.1", "-", "-"]))
+        self.assertEqual(self.launch(TP_SOCKET_IFNAME="eth1")[0],
+                         self.expected(TP_SOCKET_IFNAME=["eth1"] * 3))
         keys = self.lab.home(2) / ".ssh/authorized_keys"
         keys.write_text('command="export GLOO_SOCKET_IFNAME=eth7; eval $SSH_ORIGINAL_COMMAND" '
                         + keys.read_text())

@@ -24,11 +24,25 @@ class Starting(RemoteCase):
             {"A": "a'", "C": "c", "RONDO_LATENCY": "5us", "RONDO_HOSTFILE": "old"}, stdin=-1)
         done = self.finish(process, text="y" * 300000)
         self.assertEqual(by_label(done.stdout), {str(rank): [f"<{text}>" for text in [
-            *words, "/run/home/a folder", "a'", "b c", "" if rank else "c", "5us", "",
+            *words, "/run/home/a folder", "a'", "b c", "c", "5us", "",
             f"{rank} {rank} 3 {self.names[rank]}", 0 if rank else 300000]] for rank in range(3)})
         for lines in by_label(done.stderr).values():
             self.assertEqual("".join(lines), "x" * 200000 + "end")
         self.assertNothingIsLeft()
+
+    def test_ranks_get_the_launchers_variables_but_for_each_machines_own(self):
+        self.build(LINE[:1], lan=False,
+                   sshd_settings=["SetEnv HF_HOME=old CUDA_VISIBLE_DEVICES=7 ONLY_THERE=1"])
+        self.as_root(0, "mkdir -m 777 /run/scratch")
+        here = {"HF_HOME": "/models", "HF_TOKEN": "secret", "HIP_VISIBLE_DEVICES": "1",
+                "CUDA_VISIBLE_DEVICES": "0", "TMPDIR": "/run/scratch", "USER": "ann",
+                "SSH_AUTH_SOCK": "/gone", "DISPLAY": ":0", "SLURM_PROCID": "0"}
+        lines = by_label(self.rondo("launch", *self.file, "-x", "DISPLAY", "env", **here).stdout)
+        first, second = (dict(line.split("=", 1) for line in lines[rank]) for rank in "01")
+        self.assertEqual({name: first[name] for name in here}, here)
+        self.assertEqual({name: second.get(name) for name in [*here, "ONLY_THERE"]},
+                         {**here, "CUDA_VISIBLE_DEVICES": "7", "TMPDIR": None, "USER": "user",
+                          "SSH_AUTH_SOCK": None, "SLURM_PROCID": None, "ONLY_THERE": "1"})
 
     def test_the_secret_is_fresh_and_on_no_command_line(self):
         self.build(LINE[:1], lan=False)

@@ -1,5 +1,4 @@
 /* A command: which program it names, and which of its arguments that program would run in turn. */
-#include "cli/home.h"
 #include "places.h"
 #include "scan.h"
 
@@ -186,14 +185,4 @@ static bool scan_program(struct scan_scope s, const char *const *words) {
 void scan_command(struct scan_scope s, const char *const *words) {
   if (*words && !scan_program(s, words))
     scan_launchers_arguments(s, words + 1);
-}
-
-struct findings scan_job(const char *const *command) {
-  struct findings findings = {0};
-  struct scan_scope s = {.findings = &findings, .key = "", .folder = "."};
-  findings_add(&findings, (struct finding){FOLDER_KEY, FOUND_FOLDER,
-                                           home_abbreviate(working_folder()), .identity = ""});
-  scope_set(&s, "PWD", working_folder());
-  scan_command(s, command);
-  return findings;
 }

@@ -93,6 +93,10 @@ static void compare_files(struct differences *d, const struct finding *ours,
     texts_add_once(&d->to_remove, theirs->path);
   } else if (ours->kind == FOUND_FILE) {
     report(&d->errors, theirs, describe(ours->path, ours, theirs));
+  } else if (theirs->kind == FOUND_FILE && strcmp(ours->path, theirs->path) != 0) {
+    report(&d->errors, theirs,
+           text_format("%s is not used on %s, but would be", theirs->path, ours->machine));
+    texts_add_once(&d->by_hand, "Give the machines the same search path and editable installs.");
   }
   if (ours->kind == FOUND_FILE)
     ask_for_copy(d, ours->path, theirs);

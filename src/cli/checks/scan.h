@@ -8,7 +8,7 @@
 
 #include "findings.h"
 
-/* From this process's folder and environment. */
+/* From this process's folder and environment. Exits if that takes too long. */
 struct findings scan_job(const char *const *command);
 
 /* ---- scope.c ---- */

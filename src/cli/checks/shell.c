@@ -179,13 +179,16 @@ static void read_file(struct scan_scope *s, const char *path, const char *const 
   s->scripts = caller.scripts;
 }
 
-/* An environment's own script names each machine's home, and what it does is known. */
+static bool is_one_of(const char *word, const char *pattern) {
+  return !fnmatch(pattern, word, FNM_EXTMATCH);
+}
+
+/* The files that set up a login or an environment are each machine's own. */
 static void source(struct shell_reader *r, struct scan_scope *s, const char *word) {
   const char *path = path_from(s->folder, word);
   if (path_has_suffix(path, "bin/activate"))
     scope_prefer(s, path_above(path));
-  else if (!path_has_suffix(path, "rc") &&
-           !strstr(path, "profile")) /* which are each machine's own */
+  else if (!is_one_of(path, "?(*/)@(.*shrc|.*profile|profile.d/*)"))
     read_file(s, path, r->arguments);
 }
 
@@ -194,10 +197,6 @@ static void change_folder(struct scan_scope *s, const char *word) {
     return;
   s->folder = path_from(s->folder, word);
   scope_set(s, "PWD", path_absolute(s->folder));
-}
-
-static bool is_one_of(const char *word, const char *pattern) {
-  return !fnmatch(pattern, word, FNM_EXTMATCH);
 }
 
 /* What the commands print with which scripts find their own files; or NULL. */
