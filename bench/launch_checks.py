@@ -30,7 +30,8 @@ def job_row(lab: SshLab, program: Command, repeats: int) -> list[str]:
     def seconds(*options: str) -> float:
         return type_in(lab, ["rondo", "launch", "-n", lab.hosts, *options, "--", *program]).seconds
     pairs = [(seconds("--no-check"), seconds()) for _ in range(repeats)]
-    unchecked, checked = map(statistics.median, zip(*pairs))
+    unchecked = statistics.median(pair[0] for pair in pairs)
+    checked = statistics.median(pair[1] for pair in pairs)
     return [f"{unchecked:.3f}", f"{checked:.3f}", f"{checked - unchecked:.3f}"]
 
 

@@ -103,7 +103,8 @@ class Following(ChecksCase):
                 'S=train; ${PY:-python3} $FLAGS "$S.py" # python3 unused.py',
                 "if false; then x=$(python3 train.py | wc); fi",
                 "sh -c 'shift; \"$@\"' sh unused.py python3 train.py"]),
-            ("cat train.py; ls -l ./tool; echo python3 train.py", {}, {**train, "tool": "#!/bin/sh"}),
+            ("cat train.py; ls -l ./tool; echo python3 train.py", {},
+             {**train, "tool": "#!/bin/sh"}),
             ("python3 -m pkg.train", package, {"pkg/unused.py": ""}),
             ("python3 -m pkg", {"pkg/__main__.py": ""}, {}),
             ("python3 app", {"app/__main__.py": "import util", "app/util.py": ""}, {}),
@@ -123,7 +124,8 @@ class Following(ChecksCase):
         self.check([
             case("import a as x, b; from c import (d,  # e\n f as e)",
                  {"a.py": "", "b.py": "", "c/d.py": "", "c/f.py": ""}, ["c/e.py", "x.py"]),
-            case("def f():\n    try: import a\n    except E: raise E from b", {"a.py": ""}, ["b.py"]),
+            case("def f():\n    try: import a\n    except E: raise E from b",
+                 {"a.py": ""}, ["b.py"]),
             case("import p.q.a", {"p/q/a.py": "from .. import b\nfrom .c import x", "p/b.py": "",
                                   "p/q/c.py": ""}, ["p/q/b.py", "b.py"]),
             case("'''\nimport a\n'''\n# import a\nx = 'it\\'s import a'", {}, ["a.py"]),
@@ -170,7 +172,8 @@ class Mending(ChecksCase):
     def test_a_project_and_what_may_differ_in_it(self):
         self.build(PAIR, lan=False)
         self.folder = "my project"
-        self.put([0], {"my project/.gitignore": "build/", "my project/build/run": "#!/bin/sh\necho 1",
+        self.put([0], {"my project/.gitignore": "build/",
+                       "my project/build/run": "#!/bin/sh\necho 1",
                        "my project/train.py": "import data; print(1)", "my project/data/rows": "",
                        "my project/out.json": "", "my project/a.yaml": "rate: 1"})
         self.type("git init -q; truncate -s 1T model.bin")
@@ -195,8 +198,8 @@ class Mending(ChecksCase):
         self.folder = "project"
         self.put([0], {"project/train.py": "import util", "project/util.py": "import far",
                        "lib/far.py": "print('new')"})
-        before = "PYTHONPATH=~/lib"
-        self.assertMends(self.refusal("python3 train.py", before), "python3 train.py", "new", before)
+        before, words = "PYTHONPATH=~/lib", "python3 train.py"
+        self.assertMends(self.refusal(words, before), words, "new", before)
 
     def test_interpreters(self):
         self.build(PAIR, lan=False)
