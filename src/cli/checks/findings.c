@@ -12,22 +12,28 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* By key. It lasts as long as the command, as the findings do. */
+struct findings_index {
+  json_t *places, *uses;
+};
+
 const char *findings_add(struct findings *list, struct finding finding) {
   if (!list->index) {
-    list->index = json_object();
-    list->uses = json_object();
+    list->index = lasting_alloc(1, sizeof *list->index);
+    *list->index = (struct findings_index){json_object(), json_object()};
   }
-  json_int_t uses = json_integer_value(json_object_get(list->uses, finding.key));
-  json_object_set_new_nocheck(list->uses, finding.key, json_integer(uses + 1));
+  struct findings_index *index = list->index;
+  json_int_t uses = json_integer_value(json_object_get(index->uses, finding.key));
+  json_object_set_new_nocheck(index->uses, finding.key, json_integer(uses + 1));
   if (uses > 0)
     finding.key = text_format("%s #%lld", finding.key, uses);
-  json_object_set_new_nocheck(list->index, finding.key, json_integer((json_int_t)list->count));
+  json_object_set_new_nocheck(index->places, finding.key, json_integer((json_int_t)list->count));
   LASTING_PUSH(list, finding);
   return finding.key;
 }
 
 const struct finding *findings_get(const struct findings *list, const char *key) {
-  const json_t *place = json_object_get(list->index, key);
+  const json_t *place = list->index ? json_object_get(list->index->places, key) : NULL;
   return place ? &list->items[json_integer_value(place)] : NULL;
 }
 

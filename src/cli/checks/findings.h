@@ -34,7 +34,7 @@ struct finding {
 struct findings {
   struct finding *items;
   size_t count, capacity;
-  json_t *index, *uses; /* by key: the place in `items`, and how often it was added */
+  struct findings_index *index;
 };
 
 /* Returns the finding's key, which gets a number if it was taken. */
