@@ -101,6 +101,7 @@ class Following(ChecksCase):
                 "torchrun --nproc-per-node 2 train.py", "torchrun -m --standalone train",
                 "accelerate launch train.py", "python3 -m torch.distributed.run train.py",
                 'S=train; ${PY:-python3} $FLAGS "$S.py" # python3 unused.py',
+                "if ! command python3 train.py; then :; fi",
                 "if false; then x=$(python3 train.py | wc); fi",
                 "sh -c 'shift; \"$@\"' sh unused.py python3 train.py"]),
             ("cat train.py; ls -l ./tool; echo python3 train.py", {},

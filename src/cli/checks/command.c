@@ -4,23 +4,25 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { DEEPEST_COMMAND = 32 };
 
-/* Each list has a blank on both sides of every name. */
-#define SHELLS " sh ash bash dash ksh zsh "
-#define INTERPRETERS " java julia lua node perl php Rscript ruby tclsh "
-#define WRAPPERS                                                                                  \
-  " chrt command compute-sanitizer env exec flock gdb ionice ltrace ncu nice nohup nsys numactl " \
-  "perf prlimit setsid stdbuf strace sudo taskset time timeout unbuffer valgrind xargs "
-#define MANAGERS \
-  " conda hatch mamba micromamba pdm pipenv pixi poetry uv " /* of Python's environments */
-#define CONFIGURATION_SUFFIXES " .cfg .conf .gin .ini .toml .yaml .yml "
+#define PYTHONS "python*([0-9.])?(t)|pypy*([0-9.])"
+#define SHELLS "sh|ash|bash|dash|ksh|zsh"
+#define INTERPRETERS "java|julia|lua|node|perl|php|Rscript|ruby|tclsh"
+#define WRAPPERS                                                                                 \
+  "chrt|command|compute-sanitizer|env|exec|flock|gdb|ionice|ltrace|ncu|nice|nohup|nsys|numactl|" \
+  "perf|prlimit|setsid|stdbuf|strace|sudo|taskset|time|timeout|unbuffer|valgrind|xargs"
+#define ENVIRONMENT_MANAGERS "conda|hatch|mamba|micromamba|pdm|pipenv|pixi|poetry|uv"
+#define CONFIGURATIONS "*.cfg|*.conf|*.gin|*.ini|*.toml|*.yaml|*.yml"
 
-static bool is_among(const char *name, const char *names) {
-  return name && !strchr(name, ' ') && strstr(names, text_format(" %s ", name));
+bool word_matches(const char *word, const char *patterns) {
+  SCOPED_POOL(pool);
+  const char *any = pool_printf(&pool, "@(%s)", patterns);
+  return any && !fnmatch(any, word, FNM_EXTMATCH);
 }
 
 /* A file's first line, as far as the kernel reads it; or "" if the file cannot be run. */
@@ -46,7 +48,7 @@ static bool scan_program(struct scan_scope s, const char *const *words);
 static bool is_configuration(const char *option, const char *path) {
   if (path_has_suffix(path, ".json"))
     return *option == '-' && (strstr(option, "conf") || strstr(option, "deepspeed"));
-  return is_among(strrchr(path, '.'), CONFIGURATION_SUFFIXES);
+  return word_matches(path, CONFIGURATIONS);
 }
 
 /* Returns whether the word is a program, so that the words after it are its own. */
@@ -54,7 +56,8 @@ static bool scan_argument(struct scan_scope s, const char *option, const char *c
   const char *word = words[0], *sign = strchr(word, '=');
   const char *path = path_from(s.folder, sign ? sign + 1 : word);
   bool is_value = *option == '-' && strcmp(option, "--") != 0 && !strchr(option, '=');
-  if (!s.python && !is_value && (is_python_name(basename(word)) || is_among(word, SHELLS)))
+  if (!s.python && !is_value &&
+      (word_matches(basename(word), PYTHONS) || word_matches(word, SHELLS)))
     return scan_program(s, words);
   if (path_has_suffix(path, ".py")) {
     scan_python_script(s, path);
@@ -84,7 +87,7 @@ void scan_launchers_arguments(struct scan_scope s, const char *const *words) {
   for (const char *const *word = words; *word; word++) {
     if (has_flag && **word != '-' && scan_python_module(s, *word) == FOUND_FILE)
       break;
-    has_flag |= is_among(*word, " -m --module ");
+    has_flag |= word_matches(*word, "-m|--module");
   }
   scan_arguments(s, words);
 }
@@ -95,7 +98,7 @@ static void scan_wrapped(struct scan_scope s, const char *const *words) {
   for (const char *const *word = words; *word; word++) {
     if (text_starts_with(*word, "--chdir="))
       s.folder = path_from(s.folder, strchr(*word, '=') + 1);
-    else if (is_among(*word, " -C --chdir ") && word[1])
+    else if (word_matches(*word, "-C|--chdir") && word[1])
       s.folder = path_from(s.folder, *++word);
     else if (**word != '-' && !scope_assign(&s, *word) && scan_program(s, word))
       return;
@@ -144,7 +147,7 @@ static enum finding_kind note_program(const struct scan_scope *s, const char *wo
     f.kind = FOUND_NOTHING;
   else if (access(path, X_OK))
     f = finding_of_error(key, path, errno);
-  else if (!is_among(basename(word), MANAGERS))
+  else if (!word_matches(basename(word), ENVIRONMENT_MANAGERS))
     return scope_note(s, key, path).kind;
   findings_add(s->findings, f);
   return f.kind;
@@ -156,20 +159,20 @@ static bool scan_program(struct scan_scope s, const char *const *words) {
   const char *name = basename(words[0]), *const *arguments = words + 1;
   if (++s.depth > DEEPEST_COMMAND || findings_are_full(s.findings) || !strcmp(name, "rondo"))
     return true;
-  if (is_python_name(name)) {
+  if (word_matches(name, PYTHONS)) {
     scan_python_command(s, words);
     return true;
   }
   const char *path = scope_find_program(&s, words[0]);
   enum finding_kind kind = note_program(&s, words[0], path);
   bool is_users = kind == FOUND_FILE; /* whatever its name */
-  if (!is_users && is_among(name, SHELLS)) {
+  if (!is_users && word_matches(name, SHELLS)) {
     scan_shell_arguments(s, arguments);
-  } else if (!is_users && is_among(name, WRAPPERS)) {
+  } else if (!is_users && word_matches(name, WRAPPERS)) {
     scan_wrapped(s, arguments);
-  } else if (is_among(name, INTERPRETERS)) {
+  } else if (word_matches(name, INTERPRETERS)) {
     scan_interpreted(s, arguments);
-  } else if (is_among(name, MANAGERS)) {
+  } else if (word_matches(name, ENVIRONMENT_MANAGERS)) {
     s.is_managed = true;
     scope_prefer(&s, path_from(s.folder, ".venv/bin"));
     scan_launchers_arguments(s, arguments);

@@ -5,16 +5,11 @@
 #include "python_modules.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <glob.h>
 #include <string.h>
 #include <unistd.h>
 
 /* ---- The interpreter ---- */
-
-bool is_python_name(const char *name) {
-  return !fnmatch("@(python|pypy)*([0-9.])?(t)", name, FNM_EXTMATCH);
-}
 
 static struct texts matching_paths(const char *folder, const char *pattern) {
   for (const char *special = "\\*?["; *special; special++)

@@ -56,6 +56,9 @@ const char *source_text(struct pool *pool, const char *path);
 
 /* ---- command.c ---- */
 
+/* `patterns` are a shell's, with "|" between them. */
+bool word_matches(const char *word, const char *patterns);
+
 void scan_command(struct scan_scope s, const char *const *words);
 
 /* For a program that may do anything with its arguments. Only those count that look like code. */
@@ -66,7 +69,6 @@ void scan_launchers_arguments(struct scan_scope s, const char *const *words);
 
 /* ---- python.c ---- */
 
-bool is_python_name(const char *name);
 void scan_python_command(struct scan_scope s, const char *const *words);
 enum finding_kind scan_python_script(struct scan_scope s, const char *path);
 enum finding_kind scan_python_module(struct scan_scope s, const char *name);

@@ -5,7 +5,6 @@
 #include "scan.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <string.h>
 
 enum { DEEPEST_NESTING = 32, LONGEST_WORD = 16 << 10 };
@@ -179,16 +178,12 @@ static void read_file(struct scan_scope *s, const char *path, const char *const 
   s->scripts = caller.scripts;
 }
 
-static bool is_one_of(const char *word, const char *pattern) {
-  return !fnmatch(pattern, word, FNM_EXTMATCH);
-}
-
 /* The files that set up a login or an environment are each machine's own. */
 static void source(struct shell_reader *r, struct scan_scope *s, const char *word) {
   const char *path = path_from(s->folder, word);
   if (path_has_suffix(path, "bin/activate"))
     scope_prefer(s, path_above(path));
-  else if (!is_one_of(path, "?(*/)@(.*shrc|.*profile|profile.d/*)"))
+  else if (!word_matches(path, "?(*/)@(.*shrc|.*profile|profile.d/*)"))
     read_file(s, path, r->arguments);
 }
 
@@ -205,37 +200,42 @@ static const char *known_output(const struct scan_scope *s, const char *name, co
     return path_absolute(s->folder);
   if (!strcmp(name, "dirname"))
     return path_above(last);
-  if (is_one_of(name, "@(realpath|readlink)")) {
+  if (word_matches(name, "realpath|readlink")) {
     const char *path = path_from(s->folder, last);
     return path_is_link(path) ? path_real(path) : path_absolute(path);
   }
-  return is_one_of(name, "@(which|command)") ? last : NULL;
+  return word_matches(name, "which|command") ? last : NULL;
+}
+
+static bool only_asks(const char *const *words) {
+  return word_matches(words[0], "type|hash|\\[\\[") ||
+         (!strcmp(words[0], "command") && words[1] && word_matches(words[1], "-[vV]"));
 }
 
 /* Returns its output, or NULL if that is not known. */
 static const char *follow_command(struct shell_reader *r, struct scan_scope *s,
                                   const struct texts *list) {
   const char *const *words = list->items, *last = words[list->count - 1];
-  while (*words && is_one_of(*words, "@(if|then|elif|else|while|until|do|{|\\!|eval)"))
+  while (*words && word_matches(*words, "if|then|elif|else|while|until|do|{|!|eval"))
     words++;
   struct scan_scope child = *s;
   while (*words && scope_assign(&child, *words))
     words++;
   if (!*words) {
     *s = child;
-  } else if (is_one_of(*words, "@(export|local|declare|readonly)")) {
+  } else if (word_matches(*words, "export|local|declare|readonly")) {
     while (*++words)
       scope_assign(s, *words);
-  } else if (is_one_of(*words, "@(cd|pushd)") && words[1]) {
+  } else if (word_matches(*words, "cd|pushd") && words[1]) {
     change_folder(s, last);
-  } else if (is_one_of(*words, "@(.|source)") && words[1]) {
+  } else if (word_matches(*words, ".|source") && words[1]) {
     source(r, s, words[1]);
   } else if (!strcmp(*words, "shift")) {
     r->arguments += *r->arguments != NULL;
   } else if (words[1] && !strcmp(words[1], "activate")) { /* as conda's */
     s->is_managed = true;
   } else {
-    if (!is_one_of(*words, "@(command|type|hash|\\[\\[)")) /* which only ask about a name */
+    if (!only_asks(words))
       scan_command(child, words);
     return known_output(s, *words, last);
   }

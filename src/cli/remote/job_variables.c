@@ -10,27 +10,15 @@
 enum { SECRET_BYTES = 32, JOB_NAME_BYTES = 8 };
 
 /* What says which job a process is in. Any that this shell or a login has is about another. */
-static const char *const variables_of_a_job[] = {"RONDO_RANK",
-                                                 "RONDO_SIZE",
-                                                 "RONDO_LOCAL_RANK",
-                                                 "RONDO_LOCAL_SIZE",
-                                                 "RONDO_CLUSTER",
-                                                 "RONDO_HOSTFILE",
-                                                 "RONDO_TOPOLOGY",
-                                                 "RONDO_HOST",
-                                                 "RONDO_LOCAL",
-                                                 "RONDO_SECRET",
-                                                 "RONDO_SECRET_FILE",
-                                                 "RONDO_INSECURE",
-                                                 "RONDO_JOB",
-                                                 "RONDO_RUN",
-                                                 "RONDO_LOGIN_ADDRESS",
-                                                 "RONDO_LOGIN_BY_CABLE",
-                                                 "RONDO_REJOIN",
-                                                 "RANK",
-                                                 "WORLD_SIZE",
-                                                 LAUNCHERS_HOME,
-                                                 NULL};
+static const char *const variables_of_a_job[] = {
+    /* its ranks */
+    "RONDO_RANK", "RONDO_SIZE", "RONDO_LOCAL_RANK", "RONDO_LOCAL_SIZE", "RANK", "WORLD_SIZE",
+    "RONDO_REJOIN",
+    /* its machines */
+    "RONDO_CLUSTER", "RONDO_HOSTFILE", "RONDO_TOPOLOGY", "RONDO_HOST", "RONDO_LOCAL",
+    "RONDO_LOGIN_ADDRESS", "RONDO_LOGIN_BY_CABLE", LAUNCHERS_HOME,
+    /* its name and its secret */
+    "RONDO_SECRET", "RONDO_SECRET_FILE", "RONDO_INSECURE", "RONDO_JOB", "RONDO_RUN", NULL};
 
 /* These would be untrue on another machine, so they stay here. docs/launch.md has both lists. */
 static const char *const variables_of_a_login[] = {
