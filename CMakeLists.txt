@@ -3,7 +3,7 @@ project(rondo VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Group communication for machines cabled straight to each other")
 
 include(CMakeDependentOption)
-option(RONDO_COMMAND "Build the rondo command, which needs popt and CaDiCaL" ON)
+option(RONDO_COMMAND "Build the rondo command, which needs popt, CaDiCaL and xxHash" ON)
 cmake_dependent_option(RONDO_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL}
                        RONDO_COMMAND OFF)
 option(RONDO_MPI "Build the libraries for each MPI that is found" ON)

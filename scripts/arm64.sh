@@ -15,7 +15,8 @@ if [ ! -d "$root/usr" ]; then
     -o Dir::State::status="$root/apt/status" -o Dir::Cache="$root/apt" -o APT::Sandbox::User=root
   apt-get "$@" update
   (cd "$root/debs" && apt-get "$@" download libjansson-dev libjansson4 libsodium-dev libsodium23 \
-    libpopt-dev libpopt0 libisal-dev libisal2 libcmocka-dev libcmocka0 libcadical-dev)
+    libpopt-dev libpopt0 libisal-dev libisal2 libcmocka-dev libcmocka0 libcadical-dev \
+    libxxhash-dev)
   for package in "$root"/debs/*.deb; do dpkg-deb -x "$package" "$root"; done
 fi
 

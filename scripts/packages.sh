@@ -12,7 +12,7 @@ build="gcc:gcc:cc libc6-dev:glibc-devel:h=stdio.h cmake:cmake:cmake ninja-build:
   libjansson-dev:jansson-devel:pc=jansson libsodium-dev:libsodium-devel:pc=libsodium
   libpopt-dev:popt-devel:pc=popt libisal-dev:isa-l-devel:pc=libisal
   libcmocka-dev:libcmocka-devel:pc=cmocka g++:gcc-c++:c++ libcadical-dev:cadical-devel:h=ccadical.h
-  libibverbs-dev:rdma-core-devel:pc=libibverbs"
+  libibverbs-dev:rdma-core-devel:pc=libibverbs libxxhash-dev:xxhash-devel:h=xxhash.h"
 
 # Fedora keeps each MPI in a folder of its own, off the PATH. The build looks there too.
 fedora_openmpi=/usr/lib64/openmpi
@@ -34,7 +34,7 @@ ssh="openssh-client::ssh iputils-ping::ping libwrap0::f=/usr/share/doc/libwrap0"
 # Some tests run the system's Python, whichever is first in the PATH.
 test="python3-dev::f=/usr/bin/python3-config python3-venv::f=/usr/share/doc/python3-venv
   python3-numpy::f=/usr/lib/python3/dist-packages/numpy iproute2::ip nftables::nft $ssh
-  locales::f=/usr/share/i18n/locales/tr_TR $mpi gfortran::gfortran hpcc::hpcc
+  git::git locales::f=/usr/share/i18n/locales/tr_TR $mpi gfortran::gfortran hpcc::hpcc
   python3-mpi4py::f=/usr/lib/python3/dist-packages/mpi4py"
 machines="mmdebstrap::mmdebstrap systemd-container::systemd-nspawn"
 rdma="qemu-system-x86::qemu-system-x86_64 busybox-static::f=/usr/share/doc/busybox-static cpio::cpio
@@ -58,7 +58,7 @@ lint) wanted="$build $python $lint $peers" ;;
 package) wanted="$build $mpi dpkg::dpkg file::file" ;;
 arm64) wanted="$build $arm64" ;;
 portability) wanted="$build $arm64 clang::clang" ;;
-bench) wanted="$build iproute2::ip iperf3::iperf3 $ssh $peers quantum-espresso::pw.x
+bench) wanted="$build iproute2::ip iperf3::iperf3 rsync::rsync $ssh $peers quantum-espresso::pw.x
   gromacs::gmx_mpi quantum-espresso-data::f=/usr/share/espresso/pseudo" ;;
 *) echo "usage: $0 PURPOSE" >&2 && exit 2 ;;
 esac

@@ -66,4 +66,7 @@ target_link_libraries(rondo_cli PRIVATE rondo PkgConfig::JANSSON PkgConfig::POPT
 # Only the command links the SAT solver, which is in C++, and on Debian a static library.
 find_library(CADICAL cadical REQUIRED)
 target_link_libraries(rondo_cli PRIVATE ${CADICAL} stdc++)
+# Of xxHash it uses only the header.
+find_path(XXHASH xxhash.h REQUIRED)
+target_include_directories(rondo_cli SYSTEM PRIVATE ${XXHASH})
 set_target_properties(rondo_cli PROPERTIES OUTPUT_NAME rondo)

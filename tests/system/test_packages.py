@@ -51,7 +51,7 @@ class Packages(Case):
         self.assertEqual(self.asked_of_dnf(), (
             "gcc glibc-devel cmake ninja-build pkgconf-pkg-config jansson-devel libsodium-devel "
             "popt-devel isa-l-devel libcmocka-devel gcc-c++ cadical-devel rdma-core-devel "
-            "python3-devel openmpi openmpi-devel").split())
+            "xxhash-devel python3-devel openmpi openmpi-devel").split())
 
     def test_a_failure_gives_the_command(self):
         (self.bin / "ninja").unlink()

@@ -1,331 +1,210 @@
-/* rondo cp: starts a copier on every machine, and sees to it that all end alike. */
-#include "cli/home.h"
-#include "cli/remote/remote.h"
-#include "report.h"
+/* rondo cp: copies from one machine to all or to one, or fetches from each in turn. */
+#include "copy_job.h"
+#include "notices.h"
+#include "operands.h"
 
-#include <ctype.h>
-#include <inttypes.h>
-#include <libgen.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/* ---- Notices, where a program may find something other than it does at the source ---- */
-
-enum { PATHS_SHOWN = 3 };
-
-/* So that a file's name can neither start a line nor drive the terminal. */
-static const char *printable(const char *name) {
-  char *text = text_format("%s", name);
-  for (char *at = text; *at; at++)
-    if (iscntrl((unsigned char)*at))
-      *at = '?';
-  return text;
-}
-
-struct links {
-  size_t count;
-  const struct entry *first;
+struct cp {
+  struct operand source, destination;
+  int follows_links, uses_gitignore;
+  struct remote remote;
 };
 
-static void add_link(struct links *links, const struct entry *e) {
-  if (links->count++ == 0)
-    links->first = e;
+static bool names_one(struct operand o) { return o.machine && !operand_names_all(o); }
+
+/* A copy from another machine comes to this one, unless the destination says otherwise. */
+static bool goes_to_all(const struct cp *cp) {
+  return operand_names_all(cp->destination) || (!cp->source.machine && !cp->destination.machine);
 }
 
-static const char *likewise(struct links links) {
-  return links.count > 1 ? text_format("; likewise %zu more", links.count - 1) : "";
+/* ---- Before any login ---- */
+
+static void check_local_source(const struct cp *cp) {
+  const char *path = cp->source.path;
+  struct file_info info;
+  if (!file_stat(path, &info) || access(path, R_OK))
+    cli_exit(EXIT_USAGE, "cannot read %s: %m", path);
+  if (!S_ISREG(info.mode) && !S_ISDIR(info.mode))
+    cli_exit(EXIT_USAGE, "%s is not a file, a folder or a link", path);
+  if (goes_to_all(cp) && copy_is_inside_source(operands_resolve(cp->source, cp->destination)))
+    cli_exit(EXIT_USAGE, "cannot copy %s into itself", path);
 }
 
-/* Lines on the links that lead nowhere, and on those that lead out of the copy; or "". */
-static const char *notice_of_links(const char *source, const struct manifest *m) {
-  struct links dangling = {0}, outward = {0};
-  for (size_t i = 0; i < manifest_count(m); i++) {
-    const struct entry *e = manifest_entry(m, i);
-    if (S_ISLNK(e->mode) && !e->target_type)
-      add_link(&dangling, e);
-    else if (e->leads_out)
-      add_link(&outward, e);
-  }
-  const char *text = "";
-  if (dangling.first)
-    text = text_format("rondo cp: the link %s%s leads nowhere here, and was copied as it is%s\n",
-                       printable(source), printable(entry_path(m, dangling.first)),
-                       likewise(dangling));
-  if (outward.first)
-    text = text_format(
-        "%srondo cp: the link %s%s leads out of the copy, to %s, which was not copied%s\n"
-        "  Each machine uses its own, which may differ. Copy that too, or copy to a new folder "
-        "with -L.\n",
-        text, printable(source), printable(entry_path(m, outward.first)),
-        printable(entry_target(m, outward.first)), likewise(outward));
-  return text;
+static void check_operands(const struct cp *cp) {
+  if (operand_names_all(cp->source) && goes_to_all(cp))
+    cli_exit(EXIT_USAGE, "a copy from all machines must go to one");
+  if (cp->source.machine)
+    operands_resolve(cp->source, cp->destination);
+  else
+    check_local_source(cp);
 }
 
-static const char *describe_extras(const struct extras *extras) {
-  const char *text =
-      text_format("%" PRIu64 "%s", extras->count, extras->count > PATHS_SHOWN ? ", such as" : ":");
-  for (size_t i = 0; i < extras->paths.count && i < PATHS_SHOWN; i++)
-    text = text_format("%s %s", text, text_quote(printable(extras->paths.items[i])));
-  return text;
-}
+/* ---- Machines ---- */
 
-static const char *notice_of_extras(const struct remote *r, const struct copy_report *reports) {
-  const char *lines = "";
-  for (int i = 0; i < r->ranks; i++)
-    if (reports[i].extras.count > 0)
-      lines = text_format("%s  %s has %s\n", lines, login_name(r->locations[i].login),
-                          describe_extras(&reports[i].extras));
-  if (!*lines)
-    return "";
-  return text_format(
-      "rondo cp: the copied folders also hold entries that the source lacks, which were kept:\n%s"
-      "  Old ones can mislead a program, and can leave a git checkout at its old commit.\n"
-      "  Remove any that are not wanted (--json lists more), or copy to a new folder.\n",
-      lines);
-}
-
-static json_t *notice_of_extras_json(const struct remote *r, const struct copy_report *reports) {
-  json_t *machines = json_array();
-  for (int i = 0; i < r->ranks; i++) {
-    const struct extras *extras = &reports[i].extras;
-    if (extras->count == 0)
+/* The one that is named, or else this one. */
+static const struct login *find_machine(struct cp *cp, struct operand o) {
+  struct login_set *set = &cp->remote.logins;
+  if (!o.machine && !login_set_find(set, set->here))
+    login_set_fail(set, "this machine is not in the cluster file; copy from one that is\n");
+  if (!o.machine)
+    return set->here;
+  const struct login *found = NULL;
+  struct texts names = {0};
+  for (int i = 0; i < set->member_count; i++) {
+    const struct login *l = set->members[i];
+    texts_add(&names, login_name(l));
+    if (strcmp(login_name(l), o.machine) != 0 &&
+        strcmp(text_before(login_name(l), '.'), o.machine) != 0 &&
+        (!l->address || strcmp(l->address, o.machine) != 0))
       continue;
-    json_t *paths = json_array();
-    for (size_t p = 0; p < extras->paths.count; p++) {
-      json_t *path = json_string(extras->paths.items[p]); /* NULL unless it is UTF-8 */
-      json_array_append_new(paths, path ? path : json_null());
-    }
-    json_array_append_new(machines, json_pack("{s:o?,s:I,s:o}", "machine",
-                                              json_string(login_name(r->locations[i].login)),
-                                              "count", (json_int_t)extras->count, "paths", paths));
+    if (found)
+      login_set_fail(set, text_format("two machines are named %s\n", o.machine));
+    found = l;
   }
-  return machines;
+  if (!found)
+    login_set_fail(set, text_format("no machine is named %s; there are %s\n"
+                                    "  For a file with a colon in its name, start with ./\n",
+                                    o.machine, texts_join(&names, ", ")));
+  return found;
 }
 
 /* ---- Copying ---- */
 
-static bool is_same_place(const char *a, const char *b) {
-  char real_a[PATH_MAX], real_b[PATH_MAX];
-  return realpath(a, real_a) && realpath(b, real_b) && !strcmp(real_a, real_b);
+/* As the machine that got it has it, or else as the source's does. */
+static const char *place_of_copy(const struct copy_job *job) {
+  const char *place = copy_job_report(job, job->to ? job->to : job->from)->place;
+  return place ? place : job->destination;
 }
 
-/* The copy's own path, which is absolute since other machines may lack this folder. A folder goes
- * inside the destination only if that is asked for, so that the same command twice gives the same
- * result; and never inside itself, so ". ." means the same place on the other machines. */
-static const char *name_copy(const char *source, const char *destination) {
-  bool goes_inside = destination[strlen(destination) - 1] == '/' || !strcmp(destination, ".") ||
-                     (is_folder(destination) && !is_folder(source));
-  char real[PATH_MAX];
-  char *path = *destination == '/'         ? text_format("%s", destination)
-               : !strcmp(destination, ".") ? text_format("%s", working_folder())
-                                           : text_format("%s/%s", working_folder(), destination);
-  bool is_itself = goes_inside && is_same_place(source, destination);
-  if (is_itself && getenv("HOME") && is_same_place(source, getenv("HOME")))
-    cli_exit(EXIT_USAGE,
-             "%s is your home, and its keys and settings would replace the other machines'; name "
-             "a folder inside it",
-             source);
-  if (!goes_inside || is_itself)
-    return path;
-  for (char *end = path + strlen(path); end > path && end[-1] == '/';)
-    *--end = '\0';
-  const char *name = basename(text_format("%s", source));
-  if ((!strcmp(name, ".") || !strcmp(name, "..")) && realpath(source, real))
-    name = basename(real);
-  return text_format("%s/%s", path, name);
+static json_t *summarize(const struct copy_job *job) {
+  const struct remote *r = job->remote;
+  const char *text = copy_job_report(job, job->from)->summary;
+  json_t *figures = text ? json_loads(text, 0, NULL) : NULL;
+  if (!figures) /* the root's agent was killed with them in hand */
+    return NULL;
+  json_t *summary =
+      json_pack("{s:o?,s:o?,s:i}", "from", json_string(login_name(job->from)), "destination",
+                json_string(place_of_copy(job)), "machines", job->to ? 1 : r->logins.member_count);
+  json_object_update(summary, figures);
+  json_decref(figures);
+  json_object_set_new(summary, "extras",
+                      job->uses_gitignore ? json_null() : notice_of_extras_json(r, job->reports));
+  return summary;
 }
 
-static void check_not_inside(const char *source, const char *copy) {
-  char top[PATH_MAX], real[PATH_MAX];
-  if (!realpath(source, top))
-    cli_exit(EXIT_USAGE, "cannot read %s: %m", source);
-  if (is_same_place(source, copy))
-    return;
-  char *above = text_format("%s", copy);
-  while (!realpath(above, real))
-    above = dirname(above);
-  if (path_is_within(real, top))
-    cli_exit(EXIT_USAGE, "cannot copy %s into itself", source);
+static void print_line(const struct copy_job *job, const json_t *summary) {
+  int machines = job->remote->logins.member_count;
+  json_int_t files = json_integer_value(json_object_get(summary, "files"));
+  double sent = json_number_value(json_object_get(summary, "sent_bytes"));
+  double seconds = json_number_value(json_object_get(summary, "time_s"));
+  printf("%s is on %s: %" JSON_INTEGER_FORMAT " file%s, %s; sent %s in %s, %s; checksum %s\n",
+         place_of_copy(job),
+         job->to ? login_name(job->to)
+                 : text_format("%d machine%s", machines, machines == 1 ? "" : "s"),
+         files, files == 1 ? "" : "s",
+         cli_size(json_number_value(json_object_get(summary, "bytes"))).text, cli_size(sent).text,
+         cli_time(seconds).text, cli_rate(sent / seconds).text,
+         json_string_value(json_object_get(summary, "checksum")));
+  fflush(stdout);
 }
 
-static void check_locations(struct remote *r) {
-  if (r->logins.member_count < r->ranks)
-    login_set_fail(&r->logins, "the cluster file must have one rank for each machine; or use -n\n");
-  if (!login_set_find(&r->logins, r->logins.here))
-    login_set_fail(&r->logins, "this machine is not in the cluster file; copy from one that is\n");
+/* Returns an exit status. Adds the summary of a copy that was made. */
+static int copy(struct cp *cp, const struct login *from, struct copy_paths paths,
+                json_t *summaries) {
+  struct copy_job job = {
+      .remote = &cp->remote,
+      .from = from,
+      .to = goes_to_all(cp) ? NULL : find_machine(cp, cp->destination),
+      .source = paths.source,
+      .destination = paths.destination,
+      .name = paths.name,
+      .follows_links = cp->follows_links,
+      .uses_gitignore = cp->uses_gitignore,
+      .shows_progress = !cli_json,
+  };
+  int status = copy_job_run(&job);
+  json_t *summary = status == 0 ? summarize(&job) : NULL;
+  if (!summary)
+    return status;
+  fputs(copy_job_report(&job, from)->links, stderr);
+  fputs(notice_of_extras(job.remote, job.reports), stderr);
+  if (!cli_json)
+    print_line(&job, summary);
+  json_array_append_new(summaries, summary);
+  return 0;
 }
 
-/* Refuses what cannot be copied before any login. Returns the notice of its links. */
-static const char *check_source(const char *source, bool follows_links) {
-  struct manifest m = {0};
-  problem why = scan_source(source, follows_links, &m);
-  for (size_t i = 0; i < manifest_count(&m) && !why; i++) {
-    const struct entry *e = manifest_entry(&m, i);
-    char path[PATH_MAX];
-    path_format(path, "%s%s", source, entry_path(&m, e));
-    if (S_ISREG(e->mode) && access(path, R_OK) && errno != ENOENT)
-      why = cannot("read", path);
+static void check_names_differ(struct login_set *set) {
+  struct texts names = {0};
+  for (int i = 0; i < set->member_count; i++) {
+    const char *name = login_name(set->members[i]);
+    if (texts_has(&names, name))
+      login_set_fail(set, text_format("two machines are named %s\n", name));
+    if (!text_is_plain(name) || *name == '.')
+      login_set_fail(set, text_format("a machine's name, '%s', cannot be a folder's\n", name));
+    texts_add(&names, name);
   }
-  const char *notice = notice_of_links(source, &m);
-  manifest_free(&m);
-  if (why)
-    cli_exit(EXIT_USAGE, "%s", why);
-  return notice;
 }
 
-/* Runs a copier on those ranks' locations, and adds what each says to its machine's report. */
-static int run_copiers(struct remote *r, struct remote_job job, struct rank_location *locations,
-                       int count, struct copy_report *reports) {
-  struct rank_location *all = r->locations;
-  int machines = r->ranks;
-  job.show = SHOW_HERE;
-  job.needs_time_to_end = true;
-  job.answers = lasting_alloc(count, sizeof *job.answers);
-  r->locations = locations;
-  r->ranks = count;
-  int status = remote_run(r, &job);
-  r->locations = all;
-  r->ranks = machines;
-  for (int machine = 0, i = 0; machine < machines && i < count; machine++)
-    if (all[machine].login == locations[i].login)
-      report_read(&reports[machine], &job.answers[i++]);
+/* A machine that lacks the source, or cannot read it, does not keep the others' from coming. */
+static int fetch_from_all(struct cp *cp, json_t *summaries) {
+  struct login_set *set = &cp->remote.logins;
+  bool comes_here = find_machine(cp, cp->destination) == set->here;
+  check_names_differ(set);
+  int status = 0;
+  for (int i = 0; i < set->member_count; i++) {
+    const struct login *from = set->members[i];
+    struct copy_paths paths = operands_resolve_part(cp->source, cp->destination, login_name(from));
+    if (comes_here && from == set->here && copy_is_inside_source(paths)) {
+      fprintf(stderr, "rondo cp: this machine's own files stay where they are, in %s\n",
+              paths.source);
+      continue;
+    }
+    int own = copy(cp, from, paths, summaries);
+    if (own != 0 && own != EXIT_USAGE)
+      return own;
+    status = own ? EXIT_FAILED : status;
+  }
   return status;
 }
 
-/* Finishes for the copiers that died or could not decide. Every machine takes part, since one that
- * shares a folder is not done until that folder's writer is. */
-static void finish_copy(struct remote *r, struct copy_report *reports, enum decision decision) {
-  struct texts folders = {0}, command = {0};
-  for (int i = 0; i < r->ranks; i++)
-    for (size_t f = 0; !reports[i].is_done && f < reports[i].staging.count; f++)
-      texts_add_once(&folders, reports[i].staging.items[f]);
-  struct rank_location *reachable = lasting_alloc(r->ranks, sizeof *reachable);
-  int count = 0;
-  for (int i = 0; i < r->ranks; i++) {
-    if (!login_is_over(r->locations[i].login)) {
-      reachable[count++] = r->locations[i];
-      reports[i].is_done |= reports[i].staging.count == 0;
-    }
-  }
-  if (folders.count == 0)
-    return;
-  TEXTS_ADD(&command, "rondo", "copier", decision == KEEP_COPY ? "--keep" : "--undo");
-  texts_add_all(&command, folders.items);
-  run_copiers(r, (struct remote_job){command.items, .policy.keep_going = true}, reachable, count,
-              reports);
-}
-
-/* The names of the machines that hold that, or NULL. */
-static const char *list_holders(const struct remote *r, const struct copy_report *reports,
-                                enum decision decision, enum holding holding) {
-  const char *names = NULL;
-  for (int i = 0; i < r->ranks; i++) {
-    const char *name = login_name(r->locations[i].login);
-    if (report_holding(reports, r->ranks, i, decision) == holding)
-      names = names ? text_format("%s, %s", names, name) : name;
-  }
-  return names;
-}
-
-static const struct copy_report *roots_report(const struct remote *r,
-                                              const struct copy_report *reports) {
-  int root = 0;
-  while (r->locations[root].login != r->logins.here)
-    root++;
-  return &reports[root];
-}
-
-static const char *find_cause(const struct remote *r, const struct copy_report *reports) {
-  const char *cause = roots_report(r, reports)->cause;
-  for (int i = 0; i < r->ranks && !cause; i++)
-    cause = reports[i].cause;
-  return cause ? cause : "a machine's part of the copy ended early";
-}
-
-/* Returns whether every machine has the copy. */
-static bool tell_outcome(const struct remote *r, const struct copy_report *reports,
-                         enum decision decision) {
-  const char *unknown = list_holders(r, reports, decision, HOLDS_UNKNOWN);
-  const char *known =
-      list_holders(r, reports, decision, decision == KEEP_COPY ? HOLDS_NEW : HOLDS_OLD);
-  if (unknown)
-    fprintf(stderr,
-            "rondo cp: the copy failed as it was put in place: %s\n"
-            "  With the %s files: %s\n"
-            "  With the old files, the new, or some of each: %s\n"
-            "  The same command mends that, once it can reach and write to them.\n",
-            find_cause(r, reports), decision == KEEP_COPY ? "new" : "old", known ? known : "none",
-            unknown);
-  else if (decision == UNDO_COPY)
-    fprintf(stderr, "rondo cp: nothing was replaced on any machine: %s\n", find_cause(r, reports));
-  for (int i = 0; i < r->ranks; i++)
-    for (size_t f = 0; !reports[i].is_done && f < reports[i].staging.count; f++)
-      fprintf(stderr, "rondo cp: %s may still have %s; the next copy to that place removes it\n",
-              login_name(r->locations[i].login), reports[i].staging.items[f]);
-  return !unknown && decision == KEEP_COPY;
-}
-
-static void print_summary(const struct remote *r, const struct copy_report *reports) {
-  const char *summary = roots_report(r, reports)->summary;
-  if (!summary) /* this machine's agent was killed with it in hand */
-    return;
-  if (cli_json) {
-    json_t *object = json_loads(summary, 0, NULL);
-    json_object_set_new(object, "extras", notice_of_extras_json(r, reports));
-    cli_print_json(object);
-  } else {
-    puts(summary);
-  }
-}
-
 static int run(int argc, const char **argv) {
-  static struct remote remote;
+  static struct cp cp;
   struct remote_options where = {0};
-  int follows_links = 0;
-  const struct poptOption options[] = {REMOTE_OPTIONS(&where, "how many machines to find by cable"),
-                                       {"dereference", 'L', POPT_ARG_NONE, &follows_links, 0,
-                                        "copy what every link leads to, in its place", NULL},
-                                       CLI_JSON,
-                                       POPT_TABLEEND};
+  const struct poptOption options[] = {
+      REMOTE_OPTIONS(&where, "how many machines to find by cable"),
+      {"dereference", 'L', POPT_ARG_NONE, &cp.follows_links, 0,
+       "copy what every link leads to, in its place", NULL},
+      CLI_FLAG("gitignore", &cp.uses_gitignore, "leave out .git and what git ignores"),
+      CLI_JSON,
+      POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 2, 2);
-  const char *source = words.items[0];
-  if (!*source || !*words.items[1])
-    cli_exit(EXIT_USAGE, "the %s is empty", *source ? "destination" : "source");
-  const char *link_notice = check_source(source, follows_links);
-  const char *copy = name_copy(source, words.items[1]);
-  check_not_inside(source, copy);
+  cp.source = operand_read("source", words.items[0]);
+  cp.destination = operand_read("destination", words.items[1]);
+  check_operands(&cp);
+  (void)names_one;
 
-  struct texts root = {0};
-  TEXTS_ADD(&root, "rondo", "copier", copy, "--source", source);
-  if (follows_links)
-    texts_add(&root, "--dereference");
-  if (cli_json)
-    texts_add(&root, "--json");
-  if (isatty(STDERR_FILENO))
-    texts_add(&root, "--terminal");
-  remote_open(&remote, &where);
-  check_locations(&remote);
-  const char *const others[] = {"rondo", "copier", copy, NULL};
-  struct copy_report *reports = lasting_alloc(remote.ranks, sizeof *reports);
-  int status = run_copiers(&remote, (struct remote_job){others, .command_here = root.items},
-                           remote.locations, remote.ranks, reports);
-  enum decision decision = report_decide(reports, remote.ranks);
-  finish_copy(&remote, reports, decision);
-  bool is_copied = tell_outcome(&remote, reports, decision);
-  if (is_copied) {
-    fputs(link_notice, stderr);
-    fputs(notice_of_extras(&remote, reports), stderr);
-    print_summary(&remote, reports);
-  }
-  login_set_close(&remote.logins);
-  return is_copied ? 0 : MAX(status, EXIT_FAILED);
+  remote_open(&cp.remote, &where);
+  json_t *summaries = json_array();
+  bool is_from_all = operand_names_all(cp.source);
+  int status = is_from_all ? fetch_from_all(&cp, summaries)
+                           : copy(&cp, find_machine(&cp, cp.source),
+                                  operands_resolve(cp.source, cp.destination), summaries);
+  if (is_from_all)
+    cli_print_json(json_pack("{s:O}", "copies", summaries));
+  else if (json_array_size(summaries) > 0)
+    cli_print_json(json_incref(json_array_get(summaries, 0)));
+  json_decref(summaries);
+  login_set_close(&cp.remote.logins);
+  return status;
 }
 
 const struct command cp_command = {
     .name = "cp",
-    .summary = "Copy a file or a folder to all the machines or to none, on every cable at once",
-    .usage = "(-n N | -t FILE) [OPTION...] SOURCE DESTINATION",
+    .summary = "Copy what differs in a file or a folder, to or from the machines, on every cable",
+    .usage = "(-n N | -t FILE) [OPTION...] [HOST:]SOURCE [HOST:]DESTINATION",
     .example = "-n 4 models/llama models/llama",
     .run = run,
 };

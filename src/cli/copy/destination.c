@@ -42,6 +42,11 @@ static problem would_touch_source(const char *path) {
 
 /* ---- Finding the destination ---- */
 
+void destination_init(struct copy_destination *d, const struct manifest *m) {
+  *d = (struct copy_destination){m, .placements =
+                                        lasting_alloc(manifest_count(m), sizeof *d->placements)};
+}
+
 static const char *or_root(const char *folder) { return *folder ? folder : "/"; }
 
 static void drop_last_name(char *path) {
@@ -90,23 +95,46 @@ bool destination_locate(const struct copy_destination *d, size_t index, char pat
   return path_format(path, "%s%s", *below ? d->top : or_root(d->top), below);
 }
 
+struct copy_volume *destination_volume(const struct copy_destination *d, size_t index) {
+  const struct copy_placement *at = &d->placements[index];
+  struct copy_volume *v = at->kind ? &d->volumes.items[at->volume] : NULL;
+  return v && v->staging.lock >= 0 ? v : NULL;
+}
+
+bool destination_has_work(const struct copy_destination *d) {
+  for (size_t i = 0; i < d->volumes.count; i++)
+    if (d->volumes.items[i].staging.lock >= 0)
+      return true;
+  return false;
+}
+
+bool destination_locate_staged(const struct copy_destination *d, size_t index,
+                               char path[PATH_MAX]) {
+  return staged_entry_path(path, destination_volume(d, index)->staging.path, d->manifest, index,
+                           d->placements[index].move);
+}
+
+bool destination_locate_part(const struct copy_destination *d, size_t index, char path[PATH_MAX]) {
+  return staged_part_path(path, destination_volume(d, index)->staging.path, d->manifest, index);
+}
+
 static bool is_same_volume(const struct file_info *a, const struct file_info *b) {
   return a->device == b->device && a->mount == b->mount;
 }
 
 /* ---- Clearing up ---- */
 
-static problem clean_up(const struct copy_destination *d, const char *folder, const char *place) {
+static problem clean_up(struct copy_destination *d, const char *folder, const char *place) {
   struct file_info info;
   if (!file_stat(or_root(folder), &info) || is_in_source(d, info.id))
     return NULL;
-  return staging_clean_up(folder, place);
+  return staging_clean_up(folder, place, &d->leftovers);
 }
 
 /* An earlier copy staged in any folder above, if that was the lowest there was; or in the highest
  * folder of each file system below. */
-problem destination_open(struct copy_destination *d, const struct manifest *m, const char *given) {
-  *d = (struct copy_destination){.manifest = m};
+problem destination_open(struct copy_destination *d, const char *given) {
+  const struct manifest *m = d->manifest;
   index_source(d);
   struct copy_volume first;
   problem why = split(d, given, &first);
@@ -176,7 +204,6 @@ static void merge_folder(struct copy_destination *d, size_t index, const char *p
     LASTING_PUSH(&d->volumes, v);
   }
   bool is_ours = geteuid() == 0 || old->user == geteuid();
-  at->old_mode = old->mode;
   at->is_source = is_in_source(d, old->id);
   at->keeps_mode = at->is_source || !is_ours || (index == 0 && is_common_folder(old));
   bool is_read_only_copy = !at->keeps_mode && !(old->mode & S_IWUSR) && !(e->mode & S_IWUSR);
@@ -238,7 +265,7 @@ static problem place_entry(struct copy_destination *d, size_t index, const char 
   struct copy_placement *at = &d->placements[index];
   const struct copy_placement *parent = &d->placements[e->parent];
   at->volume = parent->volume;
-  if (index > 0 && !parent->old_mode) {
+  if (index > 0 && !S_ISDIR(parent->old.mode)) {
     at->kind = STEP_INSIDE;
     at->move = parent->move;
     return NULL;
@@ -252,6 +279,8 @@ static problem place_entry(struct copy_destination *d, size_t index, const char 
       return text_format("this machine shares the source's link %s, but not what that leads to",
                          path);
   }
+  if (is_there)
+    at->old = old;
   if (is_there && S_ISDIR(e->mode) && S_ISDIR(old.mode)) {
     merge_folder(d, index, path, &old);
     return NULL;
@@ -269,7 +298,6 @@ static problem count_step(struct copy_destination *d, size_t index, const char *
   struct copy_volume *v = &d->volumes.items[d->placements[index].volume];
   if (v->steps++ == 0 && is_in_source(d, v->info.id))
     return would_touch_source(path);
-  v->bytes += e->bytes;
   v->digest = crc64_ecma_refl(v->digest, (const unsigned char *)&index, sizeof index);
   d->may_be_shared |= !v->info.id.disk || !e->id.disk;
   return NULL;
@@ -280,7 +308,6 @@ problem destination_plan(struct copy_destination *d, const char *given) {
   problem why = split(d, given, &first);
   d->top = text_format("%s%s", first.folder, first.place);
   LASTING_PUSH(&d->volumes, first);
-  d->placements = lasting_alloc(manifest_count(d->manifest), sizeof *d->placements);
   char path[PATH_MAX];
   for (size_t i = 0; i < manifest_count(d->manifest) && !why; i++) {
     why = destination_locate(d, i, path) ? place_entry(d, i, path) : cannot("write", path);
@@ -290,37 +317,4 @@ problem destination_plan(struct copy_destination *d, const char *given) {
       why = count_step(d, i, path);
   }
   return why;
-}
-
-/* ---- Extras ---- */
-
-enum { MOST_PATHS = 100 };
-
-static problem find_in_folder(const struct copy_destination *d, size_t index,
-                              struct extras *found) {
-  char folder[PATH_MAX], path[PATH_MAX];
-  struct dirent **children;
-  int count = destination_locate(d, index, folder) ? scan_folder(folder, &children) : -1;
-  if (count < 0)
-    return cannot("look for entries that the source lacks in", folder);
-  const char *below = entry_path(d->manifest, manifest_entry(d->manifest, index));
-  for (int i = 0; i < count; i++) {
-    const char *name = children[i]->d_name;
-    bool is_copied = path_format(path, "%s/%s", below, name) && manifest_has(d->manifest, path);
-    if (!is_copied && found->count++ < MOST_PATHS)
-      texts_add(&found->paths, text_format("%s%s/%s", d->top, below, name));
-    free(children[i]);
-  }
-  free(children);
-  return NULL;
-}
-
-problem extras_find(const struct copy_destination *d, struct extras *found) {
-  problem first = NULL;
-  for (size_t i = 0; i < manifest_count(d->manifest); i++) {
-    const struct copy_placement *at = &d->placements[i];
-    problem why = at->old_mode && !at->is_source ? find_in_folder(d, i, found) : NULL;
-    first = first ? first : why;
-  }
-  return first;
 }

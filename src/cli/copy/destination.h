@@ -17,19 +17,23 @@ struct copy_volume {
   const char *place;  /* the path from that to the top of the part */
   size_t top;         /* the entry that goes there */
   struct file_info info;
-  uint64_t steps, bytes, digest; /* of what is to be done in it */
+  uint64_t digest;       /* of what would be done in it, if every file differed */
+  uint64_t steps, bytes; /* of what is to be done in it */
 
   struct staging staging;
   FILE *journal;
 };
 
 struct copy_placement {
-  enum step_kind kind; /* 0 if there is nothing to do */
+  enum step_kind kind;
   size_t volume, move;
-  uint32_t old_mode; /* of a folder that is there */
-  bool keeps_mode;   /* that folder does */
-  bool is_source;    /* that folder is one of the source's */
-  bool is_locked;    /* this user may not write in that folder */
+  struct file_info old;   /* what is there; or zeros */
+  uint64_t resumed_bytes; /* of the file, that an interrupted copy has left */
+  uint64_t new_inode;     /* of the file that holds the copy, once that is written */
+  bool is_unchanged;      /* a file or a link that was compared, and needs no step */
+  bool keeps_mode;        /* a folder that is there does */
+  bool is_source;         /* that folder is one of the source's */
+  bool is_locked;         /* this user may not write in that folder */
 };
 
 struct copy_destination {
@@ -39,30 +43,32 @@ struct copy_destination {
   VECTOR(struct copy_volume) volumes;
   struct file_id *source_ids; /* in order of inode */
   size_t source_id_count;
-  bool may_be_shared; /* in a way that is_same_file cannot see */
+  struct texts leftovers; /* the staging folders of interrupted copies to this place */
+  bool may_be_shared;     /* in a way that is_same_file cannot see */
 };
+
+/* Of a machine that gets nothing, unless the next two follow. */
+void destination_init(struct copy_destination *d, const struct manifest *m);
 
 /* First clears up after copies to this destination that crashed. Machines may share it, so all do
  * that before any plans its part. */
-problem destination_open(struct copy_destination *d, const struct manifest *m, const char *given);
+problem destination_open(struct copy_destination *d, const char *given);
 problem destination_plan(struct copy_destination *d, const char *given);
 
 /* Where an entry goes. */
 bool destination_locate(const struct copy_destination *d, size_t index, char path[PATH_MAX]);
 
+/* NULL unless this machine has a step for the entry, and no other takes that step for it. */
+struct copy_volume *destination_volume(const struct copy_destination *d, size_t index);
+
+/* Whether it has such a step for any entry. */
+bool destination_has_work(const struct copy_destination *d);
+
+/* For an entry that has one: as staged_entry_path and staged_part_path. */
+bool destination_locate_staged(const struct copy_destination *d, size_t index, char path[PATH_MAX]);
+bool destination_locate_part(const struct copy_destination *d, size_t index, char path[PATH_MAX]);
+
 /* Fails unless the link, followed from `path`, leads to what it does at the source. */
 problem destination_check_link(const struct copy_destination *d, size_t index, const char *path);
-
-/* Extras are the entries in a machine's copied folders that the source lacks. A copy never removes
- * them, since they may be the user's only checkpoints. But a stale one can change what a program
- * does, so each is counted. It starts zeroed. */
-struct extras {
-  uint64_t count;     /* an extra folder is one, whatever it holds */
-  struct texts paths; /* of the first hundred */
-};
-
-/* Lists each copied folder that was there before. It goes on past one that it cannot list, and
- * returns the first such problem. */
-problem extras_find(const struct copy_destination *d, struct extras *found);
 
 #endif

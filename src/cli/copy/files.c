@@ -4,6 +4,7 @@
 #include "os/system.h"
 
 #include <fcntl.h>
+#include <ftw.h>
 #include <isa-l/crc64.h>
 #include <linux/magic.h>
 #include <stdarg.h>
@@ -11,9 +12,10 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
+#include <time.h>
 #include <unistd.h>
 
-enum { ZFS_MAGIC = 0x2fc12fc1 };
+enum { ZFS_MAGIC = 0x2fc12fc1, MOST_OPEN_FOLDERS = 16, NS_A_SECOND = 1000000000 };
 
 problem cannot(const char *verb, const char *path) {
   const char *cause = strerror(errno);
@@ -32,14 +34,52 @@ enum storage file_storage(int fd) {
   case EXT4_SUPER_MAGIC:
   case XFS_SUPER_MAGIC:
   case BTRFS_SUPER_MAGIC:
-  case F2FS_SUPER_MAGIC:
-  case ZFS_MAGIC: return STORAGE_DISK;
+  case F2FS_SUPER_MAGIC: return STORAGE_DISK;
+  case ZFS_MAGIC: return STORAGE_ZFS;
   case TMPFS_MAGIC: return STORAGE_MEMORY;
   case NFS_SUPER_MAGIC:
   case CIFS_SUPER_MAGIC:
   case SMB2_SUPER_MAGIC: return STORAGE_SERVER;
   default: return STORAGE_OTHER;
   }
+}
+
+/* The kernel refuses a read lease on a file that is open for writing, with EAGAIN. */
+enum writers file_writers(int fd, enum storage storage) {
+  if (fcntl(fd, F_SETLEASE, F_RDLCK) == 0 && fcntl(fd, F_SETLEASE, F_UNLCK) == 0)
+    return WRITERS_NONE;
+  return errno == EAGAIN && storage != STORAGE_SERVER ? WRITERS_SOME : WRITERS_UNKNOWN;
+}
+
+double seconds_since(uint64_t changed_ns) {
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  return (double)(int64_t)(time_in_ns(now) - changed_ns) / NS_A_SECOND;
+}
+
+/* The kernel stamps a change at most 10 ms early, and FAT rounds that down to 2 s. */
+double seconds_of_tick(uint64_t changed_ns) { return changed_ns % NS_A_SECOND ? 0.02 : 2.02; }
+
+bool file_read(int fd, void *bytes, size_t length, uint64_t offset) {
+  for (size_t done = 0; done < length;) {
+    ssize_t part = pread(fd, (char *)bytes + done, length - done, (off_t)(offset + done));
+    if (part == 0)
+      errno = ENODATA;
+    if (part <= 0)
+      return false;
+    done += part;
+  }
+  return true;
+}
+
+bool file_write(int fd, const void *bytes, size_t length, uint64_t offset) {
+  for (size_t done = 0; done < length;) {
+    ssize_t part = pwrite(fd, (const char *)bytes + done, length - done, (off_t)(offset + done));
+    if (part < 0)
+      return false;
+    done += part;
+  }
+  return true;
 }
 
 /* A device's number means something only to one running kernel, which containers share. */
@@ -50,7 +90,7 @@ static uint64_t name_disk(const char *path, int flags, uint64_t device) {
   int file = open(path, O_PATH | O_CLOEXEC | (flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0));
   enum storage storage = file_storage(file);
   struct system_id boot = boot_id();
-  bool is_own = *boot.text && (storage == STORAGE_DISK || storage == STORAGE_MEMORY);
+  bool is_own = *boot.text && storage != STORAGE_SERVER && storage != STORAGE_OTHER;
   last_device = file >= 0 ? device : 0;
   last_name = is_own ? crc64_ecma_refl(device, (const void *)boot.text, sizeof boot.text) : 0;
   descriptor_close(&file);
@@ -64,7 +104,7 @@ static bool describe(const char *path, int flags, struct file_info *info) {
   uint64_t device = makedev(x.stx_dev_major, x.stx_dev_minor);
   *info = (struct file_info){
       .id = {name_disk(path, flags, device), x.stx_ino,
-             (uint64_t)x.stx_ctime.tv_sec * 1000000000 + x.stx_ctime.tv_nsec},
+             (uint64_t)x.stx_ctime.tv_sec * NS_A_SECOND + x.stx_ctime.tv_nsec},
       .device = device,
       .mount = x.stx_mask & STATX_MNT_ID ? x.stx_mnt_id : 0,
       .bytes = x.stx_size,
@@ -105,6 +145,23 @@ bool path_format(char path[PATH_MAX], const char *format, ...) {
 
 bool file_set_mode(const char *path, mode_t mode) {
   return chmod(path, mode & ALLPERMS) == 0 || errno == EPERM || errno == ENOTSUP || errno == ENOSYS;
+}
+
+bool file_set_attributes(const char *path, mode_t mode, struct timespec modified) {
+  const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, modified};
+  utimensat(AT_FDCWD, path, times, AT_SYMLINK_NOFOLLOW);
+  return file_set_mode(path, mode);
+}
+
+static int remove_one(const char *path, __attribute__((unused)) const struct stat *about,
+                      __attribute__((unused)) int kind, struct FTW *place) {
+  if (place->level > 0)
+    remove(path);
+  return 0;
+}
+
+void folder_empty(const char *path) {
+  nftw(path, remove_one, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
 
 /* A folder that may be written but not read cannot be flushed, and nor can any on some systems. */

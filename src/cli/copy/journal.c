@@ -2,6 +2,7 @@
 
 #include "cli/queue.h"
 #include "cli/text.h"
+#include "patch.h"
 
 #include <inttypes.h>
 #include <libgen.h>
@@ -10,7 +11,7 @@
 #include <unistd.h>
 
 /* Records end with a zero byte. This is the first, and each other is a step. */
-#define HEADER "rondo cp journal, version 1"
+#define HEADER "rondo cp journal, version 2"
 
 #define PLANNED "/planned"
 #define INSTALLING "/installing"
@@ -25,6 +26,7 @@ struct journal {
 
 /* The places that one step concerns. */
 struct paths {
+  const char *staging;
   char place[PATH_MAX], new[PATH_MAX], old[PATH_MAX];
 };
 
@@ -53,9 +55,10 @@ FILE *journal_create(const char *staging) {
 }
 
 void journal_add(FILE *journal, const struct step *step) {
-  fprintf(journal, "%c %" PRIu64 " %o %o %" PRIu64 " %lld %ld:%s%c", step->kind, step->move,
-          step->mode, step->old_mode, step->bytes, (long long)step->modified.tv_sec,
-          step->modified.tv_nsec, step->path, '\0');
+  fprintf(journal, "%c %" PRIu64 " %o %o %" PRIu64 " %lld %ld %lld %ld:%s%c", step->kind,
+          step->move, step->mode, step->old_mode, step->bytes, (long long)step->modified.tv_sec,
+          step->modified.tv_nsec, (long long)step->old_modified.tv_sec, step->old_modified.tv_nsec,
+          step->path, '\0');
 }
 
 static bool parse_step(const char *record, struct step *step) {
@@ -69,6 +72,8 @@ static bool parse_step(const char *record, struct step *step) {
   step->bytes = strtoull(end, &end, 10);
   step->modified.tv_sec = strtoll(end, &end, 10);
   step->modified.tv_nsec = strtol(end, &end, 10);
+  step->old_modified.tv_sec = strtoll(end, &end, 10);
+  step->old_modified.tv_nsec = strtol(end, &end, 10);
   step->path = end + 1;
   return *end == ':';
 }
@@ -95,7 +100,7 @@ static problem load(struct journal *j, const char *staging, const char *name) {
   }
   j->steps = (const void *)queue_front(&j->memory);
   j->count = queue_length(&j->memory) / sizeof *j->steps;
-  return is_sound ? NULL : text_format("%s is damaged, or is from a later rondo", path);
+  return is_sound ? NULL : text_format("%s is damaged, or is from another version of rondo", path);
 }
 
 static void unload(struct journal *j) {
@@ -109,31 +114,11 @@ static problem change_state(const char *staging, const char *from, const char *t
   return NULL;
 }
 
-/* One file is flushed by itself, so that it need not wait for what others have written. For many,
- * one call for the whole disk is far quicker. */
-static bool is_one_file(const struct journal *j) {
-  return j->count == 1 && S_ISREG(j->steps[0].mode);
-}
-
 static bool locate(const struct journal *j, const struct step *step, struct paths *p) {
+  p->staging = j->staging;
   return path_format(p->place, "%s%s", *j->folder || *step->path ? j->folder : "/", step->path) &&
          journal_staged_path(p->new, j->staging, step->move, "") &&
          path_format(p->old, "%s/old-%" PRIu64, j->staging, step->move);
-}
-
-problem journal_save(FILE *journal, const char *staging) {
-  bool is_written = !ferror(journal);
-  if (fclose(journal) || !is_written)
-    return cannot("write", in(staging, PLANNED));
-  struct journal j;
-  struct paths p;
-  problem why = load(&j, staging, PLANNED);
-  if (!why && !(is_one_file(&j) ? locate(&j, j.steps, &p) && file_flush(p.new, false) &&
-                                      file_flush(in(staging, PLANNED), false)
-                                : file_flush(staging, true)))
-    why = cannot("write to", j.folder);
-  unload(&j);
-  return why;
 }
 
 typedef bool step_function(const struct step *step, const struct paths *p);
@@ -151,11 +136,45 @@ static problem for_each(const struct journal *j, enum order order, step_function
   return NULL;
 }
 
-static problem flush_places(const struct journal *j) {
-  struct paths p;
-  bool is_flushed = is_one_file(j) ? locate(j, j->steps, &p) && file_flush(dirname(p.place), false)
-                                   : file_flush(j->staging, true);
-  return is_flushed ? NULL : cannot("write to", j->folder);
+/* ---- Flushing ---- */
+
+/* A few files are flushed one by one, so that they need not wait for what others have written. For
+ * many, one call for the whole disk is far quicker. */
+static bool is_few_files(const struct journal *j) {
+  enum { FEW = 8 };
+  bool is_few = j->count <= FEW;
+  for (size_t i = 0; i < j->count && is_few; i++)
+    is_few = S_ISREG(j->steps[i].mode);
+  return is_few;
+}
+
+static bool flush_staged(const struct step *step, const struct paths *p) {
+  struct patch_paths patch;
+  if (step->kind == STEP_PATCH)
+    return patch_locate(&patch, p->staging, step->move) && file_flush(patch.staged, false);
+  return step->kind == STEP_TOUCH || file_flush(p->new, false);
+}
+
+static bool flush_place(const struct step *step, const struct paths *p) {
+  return file_flush(step->kind == STEP_TOUCH ? p->place : dirname(text_format("%s", p->place)),
+                    false);
+}
+
+static problem flush(const struct journal *j, step_function *flush_one) {
+  if (is_few_files(j))
+    return for_each(j, PARENTS_FIRST, flush_one, "write");
+  return file_flush(j->staging, true) ? NULL : cannot("write to", j->folder);
+}
+
+problem journal_save(FILE *journal, const char *staging) {
+  bool is_written = !ferror(journal);
+  if (fclose(journal) || !is_written || !file_flush(in(staging, PLANNED), false))
+    return cannot("write", in(staging, PLANNED));
+  struct journal j;
+  problem why = load(&j, staging, PLANNED);
+  why = why ? why : flush(&j, flush_staged);
+  unload(&j);
+  return why;
 }
 
 /* ---- Installing ---- */
@@ -184,6 +203,8 @@ static bool install_step(const struct step *step, const struct paths *p) {
     errno = EEXIST;
     return false;
   case STEP_REPLACE: return set_aside(step, p) && rename(p->new, p->place) == 0;
+  case STEP_TOUCH: return file_set_attributes(p->place, step->mode, step->modified);
+  case STEP_PATCH: return patch_apply(p->staging, step, p->place);
   default: return true;
   }
 }
@@ -200,7 +221,7 @@ problem journal_install(const char *staging) {
   why = why ? why : change_state(staging, PLANNED, INSTALLING);
   why = why ? why : for_each(&j, PARENTS_FIRST, install_step, "put in place");
   why = why ? why : for_each(&j, CHILDREN_FIRST, set_folder_mode, "set the mode of");
-  why = why ? why : flush_places(&j);
+  why = why ? why : flush(&j, flush_place);
   unload(&j);
   return why;
 }
@@ -210,10 +231,11 @@ problem journal_mark_installed(const char *staging) {
 }
 
 bool journal_is_half_installed(const char *staging) { return exists(in(staging, INSTALLING)); }
+bool journal_is_planned(const char *staging) { return exists(in(staging, PLANNED)); }
 
 /* ---- Undoing ---- */
 
-static bool is_as_installed(const struct step *step, const struct stat *now) {
+bool step_is_as_installed(const struct step *step, const struct stat *now) {
   if ((now->st_mode & S_IFMT) != (step->mode & S_IFMT))
     return false;
   return S_ISDIR(step->mode) ||
@@ -245,7 +267,13 @@ static bool undo_step(const struct step *step, const struct paths *p) {
   if (step->kind == STEP_MERGE)
     return !is_there || now.st_mode != (step->old_mode | S_IRWXU) ||
            file_set_mode(p->place, step->old_mode);
-  bool is_ours = is_there && !exists(p->new) && is_as_installed(step, &now);
+  if (step->kind == STEP_TOUCH)
+    return !is_there || !step_is_as_installed(step, &now) ||
+           (file_set_mode(p->place, step->old_mode) && /* while the time still shows the step */
+            file_set_attributes(p->place, step->old_mode, step->old_modified));
+  if (step->kind == STEP_PATCH)
+    return patch_revert(p->staging, step, p->place);
+  bool is_ours = is_there && !exists(p->new) && step_is_as_installed(step, &now);
   if (is_ours && S_ISDIR(step->mode)) {
     if (!remove_folder(p->place))
       return false;

@@ -15,7 +15,17 @@ static uint64_t add_text(struct manifest *m, const char *text) {
   return offset;
 }
 
-static void manifest_add(struct manifest *m, struct entry e, const char *path, const char *target) {
+/* It is the last entry, or a folder above that. */
+static size_t find_parent(const struct manifest *m, const char *path) {
+  size_t index = manifest_count(m) - 1, length = strrchr(path, '/') - path;
+  while (strlen(entry_path(m, manifest_entry(m, index))) > length)
+    index = manifest_entry(m, index)->parent;
+  return index;
+}
+
+void manifest_add(struct manifest *m, struct entry e, const char *path, const char *target) {
+  e.parent = *path ? find_parent(m, path) : 0;
+  e.first_block = manifest_block_count(m);
   e.path = add_text(m, path);
   e.target = add_text(m, target);
   queue_add(&m->entries, &e, sizeof e);
@@ -35,18 +45,18 @@ static int compare_paths(const char *a, const char *b) {
   return sort_key(*a) - sort_key(*b);
 }
 
-bool manifest_has(const struct manifest *m, const char *path) {
+const struct entry *manifest_find(const struct manifest *m, const char *path) {
   for (size_t low = 0, high = manifest_count(m); low < high;) {
     size_t middle = low + (high - low) / 2;
     int order = compare_paths(path, entry_path(m, manifest_entry(m, middle)));
     if (order == 0)
-      return true;
+      return manifest_entry(m, middle);
     if (order < 0)
       high = middle;
     else
       low = middle + 1;
   }
-  return false;
+  return NULL;
 }
 
 struct totals manifest_totals(const struct manifest *m) {
@@ -73,7 +83,7 @@ const char *manifest_difference(const struct manifest *a, const struct manifest 
 
 struct scan {
   struct manifest *manifest;
-  bool follows_links;
+  const struct scan_options *options;
   char real_top[PATH_MAX];
   size_t top_length;
   char path[PATH_MAX];   /* of the entry in hand, from the source as the user wrote it */
@@ -83,7 +93,6 @@ struct scan {
 /* A folder on the way to the entry in hand. */
 struct ancestor {
   const struct ancestor *parent;
-  size_t index;
   int depth; /* of what is in it, which is 0 in the top */
   uint64_t device, inode;
 };
@@ -139,7 +148,8 @@ static bool point_into_copy(struct scan *s, const char *named, int depth) {
 __attribute__((noinline)) static problem visit_link(struct scan *s, const struct ancestor *folder,
                                                     struct file_info *info, struct entry *e) {
   struct file_info target;
-  bool leads_somewhere = file_stat(s->path, &target), follows = s->follows_links || !folder;
+  bool leads_somewhere = file_stat(s->path, &target),
+       follows = s->options->follows_links || !folder;
   if (follows && !leads_somewhere)
     return text_format("the link %s leads nowhere: %s", s->path, strerror(errno));
   if (!follows) {
@@ -159,7 +169,7 @@ __attribute__((noinline)) static problem visit_link(struct scan *s, const struct
     if (e->leads_out)
       return NULL;
   }
-  *e = (struct entry){.followed = info->id, .parent = e->parent};
+  *e = (struct entry){.followed = info->id};
   *info = target;
   return NULL;
 }
@@ -191,16 +201,20 @@ static problem visit_children(struct scan *s, const struct ancestor *folder) {
   for (const struct ancestor *above = folder->parent; above; above = above->parent)
     if (above->device == folder->device && above->inode == folder->inode)
       return text_format("%s leads to a folder that it is in", s->path);
+  struct gitignore *gitignore = s->options->gitignore;
+  const char *below = s->path + s->top_length;
+  problem why = gitignore ? gitignore_enter(gitignore, s->path, below) : NULL;
+  if (why)
+    return why;
   struct dirent **children;
   int count = scan_folder(s->path, &children);
   if (count < 0)
     return cannot_read(s);
-  problem why = NULL;
   size_t length = strlen(s->path), room = sizeof s->path - length;
   for (int i = 0; i < count; i++) {
     if (!why && (size_t)snprintf(s->path + length, room, "/%s", children[i]->d_name) >= room)
       why = text_format("cannot read %s: %s", s->path, strerror(ENAMETOOLONG));
-    if (!why)
+    if (!why && !(gitignore && gitignore_has(gitignore, below)))
       why = visit(s, folder);
     free(children[i]);
   }
@@ -212,7 +226,7 @@ static problem visit(struct scan *s, const struct ancestor *folder) {
   struct file_info info;
   if (!file_lstat(s->path, &info))
     return cannot_read(s);
-  struct entry e = {.parent = folder ? folder->index : 0};
+  struct entry e = {0};
   problem why = S_ISLNK(info.mode) ? visit_link(s, folder, &info, &e) : NULL;
   if (why)
     return why;
@@ -222,16 +236,16 @@ static problem visit(struct scan *s, const struct ancestor *folder) {
   e.bytes = S_ISREG(info.mode) ? info.bytes : 0;
   e.modified = info.modified;
   e.mode = mode_of_copy(&info);
-  size_t index = manifest_count(s->manifest);
   manifest_add(s->manifest, e, s->path + s->top_length, S_ISLNK(e.mode) ? s->target : "");
   if (!S_ISDIR(e.mode))
     return NULL;
-  return visit_children(s, &(struct ancestor){folder, index, folder ? folder->depth + 1 : 0,
-                                              info.device, info.id.inode});
+  return visit_children(
+      s, &(struct ancestor){folder, folder ? folder->depth + 1 : 0, info.device, info.id.inode});
 }
 
-problem scan_source(const char *path, bool follows_links, struct manifest *m) {
-  struct scan s = {m, follows_links, .top_length = strlen(path)};
+problem scan_source(const struct scan_options *options, struct manifest *m) {
+  const char *path = options->path;
+  struct scan s = {m, options, .top_length = strlen(path)};
   if (!realpath(path, s.real_top) || !path_format(s.path, "%s", path))
     return cannot("read", path);
   return visit(&s, NULL);

@@ -4,6 +4,8 @@
 
 #include "cli/queue.h"
 #include "files.h"
+#include "gitignore.h"
+#include "hash.h"
 
 #include <dirent.h>
 
@@ -13,11 +15,14 @@ struct entry {
   struct file_id followed; /* the link in whose place it is copied; or zeros */
   uint64_t bytes;          /* of a file */
   struct timespec modified;
-  uint64_t parent;       /* its index; the top is its own parent */
-  uint64_t path, target; /* offsets of texts */
   uint32_t mode;
   uint16_t target_type; /* the S_IFMT bits of what a link leads to; 0 if it leads nowhere */
   uint16_t leads_out;   /* of the copy */
+
+  /* From here on, all follows from the entry's place in the manifest. */
+  uint64_t parent;       /* its index; the top is its own parent */
+  uint64_t path, target; /* offsets of texts */
+  uint64_t first_block;  /* among the blocks of all the files */
 };
 
 /* Each folder is followed by what is in it, in order of name. It starts zeroed. */
@@ -42,9 +47,16 @@ static inline const char *entry_target(const struct manifest *m, const struct en
   return queue_front(&m->texts) + e->target;
 }
 
+static inline size_t manifest_block_count(const struct manifest *m) {
+  const struct entry *last = manifest_count(m) ? manifest_entry(m, manifest_count(m) - 1) : NULL;
+  return last ? last->first_block + block_count(last->bytes) : 0;
+}
+
+void manifest_add(struct manifest *m, struct entry e, const char *path, const char *target);
 void manifest_free(struct manifest *m);
 
-bool manifest_has(const struct manifest *m, const char *path);
+/* The entry with that path, or NULL. */
+const struct entry *manifest_find(const struct manifest *m, const char *path);
 
 struct totals {
   uint64_t files, bytes;
@@ -54,6 +66,12 @@ struct totals manifest_totals(const struct manifest *m);
 
 /* A path at which they differ, or NULL. */
 const char *manifest_difference(const struct manifest *a, const struct manifest *b);
+
+struct scan_options {
+  const char *path;
+  bool follows_links;
+  struct gitignore *gitignore; /* to leave out what git ignores; or NULL */
+};
 
 /* Lists a source, and decides what becomes of each link in it:
  *
@@ -65,7 +83,7 @@ const char *manifest_difference(const struct manifest *a, const struct manifest 
  *   It leads nowhere            The same link.
  *
  * Reads no file's contents. A link at the top is always followed. `m` starts zeroed. */
-problem scan_source(const char *path, bool follows_links, struct manifest *m);
+problem scan_source(const struct scan_options *options, struct manifest *m);
 
 /* As scandir, in order of name, and without ".", ".." or staging folders. */
 int scan_folder(const char *path, struct dirent ***children);

@@ -14,6 +14,10 @@ void report_read(struct copy_report *r, const struct byte_queue *output) {
   for (; memchr(record, '\0', end - record); record += strlen(record) + 1) {
     const char *text = text_format("%s", record + (*record != '\0'));
     switch (*record) {
+    case RECORD_REFUSED: r->is_refused = true; break;
+    case RECORD_LINKS: r->links = text; break;
+    case RECORD_PLACE: r->place = text; break;
+    case RECORD_LEFTOVER: texts_add_once(&r->leftovers, text); break;
     case RECORD_STAGING: texts_add(&r->staging, text); break;
     case RECORD_READY: r->is_ready = true; break;
     case RECORD_AGREED: r->has_agreed = true; break;

@@ -5,17 +5,25 @@
 
 #include "cli/queue.h"
 #include "cli/text.h"
-#include "destination.h"
+#include "extras.h"
+
+/* The variables that give a copier its role. One that has neither only passes bytes on. */
+#define COPIER_SENDS "RONDO_COPIER_SENDS"
+#define COPIER_RECEIVES "RONDO_COPIER_RECEIVES"
 
 /* A record is one of these letters, a text and a zero byte. */
 enum record_kind {
-  RECORD_STAGING = 's', /* the path of a staging folder */
-  RECORD_READY = 'r',   /* it has staged all; no machine installs before every one has said so */
-  RECORD_AGREED = 'a',  /* it knows that every machine has installed the copy */
-  RECORD_KEEPING = 'k', /* it knows that every machine knows that */
-  RECORD_UNDOING = 'u', /* with the cause */
-  RECORD_DONE = 'd',    /* it has kept or undone the copy, and its staging folders are gone */
-  RECORD_SUMMARY = 'm', /* from the root: what to print if the copy is kept */
+  RECORD_REFUSED = 'f',  /* from the root: the source cannot be copied */
+  RECORD_LINKS = 'l',    /* from the root: the notice of the source's links */
+  RECORD_PLACE = 'p',    /* the path of the copy on this machine */
+  RECORD_STAGING = 's',  /* the path of a staging folder */
+  RECORD_READY = 'r',    /* it has staged all; no machine installs before every one has said so */
+  RECORD_AGREED = 'a',   /* it knows that every machine has installed the copy */
+  RECORD_KEEPING = 'k',  /* it knows that every machine knows that */
+  RECORD_UNDOING = 'u',  /* with the cause */
+  RECORD_LEFTOVER = 'o', /* the path of a staging folder that stays for a later copy */
+  RECORD_DONE = 'd',    /* it has kept or undone the copy, and its other staging folders are gone */
+  RECORD_SUMMARY = 'm', /* from the root: the figures of the copy, in JSON */
   RECORD_EXTRAS = 'n',  /* how many extras the machine has */
   RECORD_EXTRA = 'x',   /* the path of one */
 };
@@ -24,10 +32,10 @@ void report_send(enum record_kind kind, const char *text);
 
 /* All that one machine has said. It starts zeroed. */
 struct copy_report {
-  struct texts staging;
+  struct texts staging, leftovers;
   struct extras extras;
-  bool is_ready, has_agreed, is_keeping, is_done;
-  const char *cause, *summary; /* or NULL */
+  bool is_refused, is_ready, has_agreed, is_keeping, is_done;
+  const char *links, *place, *cause, *summary; /* or NULL */
 };
 
 void report_read(struct copy_report *r, const struct byte_queue *output);

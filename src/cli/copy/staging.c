@@ -14,7 +14,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-enum { MOST_OPEN_FOLDERS = 16 };
+enum { MOST_OPEN_FOLDERS = 16, LEAST_BYTES_TO_RESUME = 4 << 20, SECONDS_TO_KEEP = 7 * 24 * 3600 };
 
 /* How the path of every staging folder for that place starts. */
 static const char *path_start(const char *folder, const char *place) {
@@ -26,6 +26,23 @@ struct staging staging_name(const char *folder, const char *place, const char *j
                             uint64_t contents) {
   return (struct staging){
       text_format("%s%s-%08" PRIx32, path_start(folder, place), job, (uint32_t)contents), -1};
+}
+
+uint64_t staged_number(const struct manifest *m, size_t index) {
+  const char *path = entry_path(m, manifest_entry(m, index));
+  return hash_bytes(path, strlen(path)).low;
+}
+
+bool staged_entry_path(char path[PATH_MAX], const char *staging, const struct manifest *m,
+                       size_t index, size_t move) {
+  const char *inside =
+      entry_path(m, manifest_entry(m, index)) + strlen(entry_path(m, manifest_entry(m, move)));
+  return journal_staged_path(path, staging, staged_number(m, move), inside);
+}
+
+bool staged_part_path(char path[PATH_MAX], const char *staging, const struct manifest *m,
+                      size_t index) {
+  return path_format(path, "%s/part-%" PRIu64, staging, staged_number(m, index));
 }
 
 /* A file and not the folder, since only such a lock is seen by other clients of NFS. */
@@ -66,13 +83,6 @@ bool staging_create(struct staging *s) {
   return false;
 }
 
-static int remove_one(const char *path, __attribute__((unused)) const struct stat *about,
-                      __attribute__((unused)) int kind, struct FTW *place) {
-  if (place->level > 0)
-    remove(path);
-  return 0;
-}
-
 /* On a full disk the lock's file may never have been made, and then the folder is empty. */
 problem staging_adopt(struct staging *s, const char *path) {
   *s = (struct staging){path, -1};
@@ -95,8 +105,29 @@ problem staging_finish(struct staging *s, enum decision decision) {
   descriptor_close(&s->lock);
   if (why)
     return why;
-  nftw(s->path, remove_one, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+  folder_empty(s->path);
   return change_in_own_folder(rmdir, s->path) || errno == ENOENT ? NULL : cannot("remove", s->path);
+}
+
+static uint64_t bytes_found; /* since nftw passes no context */
+
+static int has_found_enough(__attribute__((unused)) const char *path, const struct stat *about,
+                            int kind, __attribute__((unused)) struct FTW *place) {
+  bytes_found += kind == FTW_F ? about->st_size : 0;
+  return bytes_found >= LEAST_BYTES_TO_RESUME;
+}
+
+static bool is_worth_resuming(const char *staging) {
+  bytes_found = 0;
+  return journal_is_planned(staging) &&
+         nftw(staging, has_found_enough, MOST_OPEN_FOLDERS, FTW_PHYS) > 0;
+}
+
+bool staging_leave(struct staging *s) {
+  if (s->lock < 0 || !is_worth_resuming(s->path))
+    return false;
+  descriptor_close(&s->lock);
+  return true;
 }
 
 /* Only this user's, since a journal says which files to move. */
@@ -115,24 +146,44 @@ static struct texts list_staging_folders(const char *folder) {
   return paths;
 }
 
-problem staging_clean_up(const char *folder, const char *place) {
+/* Fails if the folder's owner is alive. */
+static bool take_abandoned(struct staging *s, const char *path) {
+  *s = (struct staging){path, open_lock(path)};
+  if (s->lock < 0)
+    rmdir(path);
+  else if (flock(s->lock, LOCK_EX | LOCK_NB))
+    descriptor_close(&s->lock);
+  return s->lock >= 0;
+}
+
+static bool has_expired(const char *staging) {
+  struct file_info info;
+  return file_stat(staging, &info) && seconds_since(time_in_ns(info.modified)) > SECONDS_TO_KEEP;
+}
+
+problem staging_clean_up(const char *folder, const char *place, struct texts *leftovers) {
   struct texts paths = list_staging_folders(folder);
-  for (size_t i = 0; i < paths.count; i++) {
-    struct staging s = {paths.items[i], open_lock(paths.items[i])};
-    if (s.lock < 0) {
-      rmdir(s.path);
-    } else if (flock(s.lock, LOCK_EX | LOCK_NB) == 0) {
-      if (!journal_is_half_installed(s.path)) {
-        staging_finish(&s, KEEP_COPY);
-      } else if (text_starts_with(s.path, path_start(folder, place))) {
-        problem why = staging_finish(&s, UNDO_COPY);
-        if (why)
-          return text_format("cannot undo a copy that a crash cut short: %s", why);
-      }
-    }
+  problem why = NULL;
+  for (size_t i = 0; i < paths.count && !why; i++) {
+    struct staging s;
+    if (!take_abandoned(&s, paths.items[i]))
+      continue;
+    bool is_for_place = text_starts_with(s.path, path_start(folder, place));
+    if (journal_is_half_installed(s.path))
+      why = is_for_place ? staging_finish(&s, UNDO_COPY) : NULL;
+    else if (!is_worth_resuming(s.path) || (!is_for_place && has_expired(s.path)))
+      staging_finish(&s, KEEP_COPY);
+    else if (is_for_place)
+      texts_add_once(leftovers, s.path);
     descriptor_close(&s.lock);
   }
-  return NULL;
+  return why ? text_format("cannot undo a copy that a crash cut short: %s", why) : NULL;
+}
+
+void staging_remove_leftover(const char *path) {
+  struct staging s;
+  if (take_abandoned(&s, path))
+    staging_finish(&s, KEEP_COPY);
 }
 
 bool staging_has_other_copy(const char *folder, const char *place, const char *job) {

@@ -2,11 +2,13 @@
  * replaces wait until every machine has replaced them. It is on the file system that they are on.
  *
  * Its name says which place and which job it is for. Its owner holds a lock on a file in it, so
- * a later copy can tell what a crash has left from what is in use. */
+ * a later copy can tell what a crash has left from what is in use. A folder in which a good deal
+ * has arrived outlives an interruption, as a leftover from which the next copy resumes. */
 #ifndef RONDO_CLI_COPY_STAGING_H
 #define RONDO_CLI_COPY_STAGING_H
 
-#include "files.h"
+#include "cli/text.h"
+#include "manifest.h"
 
 /* Nothing that has such a name is copied. */
 #define STAGING_PREFIX ".rondo-partial-"
@@ -21,6 +23,17 @@ struct staging {
 struct staging staging_name(const char *folder, const char *place, const char *job,
                             uint64_t contents);
 
+/* What is staged is numbered by its path, so that a later copy finds it in a leftover. */
+uint64_t staged_number(const struct manifest *m, size_t index);
+
+/* Where an entry is staged, if it goes into place with the entry `move`. */
+bool staged_entry_path(char path[PATH_MAX], const char *staging, const struct manifest *m,
+                       size_t index, size_t move);
+
+/* Where the part of a file that an interrupted copy has left waits for its turn. */
+bool staged_part_path(char path[PATH_MAX], const char *staging, const struct manifest *m,
+                      size_t index);
+
 /* Makes the folder, or sets errno. If another machine has made it, this succeeds without the lock,
  * and that machine writes for both. */
 bool staging_create(struct staging *s);
@@ -32,9 +45,16 @@ problem staging_adopt(struct staging *s, const char *path);
 enum decision { KEEP_COPY, UNDO_COPY };
 problem staging_finish(struct staging *s, enum decision decision);
 
-/* Removes the staging folders that crashes have left in `folder`. A copy to `place` that was half
- * installed is undone first, and one to another place is left for the next copy there. */
-problem staging_clean_up(const char *folder, const char *place);
+/* Lets go of this process's folder and returns true, if a later copy would gain by it. */
+bool staging_leave(struct staging *s);
+
+/* Deals with the staging folders that other copies have left in `folder`. One for `place` is undone
+ * if it was half installed, and else is added to `leftovers` if it is of use. One for another place
+ * is left for the next copy there, but no leftover is kept beyond a week. */
+problem staging_clean_up(const char *folder, const char *place, struct texts *leftovers);
+
+/* Unless another process has taken it. */
+void staging_remove_leftover(const char *path);
 
 /* Whether another job is copying to that place now. */
 bool staging_has_other_copy(const char *folder, const char *place, const char *job);

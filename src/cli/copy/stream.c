@@ -3,8 +3,8 @@
 #include "cli/cli.h"
 
 #include <assert.h>
-#include <isa-l/crc64.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Each broadcast takes a moment to fill its pipeline, which this many bytes make up for. */
 enum { CHUNK_BYTES = 16 << 20 };
@@ -28,6 +28,11 @@ static rondo_status start_broadcast(struct copy_stream *s, uint64_t chunk) {
                           &s->requests[buffer]);
 }
 
+uint64_t stream_extend(uint64_t length, size_t block_length) {
+  size_t room = CHUNK_BYTES - length % CHUNK_BYTES;
+  return length + (block_length > room ? room : 0) + block_length;
+}
+
 rondo_status stream_open(struct copy_stream *s, rondo_comm *comm, int root, uint64_t length) {
   *s = (struct copy_stream){comm, root, length, .chunk_bytes = MIN(CHUNK_BYTES, MAX(length, 1))};
   rondo_status status = RONDO_OK;
@@ -42,23 +47,23 @@ rondo_status stream_open(struct copy_stream *s, rondo_comm *comm, int root, uint
 
 /* The root sends the chunk; the others ask for the next that its buffer will hold. */
 static rondo_status leave_chunk(struct copy_stream *s, uint64_t chunk) {
-  const char *bytes = s->buffers[chunk % STREAM_BUFFERS];
-  s->checksum = crc64_ecma_refl(s->checksum, (const unsigned char *)bytes, chunk_length(s, chunk));
+  size_t used = s->position - chunk * s->chunk_bytes;
+  memset(s->buffers[chunk % STREAM_BUFFERS] + used, 0, chunk_length(s, chunk) - used);
   return start_broadcast(s, is_root(s) ? chunk : chunk + STREAM_BUFFERS);
 }
 
-rondo_status stream_next(struct copy_stream *s, char **bytes, size_t *length) {
-  assert(*length > 0 && s->position < s->length);
-  uint64_t chunk = s->position / s->chunk_bytes;
-  size_t offset = s->position % s->chunk_bytes, buffer = chunk % STREAM_BUFFERS;
+rondo_status stream_next(struct copy_stream *s, size_t block_length, char **bytes) {
+  uint64_t end = stream_extend(s->position, block_length), start = end - block_length;
+  assert(block_length > 0 && end <= s->length);
+  uint64_t chunk = start / s->chunk_bytes;
+  size_t offset = start % s->chunk_bytes, buffer = chunk % STREAM_BUFFERS;
   rondo_status status = RONDO_OK;
   if (offset == 0 && chunk > 0)
     status = leave_chunk(s, chunk - 1);
   if (offset == 0 && status == RONDO_OK)
     status = rondo_wait(&s->requests[buffer]);
   *bytes = s->buffers[buffer] + offset;
-  *length = MIN(*length, chunk_length(s, chunk) - offset);
-  s->position += *length;
+  s->position = end;
   return status;
 }
 

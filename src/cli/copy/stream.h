@@ -1,5 +1,6 @@
-/* A stream of known length from one rank to all, as a row of broadcasts through a few buffers. The
- * root fills the next buffer, and the others empty the last, while the cables carry a third. */
+/* A stream of blocks, of known length, from one rank to all, as a row of broadcasts through a few
+ * buffers. The root fills the next buffer, and the others empty the last, while the cables carry a
+ * third. */
 #ifndef RONDO_CLI_COPY_STREAM_H
 #define RONDO_CLI_COPY_STREAM_H
 
@@ -14,17 +15,18 @@ struct copy_stream {
   size_t chunk_bytes;
   char *buffers[STREAM_BUFFERS];
   rondo_request *requests[STREAM_BUFFERS];
-  uint64_t checksum; /* CRC-64/XZ of the chunks that this rank is done with */
 };
+
+/* The length of a stream with one more block. No block lies across two buffers. */
+uint64_t stream_extend(uint64_t length, size_t block_length);
 
 /* All ranks give the same root and length. */
 rondo_status stream_open(struct copy_stream *s, rondo_comm *comm, int root, uint64_t length);
 
-/* Gives the place of the stream's next bytes, for the root to fill and the others to read, and cuts
- * *length down to what lies there. Some bytes must be left. */
-rondo_status stream_next(struct copy_stream *s, char **bytes, size_t *length);
+/* Gives the place of the next block, for the root to fill and the others to read. */
+rondo_status stream_next(struct copy_stream *s, size_t block_length, char **bytes);
 
-/* After the last bytes: completes the broadcasts and the checksum, and frees the buffers. */
+/* After the last block: completes the broadcasts, and frees the buffers. */
 rondo_status stream_finish(struct copy_stream *s);
 
 #endif
