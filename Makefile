@@ -1,8 +1,8 @@
 # A front for CMake that also installs missing packages. See README.md.
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
-BENCHES ?= cluster groups launch short_calls loopback one_machine planning calls mpi applications \
-  failures elections pytorch averages encryption threads decoding machine_limits
+BENCHES ?= cluster groups launch cp short_calls loopback one_machine planning calls mpi \
+  applications failures elections pytorch averages encryption threads decoding machine_limits
 FUZZ_FLAGS ?= -max_total_time=30
 TORCH ?= torch==2.13.0
 JOBS ?= $(shell nproc)

@@ -1,7 +1,6 @@
 """One command, typed by a user who is not root, on hosts with no addresses and real sshd."""
 import argparse
 import json
-import os
 import random
 import time
 from pathlib import Path
@@ -21,6 +20,7 @@ NAMED = {"irregular": [(0, 1), (1, 2), (2, 3), (3, 4), (4, 5), (5, 0), (0, 2), (
 class Run(NamedTuple):
     output: str
     seconds: float
+    cable_bytes: int
     lan_share: float  # of all bytes on the wires
 
 
@@ -41,7 +41,7 @@ def type_in(lab: SshLab, command: Command, **settings: object) -> Run:
     output = output_of([lab.type_in(command, settings)])
     seconds = time.monotonic() - start
     cables, lan = (now - then for now, then in zip(lab.bytes_sent(), before))
-    return Run(output, seconds, lan / (cables + lan))
+    return Run(output, seconds, cables, lan / (cables + lan))
 
 
 def true_limit(lab: SshLab, collective: str, size: int) -> float:
@@ -73,19 +73,6 @@ def launch_row(lab: SshLab) -> list[str]:
             f"{run.lan_share:.3%}"]
 
 
-def copy_row(lab: SshLab, mib: int) -> list[str]:
-    with open(lab.home(0) / "model", "wb") as model:
-        for _ in range(mib):
-            model.write(random.randbytes(MIB))
-    os.sync()  # or the source would be written out during the copy, to the disk that all share
-    run = type_in(lab, ["rondo", "cp", "-n", lab.hosts, "--json", "model", "model"])
-    for host in range(1, lab.hosts):
-        output_of([runs.start_here(["cmp", lab.home(0) / "model", lab.home(host) / "model"], {})])
-    seconds, limit = json.loads(run.output)["time_s"], true_limit(lab, "broadcast", mib * MIB)
-    return [f"{limit:.1f}", f"{seconds:.1f}", f"{limit / seconds:.0%}", f"{run.seconds:.1f}",
-            f"{limit / run.seconds:.0%}"]
-
-
 def launches(build: Path, networks: list[str]) -> None:
     rows = [["Network", "Hosts", "Discovery, s", "Empty job, s", "Limit, ms", "Time, ms",
              "Of limit", "On the LAN"]]
@@ -95,29 +82,14 @@ def launches(build: Path, networks: list[str]) -> None:
     runs.print_table(f"rondo launch: an allreduce of 4 MiB at {MBIT} Mbit/s.", rows)
 
 
-def copies(build: Path, cases: list[str]) -> None:
-    """A case is NETWORK,MBIT,MIB."""
-    rows = [["Network", "Mbit/s", "MiB", "Limit", "Copy", "Of limit", "Whole command", "Of limit"]]
-    for case in cases:
-        network, mbit, mib = case.split(",")
-        with make_lab(build, network, int(mbit)) as lab:
-            rows.append([network, mbit, mib, *copy_row(lab, int(mib))])
-    runs.print_table("rondo cp: seconds for one file.", rows)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=BUILD)
     parser.add_argument("--launch", nargs="*", default=["ring:4", "torus:3x3", "irregular",
                                                         "two-cables", "ring:4/no-lan"])
-    parser.add_argument("--cp", nargs="*",
-                        default=["ring:4,100,512", "torus:3x3,25,384", "ring:4,1000,1024"])
     options = parser.parse_args()
     require_root()
-    if options.launch:
-        launches(options.build.resolve(), options.launch)
-    if options.cp:
-        copies(options.build.resolve(), options.cp)
+    launches(options.build.resolve(), options.launch)
 
 
 if __name__ == "__main__":

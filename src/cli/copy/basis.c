@@ -19,11 +19,13 @@ void basis_open(struct basis *b, struct copy_destination *d) {
     hash_cache_open(&b->cache, d->top);
 }
 
+/* A far smaller old file could not save as much as it costs to read the source ahead. */
 bool basis_exists(const struct basis *b, size_t index) {
+  enum { MOST_GROWTH = 16 };
   const struct copy_placement *at = &b->destination->placements[index];
-  return destination_volume(b->destination, index) &&
-         manifest_entry(b->destination->manifest, index)->bytes > 0 &&
-         (at->resumed_bytes > 0 || (S_ISREG(at->old.mode) && at->old.bytes > 0));
+  uint64_t bytes = manifest_entry(b->destination->manifest, index)->bytes;
+  return destination_volume(b->destination, index) && bytes > 0 &&
+         (at->resumed_bytes > 0 || (S_ISREG(at->old.mode) && at->old.bytes > bytes / MOST_GROWTH));
 }
 
 problem basis_changed(const char *path) {

@@ -153,7 +153,7 @@ static void stage(struct copier *c) {
                               : c->shows_progress ? PROGRESS_LINES
                                                   : PROGRESS_HIDDEN;
   c->transfer = (struct transfer){&c->exchange, c->sends ? &c->source : NULL, &c->writer,
-                                 .style = c->sends ? style : PROGRESS_HIDDEN};
+                                  .style = c->sends ? style : PROGRESS_HIDDEN};
   check(c, transfer_compare(&c->transfer));
   check(c, transfer_blocks(&c->transfer));
   verify_source(c);

@@ -1,4 +1,5 @@
 /* rondo cp: copies from one machine to all or to one, or fetches from each in turn. */
+#include "cli/remote/machine_names.h"
 #include "copy_job.h"
 #include "notices.h"
 #include "operands.h"
@@ -17,6 +18,13 @@ static bool names_one(struct operand o) { return o.machine && !operand_names_all
 /* A copy from another machine comes to this one, unless the destination says otherwise. */
 static bool goes_to_all(const struct cp *cp) {
   return operand_names_all(cp->destination) || (!cp->source.machine && !cp->destination.machine);
+}
+
+/* Its name, if the copy concerns one machine beside this. Then -n may be left out. */
+static const char *only_other_machine(const struct cp *cp) {
+  if (names_one(cp->source) && !cp->destination.machine)
+    return cp->source.machine;
+  return !cp->source.machine && names_one(cp->destination) ? cp->destination.machine : NULL;
 }
 
 /* ---- Before any login ---- */
@@ -46,28 +54,17 @@ static void check_operands(const struct cp *cp) {
 /* The one that is named, or else this one. */
 static const struct login *find_machine(struct cp *cp, struct operand o) {
   struct login_set *set = &cp->remote.logins;
-  if (!o.machine && !login_set_find(set, set->here))
+  const struct login *called = o.machine ? member_called(set, o.machine) : set->here;
+  if (called && login_set_find(set, called))
+    return called;
+  if (called)
     login_set_fail(set, "this machine is not in the cluster file; copy from one that is\n");
-  if (!o.machine)
-    return set->here;
-  const struct login *found = NULL;
   struct texts names = {0};
-  for (int i = 0; i < set->member_count; i++) {
-    const struct login *l = set->members[i];
-    texts_add(&names, login_name(l));
-    if (strcmp(login_name(l), o.machine) != 0 &&
-        strcmp(text_before(login_name(l), '.'), o.machine) != 0 &&
-        (!l->address || strcmp(l->address, o.machine) != 0))
-      continue;
-    if (found)
-      login_set_fail(set, text_format("two machines are named %s\n", o.machine));
-    found = l;
-  }
-  if (!found)
-    login_set_fail(set, text_format("no machine is named %s; there are %s\n"
-                                    "  For a file with a colon in its name, start with ./\n",
-                                    o.machine, texts_join(&names, ", ")));
-  return found;
+  for (int i = 0; i < set->member_count; i++)
+    texts_add(&names, login_name(set->members[i]));
+  login_set_fail(set, text_format("no machine is called %s; there are %s\n"
+                                  "  For a file with a colon in its name, start with ./\n",
+                                  o.machine, texts_join(&names, ", ")));
 }
 
 /* ---- Copying ---- */
@@ -184,7 +181,7 @@ static int run(int argc, const char **argv) {
   cp.source = operand_read("source", words.items[0]);
   cp.destination = operand_read("destination", words.items[1]);
   check_operands(&cp);
-  (void)names_one;
+  where.until_host = only_other_machine(&cp);
 
   remote_open(&cp.remote, &where);
   json_t *summaries = json_array();
@@ -204,7 +201,7 @@ static int run(int argc, const char **argv) {
 const struct command cp_command = {
     .name = "cp",
     .summary = "Copy what differs in a file or a folder, to or from the machines, on every cable",
-    .usage = "(-n N | -t FILE) [OPTION...] [HOST:]SOURCE [HOST:]DESTINATION",
+    .usage = "[-n N | -t FILE] [OPTION...] [HOST:]SOURCE [HOST:]DESTINATION",
     .example = "-n 4 models/llama models/llama",
     .run = run,
 };
