@@ -66,6 +66,10 @@ WATCH(fsync, (int fd), fd)
 WATCH(syncfs, (int fd), fd)
 WATCH(fstat, (int fd, struct stat *buf), fd, buf) /* after each read of the source */
 
+ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset) {
+  return must_fail("pwrite") ? -1 : NEXT(pwrite)(fd, buf, n, offset);
+}
+
 typedef int filter(const struct dirent *);
 typedef int order(const struct dirent **, const struct dirent **);
 WATCH(scandir, (const char *dir, struct dirent ***namelist, filter *selector, order *cmp), dir,

@@ -1,4 +1,5 @@
 """What the tests of rondo cp share: trees to compare, and faults at chosen calls."""
+import json
 import os
 import stat
 import subprocess
@@ -11,6 +12,7 @@ from support import SOURCE
 PAIR = [(0, 1)]
 TRIANGLE = [(0, 1), (1, 2), (2, 0)]
 STAGING = ".rondo-partial-"
+MIB, BLOCK = 1 << 20, 1 << 16
 
 
 def describe(path):
@@ -32,6 +34,15 @@ def stamps(top):
     """These differ after anything at all has been done to the tree."""
     return {path: (path.lstat().st_ino, path.lstat().st_ctime_ns)
             for path in [top, *top.rglob("*")]}
+
+
+def overwrite(path, offset, data):
+    """As `dd conv=notrunc` and then `touch -r`."""
+    about = path.stat()
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(data)
+    os.utime(path, ns=(about.st_atime_ns, about.st_mtime_ns))
 
 
 class CopyCase(RemoteCase):
@@ -71,6 +82,20 @@ class CopyCase(RemoteCase):
 
     def cp(self, *words, status=0):
         return self.finish(self.start(*words), status)
+
+    def sent(self, *words):
+        """Copies, and returns how many bytes of the files were sent."""
+        return json.loads(self.cp("--json", *words).stdout)["sent_bytes"]
+
+    def assertCopied(self, source, copy=None):
+        for host in self.hosts:
+            self.assertEqual(contents(self.at(host, copy or source)), contents(self.at(0, source)))
+
+    def bytes_read(self, host):
+        """From files, by the copier that is running there."""
+        copier, = (folder for pid in self.lab.processes(host)
+                   if b"\0copier\0" in ((folder := Path(f"/proc/{pid}")) / "cmdline").read_bytes())
+        return int((copier / "io").read_text().split()[1])
 
     def set_fault(self, host, function, count, action):
         """As tests/support/copy_faults.c describes."""

@@ -6,12 +6,9 @@ import random
 import signal
 import time
 import unittest
-from pathlib import Path
 
-from copying import PAIR, TRIANGLE, CopyCase, contents, stamps
+from copying import MIB, PAIR, TRIANGLE, CopyCase, contents, stamps
 from side_by_side import load_tests  # noqa: F401
-
-MIB = 1 << 20
 
 
 class Copying(CopyCase):
@@ -114,28 +111,6 @@ class Copying(CopyCase):
                           self.cp(top, top, status=1).stderr)
             self.assertEqual(contents(self.at(1, top)), before)
 
-    def test_an_interrupted_copy_leaves_the_old_files(self):
-        self.build(PAIR, mbit=1)
-        self.prepare_update(60 * MIB)
-
-        def start():
-            old = set(self.leftovers())
-            copy = self.start("model", "out")
-            self.until(lambda: len(set(self.leftovers()) - old) == 2)
-            return copy
-
-        copy = start()
-        self.lab.crash(1)
-        self.assertIn("nothing was replaced", self.finish(copy, 1).stderr)
-        self.assertEqual(len(self.leftovers()), 1)
-        for number, status in ((signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)):
-            copy = start()
-            copy.send_signal(number)
-            self.finish(copy, status)
-            self.assertNothingIsLeft()
-            self.assertEqual(self.leftovers(), [])
-        self.assertAllHave(b"old")
-
     def test_a_full_disk_or_a_folder_in_the_way_on_one_host_changes_none(self):
         self.build(PAIR)
         self.prepare_update(2 * MIB)
@@ -169,6 +144,9 @@ class Copying(CopyCase):
         os.mkfifo(self.lab.home(0) / "pipe")
         for words, cause in ((["absent", "copy"], "cannot read absent"),
                              (["secret", "copy"], "cannot read secret/file: Permission denied"),
+                             (["all:a", "all:b"], "must go to one"),
+                             (["far:", "."], "has no name"),
+                             (["folder", "bob@far:"], "give its user in ~/.ssh/config"),
                              (["pipe", "copy"], "not a file"),
                              (["folder", "folder/deeper/copy"], "into itself"),
                              (["folder", ""], "is empty"),
@@ -301,7 +279,7 @@ class Places(CopyCase):
         os.chown(self.at(0, "source/file"), 0, 0)
         self.at(0, "source/file").chmod(0o6755)
         home = self.at(1).stat().st_mode
-        self.cp("source", "/run/home")
+        self.cp("source", "/run/home/.")
         self.assertEqual(self.at(1).stat().st_mode, home)
         self.assertEqual(self.at(1, "file").stat().st_mode & 0o7777, 0o755)
 
@@ -370,9 +348,7 @@ class Faults(CopyCase):
         self.set_fault(0, "rename", 0, "pause")
         copy = self.start("source", "out")
         self.assertTrue(self.is_paused(0, copy))
-        root, = (folder for pid in self.lab.processes(0)
-                 if b"--source" in ((folder := Path(f"/proc/{pid}")) / "cmdline").read_bytes())
-        self.assertEqual(int((root / "io").read_text().split()[1]) // (16 * MIB), 1)
+        self.assertEqual(self.bytes_read(0) // (16 * MIB), 1)
         self.clear_faults()
         self.finish(copy)
 

@@ -1,5 +1,6 @@
 """Random trees are copied while the source changes, ranks die and disks fill. Every run must leave
-a state that the source had on all the hosts, or the old files.
+a state that the source had on all the hosts, or the old files. So must each of a
+row of copies to one place, between which all sides are edited.
 
 COPY_RUNS=FIRST:COUNT chooses the seeds, and prints how the runs ended."""
 import collections
@@ -13,7 +14,7 @@ import time
 import unittest
 from contextlib import ExitStack
 
-from copying import STAGING, TRIANGLE, CopyCase, contents, describe, stamps
+from copying import MIB, STAGING, TRIANGLE, CopyCase, contents, describe, overwrite, stamps
 from side_by_side import load_tests  # noqa: F401
 
 FIRST, COUNT = map(int, os.environ.get("COPY_RUNS", "0:44").split(":"))
@@ -250,6 +251,79 @@ class RandomCopies(CopyCase):
                 raise AssertionError(f"seed {seed}: {error}") from None
         if "COPY_RUNS" in os.environ:
             print(sorted(endings.items()), file=sys.stderr)
+
+
+class RandomRepeats(CopyCase):
+    """On the homes' own disk, so that the cache is used. One file is large enough to be patched,
+    and to be resumed."""
+
+    def edit(self, draw, top):
+        """In ways that keep the size and the time, among others."""
+        large, files = top / "large", files_in(top)
+        for path in draw.sample(files, min(len(files), draw.randrange(3))):
+            kind = draw.randrange(4)
+            if kind == 0:
+                path.chmod(draw.choice(FILE_MODES))
+            elif kind == 1:
+                os.utime(path, (0, draw.randrange(10**9)))
+            else:
+                overwrite(path, draw.randint(0, path.stat().st_size), draw.randbytes(1))
+        if large.exists() and draw.random() < 0.5:
+            overwrite(large, draw.randrange(large.stat().st_size), draw.randbytes(100))
+
+    def destinations(self):
+        return {self.names[host]: {path: it for path, it in contents(self.at(host, "out")).items()
+                                   if STAGING not in path} for host in self.hosts}
+
+    def interrupt(self, draw):
+        """Runs the copy. Returns its process, and the name of a host that crashed."""
+        trouble, host = draw.choice(["kill", "fail", "crash", "signal", None]), draw.choice([1, 2])
+        moment = draw.choice([("pwrite", draw.randrange(200)), ("rename", draw.randrange(20))])
+        if trouble:
+            self.set_fault(host, *moment, trouble if trouble in ("kill", "fail") else "pause")
+        copy = self.start("source", "out")
+        if trouble not in ("crash", "signal") or not self.is_paused(host, copy):
+            return copy, None
+        if trouble == "crash":
+            self.lab.crash(host)
+        else:
+            copy.send_signal(draw.choice([signal.SIGINT, signal.SIGKILL]))
+            time.sleep(0.1)
+        self.clear_faults()
+        return copy, self.names[host] if trouble == "crash" else None
+
+    def run_round(self, draw, source):
+        source.change()
+        self.edit(draw, source.top)
+        victim = self.at(draw.choice(self.hosts), "out")
+        self.edit(draw, victim)
+        if draw.random() < 0.3:
+            (victim / "large").unlink(missing_ok=True)
+        old, states = self.destinations(), [contents(source.top)]
+        copy, crashed = self.interrupt(draw)
+        errors = copy.communicate(timeout=120)[1]
+        self.clear_faults()
+        self.assertNothingIsLeft()
+        self.assertIsNone(find_fault(copy.returncode, errors, states, old, self.destinations(),
+                                     crashed), f"status {copy.returncode}: {errors}")
+        if "some of each" in errors:
+            self.cp("source", "out")
+            self.assertIsNone(find_fault(0, "", states, old, self.destinations()))
+
+    def test_a_row_of_copies(self):
+        self.build(TRIANGLE)
+        draw = random.Random(FIRST)
+        source = Source(draw, self.at(0, "source"))
+        grow(draw, source.top)
+        self.put(0, "blob", b"")
+        self.put(0, "source/large", draw.randbytes(17 * MIB))
+        for number in range(COUNT // LABS):
+            with self.subTest(seed=FIRST, round=number):
+                self.run_round(draw, source)
+        old = self.destinations()
+        self.cp("source", "out")
+        self.assertIsNone(find_fault(0, "", [contents(source.top)], old, self.destinations()))
+        self.assertEqual(self.leftovers(), [])
 
 
 for lab in range(LABS):

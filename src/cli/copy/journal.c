@@ -130,8 +130,11 @@ static problem for_each(const struct journal *j, enum order order, step_function
   struct paths p;
   for (size_t i = 0; i < j->count; i++) {
     const struct step *step = &j->steps[order == PARENTS_FIRST ? i : j->count - 1 - i];
-    if (!locate(j, step, &p) || !take(step, &p))
-      return cannot(verb, p.place);
+    if (locate(j, step, &p) && take(step, &p))
+      continue;
+    if (step->kind == STEP_PATCH && errno == EBUSY)
+      return text_format("a program opened or changed %s during the copy; copy again", p.place);
+    return cannot(verb, p.place);
   }
   return NULL;
 }
