@@ -9,6 +9,8 @@
 /* Each broadcast takes a moment to fill its pipeline, which this many bytes make up for. */
 enum { CHUNK_BYTES = 16 << 20 };
 
+enum { BYTES_A_TURN = 256 << 10 }; /* of keep_cables_busy */
+
 /* The kernel copies a file's pages more slowly to an address a few bytes past a page's start, which
  * is what malloc gives. */
 enum { ALIGNMENT = 4096 };
@@ -52,6 +54,17 @@ static rondo_status leave_chunk(struct copy_stream *s, uint64_t chunk) {
   return start_broadcast(s, is_root(s) ? chunk : chunk + STREAM_BUFFERS);
 }
 
+/* Filling or emptying a buffer keeps a core busy for many milliseconds. The library's own thread
+ * may be waiting for that core, and the cables with it. So this thread moves their bytes now and
+ * then. */
+static rondo_status keep_cables_busy(struct copy_stream *s, size_t buffer) {
+  rondo_status status = RONDO_OK;
+  for (int later = 1, is_done = true; later < STREAM_BUFFERS && is_done && status == RONDO_OK;
+       later++)
+    status = rondo_test(&s->requests[(buffer + later) % STREAM_BUFFERS], &is_done);
+  return status;
+}
+
 rondo_status stream_next(struct copy_stream *s, size_t block_length, char **bytes) {
   uint64_t end = stream_extend(s->position, block_length), start = end - block_length;
   assert(block_length > 0 && end <= s->length);
@@ -62,6 +75,8 @@ rondo_status stream_next(struct copy_stream *s, size_t block_length, char **byte
     status = leave_chunk(s, chunk - 1);
   if (offset == 0 && status == RONDO_OK)
     status = rondo_wait(&s->requests[buffer]);
+  if (start / BYTES_A_TURN != end / BYTES_A_TURN && status == RONDO_OK)
+    status = keep_cables_busy(s, buffer);
   *bytes = s->buffers[buffer] + offset;
   s->position = end;
   return status;
