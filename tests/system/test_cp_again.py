@@ -119,6 +119,7 @@ class Differences(AgainCase):
         self.shell(0, "echo new >work/b")
         copy = self.pause(1, "pwrite", 0)
         overwrite(self.at(1, "work/a"), 0, b"late")
+        time.sleep(1)
         self.clear_faults()
         self.assertIn("work/a changed on this machine during", self.finish(copy, 1).stderr)
 

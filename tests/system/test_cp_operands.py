@@ -106,6 +106,8 @@ class Ignoring(CopyCase):
         self.assertEqual(self.cp("--gitignore", "repo", f"{self.names[1]}:copy").stderr, "")
         self.assertEqual(self.copied("repo/src"), ["new.py", "tracked.log"])
         self.assertEqual(self.copied("repo/out/deep"), ["model"])
+        self.as_root(0, "chown -R root /run/home/repo/.git")
+        self.assertIn("dubious ownership", self.cp("--gitignore", "repo", "copy", status=2).stderr)
 
     def test_folders_that_are_no_repositories_and_a_machine_without_git(self):
         self.build(PAIR)

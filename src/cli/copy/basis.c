@@ -1,7 +1,7 @@
 #include "basis.h"
 
 #include "hash_tree.h"
-#include "os/descriptors.h"
+#include "os/system.h"
 #include "patch.h"
 #include "progress.h"
 
@@ -12,9 +12,13 @@
 /* A smaller file is quickly written anew, and a larger patch would hold its lease too long. */
 enum { LEAST_PATCHED_FILE = 16 << 20, MOST_PATCHED_BYTES = 64 << 20, MOST_PATCHED_PART = 4 };
 
+#define SECONDS_OF_A_LONG_COPY 1.0
+
 void basis_open(struct basis *b, struct copy_destination *d) {
   size_t blocks = manifest_block_count(d->manifest);
   *b = (struct basis){d, lasting_alloc(blocks, sizeof *b->hashes), .needed = bitmap_new(blocks)};
+  b->user = geteuid();
+  b->opened_at = clock_now();
   if (destination_has_work(d))
     hash_cache_open(&b->cache, d->top);
 }
@@ -118,9 +122,10 @@ static uint64_t count_needed_bytes(const struct basis *b, const struct entry *e)
   return bytes;
 }
 
+/* A lease would not keep out the programs of other machines that share the file. */
 static bool is_worth_patching(const struct entry *e, const struct file_info *old, uint64_t needed) {
-  return old->bytes >= LEAST_PATCHED_FILE && old->bytes <= e->bytes && old->mode == e->mode &&
-         needed <= MIN(MOST_PATCHED_BYTES, e->bytes / MOST_PATCHED_PART);
+  return old->id.disk && old->bytes >= LEAST_PATCHED_FILE && old->bytes <= e->bytes &&
+         old->mode == e->mode && needed <= MIN(MOST_PATCHED_BYTES, e->bytes / MOST_PATCHED_PART);
 }
 
 /* A file is changed where it lies only if it has no other name, which would change with it. */
@@ -128,7 +133,7 @@ static enum step_kind step_for_file(const struct basis *b, size_t index, uint64_
   const struct entry *e = manifest_entry(b->destination->manifest, index);
   const struct copy_placement *at = &b->destination->placements[index];
   const struct file_info *old = &at->old;
-  bool is_ours = old->user == geteuid() && (!(e->mode & S_ISGID) || old->group == getegid());
+  bool is_ours = old->user == b->user && (!(e->mode & S_ISGID) || old->group == getegid());
   if (!S_ISREG(old->mode) || !is_ours || at->resumed_bytes > 0)
     return at->kind;
   bool is_equal = needed == 0 && old->bytes == e->bytes;
@@ -184,13 +189,17 @@ problem basis_compare(struct basis *b, const struct exchange *x, const struct ha
   return why;
 }
 
+/* A change to a file that has no step is as good as one just after the copy, so looking at all of
+ * them again is worth its time only if the copy has taken long. */
 problem basis_verify(const struct basis *b) {
+  bool took_long = clock_now() > b->opened_at + SECONDS_OF_A_LONG_COPY;
   const struct copy_destination *d = b->destination;
   char path[PATH_MAX];
   struct file_info now;
   for (size_t i = 0; i < manifest_count(d->manifest); i++) {
     const struct copy_placement *at = &d->placements[i];
-    bool stays = at->is_unchanged || at->kind == STEP_TOUCH || at->kind == STEP_PATCH;
+    bool stays =
+        (at->is_unchanged && took_long) || at->kind == STEP_TOUCH || at->kind == STEP_PATCH;
     if (stays && destination_locate(d, i, path) &&
         (!file_lstat(path, &now) || now.id.inode != at->old.id.inode ||
          now.id.changed_ns != at->old.id.changed_ns))

@@ -17,6 +17,8 @@ struct basis {
   struct hash *hashes;  /* by block: of the basis, and later of what arrives */
   struct bitmap needed; /* the blocks that this machine must be sent */
   struct hash_cache cache;
+  uid_t user;
+  double opened_at;
 };
 
 /* Once the staging folders are made. */
@@ -31,7 +33,7 @@ problem basis_hash(struct basis *b, size_t index);
  * each file and link that is there the least step that makes it right. */
 problem basis_compare(struct basis *b, const struct exchange *x, const struct hash *source);
 
-/* Fails if a file that is to stay where it is has changed since. */
+/* Fails if a file that is to stay where it is has changed since it was looked at. */
 problem basis_verify(const struct basis *b);
 
 problem basis_changed(const char *path);

@@ -123,12 +123,12 @@ static void prepare(struct copier *c) {
   struct copy_destination *d = &c->writer.destination;
   const char *place = c->receives ? find_place(c) : NULL;
   destination_init(d, &c->manifest);
-  if (place) {
+  if (place)
     report_send(RECORD_PLACE, place);
-    check(c, destination_open(d, place));
-  }
+  bool may_write = place && !(c->sends && is_same_place(place, c->source.options.path));
+  check(c, may_write ? destination_open(d, place) : NULL);
   barrier(c);
-  check(c, place ? destination_plan(d, place) : NULL);
+  check(c, may_write ? destination_plan(d, place) : NULL);
   c->may_be_shared = d->may_be_shared;
   find_most(c, &c->may_be_shared);
   report_all(RECORD_STAGING, writer_name_folders(&c->writer, getenv("RONDO_JOB")));
@@ -148,6 +148,16 @@ static void verify_source(struct copier *c) {
   check(c, why);
 }
 
+/* Before agreeing, so that a copy is never kept without this report. */
+static void report_extras(const struct copier *c) {
+  struct extras extras = {0};
+  problem why = extras_find(&c->writer.destination, &extras);
+  if (why)
+    complain(why);
+  report_send(RECORD_EXTRAS, text_format("%" PRIu64, extras.count));
+  report_all(RECORD_EXTRA, extras.paths);
+}
+
 static void stage(struct copier *c) {
   enum progress_style style = c->redraws          ? PROGRESS_ON_ONE_LINE
                               : c->shows_progress ? PROGRESS_LINES
@@ -158,6 +168,8 @@ static void stage(struct copier *c) {
   check(c, transfer_blocks(&c->transfer));
   verify_source(c);
   check(c, writer_flush(&c->writer));
+  if (!c->uses_gitignore) /* since most would be what git ignores */
+    report_extras(c);
   check(c, basis_verify(&c->writer.basis));
 }
 
@@ -186,16 +198,6 @@ static void report_summary(const struct copier *c) {
   json_decref(summary);
 }
 
-/* Before agreeing, so that a copy is never kept without this report. */
-static void report_extras(const struct copier *c) {
-  struct extras extras = {0};
-  problem why = extras_find(&c->writer.destination, &extras);
-  if (why)
-    complain(why);
-  report_send(RECORD_EXTRAS, text_format("%" PRIu64, extras.count));
-  report_all(RECORD_EXTRA, extras.paths);
-}
-
 static void install(struct copier *c) {
   struct install_watch watch;
   install_watch_begin(&watch, &c->writer.basis);
@@ -211,8 +213,6 @@ static void install(struct copier *c) {
   if (c->may_be_shared)
     verify_source(c);
   check(c, writer_check_links(&c->writer, c->uses_gitignore));
-  if (!c->uses_gitignore) /* since most would be what git ignores */
-    report_extras(c);
   if (c->sends)
     report_summary(c);
   barrier(c);

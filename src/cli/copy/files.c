@@ -9,6 +9,7 @@
 #include <linux/magic.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
@@ -126,6 +127,11 @@ bool file_lstat(const char *path, struct file_info *info) {
 bool is_folder(const char *path) {
   struct stat about;
   return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
+}
+
+bool is_same_place(const char *a, const char *b) {
+  char real_a[PATH_MAX], real_b[PATH_MAX];
+  return realpath(a, real_a) && realpath(b, real_b) && !strcmp(real_a, real_b);
 }
 
 bool path_is_within(const char *path, const char *folder) {

@@ -67,6 +67,9 @@ bool file_write(int fd, const void *bytes, size_t length, uint64_t offset);
 /* Follows links. */
 bool is_folder(const char *path);
 
+/* Whether both are there, with one real path. */
+bool is_same_place(const char *a, const char *b);
+
 /* Whether `path` is `folder` or lies below it. Both are absolute, without links. */
 bool path_is_within(const char *path, const char *folder);
 

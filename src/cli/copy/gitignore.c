@@ -30,6 +30,9 @@ static problem run_git(const char *folder, const char *const *words, struct byte
   int ends[STREAMS], status = 0;
   pid_t pid = fork_piped(SIGKILL, ends);
   if (pid == 0) {
+    unsetenv("GIT_DIR"); /* which a hook that starts rondo would have */
+    unsetenv("GIT_WORK_TREE");
+    unsetenv("GIT_INDEX_FILE");
     execvp("git", (char **)command.items);
     _exit(EXIT_CANNOT_RUN);
   }
@@ -42,7 +45,7 @@ static problem run_git(const char *folder, const char *const *words, struct byte
           : text_before(text_format("%.*s", (int)queue_length(&errors), queue_front(&errors)),
                         '\n');
   queue_free(&errors);
-  return status ? text_format("cannot ask git what it ignores in %s: %s", folder, cause) : NULL;
+  return status ? cause : NULL;
 }
 
 #define LIST_IGNORED "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
@@ -64,12 +67,10 @@ static struct texts read_answer(struct byte_queue *answer) {
   return paths;
 }
 
-/* Naming the repository overrides GIT_DIR, which a hook that starts rondo would have. */
-static problem list_ignored(const char *folder, const char *repository, struct texts *paths) {
+/* git is left to find the repository, since it would trust another user's that was named to it. */
+static problem list_ignored(const char *folder, struct texts *paths) {
   struct byte_queue answer = {0};
-  problem why = run_git(
-      folder, (const char *[]){"--git-dir", repository, "--work-tree=.", LIST_IGNORED, NULL},
-      &answer);
+  problem why = run_git(folder, (const char *[]){LIST_IGNORED, NULL}, &answer);
   *paths = read_answer(&answer);
   return why;
 }
@@ -80,11 +81,12 @@ static problem list_ignored_without_repository(const char *folder, struct texts 
   char *empty = text_format("%s/rondo-XXXXXX", temporary && *temporary == '/' ? temporary : "/tmp");
   if (!mkdtemp(empty))
     return cannot("make", empty);
-  struct byte_queue output = {0};
-  problem why = run_git(
-      folder, (const char *[]){"--git-dir", empty, "init", "--bare", "--template=", NULL}, &output);
-  queue_free(&output);
-  why = why ? why : list_ignored(folder, empty, paths);
+  const char *const create[] = {"init", "--quiet", "--bare", "--template=", NULL};
+  const char *const list[] = {"--git-dir", empty, "--work-tree=.", LIST_IGNORED, NULL};
+  struct byte_queue answer = {0};
+  problem why = run_git(empty, create, &answer);
+  why = why ? why : run_git(folder, list, &answer);
+  *paths = read_answer(&answer);
   folder_empty(empty);
   rmdir(empty);
   return why;
@@ -124,7 +126,7 @@ static problem ask_repository_above(struct gitignore *g, const char *source) {
     return NULL;
   const char *inside = real + (strcmp(top, "/") ? strlen(top) : 0);
   struct texts paths;
-  problem why = list_ignored(top, ".git", &paths);
+  problem why = list_ignored(top, &paths);
   for (size_t i = 0; i < paths.count; i++)
     if (path_is_within(inside, paths.items[i]))
       return why;
@@ -139,7 +141,7 @@ static bool is_spoken_for(const struct gitignore *g, const char *below) {
   return false;
 }
 
-problem gitignore_enter(struct gitignore *g, const char *path, const char *below) {
+static problem ask(struct gitignore *g, const char *path, const char *below) {
   if (texts_has(&g->asked, below))
     return NULL;
   bool is_repository = holds(path, ".git");
@@ -147,10 +149,14 @@ problem gitignore_enter(struct gitignore *g, const char *path, const char *below
   if (why || (!is_repository && (is_spoken_for(g, below) || !holds(path, ".gitignore"))))
     return why;
   struct texts paths = {0};
-  why = is_repository ? list_ignored(path, ".git", &paths)
-                      : list_ignored_without_repository(path, &paths);
+  why = is_repository ? list_ignored(path, &paths) : list_ignored_without_repository(path, &paths);
   add_answer(g, paths, "", below);
   return why;
+}
+
+problem gitignore_enter(struct gitignore *g, const char *path, const char *below) {
+  problem why = ask(g, path, below);
+  return why ? text_format("cannot ask git what it ignores in %s: %s", path, why) : NULL;
 }
 
 bool gitignore_has(const struct gitignore *g, const char *below) {

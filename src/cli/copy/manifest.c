@@ -177,9 +177,10 @@ __attribute__((noinline)) static problem visit_link(struct scan *s, const struct
 /* The copy is this user's, so a program must not take on that user's rights in place of another's.
  */
 static uint32_t mode_of_copy(const struct file_info *info) {
-  uint32_t foreign =
-      (info->user == geteuid() ? 0 : S_ISUID) | (info->group == getegid() ? 0 : S_ISGID);
-  return S_ISREG(info->mode) ? info->mode & ~foreign : info->mode;
+  if (!S_ISREG(info->mode) || !(info->mode & (S_ISUID | S_ISGID)))
+    return info->mode;
+  return info->mode &
+         ~((info->user == geteuid() ? 0 : S_ISUID) | (info->group == getegid() ? 0 : S_ISGID));
 }
 
 static int is_copied(const struct dirent *child) {

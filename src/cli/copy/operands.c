@@ -32,11 +32,6 @@ struct operand operand_read(const char *what, const char *word) {
 
 bool operand_names_all(struct operand o) { return o.machine && !strcmp(o.machine, ALL_MACHINES); }
 
-static bool is_same_place(const char *a, const char *b) {
-  char real_a[PATH_MAX], real_b[PATH_MAX];
-  return realpath(a, real_a) && realpath(b, real_b) && !strcmp(real_a, real_b);
-}
-
 /* Other machines may lack the working folder, and have their homes elsewhere. */
 static const char *path_for_any_machine(struct operand o) {
   if (o.machine)

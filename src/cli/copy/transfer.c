@@ -68,7 +68,8 @@ static problem move_block(struct transfer *t, size_t index, size_t block) {
   const struct hash chain[] = {t->checksum, hash, {.low = number}};
   t->checksum = hash_bytes(chain, sizeof chain);
   why = writer_write(t->writer, block, bytes, hash);
-  return why ? why : progress_add(length);
+  bool fills_buffers = t->stream.position <= STREAM_BUFFERS * t->stream.chunk_bytes;
+  return why ? why : progress_add(fills_buffers ? 0 : length); /* as much as has left */
 }
 
 /* The root also hashes a file that no machine wants, for the checksum of the whole. */
