@@ -159,6 +159,7 @@ int copy_job_run(struct copy_job *job) {
   finish_copy(r, job->reports, decision);
   bool is_copied = tell_outcome(job, decision);
   tell_leftovers(job);
+  job->late_status = is_copied ? status : 0;
   if (is_copied)
     return 0;
   return copy_job_report(job, job->from)->is_refused ? EXIT_USAGE : MAX(status, EXIT_FAILED);

@@ -18,7 +18,9 @@ struct copy_job {
 
   bool follows_links, uses_gitignore, shows_progress;
 
-  struct copy_report *reports; /* by location, once it has run */
+  /* Once it has run. */
+  struct copy_report *reports; /* by location */
+  int late_status;             /* of a signal or a loss that came too late to stop the copy; or 0 */
 };
 
 /* Returns an exit status. It tells of a failure on standard error, and leaves `remote` as it was.

@@ -130,7 +130,7 @@ static int copy(struct cp *cp, const struct login *from, struct copy_paths paths
   if (!cli_json)
     print_line(&job, summary);
   json_array_append_new(summaries, summary);
-  return 0;
+  return operand_names_all(cp->source) ? job.late_status : 0; /* so that no more are begun */
 }
 
 static void check_names_differ(struct login_set *set) {

@@ -54,5 +54,5 @@ int sync_working_folder(struct remote *r) {
   int status = copy_job_run(&job);
   if (status == 0)
     tell_what_was_sent(&job);
-  return status;
+  return status ? status : job.late_status;
 }
