@@ -3,7 +3,6 @@ import json
 import mmap
 import os
 import random
-import signal
 import time
 import unittest
 

@@ -31,10 +31,9 @@ void hash_cache_open(struct hash_cache *c, const char *top) {
 const struct hash *hash_cache_find(const struct hash_cache *c, struct file_version file) {
   if (c->index.count == 0)
     return NULL;
-  const struct file_version *key = &file, *const *found =
-                                              bsearch(&key, c->index.items, c->index.count,
-                                                      sizeof(void *), by_version);
-  return found ? (const void *)(*found + 1) : NULL;
+  const void *key = &file;
+  const void *const *found = bsearch(&key, c->index.items, c->index.count, sizeof key, by_version);
+  return found ? (const void *)((const struct file_version *)*found + 1) : NULL;
 }
 
 void hash_cache_add(struct hash_cache *c, struct file_version file, const struct hash *hashes) {

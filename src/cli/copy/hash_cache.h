@@ -26,8 +26,8 @@ static inline struct file_version file_version_of(const struct file_info *info) 
 
 struct hash_cache {
   const char *top;
-  struct byte_queue loaded, added;           /* each version is followed by its hashes */
-  VECTOR(const struct file_version *) index; /* of those loaded, in order */
+  struct byte_queue loaded, added; /* each version is followed by its hashes */
+  VECTOR(const void *) index;      /* of the loaded versions, in order */
 };
 
 /* `top` is the tree's real path. */
