@@ -50,6 +50,12 @@ def write_small(folder: Path) -> None:
         path.write_bytes(random.randbytes(FILE_BYTES))
 
 
+def read_all(folder: Path) -> None:
+    """So that each tool finds the source in the page cache."""
+    for path in folder.rglob("*.jpg"):
+        path.read_bytes()
+
+
 def add_file(lab: SshLab, path: Path) -> None:
     path.write_text("new")
     lab.give(path)
@@ -141,11 +147,11 @@ def name_hosts_for_ssh(lab: SshLab) -> None:
         config.write("\n".join([*lines, ""]))
 
 
-def rsync(lab: SshLab, *options: str) -> Run:
+def rsync(lab: SshLab) -> Run:
     """To all the hosts at once. It flushes nothing to the disks."""
     os.sync()
     return type_in(lab, ["sh", "-c", f"seq {lab.hosts - 1} | xargs -P 0 -I @ "
-                         f"rsync -a --whole-file {' '.join(options)} data/set/ h@:data/by-rsync/"])
+                         "rsync -a --whole-file --inplace data/set/ h@:data/by-rsync/"])
 
 
 def small(build: Path) -> None:
@@ -156,15 +162,20 @@ def small(build: Path) -> None:
         folder = seen_by(lab, 0, "data/set")
         write_small(folder)
         lab.give(folder)
-
-        def add_row(name: str, *options: str) -> None:
-            rows.append([name, *figures(copy(lab, "data/set")), *figures(rsync(lab, *options))])
-
-        add_row("First", "--inplace")
-        add_row("Again, unchanged")
-        overwrite(folder / "0/0.jpg")
-        add_row("Again, one file edited")
-        check_copies(lab, "data/set")
+        tools: list[Callable[[], Run]] = [lambda: copy(lab, "data/set"), lambda: rsync(lab)]
+        cases: list[tuple[str, int, Callable[[], object]]] = [
+            ("First", 1, lambda: read_all(folder)), ("Again, unchanged", 3, lambda: None),
+            ("Again, one file edited", 3, lambda: overwrite(folder / "0/0.jpg"))]
+        for name, repeats, prepare in cases:
+            rows.append([name])
+            for tool in tools:
+                done = []
+                for _ in range(repeats):
+                    prepare()
+                    done.append(tool())
+                rows[-1] += figures(sorted(done, key=lambda run: run.seconds)[repeats // 2])
+        copy(lab, "data/set")
+        check_copies(lab, "data/set/0")
     runs.print_table(f"{FILES:,} files of 1 GiB in all, on {RING} at {MBIT} Mbit/s.", rows)
 
 
