@@ -36,7 +36,7 @@ struct copier {
   struct gitignore gitignore;
   struct source_reader source;
   struct writer writer;
-  struct transfer transfer;
+  struct copy_transfer transfer;
   int32_t may_be_shared; /* on any machine */
 
   double began;
@@ -162,8 +162,8 @@ static void stage(struct copier *c) {
   enum progress_style style = c->redraws          ? PROGRESS_ON_ONE_LINE
                               : c->shows_progress ? PROGRESS_LINES
                                                   : PROGRESS_HIDDEN;
-  c->transfer = (struct transfer){&c->exchange, c->sends ? &c->source : NULL, &c->writer,
-                                  .style = c->sends ? style : PROGRESS_HIDDEN};
+  c->transfer = (struct copy_transfer){&c->exchange, c->sends ? &c->source : NULL, &c->writer,
+                                       .style = c->sends ? style : PROGRESS_HIDDEN};
   check(c, transfer_compare(&c->transfer));
   check(c, transfer_blocks(&c->transfer));
   verify_source(c);
@@ -175,7 +175,7 @@ static void stage(struct copier *c) {
 
 /* The least time that the cables allow for what was sent; or 0, if their rates are not known. */
 static double find_limit(const struct copier *c) {
-  size_t chunk = c->transfer.stream.chunk_bytes;
+  size_t chunk = MIN(STREAM_BUFFER_BYTES, c->transfer.sent_bytes + 1);
   rondo_explanation plan = {.size = sizeof plan};
   rondo_explain(c->exchange.comm, RONDO_BROADCAST, chunk, RONDO_U8, c->exchange.root, &plan);
   return plan.limit * (double)c->transfer.sent_bytes / (double)chunk;

@@ -10,7 +10,7 @@
 
 static volatile sig_atomic_t interruption;
 
-static struct stage {
+static struct progress_stage {
   enum progress_style style;
   const char *verb;
   uint64_t bytes, done;
@@ -33,7 +33,7 @@ problem progress_check(void) { return interruption ? "it was interrupted" : NULL
 
 void progress_begin(enum progress_style style, const char *verb, uint64_t bytes) {
   double now = clock_now();
-  stage = (struct stage){style, verb, bytes, .began = now, .shown_at = now};
+  stage = (struct progress_stage){style, verb, bytes, .began = now, .shown_at = now};
 }
 
 static void show(void) {
@@ -59,5 +59,5 @@ problem progress_add(uint64_t bytes) {
 void progress_end(void) {
   if (stage.has_drawn)
     fputs(ERASE_LINE, stderr);
-  stage = (struct stage){0};
+  stage = (struct progress_stage){0};
 }

@@ -4,42 +4,46 @@
 
 #include <assert.h>
 #include <stdlib.h>
-#include <string.h>
 
-/* Each broadcast takes a moment to fill its pipeline, which this many bytes make up for. */
-enum { CHUNK_BYTES = 16 << 20 };
-
+enum { LEAST_CHUNK = 1 << 20 };
 enum { BYTES_A_TURN = 256 << 10 }; /* of keep_cables_busy */
 
 /* The kernel copies a file's pages more slowly to an address a few bytes past a page's start, which
  * is what malloc gives. */
 enum { ALIGNMENT = 4096 };
 
-static size_t chunk_length(const struct copy_stream *s, uint64_t chunk) {
-  uint64_t start = chunk * s->chunk_bytes;
-  return start < s->length ? MIN(s->chunk_bytes, s->length - start) : 0;
+void stream_init(struct copy_stream *s, rondo_comm *comm, int root, uint64_t length) {
+  *s = (struct copy_stream){comm, root, .length = length};
+}
+
+static size_t room_in_chunk(const struct copy_stream *s, uint64_t start) {
+  return MAX(LEAST_CHUNK, MIN(MIN(start, (s->length - start) / 2), STREAM_BUFFER_BYTES));
+}
+
+void stream_plan(struct copy_stream *s, size_t block_length) {
+  size_t *last = s->chunks.count > 0 ? &s->chunks.items[s->chunks.count - 1] : NULL;
+  if (last && *last + block_length <= room_in_chunk(s, s->planned - *last))
+    *last += block_length;
+  else
+    LASTING_PUSH(&s->chunks, block_length);
+  s->planned += block_length;
 }
 
 static bool is_root(const struct copy_stream *s) { return rondo_rank(s->comm) == s->root; }
 
-static rondo_status start_broadcast(struct copy_stream *s, uint64_t chunk) {
-  size_t buffer = chunk % STREAM_BUFFERS, length = chunk_length(s, chunk);
-  if (length == 0)
+static rondo_status start_broadcast(struct copy_stream *s, size_t chunk) {
+  size_t buffer = chunk % STREAM_BUFFERS;
+  if (chunk >= s->chunks.count)
     return RONDO_OK;
-  return rondo_ibroadcast(s->comm, s->buffers[buffer], length, RONDO_U8, s->root,
+  return rondo_ibroadcast(s->comm, s->buffers[buffer], s->chunks.items[chunk], RONDO_U8, s->root,
                           &s->requests[buffer]);
 }
 
-uint64_t stream_extend(uint64_t length, size_t block_length) {
-  size_t room = CHUNK_BYTES - length % CHUNK_BYTES;
-  return length + (block_length > room ? room : 0) + block_length;
-}
-
-rondo_status stream_open(struct copy_stream *s, rondo_comm *comm, int root, uint64_t length) {
-  *s = (struct copy_stream){comm, root, length, .chunk_bytes = MIN(CHUNK_BYTES, MAX(length, 1))};
+rondo_status stream_open(struct copy_stream *s) {
+  assert(s->planned == s->length);
   rondo_status status = RONDO_OK;
   for (int i = 0; i < STREAM_BUFFERS && status == RONDO_OK; i++) {
-    if (posix_memalign((void **)&s->buffers[i], ALIGNMENT, s->chunk_bytes))
+    if (posix_memalign((void **)&s->buffers[i], ALIGNMENT, MIN(STREAM_BUFFER_BYTES, s->length + 1)))
       cli_exit(EXIT_FAILED, "out of memory");
     if (!is_root(s))
       status = start_broadcast(s, i);
@@ -48,43 +52,45 @@ rondo_status stream_open(struct copy_stream *s, rondo_comm *comm, int root, uint
 }
 
 /* The root sends the chunk; the others ask for the next that its buffer will hold. */
-static rondo_status leave_chunk(struct copy_stream *s, uint64_t chunk) {
-  size_t used = s->position - chunk * s->chunk_bytes;
-  memset(s->buffers[chunk % STREAM_BUFFERS] + used, 0, chunk_length(s, chunk) - used);
+static rondo_status leave_chunk(struct copy_stream *s) {
+  size_t chunk = s->chunk++;
+  s->offset = 0;
   return start_broadcast(s, is_root(s) ? chunk : chunk + STREAM_BUFFERS);
+}
+
+static rondo_status enter_chunk(struct copy_stream *s) {
+  if (is_root(s) && s->chunk >= STREAM_BUFFERS)
+    s->gone += s->chunks.items[s->chunk - STREAM_BUFFERS];
+  return rondo_wait(&s->requests[s->chunk % STREAM_BUFFERS]);
 }
 
 /* Filling or emptying a buffer keeps a core busy for many milliseconds. The library's own thread
  * may be waiting for that core, and the cables with it. So this thread moves their bytes now and
  * then. */
-static rondo_status keep_cables_busy(struct copy_stream *s, size_t buffer) {
+static rondo_status keep_cables_busy(struct copy_stream *s) {
   rondo_status status = RONDO_OK;
   for (int later = 1, is_done = true; later < STREAM_BUFFERS && is_done && status == RONDO_OK;
        later++)
-    status = rondo_test(&s->requests[(buffer + later) % STREAM_BUFFERS], &is_done);
+    status = rondo_test(&s->requests[(s->chunk + later) % STREAM_BUFFERS], &is_done);
   return status;
 }
 
 rondo_status stream_next(struct copy_stream *s, size_t block_length, char **bytes) {
-  uint64_t end = stream_extend(s->position, block_length), start = end - block_length;
-  assert(block_length > 0 && end <= s->length);
-  uint64_t chunk = start / s->chunk_bytes;
-  size_t offset = start % s->chunk_bytes, buffer = chunk % STREAM_BUFFERS;
-  rondo_status status = RONDO_OK;
-  if (offset == 0 && chunk > 0)
-    status = leave_chunk(s, chunk - 1);
-  if (offset == 0 && status == RONDO_OK)
-    status = rondo_wait(&s->requests[buffer]);
-  if (start / BYTES_A_TURN != end / BYTES_A_TURN && status == RONDO_OK)
-    status = keep_cables_busy(s, buffer);
-  *bytes = s->buffers[buffer] + offset;
-  s->position = end;
+  rondo_status status = s->offset == s->chunks.items[s->chunk] ? leave_chunk(s) : RONDO_OK;
+  size_t start = s->offset, end = start + block_length;
+  assert(s->chunk < s->chunks.count && end <= s->chunks.items[s->chunk]);
+  if (status == RONDO_OK && start == 0)
+    status = enter_chunk(s);
+  if (status == RONDO_OK && start / BYTES_A_TURN != end / BYTES_A_TURN)
+    status = keep_cables_busy(s);
+  *bytes = s->buffers[s->chunk % STREAM_BUFFERS] + start;
+  s->offset = end;
   return status;
 }
 
 rondo_status stream_finish(struct copy_stream *s) {
-  assert(s->position == s->length);
-  rondo_status status = s->length ? leave_chunk(s, (s->length - 1) / s->chunk_bytes) : RONDO_OK;
+  rondo_status status = s->length > 0 ? leave_chunk(s) : RONDO_OK;
+  assert(s->chunk == s->chunks.count);
   for (int i = 0; i < STREAM_BUFFERS && status == RONDO_OK; i++)
     status = rondo_wait(&s->requests[i]);
   for (int i = 0; i < STREAM_BUFFERS && status == RONDO_OK; i++)

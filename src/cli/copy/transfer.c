@@ -1,10 +1,10 @@
 #include "transfer.h"
 
-static const struct manifest *manifest_of(const struct transfer *t) {
+static const struct manifest *manifest_of(const struct copy_transfer *t) {
   return t->writer->destination.manifest;
 }
 
-static uint64_t bytes_to_hash(const struct transfer *t, struct bitmap compared) {
+static uint64_t bytes_to_hash(const struct copy_transfer *t, struct bitmap compared) {
   uint64_t bytes = 0;
   for (size_t i = 0; i < compared.count && t->source; i++) {
     int readings = (bitmap_has(compared, i) && !source_knows(t->source, i)) +
@@ -14,7 +14,7 @@ static uint64_t bytes_to_hash(const struct transfer *t, struct bitmap compared) 
   return bytes;
 }
 
-static problem hash_files(struct transfer *t) {
+static problem hash_files(struct copy_transfer *t) {
   struct basis *basis = &t->writer->basis;
   struct bitmap compared = bitmap_new(manifest_count(manifest_of(t)));
   for (size_t i = 0; i < compared.count; i++)
@@ -30,7 +30,7 @@ static problem hash_files(struct transfer *t) {
   return why;
 }
 
-problem transfer_compare(struct transfer *t) {
+problem transfer_compare(struct copy_transfer *t) {
   struct basis *basis = &t->writer->basis;
   problem why = hash_files(t);
   why = why ? why : basis_compare(basis, t->exchange, t->source ? t->source->hashes : NULL);
@@ -42,23 +42,30 @@ problem transfer_compare(struct transfer *t) {
   return why ? why : exchange_unite(t->exchange, t->sent);
 }
 
-static problem open_stream(struct transfer *t) {
-  uint64_t length = 0;
+static void count_block(struct copy_transfer *t, size_t length) { t->sent_bytes += length; }
+static void plan_block(struct copy_transfer *t, size_t length) { stream_plan(&t->stream, length); }
+
+static void for_each_sent_block(struct copy_transfer *t,
+                                void (*note)(struct copy_transfer *, size_t length)) {
   for (size_t i = 0; i < manifest_count(manifest_of(t)); i++) {
     const struct entry *e = manifest_entry(manifest_of(t), i);
-    for (size_t block = 0; block < block_count(e->bytes); block++) {
-      if (bitmap_has(t->sent, e->first_block + block)) {
-        length = stream_extend(length, block_length(e->bytes, block));
-        t->sent_bytes += block_length(e->bytes, block);
-      }
-    }
+    for (size_t block = 0; block < block_count(e->bytes); block++)
+      if (bitmap_has(t->sent, e->first_block + block))
+        note(t, block_length(e->bytes, block));
   }
-  return call_problem(stream_open(&t->stream, t->exchange->comm, t->exchange->root, length));
 }
 
-static problem move_block(struct transfer *t, size_t index, size_t block) {
+static problem open_stream(struct copy_transfer *t) {
+  for_each_sent_block(t, count_block);
+  stream_init(&t->stream, t->exchange->comm, t->exchange->root, t->sent_bytes);
+  for_each_sent_block(t, plan_block);
+  return call_problem(stream_open(&t->stream));
+}
+
+static problem move_block(struct copy_transfer *t, size_t index, size_t block) {
   const struct entry *e = manifest_entry(manifest_of(t), index);
   size_t length = block_length(e->bytes, block), number = e->first_block + block;
+  uint64_t gone = t->stream.gone;
   char *bytes;
   problem why = call_problem(stream_next(&t->stream, length, &bytes));
   why = why || !t->source ? why : source_read(t->source, index, block, bytes);
@@ -68,12 +75,11 @@ static problem move_block(struct transfer *t, size_t index, size_t block) {
   const struct hash chain[] = {t->checksum, hash, {.low = number}};
   t->checksum = hash_bytes(chain, sizeof chain);
   why = writer_write(t->writer, block, bytes, hash);
-  bool fills_buffers = t->stream.position <= STREAM_BUFFERS * t->stream.chunk_bytes;
-  return why ? why : progress_add(fills_buffers ? 0 : length); /* as much as has left */
+  return why ? why : progress_add(t->stream.gone - gone);
 }
 
 /* The root also hashes a file that no machine wants, for the checksum of the whole. */
-static problem move_entry(struct transfer *t, size_t index) {
+static problem move_entry(struct copy_transfer *t, size_t index) {
   const struct entry *e = manifest_entry(manifest_of(t), index);
   problem why = writer_begin(t->writer, index);
   for (size_t block = 0; block < block_count(e->bytes) && !why; block++)
@@ -84,7 +90,7 @@ static problem move_entry(struct transfer *t, size_t index) {
   return why ? why : progress_check();
 }
 
-problem transfer_blocks(struct transfer *t) {
+problem transfer_blocks(struct copy_transfer *t) {
   problem why = open_stream(t);
   progress_begin(t->style, "sent", t->sent_bytes);
   for (size_t i = 0; i < manifest_count(manifest_of(t)) && !why; i++)

@@ -10,7 +10,7 @@
 #include "stream.h"
 #include "writer.h"
 
-struct transfer {
+struct copy_transfer {
   const struct exchange *exchange;
   struct source_reader *source; /* NULL but on the root */
   struct writer *writer;
@@ -22,7 +22,7 @@ struct transfer {
   struct hash checksum; /* of the blocks sent so far */
 };
 
-problem transfer_compare(struct transfer *t);
-problem transfer_blocks(struct transfer *t);
+problem transfer_compare(struct copy_transfer *t);
+problem transfer_blocks(struct copy_transfer *t);
 
 #endif
