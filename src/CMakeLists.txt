@@ -54,7 +54,7 @@ target_include_directories(rondo_cli PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(rondo_cli PRIVATE RONDO_VERSION_TEXT="${PROJECT_VERSION}")
 add_dependencies(rondo_cli rondo_source_digest)
 # The command carries these shell scripts, each as the string NAME_script.
-foreach(path cli/remote/install.sh cli/setup/actions.sh cli/setup/change.sh)
+foreach(path cli/login/install.sh cli/setup/actions.sh cli/setup/change.sh)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   get_filename_component(name ${path} NAME_WE)
   file(READ ${path} bytes HEX)

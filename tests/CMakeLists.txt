@@ -18,9 +18,9 @@ foreach(source ${unit_tests})
 endforeach()
 
 # Two of them test parts of the command that need no processes.
-target_sources(test_channel PRIVATE ../src/cli/queue.c ../src/cli/remote/channel.c)
-target_sources(test_console PRIVATE ../src/cli/queue.c ../src/cli/remote/console.c
-  ../src/cli/remote/rank_output.c)
+target_sources(test_channel PRIVATE ../src/cli/queue.c ../src/cli/channel/channel.c)
+target_sources(test_console PRIVATE ../src/cli/queue.c ../src/cli/console/console.c
+  ../src/cli/console/rank_output.c)
 
 # rdma/: the link's bookkeeping, on a model of a device. The emulated machines are not run here.
 if(TARGET rondo-rdma)

@@ -26,6 +26,11 @@ char *text_quote(const char *text) {
   return text_format("'%s'", text_replace(text, '\'', "'\\''"));
 }
 
+const char *text_word(const char *text) {
+  return text_is_plain(text_replace(text_replace(text, '/', "_"), ',', "_")) ? text
+                                                                             : text_quote(text);
+}
+
 bool text_starts_with(const char *text, const char *start) {
   return strncmp(text, start, strlen(start)) == 0;
 }

@@ -24,6 +24,9 @@ char *text_replace(const char *text, char character, const char *replacement);
 /* As one word of a shell's command. */
 char *text_quote(const char *text);
 
+/* Likewise, but without quotes if it needs none. */
+const char *text_word(const char *text);
+
 bool text_starts_with(const char *text, const char *start);
 
 /* Up to the first `character`, or all of it. */

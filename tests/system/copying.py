@@ -80,6 +80,16 @@ class CopyCase(RemoteCase):
     def start(self, *words):
         return self.lab.type_in(["rondo", "cp", *self.file, *words], self.preload)
 
+    def lose(self, host, copy):
+        """Crashes a host, and lets nobody in until the copy has failed. Returns its errors."""
+        keys = self.lab.home(host) / ".ssh/authorized_keys"
+        aside = keys.rename(keys.with_suffix(".aside"))
+        self.lab.crash(host)
+        self.clear_faults()
+        errors = self.finish(copy, 1).stderr
+        aside.rename(keys)
+        return errors
+
     def cp(self, *words, status=0):
         return self.finish(self.start(*words), status)
 

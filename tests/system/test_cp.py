@@ -359,14 +359,22 @@ class Faults(CopyCase):
             self.assertEqual(self.destinations(), self.old)
             self.clear_faults()
 
-    def test_a_crashed_machine_is_named_and_mended_by_the_next_copy(self):
+    def pause_half_way(self):
         self.prepare()
         self.set_fault(1, "link", 4, "pause")
         copy = self.start("source", "out")
         self.assertTrue(self.is_paused(1, copy))
+        return copy
+
+    def test_a_crashed_machine_that_is_reached_again_gets_its_old_files_back(self):
+        copy = self.pause_half_way()
         self.lab.crash(1)
         self.clear_faults()
-        self.assertRegex(self.finish(copy, 1).stderr,
+        self.assertIn("nothing was replaced", self.finish(copy, 1).stderr)
+        self.assertEqual(self.destinations(), self.old)
+
+    def test_a_lost_machine_is_named_and_mended_by_the_next_copy(self):
+        self.assertRegex(self.lose(1, self.pause_half_way()),
                          f"With the old files: {self.names[0]}\n.*some of each: {self.names[1]}\n")
         self.assertEqual(self.at(1, "out/b").read_bytes(), b"new")
         self.old[1]["a"] = contents(self.put(1, "out/a", b"edited since"))["."]

@@ -180,10 +180,7 @@ class Patches(AgainCase):
         self.prepare_change()
         self.put(0, "empty/file", b"").unlink()
         for edit in (b"", b"the user's own"):
-            copy = self.pause(1, "rename", 6)
-            self.lab.crash(1)
-            self.clear_faults()
-            self.assertIn("some of each", self.finish(copy, 1).stderr)
+            self.assertIn("some of each", self.lose(1, self.pause(1, "rename", 6)))
             self.assertEqual(self.at(1, "work/weights").read_bytes()[:7], b"changed")
             overwrite(self.at(1, "work/weights"), 0, edit)
             edited = {**self.old, "weights": contents(self.at(1, "work/weights"))["."]}
@@ -211,7 +208,7 @@ class Resuming(AgainCase):
         self.put(1, "work/weights", b"old")
         status, errors = self.interrupt("crash", 100)
         self.assertEqual(status, 1)
-        self.assertRegex(errors, r"nothing was replaced(.*\n)+.* may still have .*/.rondo-partial-")
+        self.assertRegex(errors, r"nothing was replaced(.*\n)+.* has .*/.rondo-partial-")
         staged, = self.leftovers()[0].glob("new-*")
         self.assertEqual(staged.stat().st_size, 100 * BLOCK)
         status, errors = self.interrupt(signal.SIGINT, 50)

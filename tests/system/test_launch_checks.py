@@ -9,12 +9,11 @@ from pathlib import Path
 from remote import LINE, RemoteCase, by_label
 from side_by_side import load_tests  # noqa: F401
 from ssh_lab import Account
-from support import RONDO, SANITIZED
+from support import SANITIZED
 
 PAIR = [(0, 1)]
 PYTHON = "/usr/bin/python3"  # which the lab's user may run
 VERSION = Path(PYTHON).resolve().name.removeprefix("python")
-HAS_SYNC = "--sync" in subprocess.check_output([RONDO, "launch", "--help"], text=True)
 
 
 class ChecksCase(RemoteCase):
@@ -193,7 +192,6 @@ class Mending(ChecksCase):
         self.put([1], {"my project/train.py": "print(1)"})
         self.assertAllSay(self.launch("--no-check python3 train.py"), "1")
 
-    @unittest.skipUnless(HAS_SYNC, "there is no --sync")
     def test_sync_mends_a_project(self):
         self.build(PAIR, lan=False)
         self.folder = "project"
@@ -201,6 +199,27 @@ class Mending(ChecksCase):
                        "lib/far.py": "print('new')"})
         before, words = "PYTHONPATH=~/lib", "python3 train.py"
         self.assertMends(self.refusal(words, before), words, "new", before)
+
+    def test_sync_sends_changes_but_not_what_git_ignores(self):
+        self.build(LINE, lan=False, accounts={2: Account("bob", Path("/run/bob"))})
+        for folder, cause in ((".", "is your home"), ("/", "root"), ("/run", "holds your home")):
+            self.folder = folder
+            self.assertIn(cause, self.launch("--sync true", status=2).stderr)
+        self.folder = "project"
+        self.put([0], {".ssh/config": f"Host {self.names[2]}\nUser bob\nHost *\n"
+                                      "StrictHostKeyChecking accept-new\n",
+                       "project/.gitignore": "*.log\nbuilt/\n", "project/own.log": "0",
+                       "project/built/fast.py": "x = 'built'"})
+        self.put([1], {"project/own.log": "1"})
+        for version in ("one", "two"):
+            self.put([0], {"project/train.py": f"print('{version}')"})
+            done = self.type("rondo launch -n 6 --per-host 2 --sync python3 train.py")
+            self.assertEqual(list(by_label(done.stdout).values()), [[version]] * 6)
+        self.assertEqual([path.read_text() for path in sorted(self.lab.folder.glob("*/*/own.log"))],
+                         ["0", "1"])
+        words = "rondo launch -n 3 --sync python3 -Bc 'from built.fast import x; print(x)'"
+        self.type("\n".join(self.commands(self.type(words, status=1).stderr)))
+        self.assertAllSay(self.type(words), "built")
 
     def test_interpreters(self):
         self.build(PAIR, lan=False)

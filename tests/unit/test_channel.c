@@ -1,6 +1,6 @@
 /* The channel between a launcher and an agent, over pipes that are cut at random. */
 #include "base/random.h"
-#include "cli/remote/channel.h"
+#include "cli/channel/channel.h"
 #include "support/command_memory.h"
 
 #include <fcntl.h>

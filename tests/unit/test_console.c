@@ -1,5 +1,5 @@
 /* What the launcher's console keeps and shows, with time moved by hand. */
-#include "cli/remote/console.h"
+#include "cli/console/console.h"
 #include "support/command_memory.h"
 
 #include <fcntl.h>

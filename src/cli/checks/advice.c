@@ -1,7 +1,8 @@
 #include "advice.h"
 
+#include "cli/copy/gitignore.h"
+#include "cli/copy/sync.h"
 #include "cli/home.h"
-#include "cli/setup/shell.h"
 #include "places.h"
 
 #include <errno.h>
@@ -12,62 +13,38 @@ enum { DIFFERENCES_SHOWN = 10, MOST_SINGLE_COPIES = 8 };
 
 /* ---- Words for a shell ---- */
 
-static const char *quote_unless_plain(const char *text) {
-  return text_is_plain(text_replace(text_replace(text, '/', "_"), ',', "_")) ? text
-                                                                             : text_quote(text);
-}
-
 /* Of a portable path, which must look neither like an option nor like HOST:PATH. */
 static const char *path_word(const char *path) {
   if (text_starts_with(path, "~/"))
-    return text_format("~/%s", quote_unless_plain(path + strlen("~/")));
+    return text_format("~/%s", text_word(path + strlen("~/")));
   bool is_ambiguous = *path == '-' || (*path != '/' && strchr(path, ':'));
-  return quote_unless_plain(is_ambiguous ? text_format("./%s", path) : path);
+  return text_word(is_ambiguous ? text_format("./%s", path) : path);
 }
 
 /* The start of a command that reaches the job's machines. */
 static const char *command_start(const char *name, const struct remote_options *o) {
-  const char *ssh = getenv("RONDO_SSH");
-  const char *line = text_format("%s %s", quote_unless_plain(program_invocation_name), name);
-  if (ssh && *ssh)
-    line = text_format("RONDO_SSH=%s %s", quote_unless_plain(ssh), line);
-  if (o->file)
-    return text_format("%s -t %s", line, quote_unless_plain(o->file));
-  long long slots = o->per_host ? cli_number("--per-host", o->per_host, 1, MOST_RANKS) : 1;
-  line = text_format("%s -n %lld", line, cli_number("-n", o->ranks, 1, MOST_RANKS) / slots);
-  return o->hosts ? text_format("%s --hosts %s", line, quote_unless_plain(o->hosts)) : line;
+  return remote_command_line(program_invocation_name, name, o);
 }
 
 /* ---- What --sync copies ---- */
 
-static bool may_sync(void) {
-  const char *folder = path_real("."), *home = home_folder() ? path_real(home_folder()) : "/";
-  return strcmp(folder, "/") != 0 &&
-         !text_starts_with(text_format("%s/", home), text_format("%s/", folder));
-}
-
-/* A folder's name ends with a slash. */
-static struct texts ignored_paths(void) {
-  struct shell_result git =
-      shell_run("git -c core.quotePath=false -c core.fsmonitor=false ls-files "
-                "--others --ignored --exclude-standard --directory");
-  return text_split(git.is_ok ? git.output : "", "\n");
-}
-
-static bool is_synced_as(const char *path, const struct texts *ignored) {
+static bool is_synced_as(const char *path, struct gitignore *ignored) {
   if (*path == '/' || *path == '~' || text_starts_with(path, "../"))
     return false;
-  for (size_t i = 0; i < ignored->count; i++) {
-    const char *entry = ignored->items[i];
-    if (!strcmp(entry, "./") ||
-        (path_has_suffix(entry, "/") ? text_starts_with(path, entry) : !strcmp(path, entry)))
+  struct texts names = text_split(path, "/");
+  const char *below = "";
+  for (size_t i = 0; i < names.count; i++) {
+    if (gitignore_enter(ignored, text_format("%s%s", working_folder(), below), below))
+      return false;
+    below = text_format("%s/%s", below, names.items[i]);
+    if (gitignore_has(ignored, below))
       return false;
   }
   return true;
 }
 
 /* A link is copied as a link, so what it leads to must be copied too. */
-static bool is_synced(const char *path, const struct texts *ignored) {
+static bool is_synced(const char *path, struct gitignore *ignored) {
   return path_is_file(path) && is_synced_as(path, ignored) &&
          is_synced_as(path_portable(path_real(path)), ignored);
 }
@@ -97,8 +74,8 @@ static void add_copies(struct texts *lines, const struct texts *paths,
 static struct texts mending_commands(const struct differences *d, const struct remote_options *o,
                                      bool *uses_sync) {
   struct texts lines = {0}, unsynced = {0}, removed = {0};
-  bool can_sync = may_sync();
-  struct texts ignored = can_sync ? ignored_paths() : (struct texts){0};
+  bool can_sync = !sync_refusal();
+  struct gitignore ignored = {0};
   for (size_t i = 0; i < d->to_copy.count; i++)
     if (!can_sync || !is_synced(d->to_copy.items[i], &ignored))
       texts_add(&unsynced, d->to_copy.items[i]);

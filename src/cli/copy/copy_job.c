@@ -135,8 +135,7 @@ static const char *const *copier_command_line(const struct copy_job *job) {
   return words.items;
 }
 
-/* Each job has a secret of its own, so that it believes no hello
- * from the one before. */
+/* Each job has a secret of its own, so that it believes no hello from the one before. */
 static const struct texts *assign_roles(const struct copy_job *job) {
   const struct remote *r = job->remote;
   struct texts *variables = lasting_alloc(r->ranks, sizeof *variables);

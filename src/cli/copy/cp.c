@@ -1,5 +1,5 @@
 /* rondo cp: copies from one machine to all or to one, or fetches from each in turn. */
-#include "cli/remote/machine_names.h"
+#include "cli/login/machine_names.h"
 #include "copy_job.h"
 #include "notices.h"
 #include "operands.h"

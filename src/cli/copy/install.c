@@ -1,5 +1,6 @@
 /* rondo install: this build of rondo, on every machine that lacks it. */
-#include "cli/remote/install.h"
+#include "cli/login/install.h"
+#include "cli/remote/remote.h"
 
 static int run(int argc, const char **argv) {
   static struct remote remote = {.logins.install = install_by_login};

@@ -7,20 +7,15 @@
 #include <string.h>
 #include <unistd.h>
 
-void sync_check_folder(void) {
-  const char *folder = working_folder();
+const char *sync_refusal(void) {
   char real[PATH_MAX], home[PATH_MAX];
   if (!realpath(".", real))
-    cli_exit(EXIT_USAGE, "--sync cannot read %s: %m", folder);
-  bool has_home = home_folder() && realpath(home_folder(), home);
-  const char *cause = !strcmp(real, "/")                         ? "is the root of the file system"
-                      : !has_home || !path_is_within(home, real) ? NULL
-                      : !strcmp(home, real)                      ? "is your home"
-                                                                 : "holds your home";
-  if (cause)
-    cli_exit(EXIT_USAGE,
-             "--sync would copy all of %s, which %s; launch from the project's own folder", folder,
-             cause);
+    cli_exit(EXIT_USAGE, "cannot read %s: %m", working_folder());
+  if (!strcmp(real, "/"))
+    return "is the root of the file system";
+  if (!home_folder() || !realpath(home_folder(), home) || !path_is_within(home, real))
+    return NULL;
+  return strcmp(home, real) ? "holds your home" : "is your home";
 }
 
 static void tell_what_was_sent(const struct copy_job *job) {

@@ -4,8 +4,8 @@
 
 #include "cli/remote/remote.h"
 
-/* Before any login: exits if the working folder is the home, holds it, or is the root. */
-void sync_check_folder(void);
+/* Why the working folder must not be copied, such as "is your home"; or NULL. */
+const char *sync_refusal(void);
 
 /* Copies what differs in the working folder, but for what git ignores, to the same place on every
  * machine of an open `r`. A place in the home is in each machine's own.

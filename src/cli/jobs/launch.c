@@ -1,5 +1,6 @@
 /* rondo launch: a job on all the machines, from this one. */
 #include "cli/checks/checks.h"
+#include "cli/copy/sync.h"
 #include "cli/home.h"
 #include "cli/local/local_job.h"
 #include "cli/remote/address_variables.h"
@@ -60,11 +61,12 @@ static int run(int argc, const char **argv) {
   struct policy policy = {0};
   struct policy_options policy_options = {0};
   const char *replace = NULL;
-  int unbound = 0, unlabelled = 0, unchecked = 0, stats = 0;
+  int unbound = 0, unlabelled = 0, unchecked = 0, syncs = 0, stats = 0;
   const struct poptOption options[] = {
       REMOTE_OPTIONS(&where, "the number of ranks, on machines found by cable"),
       CLI_TEXT("per-host", 0, &where.per_host, "K", "with -n, the ranks on each machine (1)"),
       {"export", 'x', POPT_ARG_ARGV, &exports, 0, "pass a variable on, or set one", "NAME[=VALUE]"},
+      CLI_FLAG("sync", &syncs, "first copy this folder's changes, but for what git ignores"),
       CLI_FLAG("no-check", &unchecked, "start even if the program differs between the machines"),
       CLI_POLICY(&policy, &policy_options),
       CLI_FLAG("no-label", &unlabelled, "print lines without their ranks"),
@@ -76,15 +78,24 @@ static int run(int argc, const char **argv) {
   struct texts settings = read_exports(exports);
   replace = replace_choose(replace, value_in(&settings, "RONDO_REPLACE", getenv("RONDO_REPLACE")));
   texts_add(&settings, text_format("RONDO_REPLACE=%s", replace));
-  if (stats)
-    texts_add(&settings, "RONDO_STATS=1");
   policy_read(&policy, &policy_options);
   const char *folder = working_folder();
-  if (home_folder())
-    texts_add(&settings, text_format(LAUNCHERS_HOME "=%s", home_folder()));
+  if (syncs && sync_refusal())
+    cli_exit(EXIT_USAGE,
+             "--sync would copy all of %s, which %s; launch from the project's own folder", folder,
+             sync_refusal());
 
   remote_open(&remote, &where);
   texts_add_all(&remote.variables, settings.items);
+  int status = syncs ? sync_working_folder(&remote) : 0;
+  if (status != 0) {
+    login_set_close(&remote.logins);
+    return status;
+  }
+  if (stats)
+    texts_add(&remote.variables, "RONDO_STATS=1");
+  if (home_folder())
+    texts_add(&remote.variables, text_format(LAUNCHERS_HOME "=%s", home_folder()));
   if (!unchecked)
     check_program(&remote, &where, program.items);
   remote_learn_ranks(&remote);
@@ -93,7 +104,7 @@ static int run(int argc, const char **argv) {
   const struct texts *own_variables = has_addresses ? address_variables(&remote) : NULL;
   struct bypass_report *bypasses =
       bypass_report_new(remote.ranks, replace, value_in(&remote.variables, "RONDO_STATS", NULL));
-  int status =
+  status =
       remote_run(&remote, &(struct remote_job){.command = program.items,
                                                .show = unlabelled ? SHOW_BARE : SHOW_LABELLED,
                                                .passes_input = true,

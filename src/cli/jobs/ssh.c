@@ -2,10 +2,10 @@
  * the user's session is a second one on that. So ssh sees to the terminal and the forwardings, and
  * asks for no password again. */
 #include "cli/home.h"
+#include "cli/login/login_by_cable.h"
+#include "cli/login/ssh_command.h"
 #include "cli/process.h"
-#include "cli/remote/login_by_cable.h"
 #include "cli/remote/remote.h"
-#include "cli/remote/ssh_command.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -7,12 +7,12 @@
  * login can take that one's place. */
 #include "address_variables.h"
 #include "cli/bypass/bypass.h"
+#include "cli/channel/handover.h"
 #include "cli/cli.h"
+#include "cli/inventory/inventory.h"
 #include "cli/local/peer_loss.h"
 #include "cli/local/supervisor.h"
 #include "cli/process.h"
-#include "handover.h"
-#include "inventory.h"
 #include "rank_start.h"
 
 #include <rondo/discovery.h>

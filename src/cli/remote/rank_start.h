@@ -2,7 +2,7 @@
 #ifndef RONDO_CLI_REMOTE_RANK_START_H
 #define RONDO_CLI_REMOTE_RANK_START_H
 
-#include "frames.h"
+#include "cli/channel/frames.h"
 
 /* For a FRAME_START. `cluster_file` may be NULL. */
 __attribute__((noreturn)) void rank_execute(const struct agent_frame *frame,

@@ -2,28 +2,12 @@
 #include "remote.h"
 
 #include "cli/cabling.h"
-#include "find_machines.h"
-#include "install.h"
+#include "cli/login/find_machines.h"
+#include "cli/login/install.h"
+#include "cli/login/port_advice.h"
 #include "job_variables.h"
-#include "port_advice.h"
-#include "ssh_settings.h"
 
 #include <string.h>
-
-static bool is_destination(const char *text) {
-  return text_is_plain(text_replace(text, '%', "")) && *destination_host(text) && *text != '@';
-}
-
-struct texts remote_read_hosts(const char *list) {
-  struct texts hosts = text_split(list ? list : "", ", \t\r\n");
-  for (size_t i = 0; i < hosts.count; i++)
-    if (!is_destination(hosts.items[i]))
-      cli_exit(EXIT_USAGE, "--hosts: '%s' is no host's name or address", hosts.items[i]);
-  if (hosts.count >= MOST_RANKS)
-    cli_exit(EXIT_USAGE, "--hosts names %zu machines; a job's limit is %d", hosts.count,
-             MOST_RANKS);
-  return hosts;
-}
 
 static void open_by_cables(struct remote *r, const struct remote_options *o,
                            struct login **rank_logins) {
@@ -57,7 +41,7 @@ static rondo_topology *read_cluster(const struct remote_options *o) {
 }
 
 static struct login *reach_one(struct login_set *set, const struct remote_options *o) {
-  if (!is_destination(o->until_host))
+  if (!is_ssh_destination(o->until_host))
     cli_exit(EXIT_USAGE, "'%s' is no host's name or address", o->until_host);
   struct texts named = remote_read_hosts(o->hosts);
   rondo_topology *cluster = o->file ? read_cluster(o) : NULL;

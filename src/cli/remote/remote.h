@@ -6,23 +6,9 @@
 #include "cli/cli.h"
 #include "cli/local/outcome.h"
 #include "cli/local/rank_variables.h"
-#include "login_set.h"
-#include "relogin.h"
-
-/* The options' values, or NULL. */
-struct remote_options {
-  const char *ranks, *file, *hosts, *per_host;
-  int verbose;
-  /* Without -n or -t, a machine's name. The job is then on the machines that are found on the way
-   * to it, with one rank each, and member_called() gives its login. */
-  const char *until_host;
-};
-
-#define REMOTE_OPTIONS(o, help_of_n)                                                            \
-  CLI_TEXT("ranks", 'n', &(o)->ranks, "N", help_of_n),                                          \
-      CLI_TEXT("topology", 't', &(o)->file, "FILE", "the machines of a cluster file, instead"), \
-      CLI_TEXT("hosts", 0, &(o)->hosts, "A,B", "with -n, machines that ssh reaches by name"),   \
-      CLI_FLAG("verbose", &(o)->verbose, "show the way to each machine")
+#include "cli/login/login_set.h"
+#include "cli/login/relogin.h"
+#include "cli/login/remote_options.h"
 
 /* Where a rank runs. */
 struct rank_location {
@@ -39,9 +25,6 @@ struct remote {
   struct rank_location *locations;
   struct texts variables; /* for every rank, as FRAME_START has them */
 };
-
-/* Reads the value of --hosts, or exits. Accepts NULL. */
-struct texts remote_read_hosts(const char *list);
 
 /* Logs in to the machines, or exits. `r` starts zeroed. */
 void remote_open(struct remote *r, const struct remote_options *options);

@@ -1,7 +1,7 @@
 /* Runs one command on all the ranks' locations, from the start of its ranks to their end. It shows
  * their output, feeds rank 0, passes signals on, and treats a failure as `rondo run` does. */
+#include "cli/console/console.h"
 #include "cli/local/peer_loss.h"
-#include "console.h"
 #include "job_report.h"
 #include "remote.h"
 

@@ -1,8 +1,7 @@
 #include "cluster.h"
 
-#include "cli/remote/find_machines.h"
-#include "cli/remote/install.h"
-#include "cli/remote/remote.h"
+#include "cli/login/find_machines.h"
+#include "cli/login/install.h"
 
 #include <stdlib.h>
 #include <string.h>

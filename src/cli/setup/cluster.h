@@ -3,7 +3,7 @@
 #ifndef RONDO_CLI_SETUP_CLUSTER_H
 #define RONDO_CLI_SETUP_CLUSTER_H
 
-#include "cli/remote/login_set.h"
+#include "cli/login/login_set.h"
 
 struct setup_machine {
   struct login *login;

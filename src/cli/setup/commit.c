@@ -4,7 +4,7 @@
  * keep it. change.sh is the other side. */
 #include "commit.h"
 
-#include "cli/remote/login_failure.h"
+#include "cli/login/login_failure.h"
 #include "sudo.h"
 
 #include <string.h>

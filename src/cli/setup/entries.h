@@ -2,7 +2,7 @@
 #ifndef RONDO_CLI_SETUP_ENTRIES_H
 #define RONDO_CLI_SETUP_ENTRIES_H
 
-#include "cli/remote/inventory.h"
+#include "cli/inventory/inventory.h"
 
 #include <string.h>
 

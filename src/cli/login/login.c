@@ -1,8 +1,8 @@
 #include "login.h"
 
+#include "cli/channel/handover.h"
 #include "cli/cli.h"
 #include "cli/process.h"
-#include "handover.h"
 #include "ssh_command.h"
 
 #include <signal.h>

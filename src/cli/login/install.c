@@ -10,23 +10,9 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char *shell_word(const char *text) {
-  return text_is_plain(text_replace(text_replace(text, '/', "_"), ',', "_")) ? text
-                                                                             : text_quote(text);
-}
-
 /* It names this very program, since the PATH may lead to another build or to none. */
 const char *install_line(const struct remote_options *o) {
-  const char *line = text_format("%s install", shell_word(own_path())), *ssh = getenv("RONDO_SSH");
-  if (ssh && *ssh)
-    line = text_format("RONDO_SSH=%s %s", shell_word(ssh), line);
-  if (o->file)
-    return text_format("%s -t %s", line, shell_word(o->file));
-  if (o->ranks) {
-    long long slots = o->per_host ? cli_number("--per-host", o->per_host, 1, MOST_RANKS) : 1;
-    line = text_format("%s -n %lld", line, cli_number("-n", o->ranks, 1, MOST_RANKS) / slots);
-  }
-  return o->hosts ? text_format("%s --hosts %s", line, shell_word(o->hosts)) : line;
+  return remote_command_line(own_path(), "install", o);
 }
 
 static const char *name_of(const struct login *l) {

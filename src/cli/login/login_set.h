@@ -1,6 +1,6 @@
 /* The machines that a command has logged in to, and the waiting for all of them at once. */
-#ifndef RONDO_CLI_REMOTE_LOGIN_SET_H
-#define RONDO_CLI_REMOTE_LOGIN_SET_H
+#ifndef RONDO_CLI_LOGIN_LOGIN_SET_H
+#define RONDO_CLI_LOGIN_LOGIN_SET_H
 
 #include "cli/cli.h"
 #include "login.h"

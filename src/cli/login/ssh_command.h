@@ -1,6 +1,6 @@
 /* The ssh commands that make a login, or go its way. */
-#ifndef RONDO_CLI_REMOTE_SSH_COMMAND_H
-#define RONDO_CLI_REMOTE_SSH_COMMAND_H
+#ifndef RONDO_CLI_LOGIN_SSH_COMMAND_H
+#define RONDO_CLI_LOGIN_SSH_COMMAND_H
 
 #include "login.h"
 #include "login_script.h"

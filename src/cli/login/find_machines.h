@@ -1,7 +1,7 @@
 /* Finding the machines of a job and logging in to them. Each function exits if it cannot, and names
  * the hop that failed. */
-#ifndef RONDO_CLI_REMOTE_FIND_MACHINES_H
-#define RONDO_CLI_REMOTE_FIND_MACHINES_H
+#ifndef RONDO_CLI_LOGIN_FIND_MACHINES_H
+#define RONDO_CLI_LOGIN_FIND_MACHINES_H
 
 #include "cli/text.h"
 #include "login_set.h"

@@ -5,8 +5,8 @@
  * It never blocks, since the agents must go on hearing from the launcher while a pager waits for a
  * key, or a terminal stalls. The ranks wait instead. A rank that waited for long would make the
  * others time out, so a terminal that takes nothing for minutes loses output; nothing else does. */
-#ifndef RONDO_CLI_REMOTE_CONSOLE_H
-#define RONDO_CLI_REMOTE_CONSOLE_H
+#ifndef RONDO_CLI_CONSOLE_CONSOLE_H
+#define RONDO_CLI_CONSOLE_CONSOLE_H
 
 #include "rank_output.h"
 

@@ -1,6 +1,6 @@
 /* What runs on a machine between sshd and the agent. */
-#ifndef RONDO_CLI_REMOTE_LOGIN_SCRIPT_H
-#define RONDO_CLI_REMOTE_LOGIN_SCRIPT_H
+#ifndef RONDO_CLI_LOGIN_LOGIN_SCRIPT_H
+#define RONDO_CLI_LOGIN_LOGIN_SCRIPT_H
 
 #include "login.h"
 

@@ -1,7 +1,7 @@
 /* Keeps a job's machines in reach. When a member's login ends or falls silent, this logs in again
  * by every way that leads there, and never waits. The member's `struct login` stays the same. */
-#ifndef RONDO_CLI_REMOTE_RELOGIN_H
-#define RONDO_CLI_REMOTE_RELOGIN_H
+#ifndef RONDO_CLI_LOGIN_RELOGIN_H
+#define RONDO_CLI_LOGIN_RELOGIN_H
 
 #include "login_set.h"
 

@@ -1,8 +1,9 @@
 /* Machines that lack this build of rondo: what to tell the user, and how to copy it to them. */
-#ifndef RONDO_CLI_REMOTE_INSTALL_H
-#define RONDO_CLI_REMOTE_INSTALL_H
+#ifndef RONDO_CLI_LOGIN_INSTALL_H
+#define RONDO_CLI_LOGIN_INSTALL_H
 
-#include "remote.h"
+#include "login_set.h"
+#include "remote_options.h"
 
 /* The `rondo install` that reaches the same machines, as a line for a shell. */
 const char *install_line(const struct remote_options *options);

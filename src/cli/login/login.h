@@ -1,10 +1,10 @@
 /* One way to one machine's agent: a child process here, or ssh to somewhere else. */
-#ifndef RONDO_CLI_REMOTE_LOGIN_H
-#define RONDO_CLI_REMOTE_LOGIN_H
+#ifndef RONDO_CLI_LOGIN_LOGIN_H
+#define RONDO_CLI_LOGIN_LOGIN_H
 
+#include "cli/channel/frames.h"
+#include "cli/inventory/inventory.h"
 #include "cli/text.h"
-#include "frames.h"
-#include "inventory.h"
 
 struct login {
   /* The way there. */

@@ -1,7 +1,7 @@
 /* Who is behind a port. Every IPv6 machine answers a ping to the group of all nodes, ff02::1, from
  * its link-local address. No router passes it on. */
-#ifndef RONDO_CLI_REMOTE_PORT_PING_H
-#define RONDO_CLI_REMOTE_PORT_PING_H
+#ifndef RONDO_CLI_INVENTORY_PORT_PING_H
+#define RONDO_CLI_INVENTORY_PORT_PING_H
 
 #include "cli/text.h"
 #include "os/ports.h"

@@ -1,6 +1,6 @@
 /* The entries of known_hosts that ssh checks host keys against. */
-#ifndef RONDO_CLI_REMOTE_KNOWN_HOSTS_H
-#define RONDO_CLI_REMOTE_KNOWN_HOSTS_H
+#ifndef RONDO_CLI_LOGIN_KNOWN_HOSTS_H
+#define RONDO_CLI_LOGIN_KNOWN_HOSTS_H
 
 #include "cli/text.h"
 

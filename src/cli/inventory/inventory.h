@@ -13,8 +13,8 @@
  * If a port "is_from_table", no ping was answered, and its neighbours are those that the kernel has
  * met there at some time. Neighbours have IPv4 addresses only where none has a link-local one. Two
  * processes have the same identity just if they have the same network devices. */
-#ifndef RONDO_CLI_REMOTE_INVENTORY_H
-#define RONDO_CLI_REMOTE_INVENTORY_H
+#ifndef RONDO_CLI_INVENTORY_INVENTORY_H
+#define RONDO_CLI_INVENTORY_INVENTORY_H
 
 #include <jansson.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 /* Why a login has failed, and what mends it. */
-#ifndef RONDO_CLI_REMOTE_LOGIN_FAILURE_H
-#define RONDO_CLI_REMOTE_LOGIN_FAILURE_H
+#ifndef RONDO_CLI_LOGIN_LOGIN_FAILURE_H
+#define RONDO_CLI_LOGIN_LOGIN_FAILURE_H
 
 #include "login.h"
 

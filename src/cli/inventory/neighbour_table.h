@@ -1,7 +1,7 @@
 /* Who is behind a port on which nobody answers a ping over IPv6, by the kernel's neighbour table.
  */
-#ifndef RONDO_CLI_REMOTE_NEIGHBOUR_TABLE_H
-#define RONDO_CLI_REMOTE_NEIGHBOUR_TABLE_H
+#ifndef RONDO_CLI_INVENTORY_NEIGHBOUR_TABLE_H
+#define RONDO_CLI_INVENTORY_NEIGHBOUR_TABLE_H
 
 #include "cli/text.h"
 #include "os/ports.h"

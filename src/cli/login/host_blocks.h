@@ -1,8 +1,8 @@
 /* The names that the user's ssh configuration has settings for. ssh cannot list them, so this reads
  * the Host and Match lines of the files that ssh reads. What a name's settings are is ssh's to say.
  */
-#ifndef RONDO_CLI_REMOTE_HOST_BLOCKS_H
-#define RONDO_CLI_REMOTE_HOST_BLOCKS_H
+#ifndef RONDO_CLI_LOGIN_HOST_BLOCKS_H
+#define RONDO_CLI_LOGIN_HOST_BLOCKS_H
 
 #include "cli/text.h"
 

@@ -4,8 +4,8 @@
  * says so before its greeting. The launcher may try several ways at once, and chooses one by
  * writing to it. Only then does the newcomer hand its standard streams to the agent. It stays,
  * since ssh would close them otherwise. */
-#ifndef RONDO_CLI_REMOTE_HANDOVER_H
-#define RONDO_CLI_REMOTE_HANDOVER_H
+#ifndef RONDO_CLI_CHANNEL_HANDOVER_H
+#define RONDO_CLI_CHANNEL_HANDOVER_H
 
 #include "frames.h"
 

@@ -1,6 +1,6 @@
 /* What the members' inventories say is wrong with their ports, and how to mend it. */
-#ifndef RONDO_CLI_REMOTE_PORT_ADVICE_H
-#define RONDO_CLI_REMOTE_PORT_ADVICE_H
+#ifndef RONDO_CLI_LOGIN_PORT_ADVICE_H
+#define RONDO_CLI_LOGIN_PORT_ADVICE_H
 
 #include "login_set.h"
 

@@ -1,8 +1,8 @@
 /* What NetworkManager is doing with the ports. Its default profile asks for DHCP on each. When
  * nobody has answered in 45 s, it takes away the port's addresses, the link-local one too. It tries
  * four times, and then rests for five minutes. */
-#ifndef RONDO_CLI_REMOTE_DHCP_STATES_H
-#define RONDO_CLI_REMOTE_DHCP_STATES_H
+#ifndef RONDO_CLI_INVENTORY_DHCP_STATES_H
+#define RONDO_CLI_INVENTORY_DHCP_STATES_H
 
 #include "cli/text.h"
 

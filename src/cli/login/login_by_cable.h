@@ -1,6 +1,6 @@
 /* Logins to a cable's far end, with the settings that the user has for the machine there. */
-#ifndef RONDO_CLI_REMOTE_LOGIN_BY_CABLE_H
-#define RONDO_CLI_REMOTE_LOGIN_BY_CABLE_H
+#ifndef RONDO_CLI_LOGIN_LOGIN_BY_CABLE_H
+#define RONDO_CLI_LOGIN_LOGIN_BY_CABLE_H
 
 #include "login_set.h"
 

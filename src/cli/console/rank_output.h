@@ -4,8 +4,8 @@
  * A bar redraws its row after a carriage return. Nested bars, as tqdm draws them, go down by a
  * newline and at once come back up by an escape. So a row that was drawn, or is empty, is finished
  * only when the cursor has stayed below it for a moment, or has ended a plain line. */
-#ifndef RONDO_CLI_REMOTE_RANK_OUTPUT_H
-#define RONDO_CLI_REMOTE_RANK_OUTPUT_H
+#ifndef RONDO_CLI_CONSOLE_RANK_OUTPUT_H
+#define RONDO_CLI_CONSOLE_RANK_OUTPUT_H
 
 #include "cli/queue.h"
 

@@ -1,6 +1,6 @@
 /* Which machine a user means by a name. */
-#ifndef RONDO_CLI_REMOTE_MACHINE_NAMES_H
-#define RONDO_CLI_REMOTE_MACHINE_NAMES_H
+#ifndef RONDO_CLI_LOGIN_MACHINE_NAMES_H
+#define RONDO_CLI_LOGIN_MACHINE_NAMES_H
 
 #include "login_set.h"
 

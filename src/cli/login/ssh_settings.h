@@ -1,6 +1,6 @@
 /* What the user's ssh would do for a destination. Only ssh can tell, so this asks it, with -G. */
-#ifndef RONDO_CLI_REMOTE_SSH_SETTINGS_H
-#define RONDO_CLI_REMOTE_SSH_SETTINGS_H
+#ifndef RONDO_CLI_LOGIN_SSH_SETTINGS_H
+#define RONDO_CLI_LOGIN_SSH_SETTINGS_H
 
 #include "cli/text.h"
 

@@ -5,8 +5,8 @@
  * channel follows, which carries frames: a kind, a slot, a number and a length, as four big-endian
  * words, and then that many bytes. A slot is one of the agent's processes. A goodbye ends the
  * agent, and all that it has started. */
-#ifndef RONDO_CLI_REMOTE_FRAMES_H
-#define RONDO_CLI_REMOTE_FRAMES_H
+#ifndef RONDO_CLI_CHANNEL_FRAMES_H
+#define RONDO_CLI_CHANNEL_FRAMES_H
 
 #include "channel.h"
 

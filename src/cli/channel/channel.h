@@ -9,8 +9,8 @@
  * A connection that just ends may have been cut, so only a goodbye ends the stream. That is a
  * newline in place of a packet. A packet fits one atomic write to a pipe, so another process can
  * add the goodbye for a launcher that was killed. */
-#ifndef RONDO_CLI_REMOTE_CHANNEL_H
-#define RONDO_CLI_REMOTE_CHANNEL_H
+#ifndef RONDO_CLI_CHANNEL_CHANNEL_H
+#define RONDO_CLI_CHANNEL_CHANNEL_H
 
 #include "cli/queue.h"
 

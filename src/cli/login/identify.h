@@ -1,6 +1,6 @@
 /* Which of the user's Host blocks is for a machine that has turned a login by its address away. */
-#ifndef RONDO_CLI_REMOTE_IDENTIFY_H
-#define RONDO_CLI_REMOTE_IDENTIFY_H
+#ifndef RONDO_CLI_LOGIN_IDENTIFY_H
+#define RONDO_CLI_LOGIN_IDENTIFY_H
 
 #include "login_set.h"
 

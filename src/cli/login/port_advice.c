@@ -1,6 +1,6 @@
 #include "port_advice.h"
 
-#include "dhcp_states.h"
+#include "cli/inventory/dhcp_states.h"
 
 #include <string.h>
 
