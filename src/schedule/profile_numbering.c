@@ -51,29 +51,29 @@ static int look_up(const int *table, int count, const json_t *number) {
   return value >= 0 && value < count ? table[(int)value] : NONE;
 }
 
-struct rank_span {
+struct machine_ranks {
   int first, end;
 };
 
-static struct rank_span machine_of(const rondo_topology *t, int rank) {
+static struct machine_ranks machine_of(const rondo_topology *t, int rank) {
   int host = 0;
   while (t->hosts && t->first_rank[host + 1] <= rank)
     host++;
-  return t->hosts ? (struct rank_span){t->first_rank[host], t->first_rank[host + 1]}
-                  : (struct rank_span){rank, rank + 1};
+  return t->hosts ? (struct machine_ranks){t->first_rank[host], t->first_rank[host + 1]}
+                  : (struct machine_ranks){rank, rank + 1};
 }
 
-static bool is_within(struct rank_span range, int rank) {
+static bool is_within(struct machine_ranks range, int rank) {
   return rank >= range.first && rank < range.end;
 }
 
 /* Which of a machine's ranks has a cable depends on the numbering too. */
 static int take_cable(struct profile_numbering *n, int a, int b) {
   const rondo_topology *t = n->topology;
-  struct rank_span near = machine_of(t, a), far = machine_of(t, b);
+  struct machine_ranks near = machine_of(t, a), far = machine_of(t, b);
   if (near.first == far.first) {
-    near = (struct rank_span){a, a + 1};
-    far = (struct rank_span){b, b + 1};
+    near = (struct machine_ranks){a, a + 1};
+    far = (struct machine_ranks){b, b + 1};
   }
   for (int arc = 0; arc < 2 * t->cables; arc++) {
     bool *is_taken = &n->is_taken[t->nodes + arc_cable(arc)];
@@ -124,7 +124,7 @@ static rondo_status renumber_limit(const struct profile_numbering *n, json_t *li
   if (!t->hosts || !cables || rank == NONE)
     return renumber_list(ranks, n->ranks, t->nodes);
   json_array_clear(ranks);
-  for (struct rank_span all = machine_of(t, rank); all.first < all.end; all.first++)
+  for (struct machine_ranks all = machine_of(t, rank); all.first < all.end; all.first++)
     if (json_array_append_new(ranks, json_integer(all.first)))
       return FAIL_NO_MEMORY();
   return RONDO_OK;
