@@ -294,6 +294,9 @@ class RandomRepeats(CopyCase):
 
     def run_round(self, draw, source):
         source.change()
+        for path in files_in(source.top):
+            if path.stat().st_uid == 0:  # only a new one, since this sets its ctime
+                self.lab.give(path)
         self.edit(draw, source.top)
         victim = self.at(draw.choice(self.hosts), "out")
         self.edit(draw, victim)

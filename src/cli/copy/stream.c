@@ -21,9 +21,9 @@ static size_t room_in_chunk(const struct copy_stream *s, uint64_t start) {
 }
 
 void stream_plan(struct copy_stream *s, size_t block_length) {
-  size_t *last = s->chunks.count > 0 ? &s->chunks.items[s->chunks.count - 1] : NULL;
-  if (last && *last + block_length <= room_in_chunk(s, s->planned - *last))
-    *last += block_length;
+  size_t count = s->chunks.count, last = count > 0 ? s->chunks.items[count - 1] : 0;
+  if (count > 0 && last + block_length <= room_in_chunk(s, s->planned - last))
+    s->chunks.items[count - 1] += block_length;
   else
     LASTING_PUSH(&s->chunks, block_length);
   s->planned += block_length;
