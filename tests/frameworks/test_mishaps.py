@@ -5,7 +5,7 @@ import sys
 import unittest
 
 from python_lab import PythonLab
-from remote import await_line
+from remote import disturb_ring
 
 # With an argument, it trains for that many steps in one process.
 TRAINING = """
@@ -61,17 +61,7 @@ class Mishaps(unittest.TestCase):
     def test_the_model_is_right_after_every_cable_and_a_restart(self):
         job = self.lab.type_in(["rondo", "launch", "-n", 4, "--restarts", 1, "python", "-c",
                                 TRAINING])
-        await_line(job, job.stdout, "[0] view 4 4")
-        for cable in range(4):
-            self.lab.set_cable(cable, "down")
-            await_line(job, job.stdout, "[0] view 4 3")
-            self.lab.set_cable(cable, "up")
-            await_line(job, job.stdout, "[0] view 4 4")
-        self.lab.power_off(1)
-        await_line(job, job.stdout, "[0] view 3 2")
-        self.lab.power_on(1)
-        await_line(job, job.stdout, "[0] view 4 4")
-        (self.lab.home(0) / "stop").touch()
+        disturb_ring(self.lab, job)
         models = [json.loads(line.partition("model")[2]) for line in job.stdout if "model" in line]
         self.assertEqual(job.wait(), 0, job.stderr.read())
         self.assertEqual(models, [models[0]] * 4)

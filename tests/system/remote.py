@@ -44,6 +44,22 @@ def await_line(job, stream, words):
     raise AssertionError(f"'{words}' never came:\n{''.join(lines)}{job.stderr.read()}")
 
 
+def disturb_ring(ring, job):
+    """Pulls each cable of four and puts it back, restarts a host, and tells the job to stop. Rank 0
+    must print "view RANKS CABLES" at each change."""
+    await_line(job, job.stdout, "[0] view 4 4")
+    for cable in range(4):
+        ring.set_cable(cable, "down")
+        await_line(job, job.stdout, "[0] view 4 3")
+        ring.set_cable(cable, "up")
+        await_line(job, job.stdout, "[0] view 4 4")
+    ring.power_off(1)
+    await_line(job, job.stdout, "[0] view 3 2")
+    ring.power_on(1)
+    await_line(job, job.stdout, "[0] view 4 4")
+    (ring.home(0) / "stop").touch()
+
+
 @unittest.skipUnless(lab.is_possible(), "network namespaces need root")
 class RemoteCase(unittest.TestCase):
     maxDiff = None

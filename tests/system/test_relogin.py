@@ -6,7 +6,7 @@ import unittest
 from contextlib import suppress
 from pathlib import Path
 
-from remote import LINE, PYTHON, RING, WAIT, RemoteCase, await_line, by_label
+from remote import LINE, PYTHON, RING, WAIT, RemoteCase, await_line, by_label, disturb_ring
 from side_by_side import load_tests  # noqa: F401
 from ssh_lab import make_key
 
@@ -155,17 +155,7 @@ class Relogin(RemoteCase):
         self.build(RING, lan=False)
         job = self.lab.type_in(["rondo", "launch", "-n", 4, "--restarts", 1, *PYTHON, "-c",
                                 TRAINING], {"RONDO_FAILURE_TIMEOUT": "3s"})
-        await_line(job, job.stdout, "[0] view 4 4")
-        for cable in range(4):
-            self.lab.set_cable(cable, "down")
-            await_line(job, job.stdout, "[0] view 4 3")
-            self.lab.set_cable(cable, "up")
-            await_line(job, job.stdout, "[0] view 4 4")
-        self.lab.power_off(1)
-        await_line(job, job.stdout, "[0] view 3 2")
-        self.lab.power_on(1)
-        await_line(job, job.stdout, "[0] view 4 4")
-        self.stop(0)
+        disturb_ring(self.lab, job)
         models = [line[4:] for line in job.stdout if "model" in line]
         self.assertIn("has its machine back; starting it again", self.finish(job).stderr)
         alone = subprocess.check_output([*PYTHON, "-c", TRAINING, models[0].split()[1]], text=True)
