@@ -33,7 +33,10 @@ def init(**options: Option) -> Communicator:
         for name, value in options.items() if value is not None}
     # The library cannot be interrupted until it has a job, so Ctrl-C ends a wait for a thread.
     outcomes: "queue.SimpleQueue[Any]" = queue.SimpleQueue()
-    threading.Thread(target=_join, args=(settings, outcomes), daemon=True).start()
+    joining = threading.Thread(target=_join, args=(settings, outcomes), daemon=True)
+    joining.start()
+    while joining.is_alive():
+        joining.join(0.1)  # a signal that lands on that thread wakes no wait
     outcome = outcomes.get()
     if isinstance(outcome, Exception):
         raise outcome

@@ -98,7 +98,7 @@ rondo_status comm_check(rondo_comm *comm) {
 /* A rank that has left may itself be why the others fail. */
 static void note_if_peer_is_lost(const rondo_comm *comm, rondo_status status) {
   if (status == RONDO_PEER_FAILED && !comm->client.endpoint.has_left)
-    peer_loss_report(true);
+    peer_loss_report(PEER_LOSS_UNHANDLED);
 }
 
 /* With the relay's lock, which keeps a recovery from ending meanwhile. */

@@ -122,7 +122,7 @@ static rondo_status settle_in(rondo_comm *comm, const struct membership *m) {
     TRY(epoch_agree(comm, TO_GROW_FURTHER, &m));
   } while (m->view.is_growth);
   node_set_failure_returned(comm->node, false); /* that is left to the next call */
-  peer_loss_report(false);
+  peer_loss_report(PEER_LOSS_NONE);
   write_report(comm);
   return RONDO_OK;
 }
@@ -141,6 +141,7 @@ rondo_status rondo_recover(rondo_comm *comm, rondo_recovery *report) {
   DEFAULT_FLOAT_MODE();
   TRY(check_call(comm, "rondo_recover", report));
   const struct membership *m;
+  peer_loss_report(PEER_LOSS_RECOVERING);
   TRY(epoch_agree(comm, TO_RECOVER, &m));
   TRY(settle_in(comm, m));
   return hand_out(comm, report);

@@ -278,7 +278,7 @@ class Places(CopyCase):
         os.chown(self.at(0, "source/file"), 0, 0)
         self.at(0, "source/file").chmod(0o6755)
         home = self.at(1).stat().st_mode
-        self.cp("source", "/run/home/.")
+        self.cp("source/.", "/run/home")
         self.assertEqual(self.at(1).stat().st_mode, home)
         self.assertEqual(self.at(1, "file").stat().st_mode & 0o7777, 0o755)
 

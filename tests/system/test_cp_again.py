@@ -101,7 +101,7 @@ class Differences(AgainCase):
         for host, name in ((0, "memory/source"), (1, "memory/copy")):
             with mapped(host, name) as memory:
                 memory[0] += 1
-        self.assertEqual(self.again(), 9)
+        self.assertEqual(self.again(), 12)
 
     def test_a_change_just_after_a_file_was_put_in_place_is_seen(self):
         self.prepare(PAIR, a=100, b=100)
@@ -184,8 +184,47 @@ class Patches(AgainCase):
             self.assertEqual(self.at(1, "work/weights").read_bytes()[:7], b"changed")
             overwrite(self.at(1, "work/weights"), 0, edit)
             edited = {**self.old, "weights": contents(self.at(1, "work/weights"))["."]}
-            self.cp("empty", f"{self.names[1]}:work")
+            self.cp("empty/.", f"{self.names[1]}:work")
             self.assertEqual(contents(self.at(1, "work")), edited if edit else self.old)
+
+    def test_a_patch_that_was_cut_short_is_never_fetched(self):
+        self.prepare_change()
+        self.lose(1, self.pause(1, "rename", 6))
+        self.cp(f"{self.names[1]}:work", "back")
+        self.assertEqual(contents(self.at(0, "back")), self.old)
+
+
+class Crashes(AgainCase):
+    def check(self, crashed, later, last):
+        """The last copy must not undo the crashed one over the files of the later one."""
+        self.build(PAIR)
+        self.put(0, "other/file", b"")
+        for text in (b"old", b"newer"):
+            for name in ("a", "b", "y", "z", text.decode()):
+                self.put(0, f"work/data/{name}", text)
+            if text == b"old":
+                self.cp("work", "work")
+        self.set_fault(1, "link", 5, "pause")
+        copy = self.start(crashed, crashed)
+        self.assertTrue(self.is_paused(1, copy))
+        self.assertIn("some of each", self.lose(1, copy))
+        self.cp(later, later)
+        self.cp("other", last)
+        self.assertCopied("work/data")
+
+    def test_a_copy_below_a_crashed_one(self):
+        self.check("work", "work/data", "work")
+
+    def test_a_copy_above_a_crashed_one(self):
+        self.check("work/data", "work", "work/data")
+
+    def test_an_equal_file_stays_with_the_program_that_is_writing_it(self):
+        self.build(PAIR)
+        source, own = (self.put(host, "work/log", b"so far") for host in self.hosts)
+        with own.open("ab") as log:
+            self.assertEqual(self.sent("work", "work"), 0)
+            log.write(b", and more")
+        self.assertEqual(own.read_bytes(), source.read_bytes() + b", and more")
 
 
 class Resuming(AgainCase):

@@ -47,6 +47,40 @@ class Machines(CopyCase):
         self.assertIn(f"on {far}, cannot read /run/home/absent: No such file",
                       self.cp(f"{far}:absent", ".", status=2).stderr)
 
+    def test_a_folder_goes_inside_another_unless_that_is_its_copy(self):
+        self.build(PAIR)
+        far = self.names[1]
+        self.put(0, "model/README", b"model")
+        self.put(0, "model/weights", b"weights")
+        for name in ("README", "work/README", "work/a", "work/b"):
+            self.put(1, name, b"own")
+        for _ in range(2):
+            for destination in ("work", "work/.", "work/..", "/run/home", "llama", "model"):
+                self.cp("-r", "model", f"{far}:{destination}")
+        self.cp("model/.", f"{far}:flat/")
+        self.cp("model/README", "model/weights", f"{far}:both")
+        copies = [f"{folder}/{name}" for folder in ("both", "flat", "llama", "model", "work/model")
+                  for name in ("README", "weights")]
+        self.assertCountEqual([name for name in files_in(self.at(1)) if name[0] != "."],
+                              ["README", "work/README", "work/a", "work/b", *copies])
+        self.assertEqual({self.at(1, name).read_text() for name in ("README", "work/README")},
+                         {"own"})
+        self.cp("model/weights", "all:work")
+        self.assertCopied("model/weights", "work/weights")
+        self.assertIn("only for your own home", self.cp("model", f"{far}:~bob", status=2).stderr)
+
+    def test_no_spelling_gives_a_home_another_ones_keys(self):
+        self.build(PAIR)
+        self.put(0, "work/a", b"")
+        for source, destination in (("work/..", "work/.."), ("~/.", "~/."), ("~/.", "all:"),
+                                    ("~/.", f"{self.names[1]}:"), (f"{self.names[1]}:~/.", ".")):
+            before = [contents(self.at(host, ".ssh/authorized_keys")) for host in self.hosts]
+            copy = self.start(source, destination)
+            self.assertIn("keys and settings", copy.communicate(timeout=120)[1])
+            self.assertEqual([contents(self.at(host, ".ssh/authorized_keys"))
+                              for host in self.hosts], before)
+        self.assertFalse(self.at(1, ".ssh/id_ed25519").exists())
+
     def test_from_all_machines(self):
         self.build(LINE)
         for host in self.hosts:

@@ -208,15 +208,24 @@ class Mending(ChecksCase):
         self.folder = "project"
         self.put([0], {".ssh/config": f"Host {self.names[2]}\nUser bob\nHost *\n"
                                       "StrictHostKeyChecking accept-new\n",
-                       "project/.gitignore": "*.log\nbuilt/\n", "project/own.log": "0",
+                       "project/own.log": "0",
                        "project/built/fast.py": "x = 'built'"})
-        self.put([1], {"project/own.log": "1"})
+        self.put([1], {"project/own.log": "1", "project/old.py": ""})
+        for host in (0, 1):
+            self.put([host], {"project/env/pyvenv.cfg": "", "project/env/own.log.txt": str(host),
+                              "project/.env": f"A={host}"})
+        self.put([0], {"project/.gitignore": "*.log\nbuilt/\n.env\n"})
         for version in ("one", "two"):
             self.put([0], {"project/train.py": f"print('{version}')"})
             done = self.type("rondo launch -n 6 --per-host 2 --sync python3 train.py")
             self.assertEqual(list(by_label(done.stdout).values()), [[version]] * 6)
         self.assertEqual([path.read_text() for path in sorted(self.lab.folder.glob("*/*/own.log"))],
                          ["0", "1"])
+        self.assertEqual((self.lab.home(1) / "project/env/own.log.txt").read_text(), "1")
+        self.assertRegex(self.type("rondo launch -n 2 --sync sh -c '. ./.env'").stderr,
+                         r"\.env differs .* starts all the same")
+        self.assertIn("old.py is not on",
+                      self.type("rondo launch -n 2 --sync python3 old.py", status=1).stderr)
         words = "rondo launch -n 3 --sync python3 -Bc 'from built.fast import x; print(x)'"
         self.type("\n".join(self.commands(self.type(words, status=1).stderr)))
         self.assertAllSay(self.type(words), "built")

@@ -1,10 +1,11 @@
 """How a job of rondo launch ends: by a failure, by a signal, or with its launcher."""
 import re
 import signal
+import time
 import unittest
 from pathlib import Path
 
-from remote import LINE, PYTHON, RING, WAIT, RemoteCase, by_label
+from remote import LINE, PYTHON, RING, WAIT, RemoteCase, await_line, by_label
 from side_by_side import load_tests  # noqa: F401
 
 
@@ -95,6 +96,39 @@ class Ending(RemoteCase):
         self.finish(job, 128 + signal.SIGKILL)
         self.assertNothingIsLeft()
 
+    def test_a_program_below_a_script_gets_time_to_save_too(self):
+        self.build(LINE[:1], lan=False)
+        program = f"trap 'sleep 1; echo saved; exit' TERM; {WAIT}"
+        script = ["sh", "-c", 'sh -c "$0" 2>/dev/null; echo never', program]
+        for command in (["launch", *self.file], ["run", "-n", 2]):
+            job = self.lab.type_in(["rondo", *command, *script])
+            for _ in range(2):
+                self.assertIn("ready", job.stdout.readline())
+            job.terminate()
+            self.assertEqual(self.finish(job, 128 + signal.SIGTERM).stdout.count("saved"), 2)
+        self.assertNothingIsLeft()
+
+    def test_a_pause_takes_nothing_from_the_time_to_save(self):
+        self.build(LINE[:1], lan=False)
+        script = f"trap 'until [ -e go ]; do sleep 0.1; done; exit 0' TERM; {WAIT}"
+        job = self.launch(*self.file, "--grace", "6s", "sh", "-c", script, ranks=2)
+        job.terminate()
+        await_line(job, job.stderr, "have 6 s")
+        job.send_signal(signal.SIGTSTP)
+        self.until(lambda: state(job.pid) == "T")
+        time.sleep(6.5)
+        for host in (0, 1):
+            (self.lab.home(host) / "go").touch()
+        job.send_signal(signal.SIGCONT)
+        self.finish(job)
+
+    def test_output_that_nobody_reads_does_not_outlast_a_signal(self):
+        self.build([])
+        job = self.launch("-n", 1, "--grace", "1s", "sh", "-c", "yes ready", ranks=1)
+        time.sleep(0.5)
+        job.terminate()
+        self.assertEqual(job.wait(60), 128 + signal.SIGTERM)
+
 
 # Rank 2 is slow to exit, as a large program is, so the others' processes end first.
 JOB = """import atexit, os, sys, time
@@ -103,7 +137,7 @@ import rondo
 comm = rondo.init()
 comm.barrier()
 if comm.rank == 2:
-    print("loading shard 2")
+    print("loading\\0shard 2")
     {}
 comm.barrier()
 """
@@ -137,6 +171,13 @@ class Blame(RemoteCase):
         errors = self.errors("sys.exit(0)", 1)
         self.assertIn(culprit + "exited with status 0, perhaps before", errors)
         self.assertEqual(errors.count("] Traceback"), 1)
+
+    def test_restarts_end_when_the_program_cannot_recover(self):
+        self.build(RING, lan=False)
+        errors = self.errors("raise ValueError('bad shard')", 1, "--restarts", 9)
+        self.assertIn("restarts cannot help", errors)
+        self.assertIn(f"rank 2 on {self.names[2]} exited", errors.partition("cannot help")[2])
+        self.assertNotIn("cannot rejoin", errors)
 
     def test_a_rank_that_never_joins_is_named(self):
         self.build(LINE[:1], lan=False)

@@ -2,6 +2,7 @@
 import os
 import signal
 import subprocess
+import time
 import unittest
 from contextlib import suppress
 from pathlib import Path
@@ -150,6 +151,30 @@ class Relogin(RemoteCase):
         await_line(job, job.stderr, "HOST IDENTIFICATION HAS CHANGED")
         self.stop(0)
         self.assertNotIn("ready", self.finish(job, 1).stdout)
+
+    def test_a_pause_outlasts_a_cut(self):
+        self.build(RING, lan=False)
+        job = self.launch(*self.file, "sh", "-c", f"trap 'exit 0' USR1; {WAIT}", ranks=4)
+        self.lab.set_cable(0, "down")
+        job.send_signal(signal.SIGTSTP)
+        self.until(lambda: ") T" in Path(f"/proc/{job.pid}/stat").read_text())
+        self.kill_ssh()
+        time.sleep(32)  # longer than an agent bears with a launcher that is not paused
+        job.send_signal(signal.SIGCONT)
+        job.send_signal(signal.SIGUSR1)
+        self.finish(job)
+
+    def test_a_rank_starts_again_only_once_its_old_process_has_ended(self):
+        self.build(LINE[:1], lan=False)
+        script = ("mkdir alone || exit; echo ready $RONDO_REJOIN;"
+                  "trap 'sleep 5; rmdir alone; exit' TERM; until [ -e stop ]; do sleep 0.1; done")
+        job = self.launch(*self.file, "--restarts", 1, "sh", "-c", script, ranks=2)
+        self.lab.set_cable(0, "down")
+        await_line(job, job.stderr, "was lost")
+        self.lab.set_cable(0, "up")
+        await_line(job, job.stdout, "[1] ready 1")
+        self.stop(0, 1)
+        self.finish(job)
 
     def test_training_outlasts_every_cable_and_a_restart(self):
         self.build(RING, lan=False)

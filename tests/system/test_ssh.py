@@ -59,9 +59,18 @@ class Commands(RemoteCase):
         key = Path(f"{self.lab.home(2)}.key.pub").read_text().split()[1]
         for port in (2001, 2002):
             self.assertIn(key, self.as_root(0, f"ssh-keyscan -t ed25519 -p {port} 127.0.0.1 2>&1"))
+        done = self.rondo("ssh", "-l", "user", far, "echo second")
+        self.assertEqual(done.stdout, "second\n")
+        self.assertIn("could not be forwarded", done.stderr)
         session.send_signal(signal.SIGINT)
         self.finish(session, 128 + signal.SIGINT)
         self.assertNothingIsLeft()
+
+        tunnel = self.lab.type_in(["rondo", "ssh", far, "-N"])
+        self.until(lambda: key in self.as_root(0, "ssh-keyscan -p 2001 127.0.0.1 2>&1 || true"))
+        tunnel.terminate()
+        self.finish(tunnel, 128 + signal.SIGTERM)
+        self.assertIn("Host block", self.rondo("ssh", "-o", "User=a", far, status=2).stderr)
 
         session = self.lab.type_in(["rondo", "ssh", far, WAIT])
         session.stdout.readline()

@@ -58,6 +58,11 @@ void channel_flush(struct agent_channel *ch) {
   }
 }
 
+void channel_acknowledge(struct agent_channel *ch) {
+  ch->next_heartbeat = 0;
+  channel_flush(ch);
+}
+
 /* ---- Receiving ---- */
 
 static void take_acknowledgement(struct agent_channel *ch, uint64_t position) {
@@ -121,7 +126,10 @@ void channel_watch(struct agent_channel *ch, struct pollfd *fds) {
   const struct agent_connection *c = &ch->connection;
   fds[0] = (struct pollfd){c->in, POLLIN, 0};
   fds[1] = (struct pollfd){queue_length(&c->unsent) ? c->out : -1, POLLOUT, 0};
-  ch->watched_at = clock_now();
+  double now = clock_now(), unwatched = now - ch->watched_at;
+  if (ch->is_open && ch->watched_at && unwatched > 2 * SECONDS_A_HEARTBEAT)
+    ch->heard_at = MIN(now, ch->heard_at + unwatched);
+  ch->watched_at = now;
 }
 
 void channel_serve(struct agent_channel *ch, const struct pollfd *fds, bool has_room) {

@@ -58,6 +58,9 @@ void channel_close(struct agent_channel *ch);
 /* Sends what has been added to `outgoing`, as far as the connection takes it now. */
 void channel_flush(struct agent_channel *ch);
 
+/* Acknowledges all that has been accepted, without waiting for a heartbeat. */
+void channel_acknowledge(struct agent_channel *ch);
+
 /* Fills in CHANNEL_FDS entries for poll; and afterwards moves the bytes that they allow. Call both
  * at least once a heartbeat. Without `has_room`, nothing more is acknowledged, which holds the
  * sender back. */

@@ -24,6 +24,7 @@ enum agent_frame_kind {
   /* To the agent. */
   FRAME_REFRESH, /* asks for another FRAME_INVENTORY */
   FRAME_CLUSTER, /* a cluster file, for the processes that start from now on */
+  FRAME_GRACE,   /* the seconds that its processes get to end, if it loses the launcher */
   FRAME_START,   /* see below */
   FRAME_SIGNAL,  /* for all its processes */
   FRAME_INPUT,   /* the next of a slot's standard input; none for its end */
@@ -33,7 +34,7 @@ enum agent_frame_kind {
   FRAME_WANTS_INPUT, /* asks for one FRAME_INPUT */
   FRAME_STOPPED,     /* the number is 1 if a signal has stopped it, and 0 if it goes on */
   FRAME_BYPASS,      /* the number is a set of those in bypass.h */
-  FRAME_PEER_LOSS,   /* the number is 1 if it has lost another rank, and 0 if it has recovered */
+  FRAME_PEER_LOSS,   /* the number is an enum peer_loss */
   FRAME_ENDED,       /* the number is the status from waitpid */
 };
 

@@ -40,6 +40,8 @@ static int receive_stream(int socket) {
 
 void handover_accept(struct handover *h, struct agent_channel *channel) {
   int newcomer = named_accept(h->listener);
+  if (h->has_stopped)
+    descriptor_close(&newcomer);
   if (newcomer < 0)
     return;
   struct agent_connection unused = {.in = receive_stream(newcomer)};
@@ -54,7 +56,7 @@ void handover_accept(struct handover *h, struct agent_channel *channel) {
   connection_close(&unused);
 }
 
-void handover_close(struct handover *h) {
-  descriptor_close(&h->listener);
+void handover_stop(struct handover *h) {
+  h->has_stopped = true;
   descriptor_close(&h->newcomer);
 }

@@ -22,11 +22,14 @@ bool handover_offer(const char *name);
 struct handover {
   int listener;
   int newcomer; /* the socket that keeps it waiting, or -1 */
+  bool has_stopped;
 };
 
 /* For when the listener is readable. Moves the channel to the newcomer's connection. */
 void handover_accept(struct handover *h, struct agent_channel *channel);
 
-void handover_close(struct handover *h);
+/* For an agent that is ending. It can still be found, so that no second copy of a rank is started.
+ */
+void handover_stop(struct handover *h);
 
 #endif

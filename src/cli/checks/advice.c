@@ -29,7 +29,8 @@ static const char *command_start(const char *name, const struct remote_options *
 /* ---- What --sync copies ---- */
 
 static bool is_synced_as(const char *path, struct gitignore *ignored) {
-  if (*path == '/' || *path == '~' || text_starts_with(path, "../"))
+  if (path_environment(path_absolute(path)) || *path == '/' || *path == '~' ||
+      text_starts_with(path, "../"))
     return false;
   struct texts names = text_split(path, "/");
   const char *below = "";

@@ -51,6 +51,11 @@ static bool is_configuration(const char *option, const char *path) {
   return word_matches(path, CONFIGURATIONS);
 }
 
+void scan_configuration(struct scan_scope s, const char *path) {
+  const char *key = scope_key(&s, "configuration", path_key(path));
+  findings_add(s.findings, finding_of_contents(key, FOUND_CONFIGURATION, path));
+}
+
 /* Returns whether the word is a program, so that the words after it are its own. */
 static bool scan_argument(struct scan_scope s, const char *option, const char *const *words) {
   const char *word = words[0], *sign = strchr(word, '=');
@@ -64,8 +69,7 @@ static bool scan_argument(struct scan_scope s, const char *option, const char *c
   } else if (path_has_suffix(path, ".sh")) {
     scan_shell_script(s, path, words + 1);
   } else if (is_configuration(sign ? word : option, path)) {
-    const char *key = scope_key(&s, "configuration", path_key(path));
-    findings_add(s.findings, finding_of_contents(key, FOUND_CONFIGURATION, path));
+    scan_configuration(s, path);
   } else if (!sign && strchr(word, '/')) {
     const char *line = first_line(path);
     if (text_starts_with(line, "#!") || text_starts_with(line, ELFMAG))

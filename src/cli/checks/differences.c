@@ -78,10 +78,12 @@ static void compare_interpreters(struct differences *d, const struct finding *ou
     ask_for_installation(d, ours, theirs);
 }
 
-/* Such as a module that was renamed here, and lies earlier on the search path than its successor.
+/* Such as a script that was deleted here, or a module that was renamed here and comes before its
+ * successor on the search path.
  */
 static bool is_left_over(const struct finding *ours, const struct finding *theirs) {
-  return theirs->kind == FOUND_FILE && strcmp(ours->path, theirs->path) != 0 &&
+  return theirs->kind == FOUND_FILE &&
+         (ours->kind == FOUND_NOTHING || strcmp(ours->path, theirs->path) != 0) &&
          access(home_expand(theirs->path), F_OK) && errno == ENOENT;
 }
 
@@ -106,6 +108,9 @@ static void compare(struct differences *d, const struct finding *ours,
                     const struct finding *theirs) {
   switch (ours->kind) {
   case FOUND_NOTHING:
+    if (is_left_over(ours, theirs))
+      compare_files(d, ours, theirs);
+    break;
   case FOUND_UNUSABLE: break; /* either the job does without it, or it fails by itself */
   case FOUND_FOLDER:
     report(&d->errors, theirs, describe(text_format("the folder %s", ours->path), ours, theirs));

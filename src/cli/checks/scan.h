@@ -83,4 +83,7 @@ void scan_shell_script(struct scan_scope s, const char *path, const char *const 
 /* Those that a compiled file loads, and theirs. */
 void scan_libraries(struct scan_scope s, const char *path);
 
+/* A file of settings, which may be meant to differ. */
+void scan_configuration(struct scan_scope s, const char *path);
+
 #endif

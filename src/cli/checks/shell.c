@@ -183,6 +183,8 @@ static void source(struct shell_reader *r, struct scan_scope *s, const char *wor
   const char *path = path_from(s->folder, word);
   if (path_has_suffix(path, "bin/activate"))
     scope_prefer(s, path_above(path));
+  else if (word_matches(basename(path), "*.env|.env.*"))
+    scan_configuration(*s, path);
   else if (!word_matches(path, "?(*/)@(.*shrc|.*profile|profile.d/*)"))
     read_file(s, path, r->arguments);
 }

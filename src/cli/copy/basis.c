@@ -60,13 +60,15 @@ static bool is_still(int fd, const struct file_info *old) {
          time_in_ns(now.st_ctim) == old->id.changed_ns;
 }
 
-/* A file that a program is writing is no basis, since it may not stay as it was read. Returns
- * whether the hashes are whole and may be cached. */
-static bool read_old_file(int fd, const struct file_info *old, size_t count, struct hash *hashes) {
+/* A file that a program is writing is no basis, since it may not stay as it was read; unless it may
+ * well be equal, and so stay that program's. Returns whether the hashes are whole and may be
+ * cached. */
+static bool read_old_file(int fd, const struct entry *e, const struct file_info *old, size_t count,
+                          struct hash *hashes) {
   bool is_settled = seconds_since(old->id.changed_ns) > seconds_of_tick(old->id.changed_ns);
   enum storage storage = file_storage(fd);
   enum writers writers = file_writers(fd, storage);
-  if (writers == WRITERS_SOME)
+  if (writers == WRITERS_SOME && old->bytes != e->bytes)
     return false;
   size_t read = hash_blocks(fd, old->bytes, count, hashes);
   if (is_still(fd, old))
@@ -78,8 +80,8 @@ static bool read_old_file(int fd, const struct file_info *old, size_t count, str
 
 static void hash_old_file(struct basis *b, size_t index, struct hash *hashes) {
   const struct file_info *old = &b->destination->placements[index].old;
-  size_t count =
-      block_count(MIN(old->bytes, manifest_entry(b->destination->manifest, index)->bytes));
+  const struct entry *e = manifest_entry(b->destination->manifest, index);
+  size_t count = block_count(MIN(old->bytes, e->bytes));
   const struct hash *cached = hash_cache_find(&b->cache, file_version_of(old));
   if (cached) {
     memcpy(hashes, cached, count * sizeof *hashes);
@@ -88,7 +90,7 @@ static void hash_old_file(struct basis *b, size_t index, struct hash *hashes) {
   }
   char path[PATH_MAX];
   int fd = destination_locate(b->destination, index, path) ? open_basis(path) : -1;
-  if (fd >= 0 && read_old_file(fd, old, count, hashes))
+  if (fd >= 0 && read_old_file(fd, e, old, count, hashes))
     hash_cache_add(&b->cache, file_version_of(old), hashes);
   descriptor_close(&fd);
 }

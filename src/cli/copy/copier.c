@@ -18,6 +18,7 @@
 #include "install_watch.h"
 #include "listing.h"
 #include "notices.h"
+#include "operands.h"
 #include "resume.h"
 #include "transfer.h"
 
@@ -109,19 +110,18 @@ static void share_manifest(struct copier *c) {
   check(c, listing_share(&c->exchange, &c->manifest, c->destination));
 }
 
-/* Only now is it known whether a source on another machine is a file. */
-static const char *find_place(const struct copier *c) {
-  const char *place = home_expand(c->destination);
-  bool has_slash = place[strlen(place) - 1] == '/';
-  bool goes_inside =
-      c->name && !S_ISDIR(manifest_entry(&c->manifest, 0)->mode) && (has_slash || is_folder(place));
-  return goes_inside ? text_format("%s%s%s", place, has_slash ? "" : "/", c->name) : place;
+/* Only now is it known what a source on another machine is. All machines get the same layout. */
+static const char *find_place(struct copier *c) {
+  const char *place = c->receives ? home_expand(c->destination) : NULL;
+  int32_t goes_inside = place && c->name && copy_goes_inside(&c->manifest, c->name, place);
+  find_most(c, &goes_inside);
+  return place && goes_inside ? path_join(place, c->name) : place;
 }
 
 /* Machines may share a disk, so all end each step before any begins the next. */
 static void prepare(struct copier *c) {
   struct copy_destination *d = &c->writer.destination;
-  const char *place = c->receives ? find_place(c) : NULL;
+  const char *place = find_place(c);
   destination_init(d, &c->manifest);
   if (place)
     report_send(RECORD_PLACE, place);
@@ -281,7 +281,7 @@ static int run(int argc, const char **argv) {
   int keeps = 0, undoes = 0;
   const struct poptOption options[] = {
       CLI_TEXT("source", 0, &c.source_path, "PATH", "what the root copies"),
-      CLI_TEXT("name", 0, &c.name, "NAME", "of a file that goes inside the destination"),
+      CLI_TEXT("name", 0, &c.name, "NAME", "of the copy, if it goes inside the destination"),
       CLI_FLAG("dereference", &c.follows_links, "copy what links lead to"),
       CLI_FLAG("gitignore", &c.uses_gitignore, "leave out what git ignores"),
       CLI_FLAG("progress", &c.shows_progress, "show progress in lines"),

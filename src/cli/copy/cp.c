@@ -9,7 +9,8 @@
 
 struct cp {
   struct operand source, destination;
-  int follows_links, uses_gitignore;
+  int follows_links, uses_gitignore, is_recursive;
+  bool has_more; /* than one source, or one on all machines */
   struct remote remote;
 };
 
@@ -130,7 +131,7 @@ static int copy(struct cp *cp, const struct login *from, struct copy_paths paths
   if (!cli_json)
     print_line(&job, summary);
   json_array_append_new(summaries, summary);
-  return operand_names_all(cp->source) ? job.late_status : 0; /* so that no more are begun */
+  return cp->has_more ? job.late_status : 0; /* so that no more are begun */
 }
 
 static void check_names_differ(struct login_set *set) {
@@ -167,6 +168,13 @@ static int fetch_from_all(struct cp *cp, json_t *summaries) {
   return status;
 }
 
+static int copy_source(struct cp *cp, json_t *summaries) {
+  if (operand_names_all(cp->source))
+    return fetch_from_all(cp, summaries);
+  return copy(cp, find_machine(cp, cp->source), operands_resolve(cp->source, cp->destination),
+              summaries);
+}
+
 static int run(int argc, const char **argv) {
   static struct cp cp;
   struct remote_options where = {0};
@@ -175,21 +183,30 @@ static int run(int argc, const char **argv) {
       {"dereference", 'L', POPT_ARG_NONE, &cp.follows_links, 0,
        "copy what every link leads to, in its place", NULL},
       CLI_FLAG("gitignore", &cp.uses_gitignore, "leave out .git and what git ignores"),
+      {"recursive", 'r', POPT_ARG_NONE, &cp.is_recursive, 0,
+       "changes nothing: a folder is always copied whole", NULL},
       CLI_JSON,
       POPT_TABLEEND};
-  struct words words = cli_parse(argc, argv, options, 2, 2);
-  cp.source = operand_read("source", words.items[0]);
-  cp.destination = operand_read("destination", words.items[1]);
-  check_operands(&cp);
-  where.until_host = only_other_machine(&cp);
+  struct words words = cli_parse(argc, argv, options, 2, argc);
+  int sources = words.count - 1;
+  cp.destination = operand_read("destination", words.items[sources]);
+  if (sources > 1)
+    cp.destination.path = path_join(cp.destination.path, "");
+  for (int i = 0; i < sources; i++) {
+    cp.source = operand_read("source", words.items[i]);
+    check_operands(&cp);
+    where.until_host = where.until_host ? where.until_host : only_other_machine(&cp);
+  }
+  cp.has_more = sources > 1 || operand_names_all(cp.source);
 
   remote_open(&cp.remote, &where);
   json_t *summaries = json_array();
-  bool is_from_all = operand_names_all(cp.source);
-  int status = is_from_all ? fetch_from_all(&cp, summaries)
-                           : copy(&cp, find_machine(&cp, cp.source),
-                                  operands_resolve(cp.source, cp.destination), summaries);
-  if (is_from_all)
+  int status = 0;
+  for (int i = 0; i < sources && status == 0; i++) {
+    cp.source = operand_read("source", words.items[i]);
+    status = copy_source(&cp, summaries);
+  }
+  if (cp.has_more)
     cli_print_json(json_pack("{s:O}", "copies", summaries));
   else if (json_array_size(summaries) > 0)
     cli_print_json(json_incref(json_array_get(summaries, 0)));
@@ -201,7 +218,7 @@ static int run(int argc, const char **argv) {
 const struct command cp_command = {
     .name = "cp",
     .summary = "Copy what differs in a file or a folder, to or from the machines, on every cable",
-    .usage = "[-n N | -t FILE] [OPTION...] [HOST:]SOURCE [HOST:]DESTINATION",
+    .usage = "[-n N | -t FILE] [OPTION...] [HOST:]SOURCE... [HOST:]DESTINATION",
     .example = "-n 4 models/llama models/llama",
     .run = run,
 };

@@ -1,6 +1,7 @@
 #include "destination.h"
 
 #include "cli/cli.h"
+#include "cli/home.h"
 
 #include <isa-l/crc64.h>
 #include <stdlib.h>
@@ -124,11 +125,25 @@ static bool is_same_volume(const struct file_info *a, const struct file_info *b)
 
 /* ---- Clearing up ---- */
 
-static problem clean_up(struct copy_destination *d, const char *folder, const char *place) {
+static void clean_up(struct copy_destination *d, const char *folder, const char *place) {
   struct file_info info;
-  if (!file_stat(or_root(folder), &info) || is_in_source(d, info.id))
+  if (file_stat(or_root(folder), &info) && !is_in_source(d, info.id))
+    staging_clean_up(folder, place, &d->leftovers);
+}
+
+/* Whatever way the operands were written, a home must not get another machine's keys. */
+static problem check_keys(const struct copy_destination *d) {
+  char home[PATH_MAX];
+  if (!home_folder() || !realpath(home_folder(), home) || !path_is_within(home, or_root(d->top)))
     return NULL;
-  return staging_clean_up(folder, place, &d->leftovers);
+  const struct entry *keys =
+      manifest_find(d->manifest, text_format("%s/.ssh", home + strlen(d->top)));
+  struct file_info own;
+  if (!keys || (file_stat(text_format("%s/.ssh", home), &own) && is_same_file(own.id, keys->id)))
+    return NULL;
+  return text_format("the copy would replace the keys and settings in %s, since the source has a "
+                     ".ssh; name a folder inside the home",
+                     home);
 }
 
 /* An earlier copy staged in any folder above, if that was the lowest there was; or in the highest
@@ -139,8 +154,10 @@ problem destination_open(struct copy_destination *d, const char *given) {
   struct copy_volume first;
   problem why = split(d, given, &first);
   d->top = text_format("%s%s", first.folder, first.place);
+  why = why ? why : check_keys(d);
+  why = why ? why : staging_undo_crashed(d->top, m, &(bool){false});
   for (const char *place = d->top; !why; place = strchrnul(place + 1, '/')) {
-    why = clean_up(d, text_format("%.*s", (int)(place - d->top), d->top), place);
+    clean_up(d, text_format("%.*s", (int)(place - d->top), d->top), place);
     if (!*place)
       break;
   }
@@ -151,7 +168,7 @@ problem destination_open(struct copy_destination *d, const char *given) {
         !file_lstat(path, &info) || is_same_volume(&info, &last))
       continue;
     last = info;
-    why = clean_up(d, path, "");
+    clean_up(d, path, "");
   }
   return why;
 }
@@ -166,7 +183,7 @@ problem destination_check_link(const struct copy_destination *d, size_t index, c
     return NULL;
   const char *cause = is_there ? "it is another kind of file" : strerror(errno);
   return text_format("the link %s%s would not lead to %s on this machine: %s. Copy that first, or "
-                     "give -L to copy what every link leads to",
+                     "use rondo cp -L, which copies what every link leads to",
                      d->top, entry_path(d->manifest, e), entry_target(d->manifest, e), cause);
 }
 

@@ -139,6 +139,13 @@ bool path_is_within(const char *path, const char *folder) {
   return !strncmp(path, folder, length) && (path[length] == '/' || path[length] == '\0');
 }
 
+const char *path_join(const char *folder, const char *name) {
+  size_t length = strlen(folder);
+  while (length > 0 && folder[length - 1] == '/')
+    length--;
+  return text_format("%.*s/%s", (int)length, folder, name);
+}
+
 bool path_format(char path[PATH_MAX], const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);

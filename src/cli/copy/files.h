@@ -73,6 +73,9 @@ bool is_same_place(const char *a, const char *b);
 /* Whether `path` is `folder` or lies below it. Both are absolute, without links. */
 bool path_is_within(const char *path, const char *folder);
 
+/* With one slash between. */
+const char *path_join(const char *folder, const char *name);
+
 /* Sets errno if the result is too long. */
 __attribute__((format(printf, 2, 3))) bool path_format(char path[PATH_MAX], const char *format,
                                                        ...);

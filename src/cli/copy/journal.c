@@ -236,6 +236,16 @@ problem journal_mark_installed(const char *staging) {
 bool journal_is_half_installed(const char *staging) { return exists(in(staging, INSTALLING)); }
 bool journal_is_planned(const char *staging) { return exists(in(staging, PLANNED)); }
 
+bool journal_reaches(const char *staging, const char *top) {
+  struct journal j;
+  struct paths p;
+  bool reaches = load(&j, staging, INSTALLING);
+  for (size_t i = 0; i < j.count && !reaches; i++)
+    reaches = !locate(&j, &j.steps[i], &p) || path_is_within(p.place, top);
+  unload(&j);
+  return reaches;
+}
+
 /* ---- Undoing ---- */
 
 bool step_is_as_installed(const struct step *step, const struct stat *now) {

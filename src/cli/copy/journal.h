@@ -54,6 +54,9 @@ problem journal_install(const char *staging);
 problem journal_mark_installed(const char *staging);
 bool journal_is_half_installed(const char *staging);
 
+/* Whether a half-installed copy has a step at or below this real path. True in doubt. */
+bool journal_reaches(const char *staging, const char *top);
+
 /* Whether it has a journal of which no step was ever taken. */
 bool journal_is_planned(const char *staging);
 

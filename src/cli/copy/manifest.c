@@ -196,6 +196,13 @@ int scan_folder(const char *path, struct dirent ***children) {
   return scandir(path, children, is_copied, by_name);
 }
 
+/* It has its machine's paths in it. Newer ones have a .gitignore of their own for that reason. */
+static bool is_python_environment(const char *folder) {
+  char path[PATH_MAX];
+  return (path_format(path, "%s/pyvenv.cfg", folder) && !access(path, F_OK)) ||
+         (path_format(path, "%s/conda-meta/history", folder) && !access(path, F_OK));
+}
+
 static problem visit(struct scan *s, const struct ancestor *folder);
 
 static problem visit_children(struct scan *s, const struct ancestor *folder) {
@@ -215,7 +222,10 @@ static problem visit_children(struct scan *s, const struct ancestor *folder) {
   for (int i = 0; i < count; i++) {
     if (!why && (size_t)snprintf(s->path + length, room, "/%s", children[i]->d_name) >= room)
       why = text_format("cannot read %s: %s", s->path, strerror(ENAMETOOLONG));
-    if (!why && !(gitignore && gitignore_has(gitignore, below)))
+    bool is_left_out = !why && gitignore &&
+                       (gitignore_has(gitignore, below) ||
+                        (children[i]->d_type != DT_REG && is_python_environment(s->path)));
+    if (!why && !is_left_out)
       why = visit(s, folder);
     free(children[i]);
   }

@@ -24,6 +24,10 @@ struct operand operand_read(const char *what, const char *word) {
     cli_exit(EXIT_USAGE, "%s: name only the machine, and give its user in ~/.ssh/config", word);
   if (!text_is_plain(machine))
     cli_exit(EXIT_USAGE, "'%s' is no machine's name; for a file, write ./%s", machine, word);
+  if (*path == '~' && !starts_at_home(path))
+    cli_exit(EXIT_USAGE,
+             "%s: ~ stands only for your own home; write the whole path, or start it with ./",
+             word);
   if (!*path || !strcmp(path, "."))
     path = "~";
   return (struct operand){machine,
@@ -51,34 +55,36 @@ static const char *name_of(struct operand source) {
   return !source.machine && realpath(source.path, real) ? text_format("%s", basename(real)) : NULL;
 }
 
-static const char *join(const char *folder, const char *name) {
-  size_t length = strlen(folder);
-  while (length > 0 && folder[length - 1] == '/')
-    length--;
-  return text_format("%.*s/%s", (int)length, folder, name);
-}
-
 static const char *inside(const char *folder, struct operand source) {
   if (!name_of(source))
     cli_exit(EXIT_USAGE, "%s has no name to give the copy; end the destination with one",
              source.path);
-  return join(folder, name_of(source));
+  return path_join(folder, name_of(source));
 }
 
-/* A folder goes inside the destination only if that is asked for, so that the same command twice
- * gives the same result. */
-static bool asks_for_inside(struct operand destination) {
-  return destination.path[strlen(destination.path) - 1] == '/' || !strcmp(destination.path, ".") ||
-         !strcmp(path_for_any_machine(destination), "~");
+static bool ends_with(const char *path, const char *end) {
+  return strlen(path) >= strlen(end) && !strcmp(path + strlen(path) - strlen(end), end);
 }
 
-/* This machine decides for all, so that all get the same. Nothing goes inside itself, so ". ."
- * means the same place on the other machines. */
+/* As in "dotfiles/.", which cp, scp and rsync all read so. */
+static bool means_contents(struct operand source) { return ends_with(source.path, "/."); }
+
+/* By a spelling that can only be an existing folder's. */
+static bool asks_for_inside(struct operand source, struct operand destination) {
+  const char *path = text_format("/%s", destination.path);
+  return !means_contents(source) &&
+         (ends_with(path, "/") || ends_with(path, "/.") || ends_with(path, "/..") ||
+          !strcmp(path_for_any_machine(destination), "~"));
+}
+
+/* This machine decides for all, so that all get the same. A folder goes inside only if that is
+ * asked for, so that the same command twice gives the same result. Nothing goes inside itself, so
+ * ". ." means the same place on the other machines. */
 static const char *name_copy_for_all(struct operand source, struct operand destination) {
   const char *path = path_for_any_machine(destination);
-  bool goes_inside =
-      asks_for_inside(destination) || (is_folder(destination.path) && !is_folder(source.path));
-  bool is_itself = goes_inside && is_same_place(source.path, destination.path);
+  bool goes_inside = asks_for_inside(source, destination) ||
+                     (is_folder(destination.path) && !is_folder(source.path));
+  bool is_itself = is_same_place(source.path, destination.path);
   if (is_itself && home_folder() && is_same_place(source.path, home_folder()))
     cli_exit(EXIT_USAGE,
              "%s is your home, and its keys and settings would replace the other machines'; name "
@@ -91,17 +97,43 @@ struct copy_paths operands_resolve(struct operand source, struct operand destina
   const char *path = path_for_any_machine(destination);
   if (!source.machine && !destination.machine)
     return (struct copy_paths){source.path, name_copy_for_all(source, destination), NULL};
-  if (asks_for_inside(destination))
+  if (asks_for_inside(source, destination))
     return (struct copy_paths){source.path, inside(path, source), NULL};
-  return (struct copy_paths){source.path, path, name_of(source)};
+  bool has_name = !means_contents(source) && strcmp(source.path, ".") != 0;
+  return (struct copy_paths){source.path, path, has_name ? name_of(source) : NULL};
 }
 
 struct copy_paths operands_resolve_part(struct operand source, struct operand destination,
                                         const char *machine) {
-  const char *folder = join(path_for_any_machine(destination), machine);
-  if (asks_for_inside(destination))
+  const char *folder = path_join(path_for_any_machine(destination), machine);
+  if (asks_for_inside(source, destination))
     return (struct copy_paths){source.path, inside(folder, source), NULL};
-  return (struct copy_paths){source.path, join(folder, ""), name_of(source)};
+  return (struct copy_paths){source.path, path_join(folder, ""), name_of(source)};
+}
+
+/* Whether the source has at least half of the names in a folder, and no folder there has its own.
+ */
+static bool looks_like_copy(const struct manifest *source, const char *name, const char *folder) {
+  struct dirent **children;
+  int count = scan_folder(folder, &children), shared = 0;
+  for (int i = 0; i < count; i++) {
+    shared += manifest_find(source, text_format("/%s", children[i]->d_name)) != NULL;
+    free(children[i]);
+  }
+  if (count >= 0)
+    free((void *)children);
+  bool holds_copy =
+      is_folder(path_join(folder, name)) && !manifest_find(source, text_format("/%s", name));
+  return count > 0 && 2 * shared >= count && !holds_copy;
+}
+
+/* scp puts a folder inside any that is there, so its second run makes model/model and leaves the
+ * first copy stale. Here an earlier copy is brought up to date instead. */
+bool copy_goes_inside(const struct manifest *source, const char *name, const char *place) {
+  if (!S_ISDIR(manifest_entry(source, 0)->mode))
+    return ends_with(place, "/") || is_folder(place);
+  return !ends_with(place, "/") && is_folder(place) &&
+         !ends_with(place, text_format("/%s", name)) && !looks_like_copy(source, name, place);
 }
 
 bool copy_is_inside_source(struct copy_paths paths) {

@@ -2,7 +2,7 @@
 #ifndef RONDO_CLI_COPY_OPERANDS_H
 #define RONDO_CLI_COPY_OPERANDS_H
 
-#include <stdbool.h>
+#include "manifest.h"
 
 /* In place of a machine's name. */
 #define ALL_MACHINES "all"
@@ -28,6 +28,9 @@ struct copy_paths operands_resolve(struct operand source, struct operand destina
 /* Likewise for one machine's part of a source on all, which goes in a folder of that name. */
 struct copy_paths operands_resolve_part(struct operand source, struct operand destination,
                                         const char *machine);
+
+/* For paths with a name, on a machine that gets the copy: whether it goes inside `place`. */
+bool copy_goes_inside(const struct manifest *source, const char *name, const char *place);
 
 /* Whether the destination lies below the source, as this machine sees both. */
 bool copy_is_inside_source(struct copy_paths paths);

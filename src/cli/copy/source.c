@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "progress.h"
+#include "staging.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -43,7 +44,13 @@ problem source_open(struct source_reader *s, struct scan_options options, struct
   char real[PATH_MAX];
   if (!realpath(options.path, real))
     return cannot("read", options.path);
+  bool has_undone = false;
   problem why = scan_source(&options, m);
+  why = why ? why : staging_undo_crashed(real, m, &has_undone);
+  if (!why && has_undone) {
+    manifest_free(m);
+    why = scan_source(&options, m);
+  }
   double listed_at = clock_now();
   s->hashes = lasting_alloc(manifest_block_count(m), sizeof *s->hashes);
   hash_cache_open(&s->cache, text_format("%s", real));

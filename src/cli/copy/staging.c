@@ -161,23 +161,50 @@ static bool has_expired(const char *staging) {
   return file_stat(staging, &info) && seconds_since(time_in_ns(info.modified)) > SECONDS_TO_KEEP;
 }
 
-problem staging_clean_up(const char *folder, const char *place, struct texts *leftovers) {
+static problem undo_crashed_in(const char *folder, const char *top, bool *has_undone) {
   struct texts paths = list_staging_folders(folder);
   problem why = NULL;
   for (size_t i = 0; i < paths.count && !why; i++) {
     struct staging s;
-    if (!take_abandoned(&s, paths.items[i]))
+    if (!journal_is_half_installed(paths.items[i]) || !take_abandoned(&s, paths.items[i]))
       continue;
-    bool is_for_place = text_starts_with(s.path, path_start(folder, place));
-    if (journal_is_half_installed(s.path))
-      why = is_for_place ? staging_finish(&s, UNDO_COPY) : NULL;
-    else if (!is_worth_resuming(s.path) || (!is_for_place && has_expired(s.path)))
-      staging_finish(&s, KEEP_COPY);
-    else if (is_for_place)
-      texts_add_once(leftovers, s.path);
+    if (journal_is_half_installed(s.path) && journal_reaches(s.path, top)) {
+      why = staging_finish(&s, UNDO_COPY);
+      *has_undone = true;
+    }
     descriptor_close(&s.lock);
   }
   return why ? text_format("cannot undo a copy that a crash cut short: %s", why) : NULL;
+}
+
+problem staging_undo_crashed(const char *top, const struct manifest *m, bool *has_undone) {
+  char path[PATH_MAX];
+  problem why = NULL;
+  for (const char *end = top; *end && !why; end = strchrnul(end + 1, '/'))
+    if (path_format(path, "%.*s", (int)(end - top), top))
+      why = undo_crashed_in(path, top, has_undone);
+  for (size_t i = 0; i < manifest_count(m) && !why; i++) {
+    const struct entry *e = manifest_entry(m, i);
+    if (S_ISDIR(e->mode) && path_format(path, "%s%s", top, entry_path(m, e)))
+      why = undo_crashed_in(path, *top ? top : "/", has_undone);
+  }
+  return why;
+}
+
+void staging_clean_up(const char *folder, const char *place, struct texts *leftovers) {
+  struct texts paths = list_staging_folders(folder);
+  for (size_t i = 0; i < paths.count; i++) {
+    struct staging s;
+    if (!take_abandoned(&s, paths.items[i]))
+      continue;
+    bool is_for_place = text_starts_with(s.path, path_start(folder, place));
+    bool is_idle = !journal_is_half_installed(s.path);
+    if (is_idle && (!is_worth_resuming(s.path) || (!is_for_place && has_expired(s.path))))
+      staging_finish(&s, KEEP_COPY);
+    else if (is_idle && is_for_place)
+      texts_add_once(leftovers, s.path);
+    descriptor_close(&s.lock);
+  }
 }
 
 void staging_remove_leftover(const char *path) {

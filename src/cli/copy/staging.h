@@ -48,10 +48,15 @@ problem staging_finish(struct staging *s, enum decision decision);
 /* Lets go of this process's folder and returns true, if a later copy would gain by it. */
 bool staging_leave(struct staging *s);
 
-/* Deals with the staging folders that other copies have left in `folder`. One for `place` is undone
- * if it was half installed, and else is added to `leftovers` if it is of use. One for another place
- * is left for the next copy there, but no leftover is kept beyond a week. */
-problem staging_clean_up(const char *folder, const char *place, struct texts *leftovers);
+/* Undoes each copy that a crash has left half installed at or below `top`, a real path, in any of
+ * the folders that `m` lists. That must come before anything there is read or written, or a torn
+ * file could be copied, and a later undo could take back newer files. */
+problem staging_undo_crashed(const char *top, const struct manifest *m, bool *has_undone);
+
+/* Deals with the other staging folders that copies have left in `folder`. One for `place` is added
+ * to `leftovers` if it is of use. One for another place is left for the next copy there, but no
+ * leftover is kept beyond a week. */
+void staging_clean_up(const char *folder, const char *place, struct texts *leftovers);
 
 /* Unless another process has taken it. */
 void staging_remove_leftover(const char *path);

@@ -4,6 +4,7 @@
 #include "cli/home.h"
 #include "cli/login/login_by_cable.h"
 #include "cli/login/ssh_command.h"
+#include "cli/login/ssh_settings.h"
 #include "cli/process.h"
 #include "cli/remote/remote.h"
 
@@ -12,6 +13,8 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum { SSH_FAILED = 255 };
 
 /* As sshd would start it. */
 __attribute__((noreturn)) static void become_shell(const struct texts *command) {
@@ -56,14 +59,17 @@ static int start_session(struct login_set *set, const struct login *l, const str
   return ends[0];
 }
 
-/* Meanwhile the machines on the way get their heartbeats. Returns a status as from waitpid. */
-static int await_session(struct login_set *set, int fd) {
+/* Meanwhile the machines on the way get their heartbeats. Without a session, it waits for the end
+ * of the login. Returns a status as from waitpid. */
+static int await_session(struct login_set *set, const struct login *to, int fd) {
   for (struct pollfd end = {fd, POLLIN, 0}; !end.revents;) {
     int number = login_set_wait(set, &end, 1, true);
     if (number == SIGTSTP)
       raise(SIGSTOP);
     else if (number)
       return W_EXITCODE(0, number);
+    if (fd < 0 && login_is_over(to))
+      return W_EXITCODE(SSH_FAILED, 0);
     for (struct login *l = set->all; l; l = l->next)
       for (struct agent_frame frame; login_take(l, &frame);)
         continue;
@@ -72,18 +78,59 @@ static int await_session(struct login_set *set, int fd) {
   return read(fd, &status, sizeof status) == sizeof status ? status : W_EXITCODE(EXIT_FAILED, 0);
 }
 
-static int run_session(struct login_set *set, const struct login *l, const struct texts *options,
-                       const struct texts *command) {
+struct session_request {
+  struct texts options, command; /* for ssh */
+  bool only_forwards;
+};
+
+/* Returns an exit status. */
+static int run_ssh(struct login_set *set, const struct login *l, const char *const *first,
+                   const struct texts *options, const struct texts *command) {
   struct texts words = login_session_command(l), named = {0};
+  texts_add_all(&words, first);
   texts_add_all(&words, options->items);
   if (command->count > 0)
     TEXTS_ADD(&words, "-o", "RemoteCommand=none");
   texts_add(&named, set->destination);
   TEXTS_ADD(&words, "--", login_settings_name(l, &named));
   texts_add_all(&words, command->items);
-  int status = await_session(set, start_session(set, l, &words));
+  return exit_status(await_session(set, l, start_session(set, l, &words)));
+}
+
+/* A shared session fails if a forwarding does, where a plain one only warns. So those come first.
+ */
+static int run_session(struct login_set *set, const struct login *l,
+                       const struct session_request *r) {
+  int status = run_ssh(set, l, (const char *const[]){"-O", "forward", NULL}, &r->options,
+                       &(struct texts){0});
+  bool goes_on = status == 0 || (status == SSH_FAILED && !r->only_forwards &&
+                                 strcmp(ssh_setting(l->host, "ExitOnForwardFailure"), "yes") != 0 &&
+                                 !texts_has(&r->options, "ExitOnForwardFailure=yes"));
+  if (status == SSH_FAILED)
+    fprintf(stderr, "rondo ssh: a port could not be forwarded; another login may have it\n");
+  if (goes_on && r->only_forwards)
+    status = exit_status(await_session(set, l, -1));
+  else if (goes_on)
+    status = run_ssh(set, l, (const char *const[]){"-o", "ClearAllForwardings=yes", NULL},
+                     &r->options, &r->command);
   login_set_close(set);
-  return exit_status(status);
+  return status;
+}
+
+/* ssh would ignore any other, since the connection is there already. */
+static void check_setting(const char *setting) {
+  static const char *const of_a_session[] = {
+      "LocalForward", "RemoteForward", "DynamicForward", "ExitOnForwardFailure",
+      "RequestTTY",   "RemoteCommand", "SendEnv",        "EscapeChar",
+      "LogLevel",     "StdinNull",     "BatchMode"};
+  const char *keyword = text_before(text_before(setting, '='), ' ');
+  for (size_t i = 0; i < COUNT_OF(of_a_session); i++)
+    if (!strcasecmp(keyword, of_a_session[i]))
+      return;
+  cli_exit(EXIT_USAGE,
+           "-o %s cannot apply to a session; put it in the machine's Host block, or in RONDO_SSH "
+           "for every login",
+           keyword);
 }
 
 static void pass_on(struct texts *options, const char *option, const char **values) {
@@ -98,11 +145,14 @@ static int run(int argc, const char **argv) {
   static struct login_set set;
   static const char **local, **remote, **dynamic, **settings;
   struct remote_options where = {0};
-  int wants_terminal = 0;
+  const char *user = NULL;
+  int wants_terminal = 0, only_forwards = 0;
   const struct poptOption options[] = {
       CLI_TEXT("topology", 't', &where.file, "FILE", "look among the machines of a cluster file"),
       CLI_TEXT("hosts", 0, &where.hosts, "A,B", "look from these too, which ssh reaches by name"),
       CLI_FLAG("tty", &wants_terminal, "give the command a terminal"),
+      CLI_TEXT(NULL, 'l', &user, "USER", "the same as USER@HOST"),
+      {NULL, 'N', POPT_ARG_NONE, &only_forwards, 0, "only forward ports, until interrupted", NULL},
       FOR_SSH('L', &local, "PORT:HOST:PORT", "forward a port from here, as ssh does"),
       FOR_SSH('R', &remote, "PORT:HOST:PORT", "forward a port from there"),
       FOR_SSH('D', &dynamic, "PORT", "be a SOCKS proxy"),
@@ -110,26 +160,29 @@ static int run(int argc, const char **argv) {
       CLI_FLAG("verbose", &where.verbose, "show the way to each machine"),
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 1, argc);
-  set.destination = where.until_host = words.items[0];
   struct texts command = {0}, for_ssh = {0};
   /* As for ssh, options may also follow the host. */
   texts_add_all(&command, cli_parse(words.count, words.items, options, 0, argc).items);
+  set.destination = where.until_host =
+      user ? text_format("%s@%s", user, destination_host(words.items[0])) : words.items[0];
+  for (const char **setting = settings; setting && *setting; setting++)
+    check_setting(*setting);
   if (where.file && !cli_is_file(where.file))
     cli_exit(EXIT_USAGE, "-t takes a cluster file here; --tty asks for a terminal");
   pass_on(&for_ssh, "-L", local);
   pass_on(&for_ssh, "-R", remote);
   pass_on(&for_ssh, "-D", dynamic);
   pass_on(&for_ssh, "-o", settings);
-  bool needs_ssh = for_ssh.count > 0;
+  bool needs_ssh = for_ssh.count > 0 || only_forwards;
   if (wants_terminal)
     texts_add(&for_ssh, "-tt");
 
   const struct login *l = remote_open_one(&set, &where);
   if (l->address)
-    return run_session(&set, l, &for_ssh, &command);
+    return run_session(&set, l, &(struct session_request){for_ssh, command, only_forwards});
   if (needs_ssh)
     login_set_fail(&set,
-                   text_format("%s is this machine, so there is no ssh for -L, -R, -D or -o\n",
+                   text_format("%s is this machine, so there is no ssh for -L, -R, -D, -N or -o\n",
                                set.destination));
   login_set_close(&set);
   restore_signals();

@@ -14,6 +14,7 @@ enum {
   SECONDS_TO_EXPLAIN = 1,       /* for the others to report a failure in their own words */
   SECONDS_TO_AWAIT_CULPRIT = 5, /* while only ranks that have lost another have ended */
   SECONDS_AFTER_SIGPIPE = 3,
+  SECONDS_OF_ONE_FAILURE = 15, /* in which the ranks that cannot recover from it end */
 };
 
 #define SECONDS_OF_ONE_SIGNAL 0.1 /* in which it may come twice, as from `timeout` */
@@ -24,6 +25,7 @@ int exit_status(int wait_status) {
 }
 
 void policy_read(struct policy *policy, const struct policy_options *options) {
+  policy->is_for_user = true;
   if (options->grace && (rondo_parse_time(options->grace, &policy->grace) || policy->grace <= 0))
     cli_exit(EXIT_USAGE, "--grace takes a time above zero, such as 90s, not '%s'", options->grace);
   if (!options->restarts)
@@ -32,8 +34,8 @@ void policy_read(struct policy *policy, const struct policy_options *options) {
   policy->keep_going = true;
 }
 
-bool rank_end_is_news(const struct rank_end *end) {
-  return cli_command->runs_program || end->is_lost || WIFSIGNALED(end->wait_status);
+bool outcome_is_news(const struct outcome *o, const struct rank_end *end) {
+  return o->policy.is_for_user || end->is_lost || WIFSIGNALED(end->wait_status);
 }
 
 const char *rank_end_describe(const struct rank_end *end) {
@@ -79,9 +81,9 @@ static bool is_more_to_blame(const struct outcome *o, const struct rank_end *end
   if (o->status == 0)
     return true;
   if (is_cleared_away(o, end)) /* it may only have been slow to exit */
-    return end->has_raised && !end->has_lost_peer && o->culprit.has_lost_peer;
-  if (end->has_lost_peer != o->culprit.has_lost_peer)
-    return o->culprit.has_lost_peer;
+    return end->has_raised && !end->peer_loss && o->culprit.peer_loss;
+  if (!end->peer_loss != !o->culprit.peer_loss)
+    return o->culprit.peer_loss;
   return time_of(o, end) < time_of(o, &o->culprit);
 }
 
@@ -114,7 +116,34 @@ static struct reaction restart(struct outcome *o, const char *news) {
                                               o->restarts_used, o->policy.restarts))};
 }
 
+/* A recovery needs most of the ranks. Without them, restarted ranks would wait for a job in vain.
+ */
+static bool is_beyond_recovery(struct outcome *o, const struct rank_end *end) {
+  if (!end->peer_loss)
+    o->last_cause = *end;
+  if (end->peer_loss != PEER_LOSS_UNHANDLED || o->policy.restarts == 0 || o->stage != STAGE_RUNNING)
+    return false;
+  if (clock_now() > o->unrecovered_since + SECONDS_OF_ONE_FAILURE) {
+    o->unrecovered = 0;
+    o->unrecovered_since = clock_now();
+  }
+  return 2 * ++o->unrecovered >= o->ranks;
+}
+
+static struct reaction abandon_restarts(struct outcome *o, const struct rank_end *end) {
+  o->policy.keep_going = false;
+  note_failure(o, end);
+  if (o->last_cause.who && clock_now() < o->last_cause.at + SECONDS_OF_ONE_FAILURE) {
+    o->last_cause.was_restarted = true;
+    note_failure(o, &o->last_cause);
+  }
+  return (struct reaction){.message = line("the program does not recover from the loss of a rank",
+                                           ", so restarts cannot help it")};
+}
+
 static struct reaction react_to_failure(struct outcome *o, const struct rank_end *end) {
+  if (is_beyond_recovery(o, end))
+    return abandon_restarts(o, end);
   if (can_restart(o) && !end->is_lost)
     return restart(o, rank_end_describe(end));
   if (can_restart(o)) {
@@ -124,7 +153,7 @@ static struct reaction react_to_failure(struct outcome *o, const struct rank_end
                                                    "; it starts again once its machine is back")};
   }
   note_failure(o, end);
-  bool is_news = o->policy.keep_going && o->stage == STAGE_RUNNING && rank_end_is_news(end);
+  bool is_news = o->policy.keep_going && !o->interruption && outcome_is_news(o, end);
   const char *sequel = o->policy.restarts ? "; it is not started again" : "";
   return (struct reaction){.message = is_news ? line(rank_end_describe(end), sequel) : ""};
 }
@@ -164,16 +193,25 @@ int outcome_note_signal(struct outcome *o, int number) {
   return SIGKILL;
 }
 
-static double grace(const struct outcome *o) {
+double outcome_grace(const struct outcome *o) {
   if (o->interruption == SIGPIPE)
     return SECONDS_AFTER_SIGPIPE;
   return o->policy.grace > 0 ? o->policy.grace : SECONDS_OF_GRACE;
 }
 
+double outcome_grace_ends(const struct outcome *o) {
+  return o->stage_began + (o->stage == STAGE_ENDING ? outcome_grace(o) : 0);
+}
+
+void outcome_note_pause(struct outcome *o, double seconds) {
+  o->stage_began += seconds;
+  o->stopped_since = 0;
+}
+
 /* Only ranks that do not end at once need a word on their time. */
 static double notice_due(const struct outcome *o) {
   if (o->stage != STAGE_ENDING || o->has_told_of_grace || o->interruption == SIGPIPE ||
-      !cli_command->runs_program)
+      !o->policy.is_for_user)
     return INFINITY;
   return o->stage_began + (o->interruption ? SECONDS_OF_ONE_SIGNAL : SECONDS_TO_EXPLAIN);
 }
@@ -188,9 +226,8 @@ static double stopped_due(const struct outcome *o) {
 
 static double stage_due(const struct outcome *o) {
   if (o->stage == STAGE_FAILING)
-    return o->stage_began +
-           (o->culprit.has_lost_peer ? SECONDS_TO_AWAIT_CULPRIT : SECONDS_TO_EXPLAIN);
-  return o->stage == STAGE_ENDING ? o->stage_began + grace(o) : INFINITY;
+    return o->stage_began + (o->culprit.peer_loss ? SECONDS_TO_AWAIT_CULPRIT : SECONDS_TO_EXPLAIN);
+  return o->stage == STAGE_ENDING ? outcome_grace_ends(o) : INFINITY;
 }
 
 double outcome_due(const struct outcome *o) {
@@ -200,15 +237,17 @@ double outcome_due(const struct outcome *o) {
 static const char *tell_of_grace(struct outcome *o) {
   o->has_told_of_grace = true;
   if (o->interruption)
-    return line(text_format("the ranks have %g s to end", grace(o)),
+    return line(text_format("the ranks have %g s to end", outcome_grace(o)),
                 "; another Ctrl-C kills them at once");
-  return line(rank_end_describe(&o->culprit),
-              text_format("; the others have %g s to end, or Ctrl-C kills them at once", grace(o)));
+  return line(
+      rank_end_describe(&o->culprit),
+      text_format("; the others have %g s to end, or Ctrl-C kills them at once", outcome_grace(o)));
 }
 
 static struct reaction kill_ranks(struct outcome *o, bool is_news) {
   enter_stage(o, STAGE_KILLED);
-  const char *news = text_format("killing the ranks that are still running after %g s", grace(o));
+  const char *news =
+      text_format("killing the ranks that are still running after %g s", outcome_grace(o));
   return (struct reaction){.signal = SIGKILL,
                            .message = is_news ? line(news, "; --grace gives them longer") : ""};
 }

@@ -3,6 +3,8 @@
 #ifndef RONDO_CLI_LOCAL_OUTCOME_H
 #define RONDO_CLI_LOCAL_OUTCOME_H
 
+#include "base/peer_loss.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -11,8 +13,9 @@ enum { SECONDS_OF_GRACE = 30 }; /* between a signal to end and SIGKILL, as under
 /* What to do when a rank fails. */
 struct policy {
   int keep_going;
-  int restarts; /* in the whole job */
-  double grace; /* or 0 for the default */
+  int restarts;     /* in the whole job */
+  bool is_for_user; /* whose program does not say why it exits, as rondo's own ranks do */
+  double grace;     /* or 0 for the default */
 };
 
 /* The options' values, or NULL. */
@@ -26,29 +29,36 @@ struct policy_options {
                "also start a failed rank again, N times in all"),                        \
       CLI_TEXT("grace", 0, &(o)->grace, "TIME", "how long ranks get to end after a signal (30s)")
 
-/* Completes a policy, or exits. */
+/* Completes the policy for a user's program, or exits. */
 void policy_read(struct policy *policy, const struct policy_options *options);
 
 struct rank_end {
-  int index;          /* the caller's own number for the rank */
-  const char *who;    /* such as "rank 2" */
-  int wait_status;    /* unless it is lost */
-  bool is_lost;       /* with its machine's agent */
-  bool has_lost_peer; /* so its failure follows from another */
-  bool has_raised;    /* it has printed an exception */
-  double at;          /* the first sign of its failure */
+  int index;                /* the caller's own number for the rank */
+  const char *who;          /* such as "rank 2" */
+  int wait_status;          /* unless it is lost */
+  bool is_lost;             /* with its machine's agent */
+  enum peer_loss peer_loss; /* if any, its failure follows from another */
+  bool was_restarted;
+  bool has_raised; /* it has printed an exception */
+  double at;       /* the first sign of its failure */
 };
 
 enum stage { STAGE_RUNNING, STAGE_FAILING, STAGE_ENDING, STAGE_KILLED };
 
 struct outcome {
   struct policy policy;
+  int ranks;
   int running, absent; /* the latter wait for their machines to come back */
   int restarts_used;
   int status;
   bool any_succeeded;
   struct rank_end culprit; /* if the status is not 0 */
   struct rank_end absentee;
+
+  /* Under --restarts: the last rank to fail by itself, and how many could not go on without it. */
+  struct rank_end last_cause;
+  int unrecovered;
+  double unrecovered_since;
 
   enum stage stage;
   double stage_began;
@@ -76,14 +86,21 @@ int outcome_note_signal(struct outcome *o, int number);
 /* What time has brought. The caller says whether all the ranks that are left have been stopped. */
 struct reaction outcome_tick(struct outcome *o, bool are_all_stopped);
 
-/* When that is next due; or INFINITY. */
+/* The command has been stopped for so long, and the ranks with it. */
+void outcome_note_pause(struct outcome *o, double seconds);
+
+double outcome_grace(const struct outcome *o);
+
+/* Once the ranks have been told to end: when they are killed, or were. */
+double outcome_grace_ends(const struct outcome *o);
+
+/* When outcome_tick is next due; or INFINITY. */
 double outcome_due(const struct outcome *o);
 
 /* Whether a failure is ending the job, and has yet to be reported. */
 bool outcome_has_culprit(const struct outcome *o);
 
-/* rondo's own ranks say for themselves why they exit. */
-bool rank_end_is_news(const struct rank_end *end);
+bool outcome_is_news(const struct outcome *o, const struct rank_end *end);
 
 /* Such as "rank 2 exited with status 1". */
 const char *rank_end_describe(const struct rank_end *end);

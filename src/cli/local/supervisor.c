@@ -24,7 +24,7 @@ struct supervisor {
 
   const char *name;
   int peer_losses; /* a listener, or -1 */
-  bool has_lost_peer[MOST_RANKS];
+  enum peer_loss peer_loss[MOST_RANKS];
 
   rank_function *run;
   void *data;
@@ -58,7 +58,7 @@ static void signal_ranks(const struct supervisor *s, int number) {
 }
 
 static void start_rank(struct supervisor *s, int rank) {
-  s->has_lost_peer[rank] = false;
+  s->peer_loss[rank] = PEER_LOSS_NONE;
   s->pids[rank] = fork_tied(SIGKILL);
   if (s->pids[rank] != 0)
     return;
@@ -70,12 +70,12 @@ static void start_rank(struct supervisor *s, int rank) {
 
 static void note_end(struct supervisor *s, int rank, int wait_status) {
   s->pids[rank] = 0;
-  bool has_lost_peer;
-  for (int other; peer_loss_take(s->peer_losses, s->ranks, &other, &has_lost_peer);)
-    s->has_lost_peer[other] = has_lost_peer;
+  enum peer_loss state;
+  for (int other; peer_loss_take(s->peer_losses, s->ranks, &other, &state);)
+    s->peer_loss[other] = state;
   struct reaction reaction = outcome_note_end(
       &s->outcome, (struct rank_end){rank, text_format("rank %d", rank), wait_status,
-                                     .has_lost_peer = s->has_lost_peer[rank], .at = clock_now()});
+                                     .peer_loss = s->peer_loss[rank], .at = clock_now()});
   fputs(reaction.message, stderr);
   if (reaction.restarts_rank)
     start_rank(s, rank);
@@ -143,24 +143,45 @@ static void kill_orphans(void) {
   }
 }
 
+/* A script dies of SIGTERM at once, while the program that it ran has yet to hear of it. A shell
+ * waits for that program after Ctrl-C. */
+static void await_orphans(struct supervisor *s) {
+  if (s->outcome.stage != STAGE_ENDING || s->outcome.interruption == SIGINT ||
+      !s->outcome.policy.is_for_user)
+    return;
+  DIR *processes = opendir("/proc");
+  for (pid_t pid; processes && (pid = process_next(processes));)
+    if (process_parent(pid) == getpid())
+      kill(pid, SIGTERM);
+  if (processes)
+    closedir(processes);
+  for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) >= 0;) {
+    double seconds = outcome_grace_ends(&s->outcome) - clock_now();
+    int number = pid == 0 && seconds > 0 ? next_signal(seconds, &(bool){false}) : 0;
+    if (seconds <= 0 || number == SIGINT || number == COMMAND_DIED)
+      return;
+  }
+}
+
 static int run_supervisor(struct supervisor *s) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   s->name = text_format("rondo-run-%d-%08x", getpid(), randombytes_random());
-  s->peer_losses = cli_command->runs_program ? peer_loss_listen(s->name) : -1;
+  s->peer_losses = s->outcome.policy.is_for_user ? peer_loss_listen(s->name) : -1;
   for (int rank = 0; rank < s->ranks; rank++)
     start_rank(s, rank);
   supervise(s);
+  await_orphans(s);
   kill_orphans();
   if (s->bypasses)
     fputs(bypass_report_end(s->bypasses, s->outcome.status == 0), stderr);
-  if (outcome_has_culprit(&s->outcome) && rank_end_is_news(&s->outcome.culprit))
+  if (outcome_has_culprit(&s->outcome) && outcome_is_news(&s->outcome, &s->outcome.culprit))
     fprintf(stderr, "rondo %s: %s\n", cli_command->name, rank_end_describe(&s->outcome.culprit));
   return s->outcome.status;
 }
 
 int supervise_ranks(int ranks, struct policy policy, struct bypass_report *bypasses,
                     rank_function *run, void *data) {
-  struct supervisor s = {{policy, .running = ranks},
+  struct supervisor s = {{policy, ranks, .running = ranks},
                          ranks,
                          .run = run,
                          .data = data,

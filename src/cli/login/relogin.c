@@ -120,7 +120,7 @@ static void begin_attempt(struct login_set *set, const struct machine_contact *m
                                            way->via ? address : NULL);
   struct login *l = way->attempt;
   login_reset(l);
-  l->resumes = m->reach == MACHINE_MISSING ? text_format("%s", login_agent_name(m->login)) : NULL;
+  l->resumes = m->agent_name;
   l->has_answered = false;
   login_start(l);
   way->address = address;
@@ -142,12 +142,12 @@ static void end_attempts(struct machine_contact *m) {
       end_attempt(m, way);
 }
 
-/* A clone may have the same host key. */
+/* A clone may have the same host key. An agent that was given up must end before another starts. */
 static bool has_got_in(const struct machine_contact *m, struct login *l) {
   for (struct agent_frame frame; login_take(l, &frame);)
     continue;
   if (l->has_found_agent)
-    return l->is_greeted;
+    return l->is_greeted && m->reach == MACHINE_MISSING;
   return l->has_answered && !strcmp(login_name(l), login_name(m->login));
 }
 
@@ -156,7 +156,9 @@ static struct way_in *try_ways(struct login_set *set, struct machine_contact *m)
   for (struct way_in *way = m->ways.items; way < m->ways.items + m->ways.count; way++) {
     if (way->is_trying && has_got_in(m, way->attempt))
       return way;
-    if (way->is_trying && (login_is_over(way->attempt) || clock_now() > way->due))
+    if (way->is_trying &&
+        (login_is_over(way->attempt) ||
+         (way->attempt->is_greeted && way->attempt->has_found_agent) || clock_now() > way->due))
       end_attempt(m, way);
     if (!way->is_trying && clock_now() > way->due &&
         (!way->via || way->via->login == set->here || is_answering(way->via)))
@@ -192,7 +194,7 @@ static const char *explain_absence(const struct machine_contact *m) {
   for (const struct way_in *way = m->ways.items; way < m->ways.items + m->ways.count; way++)
     if (way->attempt && !way->is_trying && queue_length(&way->attempt->said) > 0)
       return login_explain(way->attempt);
-  return login_explain(m->login);
+  return "  Check that machine, and the cables to it.\n";
 }
 
 static void give_up(struct relogin *r, struct machine_contact *m) {
@@ -207,7 +209,7 @@ static void adopt(struct relogin *r, struct machine_contact *m, struct way_in *w
   tell(r, m,
        text_format("is reached again, from %s%s\n",
                    login_name(way->via ? way->via->login : r->logins->here),
-                   has_lost_agent ? ", but it has restarted, or rondo's processes there were killed"
+                   has_lost_agent ? ", but it has restarted, or rondo's processes there have ended"
                                   : ""));
   if (has_lost_agent)
     lose_agent(m);
@@ -223,6 +225,7 @@ static void begin_search(struct relogin *r, struct machine_contact *m) {
   if (!r->knows_ways)
     list_ways(r);
   m->reach = MACHINE_MISSING;
+  m->agent_name = text_format("%s", login_agent_name(m->login));
   m->missing_since = clock_now();
   m->next_refresh = clock_now() + SECONDS_A_HEARTBEAT;
   for (size_t i = 0; i < m->ways.count; i++)

@@ -20,6 +20,7 @@ struct machine_contact {
   int agents_lost;     /* so far, each with all its processes */
   double last_word_at; /* from the last of those */
   VECTOR(struct way_in) ways;
+  const char *agent_name;
   double missing_since, next_refresh;
 };
 

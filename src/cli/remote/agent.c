@@ -30,12 +30,21 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_UNACKNOWLEDGED = 1 << 18, SECONDS_TO_TIDY = 2, SECONDS_TO_TIDY_MUCH = 600 };
+enum {
+  MOST_UNACKNOWLEDGED = 1 << 18,
+  SECONDS_TO_TIDY = 2,
+  SECONDS_TO_TIDY_MUCH = 600,
+  SECONDS_OF_CUT_PAUSE = 3600
+};
+
+#define SECONDS_BETWEEN_LOOKS 0.05
 
 struct process {
   pid_t pid;        /* and its process group; 0 if the slot is free */
   int fds[STREAMS]; /* our ends of its standard streams, or -1 */
   struct byte_queue input;
+  bool has_exited; /* but others in its group are still ending */
+  int wait_status;
 };
 
 struct agent {
@@ -49,7 +58,9 @@ struct agent {
   bool watches;
   struct watch watch;
 
-  bool is_paused; /* so is the launcher, whose silence then means nothing */
+  bool is_paused;    /* so is the launcher, whose silence then means nothing */
+  int ending_signal; /* the last that the processes were given to end them; or 0 */
+  int grace;
   bool is_ending, needs_time_to_end;
   double deadline; /* for the processes to end */
 };
@@ -86,6 +97,7 @@ static void start(struct agent *a, const struct agent_frame *frame) {
   setpgid(p->pid, p->pid); /* in both, since either may run first */
   if (p->pid == 0)
     rank_execute(frame, a->cluster_file);
+  a->ending_signal = 0;
   a->needs_time_to_end = frame->number & START_NEEDS_TIME_TO_END;
   a->watches = frame->number & START_IS_WATCHED;
   a->slots += frame->slot == a->slots;
@@ -103,6 +115,9 @@ static void signal_all(struct agent *a, int number) {
     if (a->processes[slot].pid)
       kill(is_for_group ? -a->processes[slot].pid : a->processes[slot].pid, number);
   a->is_paused = number == SIGSTOP;
+  if (is_for_group && number != SIGSTOP && number != SIGCONT)
+    a->ending_signal = number;
+  channel_acknowledge(&a->channel);
 }
 
 static void take_input(struct agent *a, const struct agent_frame *frame) {
@@ -119,6 +134,7 @@ static void handle_frame(struct agent *a, const struct agent_frame *frame) {
   switch (frame->kind) {
   case FRAME_REFRESH: send_inventory(a); break;
   case FRAME_CLUSTER: keep_cluster_file(a, frame); break;
+  case FRAME_GRACE: a->grace = frame->number; break;
   case FRAME_START: start(a, frame); break;
   case FRAME_SIGNAL: signal_all(a, frame->number); break;
   case FRAME_INPUT: take_input(a, frame); break;
@@ -137,9 +153,9 @@ static void feed(struct agent *a, int slot) {
 }
 
 static void send_peer_losses(struct agent *a) {
-  bool has_lost_peer;
-  for (int slot; peer_loss_take(a->peer_losses, a->slots, &slot, &has_lost_peer);)
-    channel_send(&a->channel, (struct agent_frame){.kind = FRAME_PEER_LOSS, slot, has_lost_peer});
+  enum peer_loss state;
+  for (int slot; peer_loss_take(a->peer_losses, a->slots, &slot, &state);)
+    channel_send(&a->channel, (struct agent_frame){.kind = FRAME_PEER_LOSS, slot, (int)state});
 }
 
 /* Returns how many bytes it read. A rank reports a loss before it prints the error, and so do we.
@@ -170,8 +186,21 @@ static void finish(struct agent *a, int slot, int wait_status) {
     descriptor_close(&p->fds[stream]);
   queue_free(&p->input);
   p->pid = 0;
+  p->has_exited = false;
   send_peer_losses(a);
   channel_send(&a->channel, (struct agent_frame){.kind = FRAME_ENDED, slot, wait_status});
+}
+
+/* A script dies of SIGTERM or SIGHUP at once, while the program that it ran may be saving. After
+ * Ctrl-C a shell waits for that program, and its background jobs never end. */
+static bool is_group_ending(const struct agent *a, const struct process *p) {
+  return (a->ending_signal == SIGTERM || a->ending_signal == SIGHUP) && kill(-p->pid, 0) == 0;
+}
+
+static void finish_exited(struct agent *a) {
+  for (int slot = 0; slot < a->slots; slot++)
+    if (a->processes[slot].has_exited && !is_group_ending(a, &a->processes[slot]))
+      finish(a, slot, a->processes[slot].wait_status);
 }
 
 static void note_change(struct agent *a, int slot, int wait_status) {
@@ -179,7 +208,8 @@ static void note_change(struct agent *a, int slot, int wait_status) {
     channel_send(&a->channel,
                  (struct agent_frame){.kind = FRAME_STOPPED, slot, WIFSTOPPED(wait_status)});
   else
-    finish(a, slot, wait_status);
+    a->processes[slot].has_exited = true;
+  a->processes[slot].wait_status = wait_status;
 }
 
 static void begin_ending(struct agent *a, double seconds) {
@@ -188,15 +218,16 @@ static void begin_ending(struct agent *a, double seconds) {
   a->is_ending = true;
   a->deadline = clock_now() + (a->needs_time_to_end ? SECONDS_TO_TIDY_MUCH : seconds);
   channel_close(&a->channel);
-  handover_close(&a->handover);
-  signal_all(a, SIGTERM);
+  handover_stop(&a->handover);
+  if (!a->ending_signal) /* a second one could cut a save short */
+    signal_all(a, SIGTERM);
   signal_all(a, SIGCONT);
 }
 
 static void take_signals(struct agent *a) {
   for (struct signalfd_siginfo info; read(a->signals, &info, sizeof info) > 0;)
     if (info.ssi_signo != SIGCHLD)
-      begin_ending(a, SECONDS_OF_GRACE);
+      begin_ending(a, a->grace);
   int wait_status;
   for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;)
     for (int slot = 0; slot < a->slots; slot++)
@@ -227,7 +258,8 @@ static double watch_for_bypasses(struct agent *a) {
 
 static void serve_once(struct agent *a) {
   enum { SIGNALS = CHANNEL_FDS, HANDOVER, PEER_LOSSES, OWN_FDS };
-  double seconds = fmin(watch_for_bypasses(a), a->is_ending ? 0.1 : SECONDS_A_HEARTBEAT / 2.0);
+  double seconds = fmin(watch_for_bypasses(a),
+                        a->ending_signal ? SECONDS_BETWEEN_LOOKS : SECONDS_A_HEARTBEAT / 2.0);
   static struct pollfd fds[OWN_FDS + STREAMS * MOST_RANKS];
   struct pollfd *streams = fds + OWN_FDS;
   channel_watch(&a->channel, fds);
@@ -260,6 +292,7 @@ static void serve_once(struct agent *a) {
     handle_frame(a, &frame);
   if (fds[SIGNALS].revents)
     take_signals(a);
+  finish_exited(a);
 }
 
 /* The standard stream stays open, so that no pipe takes its number once the connection is gone. */
@@ -271,8 +304,9 @@ static int take_stream(int stream) {
 static void open_agent(struct agent *a) {
   a->name = text_format("rondo-agent-%08x%08x", randombytes_random(), randombytes_random());
   a->signals = open_signals((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, 0});
-  a->handover = (struct handover){named_listen(a->name), -1};
+  a->handover = (struct handover){named_listen(a->name), .newcomer = -1};
   a->peer_losses = peer_loss_listen(a->name);
+  a->grace = SECONDS_OF_GRACE;
   a->watch.report = send_bypasses;
   a->watch.context = &a->channel;
   struct agent_connection *login = &a->channel.connection;
@@ -289,7 +323,9 @@ static bool has_lost_launcher(const struct agent *a) {
   bool is_cut = a->channel.connection.in < 0 || a->channel.connection.out < 0;
   if (is_cut && a->slots == 0)
     return true;
-  return channel_silence(&a->channel) > SECONDS_OF_SILENCE && (is_cut || !a->is_paused);
+  if (a->is_paused) /* a stopped launcher cannot look for another way */
+    return is_cut && channel_silence(&a->channel) > SECONDS_OF_CUT_PAUSE;
+  return channel_silence(&a->channel) > SECONDS_OF_SILENCE;
 }
 
 static int serve(__attribute__((unused)) int rank, __attribute__((unused)) int restarts,
@@ -301,7 +337,7 @@ static int serve(__attribute__((unused)) int rank, __attribute__((unused)) int r
     if (a.channel.has_ended)
       begin_ending(&a, SECONDS_TO_TIDY);
     else if (has_lost_launcher(&a))
-      begin_ending(&a, SECONDS_OF_GRACE);
+      begin_ending(&a, a.grace);
   }
   return 0;
 }

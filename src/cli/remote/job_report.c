@@ -12,7 +12,7 @@ static bool has_succeeded(const struct ended_rank *r) {
 }
 
 bool job_report_folds(const struct outcome *o, const struct ended_rank *r) {
-  return outcome_has_culprit(o) && r->end.has_lost_peer && !has_succeeded(r) &&
+  return outcome_has_culprit(o) && r->end.peer_loss && !has_succeeded(r) &&
          r->end.index != o->culprit.index;
 }
 
@@ -37,14 +37,14 @@ static const char *describe_followers(const struct outcome *o, const struct ende
   qsort((void *)numbers.items, numbers.count, sizeof *numbers.items, compare_numbers);
   return text_format("rondo %s: %s then failed %s; --verbose shows those errors\n",
                      cli_command->name, name_ranks(&numbers),
-                     o->culprit.has_lost_peer ? "likewise" : "for the loss of it");
+                     o->culprit.peer_loss ? "likewise" : "for the loss of it");
 }
 
 /* If even the culprit has lost another rank, or has waited in vain for one to join, that may be one
  * which left too soon. */
 static const char *describe_early_exit(const struct outcome *o, const struct ended_rank *ranks,
                                        int count) {
-  bool lacked_peer = o->culprit.has_lost_peer ||
+  bool lacked_peer = o->culprit.peer_loss ||
                      queue_contains(&ranks[o->culprit.index].words.recent, "RONDO_CONNECT_TIMEOUT");
   for (const struct ended_rank *r = ranks; lacked_peer && r < ranks + count; r++)
     if (has_succeeded(r))
@@ -53,13 +53,14 @@ static const char *describe_early_exit(const struct outcome *o, const struct end
   return "";
 }
 
-const char *job_report(const struct outcome *o, const struct ended_rank *ranks, int count) {
+const char *job_report(const struct outcome *o, const struct ended_rank *ranks, int count,
+                       bool folds) {
   const char *quote = last_words_quote(&ranks[o->culprit.index].words, LINES_QUOTED, "  | ");
-  if (!cli_command->runs_program || !*quote)
+  if (!o->policy.is_for_user || o->culprit.was_restarted || !*quote)
     quote = "";
   else
     quote = text_format(". It failed first, and its last lines were:\n%s", quote);
   return text_format("rondo %s: %s%s%s%s", cli_command->name, rank_end_describe(&o->culprit),
-                     *quote ? quote : "\n", describe_followers(o, ranks, count),
+                     *quote ? quote : "\n", folds ? describe_followers(o, ranks, count) : "",
                      describe_early_exit(o, ranks, count));
 }

@@ -13,7 +13,9 @@ struct ended_rank {
 /* Whether the report stands for this rank's held errors. */
 bool job_report_folds(const struct outcome *o, const struct ended_rank *r);
 
-/* Lines that name the culprit, quote it, and sum up the ranks that failed because of it. */
-const char *job_report(const struct outcome *o, const struct ended_rank *ranks, int count);
+/* Lines that name the culprit, quote it, and with `folds` sum up the ranks that failed because of
+ * it. */
+const char *job_report(const struct outcome *o, const struct ended_rank *ranks, int count,
+                       bool folds);
 
 #endif

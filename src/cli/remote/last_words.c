@@ -21,6 +21,9 @@ void last_words_free(struct last_words *w) {
 void last_words_add_output(struct last_words *w, const char *bytes, size_t length) {
   size_t kept = MIN(length, MOST_RECENT);
   queue_add(&w->recent, bytes + length - kept, kept);
+  for (char *byte = w->recent.memory + w->recent.end; kept-- > 0;) /* they are quoted as a string */
+    if (!*--byte)
+      *byte = ' ';
   queue_keep_last(&w->recent, MOST_RECENT);
 }
 
@@ -52,9 +55,9 @@ void last_words_add_errors(struct last_words *w, const char *bytes, size_t lengt
   }
 }
 
-void last_words_note_peer_loss(struct last_words *w, bool has_lost_peer) {
-  w->has_lost_peer = has_lost_peer;
-  w->hold_until = has_lost_peer ? clock_now() + SECONDS_TO_EXIT : 0;
+void last_words_note_peer_loss(struct last_words *w, enum peer_loss state) {
+  w->peer_loss = state;
+  w->hold_until = state ? clock_now() + SECONDS_TO_EXIT : 0;
 }
 
 bool last_words_are_held(const struct last_words *w) {
@@ -63,7 +66,9 @@ bool last_words_are_held(const struct last_words *w) {
 
 void last_words_explain(const struct last_words *w, struct rank_end *end) {
   end->has_raised = has_just_raised(w);
-  end->has_lost_peer = w->has_lost_peer || (end->has_raised && w->exception_blames_peer);
+  end->peer_loss = w->peer_loss;
+  if (!end->peer_loss && end->has_raised && w->exception_blames_peer)
+    end->peer_loss = PEER_LOSS_UNHANDLED;
   end->at = end->has_raised ? w->raised_at : clock_now();
 }
 

@@ -12,7 +12,8 @@ struct last_words {
   struct byte_queue errors; /* that have not been shown; the caller takes them */
   double hold_until;
   double raised_at; /* when a Python exception began; or 0 */
-  bool exception_blames_peer, has_lost_peer;
+  bool exception_blames_peer;
+  enum peer_loss peer_loss;
 };
 
 void last_words_free(struct last_words *w);
@@ -21,7 +22,7 @@ void last_words_add_output(struct last_words *w, const char *bytes, size_t lengt
 void last_words_add_errors(struct last_words *w, const char *bytes, size_t length);
 
 /* By the rank's own report. */
-void last_words_note_peer_loss(struct last_words *w, bool has_lost_peer);
+void last_words_note_peer_loss(struct last_words *w, enum peer_loss state);
 
 /* Whether `errors` should wait, since the rank may be about to fail for the loss of another. */
 bool last_words_are_held(const struct last_words *w);

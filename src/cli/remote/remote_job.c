@@ -6,13 +6,15 @@
 #include "remote.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
   SECONDS_TO_REPORT_KILL = 3,
-  SECONDS_OF_SILENCE_AT_END = 10, /* enough to find another way, for the signal */
+  SECONDS_OF_SILENCE_AT_END =
+      10, /* of a job that has failed, which is enough to find another way */
 };
 
 struct remote_process {
@@ -32,6 +34,7 @@ struct job_state {
   struct ended_rank *ends;                /* likewise */
   struct outcome outcome;
   int interrupted_status;
+  bool is_suspending;
   struct console console;
   const struct rank_location *reader; /* that has asked for input; or NULL */
 };
@@ -55,7 +58,7 @@ static void add_own_variables(struct byte_queue *q, const struct job_state *run,
     add_string(q, text_format("RONDO_LOCAL_RANK=%d", location->slot));
     add_string(q, text_format("RONDO_LOCAL_SIZE=%d", location->slots));
   }
-  if (cli_command->runs_program)
+  if (run->job->policy.is_for_user)
     add_string(q, peer_loss_variable(login_agent_name(location->login), location->slot));
   if (run->job->own_variables)
     add_strings(q, run->job->own_variables[location - run->remote->locations].items);
@@ -85,6 +88,9 @@ static void start(struct job_state *run, struct remote_process *w) {
     flags |= START_IS_WATCHED;
   if (e->binds)
     flags |= location->slots << START_FLAG_BITS;
+  channel_send(&location->login->channel,
+               (struct agent_frame){
+                   FRAME_GRACE, .number = (int)MIN(INT32_MAX, ceil(outcome_grace(&run->outcome)))});
   const char *cluster = run->remote->logins.cluster_file;
   if (cluster)
     channel_send(&location->login->channel,
@@ -156,7 +162,7 @@ static void note_end(struct job_state *run, struct remote_process *w, struct ran
   w->last->end = end;
   if (run->reader == w->location)
     run->reader = NULL;
-  end_output(run, w, !holds_errors(run, w) || !end.has_lost_peer);
+  end_output(run, w, !holds_errors(run, w) || !end.peer_loss);
   struct reaction reaction = outcome_note_end(&run->outcome, end);
   console_say(&run->console, reaction.message);
   w->state = reaction.restarts_rank ? PROCESS_ABSENT : PROCESS_ENDED;
@@ -199,17 +205,28 @@ static void signal_all(struct job_state *run, int number) {
                  (struct agent_frame){.kind = FRAME_SIGNAL, .number = number});
 }
 
-static void suspend(struct job_state *run) {
-  signal_all(run, SIGSTOP);
+/* An agent that had not heard of the pause would take the launcher's silence for its death. */
+static void suspend_once_all_know(struct job_state *run) {
+  for (const struct remote_process *w = run->processes; w < run->end; w++)
+    if (w->machine->reach != MACHINE_LOST &&
+        queue_length(&w->location->login->channel.outgoing) > 0)
+      return;
+  double began = clock_now();
   raise(SIGSTOP);
+  run->is_suspending = false;
+  outcome_note_pause(&run->outcome, clock_now() - began);
   signal_all(run, SIGCONT);
 }
 
 static void pass_on(struct job_state *run, int number) {
   if (number == SIGTSTP) {
-    suspend(run);
+    run->is_suspending = true;
+    signal_all(run, SIGSTOP);
     return;
   }
+  if (run->is_suspending)
+    signal_all(run, SIGCONT);
+  run->is_suspending = false;
   signal_all(run, outcome_note_signal(&run->outcome, number));
   bool only_prepares = run->job->answers;
   if (only_prepares) /* so that the job itself does not start */
@@ -281,9 +298,9 @@ static void step(struct job_state *run) {
   take_frames(run, set->here);
   for (int i = 0; i < set->member_count; i++)
     take_frames(run, set->members[i]);
-  console_say(&run->console, relogin_step(&run->remote->relogin, o->stage == STAGE_RUNNING
-                                                                     ? SECONDS_OF_SILENCE
-                                                                     : SECONDS_OF_SILENCE_AT_END));
+  console_say(&run->console,
+              relogin_step(&run->remote->relogin, outcome_has_culprit(o) ? SECONDS_OF_SILENCE_AT_END
+                                                                         : SECONDS_OF_SILENCE));
   bool are_all_stopped = true;
   for (struct remote_process *w = run->processes; w < run->end; w++) {
     follow_machine(run, w);
@@ -295,7 +312,9 @@ static void step(struct job_state *run) {
     console_say(&run->console, bypass_report_news(run->job->bypasses));
   if (run->console.streams[0].error && o->stage == STAGE_RUNNING)
     signal_all(run, outcome_note_signal(o, SIGPIPE));
-  struct reaction reaction = outcome_tick(o, are_all_stopped);
+  if (run->is_suspending)
+    suspend_once_all_know(run);
+  struct reaction reaction = outcome_tick(o, are_all_stopped && !run->is_suspending);
   signal_all(run, reaction.signal);
   console_say(&run->console, reaction.message);
   console_tick(&run->console);
@@ -304,11 +323,12 @@ static void step(struct job_state *run) {
 static void report(struct job_state *run) {
   const struct outcome *o = &run->outcome;
   for (struct remote_process *w = run->processes; w < run->end; w++)
-    end_output(run, w, !job_report_folds(o, w->last));
+    end_output(run, w, !run->job->folds_errors || !job_report_folds(o, w->last));
   if (run->job->bypasses)
     console_say(&run->console, bypass_report_end(run->job->bypasses, o->status == 0));
-  if (outcome_has_culprit(o) && rank_end_is_news(&o->culprit))
-    console_say(&run->console, job_report(o, run->ends, run->remote->ranks));
+  if (outcome_has_culprit(o) && outcome_is_news(o, &o->culprit))
+    console_say(&run->console,
+                job_report(o, run->ends, run->remote->ranks, run->job->folds_errors));
   for (struct remote_process *w = run->processes; w < run->end; w++)
     last_words_free(&w->last->words);
 }
@@ -318,7 +338,8 @@ static int finish_output(struct job_state *run) {
   int status = run->interrupted_status ? run->interrupted_status : run->outcome.status;
   while (console_backlog(&run->console) > 0) {
     int number = move_bytes(run, false);
-    if (!number && is_past_hope(run) && run->outcome.interruption)
+    if (!number && run->outcome.interruption &&
+        clock_now() > outcome_grace_ends(&run->outcome) + SECONDS_TO_REPORT_KILL)
       number = SIGKILL;
     if (number && number != SIGTSTP)
       return status ? status : exit_status(W_EXITCODE(0, number));
@@ -350,7 +371,7 @@ static void open_process(struct job_state *run, int index) {
 
 int remote_run(struct remote *r, const struct remote_job *job) {
   struct job_state *run = lasting_alloc(1, sizeof *run);
-  *run = (struct job_state){r, job, .outcome = {job->policy, .running = r->ranks}};
+  *run = (struct job_state){r, job, .outcome = {job->policy, r->ranks, .running = r->ranks}};
   run->processes = lasting_alloc(r->ranks, sizeof *run->processes);
   run->end = run->processes + r->ranks;
   run->ends = lasting_alloc(r->ranks, sizeof *run->ends);

@@ -7,11 +7,11 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-/* The variable has a socket's name, a space and this rank's slot. A report is 0 or 1, and then that
- * space and slot. */
-void peer_loss_report(bool has_lost_peer) {
-  static atomic_bool told;
-  if (atomic_exchange(&told, has_lost_peer) == has_lost_peer)
+/* The variable has a socket's name, a space and this rank's slot. A report is the state, and then
+ * that space and slot. */
+void peer_loss_report(enum peer_loss state) {
+  static atomic_uint told;
+  if (atomic_exchange(&told, state) == state)
     return;
   const char *setting = variable("RONDO_LAUNCHER_SOCKET");
   const char *slot = setting ? strchr(setting, ' ') : NULL;
@@ -19,7 +19,7 @@ void peer_loss_report(bool has_lost_peer) {
     return;
   char name[64], report[16];
   snprintf(name, sizeof name, "%.*s", (int)(slot - setting), setting);
-  snprintf(report, sizeof report, "%d%s", has_lost_peer, slot);
+  snprintf(report, sizeof report, "%d%s", state, slot);
   int fd = named_connect(name);
   if (fd >= 0)
     send(fd, report, strlen(report), MSG_NOSIGNAL);

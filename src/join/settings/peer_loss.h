@@ -3,10 +3,9 @@
 #ifndef RONDO_JOIN_SETTINGS_PEER_LOSS_H
 #define RONDO_JOIN_SETTINGS_PEER_LOSS_H
 
-#include <stdbool.h>
+#include "base/peer_loss.h"
 
-/* Whether the program has been given the loss of a peer, and has not recovered since. It never
- * waits, and is cheap unless that has changed. */
-void peer_loss_report(bool has_lost_peer);
+/* It never waits, and is cheap unless the state has changed. */
+void peer_loss_report(enum peer_loss state);
 
 #endif
