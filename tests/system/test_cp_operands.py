@@ -52,8 +52,8 @@ class Machines(CopyCase):
         far = self.names[1]
         self.put(0, "model/README", b"model")
         self.put(0, "model/weights", b"weights")
-        for name in ("README", "work/README", "work/a", "work/b"):
-            self.put(1, name, b"own")
+        for name in ("README", "work/README"):
+            os.utime(self.put(1, name, b"own"), (0, 0))
         for _ in range(2):
             for destination in ("work", "work/.", "work/..", "/run/home", "llama", "model"):
                 self.cp("-r", "model", f"{far}:{destination}")
@@ -62,7 +62,7 @@ class Machines(CopyCase):
         copies = [f"{folder}/{name}" for folder in ("both", "flat", "llama", "model", "work/model")
                   for name in ("README", "weights")]
         self.assertCountEqual([name for name in files_in(self.at(1)) if name[0] != "."],
-                              ["README", "work/README", "work/a", "work/b", *copies])
+                              ["README", "work/README", *copies])
         self.assertEqual({self.at(1, name).read_text() for name in ("README", "work/README")},
                          {"own"})
         self.cp("model/weights", "all:work")

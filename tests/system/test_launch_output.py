@@ -89,6 +89,20 @@ class Output(RemoteCase):
                 "sh", "-c", f"rondo launch -n 1 {options} printf '{given}' >got && "
                             f"printf '{shown}' | cmp - got"]))
 
+    def test_a_terminal_that_has_gone_leaves_the_ending_to_its_signal(self):
+        self.build(LINE[:1], lan=False)
+        job = self.at_terminal("trap 'touch saved; exit 0' HUP;"
+                               "while :; do echo on; sleep 0.01; done")
+        output = ""
+        while "[0] on" not in output or "[1] on" not in output:
+            output += self.read() or self.fail(output)
+        with open(os.devnull) as nothing:
+            os.dup2(nothing.fileno(), self.terminal)
+        time.sleep(0.5)
+        job.send_signal(signal.SIGHUP)
+        self.finish(job)
+        self.assertEqual(len(list(self.lab.folder.glob("home?/saved"))), 2)
+
     def test_a_stalled_terminal_holds_the_ranks_back_and_kills_none(self):
         self.build(LINE[:1], lan=False)
         job = self.at_terminal("trap 'touch heard' USR1; touch ready; seq 700000 & "

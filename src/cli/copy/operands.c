@@ -111,20 +111,32 @@ struct copy_paths operands_resolve_part(struct operand source, struct operand de
   return (struct copy_paths){source.path, path_join(folder, ""), name_of(source)};
 }
 
-/* Whether the source has at least half of the names in a folder, and no folder there has its own.
- */
+static int count_top_entries(const struct manifest *m) {
+  int count = 0;
+  for (size_t i = 1; i < manifest_count(m); i++)
+    count += manifest_entry(m, i)->parent == 0;
+  return count;
+}
+
+/* The source must have at least half of the folder's names. Those could be a lone README, so they
+ * must also be most of the source's, or one must have kept its time. */
 static bool looks_like_copy(const struct manifest *source, const char *name, const char *folder) {
-  struct dirent **children;
+  if (is_folder(path_join(folder, name)) && !manifest_find(source, path_join("", name)))
+    return false;
+  struct dirent **children = NULL;
   int count = scan_folder(folder, &children), shared = 0;
+  bool has_same_time = false;
   for (int i = 0; i < count; i++) {
-    shared += manifest_find(source, text_format("/%s", children[i]->d_name)) != NULL;
+    const struct entry *e = manifest_find(source, path_join("", children[i]->d_name));
+    struct file_info own;
+    shared += e != NULL;
+    has_same_time |= e && file_lstat(path_join(folder, children[i]->d_name), &own) &&
+                     time_in_ns(own.modified) == time_in_ns(e->modified);
     free(children[i]);
   }
-  if (count >= 0)
-    free((void *)children);
-  bool holds_copy =
-      is_folder(path_join(folder, name)) && !manifest_find(source, text_format("/%s", name));
-  return count > 0 && 2 * shared >= count && !holds_copy;
+  free((void *)children);
+  return count > 0 && 2 * shared >= count &&
+         (has_same_time || 2 * shared > count_top_entries(source));
 }
 
 /* scp puts a folder inside any that is there, so its second run makes model/model and leaves the

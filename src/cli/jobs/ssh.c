@@ -53,6 +53,7 @@ static int start_session(struct login_set *set, const struct login *l, const str
   if (fork_tied(SIGTERM) == 0) {
     for (struct login *each = set->all; each; each = each->next)
       channel_close(&each->channel);
+    close(set->keeps_folder);
     watch_session(l, words, ends[1]);
   }
   close(ends[1]);

@@ -180,8 +180,9 @@ struct reaction outcome_note_return(struct outcome *o, const char *who) {
 int outcome_note_signal(struct outcome *o, int number) {
   if (number == SIGUSR1 || number == SIGUSR2)
     return number;
-  if (o->stage < STAGE_ENDING) {
-    o->interruption = o->status == 0 ? number : 0;
+  bool has_ended_reader = o->stage == STAGE_ENDING && o->interruption == SIGPIPE; /* such as tee */
+  if (o->stage < STAGE_ENDING || has_ended_reader) {
+    o->interruption = o->status == 0 || has_ended_reader ? number : 0;
     enter_stage(o, number == SIGKILL ? STAGE_KILLED : STAGE_ENDING);
     return number;
   }

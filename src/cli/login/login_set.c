@@ -59,7 +59,8 @@ static void make_folder(struct login_set *set) {
   set->folder = text_format("%s/rondo-XXXXXX", parent);
   if (!mkdtemp(set->folder))
     cli_exit(EXIT_FAILED, "cannot make a folder in %s: %m", parent);
-  start_companion("read _; command -p rm -rf -- \"$0\"", set->folder, -1, &set->keeps_folder);
+  set->remover =
+      start_companion("read _; command -p rm -rf -- \"$0\"", set->folder, -1, &set->keeps_folder);
 }
 
 /* A pipe must not take the number of a standard stream that was closed. */
@@ -118,6 +119,7 @@ void login_set_close(struct login_set *set) {
     if (l->address)
       login_cut(l);
   descriptor_close(&set->keeps_folder);
+  waitpid(set->remover, NULL, 0);
 }
 
 void login_set_fail(struct login_set *set, const char *lines) {

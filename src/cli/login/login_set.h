@@ -22,8 +22,9 @@ struct login_set {
   const char *destination;
 
   int signals;
-  char *folder;             /* of ssh's sockets */
-  int keeps_folder;         /* a descriptor, whose closing removes that */
+  char *folder;  /* of ssh's sockets */
+  pid_t remover; /* which removes that once `keeps_folder` is closed */
+  int keeps_folder;
   const char *cluster_file; /* the text that each agent gets; or NULL */
 };
 

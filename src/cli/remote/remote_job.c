@@ -289,6 +289,11 @@ static int move_bytes(struct job_state *run, bool has_room) {
   return number;
 }
 
+/* A terminal that has gone is left to SIGHUP, which gives the ranks their time. */
+static int output_error(struct job_state *run) {
+  return console_is_terminal(&run->console, STDOUT_FILENO) ? 0 : run->console.streams[0].error;
+}
+
 static void step(struct job_state *run) {
   struct login_set *set = &run->remote->logins;
   struct outcome *o = &run->outcome;
@@ -310,7 +315,7 @@ static void step(struct job_state *run) {
   }
   if (run->job->bypasses)
     console_say(&run->console, bypass_report_news(run->job->bypasses));
-  if (run->console.streams[0].error && o->stage == STAGE_RUNNING)
+  if (output_error(run) && o->stage == STAGE_RUNNING)
     signal_all(run, outcome_note_signal(o, SIGPIPE));
   if (run->is_suspending)
     suspend_once_all_know(run);
@@ -344,7 +349,7 @@ static int finish_output(struct job_state *run) {
     if (number && number != SIGTSTP)
       return status ? status : exit_status(W_EXITCODE(0, number));
   }
-  int error = run->console.streams[0].error;
+  int error = output_error(run);
   if (error && error != EPIPE) {
     fprintf(stderr, "rondo %s: cannot write standard output: %s\n", cli_command->name,
             strerror(error));
