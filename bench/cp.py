@@ -3,10 +3,14 @@ import argparse
 import json
 import os
 import random
+import shutil
 import statistics
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Iterator
 
 import runs
 from lab import require_root
@@ -77,6 +81,28 @@ def copy(lab: SshLab, name: str) -> Run:
     return type_in(lab, ["rondo", "cp", "-n", lab.hosts, "--json", name, name])
 
 
+@contextmanager
+def backed_memory(lab: SshLab, mib: int) -> Iterator[None]:
+    """A virtual machine may hand free memory back to its host, and then takes several times as long
+    to fill it as a real one would. So this frees pages just as fast as the copies need them."""
+    size, is_over = (lab.hosts - 1) * mib * MIB, threading.Event()
+    homes = [seen_by(lab, host, "data") for host in range(1, lab.hosts)]
+
+    def release(fd: int) -> None:
+        while not is_over.wait(0.02):
+            used = sum(shutil.disk_usage(home).used for home in homes)
+            os.ftruncate(fd, min(os.fstat(fd).st_size, max(0, size - used)))
+
+    with open(os.memfd_create("reserve"), "wb") as reserve, ThreadPoolExecutor() as pool:
+        for _ in range(size // MIB + 256):
+            reserve.write(bytes(MIB))
+        pool.submit(release, reserve.fileno())
+        try:
+            yield
+        finally:
+            is_over.set()
+
+
 def fresh_row(lab: SshLab, mib: int, storage: str, repeats: int) -> list[str]:
     if storage == "tmpfs":
         mount_data(lab, storage)
@@ -87,7 +113,8 @@ def fresh_row(lab: SshLab, mib: int, storage: str, repeats: int) -> list[str]:
     for _ in range(repeats):
         for host in range(1, lab.hosts):
             seen_by(lab, host, "data/model").unlink(missing_ok=True)
-        done.append(copy(lab, "data/model"))
+        with backed_memory(lab, mib) if storage == "tmpfs" else nullcontext():
+            done.append(copy(lab, "data/model"))
     check_copies(lab, "data")
     limit = true_limit(lab, "broadcast", mib * MIB)
     seconds = statistics.median(json.loads(run.output)["time_s"] for run in done)
