@@ -35,6 +35,10 @@ bool text_starts_with(const char *text, const char *start) {
   return strncmp(text, start, strlen(start)) == 0;
 }
 
+bool text_ends_with(const char *text, const char *end) {
+  return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
+}
+
 char *text_before(const char *text, char character) {
   return text_format("%.*s", (int)(strchrnul(text, character) - text), text);
 }

@@ -28,6 +28,7 @@ char *text_quote(const char *text);
 const char *text_word(const char *text);
 
 bool text_starts_with(const char *text, const char *start);
+bool text_ends_with(const char *text, const char *end);
 
 /* Up to the first `character`, or all of it. */
 char *text_before(const char *text, char character);

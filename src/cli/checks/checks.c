@@ -29,16 +29,9 @@ static void run_checkers(struct remote *r, struct surveyed_machines *m,
   for (int i = 0; i < m->count; i++)
     texts_add(&variables[i], "LD_PRELOAD"); /* which would run the user's code */
   struct byte_queue *answers = lasting_alloc(m->count, sizeof *answers);
-  struct rank_location *all = r->locations;
-  int ranks = r->ranks;
-  r->locations = m->locations;
-  r->ranks = m->count;
-  int status = remote_run(r, &(struct remote_job){.command = words.items,
-                                                  .show = SHOW_HERE,
-                                                  .answers = answers,
-                                                  .own_variables = variables});
-  r->locations = all;
-  r->ranks = ranks;
+  struct remote_job job = {words.items, .show = SHOW_HERE, .answers = answers,
+                           .own_variables = variables};
+  int status = remote_run_on(r, &job, m->locations, m->count);
   if (status != 0) {
     login_set_close(&r->logins);
     cli_exit(status, "the program could not be checked, so it was not started; see --no-check");

@@ -46,7 +46,7 @@ static bool scan_program(struct scan_scope s, const char *const *words);
 
 /* JSON is as often data or a result, so its option must say what it is. */
 static bool is_configuration(const char *option, const char *path) {
-  if (path_has_suffix(path, ".json"))
+  if (text_ends_with(path, ".json"))
     return *option == '-' && (strstr(option, "conf") || strstr(option, "deepspeed"));
   return word_matches(path, CONFIGURATIONS);
 }
@@ -64,9 +64,9 @@ static bool scan_argument(struct scan_scope s, const char *option, const char *c
   if (!s.python && !is_value &&
       (word_matches(basename(word), PYTHONS) || word_matches(word, SHELLS)))
     return scan_program(s, words);
-  if (path_has_suffix(path, ".py")) {
+  if (text_ends_with(path, ".py")) {
     scan_python_script(s, path);
-  } else if (path_has_suffix(path, ".sh")) {
+  } else if (text_ends_with(path, ".sh")) {
     scan_shell_script(s, path, words + 1);
   } else if (is_configuration(sign ? word : option, path)) {
     scan_configuration(s, path);

@@ -18,7 +18,7 @@ const char *path_from(const char *folder, const char *name) {
     return folder;
   if (*name == '/' || !strcmp(folder, "."))
     return name;
-  return text_format("%s%s%s", folder, path_has_suffix(folder, "/") ? "" : "/", name);
+  return text_format("%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", name);
 }
 
 const char *path_absolute(const char *path) { return path_from(working_folder(), path); }
@@ -36,10 +36,6 @@ const char *path_origin(const char *path) {
 const char *path_real(const char *path) {
   char real[PATH_MAX];
   return realpath(path, real) ? text_format("%s", real) : path;
-}
-
-bool path_has_suffix(const char *path, const char *suffix) {
-  return strlen(path) >= strlen(suffix) && !strcmp(path + strlen(path) - strlen(suffix), suffix);
 }
 
 bool path_is_file(const char *path) {
@@ -105,7 +101,7 @@ bool path_is_in_packages(const char *path) {
 
 const char *path_environment(const char *path) {
   const char *folder = path_above(path), *top = path_above(folder);
-  if (!path_has_suffix(folder, "bin") && !path_has_suffix(folder, "lib"))
+  if (!text_ends_with(folder, "bin") && !text_ends_with(folder, "lib"))
     return NULL;
   bool is_marked =
       !access(path_from(top, "pyvenv.cfg"), F_OK) || !access(path_from(top, "conda-meta"), F_OK);

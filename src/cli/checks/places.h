@@ -18,7 +18,6 @@ const char *path_origin(const char *path);
 /* Without links; or the path itself, if it leads nowhere. */
 const char *path_real(const char *path);
 
-bool path_has_suffix(const char *path, const char *suffix);
 bool path_is_file(const char *path); /* a regular one */
 bool path_is_link(const char *path);
 

@@ -101,7 +101,7 @@ static struct python_process start_python(struct scan_scope s, const char *first
 enum finding_kind scan_python_script(struct scan_scope s, const char *path) {
   SCOPED_POOL(pool);
   if (!path_is_file(path) &&
-      !path_has_suffix(path, ".py")) { /* it may be a folder, if only elsewhere */
+      !text_ends_with(path, ".py")) { /* it may be a folder, if only elsewhere */
     findings_add(s.findings,
                  finding_of_error(scope_key(&s, "script", path_key(path)), path, ENOENT));
     path = path_from(path, "__main__.py");

@@ -98,7 +98,7 @@ static struct python_module import_module(struct importer *im, const char *name)
 
 static bool is_module_name(const char *name) {
   return *name && *name != '.' && strlen(name) <= LONGEST_MODULE_NAME && !strpbrk(name, "/ ") &&
-         !strstr(name, "..") && !path_has_suffix(name, ".");
+         !strstr(name, "..") && !text_ends_with(name, ".");
 }
 
 /* ---- Following what a module mentions ---- */
@@ -129,9 +129,9 @@ static void extend_path(struct importer *im, const char *own_folder, const char 
  */
 static void follow_script(struct importer *im, const char *path) {
   const char *name = text_format("file %s", path_key(path));
-  if (path_has_suffix(path, ".sh")) {
+  if (text_ends_with(path, ".sh")) {
     scan_shell_script(im->scope, path, (const char *const[]){NULL});
-  } else if (path_has_suffix(path, ".py") && !json_object_get(im->index, name)) {
+  } else if (text_ends_with(path, ".py") && !json_object_get(im->index, name)) {
     texts_add_once(&im->path, path_origin(path));
     note_module(im, name, (struct python_module){path, .package = ""});
   }
@@ -172,7 +172,7 @@ static void importer_finish(struct importer *im) {
   for (size_t i = 0; i < im->modules.count && !findings_are_full(im->scope.findings); i++) {
     SCOPED_POOL(pool);
     struct python_module m = im->modules.items[i];
-    if (m.file && path_has_suffix(m.file, ".so"))
+    if (m.file && text_ends_with(m.file, ".so"))
       scan_libraries(im->scope, m.file);
     else if (m.file)
       follow_source(im, source_text(&pool, m.file), m.file, m.package);

@@ -71,7 +71,7 @@ const char *scope_key(const struct scan_scope *s, const char *role, const char *
 /* An installer writes each machine's own paths into these, so their contents say nothing. */
 static bool is_installed(const char *path) {
   return path_environment(path) || path_is_in_packages(path) ||
-         path_has_suffix(path_above(path), "/shims");
+         text_ends_with(path_above(path), "/shims");
 }
 
 struct finding scope_note(const struct scan_scope *s, const char *key, const char *path) {

@@ -181,7 +181,7 @@ static void read_file(struct scan_scope *s, const char *path, const char *const 
 /* The files that set up a login or an environment are each machine's own. */
 static void source(struct shell_reader *r, struct scan_scope *s, const char *word) {
   const char *path = path_from(s->folder, word);
-  if (path_has_suffix(path, "bin/activate"))
+  if (text_ends_with(path, "bin/activate"))
     scope_prefer(s, path_above(path));
   else if (word_matches(basename(path), "*.env|.env.*"))
     scan_configuration(*s, path);

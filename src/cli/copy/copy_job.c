@@ -16,17 +16,12 @@ static bool receives(const struct copy_job *job, const struct rank_location *at)
 /* Runs a copier on those ranks' locations, and adds what each says to its machine's report. */
 static int run_copiers(struct remote *r, struct remote_job job, struct rank_location *locations,
                        int count, struct copy_report *reports) {
-  struct rank_location *all = r->locations;
-  int machines = r->ranks;
+  const struct rank_location *all = r->locations;
   job.show = SHOW_HERE;
   job.needs_time_to_end = true;
   job.answers = lasting_alloc(count, sizeof *job.answers);
-  r->locations = locations;
-  r->ranks = count;
-  int status = remote_run(r, &job);
-  r->locations = all;
-  r->ranks = machines;
-  for (int machine = 0, i = 0; machine < machines && i < count; machine++)
+  int status = remote_run_on(r, &job, locations, count);
+  for (int machine = 0, i = 0; machine < r->ranks && i < count; machine++)
     if (all[machine].login == locations[i].login && all[machine].slot == locations[i].slot)
       report_read(&reports[machine], &job.answers[i++]);
   return status;

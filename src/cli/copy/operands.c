@@ -62,18 +62,14 @@ static const char *inside(const char *folder, struct operand source) {
   return path_join(folder, name_of(source));
 }
 
-static bool ends_with(const char *path, const char *end) {
-  return strlen(path) >= strlen(end) && !strcmp(path + strlen(path) - strlen(end), end);
-}
-
 /* As in "dotfiles/.", which cp, scp and rsync all read so. */
-static bool means_contents(struct operand source) { return ends_with(source.path, "/."); }
+static bool means_contents(struct operand source) { return text_ends_with(source.path, "/."); }
 
 /* By a spelling that can only be an existing folder's. */
 static bool asks_for_inside(struct operand source, struct operand destination) {
   const char *path = text_format("/%s", destination.path);
   return !means_contents(source) &&
-         (ends_with(path, "/") || ends_with(path, "/.") || ends_with(path, "/..") ||
+         (text_ends_with(path, "/") || text_ends_with(path, "/.") || text_ends_with(path, "/..") ||
           !strcmp(path_for_any_machine(destination), "~"));
 }
 
@@ -143,9 +139,9 @@ static bool looks_like_copy(const struct manifest *source, const char *name, con
  * first copy stale. Here an earlier copy is brought up to date instead. */
 bool copy_goes_inside(const struct manifest *source, const char *name, const char *place) {
   if (!S_ISDIR(manifest_entry(source, 0)->mode))
-    return ends_with(place, "/") || is_folder(place);
-  return !ends_with(place, "/") && is_folder(place) &&
-         !ends_with(place, text_format("/%s", name)) && !looks_like_copy(source, name, place);
+    return text_ends_with(place, "/") || is_folder(place);
+  return !text_ends_with(place, "/") && is_folder(place) &&
+         !text_ends_with(place, text_format("/%s", name)) && !looks_like_copy(source, name, place);
 }
 
 bool copy_is_inside_source(struct copy_paths paths) {

@@ -19,7 +19,6 @@
 
 struct supervisor {
   struct outcome outcome;
-  int ranks;
   pid_t pids[MOST_RANKS]; /* by rank; 0 once it has ended */
 
   const char *name;
@@ -52,7 +51,7 @@ static int next_signal(double seconds, bool *from_terminal) {
 }
 
 static void signal_ranks(const struct supervisor *s, int number) {
-  for (int rank = 0; number && rank < s->ranks; rank++)
+  for (int rank = 0; number && rank < s->outcome.ranks; rank++)
     if (s->pids[rank])
       kill(s->pids[rank], number);
 }
@@ -71,7 +70,7 @@ static void start_rank(struct supervisor *s, int rank) {
 static void note_end(struct supervisor *s, int rank, int wait_status) {
   s->pids[rank] = 0;
   enum peer_loss state;
-  for (int other; peer_loss_take(s->peer_losses, s->ranks, &other, &state);)
+  for (int other; peer_loss_take(s->peer_losses, s->outcome.ranks, &other, &state);)
     s->peer_loss[other] = state;
   struct reaction reaction = outcome_note_end(
       &s->outcome, (struct rank_end){rank, text_format("rank %d", rank), wait_status,
@@ -84,13 +83,13 @@ static void note_end(struct supervisor *s, int rank, int wait_status) {
 static void reap(struct supervisor *s) {
   int wait_status;
   for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG)) > 0;)
-    for (int rank = 0; rank < s->ranks; rank++)
+    for (int rank = 0; rank < s->outcome.ranks; rank++)
       if (s->pids[rank] == pid)
         note_end(s, rank, wait_status);
 }
 
 static bool are_all_stopped(const struct supervisor *s) {
-  for (int rank = 0; rank < s->ranks; rank++) {
+  for (int rank = 0; rank < s->outcome.ranks; rank++) {
     siginfo_t info = {0};
     if (s->pids[rank] &&
         (waitid(P_PID, s->pids[rank], &info, WSTOPPED | WNOHANG | WNOWAIT) || !info.si_pid))
@@ -107,7 +106,7 @@ static void note_bypasses(void *report, int rank, unsigned bypasses) {
 static double watch_for_bypasses(struct supervisor *s) {
   if (!s->bypasses || s->outcome.stage >= STAGE_ENDING)
     return INFINITY;
-  double seconds = watch_look(&s->watch, s->pids, s->ranks);
+  double seconds = watch_look(&s->watch, s->pids, s->outcome.ranks);
   fputs(bypass_report_news(s->bypasses), stderr);
   return seconds;
 }
@@ -167,7 +166,7 @@ static int run_supervisor(struct supervisor *s) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   s->name = text_format("rondo-run-%d-%08x", getpid(), randombytes_random());
   s->peer_losses = s->outcome.policy.is_for_user ? peer_loss_listen(s->name) : -1;
-  for (int rank = 0; rank < s->ranks; rank++)
+  for (int rank = 0; rank < s->outcome.ranks; rank++)
     start_rank(s, rank);
   supervise(s);
   await_orphans(s);
@@ -182,7 +181,6 @@ static int run_supervisor(struct supervisor *s) {
 int supervise_ranks(int ranks, struct policy policy, struct bypass_report *bypasses,
                     rank_function *run, void *data) {
   struct supervisor s = {{policy, ranks, .running = ranks},
-                         ranks,
                          .run = run,
                          .data = data,
                          .bypasses = bypasses,

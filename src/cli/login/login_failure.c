@@ -20,7 +20,7 @@
 #define SILENT_AGENT "rondo has started there, but has not answered"
 
 static bool has_said(const struct login *l, const char *words) {
-  return memmem(queue_front(&l->said), queue_length(&l->said), words, strlen(words));
+  return queue_contains(&l->said, words);
 }
 
 bool login_was_denied(const struct login *l) {

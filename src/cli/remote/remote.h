@@ -63,4 +63,8 @@ struct remote_job {
 /* Returns the job's exit status. */
 int remote_run(struct remote *r, const struct remote_job *job);
 
+/* Likewise, on only some of the locations. What the job has by location then goes by these. */
+int remote_run_on(struct remote *r, const struct remote_job *job, struct rank_location *locations,
+                  int count);
+
 #endif

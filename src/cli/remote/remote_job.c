@@ -390,3 +390,15 @@ int remote_run(struct remote *r, const struct remote_job *job) {
   report(run);
   return finish_output(run);
 }
+
+int remote_run_on(struct remote *r, const struct remote_job *job, struct rank_location *locations,
+                  int count) {
+  struct rank_location *all = r->locations;
+  int ranks = r->ranks;
+  r->locations = locations;
+  r->ranks = count;
+  int status = remote_run(r, job);
+  r->locations = all;
+  r->ranks = ranks;
+  return status;
+}
