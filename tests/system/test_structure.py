@@ -14,14 +14,16 @@ LAYERS = ["base", "os", "topology", "schedule", "protocol", "link", "join", "eng
 RECORD = SOURCE / "packaging/declarations.txt"
 HEADERS = sorted(SOURCE.glob("include/**/*.h"))
 # Beyond their own files, the fronts see only the public headers; and each other's, as listed.
-FRONTS = {"cli": ["base", "os"], "mpi": [], "pmpi": ["mpi"], "rdma": ["base", "link"]}
+FRONTS = {"cli": ["base", "os", "llama"], "llama": ["os"], "mpi": [], "pmpi": ["mpi"],
+          "rdma": ["base", "link"]}
 # Nor may a layer use everything that lies below it.
 STRANGERS = {"topology": ["os"], "schedule": ["os"], "protocol": ["os", "schedule"],
              "link": ["schedule", "protocol"]}
 # Within these, a folder includes only those before it. "" is the files at the top.
 SUBFOLDERS = {"join": ["settings", "connect", "discover", "job", "doctor"],
               "cli": ["", "bypass", "local", "channel", "inventory", "console", "login", "remote",
-                      "setup", "copy", "checks", "jobs", "cables", "measure", "planning", "rings"]}
+                      "setup", "copy", "checks", "jobs", "llama", "cables", "measure", "planning",
+                      "rings"]}
 EXCEPTIONS = [("protocol", "os/port_state.h"), ("mpi", "link/cursor.h")]  # which need no linking
 
 

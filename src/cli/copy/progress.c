@@ -7,6 +7,9 @@
 #define SECONDS_A_REDRAW 0.25
 #define SECONDS_A_LINE 2.0
 #define ERASE_LINE "\r\033[K"
+#define FULL_BAR "===================="
+
+enum { BAR_WIDTH = sizeof FULL_BAR - 1 };
 
 static volatile sig_atomic_t interruption;
 
@@ -42,9 +45,13 @@ static void show(void) {
   if (now < stage.shown_at + (redraws ? SECONDS_A_REDRAW : SECONDS_A_LINE))
     return;
   double rate = done / (now - stage.began);
-  fprintf(stderr, "%s%3.0f%% of %s %s, %s, %.0f s left%s", redraws ? ERASE_LINE : "",
-          100 * done / all, cli_size(all).text, stage.verb, cli_rate(rate).text,
-          (all - done) / rate, redraws ? "" : "\n");
+  char bar[sizeof ERASE_LINE + sizeof FULL_BAR + 3] = "";
+  if (redraws)
+    snprintf(bar, sizeof bar, ERASE_LINE "[%-*.*s] ", BAR_WIDTH, (int)(BAR_WIDTH * done / all),
+             FULL_BAR);
+  fprintf(stderr, "%s%3.0f%% of %s %s, %s, %.0f s left%s", bar, 100 * done / all,
+          cli_size(all).text, stage.verb, cli_rate(rate).text, (all - done) / rate,
+          redraws ? "" : "\n");
   stage.shown_at = now;
   stage.has_drawn = redraws;
 }

@@ -1,8 +1,8 @@
 /* rondo mpi: becomes an MPI program, with the drop-in for its MPI preloaded. */
 #include "cli/cli.h"
+#include "cli/preload.h"
 
 #include <dlfcn.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -57,19 +57,8 @@ static const struct mpi *detect(const char *program) {
   return found;
 }
 
-/* The drop-ins are installed beside the library, in which the version's text lies. */
-static bool find_installed(const char *prefix, const char *name, const char *suffix,
-                           char path[PATH_MAX]) {
-  Dl_info library;
-  char own[PATH_MAX];
-  if (!dladdr(rondo_version(), &library) || !realpath(library.dli_fname, own))
-    cli_exit(EXIT_FAILED, "cannot find rondo's own library");
-  snprintf(path, PATH_MAX, "%s/%s%s%s", dirname(own), prefix, name, suffix);
-  return access(path, R_OK) == 0;
-}
-
 static void find_drop_in(const struct mpi *mpi, char path[PATH_MAX]) {
-  if (!find_installed("librondo-pmpi-", mpi->name, ".so", path))
+  if (!find_own_library(text_format("librondo-pmpi-%s.so", mpi->name), path))
     cli_exit(EXIT_USAGE,
              "there is no %s, since rondo was built without that MPI's headers. Install them (%s), "
              "or add their folder of .pc files to PKG_CONFIG_PATH; then repeat `pip install .` or "
@@ -77,15 +66,8 @@ static void find_drop_in(const struct mpi *mpi, char path[PATH_MAX]) {
              path, mpi->headers);
 }
 
-static void preload(const char *path) {
-  if (strpbrk(path, " :"))
-    cli_exit(EXIT_USAGE, "LD_PRELOAD cannot name %s, for its space or colon", path);
-  const char *others = getenv("LD_PRELOAD");
-  setenv("LD_PRELOAD", others ? text_format("%s:%s", others, path) : path, 1);
-}
-
 static bool find_mlx_shim(const char *library, char path[PATH_MAX]) {
-  return find_installed("rondo-mlx-for-", library, "", path);
+  return find_own_library(text_format("rondo-mlx-for-%s", library), path);
 }
 
 static bool is_open_mpi(const char *name) {

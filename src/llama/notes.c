@@ -1,0 +1,40 @@
+#include "notes.h"
+
+#include "os/system.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+int note_open(const char *socket_name, const struct llama_note *note) {
+  int fd = socket_name ? named_connect(socket_name) : -1;
+  if (fd >= 0 &&
+      (fcntl(fd, F_SETFL, 0) || send(fd, note, sizeof *note, MSG_NOSIGNAL) != sizeof *note))
+    descriptor_close(&fd);
+  return fd;
+}
+
+int note_accept(int listener, struct llama_note *note) {
+  int fd = named_accept(listener);
+  if (fd >= 0 &&
+      (fcntl(fd, F_SETFL, 0) || recv(fd, note, sizeof *note, MSG_WAITALL) != sizeof *note))
+    descriptor_close(&fd);
+  return fd;
+}
+
+bool note_send(const char *socket_name, const struct llama_note *note) {
+  int fd = note_open(socket_name, note);
+  bool is_sent = fd >= 0;
+  descriptor_close(&fd);
+  return is_sent;
+}
+
+struct llama_note note_with_text(enum llama_note_kind kind, const char *format, ...) {
+  struct llama_note note = {.kind = kind};
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(note.text, sizeof note.text, format, arguments);
+  va_end(arguments);
+  return note;
+}
