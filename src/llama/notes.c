@@ -31,9 +31,10 @@ bool note_send(const char *socket_name, const struct llama_note *note) {
 }
 
 struct llama_note note_with_text(enum llama_note_kind kind, const char *format, ...) {
-  struct llama_note note = {.kind = kind};
   va_list arguments;
   va_start(arguments, format);
+  struct llama_note note = {.kind = kind};
+  /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it errs on a file that is built twice */
   vsnprintf(note.text, sizeof note.text, format, arguments);
   va_end(arguments);
   return note;

@@ -27,11 +27,9 @@ static const char *server_beside(const char *client) {
 static const char *value_of(const struct client_command *c, const char *brief, const char *full,
                             const char *variable) {
   const char *value = variable && !c->is_bench ? getenv(variable) : NULL;
-  for (int i = c->first_option; i + 1 < c->words.count; i++) {
-    const char *word = c->words.items[i];
-    if (!strcmp(word, brief) || !strcmp(text_replace(word, '_', "-"), full))
-      value = c->words.items[++i];
-  }
+  for (const char **word = c->words.items + c->first_option; word[0] && word[1]; word++)
+    if (!strcmp(*word, brief) || !strcmp(text_replace(*word, '_', "-"), full))
+      value = *++word;
   return value;
 }
 

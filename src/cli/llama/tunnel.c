@@ -221,22 +221,31 @@ void tunnel_end(struct tunnel *t, bool client_has_crashed) {
   close_all(t, client_has_crashed);
 }
 
-static void take_record(struct tunnel *t, const struct arrived_record *a) {
-  const struct tunnel_record *r = &a->record;
-  struct tunnel_stream *s = find(t, r->stream);
-  if (!s && r->kind == TUNNEL_CREDIT) /* nothing else can come after a stream's end */
-    return;
-  switch (r->kind) {
-  case TUNNEL_OPEN: take_opening(t, a); break;
+static void take_record_of_stream(struct tunnel *t, struct tunnel_stream *s,
+                                  const struct arrived_record *a) {
+  switch (a->record.kind) {
   case TUNNEL_DATA: take_data(s, a); break;
-  case TUNNEL_BLOCK: take_offer(t, s, r); break;
+  case TUNNEL_BLOCK: take_offer(t, s, &a->record); break;
   case TUNNEL_KEPT: take_answer(t, s, true); break;
   case TUNNEL_WANTED: take_answer(t, s, false); break;
-  case TUNNEL_CREDIT: s->under_way -= r->number; break;
+  case TUNNEL_CREDIT: s->under_way -= a->record.number; break;
   case TUNNEL_CLOSE: s->peer_has_closed = true; break;
-  case TUNNEL_BATCH: batches_join(&t->batches, a); break;
-  case TUNNEL_END: close_all(t, r->number); break;
+  default: assert(false);
   }
+}
+
+static void take_record(struct tunnel *t, const struct arrived_record *a) {
+  struct tunnel_stream *s = find(t, a->record.stream);
+  if (a->record.kind == TUNNEL_OPEN)
+    take_opening(t, a);
+  else if (a->record.kind == TUNNEL_BATCH)
+    batches_join(&t->batches, a);
+  else if (a->record.kind == TUNNEL_END)
+    close_all(t, a->record.number);
+  else if (s)
+    take_record_of_stream(t, s, a);
+  else
+    assert(a->record.kind == TUNNEL_CREDIT); /* nothing else comes after a stream's end */
 }
 
 static void free_if_done(struct tunnel *t, struct tunnel_stream *s) {
