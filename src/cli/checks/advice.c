@@ -78,7 +78,8 @@ static struct texts mending_commands(const struct differences *d, const struct r
   bool can_sync = !sync_refusal();
   struct gitignore ignored = {0};
   for (size_t i = 0; i < d->to_copy.count; i++)
-    if (!can_sync || !is_synced(d->to_copy.items[i], &ignored))
+    if (!can_sync || texts_has(&d->spared, d->to_copy.items[i]) ||
+        !is_synced(d->to_copy.items[i], &ignored))
       texts_add(&unsynced, d->to_copy.items[i]);
   *uses_sync = unsynced.count < d->to_copy.count;
   const char *launch = command_start("launch", o);
@@ -110,6 +111,9 @@ const char *advise_on_differences(const struct differences *d,
     texts_add(&lines, text_format("To mend that, run:\n    %s", texts_join(&commands, "\n    ")));
   if (uses_sync)
     texts_add(&lines, "With --sync, any launch copies this folder's changes first.");
+  if (commands.count > 0 && d->spared.count > 0 && !sync_refusal())
+    texts_add(&lines,
+              "--sync leaves alone a file that changed during a job; rondo cp replaces it.");
   if (options)
     texts_add_all(&lines, d->by_hand.items);
   else

@@ -102,6 +102,8 @@ static void compare_files(struct differences *d, const struct finding *ours,
   }
   if (ours->kind == FOUND_FILE)
     ask_for_copy(d, ours->path, theirs);
+  if (ours->kind == FOUND_FILE && theirs->is_from_job && !strcmp(ours->path, theirs->path))
+    texts_add_once(&d->spared, ours->path);
 }
 
 static void compare(struct differences *d, const struct finding *ours,

@@ -19,6 +19,7 @@ struct differences {
   /* What would mend the errors. The paths are portable. */
   const char *missing_folder; /* or NULL */
   struct texts to_copy, to_remove;
+  struct texts spared;  /* those to copy that --sync would leave as they are on some machine */
   struct texts by_hand; /* sentences, for what no command mends */
 };
 

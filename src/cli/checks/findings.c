@@ -85,7 +85,8 @@ struct finding finding_of_contents(const char *key, enum finding_kind kind, cons
 
 void findings_write(const struct findings *list, FILE *file) {
   for (const struct finding *f = list->items; f < list->items + list->count; f++)
-    fprintf(file, "%c%s%c%s%c%s%c", 'a' + f->kind, f->key, 0, f->path, 0, f->identity, 0);
+    fprintf(file, "%c%d%s%c%s%c%s%c", 'a' + f->kind, f->is_from_job, f->key, 0, f->path, 0,
+            f->identity, 0);
 }
 
 static const char *take_string(struct byte_queue *bytes) {
@@ -99,7 +100,9 @@ struct findings findings_read(struct byte_queue *bytes, const char *machine) {
   while (queue_length(bytes) > 0) {
     struct finding finding = {.kind = *queue_front(bytes) - 'a', .machine = machine};
     queue_drop(bytes, 1);
-    finding.key = take_string(bytes);
+    const char *marked_key = take_string(bytes);
+    finding.is_from_job = *marked_key == '1';
+    finding.key = marked_key + (*marked_key != '\0');
     finding.path = take_string(bytes);
     finding.identity = take_string(bytes);
     findings_add(&list, finding);

@@ -27,6 +27,7 @@ struct finding {
   enum finding_kind kind;
   const char *path; /* as path_portable gives it */
   const char *identity;
+  bool is_from_job;    /* so that --sync would spare the file */
   const char *machine; /* only in the launcher */
 };
 

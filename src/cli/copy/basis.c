@@ -28,6 +28,8 @@ bool basis_exists(const struct basis *b, size_t index) {
   enum { MOST_GROWTH = 16 };
   const struct copy_placement *at = &b->destination->placements[index];
   uint64_t bytes = manifest_entry(b->destination->manifest, index)->bytes;
+  if (at->is_spared && at->old.bytes != bytes)
+    return false;
   return destination_volume(b->destination, index) && bytes > 0 &&
          (at->resumed_bytes > 0 || (S_ISREG(at->old.mode) && at->old.bytes > bytes / MOST_GROWTH));
 }
@@ -160,6 +162,22 @@ static bool has_same_link(const struct copy_destination *d, size_t index) {
          !memcmp(target, wanted, strlen(wanted));
 }
 
+/* An equal file does not even get the source's mtime, or it would pass for a copy from then on. */
+static void spare(struct basis *b, size_t index, struct copy_volume *v) {
+  const struct copy_destination *d = b->destination;
+  const struct entry *e = manifest_entry(d->manifest, index);
+  struct copy_placement *at = &d->placements[index];
+  bool is_equal = S_ISLNK(e->mode) ? has_same_link(d, index)
+                                   : S_ISREG(e->mode) && S_ISREG(at->old.mode) &&
+                                         at->old.bytes == e->bytes && count_needed_bytes(b, e) == 0;
+  if (!is_equal && at->kind == STEP_REPLACE)
+    texts_add(&b->spared, entry_path(d->manifest, e));
+  for (size_t block = 0; block < block_count(e->bytes); block++)
+    bitmap_remove(b->needed, e->first_block + block);
+  at->kind = STEP_NONE;
+  v->steps--;
+}
+
 static void choose_step(struct basis *b, size_t index, struct copy_volume *v) {
   const struct entry *e = manifest_entry(b->destination->manifest, index);
   struct copy_placement *at = &b->destination->placements[index];
@@ -187,13 +205,13 @@ problem basis_compare(struct basis *b, const struct exchange *x, const struct ha
   problem why = hash_tree_compare(x, source, b->hashes, wanted, b->needed);
   for (size_t i = 0; i < manifest_count(d->manifest) && !why; i++)
     if (destination_volume(d, i))
-      choose_step(b, i, destination_volume(d, i));
+      (d->placements[i].is_spared ? spare : choose_step)(b, i, destination_volume(d, i));
   return why;
 }
 
 /* A change to a file that has no step is as good as one just after the copy, so looking at all of
  * them again is worth its time only if the copy has taken long. */
-problem basis_verify(const struct basis *b) {
+problem basis_verify(const struct basis *b, bool spares) {
   bool took_long = clock_now() > b->opened_at + SECONDS_OF_A_LONG_COPY;
   const struct copy_destination *d = b->destination;
   char path[PATH_MAX];
@@ -202,7 +220,7 @@ problem basis_verify(const struct basis *b) {
     const struct copy_placement *at = &d->placements[i];
     bool stays =
         (at->is_unchanged && took_long) || at->kind == STEP_TOUCH || at->kind == STEP_PATCH;
-    if (stays && destination_locate(d, i, path) &&
+    if ((stays || (spares && at->kind == STEP_REPLACE)) && destination_locate(d, i, path) &&
         (!file_lstat(path, &now) || now.id.inode != at->old.id.inode ||
          now.id.changed_ns != at->old.id.changed_ns))
       return basis_changed(path);

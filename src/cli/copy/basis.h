@@ -17,6 +17,7 @@ struct basis {
   struct hash *hashes;  /* by block: of the basis, and later of what arrives */
   struct bitmap needed; /* the blocks that this machine must be sent */
   struct hash_cache cache;
+  struct texts spared; /* the paths in the copy of the spared files that differ */
   uid_t user;
   double opened_at;
 };
@@ -33,8 +34,9 @@ problem basis_hash(struct basis *b, size_t index);
  * each file and link that is there the least step that makes it right. */
 problem basis_compare(struct basis *b, const struct exchange *x, const struct hash *source);
 
-/* Fails if a file that is to stay where it is has changed since it was looked at. */
-problem basis_verify(const struct basis *b);
+/* Fails if a file that is to stay where it is has changed since it was looked at. With `spares`, so
+ * does one that is to be replaced, since a job may have written it. */
+problem basis_verify(const struct basis *b, bool spares);
 
 problem basis_changed(const char *path);
 

@@ -16,6 +16,7 @@
 #include "cli/cli.h"
 #include "cli/home.h"
 #include "install_watch.h"
+#include "job_files.h"
 #include "listing.h"
 #include "notices.h"
 #include "operands.h"
@@ -29,7 +30,7 @@
 
 struct copier {
   const char *source_path, *destination, *name;
-  int follows_links, uses_gitignore, shows_progress, redraws;
+  int follows_links, uses_gitignore, spares, shows_progress, redraws;
   bool sends, receives;
 
   struct exchange exchange;
@@ -133,6 +134,7 @@ static void prepare(struct copier *c) {
   find_most(c, &c->may_be_shared);
   report_all(RECORD_STAGING, writer_name_folders(&c->writer, getenv("RONDO_JOB")));
   check(c, writer_open(&c->writer));
+  check(c, c->spares && destination_has_work(d) ? job_files_spare(d) : NULL);
   resume_collect(d);
   barrier(c);
   resume_discard_rest(d);
@@ -170,7 +172,8 @@ static void stage(struct copier *c) {
   check(c, writer_flush(&c->writer));
   if (!c->uses_gitignore) /* since most would be what git ignores */
     report_extras(c);
-  check(c, basis_verify(&c->writer.basis));
+  report_all(RECORD_SPARED, c->writer.basis.spared);
+  check(c, basis_verify(&c->writer.basis, c->spares));
 }
 
 /* The least time that the cables allow for what was sent; or 0, if their rates are not known. */
@@ -232,6 +235,7 @@ static int agree(struct copier *c) {
   if (rondo_barrier(c->exchange.comm) != RONDO_OK)
     _exit(EXIT_FAILED);
   report_send(RECORD_KEEPING, "");
+  job_files_note_copy(&c->writer.destination, c->spares);
   bool is_done = finish(c, KEEP_COPY);
   remember(c);
   rondo_finalize(c->exchange.comm); /* the copy stands, whatever has become of the others */
@@ -284,6 +288,7 @@ static int run(int argc, const char **argv) {
       CLI_TEXT("name", 0, &c.name, "NAME", "of the copy, if it goes inside the destination"),
       CLI_FLAG("dereference", &c.follows_links, "copy what links lead to"),
       CLI_FLAG("gitignore", &c.uses_gitignore, "leave out what git ignores"),
+      CLI_FLAG("spare", &c.spares, "leave the files that jobs have written"),
       CLI_FLAG("progress", &c.shows_progress, "show progress in lines"),
       CLI_FLAG("redraw", &c.redraws, "show progress on one line"),
       CLI_FLAG("keep", &keeps, "keep the copy that these staging folders are from"),

@@ -123,6 +123,8 @@ static const char *const *copier_command_line(const struct copy_job *job) {
     texts_add(&words, "--dereference");
   if (job->uses_gitignore)
     texts_add(&words, "--gitignore");
+  if (job->spares)
+    texts_add(&words, "--spare");
   if (job->shows_progress)
     texts_add(&words, isatty(STDERR_FILENO) && job->from == job->remote->logins.here
                           ? "--redraw"

@@ -17,6 +17,7 @@ struct copy_job {
   const char *name;
 
   bool follows_links, uses_gitignore, shows_progress;
+  bool spares; /* the files that jobs have written on each machine */
 
   /* Once it has run. */
   struct copy_report *reports; /* by location */

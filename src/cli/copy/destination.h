@@ -31,6 +31,7 @@ struct copy_placement {
   uint64_t resumed_bytes; /* of the file, that an interrupted copy has left */
   uint64_t new_inode;     /* of the file that holds the copy, once that is written */
   bool is_unchanged;      /* a file or a link that was compared, and needs no step */
+  bool is_spared;         /* what is there is a job's, and stays whatever it holds */
   bool keeps_mode;        /* a folder that is there does */
   bool is_source;         /* that folder is one of the source's */
   bool is_locked;         /* this user may not write in that folder */

@@ -38,6 +38,7 @@ struct bitmap {
 
 struct bitmap bitmap_new(size_t count);
 static inline void bitmap_add(struct bitmap b, size_t n) { b.bytes[n / 8] |= 1U << (n % 8); }
+static inline void bitmap_remove(struct bitmap b, size_t n) { b.bytes[n / 8] &= ~(1U << (n % 8)); }
 static inline bool bitmap_has(struct bitmap b, size_t n) { return b.bytes[n / 8] >> (n % 8) & 1; }
 
 /* Makes each rank's set the union of them all. */

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <string.h>
 
 enum { PATHS_SHOWN = 3 };
 
@@ -91,4 +92,36 @@ json_t *notice_of_extras_json(const struct remote *r, const struct copy_report *
                                               "count", (json_int_t)extras->count, "paths", paths));
   }
   return machines;
+}
+
+static const char *describe_spared(const struct texts *paths) {
+  struct texts shown = {0};
+  for (size_t i = 0; i < MIN(paths->count, PATHS_SHOWN); i++)
+    texts_add(&shown, text_word(printable(paths->items[i] + strlen("/"))));
+  const char *text = texts_join(&shown, ", ");
+  return paths->count > shown.count
+             ? text_format("%s and %zu more", text, paths->count - shown.count)
+             : text;
+}
+
+const char *notice_of_spared(const struct remote *r, const struct copy_report *reports,
+                             const char *cp) {
+  struct texts paths = {0}, machines = {0};
+  json_t *seen = json_object();
+  for (int i = 0; i < r->ranks; i++) {
+    const struct texts *spared = &reports[i].spared;
+    if (spared->count > 0)
+      texts_add(&machines, login_name(r->locations[i].login));
+    for (size_t p = 0; p < spared->count; p++) {
+      if (!json_object_get(seen, spared->items[p]))
+        texts_add(&paths, spared->items[p]);
+      json_object_set_new_nocheck(seen, spared->items[p], json_true());
+    }
+  }
+  json_decref(seen);
+  if (paths.count == 0)
+    return "";
+  return text_format("rondo launch: --sync left alone what changed during a job on %s: %s\n"
+                     "  To replace a file or a folder all the same: %s PATH PATH\n",
+                     texts_join(&machines, ", "), describe_spared(&paths), cp);
 }

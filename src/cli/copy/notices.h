@@ -13,4 +13,8 @@ const char *notice_of_links(const char *source, const struct manifest *m);
 const char *notice_of_extras(const struct remote *r, const struct copy_report *reports);
 json_t *notice_of_extras_json(const struct remote *r, const struct copy_report *reports);
 
+/* `cp` is the start of a `rondo cp` that reaches the same machines. */
+const char *notice_of_spared(const struct remote *r, const struct copy_report *reports,
+                             const char *cp);
+
 #endif

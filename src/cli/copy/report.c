@@ -27,6 +27,7 @@ void report_read(struct copy_report *r, const struct byte_queue *output) {
     case RECORD_SUMMARY: r->summary = text; break;
     case RECORD_EXTRAS: r->extras.count = strtoull(text, NULL, 10); break;
     case RECORD_EXTRA: texts_add(&r->extras.paths, text); break;
+    case RECORD_SPARED: texts_add(&r->spared, text); break;
     default: break;
     }
   }

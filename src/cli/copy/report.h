@@ -26,13 +26,14 @@ enum record_kind {
   RECORD_SUMMARY = 'm', /* from the root: the figures of the copy, in JSON */
   RECORD_EXTRAS = 'n',  /* how many extras the machine has */
   RECORD_EXTRA = 'x',   /* the path of one */
+  RECORD_SPARED = 'j',  /* the path in the copy of a job's file that differs, and stays */
 };
 
 void report_send(enum record_kind kind, const char *text);
 
 /* All that one machine has said. It starts zeroed. */
 struct copy_report {
-  struct texts staging, leftovers;
+  struct texts staging, leftovers, spared;
   struct extras extras;
   bool is_refused, is_ready, has_agreed, is_keeping, is_done;
   const char *links, *place, *cause, *summary; /* or NULL */

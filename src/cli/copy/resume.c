@@ -41,7 +41,8 @@ static void collect_file(struct copy_destination *d, size_t index, const char *l
 void resume_collect(struct copy_destination *d) {
   for (size_t l = 0; l < d->leftovers.count; l++)
     for (size_t i = 0; i < manifest_count(d->manifest); i++)
-      if (manifest_entry(d->manifest, i)->bytes > 0 && destination_volume(d, i))
+      if (manifest_entry(d->manifest, i)->bytes > 0 && destination_volume(d, i) &&
+          !d->placements[i].is_spared)
         collect_file(d, i, d->leftovers.items[l]);
 }
 

@@ -2,6 +2,7 @@
 
 #include "cli/home.h"
 #include "copy_job.h"
+#include "notices.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +29,7 @@ static void tell_what_was_sent(const struct copy_job *job) {
   json_decref(figures);
 }
 
-int sync_working_folder(struct remote *r) {
+int sync_working_folder(struct remote *r, const struct remote_options *options) {
   if (!login_set_find(&r->logins, r->logins.here)) {
     fprintf(stderr,
             "rondo %s: --sync copies from this machine, which is not in the cluster file; launch "
@@ -44,10 +45,14 @@ int sync_working_folder(struct remote *r) {
       .source = working_folder(),
       .destination = home_abbreviate(working_folder()),
       .uses_gitignore = true,
+      .spares = true,
       .shows_progress = isatty(STDERR_FILENO),
   };
   int status = copy_job_run(&job);
-  if (status == 0)
-    tell_what_was_sent(&job);
-  return status ? status : job.late_status;
+  if (status != 0)
+    return status;
+  tell_what_was_sent(&job);
+  const char *cp = remote_command_line(program_invocation_name, "cp", options);
+  fputs(notice_of_spared(r, job.reports, cp), stderr);
+  return job.late_status;
 }

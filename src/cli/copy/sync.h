@@ -8,10 +8,11 @@
 const char *sync_refusal(void);
 
 /* Copies what differs in the working folder, but for what git ignores, to the same place on every
- * machine of an open `r`. A place in the home is in each machine's own.
+ * machine of an open `r`. A place in the home is in each machine's own. It spares the files that
+ * jobs have written there (job_files.h).
  *
- * Returns an exit status, and tells of a failure on standard error. If anything was sent, it says
- * so there in one line. It leaves `r` as it was, and writes nothing to standard output. */
-int sync_working_folder(struct remote *r);
+ * Returns an exit status, and tells of a failure on standard error. It also says there what it
+ * sent and what it spared. It leaves `r` as it was, and writes nothing to standard output. */
+int sync_working_folder(struct remote *r, const struct remote_options *options);
 
 #endif

@@ -87,7 +87,7 @@ static int run(int argc, const char **argv) {
 
   remote_open(&remote, &where);
   texts_add_all(&remote.variables, settings.items);
-  int status = syncs ? sync_working_folder(&remote) : 0;
+  int status = syncs ? sync_working_folder(&remote, &where) : 0;
   if (status != 0) {
     login_set_close(&remote.logins);
     return status;

@@ -9,6 +9,7 @@
 #include "cli/bypass/bypass.h"
 #include "cli/channel/handover.h"
 #include "cli/cli.h"
+#include "cli/copy/job_times.h"
 #include "cli/inventory/inventory.h"
 #include "cli/local/peer_loss.h"
 #include "cli/local/supervisor.h"
@@ -57,6 +58,7 @@ struct agent {
   struct process processes[MOST_RANKS];
   bool watches;
   struct watch watch;
+  bool has_noted_job;
 
   bool is_paused;    /* so is the launcher, whose silence then means nothing */
   int ending_signal; /* the last that the processes were given to end them; or 0 */
@@ -88,11 +90,26 @@ static void keep_cluster_file(struct agent *a, const struct agent_frame *frame) 
   a->cluster_file = text_format("/proc/%d/fd/%d", getpid(), fd);
 }
 
+/* The record stays open, and so the job's row locked, until this process ends. Where no record can
+ * be opened, --sync says so itself; but it cannot know of a row that did not fit. */
+static void note_job(struct agent *a, int slot) {
+  a->has_noted_job = true;
+  if (job_times_begin() >= 0 || (errno != ENOSPC && errno != EDQUOT))
+    return;
+  const char *text = text_format("rondo launch: cannot record this job in the home here (%s), so a "
+                                 "later --sync may replace its files\n",
+                                 strerror(errno));
+  channel_send(&a->channel,
+               (struct agent_frame){FRAME_OUTPUT, slot, STDERR_FILENO, text, strlen(text)});
+}
+
 static void start(struct agent *a, const struct agent_frame *frame) {
   if (frame->slot > a->slots || frame->slot >= MOST_RANKS || a->processes[frame->slot].pid ||
       frame->length == 0 || frame->bytes[frame->length - 1])
     cli_exit(EXIT_FAILED, "the launcher's request makes no sense");
   struct process *p = &a->processes[frame->slot];
+  if ((frame->number & START_IS_FOR_USER) && !a->has_noted_job)
+    note_job(a, frame->slot);
   p->pid = fork_piped(SIGKILL, p->fds);
   setpgid(p->pid, p->pid); /* in both, since either may run first */
   if (p->pid == 0)
@@ -368,7 +385,9 @@ static int run(int argc, const char **argv) {
     cli_exit(EXIT_USAGE, "this command is for `rondo launch` to start");
   if (resumed && handover_offer(resumed))
     return 0;
-  return supervise_ranks(1, (struct policy){0}, NULL, serve, NULL);
+  int status = supervise_ranks(1, (struct policy){0}, NULL, serve, NULL);
+  job_times_settle(); /* only now has the last of a job's processes gone */
+  return status;
 }
 
 const struct command agent_command = {

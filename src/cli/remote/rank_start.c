@@ -1,6 +1,8 @@
 #include "rank_start.h"
 
 #include "cli/cli.h"
+#include "cli/copy/job_times.h"
+#include "cli/copy/state_folder.h"
 #include "cli/home.h"
 #include "cli/process.h"
 #include "job_variables.h"
@@ -99,6 +101,10 @@ static void name_login_address(void) {
 void rank_execute(const struct agent_frame *frame, const char *cluster_file) {
   struct start_request request = read_request(frame);
   translate_request(&request);
+  if (frame->number & START_IS_FOR_USER)
+    job_times_flush(); /* here, since a slow disk must not silence the agent */
+  else if (home_folder())
+    texts_add(&request.variables, text_format(LOGINS_HOME "=%s", home_folder()));
   enter_folder(request.folder);
   for (size_t i = 0; i < request.variables.count; i++)
     set_variable(request.variables.items[i]);

@@ -86,6 +86,8 @@ static void start(struct job_state *run, struct remote_process *w) {
     flags |= START_NEEDS_TIME_TO_END;
   if (e->bypasses)
     flags |= START_IS_WATCHED;
+  if (e->policy.is_for_user)
+    flags |= START_IS_FOR_USER;
   if (e->binds)
     flags |= location->slots << START_FLAG_BITS;
   channel_send(&location->login->channel,
