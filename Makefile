@@ -8,8 +8,8 @@ TORCH ?= torch==2.13.0
 JOBS ?= $(shell nproc)
 
 .PHONY: all demo test sanitize races wheel venv frameworks mlx test-pytorch test-frameworks \
-  test-setup test-programs test-gpu test-rdma test-neon test-mpi5 fuzz lint format install \
-  package portability bench clean
+  test-setup test-programs test-gpu test-llama test-rdma test-neon test-mpi5 fuzz lint format \
+  install package portability bench clean
 
 all: build-release
 
@@ -84,6 +84,13 @@ test-gpu: frameworks
 test-frameworks: packages-test frameworks
 	build/venv/bin/python -B -m unittest discover -v -s tests/frameworks \
 	  $(addprefix -k ,$(FRAMEWORK_TESTS))
+
+# `rondo llama`, with the pinned llama.cpp in build/llama. It needs root and micromamba.
+# LLAMA_TESTS selects by parts of names. Those that start with Ggml need only ggml.
+GGML_ONLY = $(if $(filter-out Ggml%,$(or $(LLAMA_TESTS),all)),,ggml)
+test-llama: packages-$(or $(GGML_ONLY),llama) build-release
+	JOBS=$(JOBS) TORCH='$(TORCH)' scripts/llama.sh $(GGML_ONLY)
+	python3 -B -m unittest discover -v -s tests/llama $(addprefix -k ,$(LLAMA_TESTS))
 
 # `rondo setup`, on containers with the real managers of ports and firewalls. It needs root.
 test-setup: packages-machines build-release

@@ -39,6 +39,7 @@ test="python3-dev::f=/usr/bin/python3-config python3-venv::f=/usr/share/doc/pyth
 machines="mmdebstrap::mmdebstrap systemd-container::systemd-nspawn"
 rdma="qemu-system-x86::qemu-system-x86_64 busybox-static::f=/usr/share/doc/busybox-static cpio::cpio
   kmod::depmod iproute2::rdma ibverbs-providers::f=/etc/libibverbs.d/rxe.driver strace::strace"
+vulkan="glslc::glslc spirv-headers::h=spirv/unified1/spirv.hpp"
 fuzz="clang::clang libclang-rt-dev::cc=libclang_rt.fuzzer-$(uname -m).a"
 lint="git::git clang-format::clang-format clang-tidy::clang-tidy shellcheck::shellcheck
   flake8::flake8 mypy::mypy"
@@ -52,6 +53,8 @@ test) wanted="$build $test" ;;
 machines) wanted="$build $test $machines" ;;
 python) wanted="$build $python" ;;
 mlx) wanted="$build $python $openmpi" ;;
+ggml) wanted="$build $test" ;;
+llama) wanted="$build $test $vulkan" ;;
 rdma) wanted="$build $rdma" ;;
 fuzz) wanted="$build $fuzz" ;;
 lint) wanted="$build $python $lint $peers" ;;
