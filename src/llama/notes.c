@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
+enum { SECONDS_TO_SEND = 10 };
+
 int note_open(const char *socket_name, const struct llama_note *note) {
   int fd = socket_name ? named_connect(socket_name) : -1;
   if (fd >= 0 &&
@@ -15,10 +17,12 @@ int note_open(const char *socket_name, const struct llama_note *note) {
   return fd;
 }
 
+/* A sender writes its note as soon as it has connected, and all at once. */
 int note_accept(int listener, struct llama_note *note) {
   int fd = named_accept(listener);
-  if (fd >= 0 &&
-      (fcntl(fd, F_SETFL, 0) || recv(fd, note, sizeof *note, MSG_WAITALL) != sizeof *note))
+  if (fd >= 0)
+    poll_for(&(struct pollfd){fd, POLLIN, 0}, 1, SECONDS_TO_SEND);
+  if (fd >= 0 && (recv(fd, note, sizeof *note, 0) != sizeof *note || fcntl(fd, F_SETFL, 0)))
     descriptor_close(&fd);
   return fd;
 }

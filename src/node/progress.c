@@ -76,7 +76,7 @@ static inline bool step_relay(struct runner *r, bool (*step)(struct node *node))
     lock_take(&relay->lock);
     lock_share(&relay->lock);
   }
-  if (r->role != RUNNER_RELAY_THREAD)
+  if (r->role != RUNNER_RELAY_THREAD && !r->is_in_event_loop)
     shared_relay_count_turn(relay);
   bool has_changed_circuits = r->uses_circuits && r->relay_moves != relay->moves;
   bool any = step(r->node) || has_changed_circuits;

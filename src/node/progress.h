@@ -14,6 +14,7 @@ struct runner {
 
   /* What it serves. It also serves the relay for any client that it runs and that needs it. */
   bool serves_relay, runs_unattended;
+  bool is_in_event_loop; /* so it will soon sleep elsewhere, and the relay thread must stay */
   struct client *client; /* whose lock is its own; or NULL */
 
   /* What it waits for. It must be woken when that comes, or be asked by the relay. */

@@ -120,6 +120,7 @@ static void set_up(struct waiter *w, struct client *client, const struct wait *w
                               .own_lock = holds_relay(wait) ? &node->relay.lock : &client->lock,
                               .client = holds_relay(wait) ? NULL : client,
                               .serves_relay = holds_relay(wait),
+                              .is_in_event_loop = false,
                               .runs_unattended = !node->has_task_thread,
                               .is_over = wait->is_over,
                               .subject = wait->subject,
@@ -199,10 +200,13 @@ static void try_rounds(struct client *client, const struct wait *wait, int round
   if (!begin(client, wait) && !node_is_halted(client->node)) {
     struct waiter w;
     set_up(&w, client, wait);
+    w.runner.is_in_event_loop = holds_relay(wait) && client->bell >= 0;
     progress_try(&w.runner, rounds);
     if (!wait->is_over(wait->subject))
       siblings_advance(client->node, w.runner.own_lock);
     progress_end(&w.runner);
+    if (w.runner.is_in_event_loop && !client->node->is_closed)
+      shared_relay_hand_over(client->node);
   }
   end(client, wait);
 }

@@ -17,6 +17,7 @@
 
 enum {
   SECONDS_TO_FIND_CAUSE = 1, /* of a failed allreduce, which is often another server's end */
+  SECONDS_OF_STOP = 10,
   SECONDS_TO_END_SERVER = 2,
   SECONDS_TO_END_CLIENT = 1,
 };
@@ -140,8 +141,9 @@ static void serve_once(struct llama_agent *a) {
   enum { SIGNALS, OUTPUT, LISTENER, OWN_FDS };
   struct pollfd fds[OWN_FDS + TUNNEL_FDS] = {
       {a->signals, POLLIN, 0}, {a->server.output, POLLIN, 0}, {a->listener, POLLIN, 0}};
+  double stop_ends = a->server.stopped_at + SECONDS_OF_STOP;
   size_t count = a->tunnel.has_ended ? 0 : tunnel_watch(&a->tunnel, fds + OWN_FDS);
-  poll_for(fds, OWN_FDS + count, fmax(0, a->deadline - clock_now()));
+  poll_for(fds, OWN_FDS + count, fmax(0, fmin(a->deadline, stop_ends) - clock_now()));
   if (fds[SIGNALS].revents || fds[OUTPUT].revents)
     check_server(a);
   if (!a->tunnel.has_ended)
@@ -152,6 +154,9 @@ static void serve_once(struct llama_agent *a) {
     fail(a, a->tunnel.exchange.failure);
   if (!a->tunnel.has_ended && clock_now() >= a->deadline)
     fail(a, a->failure);
+  if (clock_now() >= a->server.stopped_at + SECONDS_OF_STOP)
+    fail(a,
+         text_format("the server on rank %d has been stopped for %d s", a->rank, SECONDS_OF_STOP));
   report_load(a);
 }
 

@@ -6,6 +6,7 @@
 #include "llama/notes.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysinfo.h>
@@ -70,12 +71,18 @@ void server_start(struct server_process *s, int rank, const char *agent_socket) 
     become_server(s, rank, agent_socket);
   close(ends[STDIN_FILENO]);
   close(ends[STDOUT_FILENO]);
+  s->stopped_at = INFINITY;
   s->output = ends[STDERR_FILENO];
 }
 
 void server_follow(struct server_process *s) {
-  if (s->pid && waitpid(s->pid, &s->wait_status, WNOHANG) > 0)
-    s->pid = 0;
+  for (int status; s->pid && waitpid(s->pid, &status, WNOHANG | WUNTRACED | WCONTINUED) > 0;) {
+    s->stopped_at = WIFSTOPPED(status) ? clock_now() : INFINITY;
+    if (!WIFSTOPPED(status) && !WIFCONTINUED(status)) {
+      s->wait_status = status;
+      s->pid = 0;
+    }
+  }
   struct byte_queue *q = &s->last_output;
   if (s->output >= 0 && !queue_read(q, s->output))
     descriptor_close(&s->output);

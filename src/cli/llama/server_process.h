@@ -14,14 +14,15 @@ struct server_process {
 
   pid_t pid; /* or 0, once it has ended */
   int wait_status;
-  int output; /* or -1 */
+  double stopped_at; /* by a signal; or INFINITY */
+  int output;        /* or -1 */
   struct byte_queue last_output;
 };
 
 /* The server dies with this process. */
 void server_start(struct server_process *s, int rank, const char *agent_socket);
 
-/* Reads its output, and notes its end. */
+/* Reads its output, and notes its end or a stop. */
 void server_follow(struct server_process *s);
 
 /* Shows the end of what it has printed, on standard error. */

@@ -173,8 +173,7 @@ void tunnel_open(struct tunnel *t, rondo_comm *comm, uint64_t cache_bytes) {
   t->exchange.comm = comm;
   t->batches.exchange = &t->exchange;
   weight_cache_open(&t->cache, rondo_rank(comm) > 0 ? cache_bytes : 0);
-  if (records_check(&t->exchange, rondo_completion_descriptor(comm, &t->completions)))
-    bell_ring(t->completions); /* so that the first receive is started */
+  records_check(&t->exchange, rondo_completion_descriptor(comm, &t->completions));
 }
 
 void tunnel_connect(struct tunnel *t, int port, int fd) {
