@@ -2,7 +2,8 @@
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 BENCHES ?= cluster groups launch launch_checks cp short_calls loopback one_machine planning calls \
-  mpi applications failures elections pytorch averages encryption threads decoding machine_limits
+  mpi applications failures elections pytorch averages encryption threads decoding machine_limits \
+  llama
 FUZZ_FLAGS ?= -max_total_time=30
 TORCH ?= torch==2.13.0
 JOBS ?= $(shell nproc)
@@ -137,6 +138,7 @@ mlx: packages-python
 
 bench: packages-bench build-release $(if $(filter cluster decoding,$(BENCHES)),mlx) \
   $(if $(filter pytorch,$(BENCHES)),frameworks)
+	$(if $(filter llama,$(BENCHES)),TORCH='$(TORCH)' scripts/llama.sh programs wide)
 	@for name in $(BENCHES); do python3 -B bench/$$name.py || exit; done
 
 clean:

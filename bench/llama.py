@@ -69,14 +69,15 @@ class UpstreamLab(Lab):
         self.forward()
         with ExitStack() as stack:
             for host in range(self.hosts):
-                server = self.start(host, [LLAMA / PROGRAMS / "ggml-rpc-server", "-t", 1, "-p", 5000,
-                                           "-H", self.address(host)], {})
+                server = self.start(host, [LLAMA / PROGRAMS / "ggml-rpc-server", "-t", 1,
+                                           "-H", self.address(host), "-p", 5000], {})
                 stack.callback(server.wait)
                 stack.callback(server.kill)
                 self.await_port(host)
             servers = ",".join(f"{self.address(host)}:5000" for host in range(self.hosts))
-            return output_of([self.start(
+            output = output_of([self.start(
                 0, llama_bench(LLAMA, model, "--rpc", servers, *options), settings)])
+        return output
 
 
 def in_turns(runners: Mapping[str, Callable[[], str]], turns: int) -> dict[str, Speeds]:
@@ -89,7 +90,8 @@ def token_rows(model: str, servers: int, turns: int) -> list[list[str]]:
     runs.progress(f"{model} on {servers}")
     ring = cables(f"ring:{servers}", FAST)
     tensor, layer = (model, "-sm", "tensor", *TOKENS), (model, "-sm", "layer", *TOKENS)
-    with RondoLab(BUILD, ring) as ours, UpstreamLab(ring) as theirs:
+    ours, theirs = RondoLab(BUILD, ring), UpstreamLab(ring)
+    with ours, theirs:
         found = in_turns({
             "rondo": lambda: ours.llama(*tensor)[0],
             "default": lambda: theirs.llama(*tensor),
@@ -166,10 +168,11 @@ def load_once(ours: RondoLab, theirs: UpstreamLab, command: Command) -> list[flo
 def load_row(model: str, turns: int, shape: str, mbit: int, split: str) -> list[str]:
     runs.progress(f"loading on {shape}")
     network = cables(shape, mbit)
-    with RondoLab(BUILD, network) as ours, UpstreamLab(network) as theirs:
+    ours, theirs = RondoLab(BUILD, network), UpstreamLab(network)
+    with ours, theirs:
         results = [load_once(ours, theirs, [model, "-sm", split, *ONLY_LOAD]) for _ in range(turns)]
         rate = len(ours.plugs(0)) * mbit * 1e6 / 8
-    weights, *times, again = map(statistics.median, zip(*results))
+    weights, *times, again = (float(statistics.median(column)) for column in zip(*results))
     limit = weights / rate
     return [shape, str(mbit), split, f"{weights / MIB:.0f}", f"{limit:.2f}",
             *(cell for seconds in times for cell in (f"{seconds:.2f}", f"{limit / seconds:.0%}")),

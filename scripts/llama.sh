@@ -3,6 +3,7 @@
 #   ggml      stock/bin: ggml's libraries, ggml-rpc-server and the tests' own programs
 #   programs  stock/bin: llama-server, llama-cli, llama-completion, llama-bench and llama-results
 #   models    models: SmolLM2-135M-Instruct, a variant with nine heads, and a tiny OLMo 2
+#   wide      models: four random layers of the width of an 8B model, for the benchmark
 #   vulkan    vulkan/bin: a server that loads its back ends at run time, Vulkan among them.
 #             lavapipe: a driver that needs no GPU, from conda-forge. It needs micromamba.
 #   static    static/bin: a server that is linked statically
@@ -18,6 +19,7 @@ home=$PWD/build/llama
 archive=$home/llama_cpp_python-$release.tar.gz
 source=$home/source
 jobs=${JOBS:-$(nproc)}
+export GIT_CEILING_DIRECTORIES="$home" # or ggml would take our commit for its own
 
 # once NAME: runs the function NAME, unless it has succeeded before. Its output goes to a log.
 once() {
@@ -68,8 +70,11 @@ programs() {
 models() {
   "$home/venv/bin/pip" install --no-compile "${TORCH:-torch==2.13.0}" \
     -r tests/llama/requirements.txt
-  "$home/venv/bin/python" tests/llama/make_models.py "$source" "$home/models"
+  "$home/venv/bin/python" tests/llama/make_models.py "$source" "$home/models" smollm2 \
+    smollm2-9-heads olmo2
 }
+
+wide() { "$home/venv/bin/python" tests/llama/make_models.py "$source" "$home/models" wide; }
 
 # Debian 12's Vulkan headers are too old. Its glslc is just right: it can make fewer of the shaders.
 lavapipe() {
@@ -117,8 +122,9 @@ for part; do
   ggml) once ggml; compile stock ;;
   programs) once ggml; once programs ;;
   models) once models ;;
+  wide) once models; once wide ;;
   vulkan) once lavapipe; once vulkan; compile vulkan ;;
   static) once static ;;
-  *) echo "usage: $0 [ggml] [programs] [models] [vulkan] [static]" >&2 && exit 2 ;;
+  *) echo "usage: $0 [ggml] [programs] [models] [wide] [vulkan] [static]" >&2 && exit 2 ;;
   esac
 done

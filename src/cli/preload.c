@@ -18,9 +18,17 @@ bool find_own_library(const char *name, char path[PATH_MAX]) {
   return access(path, R_OK) == 0;
 }
 
+static void append(const char *variable, const char *item) {
+  const char *others = getenv(variable);
+  setenv(variable, others && *others ? text_format("%s:%s", others, item) : item, 1);
+}
+
+/* LD_PRELOAD takes a space for a separator, and LD_LIBRARY_PATH does not. */
 void preload(const char *path) {
-  if (strpbrk(path, " :"))
-    cli_exit(EXIT_USAGE, "LD_PRELOAD cannot name %s, for its space or colon", path);
-  const char *others = getenv("LD_PRELOAD");
-  setenv("LD_PRELOAD", others ? text_format("%s:%s", others, path) : path, 1);
+  if (strchr(path, ':'))
+    cli_exit(EXIT_USAGE, "the loader cannot preload %s, for its colon", path);
+  const char *name = strchr(path, ' ') ? strrchr(path, '/') : NULL;
+  if (name)
+    append("LD_LIBRARY_PATH", text_format("%.*s", (int)(name - path), path));
+  append("LD_PRELOAD", name ? name + 1 : path);
 }

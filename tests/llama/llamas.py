@@ -53,6 +53,11 @@ def without_hook(folder):
     return folder
 
 
+def of_another_version(folder):
+    library = copy_of_ggml(folder) / "libggml-base.so"
+    library.write_bytes(library.read_bytes().replace(b"\x001.0.0\0", b"\x001.0.9\0"))
+
+
 class Rehearsal(Case):
     def setUp(self):
         super().setUp()

@@ -1,4 +1,4 @@
-"""make_models.py LLAMA_CPP FOLDER: makes the tests' models with llama.cpp's own converter."""
+"""make_models.py LLAMA_CPP FOLDER NAME...: makes models with llama.cpp's own converter."""
 
 import pathlib
 import subprocess
@@ -39,6 +39,14 @@ def olmo2():
         num_attention_heads=2, bos_token_id=1, eos_token_id=2, pad_token_id=2))
 
 
+def wide():
+    """Random, with tensors as large as a real model's."""
+    torch.manual_seed(1)
+    return transformers.LlamaForCausalLM(transformers.LlamaConfig(
+        vocab_size=49152, hidden_size=4096, intermediate_size=14336, num_hidden_layers=4,
+        num_attention_heads=32, num_key_value_heads=8, bos_token_id=1, eos_token_id=2)).half()
+
+
 def convert(llama_cpp, model, target):
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         model.save_pretrained(folder)
@@ -50,11 +58,11 @@ def convert(llama_cpp, model, target):
 
 
 def main():
-    llama_cpp, folder = map(pathlib.Path, sys.argv[1:])
+    llama_cpp, folder = map(pathlib.Path, sys.argv[1:3])
     folder.mkdir(exist_ok=True)
-    for name, make in (("smollm2", smollm2), ("smollm2-9-heads", with_nine_heads),
-                       ("olmo2", olmo2)):
-        convert(llama_cpp, make(), folder / f"{name}.gguf")
+    makers = {"smollm2": smollm2, "smollm2-9-heads": with_nine_heads, "olmo2": olmo2, "wide": wide}
+    for name in sys.argv[3:]:
+        convert(llama_cpp, makers[name](), folder / f"{name}.gguf")
 
 
 if __name__ == "__main__":

@@ -47,11 +47,24 @@ class GgmlEnding(Cluster):
     def test_a_power_cut_while_idle(self):
         self.check_power_cut(IDLE, 2, lan=True)
 
+    def test_a_server_that_stays_stopped(self):
+        self.build(ring(3))
+        job = self.start_at(IDLE)
+        os.kill(self.server(1), signal.SIGSTOP)
+        job.wait(60)
+        self.assertBlames(job, 1)
+
+    def test_a_pulled_cable(self):
+        self.build(ring(3))
+        job = self.start_at(DECODING)
+        self.lab.set_cable(1, "down")
+        self.assertBlames(job, 2)
+
     def test_a_client_that_is_killed(self):
         self.build(ring(3))
         job = self.start_at(DECODING)
         os.kill(*self.pids(0, self.client), signal.SIGKILL)
-        self.finish(job, 128 + signal.SIGKILL)
+        self.assertNotIn("server on", self.finish(job, 128 + signal.SIGKILL).stderr)
         self.assertNothingIsLeft()
 
     def test_a_signal_to_the_command(self):

@@ -5,11 +5,13 @@ import os
 import pty
 import re
 import select
+import shutil
 import signal
 import termios
 
-from llamas import FIRST_HOSTS_MODELS, Cluster, ring
+from llamas import FIRST_HOSTS_MODELS, MODELS, SOURCE, STOCK, Cluster, ring
 from remote import await_line
+from test_first_job import steps
 
 MODEL = "-m", FIRST_HOSTS_MODELS / "smollm2.gguf"
 QUESTION = "What is the capital of France?"
@@ -54,6 +56,27 @@ class Server(Cluster):
         self.assertIn("Paris", self.ask())
         self.lab.power_off(2)
         self.assertBlames(job, 2)
+
+
+class Guide(Cluster):
+    def install(self, host):
+        """Only the first host has llama.cpp."""
+        if host == 0:
+            home = self.lab.home(0)
+            shutil.copytree(STOCK, home / "llama.cpp/build/bin", symlinks=True)
+            shutil.copy(MODELS / "smollm2.gguf", home / "model.gguf")
+            self.lab.give(home)
+
+    def test_its_commands(self):
+        self.build(ring(4))
+        (copy, _), (serve, (line,)), (ask, _) = steps((SOURCE / "docs/llama.md").read_text())
+        self.finish(self.lab.type_in(["sh", "-c", copy]))
+        job = self.lab.type_in(["sh", "-c", f"exec {serve}"])
+        self.assertIn(line.partition(" on ")[0], await_line(job, job.stderr, "listening on"))
+        self.assertIn("Paris", self.finish(self.lab.type_in(["sh", "-c", ask])).stdout)
+        job.send_signal(signal.SIGINT)
+        self.finish(job)
+        self.assertNothingIsLeft()
 
 
 class Completion(Cluster):

@@ -2,7 +2,9 @@
 import shutil
 from pathlib import Path
 
-from llamas import PROGRAMS, STATIC, STOCK, Cluster, Rehearsal, copy_of_ggml, ring, without_hook
+from llamas import (PROGRAMS, STATIC, STOCK, Cluster, Rehearsal, copy_of_ggml, of_another_version,
+                    ring, without_hook)
+from support import BUILD
 
 
 class GgmlArguments(Rehearsal):
@@ -30,6 +32,20 @@ class GgmlArguments(Rehearsal):
 
     def test_the_client_may_be_in_the_path(self):
         self.llama("ring:2", "rpc-client", "sums", PATH=f"{STOCK}:/usr/bin:/bin")
+
+    def test_rondo_may_be_installed_under_a_space(self):
+        prefix = self.folder / "my tools"
+        self.call("cmake", "--install", BUILD, "--prefix", prefix)
+        self.call(prefix / "bin/rondo", "llama", "-t", "ring:2", "--", STOCK / "rpc-client", "sums")
+
+    def test_bad_commands(self):
+        client = STOCK / "rpc-client"
+        for words, cause in ((["--", client], "with -n"), (["-n", 17, "--", client], "at most 16"),
+                             (["-t", "ring:2", "--", "no-such-program"], "not in PATH"),
+                             (["-t", "ring:2", "--", "true"], "no ggml-rpc-server beside"),
+                             (["-t", "ring:2", "--cache", "much", "--", client], "--cache takes"),
+                             (["-t", "ring:2", "--", client, "--rpc", "a:1"], "leave out --rpc")):
+            self.assertIn(cause, self.rondo("llama", *words, status=2).stderr)
 
 
 class GgmlClient(Cluster):
@@ -68,6 +84,10 @@ class GgmlBadBuilds(BadBuilds):
     def test_a_machine_without_a_server(self):
         self.with_other_build(Path.mkdir)
         self.assertRefused("ggml-rpc-server")
+
+    def test_a_machine_with_another_version(self):
+        self.with_other_build(of_another_version)
+        self.assertRefused("same version")
 
     def test_a_ggml_without_the_hook_serves_only_for_layers(self):
         self.with_other_build(without_hook)
