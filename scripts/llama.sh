@@ -111,6 +111,8 @@ compile() {
     cc -O2 -Wall -Wextra -Werror -D_GNU_SOURCE -isystem "$source/ggml/include" -o "$program" \
       "tests/llama/$name.c" -L"$home/$1/bin" -Wl,-rpath,\$ORIGIN -lggml -lggml-base -lm
   done
+  cc -O2 -Wall -Wextra -Werror -D_GNU_SOURCE -isystem "$source/ggml/include" -shared -fPIC \
+    -o "$home/$1/bin/libfaults.so" tests/llama/faults.c
 }
 
 [ $# -gt 0 ] || set -- ggml programs models vulkan static

@@ -18,17 +18,20 @@ bool find_own_library(const char *name, char path[PATH_MAX]) {
   return access(path, R_OK) == 0;
 }
 
-static void append(const char *variable, const char *item) {
+static void add_to_list(const char *variable, const char *item, enum preload_order order) {
   const char *others = getenv(variable);
-  setenv(variable, others && *others ? text_format("%s:%s", others, item) : item, 1);
+  if (others && *others)
+    item = order == PRELOAD_FIRST ? text_format("%s:%s", item, others)
+                                  : text_format("%s:%s", others, item);
+  setenv(variable, item, 1);
 }
 
 /* LD_PRELOAD takes a space for a separator, and LD_LIBRARY_PATH does not. */
-void preload(const char *path) {
+void preload(const char *path, enum preload_order order) {
   if (strchr(path, ':'))
     cli_exit(EXIT_USAGE, "the loader cannot preload %s, for its colon", path);
   const char *name = strchr(path, ' ') ? strrchr(path, '/') : NULL;
   if (name)
-    append("LD_LIBRARY_PATH", text_format("%.*s", (int)(name - path), path));
-  append("LD_PRELOAD", name ? name + 1 : path);
+    add_to_list("LD_LIBRARY_PATH", text_format("%.*s", (int)(name - path), path), PRELOAD_LAST);
+  add_to_list("LD_PRELOAD", name ? name + 1 : path, order);
 }

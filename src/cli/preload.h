@@ -8,7 +8,8 @@
 /* Gives the path that a file has beside rondo's library, and returns whether it is there. */
 bool find_own_library(const char *name, char path[PATH_MAX]);
 
-/* Adds a library to LD_PRELOAD, or exits. */
-void preload(const char *path);
+/* Adds a library to LD_PRELOAD, or exits. Only the first sees who really calls a function. */
+enum preload_order { PRELOAD_FIRST, PRELOAD_LAST };
+void preload(const char *path, enum preload_order order);
 
 #endif

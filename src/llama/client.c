@@ -7,7 +7,6 @@
 #include "hooks.h"
 #include "notes.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +20,7 @@ struct client_communicator {
 static ggml_backend_comm_init_t original_new;
 static ggml_backend_comm_allreduce_tensor_t original_allreduce;
 static ggml_backend_comm_free_t original_free;
+static bool has_hold_on_split;
 
 static void warn_of_slow_sums(const char *cause) {
   fprintf(stderr, "rondo llama: llama.cpp adds up through the client, which is slow, since %s\n",
@@ -29,6 +29,7 @@ static void warn_of_slow_sums(const char *cause) {
 
 static void *client_new(struct ggml_backend **backends, size_t count) {
   struct client_communicator *c = malloc(sizeof *c);
+  has_hold_on_split = true;
   void *original = c && count <= MOST_SERVERS ? original_new(backends, count) : NULL;
   if (original) {
     *c = (struct client_communicator){original, .servers = count};
@@ -71,7 +72,7 @@ static bool client_allreduce(void *context, struct ggml_tensor **tensors) {
   return is_done;
 }
 
-/* ---- Refusals ---- */
+/* ---- What llama.cpp says ---- */
 
 static void report_refusal(const char *text) {
   struct llama_note note = note_with_text(NOTE_REFUSAL, "%.*s", (int)strcspn(text, "\n"), text);
@@ -91,10 +92,33 @@ struct logger {
   void *data;
 };
 
+/* Such as "[ggml_backend_rpc_buffer_type_alloc_buffer] endpoint: rondo/a:2, ... -> failed". */
+static void watch_allocations(const char *text) {
+  const char *endpoint = strstr(text, "alloc_buffer] endpoint: ");
+  const char *port = endpoint ? strchr(strchr(endpoint, ':') + 1, ':') : NULL;
+  if (port && strstr(port, "-> failed"))
+    note_send(getenv(LLAMA_COMMAND_SOCKET),
+              &(struct llama_note){NOTE_NO_MEMORY, .port = (int)strtol(port + 1, NULL, 10)});
+}
+
+/* The split asks for its communicator from within the library that answers. */
+static void watch_communicators(const char *text) {
+  static bool has_warned;
+  if (has_hold_on_split || has_warned ||
+      !strstr(text, "rpc_comm_init: pairwise communicator initialized"))
+    return;
+  warn_of_slow_sums(
+      "its libggml-base was linked with -Bsymbolic-functions. That affects only layers "
+      "with fewer key-value heads than there are servers");
+  has_warned = true;
+}
+
 static void watch_log(enum ggml_log_level level, const char *text, void *data) {
   const struct logger *logger = data;
   if (level == GGML_LOG_LEVEL_ERROR && strstr(text, "SPLIT_MODE_TENSOR"))
     report_refusal(text);
+  watch_allocations(text);
+  watch_communicators(text);
   if (logger->callback)
     logger->callback(level, text, logger->data);
   else
@@ -103,10 +127,13 @@ static void watch_log(enum ggml_log_level level, const char *text, void *data) {
 
 /* A logger is never freed, since the program may have saved it to set it again. */
 void llama_log_set(ggml_log_callback callback, void *data) {
+  __typeof__(llama_log_set) *original = ORIGINAL(llama_log_set);
+  if (!original)
+    return;
   struct logger *logger = callback == watch_log ? NULL : malloc(sizeof *logger);
   if (logger)
     *logger = (struct logger){callback, data};
-  ORIGINAL(llama_log_set)(logger ? watch_log : callback, logger ? logger : data);
+  original(logger ? watch_log : callback, logger ? logger : data);
 }
 
 void *client_hook(const char *name, void *original) {

@@ -1,5 +1,6 @@
 #include "communicator.h"
 
+#include "notes.h"
 #include "os/system.h"
 
 #include <rondo.h>
@@ -17,12 +18,12 @@ struct communicator {
   struct allreduce_tally *tally;
 };
 
-struct allreduce_tally communicator_tallies[PASS_KINDS];
+static struct allreduce_tally tallies[PASS_KINDS];
 static rondo_comm *job;
 
 static void report_tallies(void) {
   struct llama_note note = {.kind = NOTE_TALLY};
-  memcpy(note.server.tallies, communicator_tallies, sizeof communicator_tallies);
+  memcpy(note.server.tallies, tallies, sizeof tallies);
   note_send(getenv(LLAMA_AGENT_SOCKET), &note);
 }
 
@@ -45,12 +46,6 @@ void communicator_join(void) {
     check(rondo_init(NULL, &job));
 }
 
-void communicator_leave(void) {
-  report_tallies();
-  rondo_finalize(job);
-  job = NULL;
-}
-
 /* The client may have chosen only some of the servers, and in any order. */
 void *communicator_new(struct ggml_backend *backend, __attribute__((unused)) int rank, int ranks,
                        ggml_backend_comm_bootstrap_callback allgather, void *data) {
@@ -66,6 +61,7 @@ void *communicator_new(struct ggml_backend *backend, __attribute__((unused)) int
 
 void communicator_free(void *context) {
   struct communicator *c = context;
+  report_tallies();
   rondo_free(c->group, c->staging);
   rondo_finalize(c->group);
   free(c);
@@ -98,7 +94,7 @@ static void count(struct communicator *c, const struct ggml_tensor *tensor, doub
     snprintf(c->first_tensor, sizeof c->first_tensor, "%s", ggml_get_name(tensor));
   if (!c->tally || !strcmp(ggml_get_name(tensor), c->first_tensor)) {
     int64_t tokens = ggml_nrows(tensor);
-    c->tally = &communicator_tallies[tokens == 1 ? PASS_OF_ONE_TOKEN : PASS_OF_MANY_TOKENS];
+    c->tally = &tallies[tokens == 1 ? PASS_OF_ONE_TOKEN : PASS_OF_MANY_TOKENS];
     c->tally->tokens += tokens;
   }
   c->tally->calls++;

@@ -3,14 +3,10 @@
 #define RONDO_LLAMA_COMMUNICATOR_H
 
 #include "ggml.h"
-#include "notes.h"
-
-extern struct allreduce_tally communicator_tallies[PASS_KINDS];
 
 /* Joins the job of all the servers, unless this one has. Like the functions below, it ends the
  * process if it fails: llama.cpp would go on, by a slower way or without the cause. */
 void communicator_join(void);
-void communicator_leave(void);
 
 void *communicator_new(struct ggml_backend *backend, int rank, int ranks,
                        ggml_backend_comm_bootstrap_callback allgather, void *data);

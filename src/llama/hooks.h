@@ -9,7 +9,10 @@ void *client_hook(const char *name, void *original); /* for the RPC registry alo
 /* From now on, the sockets of the library that has this function lead to the agent. */
 void sockets_take_over(const void *function);
 
-/* The definition that one of ours hides. */
-#define ORIGINAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
+#define CALLER __builtin_return_address(0)
+
+/* The definition that one of ours hides from its caller. */
+void *hidden_definition(const char *name, const void *caller);
+#define ORIGINAL(function) ((__typeof__(&(function)))hidden_definition(#function, CALLER))
 
 #endif

@@ -45,16 +45,17 @@ struct llama_note {
     NOTE_CONNECT, /* to `port`; the connection becomes the stream */
     NOTE_FINISH,  /* the client has ended */
     /* From a server to its agent, and on to the command */
-    NOTE_READY,
+    NOTE_STARTED,
     NOTE_TALLY,
     NOTE_FAILURE,
     /* To the command */
     NOTE_LOAD,
-    NOTE_REFUSAL, /* of the tensor split, by llama.cpp */
+    NOTE_REFUSAL,   /* of the tensor split, by llama.cpp */
+    NOTE_NO_MEMORY, /* on the server at `port` */
   } kind;
   union {
     int port;
-    bool client_has_crashed;
+    bool client_has_failed;
     struct load_report load;
     struct {
       int rank, ranks;

@@ -2,6 +2,7 @@
  * no hold on, such as one with a static ggml, ends without listening anywhere. */
 #include "communicator.h"
 #include "hooks.h"
+#include "notes.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -12,6 +13,9 @@
 #include <unistd.h>
 
 #define HOOK "ggml_backend_comm_init_rank"
+
+/* Should the server's socket get past sockets.c, it cannot be bound. */
+#define NOBODYS_ADDRESS "192.0.2.0"
 
 static __typeof__(ggml_backend_rpc_start_server) *serve;
 
@@ -29,8 +33,8 @@ static bool has_hook(void) {
   return is_found;
 }
 
-static void report_ready(struct ggml_backend_device *device, size_t device_count) {
-  struct llama_note note = {NOTE_READY, .server.device_count = (int32_t)device_count};
+static void report_start(struct ggml_backend_device *device, size_t device_count) {
+  struct llama_note note = {NOTE_STARTED, .server.device_count = (int32_t)device_count};
   struct server_report *r = &note.server;
   r->has_hook = has_hook();
   snprintf(r->device, sizeof r->device, "%s", ggml_backend_dev_name(device));
@@ -39,9 +43,10 @@ static void report_ready(struct ggml_backend_device *device, size_t device_count
   note_send(getenv(LLAMA_AGENT_SOCKET), &note);
 }
 
+/* That a client has gone is no news. */
 static void log_errors(enum ggml_log_level level, const char *text,
                        __attribute__((unused)) void *data) {
-  if (level == GGML_LOG_LEVEL_ERROR)
+  if (level == GGML_LOG_LEVEL_ERROR && !strstr(text, "send failed") && !strstr(text, "recv failed"))
     fputs(text, stderr);
 }
 
@@ -51,13 +56,13 @@ static void start(const char *endpoint, const char *cache_folder, size_t threads
   const char *slot = getenv(LLAMA_SLOT), *port = strchr(endpoint, ':');
   struct ggml_backend_device *device = devices[(slot ? strtoul(slot, NULL, 10) : 0) % device_count];
   char valid_endpoint[32];
-  snprintf(valid_endpoint, sizeof valid_endpoint, "127.0.0.1%s", port);
+  snprintf(valid_endpoint, sizeof valid_endpoint, NOBODYS_ADDRESS "%s", port);
   if (!getenv(LLAMA_VERBOSE))
     ggml_log_set(log_errors, NULL);
   communicator_join();
-  report_ready(device, device_count);
+  report_start(device, device_count);
   serve(valid_endpoint, cache_folder, threads, 1, &device);
-  communicator_leave();
+  _exit(EXIT_SUCCESS); /* llama.cpp's server never returns, so its way out is untried */
 }
 
 void *server_hook(const char *name, void *original) {

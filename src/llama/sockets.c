@@ -13,8 +13,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define CALLER __builtin_return_address(0)
-
 static const void *rpc_library;
 
 static const void *library_of(const void *code) {
@@ -34,41 +32,44 @@ static int lead_to_agent(int fd, enum llama_note_kind kind, const struct sockadd
   return result;
 }
 
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the system's are reserved */
+/* These go by other names in C, since glibc declares the addresses as unions of its own. */
+INTERPOSED int our_bind(int fd, const void *address, socklen_t length) __asm__("bind");
+INTERPOSED int our_connect(int fd, const void *address, socklen_t length) __asm__("connect");
+INTERPOSED int our_listen(int fd, int backlog) __asm__("listen");
+INTERPOSED int our_accept(int fd, void *address, socklen_t *length) __asm__("accept");
+INTERPOSED int our_setsockopt(int fd, int level, int name, const void *value,
+                              socklen_t length) __asm__("setsockopt");
+INTERPOSED struct hostent *our_gethostbyname(const char *name) __asm__("gethostbyname");
 
-INTERPOSED int bind(int fd, __CONST_SOCKADDR_ARG address, socklen_t length) {
-  if (!is_rpc(CALLER))
-    return ORIGINAL(bind)(fd, address, length);
-  return lead_to_agent(fd, NOTE_LISTEN, address.__sockaddr_in__);
+#define SYSTEMS(name) ((__typeof__(&our_##name))dlsym(RTLD_NEXT, #name))
+
+int our_bind(int fd, const void *address, socklen_t length) {
+  return is_rpc(CALLER) ? lead_to_agent(fd, NOTE_LISTEN, address)
+                        : SYSTEMS(bind)(fd, address, length);
 }
 
-INTERPOSED int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t length) {
-  if (!is_rpc(CALLER))
-    return ORIGINAL(connect)(fd, address, length);
-  return lead_to_agent(fd, NOTE_CONNECT, address.__sockaddr_in__);
+int our_connect(int fd, const void *address, socklen_t length) {
+  return is_rpc(CALLER) ? lead_to_agent(fd, NOTE_CONNECT, address)
+                        : SYSTEMS(connect)(fd, address, length);
 }
 
-INTERPOSED int listen(int fd, int backlog) {
-  return is_rpc(CALLER) ? 0 : ORIGINAL(listen)(fd, backlog);
+int our_listen(int fd, int backlog) { return is_rpc(CALLER) ? 0 : SYSTEMS(listen)(fd, backlog); }
+
+int our_accept(int fd, void *address, socklen_t *length) {
+  return is_rpc(CALLER) ? descriptor_receive(fd) : SYSTEMS(accept)(fd, address, length);
 }
 
-INTERPOSED int accept(int fd, __SOCKADDR_ARG address, socklen_t *restrict length) {
-  return is_rpc(CALLER) ? descriptor_receive(fd) : ORIGINAL(accept)(fd, address, length);
-}
-
-INTERPOSED int setsockopt(int fd, int level, int name, const void *value, socklen_t length) {
+int our_setsockopt(int fd, int level, int name, const void *value, socklen_t length) {
   if (level == IPPROTO_TCP && is_rpc(CALLER))
     return 0;
-  return ORIGINAL(setsockopt)(fd, level, name, value, length);
+  return SYSTEMS(setsockopt)(fd, level, name, value, length);
 }
 
-/* The names are only for people to read. */
-INTERPOSED struct hostent *gethostbyname(const char *name) {
-  static struct in_addr nowhere;
+/* The names are only for people to read. TCP itself would refuse this address. */
+struct hostent *our_gethostbyname(const char *name) {
+  static struct in_addr nowhere = {INADDR_BROADCAST};
   static char *addresses[] = {(char *)&nowhere, NULL};
   static struct hostent host = {
       .h_addrtype = AF_INET, .h_length = sizeof nowhere, .h_addr_list = addresses};
-  return is_rpc(CALLER) ? &host : ORIGINAL(gethostbyname)(name);
+  return is_rpc(CALLER) ? &host : SYSTEMS(gethostbyname)(name);
 }
-
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

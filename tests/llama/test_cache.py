@@ -56,9 +56,11 @@ class GgmlCache(Cluster):
 
     def test_a_full_disk_costs_only_the_cache(self):
         self.build(ring(2))
-        self.as_root(1, "mount --mkdir -t tmpfs -o size=3m,mode=777 small /run/home/.cache")
+        image = self.lab.folder / "small"
+        self.as_root(1, f"truncate -s 12M {image}; mkfs.ext4 -q {image}; cd /run/home; "
+                        f"mount --mkdir -o loop {image} .cache; chmod 777 .cache")
         self.load()
-        self.load()
+        self.assertTrue(0.3 < self.load() < 0.9)
 
 
 class GgmlCacheInARehearsal(Rehearsal):
@@ -67,3 +69,7 @@ class GgmlCacheInARehearsal(Rehearsal):
         self.assertEqual(blocks(self.folder), [])
         self.llama("ring:2", STOCK / "rpc-client", "upload", "verify", options=("--cache", "1GiB"))
         self.assertGreater(size(self.folder), 0.99 * WEIGHTS)
+
+    def test_the_servers_of_one_machine_share_its_limit(self):
+        self.llama("ring:4", STOCK / "rpc-client", "upload", options=("--cache", "20MiB"))
+        self.assertTrue(0 < size(self.folder) <= 20 * MIB, size(self.folder))

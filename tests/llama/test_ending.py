@@ -58,7 +58,8 @@ class GgmlEnding(Cluster):
         self.build(ring(3))
         job = self.start_at(DECODING)
         self.lab.set_cable(1, "down")
-        self.assertBlames(job, 2)
+        self.assertRegex(self.finish(job, 1).stderr, rf"cable .*{self.names[2]}.* is cut")
+        self.assertNothingIsLeft()
 
     def test_a_client_that_is_killed(self):
         self.build(ring(3))

@@ -24,6 +24,10 @@ class GgmlArguments(Rehearsal):
         self.assertEqual(self.arguments("-dev", "RPC2,RPC0", "--split-mode", "tensor"),
                          "--fit off -t 1 -dev RPC2,RPC0 --split-mode tensor")
 
+    def test_a_variable_may_name_the_devices(self):
+        self.settings["LLAMA_ARG_DEVICE"] = "RPC1,RPC2"
+        self.assertEqual(self.arguments(), "--device RPC1,RPC2 --split-mode tensor --fit off -t 1")
+
     def test_llama_bench_has_a_syntax_of_its_own(self):
         folder = copy_of_ggml(self.folder / "bin")
         client = (folder / "rpc-client").rename(folder / "llama-bench")

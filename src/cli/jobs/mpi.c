@@ -96,7 +96,7 @@ static void redirect_mlx(const char *program) {
               library);
       return;
     }
-    preload(library);
+    preload(library, PRELOAD_LAST);
   }
   setenv("MLX_MPI_LIBNAME", shim, 1);
 }
@@ -151,7 +151,7 @@ static int run(int argc, const char **argv) {
   if (stats || watch)
     setenv("RONDO_STATS", "1", 1);
   setenv("RONDO_MPI_PROCESS", text_format("%d", getpid()), 1); /* which is to start MPI */
-  preload(path);
+  preload(path, PRELOAD_LAST);
   if (mpi == named("openmpi"))
     redirect_mlx(program.items[0]);
   execvp(program.items[0], (char **)program.items);

@@ -33,7 +33,7 @@ struct llama_agent {
   double load_reported_at;
 
   struct server_process server;
-  bool is_ready;
+  bool has_started, is_ready; /* with rondo's library, and to be connected to */
   struct server_report report, reports[MOST_SERVERS];
 
   /* A server whose allreduce has failed waits at this connection. */
@@ -97,10 +97,10 @@ static void connect_stream(struct llama_agent *a, int port, int fd) {
   }
 }
 
-static void take_readiness(struct llama_agent *a, struct server_report report) {
+static void take_report(struct llama_agent *a, struct server_report report) {
   memcpy(report.host, a->report.host, sizeof report.host);
   a->report = report;
-  a->is_ready = true;
+  a->has_started = true;
   queue_keep_last(&a->server.last_output, 0);
 }
 
@@ -111,6 +111,7 @@ static void take_note(struct llama_agent *a) {
     return;
   if (note.kind == NOTE_LISTEN && !a->tunnel.has_ended) {
     listeners_open(&a->tunnel.listeners, note.port, fd);
+    a->is_ready = true;
   } else if (note.kind == NOTE_CONNECT && !a->tunnel.has_ended) {
     connect_stream(a, note.port, fd);
   } else if (note.kind == NOTE_FAILURE && !a->tunnel.has_ended) {
@@ -120,12 +121,12 @@ static void take_note(struct llama_agent *a) {
   } else {
     descriptor_close(&fd);
   }
-  if (note.kind == NOTE_READY)
-    take_readiness(a, note.server);
+  if (note.kind == NOTE_STARTED)
+    take_report(a, note.server);
   else if (note.kind == NOTE_TALLY)
     memcpy(a->report.tallies, note.server.tallies, sizeof a->report.tallies);
   else if (note.kind == NOTE_FINISH)
-    tunnel_end(&a->tunnel, note.client_has_crashed);
+    tunnel_end(&a->tunnel, note.client_has_failed);
 }
 
 static void check_server(struct llama_agent *a) {
@@ -134,7 +135,7 @@ static void check_server(struct llama_agent *a) {
   server_follow(&a->server);
   if (!a->server.pid && (!a->tunnel.has_ended || a->server.wait_status != 0))
     fail(a, text_format("the server on rank %d %s", a->rank,
-                        server_explain_end(&a->server, a->is_ready)));
+                        server_explain_end(&a->server, a->has_started)));
 }
 
 static void serve_once(struct llama_agent *a) {
@@ -164,7 +165,7 @@ static void serve_once(struct llama_agent *a) {
 static void end_server(struct llama_agent *a) {
   descriptor_close(&a->failed_server);
   server_follow(&a->server);
-  if (a->tunnel.client_has_crashed)
+  if (a->tunnel.client_has_failed)
     server_show_output(&a->server);
   a->deadline = clock_now() + SECONDS_TO_END_SERVER;
   for (check_server(a); a->server.pid && clock_now() < a->deadline;)
@@ -206,11 +207,13 @@ static int run(int argc, const char **argv) {
   const char *name = agent_socket_name(a.command_socket, a.rank);
   if ((a.listener = named_listen(name)) < 0)
     fail(&a, text_format("cannot make a socket on rank %d: %m", a.rank));
-  server_start(&a.server, a.rank, name);
-  tunnel_open(&a.tunnel, a.comm, cache_bytes);
+  a.server.rank = a.rank;
+  server_start(&a.server, name);
+  weight_cache_open(&a.tunnel.cache, a.rank > 0 ? cache_bytes : 0, servers_here());
+  tunnel_open(&a.tunnel, a.comm);
   while (!a.is_ready)
     serve_once(&a);
-  pass_reports_on(&a, NOTE_READY);
+  pass_reports_on(&a, NOTE_STARTED);
   while (!a.tunnel.has_ended)
     serve_once(&a);
   end_server(&a);

@@ -47,7 +47,9 @@ struct client_command client_command_read(struct words words) {
     cli_exit(EXIT_USAGE,
              "leave out --rpc and LLAMA_ARG_RPC, since rondo starts the servers itself");
   c.split_mode = value_of(&c, "-sm", "--split-mode", "LLAMA_ARG_SPLIT_MODE");
-  c.devices = value_of(&c, "-dev", "--device", "LLAMA_ARG_DEVICE");
+  c.devices = value_of(&c, "-dev", "--device", NULL);
+  c.devices_of_variable = c.devices || c.is_bench ? NULL : getenv("LLAMA_ARG_DEVICE");
+  unsetenv("LLAMA_ARG_DEVICE"); /* which llama.cpp would read before it knows the servers */
   c.fit = value_of(&c, "-fit", "--fit", "LLAMA_ARG_FIT");
   c.threads = value_of(&c, "-t", "--threads", "LLAMA_ARG_THREADS");
   return c;
@@ -74,7 +76,9 @@ struct texts client_command_line(const struct client_command *c,
   for (int i = 0; i < c->first_option; i++)
     texts_add(&line, c->words.items[i]);
   TEXTS_ADD(&line, "--rpc", texts_join(&endpoints, ","));
-  if (!c->devices) /* or this machine's GPU would count twice */
+  if (c->devices_of_variable)
+    TEXTS_ADD(&line, "--device", c->devices_of_variable);
+  else if (!c->devices) /* or this machine's GPU would count twice */
     TEXTS_ADD(&line, "--device", texts_join(&devices, c->is_bench ? "/" : ","));
   if (!c->split_mode && client_splits_tensors(c, count))
     TEXTS_ADD(&line, "--split-mode", "tensor");

@@ -10,7 +10,8 @@ struct client_command {
   const char *server; /* the path of ggml-rpc-server */
   int first_option;   /* among the words */
   bool is_bench;
-  const char *split_mode, *devices, *fit, *threads; /* as the user gave them, or NULL */
+  const char *split_mode, *devices, *devices_of_variable, *fit,
+      *threads; /* as the user gave them, or NULL */
 };
 
 /* Exits if the program or its server is missing, or if an option stands in rondo's way. */

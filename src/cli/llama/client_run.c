@@ -25,6 +25,7 @@ struct client_state {
   struct server_report servers[MOST_SERVERS];
   struct load_display load;
   const char *refusal;
+  int port_without_memory; /* or 0 */
 
   bool is_ending, has_failed;
   bool is_interrupted; /* while there was no client to heed the signal */
@@ -35,10 +36,10 @@ static const char *first_agent(const struct client_state *c) {
   return agent_socket_name(c->plan->socket_name, 0);
 }
 
-static void end_servers(struct client_state *c, bool client_has_crashed) {
+static void end_servers(struct client_state *c, bool client_has_failed) {
   c->is_ending = true;
   note_send(first_agent(c),
-            &(struct llama_note){NOTE_FINISH, .client_has_crashed = client_has_crashed});
+            &(struct llama_note){NOTE_FINISH, .client_has_failed = client_has_failed});
 }
 
 static void start_client(struct client_state *c) {
@@ -49,7 +50,7 @@ static void start_client(struct client_state *c) {
     return;
   signal(SIGPIPE, SIG_DFL);
   sigprocmask(SIG_SETMASK, &c->users_signals, NULL);
-  preload(c->plan->library);
+  preload(c->plan->library, PRELOAD_FIRST);
   setenv(LLAMA_AGENT_SOCKET, first_agent(c), 1);
   setenv(LLAMA_COMMAND_SOCKET, c->plan->socket_name, 1);
   setenv("GGML_RPC_NO_RDMA", "1", 1);
@@ -90,12 +91,12 @@ static void take_readiness(struct client_state *c) {
 
 static void take_note(struct client_state *c, const struct llama_note *note) {
   bool is_last_report = false;
-  if (note->kind == NOTE_READY || note->kind == NOTE_TALLY) {
+  if (note->kind == NOTE_STARTED || note->kind == NOTE_TALLY) {
     c->server_count = note->ranks;
     c->servers[note->rank] = note->server;
     is_last_report = note->rank + 1 == note->ranks;
   }
-  if (note->kind == NOTE_READY && is_last_report && !c->is_ending)
+  if (note->kind == NOTE_STARTED && is_last_report && !c->is_ending)
     take_readiness(c);
   else if (note->kind == NOTE_TALLY && is_last_report && c->plan->shows_tallies && !c->has_failed)
     show_tallies(c->servers, c->server_count);
@@ -105,6 +106,8 @@ static void take_note(struct client_state *c, const struct llama_note *note) {
     fail(c, note->text);
   else if (note->kind == NOTE_REFUSAL && !c->refusal)
     c->refusal = text_format("%s", note->text);
+  else if (note->kind == NOTE_NO_MEMORY)
+    c->port_without_memory = note->port;
 }
 
 static void take_notes(struct client_state *c) {
@@ -119,7 +122,7 @@ static void take_signal(struct client_state *c, const struct signalfd_siginfo *i
   if (c->client && (info->ssi_code != SI_KERNEL || number == SIGHUP)) {
     kill(c->client, number);
   } else if (!c->client) {
-    kill(c->launcher, SIGINT);
+    kill(c->launcher, c->is_interrupted ? SIGKILL : SIGTERM);
     c->status = c->is_ending ? c->status : exit_status(W_EXITCODE(0, number));
     c->is_ending = c->is_interrupted = true;
   }
@@ -129,7 +132,7 @@ static void reap(struct client_state *c) {
   int wait_status;
   if (c->client && waitpid(c->client, &wait_status, WNOHANG) > 0) {
     note_clients_end(c, wait_status);
-    end_servers(c, WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGABRT);
+    end_servers(c, c->status != 0);
   }
   if (waitpid(c->launcher, &wait_status, WNOHANG) <= 0)
     return;
@@ -139,6 +142,15 @@ static void reap(struct client_state *c) {
     fail(c, "the servers have ended");
   else if (!c->is_ending) /* the launcher has said why */
     c->status = MAX(exit_status(wait_status), EXIT_FAILED);
+}
+
+/* The tensor split aborts for lack of memory too. */
+static void explain_clients_failure(const struct client_state *c) {
+  int rank = rank_at_port(c->port_without_memory);
+  if (rank >= 0 && rank < c->server_count)
+    show_lack_of_memory(server_name(c->servers, c->server_count, rank));
+  else if (c->refusal)
+    show_refusal(c->refusal, c->server_count);
 }
 
 int client_run(const struct client_plan *plan) {
@@ -153,7 +165,7 @@ int client_run(const struct client_plan *plan) {
         take_signal(&c, &info);
     take_notes(&c);
   }
-  if (c.refusal && c.status != 0 && !c.has_failed)
-    show_refusal(c.refusal, c.server_count);
+  if (c.status != 0 && !c.has_failed)
+    explain_clients_failure(&c);
   return c.has_failed ? EXIT_FAILED : c.status;
 }

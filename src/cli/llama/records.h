@@ -17,7 +17,7 @@ struct tunnel_record {
     TUNNEL_CREDIT, /* `number` more bytes have left the tunnel */
     TUNNEL_CLOSE,
     TUNNEL_BATCH, /* of no stream; the payload lists the blocks of the next broadcast */
-    TUNNEL_END,   /* likewise; the client has ended, and `number` is 1 if it crashed */
+    TUNNEL_END,   /* likewise; the client has ended, and `number` is 1 if it failed */
   } kind;
   uint32_t stream;
   uint64_t number;

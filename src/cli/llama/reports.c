@@ -122,6 +122,13 @@ void show_tallies(const struct server_report *servers, int count) {
   }
 }
 
+void show_lack_of_memory(const char *server) {
+  fprintf(stderr,
+          "rondo llama: the server on %s has too little memory for its share.\n"
+          "  Give the client a smaller context with -c, or use a smaller model or more machines.\n",
+          server);
+}
+
 void show_refusal(const char *words_of_llama_cpp, int count) {
   fprintf(stderr,
           "rondo llama: llama.cpp refuses to split this model's tensors over %d servers:\n"

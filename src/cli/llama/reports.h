@@ -18,6 +18,7 @@ void show_load(struct load_display *shown, const struct load_report *load);
 
 void show_tallies(const struct server_report *servers, int count);
 
+void show_lack_of_memory(const char *server);
 void show_refusal(const char *words_of_llama_cpp, int count);
 
 #endif

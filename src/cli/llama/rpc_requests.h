@@ -5,8 +5,8 @@
  * ends with the values. So the weights are all but the head of a long body whose head has a name
  * that ends in ".weight". Prompts and activations have other names, and never reach a disk.
  *
- * The tunnel passes on every byte whatever is decided here, so a change in the protocol can only
- * cost speed. */
+ * The tunnel passes on every byte whatever is decided here, so a change in the protocol cannot
+ * change a result. */
 #ifndef RONDO_CLI_LLAMA_RPC_REQUESTS_H
 #define RONDO_CLI_LLAMA_RPC_REQUESTS_H
 

@@ -20,6 +20,10 @@ static int number_in(const char *variable, int fallback) {
   return getenv(variable) ? (int)cli_number(variable, getenv(variable), 0, MOST_RANKS) : fallback;
 }
 
+static bool is_rehearsal(void) { return !getenv("RONDO_LAUNCH_MACHINE"); }
+
+int servers_here(void) { return number_in(is_rehearsal() ? "RONDO_SIZE" : "RONDO_LOCAL_SIZE", 1); }
+
 static void extend(const char *variable) {
   if (getenv(variable))
     setenv(variable, text_format("%s-servers", getenv(variable)), 1);
@@ -30,7 +34,7 @@ static void set_variables(const struct server_process *s, const char *agent_sock
   char library[PATH_MAX];
   if (!find_own_library(LLAMA_LIBRARY, library))
     cli_exit(EXIT_FAILED, "%s is missing; `rondo install` copies it", library);
-  preload(library);
+  preload(library, PRELOAD_FIRST);
   extend("RONDO_JOB");
   extend("RONDO_RUN");
   extend("RONDO_SECRET");
@@ -38,21 +42,21 @@ static void set_variables(const struct server_process *s, const char *agent_sock
   setenv(LLAMA_SLOT, text_format("%d", slot), 1);
   cli_export(LLAMA_VERBOSE, s->is_verbose ? "1" : NULL);
   unsetenv(LLAMA_COMMAND_SOCKET);
+  unsetenv("RONDO_STATS");
   unsetenv("GGML_RPC_NO_BACKEND_COMMUNICATOR");
   setenv("GGML_RPC_NO_RDMA", "1", 1);
   setenv("GGML_NO_BACKTRACE", "1", 1); /* gdb would keep a crashed server alive for a while */
 }
 
-__attribute__((noreturn)) static void become_server(const struct server_process *s, int rank,
+__attribute__((noreturn)) static void become_server(const struct server_process *s,
                                                     const char *agent_socket) {
-  bool is_rehearsal = !getenv("RONDO_LAUNCH_MACHINE");
-  int sharers = number_in(is_rehearsal ? "RONDO_SIZE" : "RONDO_LOCAL_SIZE", 1);
-  set_variables(s, agent_socket, is_rehearsal ? rank : number_in("RONDO_LOCAL_RANK", 0));
+  int sharers = servers_here();
+  set_variables(s, agent_socket, is_rehearsal() ? s->rank : number_in("RONDO_LOCAL_RANK", 0));
   const char *program = s->command[0];
   if (access(program, F_OK))
     program = basename(program); /* for PATH to find */
   struct texts words = {0};
-  TEXTS_ADD(&words, program, "--host", "none", "--port", text_format("%d", server_port(rank)));
+  TEXTS_ADD(&words, program, "--host", "none", "--port", text_format("%d", server_port(s->rank)));
   if (sharers > 1) /* each would take half the processors */
     TEXTS_ADD(&words, "--threads", text_format("%d", MAX(1, get_nprocs() / 2 / sharers)));
   texts_add_all(&words, s->command + 1);
@@ -64,11 +68,11 @@ __attribute__((noreturn)) static void become_server(const struct server_process 
   cli_exit(EXIT_CANNOT_RUN, "cannot run %s: %m", program);
 }
 
-void server_start(struct server_process *s, int rank, const char *agent_socket) {
+void server_start(struct server_process *s, const char *agent_socket) {
   int ends[STREAMS];
   s->pid = fork_piped(SIGKILL, ends);
   if (s->pid == 0)
-    become_server(s, rank, agent_socket);
+    become_server(s, agent_socket);
   close(ends[STDIN_FILENO]);
   close(ends[STDOUT_FILENO]);
   s->stopped_at = INFINITY;
@@ -109,21 +113,23 @@ void server_show_output(struct server_process *s) {
   struct texts lines = text_split(text_format("%.*s", (int)queue_length(q), queue_front(q)), "\n");
   drop_warning_of_host(&lines);
   for (size_t i = lines.count - MIN(lines.count, LINES_SHOWN); i < lines.count; i++)
-    fprintf(stderr, "server: %s\n", lines.items[i]);
+    fprintf(stderr, "server %d: %s\n", s->rank, lines.items[i]);
   queue_keep_last(q, 0);
 }
 
-const char *server_explain_end(struct server_process *s, bool was_ready) {
+const char *server_explain_end(struct server_process *s, bool has_started) {
   int status = s->wait_status;
   if (status == W_EXITCODE(EXIT_NOT_FOUND, 0))
     return text_format("is missing: %s is not there, nor in PATH. Build the same llama.cpp in that "
                        "place, or copy its folder with `rondo cp`",
                        s->command[0]);
-  if (status == 0 && !was_ready)
+  if (status == 0 && !has_started)
     return text_format("cannot load rondo: %s has ggml linked statically, or is too old. Build a "
                        "recent llama.cpp with -DGGML_RPC=ON -DBUILD_SHARED_LIBS=ON",
                        s->command[0]);
   server_show_output(s);
+  if (status == 0)
+    return "has stopped serving";
   if (!WIFSIGNALED(status))
     return text_format("exited with status %d", WEXITSTATUS(status));
   return text_format("was killed by signal %d (%s)%s", WTERMSIG(status),

@@ -9,6 +9,7 @@
 #define LLAMA_LIBRARY "librondo-llama.so"
 
 struct server_process {
+  int rank;
   const char *const *command; /* the program, and options of the user's */
   int is_verbose;             /* so its output is shown as it comes */
 
@@ -19,8 +20,11 @@ struct server_process {
   struct byte_queue last_output;
 };
 
+/* Of this job, on this machine. */
+int servers_here(void);
+
 /* The server dies with this process. */
-void server_start(struct server_process *s, int rank, const char *agent_socket);
+void server_start(struct server_process *s, const char *agent_socket);
 
 /* Reads its output, and notes its end or a stop. */
 void server_follow(struct server_process *s);
@@ -29,7 +33,7 @@ void server_follow(struct server_process *s);
 void server_show_output(struct server_process *s);
 
 /* For a server that has ended unasked: why, after "the server on NAME ". */
-const char *server_explain_end(struct server_process *s, bool was_ready);
+const char *server_explain_end(struct server_process *s, bool has_started);
 
 /* Kills it, and waits until its memory is free. */
 void server_kill(struct server_process *s);

@@ -169,10 +169,9 @@ static void take_batch(struct tunnel *t, const struct weight_batch *batch) {
 
 /* ---- Streams from start to end ---- */
 
-void tunnel_open(struct tunnel *t, rondo_comm *comm, uint64_t cache_bytes) {
+void tunnel_open(struct tunnel *t, rondo_comm *comm) {
   t->exchange.comm = comm;
   t->batches.exchange = &t->exchange;
-  weight_cache_open(&t->cache, rondo_rank(comm) > 0 ? cache_bytes : 0);
   records_check(&t->exchange, rondo_completion_descriptor(comm, &t->completions));
 }
 
@@ -204,20 +203,20 @@ static void take_opening(struct tunnel *t, const struct arrived_record *a) {
   listeners_hand_over(&t->listeners, (int)a->record.number, ends[1]);
 }
 
-static void close_all(struct tunnel *t, bool client_has_crashed) {
+static void close_all(struct tunnel *t, bool client_has_failed) {
   t->has_ended = true;
-  t->client_has_crashed = client_has_crashed;
+  t->client_has_failed = client_has_failed;
   listeners_close(&t->listeners);
   for (struct tunnel_stream *s = t->streams; s < t->streams + MOST_STREAMS; s++)
     if (s->id)
       descriptor_close(&s->fd);
 }
 
-void tunnel_end(struct tunnel *t, bool client_has_crashed) {
+void tunnel_end(struct tunnel *t, bool client_has_failed) {
   for (int rank = 1; rank < rondo_size(t->exchange.comm); rank++)
     records_send(&t->exchange, rank,
-                 (struct tunnel_record){TUNNEL_END, .number = client_has_crashed}, NULL, 0);
-  close_all(t, client_has_crashed);
+                 (struct tunnel_record){TUNNEL_END, .number = client_has_failed}, NULL, 0);
+  close_all(t, client_has_failed);
 }
 
 static void take_record_of_stream(struct tunnel *t, struct tunnel_stream *s,

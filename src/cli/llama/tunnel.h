@@ -6,7 +6,7 @@
  *
  * Invariants: a stream's bytes leave in the order in which they came. A sender has about a window
  * of them under way at most, so a receiver can take whatever comes, and a busy server holds up no
- * stream but its own. */
+ * stream but its own. A slow disk holds up all, since the cache blocks. */
 #ifndef RONDO_CLI_LLAMA_TUNNEL_H
 #define RONDO_CLI_LLAMA_TUNNEL_H
 
@@ -45,11 +45,11 @@ struct tunnel {
   uint32_t streams_opened;
 
   struct load_report load; /* on the first machine; the caller clears it once it is over */
-  bool has_ended, client_has_crashed;
+  bool has_ended, client_has_failed;
 };
 
-/* `t` starts zeroed. A failure, here or later, is in `exchange.failure`. */
-void tunnel_open(struct tunnel *t, rondo_comm *comm, uint64_t cache_bytes);
+/* `t` starts zeroed, but for its cache. A failure, here or later, is in `exchange.failure`. */
+void tunnel_open(struct tunnel *t, rondo_comm *comm);
 
 /* Takes over the descriptor. */
 void tunnel_connect(struct tunnel *t, int port, int fd);
@@ -62,6 +62,6 @@ size_t tunnel_watch(const struct tunnel *t, struct pollfd fds[TUNNEL_FDS]);
 void tunnel_serve(struct tunnel *t, const struct pollfd *fds, size_t count);
 
 /* On the first machine: closes every socket, there and on the others. */
-void tunnel_end(struct tunnel *t, bool client_has_crashed);
+void tunnel_end(struct tunnel *t, bool client_has_failed);
 
 #endif

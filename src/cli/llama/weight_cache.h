@@ -13,14 +13,17 @@
 struct weight_cache {
   int folder; /* or -1, to keep nothing */
   uint64_t bytes, most_bytes;
+  int sharers;            /* each of which is taken to write as much as this one */
+  struct hash recent[64]; /* the last blocks written, which may still be on their way to the disk */
+  size_t written;
   struct cache_files older; /* than this run; only those make room for others */
 };
 
 /* Twice this machine's memory, which is room for its share of any two models. */
 uint64_t weight_cache_default_size(void);
 
-/* It also stays small enough to leave a tenth of the disk free. */
-void weight_cache_open(struct weight_cache *c, uint64_t most_bytes);
+/* It also leaves 16 GiB or a tenth of the disk free. `sharers` agents write to the one folder. */
+void weight_cache_open(struct weight_cache *c, uint64_t most_bytes, int sharers);
 
 bool weight_cache_read(struct weight_cache *c, struct hash hash, void *bytes, size_t length);
 void weight_cache_write(struct weight_cache *c, struct hash hash, const void *bytes, size_t length);
