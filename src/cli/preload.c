@@ -26,12 +26,16 @@ static void add_to_list(const char *variable, const char *item, enum preload_ord
   setenv(variable, item, 1);
 }
 
+void search_libraries_beside(const char *path) {
+  add_to_list("LD_LIBRARY_PATH", dirname(text_format("%s", path)), PRELOAD_LAST);
+}
+
 /* LD_PRELOAD takes a space for a separator, and LD_LIBRARY_PATH does not. */
 void preload(const char *path, enum preload_order order) {
   if (strchr(path, ':'))
     cli_exit(EXIT_USAGE, "the loader cannot preload %s, for its colon", path);
-  const char *name = strchr(path, ' ') ? strrchr(path, '/') : NULL;
-  if (name)
-    add_to_list("LD_LIBRARY_PATH", text_format("%.*s", (int)(name - path), path), PRELOAD_LAST);
-  add_to_list("LD_PRELOAD", name ? name + 1 : path, order);
+  bool has_space = strchr(path, ' ');
+  if (has_space)
+    search_libraries_beside(path);
+  add_to_list("LD_PRELOAD", has_space ? strrchr(path, '/') + 1 : path, order);
 }

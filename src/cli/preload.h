@@ -12,4 +12,7 @@ bool find_own_library(const char *name, char path[PATH_MAX]);
 enum preload_order { PRELOAD_FIRST, PRELOAD_LAST };
 void preload(const char *path, enum preload_order order);
 
+/* Adds the folder that has this file to LD_LIBRARY_PATH. */
+void search_libraries_beside(const char *path);
+
 #endif

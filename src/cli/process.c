@@ -102,6 +102,13 @@ void bind_to_cores(int rank, int ranks) {
   sched_setaffinity(0, sizeof cores, &cores);
 }
 
+void fill_standard_streams(void) {
+  int fd;
+  while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+    continue;
+  descriptor_close(&fd);
+}
+
 void raise_descriptor_limit(void) {
   struct rlimit limit;
   if (getrlimit(RLIMIT_NOFILE, &limit))

@@ -32,6 +32,9 @@ void restore_signals(void);
 /* Keeps this process, one of `ranks` on its machine, to its share of the cores. */
 void bind_to_cores(int rank, int ranks);
 
+/* Opens /dev/null for each that is closed, so that no pipe or socket takes its number. */
+void fill_standard_streams(void);
+
 /* Allows as many descriptors as the system will. */
 void raise_descriptor_limit(void);
 

@@ -112,7 +112,8 @@ class Cluster(RemoteCase):
         """The job ends, and names that host alone. Nothing of rondo's or llama.cpp's is left, but
         an sshd may keep a session whose way led through that host, until its own timeout."""
         errors = self.finish(job, 1).stderr
-        blamed = re.findall(r"(node\d) (?:was killed|\w+ lost|has probably ended|has been stopped)", errors)
+        blamed = re.findall(r"(node\d) (?:was killed|\w+ lost|has probably ended|has been stopped)",
+                            errors)
         self.assertEqual(set(blamed), {self.names[host]}, errors)
         self.until(lambda: all(program_of(pid).startswith("sshd") for each in range(self.lab.hosts)
                                for pid in self.lab.processes(each)))

@@ -65,7 +65,9 @@ class GgmlEnding(Cluster):
         self.build(ring(3))
         job = self.start_at(DECODING)
         os.kill(*self.pids(0, self.client), signal.SIGKILL)
-        self.assertNotIn("server on", self.finish(job, 128 + signal.SIGKILL).stderr)
+        errors = self.finish(job, 128 + signal.SIGKILL).stderr
+        self.assertIn("rpc-client was killed by signal 9", errors)
+        self.assertNotIn("server on", errors)
         self.assertNothingIsLeft()
 
     def test_a_signal_to_the_command(self):

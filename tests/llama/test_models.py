@@ -110,6 +110,12 @@ class LayerSplit(Models):
         self.assertAsInOneProcess("ring:3", OLMO2, "-sm", "layer")
 
 
+class Refusals(Models):
+    def test_an_assertion_of_the_split_is_one(self):
+        done = self.complete("ring:3", SMOLLM2, "-nkvo", status=134)
+        self.assertRegex(done.stderr, r"(?s)refuses to split.*over 3 servers.*-sm layer")
+
+
 class VulkanModel(Models):
     def setUp(self):
         """The stock programs, beside a server that has Vulkan."""

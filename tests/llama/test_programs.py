@@ -50,6 +50,13 @@ class Server(Cluster):
             sent.append(sum(self.lab.bytes_sent()))
         self.assertLess(sent[3] - sent[2], 0.1 * sent[1])
 
+    def test_a_signal_to_its_group_reaches_it_once(self):
+        self.build(ring(2))
+        job = self.lab.type_in(self.command(*MODEL, "-c", 512), start_new_session=True)
+        await_line(job, job.stderr, "listening on")
+        os.killpg(job.pid, signal.SIGTERM)
+        self.assertNotIn("second interrupt", self.finish(job).stderr)
+
     def test_a_machine_dies_while_it_is_idle(self):
         self.build(ring(3))
         job = self.serve()

@@ -42,6 +42,17 @@ class GgmlArguments(Rehearsal):
         self.call("cmake", "--install", BUILD, "--prefix", prefix)
         self.call(prefix / "bin/rondo", "llama", "-t", "ring:2", "--", STOCK / "rpc-client", "sums")
 
+    def test_closed_streams(self):
+        self.call("sh", "-c", '"$0" llama -t ring:2 -- "$1" upload sums <&- 2>&-',
+                  BUILD / "bin/rondo", STOCK / "rpc-client")
+
+    def test_a_server_that_was_built_elsewhere_finds_its_libraries(self):
+        folder = copy_of_ggml(self.folder / "bin")
+        server = folder / "ggml-rpc-server"
+        server.write_bytes(server.read_bytes().replace(b"$ORIGIN", b"/absent"))
+        self.call(server, "--help", status=127)
+        self.llama("ring:2", folder / "rpc-client", "sums")
+
     def test_bad_commands(self):
         client = STOCK / "rpc-client"
         for words, cause in ((["--", client], "with -n"), (["-n", 17, "--", client], "at most 16"),

@@ -89,7 +89,7 @@ static void report_load(struct llama_agent *a) {
 /* A second client would wait for as long as the first one runs. */
 static void connect_stream(struct llama_agent *a, int port, int fd) {
   if (port < PORTS_APART && tunnel_has_other_client(&a->tunnel, socket_peer_process(fd))) {
-    fputs("rondo llama: the servers hold one model at a time, and another program has them\n",
+    fputs("rondo llama: the servers hold one model at a time; give llama-server --models-max 1\n",
           stderr);
     descriptor_close(&fd);
   } else {
@@ -101,16 +101,13 @@ static void take_report(struct llama_agent *a, struct server_report report) {
   memcpy(report.host, a->report.host, sizeof report.host);
   a->report = report;
   a->has_started = true;
-  queue_keep_last(&a->server.last_output, 0);
 }
 
-static void take_note(struct llama_agent *a) {
-  struct llama_note note;
-  int fd = note_accept(a->listener, &note);
-  if (fd < 0)
-    return;
+static void take_note(struct llama_agent *a, struct llama_note note, int fd) {
   if (note.kind == NOTE_LISTEN && !a->tunnel.has_ended) {
     listeners_open(&a->tunnel.listeners, note.port, fd);
+    if (!a->is_ready) /* its banner is of no use from here on */
+      queue_keep_last(&a->server.last_output, 0);
     a->is_ready = true;
   } else if (note.kind == NOTE_CONNECT && !a->tunnel.has_ended) {
     connect_stream(a, note.port, fd);
@@ -129,10 +126,18 @@ static void take_note(struct llama_agent *a) {
     tunnel_end(&a->tunnel, note.client_has_failed);
 }
 
+static void take_notes(struct llama_agent *a) {
+  struct llama_note note;
+  for (int fd; (fd = note_accept(a->listener, &note)) >= 0;)
+    take_note(a, note, fd);
+}
+
 static void check_server(struct llama_agent *a) {
   for (struct signalfd_siginfo info; read(a->signals, &info, sizeof info) > 0;)
     continue;
   server_follow(&a->server);
+  if (!a->server.pid)
+    take_notes(a); /* its last */
   if (!a->server.pid && (!a->tunnel.has_ended || a->server.wait_status != 0))
     fail(a, text_format("the server on rank %d %s", a->rank,
                         server_explain_end(&a->server, a->has_started)));
@@ -150,7 +155,7 @@ static void serve_once(struct llama_agent *a) {
   if (!a->tunnel.has_ended)
     tunnel_serve(&a->tunnel, fds + OWN_FDS, count);
   if (fds[LISTENER].revents)
-    take_note(a);
+    take_notes(a);
   if (a->tunnel.exchange.failure)
     fail(a, a->tunnel.exchange.failure);
   if (!a->tunnel.has_ended && clock_now() >= a->deadline)
@@ -170,7 +175,6 @@ static void end_server(struct llama_agent *a) {
   a->deadline = clock_now() + SECONDS_TO_END_SERVER;
   for (check_server(a); a->server.pid && clock_now() < a->deadline;)
     serve_once(a);
-  take_note(a); /* its tally */
   server_kill(&a->server);
 }
 

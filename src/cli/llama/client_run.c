@@ -6,9 +6,11 @@
 #include "cli/process.h"
 #include "reports.h"
 #include "server_names.h"
+#include "signal_witness.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <termios.h>
@@ -18,14 +20,15 @@ struct client_state {
   const struct client_plan *plan;
   pid_t launcher, client; /* 0 unless it is running */
   sigset_t users_signals;
+  struct signal_witness witness;
+  int last_signal; /* that this process got; or 0 */
   struct termios terminal;
   bool has_terminal;
 
   int server_count;
   struct server_report servers[MOST_SERVERS];
   struct load_display load;
-  const char *refusal;
-  int port_without_memory; /* or 0 */
+  const char *explanation; /* for the client's failure, should it come; or NULL */
 
   bool is_ending, has_failed;
   bool is_interrupted; /* while there was no client to heed the signal */
@@ -72,9 +75,12 @@ static void fail(struct client_state *c, const char *cause) {
   int wait_status;
   if (c->client && !kill(c->client, SIGKILL) && waitpid(c->client, &wait_status, 0) > 0)
     note_clients_end(c, wait_status);
-  if (!c->has_failed)
+  c->is_ending = true;
+  if (c->last_signal == SIGTERM) /* which systemd gives to this machine's server too */
+    c->status = exit_status(W_EXITCODE(0, SIGTERM));
+  else if (!c->has_failed)
     fprintf(stderr, "rondo llama: %s\n", cause);
-  c->has_failed = c->is_ending = true;
+  c->has_failed |= c->last_signal != SIGTERM;
 }
 
 static void take_readiness(struct client_state *c) {
@@ -87,6 +93,11 @@ static void take_readiness(struct client_state *c) {
     show_servers(c->servers, c->server_count, splits_tensors);
     start_client(c);
   }
+}
+
+static void note_lack_of_memory(struct client_state *c, int rank) {
+  if (rank >= 0 && rank < c->server_count)
+    c->explanation = explain_lack_of_memory(server_name(c->servers, c->server_count, rank));
 }
 
 static void take_note(struct client_state *c, const struct llama_note *note) {
@@ -104,27 +115,37 @@ static void take_note(struct client_state *c, const struct llama_note *note) {
     show_load(&c->load, &note->load);
   else if (note->kind == NOTE_FAILURE && !c->is_interrupted)
     fail(c, note->text);
-  else if (note->kind == NOTE_REFUSAL && !c->refusal)
-    c->refusal = text_format("%s", note->text);
   else if (note->kind == NOTE_NO_MEMORY)
-    c->port_without_memory = note->port;
+    note_lack_of_memory(c, rank_at_port(note->port));
+  else if (note->kind == NOTE_REFUSAL && !c->explanation) /* which may follow from that lack */
+    c->explanation = explain_refusal(note->text, c->server_count);
 }
 
+static void show_explanation(struct client_state *c) {
+  if (c->explanation)
+    fputs(c->explanation, stderr);
+  c->explanation = NULL;
+}
+
+/* In llama-server's router mode a child fails, and the client goes on. */
 static void take_notes(struct client_state *c) {
   struct llama_note note;
-  for (int fd; (fd = note_accept(c->plan->listener, &note)) >= 0; descriptor_close(&fd))
+  for (int fd; (fd = note_accept(c->plan->listener, &note)) >= 0; descriptor_close(&fd)) {
     take_note(c, &note);
+    if (note.kind == NOTE_REFUSAL && c->client && socket_peer_process(fd) != c->client)
+      show_explanation(c);
+  }
 }
 
-/* The terminal signals the client itself. What Ctrl-C means is then for the client to say. */
-static void take_signal(struct client_state *c, const struct signalfd_siginfo *info) {
-  int number = (int)info->ssi_signo;
-  if (c->client && (info->ssi_code != SI_KERNEL || number == SIGHUP)) {
-    kill(c->client, number);
-  } else if (!c->client) {
+/* What a signal means is for the client to say: Ctrl-C only ends llama-cli's answer. */
+static void take_signal(struct client_state *c, int number) {
+  c->last_signal = number;
+  if (!c->client) {
     kill(c->launcher, c->is_interrupted ? SIGKILL : SIGTERM);
     c->status = c->is_ending ? c->status : exit_status(W_EXITCODE(0, number));
     c->is_ending = c->is_interrupted = true;
+  } else if (!witness_has_had_it_too(&c->witness)) {
+    kill(c->client, number);
   }
 }
 
@@ -133,6 +154,10 @@ static void reap(struct client_state *c) {
   if (c->client && waitpid(c->client, &wait_status, WNOHANG) > 0) {
     note_clients_end(c, wait_status);
     end_servers(c, c->status != 0);
+    int number = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+    if (number && number != c->last_signal && number != SIGPIPE && number != SIGABRT)
+      fprintf(stderr, "rondo llama: %s was killed by signal %d (%s)\n",
+              c->plan->command.words.items[0], number, strsignal(number));
   }
   if (waitpid(c->launcher, &wait_status, WNOHANG) <= 0)
     return;
@@ -144,28 +169,21 @@ static void reap(struct client_state *c) {
     c->status = MAX(exit_status(wait_status), EXIT_FAILED);
 }
 
-/* The tensor split aborts for lack of memory too. */
-static void explain_clients_failure(const struct client_state *c) {
-  int rank = rank_at_port(c->port_without_memory);
-  if (rank >= 0 && rank < c->server_count)
-    show_lack_of_memory(server_name(c->servers, c->server_count, rank));
-  else if (c->refusal)
-    show_refusal(c->refusal, c->server_count);
-}
-
 int client_run(const struct client_plan *plan) {
   struct client_state c = {plan, .launcher = plan->launcher};
   sigprocmask(SIG_SETMASK, NULL, &c.users_signals);
   int signals = open_signals((const int[]){SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, 0});
+  c.witness = witness_start(signals);
   for (reap(&c); c.launcher; reap(&c)) {
     struct pollfd fds[] = {{signals, POLLIN, 0}, {plan->listener, POLLIN, 0}};
     poll_for(fds, COUNT_OF(fds), INFINITY);
     for (struct signalfd_siginfo info; read(signals, &info, sizeof info) > 0;)
       if (info.ssi_signo != SIGCHLD)
-        take_signal(&c, &info);
+        take_signal(&c, (int)info.ssi_signo);
     take_notes(&c);
   }
+  witness_stop(&c.witness);
   if (c.status != 0 && !c.has_failed)
-    explain_clients_failure(&c);
+    show_explanation(&c);
   return c.has_failed ? EXIT_FAILED : c.status;
 }

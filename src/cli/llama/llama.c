@@ -111,6 +111,7 @@ static int run(int argc, const char **argv) {
       CLI_FLAG("verbose", &where.verbose, "show the way to each machine, and the servers' output"),
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 1, argc);
+  fill_standard_streams();
   check_count(&where);
   if (cache && rondo_parse_size(cache, &(size_t){0}))
     cli_exit(EXIT_USAGE, "--cache takes a size such as 200GiB, or 0, not '%s'", cache);

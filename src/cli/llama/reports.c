@@ -122,16 +122,21 @@ void show_tallies(const struct server_report *servers, int count) {
   }
 }
 
-void show_lack_of_memory(const char *server) {
-  fprintf(stderr,
-          "rondo llama: the server on %s has too little memory for its share.\n"
-          "  Give the client a smaller context with -c, or use a smaller model or more machines.\n",
-          server);
+const char *explain_lack_of_memory(const char *server) {
+  return text_format(
+      "rondo llama: the server on %s has too little memory for its share.\n"
+      "  Give the client a smaller context with -c, or use a smaller model or more machines.\n",
+      server);
 }
 
-void show_refusal(const char *words_of_llama_cpp, int count) {
-  fprintf(stderr,
-          "rondo llama: llama.cpp refuses to split this model's tensors over %d servers:\n"
-          "  | %s\n  " BY_LAYERS ".\n",
-          count, words_of_llama_cpp);
+/* An assertion says only that some tensor did not divide as the split expects. */
+const char *explain_refusal(const char *words_of_llama_cpp, int count) {
+  bool is_assertion = strstr(words_of_llama_cpp, "ggml-backend-meta");
+  return text_format(
+      "rondo llama: llama.cpp refuses to split this model's tensors over %d servers:\n"
+      "  | %s\n%s  " BY_LAYERS ".\n",
+      count, words_of_llama_cpp,
+      is_assertion
+          ? "  Another number of servers may work. An option such as -nkvo can also be the cause.\n"
+          : "");
 }

@@ -18,7 +18,8 @@ void show_load(struct load_display *shown, const struct load_report *load);
 
 void show_tallies(const struct server_report *servers, int count);
 
-void show_lack_of_memory(const char *server);
-void show_refusal(const char *words_of_llama_cpp, int count);
+/* Both give whole lines. */
+const char *explain_lack_of_memory(const char *server);
+const char *explain_refusal(const char *words_of_llama_cpp, int count);
 
 #endif

@@ -52,9 +52,11 @@ __attribute__((noreturn)) static void become_server(const struct server_process 
                                                     const char *agent_socket) {
   int sharers = servers_here();
   set_variables(s, agent_socket, is_rehearsal() ? s->rank : number_in("RONDO_LOCAL_RANK", 0));
-  const char *program = s->command[0];
-  if (access(program, F_OK))
-    program = basename(program); /* for PATH to find */
+  char real[PATH_MAX];
+  bool is_here = realpath(s->command[0], real);
+  const char *program = is_here ? s->command[0] : basename(s->command[0]); /* for PATH to find */
+  if (is_here) /* a stock build looks where it was built, which may be in another machine's home */
+    search_libraries_beside(real);
   struct texts words = {0};
   TEXTS_ADD(&words, program, "--host", "none", "--port", text_format("%d", server_port(s->rank)));
   if (sharers > 1) /* each would take half the processors */
@@ -63,7 +65,7 @@ __attribute__((noreturn)) static void become_server(const struct server_process 
   signal(SIGPIPE, SIG_IGN); /* a client may end at any time */
   dup2(STDERR_FILENO, STDOUT_FILENO);
   execvp(program, (char **)words.items);
-  if (errno == ENOENT && access(s->command[0], F_OK))
+  if (errno == ENOENT && !is_here)
     _exit(EXIT_NOT_FOUND);
   cli_exit(EXIT_CANNOT_RUN, "cannot run %s: %m", program);
 }

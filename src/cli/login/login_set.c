@@ -63,14 +63,6 @@ static void make_folder(struct login_set *set) {
       start_companion("read _; command -p rm -rf -- \"$0\"", set->folder, -1, &set->keeps_folder);
 }
 
-/* A pipe must not take the number of a standard stream that was closed. */
-static void fill_standard_streams(void) {
-  int fd;
-  while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
-    continue;
-  descriptor_close(&fd);
-}
-
 void login_set_open(struct login_set *set) {
   fill_standard_streams();
   set->signals = open_signals(
