@@ -21,9 +21,9 @@ STRANGERS = {"topology": ["os"], "schedule": ["os"], "protocol": ["os", "schedul
              "link": ["schedule", "protocol"]}
 # Within these, a folder includes only those before it. "" is the files at the top.
 SUBFOLDERS = {"join": ["settings", "connect", "discover", "job", "doctor"],
-              "cli": ["", "bypass", "local", "channel", "inventory", "console", "login", "remote",
-                      "setup", "copy", "checks", "jobs", "llama", "cables", "measure", "planning",
-                      "rings"]}
+              "cli": ["", "storage", "bypass", "local", "channel", "inventory", "console", "login",
+                      "remote", "setup", "copy", "checks", "jobs", "llama", "cables", "measure",
+                      "planning", "rings"]}
 EXCEPTIONS = [("protocol", "os/port_state.h"), ("mpi", "link/cursor.h")]  # which need no linking
 
 

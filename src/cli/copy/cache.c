@@ -1,9 +1,9 @@
 #include "cache.h"
 
-#include "cache_folder.h"
 #include "cli/cli.h"
-#include "files.h"
-#include "hash.h"
+#include "cli/storage/cache_folder.h"
+#include "cli/storage/files.h"
+#include "cli/storage/hash.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

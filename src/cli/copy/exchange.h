@@ -4,8 +4,8 @@
 #define RONDO_CLI_COPY_EXCHANGE_H
 
 #include "cli/queue.h"
-#include "files.h"
-#include "hash.h"
+#include "cli/storage/files.h"
+#include "cli/storage/hash.h"
 
 #include <rondo.h>
 

@@ -3,8 +3,8 @@
 #ifndef RONDO_CLI_COPY_GITIGNORE_H
 #define RONDO_CLI_COPY_GITIGNORE_H
 
+#include "cli/storage/files.h"
 #include "cli/text.h"
-#include "files.h"
 
 /* It starts zeroed. It keeps git's answers, so a second walk of the source gets the same ones. */
 struct gitignore {

@@ -10,9 +10,9 @@
 #define RONDO_CLI_COPY_HASH_CACHE_H
 
 #include "cli/queue.h"
+#include "cli/storage/files.h"
+#include "cli/storage/hash.h"
 #include "cli/text.h"
-#include "files.h"
-#include "hash.h"
 
 struct file_version {
   struct file_id id;

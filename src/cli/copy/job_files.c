@@ -1,8 +1,8 @@
 #include "job_files.h"
 
 #include "base/util.h"
+#include "cli/storage/state_folder.h"
 #include "os/descriptors.h"
-#include "state_folder.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,8 +6,8 @@
 #ifndef RONDO_CLI_COPY_JOB_FILES_H
 #define RONDO_CLI_COPY_JOB_FILES_H
 
+#include "cli/storage/job_times.h"
 #include "destination.h"
-#include "job_times.h"
 
 struct job_files {
   struct job_times times;

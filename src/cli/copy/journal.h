@@ -10,7 +10,7 @@
 #ifndef RONDO_CLI_COPY_JOURNAL_H
 #define RONDO_CLI_COPY_JOURNAL_H
 
-#include "files.h"
+#include "cli/storage/files.h"
 
 #include <stdio.h>
 

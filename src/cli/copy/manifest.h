@@ -3,9 +3,9 @@
 #define RONDO_CLI_COPY_MANIFEST_H
 
 #include "cli/queue.h"
-#include "files.h"
+#include "cli/storage/files.h"
+#include "cli/storage/hash.h"
 #include "gitignore.h"
-#include "hash.h"
 
 #include <dirent.h>
 

@@ -1,6 +1,6 @@
 #include "patch.h"
 
-#include "hash.h"
+#include "cli/storage/hash.h"
 #include "os/descriptors.h"
 
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #ifndef RONDO_CLI_COPY_PROGRESS_H
 #define RONDO_CLI_COPY_PROGRESS_H
 
-#include "files.h"
+#include "cli/storage/files.h"
 
 /* From now on a signal only makes progress_check fail. */
 void progress_catch_signals(void);

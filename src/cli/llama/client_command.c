@@ -2,8 +2,8 @@
 
 #include "cli/checks/places.h"
 #include "cli/checks/scan.h"
-#include "cli/copy/files.h"
 #include "cli/home.h"
+#include "cli/storage/files.h"
 
 #include <stdlib.h>
 #include <string.h>

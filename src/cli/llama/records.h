@@ -3,7 +3,7 @@
 #ifndef RONDO_CLI_LLAMA_RECORDS_H
 #define RONDO_CLI_LLAMA_RECORDS_H
 
-#include "cli/copy/hash.h"
+#include "cli/storage/hash.h"
 
 #include <rondo.h>
 

@@ -1,7 +1,7 @@
 #include "weight_cache.h"
 
 #include "cli/cli.h"
-#include "cli/copy/files.h"
+#include "cli/storage/files.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -7,8 +7,8 @@
 #ifndef RONDO_CLI_LLAMA_WEIGHT_CACHE_H
 #define RONDO_CLI_LLAMA_WEIGHT_CACHE_H
 
-#include "cli/copy/cache_folder.h"
-#include "cli/copy/hash.h"
+#include "cli/storage/cache_folder.h"
+#include "cli/storage/hash.h"
 
 struct weight_cache {
   int folder; /* or -1, to keep nothing */

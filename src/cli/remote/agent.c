@@ -9,11 +9,11 @@
 #include "cli/bypass/bypass.h"
 #include "cli/channel/handover.h"
 #include "cli/cli.h"
-#include "cli/copy/job_times.h"
 #include "cli/inventory/inventory.h"
 #include "cli/local/peer_loss.h"
 #include "cli/local/supervisor.h"
 #include "cli/process.h"
+#include "cli/storage/job_times.h"
 #include "rank_start.h"
 
 #include <rondo/discovery.h>

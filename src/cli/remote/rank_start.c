@@ -1,10 +1,10 @@
 #include "rank_start.h"
 
 #include "cli/cli.h"
-#include "cli/copy/job_times.h"
-#include "cli/copy/state_folder.h"
 #include "cli/home.h"
 #include "cli/process.h"
+#include "cli/storage/job_times.h"
+#include "cli/storage/state_folder.h"
 #include "job_variables.h"
 
 #include <stdlib.h>

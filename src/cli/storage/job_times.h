@@ -5,11 +5,11 @@
  * only makes a job seem longer.
  *
  * Invariant: no moment of a job ever leaves the record. A full table joins its two oldest rows. */
-#ifndef RONDO_CLI_COPY_JOB_TIMES_H
-#define RONDO_CLI_COPY_JOB_TIMES_H
+#ifndef RONDO_CLI_STORAGE_JOB_TIMES_H
+#define RONDO_CLI_STORAGE_JOB_TIMES_H
 
+#include "cli/storage/files.h"
 #include "cli/text.h"
-#include "files.h"
 
 /* By the wall clock, which stamps files. */
 struct time_span {

@@ -1,6 +1,6 @@
 /* The folders in ~/.cache/rondo, each of which holds plain files that may go at any time. */
-#ifndef RONDO_CLI_COPY_CACHE_FOLDER_H
-#define RONDO_CLI_COPY_CACHE_FOLDER_H
+#ifndef RONDO_CLI_STORAGE_CACHE_FOLDER_H
+#define RONDO_CLI_STORAGE_CACHE_FOLDER_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -2,8 +2,8 @@
  *
  * An agent has its login's variables, and what it starts has the launcher's. All must find the same
  * folder, so it follows the login's HOME, and not XDG_STATE_HOME. */
-#ifndef RONDO_CLI_COPY_STATE_FOLDER_H
-#define RONDO_CLI_COPY_STATE_FOLDER_H
+#ifndef RONDO_CLI_STORAGE_STATE_FOLDER_H
+#define RONDO_CLI_STORAGE_STATE_FOLDER_H
 
 #include <stdbool.h>
 

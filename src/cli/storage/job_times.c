@@ -1,10 +1,10 @@
 #include "job_times.h"
 
 #include "base/util.h"
-#include "hash.h"
+#include "cli/storage/hash.h"
+#include "cli/storage/state_folder.h"
 #include "os/descriptors.h"
 #include "os/system.h"
-#include "state_folder.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

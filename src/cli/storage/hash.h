@@ -1,7 +1,7 @@
 /* Contents are known by the hashes of their blocks. The hash is XXH3 with 128 bits, as in rsync. It
  * runs at the speed of memory, and tells apart any contents that were not built to collide. */
-#ifndef RONDO_CLI_COPY_HASH_H
-#define RONDO_CLI_COPY_HASH_H
+#ifndef RONDO_CLI_STORAGE_HASH_H
+#define RONDO_CLI_STORAGE_HASH_H
 
 #include "base/util.h"
 

@@ -1,6 +1,6 @@
-/* What the parts of `rondo cp` ask of the file system. */
-#ifndef RONDO_CLI_COPY_FILES_H
-#define RONDO_CLI_COPY_FILES_H
+/* What copies and caches ask of the file system. */
+#ifndef RONDO_CLI_STORAGE_FILES_H
+#define RONDO_CLI_STORAGE_FILES_H
 
 #include <errno.h>
 #include <limits.h>

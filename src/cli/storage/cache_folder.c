@@ -2,7 +2,7 @@
 
 #include "cli/cli.h"
 #include "cli/home.h"
-#include "files.h"
+#include "cli/storage/files.h"
 
 #include <dirent.h>
 #include <stdlib.h>

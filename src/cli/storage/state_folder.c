@@ -1,7 +1,7 @@
 #include "state_folder.h"
 
-#include "cache_folder.h"
 #include "cli/home.h"
+#include "cli/storage/cache_folder.h"
 #include "cli/text.h"
 
 #include <fcntl.h>
