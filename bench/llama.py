@@ -119,6 +119,12 @@ def tokens(models: list[str], counts: list[int], turns: int) -> None:
     runs.print_table(f"Tokens a second on rings of {FAST} Mbit/s.", rows)
 
 
+def touch_memory() -> None:
+    """A virtual machine may hand free memory back to its host, and is then slow to fill it."""
+    pages = b"x" * (3 << 30)
+    del pages
+
+
 @contextmanager
 def sending(lab: Lab) -> Iterator[list[tuple[float, int]]]:
     """Samples what the first host has put on its cables."""
@@ -153,10 +159,12 @@ def load_once(ours: RondoLab, theirs: UpstreamLab, command: Command) -> list[flo
     """The weights' bytes, the seconds of each contender, and the bytes of a second start."""
     for host in range(ours.hosts):
         shutil.rmtree(ours.home(host) / ".cache", ignore_errors=True)
+    touch_memory()
     with sending(ours) as our_samples:
         errors = ours.llama(*command)[1]
     with sending(ours) as again:
         ours.llama(*command)
+    touch_memory()
     with sending(theirs) as their_samples:
         theirs.llama(*command)
     (amount, unit), = re.findall(r"sent (\S+) ([MG])iB of weights", errors)
