@@ -43,7 +43,8 @@ class FirstJob(RemoteCase):
         self.assertGreater(len(steps(README)), 0)
         self.assertGreater(len(steps(GUIDE)), 5)
         for command, expected in steps(README) + steps(GUIDE):
-            if not is_for_fine_tuning(command):
+            needs_llama_cpp = "llama-server" in command  # which tests/llama has
+            if not is_for_fine_tuning(command) and not needs_llama_cpp:
                 self.follow(command, expected)
         self.assertNothingIsLeft()
         with self.assertRaises(AssertionError):
