@@ -222,7 +222,8 @@ class Unshaped(Case):
 
     def test_calibration_takes_no_busy_core_for_a_limit(self):
         self.build([(0, 1), (0, 2)])
-        one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]
+        # With priority, or other tests would take the time that the ranks must be seen to use.
+        one_core = ["nice", "-n", -20, "taskset", "-c", min(os.sched_getaffinity(0))]
         ranks = self.lab.start_ranks([*one_core, RONDO, "calibrate", "--json"],
                                      {"RONDO_CLUSTER": self.lab.cluster_file()})
         found = json.loads(lab.output_of(ranks, 90))
