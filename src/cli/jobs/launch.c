@@ -4,7 +4,6 @@
 #include "cli/home.h"
 #include "cli/local/local_job.h"
 #include "cli/remote/address_variables.h"
-#include "cli/remote/job_variables.h"
 #include "cli/remote/remote.h"
 
 #include <sodium.h>
@@ -94,8 +93,7 @@ static int run(int argc, const char **argv) {
   }
   if (stats)
     texts_add(&remote.variables, "RONDO_STATS=1");
-  if (home_folder())
-    texts_add(&remote.variables, text_format(LAUNCHERS_HOME "=%s", home_folder()));
+  remote_translate_home(&remote);
   if (!unchecked)
     check_program(&remote, &where, program.items);
   remote_learn_ranks(&remote);

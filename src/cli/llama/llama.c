@@ -7,11 +7,9 @@
  *                  └──────── agent 1 ───── ggml-rpc-server
  *
  * The client and the servers have src/llama's library preloaded. */
-#include "cli/home.h"
 #include "cli/local/local_job.h"
 #include "cli/preload.h"
 #include "cli/process.h"
-#include "cli/remote/job_variables.h"
 #include "cli/remote/remote.h"
 #include "client_run.h"
 #include "server_process.h"
@@ -81,8 +79,7 @@ static int launch_here(const struct remote_options *where, const char **agent) {
 static int launch_everywhere(const struct remote_options *where, const char **agent) {
   static struct remote remote;
   remote_open(&remote, where);
-  if (home_folder())
-    texts_add(&remote.variables, text_format(LAUNCHERS_HOME "=%s", home_folder()));
+  remote_translate_home(&remote);
   remote_learn_ranks(&remote);
   const struct login *first = remote_location_of(&remote, 0)->login;
   if (first != remote.logins.here)

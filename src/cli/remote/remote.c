@@ -2,6 +2,7 @@
 #include "remote.h"
 
 #include "cli/cabling.h"
+#include "cli/home.h"
 #include "cli/login/find_machines.h"
 #include "cli/login/install.h"
 #include "cli/login/port_advice.h"
@@ -125,6 +126,11 @@ void remote_open(struct remote *r, const struct remote_options *options) {
   texts_add(&r->variables, text_format("RONDO_LAUNCH_MACHINE=%s",
                                        inventory_text(set->here->inventory, "identity")));
   rondo_topology_free(cluster);
+}
+
+void remote_translate_home(struct remote *r) {
+  if (home_folder())
+    texts_add(&r->variables, text_format(LAUNCHERS_HOME "=%s", home_folder()));
 }
 
 static void discover_ranks(struct remote *r) {

@@ -32,6 +32,9 @@ void remote_open(struct remote *r, const struct remote_options *options);
 /* Logs in to `until_host` and to the machines on the way, for no job; or exits. Takes -t too. */
 struct login *remote_open_one(struct login_set *set, const struct remote_options *options);
 
+/* From now on, each machine takes a path in this one's home for a path in its own. */
+void remote_translate_home(struct remote *r);
+
 /* Gives each location its rank and machine, by running discovery if need be. Exits if that fails.
  */
 void remote_learn_ranks(struct remote *r);
