@@ -56,6 +56,9 @@ endforeach()
 # nodes/: whole jobs in one process, on simulated threads and sockets.
 add_subdirectory(nodes)
 
+# nccl/: a stand-in for CUDA, and programs that use the NCCL drop-in on it.
+add_subdirectory(nccl)
+
 # search/: every interleaving of the control protocols, for a few ranks.
 add_executable(search-faults search/main.c search/machine.c)
 target_link_libraries(search-faults PRIVATE rondo_objects)

@@ -1,0 +1,8 @@
+# driver/: a hostile stand-in for CUDA's driver. Programs find it through LD_LIBRARY_PATH.
+file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.c)
+add_library(stand-in-cuda SHARED ${driver_sources})
+target_include_directories(stand-in-cuda PUBLIC driver ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(stand-in-cuda PRIVATE Threads::Threads)
+target_link_options(stand-in-cuda PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+set_target_properties(stand-in-cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/stand-in)
