@@ -6,3 +6,9 @@ target_link_libraries(stand-in-cuda PRIVATE Threads::Threads)
 target_link_options(stand-in-cuda PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
 set_target_properties(stand-in-cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/stand-in)
+
+add_executable(test_driver test_driver.c)
+target_include_directories(test_driver PRIVATE .. ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(test_driver PRIVATE stand-in-cuda PkgConfig::CMOCKA Threads::Threads)
+add_test(NAME unit.test_driver COMMAND test_driver)
+set_tests_properties(unit.test_driver PROPERTIES TIMEOUT 300)
