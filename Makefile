@@ -9,8 +9,8 @@ TORCH ?= torch==2.13.0
 JOBS ?= $(shell nproc)
 
 .PHONY: all demo test sanitize races wheel venv frameworks mlx test-pytorch test-frameworks \
-  test-setup test-programs test-gpu test-llama test-rdma test-neon test-mpi5 fuzz lint format \
-  install package portability bench clean
+  test-setup test-programs test-gpu test-llama test-nccl test-rdma test-neon test-mpi5 fuzz lint \
+  format install package portability bench clean
 
 all: build-release
 
@@ -92,6 +92,13 @@ GGML_ONLY = $(if $(filter-out Ggml%,$(or $(LLAMA_TESTS),all)),,ggml)
 test-llama: packages-$(or $(GGML_ONLY),llama) build-release
 	JOBS=$(JOBS) TORCH='$(TORCH)' scripts/llama.sh $(GGML_ONLY)
 	python3 -B -m unittest discover -v -s tests/llama $(addprefix -k ,$(LLAMA_TESTS))
+
+# The NCCL drop-in under its real clients, in build/nccl, on stand-ins for CUDA. It needs root.
+# NCCL_TESTS selects by parts of names. Only those that start with Engine need more than PyTorch,
+# and NCCL_CLIENTS=pytorch installs no more.
+test-nccl: packages-test build-release wheel
+	scripts/nccl.sh $(NCCL_CLIENTS)
+	build/nccl/bin/python -B -m unittest discover -v -s tests/nccl $(addprefix -k ,$(NCCL_TESTS))
 
 # `rondo setup`, on containers with the real managers of ports and firewalls. It needs root.
 test-setup: packages-machines build-release

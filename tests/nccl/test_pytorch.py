@@ -1,0 +1,53 @@
+"""PyTorch's CUDA wheel, with backend="nccl"."""
+import re
+import shutil
+import signal
+import sys
+import unittest
+
+from clients import DRIVER, HERE, PROGRAMS, RUNTIME, ClientCase, OnEachShape, passed
+
+sys.path.append(str(HERE.parent / "frameworks"))
+from python_lab import PythonLab  # noqa: E402
+from ssh_lab import HOME  # noqa: E402
+
+
+class TorchCalls(OnEachShape, ClientCase):
+    def check(self, shape, size, furthest):
+        self.assertPasses(size, shape, "torch_calls.py", furthest)
+
+
+class TorchLosesARank(OnEachShape, ClientCase):
+    def lose(self, shape, size, sign, timeout):
+        done = self.job(shape, "losing.py", sign, options=["--keep-going"],
+                        status=128 + signal.SIGKILL, RONDO_FAILURE_TIMEOUT=timeout)
+        errors = dict(re.findall(r"rank (\d+) got (.*)", done.stdout))
+        self.assertCountEqual(map(int, errors), set(range(size)) - {1}, done.stderr)
+        for error in errors.values():
+            self.assertRegex(error, r"ncclRemoteError.*Last error:.*rank 1\b")
+        self.assertNotIn("Traceback", done.stderr)
+
+    def check(self, shape, size, furthest):
+        """The job's own time is up long before the failure timeout."""
+        self.lose(shape, size, "SIGKILL", "1000s")
+
+    def test_a_frozen_one(self):
+        self.lose("ring:4", 4, "SIGSTOP", "4s")
+
+
+class TorchLaunched(unittest.TestCase):
+    def test_on_cables_with_no_routes(self):
+        lab = self.enterContext(PythonLab(4))
+        for host in range(lab.hosts):
+            for folder in DRIVER, RUNTIME, PROGRAMS:
+                shutil.copytree(folder, lab.home(host), dirs_exist_ok=True)
+            lab.give(lab.home(host))
+        output = lab.run(["rondo", "launch", "-n", 4, "--replace", "gloo,nccl",
+                          "-x", f"LD_LIBRARY_PATH=/run/python/lib:{HOME}",
+                          "-x", f"LD_PRELOAD={HOME}/libcudart.so.13", "--", "python", "summing.py"])
+        self.assertEqual(passed(output), [0, 1, 2, 3], output)
+        self.assertNotIn("real NCCL", output)
+
+
+if __name__ == "__main__":
+    unittest.main()
