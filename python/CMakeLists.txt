@@ -10,6 +10,7 @@ endif()
 set(package ${CMAKE_CURRENT_BINARY_DIR}/rondo)
 file(GLOB extension_sources CONFIGURE_DEPENDS extension/*.c)
 add_library(rondo_python MODULE ${extension_sources})
+target_include_directories(rondo_python PRIVATE ../src)
 target_compile_definitions(rondo_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_compile_options(rondo_python PRIVATE -Wno-unused-parameter) # Python fixes the signatures
 target_link_libraries(rondo_python PRIVATE rondo PkgConfig::SODIUM Python3::Module)

@@ -49,7 +49,8 @@ pkg_check_modules(POPT REQUIRED IMPORTED_TARGET popt)
 
 # The command has private copies of `os` and of some of `base`, since the library hides its own.
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c os/*.c)
-add_executable(rondo_cli ${cli_sources} base/error.c base/pool.c base/text_file.c llama/notes.c)
+add_executable(rondo_cli ${cli_sources} base/error.c base/pool.c base/text_file.c llama/notes.c
+               nccl/driver.c)
 target_include_directories(rondo_cli PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(rondo_cli PRIVATE RONDO_VERSION_TEXT="${PROJECT_VERSION}")
 add_dependencies(rondo_cli rondo_source_digest)

@@ -75,10 +75,10 @@ int read_collective(PyObject *object, void *collective) {
 }
 
 static bool fill(PyObject *module) {
-  PyMethodDef *const tables[] = {
-      collective_functions, communicator_functions, job_functions,
-      memory_functions,     message_functions,      option_functions,
-      planning_functions,   request_functions,      sealed_box_functions};
+  PyMethodDef *const tables[] = {collective_functions, communicator_functions, job_functions,
+                                 memory_functions,     message_functions,      option_functions,
+                                 planning_functions,   request_functions,      sealed_box_functions,
+                                 nccl_functions};
   for (size_t i = 0; i < sizeof tables / sizeof(PyMethodDef *); i++)
     if (PyModule_AddFunctions(module, tables[i]) != 0)
       return false;

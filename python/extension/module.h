@@ -51,6 +51,6 @@ PyObject *topology_wrap(rondo_topology *topology);
 
 extern PyMethodDef collective_functions[], communicator_functions[], job_functions[],
     memory_functions[], message_functions[], option_functions[], planning_functions[],
-    request_functions[], sealed_box_functions[];
+    request_functions[], sealed_box_functions[], nccl_functions[];
 
 #endif

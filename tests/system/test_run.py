@@ -5,7 +5,7 @@ import subprocess
 import time
 import unittest
 
-from support import BIN, RONDO, Case, environment
+from support import BIN, BUILD, RONDO, Case, environment, python_sanitizer_settings
 
 # Each rank prints its own process id and that of a child that it leaves running.
 WITH_CHILD = "sleep 600 & echo $$ $!; "
@@ -79,12 +79,19 @@ class Run(Case):
                                             (["--replace=none"], "nonsense", "none")):
             self.assertEqual(self.variables(*options, RONDO_REPLACE=variable)[2]["RONDO_REPLACE"],
                              expected)
-        for text in ("", ",", "glo", "gloo,none", "gloo;mpi"):
+        for text in ("", ",", "glo", "gloo,none", "gloo;mpi", "nccl,none"):
             self.assertRefused(["run", "-n", 1, "--replace", text, "true"],
-                               f"--replace must be either gloo or none, not '{text}'")
-        self.assertRefused(["run", "-n", 1, "true"],
-                           "RONDO_REPLACE: rondo cannot stand in for NCCL",
-                           RONDO_REPLACE="gloo,Nccl")
+                               f"--replace must be gloo, nccl, gloo,nccl or none, not '{text}'")
+
+    def test_only_a_job_that_asks_for_it_gets_the_stand_in_for_nccl(self):
+        front = str((BUILD / "lib/rondo/libnccl.so.2").resolve())
+        names = "RONDO_REPLACE", "LD_PRELOAD", "VLLM_NCCL_SO_PATH", "SGLANG_NCCL_SO_PATH"
+        first = python_sanitizer_settings().get("LD_PRELOAD", "libm.so.6")
+        for asked, expected in (("Nccl, gloo", ["gloo,nccl", f"{first}:{front}", front, front]),
+                                ("nccl", ["nccl", f"{first}:{front}", front, front]),
+                                ("gloo", ["gloo", first, None, None])):
+            got = self.variables(RONDO_REPLACE=asked, LD_PRELOAD=first)[2]
+            self.assertEqual([got.get(name) for name in names], expected)
 
     def test_a_rank_may_make_itself_a_job_of_one(self):
         done = self.shell("RONDO_JOB=$RONDO_JOB-$RANK RONDO_RANK=0 RONDO_SIZE=1 "

@@ -14,8 +14,8 @@ LAYERS = ["base", "os", "topology", "schedule", "protocol", "link", "join", "eng
 RECORD = SOURCE / "packaging/declarations.txt"
 HEADERS = sorted(SOURCE.glob("include/**/*.h"))
 # Beyond their own files, the fronts see only the public headers; and each other's, as listed.
-FRONTS = {"cli": ["base", "os", "llama"], "llama": ["os"], "mpi": [], "pmpi": ["mpi"],
-          "rdma": ["base", "link"]}
+FRONTS = {"cli": ["base", "os", "llama", "nccl"], "llama": ["os"], "mpi": [],
+          "nccl": ["base", "os"], "pmpi": ["mpi"], "rdma": ["base", "link"]}
 # Nor may a layer use everything that lies below it.
 STRANGERS = {"topology": ["os"], "schedule": ["os"], "protocol": ["os", "schedule"],
              "link": ["schedule", "protocol"]}

@@ -3,7 +3,6 @@
 A group in which rondo stands in for Gloo keeps Gloo's name, since programs go by that name.
 """
 import functools
-import os
 import sys
 from datetime import timedelta
 from typing import Any, Iterable, Sequence
@@ -17,25 +16,16 @@ from . import _handles, _kernels, _methods
 from ._backend import Backend
 from ._kernels import CPU, CUDA, device_backend
 from ._methods import Method, group_backend
-from ._starting import split_backend, start_backend
+from ._replacing import replaced, require_nccl_front
+from ._starting import split_backend, start_backend, start_job_for_nccl
 from ._store import PrefixStore, Store
 
 _TYPES = dist.ProcessGroup.BackendType
 
 
-def _stands_in_for_gloo() -> bool:
-    setting = os.environ.get("RONDO_REPLACE", "")
-    names = {name.strip() for name in setting.lower().split(",")} - {""}
-    if "nccl" in names:
-        raise ValueError(f"RONDO_REPLACE is {setting!r}, but rondo cannot stand in for NCCL yet")
-    if names not in (set(), {"none"}, {"gloo"}):
-        raise ValueError(f"RONDO_REPLACE must be gloo or none, not {setting!r}")
-    return "gloo" in names
-
-
 @functools.cache
-def _announce() -> None:
-    print("rondo stands in for Gloo in this job; RONDO_REPLACE=none turns that off",
+def _announce(library: str) -> None:
+    print(f"rondo stands in for {library} in this job; RONDO_REPLACE=none turns that off",
           file=sys.stderr, flush=True)
 
 
@@ -101,9 +91,27 @@ def _make_beside(usual: Method, arguments: dict[str, Any], name: str, devices: l
     return group, store
 
 
+def _is_world_of_processes(arguments: dict[str, Any]) -> bool:
+    """MPI's world has no size yet, and a fake one has no other processes."""
+    return (not dist.is_initialized() and arguments["group_size"] > 1
+            and "fake" not in arguments["backend"])
+
+
+def _prepare_nccl(arguments: dict[str, Any]) -> None:
+    """Whatever the default group's back end: the program may also call NCCL by itself."""
+    require_nccl_front()
+    if arguments["group_rank"] == 0:
+        _announce("NCCL")
+    _methods.install_endings()
+    start_job_for_nccl(PrefixStore("rondo-nccl/", arguments["store"]), arguments["group_rank"],
+                       arguments["group_size"], arguments["timeout"])
+
+
 def make_group(usual: Method, arguments: dict[str, Any]) -> Any:
     """Stands in for the function by which PyTorch makes every group. All ranks call it."""
-    taken = {"rondo", "gloo"} if _stands_in_for_gloo() else {"rondo"}
+    if "nccl" in replaced() and _is_world_of_processes(arguments):
+        _prepare_nccl(arguments)
+    taken = {"rondo"} | (replaced() & {"gloo"})
     config = internals.BACKEND_CONFIG.value(arguments["backend"])
     wanted = config.get_device_backend_map()
     others = {device: backend for device, backend in wanted.items() if backend not in taken}
@@ -115,7 +123,7 @@ def make_group(usual: Method, arguments: dict[str, Any]) -> Any:
     name = "gloo" if "gloo" in taken & set(wanted.values()) else "rondo"
     if name == "gloo" and (dist.get_rank() if dist.is_initialized() else
                            arguments["group_rank"]) == 0:
-        _announce()
+        _announce("Gloo")
     _install()
     known = set(internals.GROUP_BACKENDS.value)  # PyTorch hands out an old group for a known tag
     group, store = (_make_beside(usual, arguments, name, devices, others) if others else

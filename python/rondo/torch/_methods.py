@@ -121,13 +121,18 @@ def _communicator(group: dist.ProcessGroup) -> rondo.Communicator:
     return backend.communicator
 
 
+@functools.cache
+def install_endings() -> None:
+    internals.wrap(dist.ProcessGroup, "shutdown", _ending(Backend.shutdown))
+    internals.wrap(dist.ProcessGroup, "abort", _ending(Backend.abort))
+
+
 def install() -> None:
+    install_endings()
     wrap = functools.partial(internals.wrap, dist.ProcessGroup)
     for name in [name for name in vars(dist.ProcessGroup) if "reduce" in name]:
         wrap(name, _showing_arguments)
     wrap("allreduce", _with_fast_path)
-    wrap("shutdown", _ending(Backend.shutdown))
-    wrap("abort", _ending(Backend.abort))
     wrap("set_timeout", _setting_timeout)
     naming = _as_default(lambda backend: backend.name)
     wrap("name", naming)

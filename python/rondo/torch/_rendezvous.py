@@ -8,6 +8,7 @@ import torch.distributed as dist
 
 from .._job import Option
 from ._meeting import is_loopback
+from ._replacing import replaced
 from ._starting import open_store
 from ._store import Store
 
@@ -46,7 +47,7 @@ def _launched_place(is_env: bool, host: str, rank: int, size: int) -> dict[str, 
 
 def _is_apart_from_the_launch(size: int) -> bool:
     """A torchrun that the ranks have started may well join them all in one world."""
-    if _number("RONDO_SIZE") < 2 or os.environ.get("RONDO_REPLACE") != "gloo":
+    if _number("RONDO_SIZE") < 2 or not replaced():
         return False
     if _is_launched():
         return size != _number("RONDO_SIZE") and not dist.is_initialized()

@@ -136,6 +136,15 @@ class _StoreJob(_Job):
         super().close(cause)
 
 
+class _NcclJob(_Job):
+    def destroy(self, cause: BaseException | None) -> None:
+        """Communicators that the program has made by hand outlive PyTorch's groups. So the job
+        then stays until the program ends, but takes no more groups."""
+        is_attached, self.members = bool(self.members), []
+        if is_attached and not (_core.nccl_detach(self.comm._handle) and cause is None):
+            super().destroy(cause)
+
+
 _jobs: list[_Job] = []
 _endings: list[threading.Thread] = []
 
@@ -162,18 +171,38 @@ def open_store(rank: int | None, timeout: timedelta | None,
     return store, job.comm.rank if rank is None else rank, job.comm.size
 
 
-def _start_job(comm: rondo.Communicator, name: str, rank: int, members: Sequence[int],
-               timeout: timedelta) -> Backend:
-    job, numbers = _Job(comm), members or range(comm.size)
+def _number_members(job: _Job, rank: int, members: Sequence[int]) -> list[int]:
+    """Their global ranks, by rank in the job."""
     try:
-        by_rank = job.gather_ranks(numbers[rank], numbers)
+        return job.gather_ranks(members[rank], members)
     except ValueError:
         job.close(None)
         raise
+
+
+def _start_job(comm: rondo.Communicator, name: str, rank: int, members: Sequence[int],
+               timeout: timedelta) -> Backend:
+    job, numbers = _Job(comm), members or range(comm.size)
+    by_rank = _number_members(job, rank, numbers)
     job.members = by_rank if members else []
     ranks = list(map(by_rank.index, numbers))
     return (job.add_backend(name, comm, ranks, timeout) if ranks == sorted(ranks) else
             job.add_group(name, ranks, timeout))
+
+
+def _job_under(store: Store) -> _StoreJob | None:
+    return next((job for job in _jobs
+                 if isinstance(job, _StoreJob) and job.store is underlying(store)), None)
+
+
+def start_job_for_nccl(store: Store, rank: int, size: int, timeout: timedelta) -> None:
+    """All ranks call it ahead of the default group. NCCL's communicators may then be any of them,
+    since the rest are there to relay; and they share the job with all later back ends."""
+    home = _job_under(store)
+    job = _NcclJob(_join(home.options, timeout) if home else meet(store, rank, size))
+    job.comm.timeout = seconds_in(timeout)
+    job.members = _number_members(job, rank, range(size))
+    _core.nccl_attach(job.comm._handle)
 
 
 def start_backend(name: str, store: Store, rank: int, size: int, members: Sequence[int],
@@ -182,8 +211,7 @@ def start_backend(name: str, store: Store, rank: int, size: int, members: Sequen
     for job in _jobs:
         if members and set(members) <= set(job.members):
             return job.add_group(name, list(map(job.members.index, members)), timeout)
-    home = next((job for job in _jobs
-                 if isinstance(job, _StoreJob) and job.store is underlying(store)), None)
+    home = _job_under(store)
     if not home:
         return _start_job(meet(store, rank, size), name, rank, members, timeout)
     if size == home.comm.size:
@@ -211,6 +239,8 @@ def end_default_group() -> None:
 def _close_jobs() -> None:
     """Ours go first, since the package's handler would find our threads still in their calls."""
     cause = uncaught_exception() or _exit_status.failing_exit()
+    if cause is None and _core.nccl_is_loaded():
+        _core.nccl_flush()
     for job in _jobs:
         job.leave(cause)
     for job in reversed(list(_jobs)):

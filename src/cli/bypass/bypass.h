@@ -24,7 +24,8 @@ static inline unsigned bypass_bit(enum bypass bypass) { return 1U << bypass; }
 /* A process that has loaded PyTorch. */
 struct torch_process {
   pid_t pid;
-  int slot;        /* of the rank that it is, or descends from */
+  int slot; /* of the rank that it is, or descends from */
+  bool has_nccl_front;
   int threads;     /* at the last look */
   int name_checks; /* how many more looks read its threads' names */
   unsigned found;

@@ -22,9 +22,10 @@ static const struct {
     [BYPASS_GLOO] = {"the program has made a real Gloo group", GROUP_BYPASSES,
                      "Make groups with init_process_group or new_group, and keep rondo's package "
                      "up to date; or give --replace none if Gloo is meant."},
-    [BYPASS_NCCL] = {"the program has made a real NCCL group", GROUP_BYPASSES,
-                     "Name the back end \"gloo\" for those tensors, or give --replace none if NCCL "
-                     "is meant."},
+    [BYPASS_NCCL] =
+        {"the program has made a real NCCL group", GROUP_BYPASSES,
+         "Give --replace gloo,nccl, or name the back end \"gloo\" for those tensors; or "
+         "give --replace none if NCCL is meant."},
     [BYPASS_NO_GROUP] = {"the program has loaded PyTorch but made no process group",
                          "each rank works alone",
                          "To train one model on CPUs, give Trainer use_cpu=True, Accelerate "
@@ -37,7 +38,7 @@ struct rank {
 };
 
 struct bypass_report {
-  bool warns, has_stats;
+  bool warns, has_stats, replaces_gloo;
   unsigned found; /* on any rank */
   struct {
     int ranks;
@@ -53,7 +54,7 @@ struct bypass_report *bypass_report_new(int ranks, const char *replace, const ch
   if (ranks < 2 || (!warns && !has_stats))
     return NULL;
   struct bypass_report *r = lasting_alloc(1, sizeof *r + ranks * sizeof *r->ranks);
-  *r = (struct bypass_report){warns, has_stats, .rank_count = ranks};
+  *r = (struct bypass_report){warns, has_stats, strstr(replace, "gloo"), .rank_count = ranks};
   return r;
 }
 
@@ -119,6 +120,8 @@ static bool is_due(const struct bypass_report *r, enum bypass kind, double now) 
 static const char *warn(struct bypass_report *r, double now) {
   const char *lines = "";
   for (enum bypass kind = 0; r->warns && kind < BYPASS_COUNT; kind++) {
+    if (kind == BYPASS_GLOO && !r->replaces_gloo)
+      continue;
     if (!holds(r, kind) || !is_due(r, kind, now) || follows_from_another(r, kind))
       continue;
     r->kinds[kind].due = INFINITY;

@@ -195,7 +195,7 @@ static bool consider(struct watch *w, pid_t pid, const pid_t *ranks, int slots) 
   if (slot < 0 || !has_loaded(pid, "/libtorch_python.so")) /* early in `import torch` */
     return false;
   struct torch_process *p = &w->processes[w->count++];
-  *p = (struct torch_process){.pid = pid, .slot = slot};
+  *p = (struct torch_process){pid, slot, .has_nccl_front = has_loaded(pid, "/rondo/libnccl.so")};
   if (is_watched(w, process_parent(pid))) /* as a DataLoader's worker, it has its parent's Python */
     return false;
   note(w, p, check_package(pid) | bypass_bit(BYPASS_NO_GROUP));
@@ -224,7 +224,7 @@ static void look_at_threads(struct watch *w, bool reads_all_names) {
     p->name_checks = threads == p->threads ? MAX(p->name_checks - 1, 0) : NAME_CHECKS;
     p->threads = threads;
     if (p->name_checks > 0 || reads_all_names)
-      note(w, p, find_groups(p->pid));
+      note(w, p, find_groups(p->pid) & ~(p->has_nccl_front ? bypass_bit(BYPASS_NCCL) : 0));
     if (p->name_checks > 0 && !(p->found & USES_RONDO) && has_loaded(p->pid, "/librondo"))
       note(w, p, USES_RONDO);
     if (threads > 0)

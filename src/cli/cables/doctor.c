@@ -1,6 +1,8 @@
 /* rondo doctor: says which of a rank's cables are down, miswired or slow, and then what the whole
  * cluster needs. */
 #include "cli/local/local_job.h"
+#include "cli/local/replace.h"
+#include "nccl_check.h"
 
 #include <rondo/doctor.h>
 
@@ -10,6 +12,7 @@ struct doctor_output {
   json_t *cables, *advice;
   int rank;
   bool is_healthy;
+  int checks_nccl;
 };
 
 static void report(const rondo_checkup *c, void *context) {
@@ -58,9 +61,17 @@ static int rank_main(void *data) {
   bool shares_terminal = getenv("RONDO_RUN") && out->rank > 0;
   if (!cli_json && !shares_terminal)
     print_verdict(verdicts[verdict], out->advice);
-  cli_print_json(json_pack("{s:b,s:o,s:s,s:o}", "healthy", out->is_healthy, "cables", out->cables,
-                           "verdict", verdicts[verdict], "advice", out->advice));
-  return out->is_healthy && verdict != RONDO_CLUSTER_FAULTY ? 0 : EXIT_FAILED;
+  json_t *nccl = NULL;
+  if (out->checks_nccl && verdict == RONDO_CLUSTER_HEALTHY)
+    nccl = nccl_check();
+  else if (out->checks_nccl && out->rank == 0)
+    fprintf(stderr, "rondo doctor: the stand-in for NCCL is tested only on a healthy cluster\n");
+  bool has_passed = out->is_healthy && verdict != RONDO_CLUSTER_FAULTY &&
+                    (!out->checks_nccl || json_is_true(json_object_get(nccl, "passed")));
+  cli_print_json(json_pack("{s:b,s:o,s:s,s:o,s:o*}", "healthy", out->is_healthy, "cables",
+                           out->cables, "verdict", verdicts[verdict], "advice", out->advice, "nccl",
+                           nccl));
+  return has_passed ? 0 : EXIT_FAILED;
 }
 
 static int run(int argc, const char **argv) {
@@ -68,10 +79,14 @@ static int run(int argc, const char **argv) {
   struct doctor_output out = {.is_healthy = true};
   const char *timeout = NULL;
   const struct poptOption options[] = {
-      CLI_RANKS(&local.ranks), CLI_TOPOLOGY(&local.topology),
+      CLI_RANKS(&local.ranks),
+      CLI_TOPOLOGY(&local.topology),
       CLI_TEXT("timeout", 0, &timeout, "TIME", "how long to wait for the neighbours (15s)"),
-      CLI_JSON, POPT_TABLEEND};
+      CLI_FLAG("nccl", &out.checks_nccl, "also test and time the stand-in for NCCL, on the GPUs"),
+      CLI_JSON,
+      POPT_TABLEEND};
   cli_parse(argc, argv, options, 0, 0);
+  out.checks_nccl |= replace_has_nccl();
   cli_export_topology(local.topology);
   const char *cabling = getenv("RONDO_CLUSTER");
   if (cabling && cli_is_file(cabling)) /* a file that cannot be read is the first thing to say */
@@ -93,7 +108,7 @@ static int run(int argc, const char **argv) {
 const struct command doctor_command = {
     .name = "doctor",
     .summary = "Check a cluster's cables and say how to fix them; start it on every machine",
-    .usage = "[-t TOPOLOGY | -t auto -n N] [--timeout TIME]",
+    .usage = "[-t TOPOLOGY | -t auto -n N] [--timeout TIME] [--nccl]",
     .example = "-t cluster.json",
     .run = run,
 };

@@ -3,6 +3,7 @@
 #include "cli/copy/sync.h"
 #include "cli/home.h"
 #include "cli/local/local_job.h"
+#include "cli/local/replace.h"
 #include "cli/remote/address_variables.h"
 #include "cli/remote/remote.h"
 

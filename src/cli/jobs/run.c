@@ -1,6 +1,6 @@
 /* rondo run: a job on this machine, with no other launcher. */
 #include "cli/local/local_job.h"
-#include "cli/local/rank_variables.h"
+#include "cli/local/replace.h"
 
 #include <netinet/in.h>
 #include <stdlib.h>
@@ -20,6 +20,7 @@ static const char *reserve_store_port(void) {
 
 static int execute(void *data) {
   char **program = data;
+  replace_preload();
   execvp(program[0], program);
   cli_exit(EXIT_USAGE, "cannot run %s: %m", program[0]);
 }

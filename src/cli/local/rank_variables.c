@@ -1,8 +1,5 @@
 #include "rank_variables.h"
 
-#include <string.h>
-#include <strings.h>
-
 static void add_number(struct texts *list, const char *name, int value) {
   texts_add(list, text_format("%s=%d", name, value));
 }
@@ -33,21 +30,4 @@ struct texts rank_variables(const struct rank_numbers *rank, const struct torchr
   TEXTS_ADD(&list, "TORCHELASTIC_ERROR_FILE", "TORCHELASTIC_TIMER_FILE",
             "TORCHELASTIC_ENABLE_FILE_TIMER", "TORCHELASTIC_SIGNALS_TO_HANDLE");
   return list;
-}
-
-const char *replace_choose(const char *option, const char *variable) {
-  if (!option && (!variable || !*variable))
-    return "gloo";
-  const char *source = option ? "--replace" : "RONDO_REPLACE", *list = option ? option : variable;
-  struct texts words = text_split(list, ", \t\r\n");
-  size_t gloo = 0, none = 0;
-  for (size_t i = 0; i < words.count; i++) {
-    if (!strcasecmp(words.items[i], "nccl"))
-      cli_exit(EXIT_USAGE, "%s: rondo cannot stand in for NCCL yet; give gloo or none", source);
-    gloo += !strcasecmp(words.items[i], "gloo");
-    none += !strcasecmp(words.items[i], "none");
-  }
-  if (words.count == 0 || (gloo != words.count && none != words.count))
-    cli_exit(EXIT_USAGE, "%s must be either gloo or none, not '%s'", source, list);
-  return gloo ? "gloo" : "none";
 }

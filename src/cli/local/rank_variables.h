@@ -23,12 +23,4 @@ struct rank_numbers {
  * out. */
 struct texts rank_variables(const struct rank_numbers *rank, const struct torchrun_job *job);
 
-/* RONDO_REPLACE names the libraries that rondo stands in for. */
-#define CLI_REPLACE(place) \
-  CLI_TEXT("replace", 0, place, "LIST", "what rondo stands in for: gloo (the default) or none")
-
-/* The ranks' RONDO_REPLACE, from the values of --replace and of the user's variable, either of
- * which may be NULL. Exits if the one that counts is no such list. */
-const char *replace_choose(const char *option, const char *variable);
-
 #endif

@@ -21,7 +21,7 @@ own_files() (
       "$site"/__pycache__/_rondo_*.pyc
   else
     set -- "$lib"/librondo.so* "$lib"/librondo-*.so* "$lib"/rondo-*-for-libmpi* \
-      "$lib"/rondo-libraries "$lib"/cmake/rondo "$lib"/pkgconfig/rondo.pc \
+      "$lib"/rondo "$lib"/rondo-libraries "$lib"/cmake/rondo "$lib"/pkgconfig/rondo.pc \
       "$lib"/pkgconfig/rondo-mpi-*.pc include/rondo include/rondo.h share/doc/rondo \
       share/man/man1/rondo.1 share/bash-completion/completions/rondo
   fi

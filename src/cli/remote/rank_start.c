@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "cli/home.h"
+#include "cli/local/replace.h"
 #include "cli/process.h"
 #include "cli/storage/job_times.h"
 #include "cli/storage/state_folder.h"
@@ -112,6 +113,8 @@ void rank_execute(const struct agent_frame *frame, const char *cluster_file) {
     setenv("RONDO_CLUSTER", cluster_file, 1);
   else
     name_login_address();
+  if (frame->number & START_IS_FOR_USER)
+    replace_preload();
   struct texts command = request.command;
   if (command.count == 0)
     _exit(EXIT_CANNOT_RUN);

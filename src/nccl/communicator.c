@@ -1,0 +1,193 @@
+/* A communicator's life, and the end of the process. */
+#include "communicator.h"
+
+#include "driver.h"
+#include "embedding.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* In seconds. A receive that nothing matches must not keep a process from ending. */
+#define TIME_TO_FLUSH 10.0
+
+static struct lock lock = LOCK_INITIALIZER;
+static LIST_HEAD(, ncclComm) communicators;
+static pid_t owner; /* of those, which a child of fork is not */
+
+/* ---- The end of the process ---- */
+
+/* Other ranks may need the calls that a program has enqueued last, and not waited for. */
+void rondo_nccl_flush(void) {
+  if (owner != getpid())
+    return;
+  double end = clock_now() + TIME_TO_FLUSH;
+  ncclComm_t comm;
+  lock_take(&lock);
+  LIST_FOREACH(comm, &communicators, entry) {
+    if (comm->proxy && comm->membership.job)
+      staging_await(comm->staging, end - clock_now());
+  }
+  lock_release(&lock);
+}
+
+static void end_process(int status, UNUSED void *data) {
+  if (owner != getpid())
+    return;
+  if (status == EXIT_SUCCESS)
+    rondo_nccl_flush();
+  job_end_own(status);
+}
+
+/* ---- Making ---- */
+
+static bool is_connecting(struct nccl_id id) {
+  ncclComm_t comm;
+  LIST_FOREACH(comm, &communicators, entry) {
+    if (!comm->proxy && comm->membership.id.random == id.random)
+      return true;
+  }
+  return false;
+}
+
+static ncclResult_t enrol(ncclComm_t comm) {
+  lock_take(&lock);
+  if (!owner) /* after the driver's handlers, so that ours runs before them */
+    on_exit(end_process, NULL);
+  owner = getpid();
+  bool is_second = is_connecting(comm->membership.id);
+  LIST_INSERT_HEAD(&communicators, comm, entry);
+  lock_release(&lock);
+  if (is_second)
+    return FAIL(ncclInvalidUsage, "rondo needs a process for each rank of a communicator");
+  return ncclSuccess;
+}
+
+static void withdraw(ncclComm_t comm) {
+  lock_take(&lock);
+  LIST_REMOVE(comm, entry);
+  lock_release(&lock);
+}
+
+void communicator_discard(ncclComm_t comm) {
+  withdraw(comm);
+  if (comm->staging)
+    staging_give_back(comm->staging);
+  membership_end(&comm->membership);
+  free(comm);
+}
+
+ncclResult_t communicator_new(CUcontext context, struct nccl_membership membership,
+                              ncclComm_t *comm) {
+  ncclComm_t made = calloc(1, sizeof *made);
+  if (!made) {
+    membership_end(&membership);
+    return OUT_OF_MEMORY();
+  }
+  made->membership = membership;
+  made->lock = (struct lock)LOCK_INITIALIZER;
+  ncclResult_t result = enrol(made);
+  if (result == ncclSuccess)
+    result = staging_take(context, &made->staging);
+  if (result == ncclSuccess)
+    *comm = made;
+  else
+    communicator_discard(made);
+  return result;
+}
+
+ncclResult_t communicator_connect(ncclComm_t comm) {
+  rondo_comm *group;
+  struct nccl_proxy *proxy;
+  CHECK(membership_connect(&comm->membership, &group));
+  ncclResult_t result = proxy_start(group, comm->staging, &proxy);
+  if (result != ncclSuccess) {
+    rondo_finalize(group);
+    return result;
+  }
+  lock_take(&lock);
+  comm->proxy = proxy;
+  lock_release(&lock);
+  return ncclSuccess;
+}
+
+ncclResult_t communicator_check(ncclComm_t comm, const char *function) {
+  lock_take(&lock);
+  ncclComm_t known = LIST_FIRST(&communicators);
+  while (known && known != comm)
+    known = LIST_NEXT(known, entry);
+  bool is_connected = known && known->proxy;
+  lock_release(&lock);
+  if (!known)
+    return FAIL(ncclInvalidArgument, "%s: the communicator %s", function,
+                comm ? "has been destroyed, or was never made" : "is NULL");
+  if (!is_connected)
+    return FAIL(ncclInvalidUsage, "%s: the communicator is still being made", function);
+  return ncclSuccess;
+}
+
+/* ---- Ending ---- */
+
+ncclResult_t ncclCommFinalize(ncclComm_t comm) {
+  if (!comm)
+    return ncclSuccess;
+  CHECK(communicator_check(comm, __func__));
+  staging_await(comm->staging, INFINITY);
+  return proxy_check(comm->proxy);
+}
+
+static void close_communicator(ncclComm_t comm) {
+  withdraw(comm);
+  proxy_close(comm->proxy);
+  lock_take(&comm->lock); /* from a thread whose enqueueing has been waiting for a full stream */
+  lock_release(&comm->lock);
+  membership_end(&comm->membership);
+  free(comm);
+}
+
+ncclResult_t ncclCommDestroy(ncclComm_t comm) {
+  if (!comm)
+    return ncclSuccess;
+  CHECK(communicator_check(comm, __func__));
+  ncclResult_t result = ncclCommFinalize(comm);
+  close_communicator(comm);
+  return result;
+}
+
+ncclResult_t ncclCommAbort(ncclComm_t comm) {
+  if (!comm)
+    return ncclSuccess;
+  CHECK(communicator_check(comm, __func__));
+  close_communicator(comm);
+  return ncclSuccess;
+}
+
+/* ---- Questions ---- */
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *error) {
+  REQUIRE(error);
+  CHECK(communicator_check(comm, __func__));
+  *error = proxy_check(comm->proxy);
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommCount(ncclComm_t comm, int *size) {
+  REQUIRE(size);
+  CHECK(communicator_check(comm, __func__));
+  *size = comm->membership.size;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommUserRank(ncclComm_t comm, int *rank) {
+  REQUIRE(rank);
+  CHECK(communicator_check(comm, __func__));
+  *rank = comm->membership.rank;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommCuDevice(ncclComm_t comm, int *device) {
+  REQUIRE(device);
+  CHECK(communicator_check(comm, __func__));
+  *device = comm->staging->device;
+  return ncclSuccess;
+}

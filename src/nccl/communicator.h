@@ -1,0 +1,40 @@
+/* What an ncclComm_t points to. */
+#ifndef RONDO_NCCL_COMMUNICATOR_H
+#define RONDO_NCCL_COMMUNICATOR_H
+
+#include "meeting.h"
+#include "os/lock.h"
+#include "proxy.h"
+
+#include <sys/queue.h>
+
+enum { MOST_FACTORS = 256 };
+
+struct ncclComm {
+  struct nccl_membership membership;
+  struct nccl_staging *staging;
+  struct nccl_proxy *proxy; /* NULL until all its ranks have met */
+  bool is_suspended;
+  LIST_ENTRY(ncclComm) entry;
+
+  struct lock lock; /* for enqueueing, and for these */
+  bool has_captured;
+  uint64_t last_capture;
+  struct nccl_factor factors[MOST_FACTORS]; /* by operation, from ncclNumOps on */
+};
+
+/* The first half of ncclCommInitRank, which waits for no other rank. It takes the membership over,
+ * even if it fails. */
+ncclResult_t communicator_new(CUcontext context, struct nccl_membership membership,
+                              ncclComm_t *comm);
+
+/* The second half. */
+ncclResult_t communicator_connect(ncclComm_t comm);
+
+/* For one that has not been connected. */
+void communicator_discard(ncclComm_t comm);
+
+/* Fails unless the handle is a connected communicator's. `function` is named in the cause. */
+ncclResult_t communicator_check(ncclComm_t comm, const char *function);
+
+#endif

@@ -1,0 +1,33 @@
+/* A communicator's thread, which answers the stream's doorbells by making rondo's calls. */
+#ifndef RONDO_NCCL_PROXY_H
+#define RONDO_NCCL_PROXY_H
+
+#include "staging.h"
+
+struct nccl_proxy;
+
+/* If it succeeds, the proxy owns the group and the staging. */
+ncclResult_t proxy_start(rondo_comm *group, struct nccl_staging *staging,
+                         struct nccl_proxy **proxy);
+
+/* Gives the batch its id, and two references: the caller's, and that of its graph or its one run.
+ */
+ncclResult_t proxy_add(struct nccl_proxy *proxy, struct nccl_batch *batch);
+
+/* Drops a reference. It calls no CUDA and does not block, as a graph's destructor must not. */
+void proxy_release(void *batch);
+
+bool proxy_has_captured(struct nccl_proxy *proxy, uint64_t capture);
+
+/* The communicator's first failure, with its cause; or success. */
+ncclResult_t proxy_check(struct nccl_proxy *proxy);
+
+/* From now on every step gets spoilt outputs. The other ranks would wait for those steps, so this
+ * fails the job too. */
+void proxy_fail(struct nccl_proxy *proxy, ncclResult_t result);
+
+/* Likewise, but it fails the job only if a collective is stuck. The proxy stays until no stream or
+ * graph can ring it and its sends have arrived, and then frees itself. */
+void proxy_close(struct nccl_proxy *proxy);
+
+#endif
