@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 BENCHES ?= cluster groups launch launch_checks cp short_calls loopback one_machine planning calls \
   mpi applications failures elections pytorch averages encryption threads decoding machine_limits \
-  llama
+  llama nccl
 FUZZ_FLAGS ?= -max_total_time=30
 TORCH ?= torch==2.13.0
 JOBS ?= $(shell nproc)

@@ -10,8 +10,18 @@ ncclResult_t ncclGetVersion(int *version) {
   return ncclSuccess;
 }
 
-/* They read no argument, so one signature serves for all. */
-#define REFUSED(name)               \
-  EXPORTED ncclResult_t name(void); \
-  ncclResult_t name(void) { return NOT_IMPLEMENTED(); }
+struct nccl_team {
+  int ranks, rank, stride;
+};
+
+/* They read no argument, and so need declare none. */
+#define REFUSAL(type, name, result) \
+  EXPORTED type name(void);         \
+  type name(void) {                 \
+    (void)NOT_IMPLEMENTED();        \
+    return result;                  \
+  }
+#define REFUSED(name) REFUSAL(ncclResult_t, name, ncclInvalidUsage)
+#define REFUSED_NUMBER(name) REFUSAL(int, name, -1)
+#define REFUSED_TEAM(name) REFUSAL(struct nccl_team, name, (struct nccl_team){0})
 #include "refused.def"

@@ -41,4 +41,6 @@ void replace_preload(void) {
   preload(path, PRELOAD_LAST);
   cli_export("VLLM_NCCL_SO_PATH", path);
   cli_export("SGLANG_NCCL_SO_PATH", path);
+  /* A stream that waits for a call also holds up the others that share its queue on the GPU. */
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", false);
 }
