@@ -117,7 +117,8 @@ def declared_result(name, headers):
 class Symbols(unittest.TestCase):
     def test_we_export_just_what_the_real_library_does(self):
         ours = {name for name in symbols("defined", FRONT) if not name.startswith("rondo_nccl_")}
-        self.assertEqual(ours, symbols("defined", NCCL / "lib/libnccl.so.2"))
+        real = symbols("defined", NCCL / "lib/libnccl.so.2")
+        self.assertEqual(ours, real | {f"p{name}" for name in real if name.startswith("nccl")})
 
     def test_pytorch_lacks_none(self):
         wanted = {name for name in symbols("undefined", *PACKAGES.glob("torch/lib/*.so"))

@@ -16,7 +16,7 @@ class Wrapper:
     def test_it_is_enabled_and_has_loaded_rondo(self):
         self.assertEqual((self.comm.available, self.comm.disabled), (True, False))
         self.assertTrue(is_rondos(self.comm.nccl.lib.ncclAllReduce))
-        self.assertEqual(threads().count("rondo-relay"), RELAYS)
+        self.assertEqual(threads().count("rondo-relay"), 1)
 
     def test_all_reduce(self):
         for dtype in torch.bfloat16, torch.float16, torch.float32, torch.int64:
@@ -64,7 +64,7 @@ class Wrapper:
 
         def layer():
             self.all_reduce(source, summed)
-            self.all_to_all(whole, summed)
+            self.all_to_all(whole.view(-1), summed.view(-1))
         inputs = draw(20, SIZE, 64)
         same(replayed(captured(layer), source, whole, inputs[RANK]),
              inputs.sum(0)[:, [RANK] * SIZE])
@@ -98,7 +98,8 @@ class Vllm(Wrapper, unittest.TestCase):
         cls.gather_unevenly, cls.reduce_unevenly = cls.comm.all_gatherv, cls.comm.reduce_scatterv
 
     def all_to_all(self, output, tensor):
-        self.comm.all_to_all_single(output, tensor, [1] * SIZE, [1] * SIZE)
+        lengths = [len(tensor) // SIZE] * SIZE
+        self.comm.all_to_all_single(output, tensor, lengths, lengths)
 
     def test_uneven_scatter(self):
         whole, share = draw(sum(UNEVEN), 4)[0], blank(UNEVEN[RANK], 4)
@@ -136,5 +137,4 @@ class Ending(unittest.TestCase):
 torch.cuda.set_device(GPU)
 dist.init_process_group("nccl")
 ON_CPU = dist.new_group(backend="gloo")
-RELAYS = threads().count("rondo-relay")
 run(Sglang, Vllm, Ending)

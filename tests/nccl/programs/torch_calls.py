@@ -19,13 +19,13 @@ warnings.filterwarnings("ignore", category=FutureWarning)  # of the names that m
 
 
 class KernelsOnCpu(TorchFunctionMode):
-    """For the few sums and joins with which PyTorch packs objects."""
+    """For the little arithmetic with which PyTorch packs objects and unpacks them."""
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         if function is torch.cat:
             return gpu(torch.cat([part.cpu() for part in args[0]]))
-        if function in (torch.sum, torch.Tensor.__gt__):
-            args = [tensor.cpu() for tensor in args]
+        if function in (torch.sum, torch.Tensor.__gt__, torch.Tensor.unbind):
+            args = [arg.cpu() if torch.is_tensor(arg) else arg for arg in args]
         return function(*args, **(kwargs or {}))
 
 
@@ -40,12 +40,11 @@ def check_sum(members, group):
 class FirstCommunicator(unittest.TestCase):
     def test_it_is_of_two_ranks_with_no_cable_and_shares_gloos_node(self):
         dist.init_process_group("nccl")
-        relays = threads().count("rondo-relay")
         pair, on_cpu = dist.new_group(APART), dist.new_group(backend="gloo")
         check_sum(APART, pair)
         dist.barrier(on_cpu)  # until which the others have not called NCCL
         check_sum(list(range(SIZE)), None)
-        self.assertEqual((relays, threads().count("rondo-relay")), (2, 2))  # one is the store's
+        self.assertEqual(threads().count("rondo-relay"), 1)
         self.assertNotIn("gloo", " ".join(threads()))
 
     def test_the_library_is_rondos(self):
