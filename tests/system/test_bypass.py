@@ -4,7 +4,7 @@ import unittest
 
 from remote import LINE, RemoteCase
 from side_by_side import load_tests  # noqa: F401
-from support import BIN, SOURCE, Case
+from support import BIN, SANITIZED, SOURCE, Case
 
 GLOO, NCCL = "pt_gloo_runloop", "pt_nccl_watchdg"
 LACKS = "Python has PyTorch but lacks rondo"
@@ -56,6 +56,17 @@ class Run(Case):
         said = self.said("sh", "-c", f"./train.py {GLOO} $([ $RANK = 0 ] || echo {NCCL})")
         self.assertRegex(said, "^rondo run: on ranks 0-1, the program has made a real Gloo .*\n"
                                "rondo run: on rank 1, the program has made a real NCCL .*\n$")
+
+    @unittest.skipIf(SANITIZED, "a sanitized library needs sanitized programs")
+    def test_nccl_is_no_bypass_where_rondo_stands_in_for_it(self):
+        self.assertRegex(self.said("--replace", "gloo,nccl", "./train.py", GLOO, NCCL),
+                         "^rondo run: on ranks 0-1, the program has made a real Gloo .*\n$")
+
+    @unittest.skipIf(SANITIZED, "likewise")
+    def test_with_nccl_alone_gloo_is_meant_but_a_lost_preload_is_not(self):
+        self.assertRegex(self.said("--replace", "nccl", "env", "-u", "LD_PRELOAD", "./train.py",
+                                   GLOO, NCCL),
+                         "^rondo run: on ranks 0-1, the program has made a real NCCL .*\n$")
 
     def test_statistics_end_with_it(self):
         said = self.said("--stats", "sh", "-c", f"./train.py {GLOO}; {BIN / 'example-allreduce'}")

@@ -16,7 +16,7 @@ from . import _handles, _kernels, _methods
 from ._backend import Backend
 from ._kernels import CPU, CUDA, device_backend
 from ._methods import Method, group_backend
-from ._replacing import replaced, require_nccl_front
+from ._replacing import has_nccl_built_in, replaced, require_nccl_front
 from ._starting import split_backend, start_backend, start_job_for_nccl
 from ._store import PrefixStore, Store
 
@@ -100,7 +100,10 @@ def _is_world_of_processes(arguments: dict[str, Any]) -> bool:
 def _prepare_nccl(arguments: dict[str, Any]) -> None:
     """Whatever the default group's back end: the program may also call NCCL by itself."""
     require_nccl_front()
-    if arguments["group_rank"] == 0:
+    if dist.is_nccl_available() and has_nccl_built_in():
+        print("rondo: this PyTorch has NCCL built in, so its own NCCL groups bypass rondo; install "
+              "a build that links libnccl.so.2, such as PyPI's", file=sys.stderr, flush=True)
+    elif arguments["group_rank"] == 0:
         _announce("NCCL")
     _methods.install_endings()
     start_job_for_nccl(PrefixStore("rondo-nccl/", arguments["store"]), arguments["group_rank"],

@@ -1,4 +1,5 @@
 """Which libraries RONDO_REPLACE asks rondo to stand in for."""
+import ctypes
 import os
 from pathlib import Path
 
@@ -21,3 +22,11 @@ def require_nccl_front() -> None:
         front = Path(__file__).parents[1] / "lib/rondo/libnccl.so.2"
         raise ValueError("RONDO_REPLACE names nccl, but rondo's library for that is not loaded; "
                          f"start the program with rondo launch, or with LD_PRELOAD={front}")
+
+
+def has_nccl_built_in(library: str = "libtorch_cuda.so") -> bool:
+    """A library that links NCCL's finds rondo's functions among those that it depends on."""
+    try:
+        return not hasattr(ctypes.CDLL(library, os.RTLD_NOLOAD), "rondo_nccl_attach")
+    except OSError:
+        return False
