@@ -1,0 +1,270 @@
+/* No failure leaves a stream waiting, or an output that could pass for a result. */
+#include "scenarios.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+enum { PIECE = 8 * MIB / sizeof(float), MESSAGE_PIECE = MIB / sizeof(float) };
+
+static ncclResult_t async_error(const struct team *team) {
+  ncclResult_t error;
+  NCCL(ncclCommGetAsyncError(team->comm, &error));
+  return error;
+}
+
+static void expect_refusal(struct team *team, ncclResult_t error) {
+  struct call call = plain_call(team, ALLREDUCE, 10, 0);
+  call_allocate(&call);
+  EXPECT(call_issue(&call) == error, "a call after the failure: %s", ncclGetLastError(NULL));
+  call_free(&call);
+}
+
+/* ---- A lost rank ---- */
+
+/* The last rank dies in a replay, which can't have ended since rank 0 starts it only afterwards. */
+static void kill_the_last_rank(struct sequence *graph) {
+  pid_t victim = getpid();
+  share(&victim, sizeof victim, job_size - 1);
+  while (job_rank == 0 && kill(victim, 0) == 0)
+    usleep(1000);
+  graph->outcome = SPOILED;
+  sequence_replay(graph, streams[0]);
+  if (job_rank == job_size - 1) {
+    usleep(30000);
+    raise(SIGKILL);
+  }
+}
+
+/* The replay's allreduce has that many pieces. It comes last of a program's scenarios. */
+void killed_in_a_replay(int pieces) {
+  struct team team = team_of_all(), idle = team_of((int[]){0, 1}, 2, 0);
+  ncclUniqueId survivors_id = id_from(0);
+  struct sequence graph = {0};
+  sequence_add(&graph, plain_call(&team, ALLREDUCE, (size_t)(pieces - 1) * PIECE + 1000, 0));
+  sequence_add(&graph, plain_call(&team, ALLGATHER, 10, 0));
+  sequence_capture(&graph);
+  sequence_replay(&graph, streams[0]);
+  check_calls();
+
+  kill_the_last_rank(&graph);
+  check_calls();
+  char victim[32];
+  snprintf(victim, sizeof victim, "rank %d", job_size - 1);
+  REFUSED(async_error(&team), ncclRemoteError, victim);
+  expect_refusal(&team, ncclRemoteError);
+  sequence_replay(&graph, streams[1]);
+  sequence_end(&graph);
+  if (idle.comm) {
+    NCCL(async_error(&idle)); /* no call of its has failed yet */
+    run_for(SPOILED, plain_call(&idle, ALLREDUCE, 10, 0));
+  }
+  check_calls();
+  if (idle.comm)
+    REFUSED(async_error(&idle), ncclRemoteError, victim);
+  NCCL(ncclCommAbort(idle.comm));
+  NCCL(ncclCommAbort(team.comm));
+
+  NCCL(ncclCommInitRank(&team.comm, job_size - 1, survivors_id, job_rank));
+  team = team_around(team.comm);
+  exercise(&team);
+  team_end(&team);
+}
+
+/* ---- Mismatches. After each, the ranks make a new communicator. ---- */
+
+static void expect_recovery(void) {
+  struct team team = team_of_all();
+  exercise(&team);
+  team_end(&team);
+}
+
+/* A rank that needed nothing from the odd one may have a true result. One that sees the mismatch
+ * itself says so. */
+static void expect_mismatch(struct team *team) {
+  bool is_spoiled = check_calls();
+  ncclResult_t error = async_error(team);
+  EXPECT(!is_spoiled || error == ncclInvalidUsage || error == ncclRemoteError, "error %d", error);
+  if (error)
+    expect_refusal(team, error);
+  EXPECT(on_any_rank(error == ncclInvalidUsage), "no rank reported the mismatch");
+  if (draw_own(2))
+    NCCL(ncclCommAbort(team->comm));
+  else
+    ncclCommDestroy(team->comm); /* which may repeat the error */
+}
+
+/* The first `cases` of these. */
+void collectives_differ(int cases) {
+  static const struct {
+    enum kind kind, odd_kind;
+    size_t count, odd_count;
+    int odd_root;
+  } table[] = {
+      {ALLREDUCE, ALLREDUCE, 100, 101, 0},
+      {ALLREDUCE, ALLGATHER, 100, 100, 0},
+      {BROADCAST, BROADCAST, 100, 100, 2},
+      {ALLREDUCE, ALLREDUCE, PIECE + 1, PIECE, 0}, /* the first pieces are alike in these */
+      {ALLREDUCE, ALLREDUCE, PIECE + 1, PIECE + 2, 0},
+      {ALLREDUCE, ALLREDUCE, (size_t)2 * PIECE, (size_t)3 * PIECE, 0},
+      {ALLGATHER, ALLGATHER, PIECE, PIECE + 1, 0},
+      {REDUCE_SCATTER, REDUCE, 100, 100, 0},
+  };
+  EXPECT(cases <= COUNT_OF(table), "there are only %d cases", COUNT_OF(table));
+  for (int i = 0; i < cases; i++) {
+    struct team team = team_of_all();
+    exercise(&team);
+    barrier();
+    run_for(table[i].kind == BROADCAST ? RESULT_OR_SPOILED : SPOILED,
+            job_rank == 1
+                ? plain_call(&team, table[i].odd_kind, table[i].odd_count, table[i].odd_root)
+                : plain_call(&team, table[i].kind, table[i].count, 0));
+    expect_mismatch(&team);
+  }
+  expect_recovery();
+}
+
+/* The first `cases` of these. */
+void messages_differ(int cases) {
+  static const size_t table[][2] = {{100, 99},
+                                    {MESSAGE_PIECE, (size_t)2 * MESSAGE_PIECE},
+                                    {99, 100},
+                                    {(size_t)3 * MESSAGE_PIECE, (size_t)2 * MESSAGE_PIECE},
+                                    {MESSAGE_PIECE + 1, MESSAGE_PIECE + 2}};
+  EXPECT(cases <= COUNT_OF(table), "there are only %d cases", COUNT_OF(table));
+  for (int i = 0; i < cases; i++) {
+    struct team team = team_of_all();
+    barrier();
+    if (job_rank == 0)
+      run(plain_call(&team, SEND, table[i][0], 2));
+    if (job_rank == 2)
+      run_for(SPOILED, plain_call(&team, RECEIVE, table[i][1], 0));
+    expect_mismatch(&team);
+  }
+  expect_recovery();
+}
+
+/* Rank 1 claims another's rank, and then gives another size. Nobody is left waiting. */
+void inits_differ(NO_AMOUNT) {
+  for (int sizes_differ = 0; sizes_differ < 2; sizes_differ++) {
+    ncclUniqueId id = id_from(0);
+    int size = job_size - (job_rank == 1 && sizes_differ);
+    int rank = job_rank + (job_rank == 1 && !sizes_differ);
+    ncclComm_t comm;
+    EXPECT(ncclCommInitRank(&comm, size, id, rank) != ncclSuccess && !comm, "it was made");
+    EXPECT(job_rank != 0 || strstr(ncclGetLastError(NULL), sizes_differ ? "size" : "rank 2"), "%s",
+           ncclGetLastError(NULL));
+    expect_recovery();
+  }
+}
+
+/* ---- Aborts ---- */
+
+/* It harms no other communicator, and a graph that outlives it gives no result. */
+void abort_when_idle(NO_AMOUNT) {
+  struct team doomed = team_of_all(), other = team_of_all();
+  struct sequence graph = {0};
+  sequence_add(&graph, plain_call(&doomed, ALLREDUCE, 100, 0));
+  sequence_capture(&graph);
+  exercise(&doomed);
+  NCCL(ncclCommAbort(doomed.comm));
+  graph.outcome = SPOILED;
+  sequence_replay(&graph, streams[1]);
+  sequence_end(&graph);
+  exercise(&other);
+  team_end(&other);
+}
+
+static void *abort_soon(void *comm) {
+  usleep(50000);
+  NCCL(ncclCommAbort(comm));
+  return NULL;
+}
+
+static pthread_t start_thread(void *(*function)(void *), ncclComm_t comm) {
+  pthread_t thread;
+  EXPECT(pthread_create(&thread, NULL, function, comm) == 0, "no thread");
+  return thread;
+}
+
+/* As in PyTorch, another thread aborts while this one waits for the stream. */
+static void abort_while_stuck(struct call call) {
+  run_for(SPOILED, call);
+  pthread_t watchdog = start_thread(abort_soon, call.team->comm);
+  check_calls();
+  pthread_join(watchdog, NULL);
+}
+
+/* Rank 0 has given up, while the rest did nothing. */
+static void abort_the_rest(struct team *team) {
+  barrier();
+  if (job_rank != 0)
+    NCCL(ncclCommAbort(team->comm));
+  expect_recovery();
+}
+
+void abort_a_receive(NO_AMOUNT) {
+  struct team team = team_of_all();
+  barrier();
+  if (job_rank == 0)
+    abort_while_stuck(plain_call(&team, RECEIVE, MESSAGE_PIECE + 1, 1));
+  abort_the_rest(&team);
+}
+
+/* Of that many MiB, which are too many to buffer. */
+void abort_a_send(int mebibytes) {
+  struct team team = team_of_all();
+  barrier();
+  if (job_rank == 0)
+    abort_while_stuck(plain_call(&team, SEND, (size_t)mebibytes * MESSAGE_PIECE, 1));
+  abort_the_rest(&team);
+}
+
+static _Atomic int calls_issued;
+
+static void *abort_when_blocked(void *comm) {
+  for (int seen = -1; seen != calls_issued; usleep(100000))
+    seen = calls_issued;
+  NCCL(ncclCommAbort(comm));
+  return NULL;
+}
+
+/* The abort comes while the caller is inside a call, waiting for room in the stream's queue. */
+void abort_a_full_stream(NO_AMOUNT) {
+  struct team team = team_of_all();
+  barrier();
+  if (job_rank == 0) {
+    struct call call = plain_call(&team, RECEIVE, 10, 1);
+    call_allocate(&call);
+    call_load(&call, call.stream);
+    NCCL(call_issue(&call));
+    pthread_t watchdog = start_thread(abort_when_blocked, team.comm);
+    while (call_issue(&call) == ncclSuccess)
+      calls_issued++;
+    pthread_join(watchdog, NULL);
+    call_collect(&call, call.stream, SPOILED);
+    call_free(&call);
+    check_calls();
+  }
+  abort_the_rest(&team);
+}
+
+/* Rank 1 comes too late for a collective that rank 0 gives up on. The rest are waiting in it. */
+void abort_a_collective(NO_AMOUNT) {
+  struct team team = team_of_all();
+  struct call call = plain_call(&team, ALLREDUCE, 1000, 0);
+  barrier();
+  if (job_rank == 0)
+    abort_while_stuck(call);
+  if (job_rank > 1)
+    run_for(SPOILED, call);
+  check_calls();
+  barrier();
+  if (job_rank == 1)
+    run_for(SPOILED, call);
+  check_calls();
+  if (job_rank != 0) {
+    REFUSED(async_error(&team), ncclRemoteError, "ncclCommAbort");
+    NCCL(ncclCommAbort(team.comm));
+  }
+  expect_recovery();
+}
