@@ -1,4 +1,5 @@
 """Starts NCCL's real clients from this virtual environment, on the stand-ins for CUDA."""
+import os
 import re
 import sys
 import sysconfig
@@ -21,7 +22,8 @@ def passed(output):
 class ClientCase(Case):
     # The real runtime is installed for its headers, and only a preload comes before it.
     settings = {"LD_LIBRARY_PATH": f"{DRIVER}:{RUNTIME}", "LD_PRELOAD": RUNTIME / "libcudart.so.13",
-                "STAND_IN_SEED": 1, "OMP_NUM_THREADS": 1,
+                "STAND_IN_SEED": os.environ.get("STAND_IN_SEED", 1), "OMP_NUM_THREADS": 1,
+                "PYTHONFAULTHANDLER": 1,
                 "PYTHONDONTWRITEBYTECODE": ""}  # pip has not compiled the packages
 
     def job(self, shape, program, *arguments, options=(), **settings):

@@ -10,7 +10,8 @@ from support import SOURCE
 OURS = {name: (SOURCE / "src/nccl" / name).read_text()
         for name in ("cuda_types.h", "nccl.h", "driver.def")}
 CUDA, NCCL = PACKAGES / "nvidia/cu13", PACKAGES / "nvidia/nccl"
-OPAQUE = "typedef struct ncclConfig ncclConfig_t"  # the real tag changes with each release
+# rondo reads none of their fields, and their real tags change from release to release.
+OPAQUE = [f"typedef struct {name} {name}_t" for name in ("ncclConfig", "ncclSimInfo")]
 # cuda.h now gives these names a later suffix. Drivers keep the old ones for old programs.
 SUPERSEDED = ["cuStreamGetCaptureInfo_v2"]
 PRELUDE = """#include <cuda.h>
@@ -46,7 +47,7 @@ def statement_checks(statement):
     if match := re.fullmatch(r"(?:typedef )?(enum|struct) {(.*)} ?(\w*)", statement):
         kind, body, name = match.groups()
         return (enum_checks if kind == "enum" else struct_checks)(body, name)
-    if statement == OPAQUE:
+    if statement in OPAQUE:
         return []
     return declared_again(re.search(r"(\w+)(\)?\(|$)", statement)[1], statement)
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
-from ranks import (GPU, LAST, RANK, SIZE, await_that, blank, captured, draw, fetch, gpu, post,
-                   replayed, same)
+from ranks import (GPU, LAST, RANK, SIZE, await_that, blank, captured, draw, fetch, gpu, meet, post,
+                   replayed, same, say)
 
 VICTIM = 1
 
@@ -35,10 +35,8 @@ processes = [int(fetch(f"ready-{rank}")) for rank in range(SIZE)]
 if RANK == LAST:
     await_that(lambda: has_stopped(processes[VICTIM]))
 graph.replay()
-post(f"replaying-{RANK}")
+meet("replaying", range(LAST))
 if RANK == VICTIM:
-    for rank in range(LAST):
-        fetch(f"replaying-{rank}")
     signal.raise_signal(signal.Signals[sys.argv[1]])
 
 assert tensor.cpu().isnan().all(), tensor.cpu()
@@ -46,11 +44,9 @@ assert replayed(graph, tensor, tensor, inputs[RANK]).isnan().all()
 try:
     dist.all_reduce(gpu(inputs[RANK]))
 except dist.DistBackendError as error:
-    print(f"rank {RANK} got", " ".join(str(error).split()), flush=True)
+    say(" ".join(["got", *str(error).split()]))
 
-post(f"done-{RANK}")
-for rank in set(range(SIZE)) - {VICTIM}:
-    fetch(f"done-{rank}")
+meet("done", set(range(SIZE)) - {VICTIM})
 if RANK == LAST and sys.argv[1] == "SIGSTOP":
     os.kill(processes[VICTIM], signal.SIGKILL)
 dist.distributed_c10d._abort_process_group()

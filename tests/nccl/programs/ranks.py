@@ -88,10 +88,20 @@ def fetch(name):
     return Path(name).read_bytes()
 
 
+def meet(name, ranks=range(SIZE)):
+    post(f"{name}-{RANK}")
+    for rank in ranks:
+        fetch(f"{name}-{rank}")
+
+
+def say(text):
+    os.write(1, f"rank {RANK} {text}\n".encode())  # at once, since the ranks share the output
+
+
 def run(*cases):
     """Runs classes of tests in this order, in one job, since importing PyTorch takes seconds."""
     suite = unittest.TestSuite(map(unittest.defaultTestLoader.loadTestsFromTestCase, cases))
     result = unittest.TextTestRunner(failfast=True).run(suite)
     if not result.wasSuccessful():
         os._exit(1)  # which ends the job, where tidying up might wait for the others
-    print(f"rank {RANK} passed", flush=True)
+    say("passed")

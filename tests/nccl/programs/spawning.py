@@ -11,7 +11,7 @@ def work(local_rank, machine, machines):
     os.environ.update(RANK=str(machine * WORKERS + local_rank), WORLD_SIZE=str(machines * WORKERS))
     from vllm.distributed.device_communicators.pynccl import PyNcclCommunicator
 
-    from ranks import GPU, RANK, SIZE, draw, gpu, same
+    from ranks import GPU, RANK, SIZE, draw, gpu, same, say
 
     torch.cuda.set_device(GPU)
     dist.init_process_group("nccl", rank=RANK, world_size=SIZE)
@@ -21,7 +21,7 @@ def work(local_rank, machine, machines):
     same(summed, inputs.sum(0) * SIZE)
     comm.destroy()
     dist.destroy_process_group()
-    print(f"rank {RANK} passed")
+    say("passed")
 
 
 if __name__ == "__main__":

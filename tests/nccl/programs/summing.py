@@ -2,7 +2,7 @@
 import torch
 import torch.distributed as dist
 
-from ranks import GPU, RANK, SIZE, blank, captured, draw, gpu, replayed, same
+from ranks import GPU, RANK, SIZE, blank, captured, draw, gpu, replayed, same, say
 
 torch.cuda.set_device(GPU)
 dist.init_process_group("nccl")
@@ -20,4 +20,4 @@ inputs, tensor = draw(20, 1000), blank(1000)
 same(replayed(captured(lambda: dist.all_reduce(tensor)), tensor, tensor, inputs[RANK]),
      inputs.sum(0))
 dist.destroy_process_group()
-print(f"rank {RANK} passed")
+say("passed")

@@ -10,7 +10,7 @@ from torch.distributed import ReduceOp
 from torch.overrides import TorchFunctionMode
 
 from ranks import (GPU, LAST, NEXT, PREVIOUS, RANK, SIZE, UNEVEN, blank, captured, draw, gpu,
-                   is_rondos, replayed, run, same, threads)
+                   is_rondos, meet, replayed, run, same, threads)
 
 APART = [0, int(sys.argv[1])]
 TYPES = [torch.uint8, torch.int8, torch.int32, torch.int64, torch.float16, torch.bfloat16,
@@ -24,7 +24,7 @@ class KernelsOnCpu(TorchFunctionMode):
     def __torch_function__(self, function, types, args=(), kwargs=None):
         if function is torch.cat:
             return gpu(torch.cat([part.cpu() for part in args[0]]))
-        if function in (torch.sum, torch.Tensor.__gt__, torch.Tensor.unbind):
+        if function in (torch.sum, torch.Tensor.gt, torch.Tensor.unbind):
             args = [arg.cpu() if torch.is_tensor(arg) else arg for arg in args]
         return function(*args, **(kwargs or {}))
 
@@ -270,6 +270,7 @@ class SecondWorld(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         dist.destroy_process_group()
+        meet("destroyed")  # or a rank might reach the old store, as PyTorch warns
         dist.init_process_group("nccl", device_id=GPU)
         cls.addClassCleanup(dist.destroy_process_group)
 
