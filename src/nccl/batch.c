@@ -90,9 +90,9 @@ static void cut(struct pool *pool, const struct nccl_op *op, piece_list *pieces)
 
 /* ---- Ordering ---- */
 
-static int compare_turns(const void *first, const void *second) {
+static int compare_keys(const void *first, const void *second) {
   const struct nccl_piece *a = first, *b = second;
-  return a->turn != b->turn ? COMPARE(a->turn, b->turn) : COMPARE(a->serial, b->serial);
+  return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->serial, b->serial);
 }
 
 static bool is_send(const struct nccl_piece *piece) { return piece->op->kind == KIND_SEND; }
@@ -101,20 +101,21 @@ static bool is_send(const struct nccl_piece *piece) { return piece->op->kind == 
 static void sort_by_rounds(piece_list *pieces, size_t (*rounds)[2]) {
   for (struct nccl_piece *p = pieces->items; p < pieces->items + pieces->count; p++)
     if (kind_is_message(p->op->kind))
-      p->turn = 2 * rounds[p->op->peer][is_send(p)]++ + is_send(p) + 1;
-  qsort(pieces->items, pieces->count, sizeof *pieces->items, compare_turns);
+      p->key = 2 * rounds[p->op->peer][is_send(p)]++ + is_send(p) + 1;
+  qsort(pieces->items, pieces->count, sizeof *pieces->items, compare_keys);
 }
 
-/* Each piece but a send is put off until the outbox may be full of the sends that followed it. */
+/* Each piece but a send is put off until the outbox may be full of the sends that followed it. The
+ * key is now the weight of the sends that may come before a piece ends. */
 static void advance_sends(piece_list *pieces) {
   size_t sent = 0;
   for (size_t i = 0; i < pieces->count; i++) {
     struct nccl_piece *p = &pieces->items[i];
     sent += is_send(p) ? outbox_weight(p->count) : 0;
-    p->turn = is_send(p) ? sent : sent + OUTBOX_BYTES + 1;
+    p->key = is_send(p) ? sent : sent + OUTBOX_BYTES + 1;
     p->serial = i;
   }
-  qsort(pieces->items, pieces->count, sizeof *pieces->items, compare_turns);
+  qsort(pieces->items, pieces->count, sizeof *pieces->items, compare_keys);
 }
 
 static void order(piece_list *pieces, struct pool *pool, int ranks) {
@@ -146,7 +147,7 @@ static void pack(struct nccl_batch *batch, const piece_list *pieces) {
       p++;
     assert(p > first);
     VECTOR_PUSH(&batch->pool, &batch->steps, (struct nccl_step){first, p});
-    batch->leading_steps += is_send(p - 1) && p[-1].turn <= OUTBOX_BYTES;
+    batch->leading_steps += is_send(p - 1) && p[-1].key <= OUTBOX_BYTES;
   }
 }
 

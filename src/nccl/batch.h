@@ -28,7 +28,7 @@ struct nccl_piece {
   size_t data, factor; /* offsets in the slot */
   int pieces_after;    /* in its call */
 
-  size_t turn, serial; /* by which pieces are sorted */
+  size_t key, serial; /* by which pieces are sorted */
 
   /* For the proxy, while it receives. */
   rondo_request *request;
@@ -48,9 +48,8 @@ struct nccl_batch {
 
   /* The proxy's. */
   struct nccl_proxy *proxy;
-  uint32_t id;      /* what a doorbell says; never 0 */
-  uint64_t capture; /* CUDA's id of the capture that it is in, if `is_captured` */
-  bool is_captured;
+  uint32_t id;      /* what a doorbell says; 0 until it has a proxy */
+  uint64_t capture; /* if it is in a graph, CUDA's id of that capture plus one; or else 0 */
   int references;
 };
 

@@ -20,7 +20,7 @@ static ncclResult_t check_type(ncclDataType_t type, const char *function) {
 ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t *op, void *factor, ncclDataType_t type,
                                       ncclScalarResidence_t residence, ncclComm_t comm) {
   REQUIRE(op, factor);
-  CHECK(communicator_check(comm, __func__));
+  HOLD(comm, __func__);
   CHECK(check_type(type, __func__));
   struct nccl_factor made = {true, type, 0, 0};
   if (residence == ncclScalarHostImmediate)
@@ -55,7 +55,7 @@ static ncclResult_t find_factor(ncclComm_t comm, ncclRedOp_t op, const char *fun
 
 ncclResult_t ncclRedOpDestroy(ncclRedOp_t op, ncclComm_t comm) {
   struct nccl_factor *factor;
-  CHECK(communicator_check(comm, __func__));
+  HOLD(comm, __func__);
   CHECK(find_factor(comm, op, __func__, &factor));
   lock_take(&comm->lock);
   factor->is_set = false;
@@ -98,7 +98,7 @@ static ncclResult_t check_buffers(const struct nccl_op *op, const char *function
 }
 
 static ncclResult_t check_and_add(struct nccl_op *op, ncclRedOp_t reduction, const char *function) {
-  CHECK(communicator_check(op->comm, function));
+  HOLD(op->comm, function);
   CHECK(proxy_check(op->comm->proxy));
   CHECK(check_type(op->type, function));
   op->rank = op->comm->membership.rank;

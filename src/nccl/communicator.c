@@ -63,20 +63,6 @@ static ncclResult_t enrol(ncclComm_t comm) {
   return ncclSuccess;
 }
 
-static void withdraw(ncclComm_t comm) {
-  lock_take(&lock);
-  LIST_REMOVE(comm, entry);
-  lock_release(&lock);
-}
-
-void communicator_discard(ncclComm_t comm) {
-  withdraw(comm);
-  if (comm->staging)
-    staging_give_back(comm->staging);
-  membership_end(&comm->membership);
-  free(comm);
-}
-
 ncclResult_t communicator_new(CUcontext context, struct nccl_membership membership,
                               ncclComm_t *comm) {
   ncclComm_t made = calloc(1, sizeof *made);
@@ -85,6 +71,7 @@ ncclResult_t communicator_new(CUcontext context, struct nccl_membership membersh
     return OUT_OF_MEMORY();
   }
   made->membership = membership;
+  made->references = 1;
   made->lock = (struct lock)LOCK_INITIALIZER;
   ncclResult_t result = enrol(made);
   if (result == ncclSuccess)
@@ -92,7 +79,7 @@ ncclResult_t communicator_new(CUcontext context, struct nccl_membership membersh
   if (result == ncclSuccess)
     *comm = made;
   else
-    communicator_discard(made);
+    communicator_end(made);
   return result;
 }
 
@@ -111,14 +98,22 @@ ncclResult_t communicator_connect(ncclComm_t comm) {
   return ncclSuccess;
 }
 
-ncclResult_t communicator_check(ncclComm_t comm, const char *function) {
-  lock_take(&lock);
+/* ---- Holding and ending ---- */
+
+static bool is_listed(ncclComm_t comm) {
   ncclComm_t known = LIST_FIRST(&communicators);
   while (known && known != comm)
     known = LIST_NEXT(known, entry);
-  bool is_connected = known && known->proxy;
+  return known;
+}
+
+ncclResult_t communicator_hold(ncclComm_t comm, const char *function) {
+  lock_take(&lock);
+  bool is_known = is_listed(comm), is_connected = is_known && comm->proxy;
+  if (is_connected)
+    comm->references++;
   lock_release(&lock);
-  if (!known)
+  if (!is_known)
     return FAIL(ncclInvalidArgument, "%s: the communicator %s", function,
                 comm ? "has been destroyed, or was never made" : "is NULL");
   if (!is_connected)
@@ -126,39 +121,57 @@ ncclResult_t communicator_check(ncclComm_t comm, const char *function) {
   return ncclSuccess;
 }
 
-/* ---- Ending ---- */
+void communicator_release(const ncclComm_t *held) {
+  ncclComm_t comm = *held;
+  if (--comm->references > 0)
+    return;
+  if (comm->proxy)
+    proxy_close(comm->proxy);
+  else if (comm->staging)
+    staging_give_back(comm->staging);
+  membership_end(&comm->membership);
+  free(comm);
+}
 
-ncclResult_t ncclCommFinalize(ncclComm_t comm) {
-  if (!comm)
-    return ncclSuccess;
-  CHECK(communicator_check(comm, __func__));
+void communicator_end(ncclComm_t comm) {
+  lock_take(&lock);
+  bool is_first = is_listed(comm);
+  if (is_first)
+    LIST_REMOVE(comm, entry);
+  lock_release(&lock);
+  if (!is_first)
+    return;
+  if (comm->proxy)
+    proxy_abort(comm->proxy);
+  communicator_release(&comm);
+}
+
+static ncclResult_t flush(ncclComm_t comm) {
   staging_await(comm->staging, INFINITY);
   return proxy_check(comm->proxy);
 }
 
-static void close_communicator(ncclComm_t comm) {
-  withdraw(comm);
-  proxy_close(comm->proxy);
-  lock_take(&comm->lock); /* from a thread whose enqueueing has been waiting for a full stream */
-  lock_release(&comm->lock);
-  membership_end(&comm->membership);
-  free(comm);
+ncclResult_t ncclCommFinalize(ncclComm_t comm) {
+  if (!comm)
+    return ncclSuccess;
+  HOLD(comm, __func__);
+  return flush(comm);
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
   if (!comm)
     return ncclSuccess;
-  CHECK(communicator_check(comm, __func__));
-  ncclResult_t result = ncclCommFinalize(comm);
-  close_communicator(comm);
+  HOLD(comm, __func__);
+  ncclResult_t result = flush(comm);
+  communicator_end(comm);
   return result;
 }
 
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
   if (!comm)
     return ncclSuccess;
-  CHECK(communicator_check(comm, __func__));
-  close_communicator(comm);
+  HOLD(comm, __func__);
+  communicator_end(comm);
   return ncclSuccess;
 }
 
@@ -166,28 +179,28 @@ ncclResult_t ncclCommAbort(ncclComm_t comm) {
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *error) {
   REQUIRE(error);
-  CHECK(communicator_check(comm, __func__));
+  HOLD(comm, __func__);
   *error = proxy_check(comm->proxy);
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommCount(ncclComm_t comm, int *size) {
   REQUIRE(size);
-  CHECK(communicator_check(comm, __func__));
+  HOLD(comm, __func__);
   *size = comm->membership.size;
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommUserRank(ncclComm_t comm, int *rank) {
   REQUIRE(rank);
-  CHECK(communicator_check(comm, __func__));
+  HOLD(comm, __func__);
   *rank = comm->membership.rank;
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommCuDevice(ncclComm_t comm, int *device) {
   REQUIRE(device);
-  CHECK(communicator_check(comm, __func__));
+  HOLD(comm, __func__);
   *device = comm->staging->device;
   return ncclSuccess;
 }

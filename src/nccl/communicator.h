@@ -15,11 +15,11 @@ struct ncclComm {
   struct nccl_staging *staging;
   struct nccl_proxy *proxy; /* NULL until all its ranks have met */
   bool is_suspended;
+  atomic_int references;
   LIST_ENTRY(ncclComm) entry;
 
-  struct lock lock; /* for enqueueing, and for these */
-  bool has_captured;
-  uint64_t last_capture;
+  struct lock lock;                         /* for enqueueing, and for these */
+  uint64_t last_capture;                    /* as a batch has it */
   struct nccl_factor factors[MOST_FACTORS]; /* by operation, from ncclNumOps on */
 };
 
@@ -31,10 +31,17 @@ ncclResult_t communicator_new(CUcontext context, struct nccl_membership membersh
 /* The second half. */
 ncclResult_t communicator_connect(ncclComm_t comm);
 
-/* For one that has not been connected. */
-void communicator_discard(ncclComm_t comm);
+/* Ends the handle. The communicator is freed once no other thread holds it. */
+void communicator_end(ncclComm_t comm);
 
-/* Fails unless the handle is a connected communicator's. `function` is named in the cause. */
-ncclResult_t communicator_check(ncclComm_t comm, const char *function);
+/* Fails unless the handle is a connected communicator's; `function` is named in the cause. Whoever
+ * holds it is safe from a watchdog's ncclCommAbort. */
+ncclResult_t communicator_hold(ncclComm_t comm, const char *function);
+void communicator_release(const ncclComm_t *comm);
+
+/* Holds it to the end of the scope, or returns. */
+#define HOLD(comm, function)                \
+  CHECK(communicator_hold(comm, function)); \
+  UNUSED __attribute__((cleanup(communicator_release))) ncclComm_t held = (comm)
 
 #endif

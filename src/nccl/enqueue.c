@@ -1,13 +1,14 @@
 /* The stream's part of a call, which needs no kernel. For each step, the stream copies the inputs
- * to a slot, writes the batch's id to the slot's doorbell, waits for the proxy to write 0 there,
- * and copies the outputs back. It starts the next step before that wait, so copies overlap the
- * cables:
+ * to a slot, rings the slot's doorbell, waits for the proxy's answer, and copies the outputs back.
+ * It starts the next step before that wait, so that copies overlap the cables:
  *
  *   stream:  in 0, ring 0, in 1, ring 1, wait 0, out 0, in 2, ring 2, wait 1, out 1, ...
  *   proxy:                 step 0 ............ | step 1 ........................ | step 2 ...
  *
- * Every argument is a constant, and a batch leaves the doorbells as it found them. So a graph can
- * replay it any number of times.
+ * Every argument is a constant, and a batch leaves the doorbells idle. So a graph can replay it any
+ * number of times. CUDA promises only that a wait holds up what follows, and a GPU may test it
+ * ahead of earlier copies and writes. So the stream also waits for a doorbell to be idle before it
+ * rings, and can never take the last answer for the next.
  *
  * Invariant: on this rank, a wait depends only on work that CUDA knows to come before it. CUDA
  * cannot see what a wait on memory is for, and might queue anything else behind it. Hence a group
@@ -23,8 +24,7 @@
 #include <stdlib.h>
 
 struct nccl_capture {
-  CUstreamCaptureStatus status;
-  uint64_t id;
+  uint64_t id; /* CUDA's plus one, or 0 outside a capture */
   CUgraph graph;
 };
 
@@ -43,9 +43,7 @@ struct nccl_launch {
 
 static ncclComm_t comm_of(const struct nccl_batch *batch) { return batch->ops->comm; }
 static CUstream stream_of(const struct nccl_launch *l) { return l->streams.items[0]; }
-static bool is_captured(const struct nccl_launch *l) {
-  return l->capture.status == CU_STREAM_CAPTURE_STATUS_ACTIVE;
-}
+static bool is_captured(const struct nccl_launch *l) { return l->capture.id != 0; }
 
 /* Once work is on the stream there is no way back. A failure then spoils the outputs, and the rest
  * is enqueued all the same, so that the stream and the proxies stay in step. */
@@ -60,13 +58,13 @@ static void note(struct nccl_launch *l, ncclResult_t result) {
 
 enum nccl_direction { TO_SLOT, FROM_SLOT };
 
-static void copy(struct nccl_launch *l, enum nccl_direction direction, char *host, CUdeviceptr gpu,
-                 size_t bytes) {
-  note(l, direction == TO_SLOT ? CUDA(cuMemcpyDtoHAsync, host, gpu, bytes, stream_of(l))
-                               : CUDA(cuMemcpyHtoDAsync, gpu, host, bytes, stream_of(l)));
+static void copy(struct nccl_launch *l, enum nccl_direction direction, const char *host,
+                 CUdeviceptr gpu, size_t bytes) {
+  note(l, direction == TO_SLOT ? CUDA(cuMemcpyAsync, (uintptr_t)host, gpu, bytes, stream_of(l))
+                               : CUDA(cuMemcpyAsync, gpu, (uintptr_t)host, bytes, stream_of(l)));
 }
 
-static void copy_piece(struct nccl_launch *l, enum nccl_direction direction, char *slot,
+static void copy_piece(struct nccl_launch *l, enum nccl_direction direction, const char *slot,
                        const struct nccl_piece *piece) {
   const struct nccl_op *op = piece->op;
   struct nccl_blocks blocks = direction == TO_SLOT ? piece->input : piece->output;
@@ -80,11 +78,16 @@ static void copy_piece(struct nccl_launch *l, enum nccl_direction direction, cha
     copy(l, TO_SLOT, slot + piece->factor, op->factor.address, size);
 }
 
+/* A message's pieces that lie side by side take one copy, since a stream's queue is short. */
 static void copy_step(struct nccl_launch *l, enum nccl_direction direction,
                       const struct nccl_batch *batch, int index) {
   struct nccl_step step = batch->steps.items[index];
-  for (const struct nccl_piece *piece = step.pieces; piece < step.end; piece++)
-    copy_piece(l, direction, comm_of(batch)->staging->slots[index % SLOTS].bytes, piece);
+  for (const struct nccl_piece *piece = step.pieces; piece < step.end;) {
+    struct nccl_piece run = *piece++;
+    for (; piece < step.end && piece->op == run.op && kind_is_message(run.op->kind); piece++)
+      run.count += piece->count;
+    copy_piece(l, direction, comm_of(batch)->staging->slots[index % SLOTS].bytes, &run);
+  }
 }
 
 static CUdeviceptr doorbell_of(const struct nccl_batch *batch, int index) {
@@ -96,20 +99,30 @@ static bool has_step(const struct nccl_batch *batch, int index) {
   return batch->id != 0 && index >= 0 && index < (int)batch->steps.count;
 }
 
+static void set_doorbell(struct nccl_launch *l, CUdeviceptr doorbell, uint32_t value) {
+  note(l, CUDA(cuStreamWriteValue32, stream_of(l), doorbell, value, CU_STREAM_WRITE_VALUE_DEFAULT));
+}
+
+static void await_doorbell(struct nccl_launch *l, CUdeviceptr doorbell, uint32_t value) {
+  note(l, CUDA(cuStreamWaitValue32, stream_of(l), doorbell, value, CU_STREAM_WAIT_VALUE_EQ));
+}
+
 static void start_step(struct nccl_launch *l, const struct nccl_batch *batch, int index) {
   if (!has_step(batch, index))
     return;
+  CUdeviceptr doorbell = doorbell_of(batch, index);
+  await_doorbell(l, doorbell, DOORBELL_IDLE);
   copy_step(l, TO_SLOT, batch, index);
-  note(l, CUDA(cuStreamWriteValue32, stream_of(l), doorbell_of(batch, index), batch->id,
-               CU_STREAM_WRITE_VALUE_DEFAULT));
+  set_doorbell(l, doorbell, batch->id);
 }
 
 static void finish_step(struct nccl_launch *l, const struct nccl_batch *batch, int index) {
   if (!has_step(batch, index))
     return;
-  note(l, CUDA(cuStreamWaitValue32, stream_of(l), doorbell_of(batch, index), 0,
-               CU_STREAM_WAIT_VALUE_EQ));
+  CUdeviceptr doorbell = doorbell_of(batch, index);
+  await_doorbell(l, doorbell, DOORBELL_ANSWERED);
   copy_step(l, FROM_SLOT, batch, index);
+  set_doorbell(l, doorbell, DOORBELL_IDLE);
 }
 
 /* The batches take turns, so that they progress together. All their leading sends come before turn
@@ -129,14 +142,14 @@ static void enqueue_steps(struct nccl_launch *l) {
 static void enqueue_local_copies(struct nccl_launch *l, const struct nccl_batch *batch) {
   for (const struct nccl_op *op = batch->ops; op < batch->ops + batch->op_count; op++)
     if (op_is_local(op) && op->send != op->recv)
-      note(l, CUDA(cuMemcpyDtoDAsync, op->recv, op->send, op->count * type_size(op->type),
-                   stream_of(l)));
+      note(l,
+           CUDA(cuMemcpyAsync, op->recv, op->send, op->count * type_size(op->type), stream_of(l)));
 }
 
 /* ---- Order among batches, and among streams ---- */
 
 static bool continues_capture(const struct nccl_launch *l, ncclComm_t comm) {
-  return is_captured(l) && comm->has_captured && comm->last_capture == l->capture.id;
+  return is_captured(l) && comm->last_capture == l->capture.id;
 }
 
 /* An external event is waited for, or recorded, each time that the graph is launched. */
@@ -152,7 +165,6 @@ static ncclResult_t become_last_batch(const struct nccl_launch *l, ncclComm_t co
              is_captured(l) ? CU_EVENT_RECORD_EXTERNAL : 0));
   if (!is_captured(l))
     return ncclSuccess;
-  comm->has_captured = true;
   comm->last_capture = l->capture.id;
   return CUDA(cuEventRecordWithFlags, comm->staging->last_captured, stream_of(l), 0);
 }
@@ -169,7 +181,6 @@ static ncclResult_t join(const struct nccl_launch *l, CUstream earlier, CUstream
 static ncclResult_t hand_to_proxy(const struct nccl_launch *l, struct nccl_batch *batch) {
   if (batch->steps.count == 0)
     return ncclSuccess;
-  batch->is_captured = is_captured(l);
   batch->capture = l->capture.id;
   CHECK(proxy_add(comm_of(batch)->proxy, batch));
   if (!is_captured(l))
@@ -181,11 +192,11 @@ static ncclResult_t hand_to_proxy(const struct nccl_launch *l, struct nccl_batch
 }
 
 static ncclResult_t find_capture(CUstream stream, struct nccl_capture *c) {
-  CHECK(CUDA(cuStreamGetCaptureInfo, stream, &c->status, &c->id, &c->graph, NULL, NULL));
-  if (c->status == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
+  CUstreamCaptureStatus status;
+  CHECK(CUDA(cuStreamGetCaptureInfo, stream, &status, &c->id, &c->graph, NULL, NULL));
+  if (status == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
     return FAIL(ncclInvalidUsage, "an earlier error has spoilt the stream's capture");
-  if (c->status == CU_STREAM_CAPTURE_STATUS_NONE)
-    *c = (struct nccl_capture){0};
+  c->id = status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? c->id + 1 : 0;
   return ncclSuccess;
 }
 
@@ -194,13 +205,13 @@ static ncclResult_t check_captures(struct nccl_launch *l) {
   for (size_t i = 1; i < l->streams.count; i++) {
     struct nccl_capture other;
     CHECK(find_capture(l->streams.items[i], &other));
-    if (other.status != l->capture.status || other.id != l->capture.id)
+    if (other.id != l->capture.id)
       return FAIL(ncclInvalidUsage,
                   "a group's streams must all be in the same capture, or in none");
   }
   FOR_EACH_BATCH(batch, l) {
     if (is_captured(l) && !continues_capture(l, comm_of(batch)) &&
-        proxy_has_captured(comm_of(batch)->proxy, l->capture.id))
+        proxy_has_batch_in(comm_of(batch)->proxy, l->capture.id))
       return FAIL(ncclInvalidUsage, "a communicator's calls cannot alternate between two captures");
   }
   return ncclSuccess;
@@ -241,17 +252,19 @@ static int compare_communicators(const void *first, const void *second) {
 
 static ncclResult_t add_batch(struct nccl_launch *l, const struct nccl_op *ops, size_t count) {
   struct nccl_batch *batch;
-  CHECK(communicator_check(ops->comm, "ncclGroupEnd"));
+  HOLD(ops->comm, "ncclGroupEnd");
   CHECK(proxy_check(ops->comm->proxy));
   if (l->batches.count > 0 &&
       ops->comm->staging->context != comm_of(l->batches.items[0])->staging->context)
     return FAIL(ncclInvalidUsage, "rondo needs all the calls of a group to be for one GPU");
   CHECK(batch_new(ops, count, &batch));
   VECTOR_PUSH(&l->pool, &l->batches, batch);
-  if (!l->pool.failed)
-    return ncclSuccess;
-  batch_free(batch);
-  return OUT_OF_MEMORY();
+  if (l->pool.failed) {
+    batch_free(batch);
+    return OUT_OF_MEMORY();
+  }
+  ops->comm->references++; /* until it is enqueued */
+  return ncclSuccess;
 }
 
 static ncclResult_t prepare(struct nccl_launch *l, struct nccl_op *ops, size_t count) {
@@ -277,11 +290,13 @@ ncclResult_t enqueue(struct nccl_op *ops, size_t count) {
   if (result == ncclSuccess)
     result = driver_call_in(ops->comm->staging->context, launch, &l);
   FOR_EACH_BATCH(batch, &l) {
-    lock_release(&comm_of(batch)->lock);
+    ncclComm_t comm = comm_of(batch);
+    lock_release(&comm->lock);
     if (batch->id != 0)
       proxy_release(batch);
     else
       batch_free(batch);
+    communicator_release(&comm);
   }
   pool_free(&l.pool);
   return result;

@@ -42,7 +42,7 @@ ncclResult_t group_add_communicator(ncclComm_t *comm) {
   size_t before = open_group.newcomers.count;
   VECTOR_PUSH(&open_group.pool, &open_group.newcomers, (struct nccl_newcomer){*comm, comm});
   if (open_group.newcomers.count == before) {
-    communicator_discard(*comm);
+    communicator_end(*comm);
     *comm = NULL;
   }
   return ncclGroupEnd();
@@ -62,7 +62,7 @@ static void connect_newcomers(struct nccl_group *g) {
     if (g->result == ncclSuccess)
       g->result = communicator_connect(n->comm);
     if (g->result != ncclSuccess) {
-      communicator_discard(n->comm);
+      communicator_end(n->comm);
       *n->handle = NULL;
     }
   }

@@ -38,7 +38,7 @@ static ncclResult_t init_all(ncclComm_t *comms, int count, const int *devices) {
 
 static ncclResult_t split(ncclComm_t comm, int color, int key, ncclComm_t *part) {
   REQUIRE(part);
-  CHECK(communicator_check(comm, "ncclCommSplit"));
+  HOLD(comm, "ncclCommSplit");
   struct nccl_membership membership;
   CHECK(membership_split(&comm->membership, color, key, &membership));
   *part = NULL;

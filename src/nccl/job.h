@@ -27,7 +27,8 @@ void job_release(struct nccl_job *job);
 /* The token of the job that job_take would give. It never waits. */
 uint64_t job_token(void);
 
-/* Whether that could have been job_token on one of the job's ranks. */
+/* Whether that could have been job_token on one of the job's ranks, also before it was attached. A
+ * wrong answer here costs only the explanation, since ranks of two jobs never meet. */
 bool job_knows_token(const struct nccl_job *job, uint64_t token);
 
 /* At exit. A rank that just left would look dead to those that still send through it. */

@@ -34,14 +34,19 @@ ncclResult_t ncclMemFree(void *memory) {
   return memory ? call_in_current_context(release, memory) : ncclSuccess;
 }
 
+static ncclResult_t check(ncclComm_t comm, const char *function) {
+  HOLD(comm, function);
+  return ncclSuccess;
+}
+
 ncclResult_t ncclCommRegister(ncclComm_t comm, void *memory, UNUSED size_t bytes, void **handle) {
   REQUIRE(handle);
   *handle = memory;
-  return communicator_check(comm, __func__);
+  return check(comm, __func__);
 }
 
 ncclResult_t ncclCommDeregister(ncclComm_t comm, UNUSED void *handle) {
-  return communicator_check(comm, __func__);
+  return check(comm, __func__);
 }
 
 /* NCCL too gives no window where its ranks cannot share memory. */
@@ -49,28 +54,28 @@ ncclResult_t ncclCommWindowRegister(ncclComm_t comm, UNUSED void *memory, UNUSED
                                     ncclWindow_t *window, UNUSED int flags) {
   REQUIRE(window);
   *window = NULL;
-  return communicator_check(comm, __func__);
+  return check(comm, __func__);
 }
 
 ncclResult_t ncclCommWindowDeregister(ncclComm_t comm, UNUSED ncclWindow_t window) {
-  return communicator_check(comm, __func__);
+  return check(comm, __func__);
 }
 
 ncclResult_t ncclCommSuspend(ncclComm_t comm, UNUSED int flags) {
-  CHECK(communicator_check(comm, __func__));
+  HOLD(comm, __func__);
   comm->is_suspended = true;
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommResume(ncclComm_t comm) {
-  CHECK(communicator_check(comm, __func__));
+  HOLD(comm, __func__);
   comm->is_suspended = false;
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommMemStats(ncclComm_t comm, ncclCommMemStat_t which, uint64_t *value) {
   REQUIRE(value);
-  CHECK(communicator_check(comm, __func__));
+  HOLD(comm, __func__);
   if ((unsigned)which > ncclStatGpuMemTotal)
     return FAIL(ncclInvalidArgument, "%s: there is no figure %d", __func__, (int)which);
   *value = which == ncclStatGpuMemSuspended && comm->is_suspended;

@@ -9,7 +9,6 @@
 #include "os/system.h"
 #include "step.h"
 
-#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,7 +32,8 @@ struct nccl_proxy {
   char cause[ERROR_TEXT_SIZE];
   bool is_closed, has_new_batch;
   struct nccl_batch **batches; /* by id less one, and at most half full */
-  uint32_t count, capacity, last_id;
+  uint32_t capacity, last_id;
+  _Atomic uint32_t count; /* which may be read without the mutex */
 
   /* The thread's own. */
   double idle_since, tidy_at;
@@ -76,13 +76,23 @@ ncclResult_t proxy_add(struct nccl_proxy *p, struct nccl_batch *batch) {
   return has_room ? ncclSuccess : OUT_OF_MEMORY();
 }
 
+/* Nothing that the stream goes on to deliver could be trusted, and no call could say so. */
+static void require_order(bool holds) {
+  if (holds)
+    return;
+  fputs("rondo, for NCCL: the GPU has run a communicator's calls out of order; please report this "
+        "with the output of `rondo doctor --nccl`\n",
+        stderr);
+  abort();
+}
+
 /* A graph may be destroyed as soon as its last doorbell is answered, so a replay holds a reference
  * too. */
 static struct nccl_batch *hold(struct nccl_proxy *p, uint32_t id) {
   pthread_mutex_lock(&p->mutex);
-  assert(id <= p->capacity && p->batches[id - 1]);
+  require_order(id <= p->capacity && p->batches[id - 1]);
   struct nccl_batch *batch = p->batches[id - 1];
-  batch->references += batch->is_captured;
+  batch->references += batch->capture != 0;
   pthread_mutex_unlock(&p->mutex);
   return batch;
 }
@@ -99,11 +109,11 @@ void proxy_release(void *data) {
   pthread_mutex_unlock(&p->mutex);
 }
 
-bool proxy_has_captured(struct nccl_proxy *p, uint64_t capture) {
+bool proxy_has_batch_in(struct nccl_proxy *p, uint64_t capture) {
   bool is_found = false;
   pthread_mutex_lock(&p->mutex);
   for (uint32_t i = 0; i < p->capacity && !is_found; i++)
-    is_found = p->batches[i] && p->batches[i]->is_captured && p->batches[i]->capture == capture;
+    is_found = p->batches[i] && p->batches[i]->capture == capture;
   pthread_mutex_unlock(&p->mutex);
   return is_found;
 }
@@ -134,13 +144,24 @@ void proxy_fail(struct nccl_proxy *p, ncclResult_t result) {
   rondo_abort(p->group, error_cause());
 }
 
-void proxy_close(struct nccl_proxy *p) {
+static bool leaves_step_soon(const struct nccl_proxy *p) {
+  for (double end = clock_now() + TIME_TO_END_CALLS; p->is_in_step; poll_for(NULL, 0, LONGEST_NAP))
+    if (clock_now() >= end)
+      return false;
+  return true;
+}
+
+/* It calls CUDA only once the stream is free: a thread that waits for that may hold CUDA's locks.
+ */
+void proxy_abort(struct nccl_proxy *p) {
   set_failure(p, ncclInvalidUsage, "the communicator has been destroyed or aborted");
   rondo_leave(p->group, NULL);
-  if (!staging_await(p->staging, TIME_TO_END_CALLS) && p->is_in_step) {
+  if (!leaves_step_soon(p))
     rondo_abort(p->group, "ncclCommAbort ended a collective that was waiting for other ranks");
-    staging_await(p->staging, TIME_TO_END_CALLS);
-  }
+  staging_await(p->staging, TIME_TO_END_CALLS);
+}
+
+void proxy_close(struct nccl_proxy *p) {
   pthread_mutex_lock(&p->mutex);
   p->is_closed = true;
   pthread_cond_signal(&p->news);
@@ -182,11 +203,12 @@ static void tidy_seldom(struct nccl_proxy *p, double now) {
     proxy_fail(p, result);
 }
 
-/* Returns what the doorbell says, or 0 if the proxy's work is over. */
+/* Returns a batch's id, or 0 if the proxy's work is over. With no batch it does not look, since the
+ * program is then free to reset the GPU, which unmaps the slots. */
 static uint32_t await_doorbell(struct nccl_proxy *p, const struct nccl_slot *slot) {
   for (p->idle_since = clock_now();;) {
-    uint32_t id = atomic_load_explicit(&slot->doorbell, memory_order_acquire);
-    if (id != 0)
+    uint32_t id = p->count > 0 ? slot->doorbell : DOORBELL_IDLE;
+    if (id != DOORBELL_IDLE && id != DOORBELL_ANSWERED)
       return id;
     double now = clock_now(), idle_time = now - p->idle_since;
     if (idle_time < SPIN_TIME) {
@@ -213,14 +235,13 @@ static void answer(struct nccl_proxy *p, struct nccl_step step, struct nccl_slot
     step_spoil(step, slot->bytes);
   }
   p->is_in_step = false;
-  atomic_store_explicit(&slot->doorbell, 0, memory_order_release);
+  atomic_store_explicit(&slot->doorbell, DOORBELL_ANSWERED, memory_order_release);
 }
 
 static void run_batch(struct nccl_proxy *p, struct nccl_batch *batch) {
   for (size_t i = 0; i < batch->steps.count; i++) {
     struct nccl_slot *slot = &p->staging->slots[i % SLOTS];
-    UNUSED uint32_t id = await_doorbell(p, slot);
-    assert(id == batch->id);
+    require_order(await_doorbell(p, slot) == batch->id);
     answer(p, batch->steps.items[i], slot);
   }
   proxy_release(batch);

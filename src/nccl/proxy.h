@@ -17,7 +17,7 @@ ncclResult_t proxy_add(struct nccl_proxy *proxy, struct nccl_batch *batch);
 /* Drops a reference. It calls no CUDA and does not block, as a graph's destructor must not. */
 void proxy_release(void *batch);
 
-bool proxy_has_captured(struct nccl_proxy *proxy, uint64_t capture);
+bool proxy_has_batch_in(struct nccl_proxy *proxy, uint64_t capture);
 
 /* The communicator's first failure, with its cause; or success. */
 ncclResult_t proxy_check(struct nccl_proxy *proxy);
@@ -26,8 +26,12 @@ ncclResult_t proxy_check(struct nccl_proxy *proxy);
  * fails the job too. */
 void proxy_fail(struct nccl_proxy *proxy, ncclResult_t result);
 
-/* Likewise, but it fails the job only if a collective is stuck. The proxy stays until no stream or
- * graph can ring it and its sends have arrived, and then frees itself. */
+/* Likewise, but it fails the job only if a collective is stuck. It gives the streams a moment to
+ * get past their calls. */
+void proxy_abort(struct nccl_proxy *proxy);
+
+/* Gives it up, after that. The proxy stays until no stream or graph can ring it and its sends have
+ * arrived, and then frees itself. */
 void proxy_close(struct nccl_proxy *proxy);
 
 #endif

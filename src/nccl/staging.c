@@ -29,16 +29,24 @@ void staging_give_back(struct nccl_staging *staging) {
   lock_release(&lock);
 }
 
+/* CUDA's runtime lets go of its context at exit, which would unmap what a proxy still polls. */
+static ncclResult_t keep_context(CUdevice device) {
+  int is_active;
+  CHECK(CUDA(cuDevicePrimaryCtxGetState, device, &(unsigned){0}, &is_active));
+  return is_active ? CUDA(cuDevicePrimaryCtxRetain, &(CUcontext){NULL}, device) : ncclSuccess;
+}
+
 static ncclResult_t equip(void *staging) {
   struct nccl_staging *s = staging;
   CHECK(CUDA(cuCtxGetDevice, &s->device));
+  CHECK(keep_context(s->device));
   CHECK(CUDA(cuEventCreate, &s->last_batch, CU_EVENT_DISABLE_TIMING));
   CHECK(CUDA(cuEventCreate, &s->last_captured, CU_EVENT_DISABLE_TIMING));
   CHECK(CUDA(cuEventCreate, &s->join, CU_EVENT_DISABLE_TIMING));
   CHECK(CUDA(cuMemHostAlloc, (void **)&s->slots, SLOTS * sizeof *s->slots,
              CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP));
   for (int i = 0; i < SLOTS; i++)
-    s->slots[i].doorbell = 0;
+    s->slots[i].doorbell = DOORBELL_IDLE;
   return CUDA(cuMemHostGetDevicePointer, &s->slots_on_gpu, s->slots, 0);
 }
 

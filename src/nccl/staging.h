@@ -10,7 +10,10 @@
 /* The stream empties and fills one while the proxy works in the other. */
 enum { SLOTS = 2 };
 
-/* The slot is the stream's while its doorbell is 0, and otherwise the proxy's. */
+/* A doorbell goes from idle to a batch's id, by the stream; to answered, by the proxy; and to idle
+ * again, by the stream. The slot is the proxy's only while its doorbell has an id. */
+enum { DOORBELL_IDLE = 0, DOORBELL_ANSWERED = INT32_MAX };
+
 struct nccl_slot {
   alignas(128) _Atomic uint32_t doorbell;
   alignas(128) char bytes[SLOT_BYTES];

@@ -108,9 +108,19 @@ static void *allocate_on_gpu(size_t bytes) {
 struct gpu_stream gpu_stream_new(size_t bytes) {
   struct gpu_stream s = {.send = allocate_on_gpu(bytes), .recv = allocate_on_gpu(bytes)};
   MUST_CUDA(cuStreamCreate, &s.stream, CU_STREAM_NON_BLOCKING);
+  MUST_CUDA(cuEventCreate, &s.event, CU_EVENT_DISABLE_TIMING);
   MUST_CUDA(cuMemHostAlloc, (void **)&s.inputs, bytes, 0);
   MUST_CUDA(cuMemHostAlloc, (void **)&s.outputs, bytes, 0);
   return s;
+}
+
+void gpu_copy(const struct gpu_stream *s, void *to, const void *from, size_t bytes) {
+  MUST_CUDA(cuMemcpyAsync, (uintptr_t)to, (uintptr_t)from, bytes, s->stream);
+}
+
+void gpu_join(const struct gpu_stream *earlier, const struct gpu_stream *later) {
+  MUST_CUDA(cuEventRecordWithFlags, earlier->event, earlier->stream, 0);
+  MUST_CUDA(cuStreamWaitEvent, later->stream, earlier->event, 0);
 }
 
 void gpu_call_capture(struct gpu_call *call) {

@@ -8,10 +8,10 @@
 
 #define FRONT_FUNCTIONS(X)                                                                       \
   X(rondo_nccl_attach)                                                                           \
-  X(rondo_nccl_detach) X(ncclGetLastError) X(ncclGetUniqueId) X(ncclCommInitRank)                \
-      X(ncclCommDestroy) X(ncclCommAbort) X(ncclAllReduce) X(ncclReduceScatter) X(ncclAllGather) \
-          X(ncclBroadcast) X(ncclAlltoAll) X(ncclSend) X(ncclRecv) X(ncclGroupStart)             \
-              X(ncclGroupEnd)
+  X(rondo_nccl_detach)                                                                           \
+  X(ncclGetLastError) X(ncclGetUniqueId) X(ncclCommInitRank) X(ncclCommDestroy) X(ncclCommAbort) \
+      X(ncclCommSplit) X(ncclAllReduce) X(ncclReduceScatter) X(ncclAllGather) X(ncclBroadcast)   \
+          X(ncclAlltoAll) X(ncclSend) X(ncclRecv) X(ncclGroupStart) X(ncclGroupEnd)
 
 extern struct nccl_front {
 #define POINTER(name) typeof(name) *name; /* NOLINT(bugprone-macro-parentheses) */
@@ -33,19 +33,24 @@ void gpu_begin_stage(const char *name, unsigned seconds);
 /* A stream with its buffers: on the GPU, and pinned on the host. */
 struct gpu_stream {
   CUstream stream;
+  CUevent event;
   void *send, *recv;
   float *inputs, *outputs;
 };
 
 struct gpu_stream gpu_stream_new(size_t bytes);
+void gpu_copy(const struct gpu_stream *s, void *to, const void *from, size_t bytes);
+
+/* What `later` gets from now on follows what `earlier` has got so far. */
+void gpu_join(const struct gpu_stream *earlier, const struct gpu_stream *later);
 
 /* A call of NCCL's on f32, whose blocks have `count` elements. */
 struct gpu_call {
   void (*issue)(const struct gpu_call *call);
-  ncclComm_t comm;
+  ncclComm_t comm, second_comm;
   int rank, size;
   size_t count;
-  const struct gpu_stream *on;
+  const struct gpu_stream *on, *side;
   CUgraphExec graph; /* NULL unless it is captured */
 };
 

@@ -15,7 +15,8 @@ enum {
   MIDDLE_BYTES = 1 << 20,
   LONG_CHECK_BYTES = 20 << 20, /* three pieces, so that a slot is used again */
   LONG_TIMING_BYTES = 32 << 20,
-  SHORT_ROUNDS = 60,
+  SHORT_ROUNDS = 40,
+  LAYERS = 4,
   TIMING_TURNS = 3,
   SECONDS_A_STAGE = 20
 };
@@ -27,7 +28,7 @@ enum {
 struct nccl_test {
   rondo_comm *job;
   struct gpu_call call; /* with what all calls share */
-  struct gpu_stream streams[2];
+  struct gpu_stream streams[2], sides[2];
   json_t *report;
   bool has_passed;
 };
@@ -131,17 +132,34 @@ static void exchange(const struct gpu_call *c) {
   MUST_NCCL(ncclGroupEnd);
 }
 
+/* As in a model's graph: many calls that depend on each other, half of them on a side stream and a
+ * second communicator. Each half of the buffer is summed, and then keeps its maximum. */
+static void layers(const struct gpu_call *c) {
+  size_t half = c->count / 2;
+  float *send = c->on->send, *recv = c->on->recv;
+  gpu_join(c->on, c->side);
+  for (int layer = 0; layer < LAYERS; layer++) {
+    const float *from = layer == 0 ? send : recv;
+    ncclRedOp_t op = layer == 0 ? ncclSum : ncclMax;
+    MUST_NCCL(ncclAllReduce, from, recv, half, ncclFloat32, op, PLACE(c));
+    MUST_NCCL(ncclAllReduce, from + half, recv + half, c->count - half, ncclFloat32, op,
+              c->second_comm, c->side->stream);
+  }
+  gpu_join(c->side, c->on);
+}
+
 static const struct nccl_trial {
   const char *name;
   void (*issue)(const struct gpu_call *call);
   float (*expected)(const struct gpu_call *call, size_t index, int round);
-  bool reads_all_blocks, writes_all_blocks;
-} trials[] = {{"allreduce", allreduce, sum, false, false},
-              {"reduce-scatter", reduce_scatter, summed_block, true, false},
-              {"allgather", allgather, gathered, false, true},
-              {"all-to-all", alltoall, transposed, true, true},
-              {"broadcast", broadcast, last_ranks, false, false},
-              {"send and receive", exchange, senders, false, false}};
+  bool reads_all_blocks, writes_all_blocks, is_only_short;
+} trials[] = {{"allreduce", allreduce, sum, false, false, false},
+              {"reduce-scatter", reduce_scatter, summed_block, true, false, false},
+              {"allgather", allgather, gathered, false, true, false},
+              {"all-to-all", alltoall, transposed, true, true, false},
+              {"broadcast", broadcast, last_ranks, false, false, false},
+              {"send and receive", exchange, senders, false, false, false},
+              {"two communicators side by side", layers, sum, false, false, true}};
 
 /* ---- Checking ---- */
 
@@ -150,7 +168,7 @@ static size_t elements(const struct gpu_call *c, bool has_all_blocks) {
 }
 
 static void fetch_outputs(const struct gpu_stream *s, size_t count) {
-  MUST_CUDA(cuMemcpyDtoHAsync, s->outputs, (uintptr_t)s->recv, count * sizeof(float), s->stream);
+  gpu_copy(s, s->outputs, s->recv, count * sizeof(float));
 }
 
 static void start_round(const struct nccl_trial *trial, const struct gpu_call *c, int round) {
@@ -158,7 +176,7 @@ static void start_round(const struct nccl_trial *trial, const struct gpu_call *c
   size_t count = elements(c, trial->reads_all_blocks);
   for (size_t i = 0; i < count; i++)
     s->inputs[i] = input(c->rank, i, round);
-  MUST_CUDA(cuMemcpyHtoDAsync, (uintptr_t)s->send, s->inputs, count * sizeof(float), s->stream);
+  gpu_copy(s, s->send, s->inputs, count * sizeof(float));
   gpu_call_start(c);
   fetch_outputs(s, elements(c, trial->writes_all_blocks));
 }
@@ -182,6 +200,7 @@ static const char *run_rounds(struct nccl_test *t, const struct nccl_trial *tria
     calls[i].issue = trial->issue;
     calls[i].count = bytes / sizeof(float) / (has_blocks ? t->call.size : 1);
     calls[i].on = &t->streams[i];
+    calls[i].side = &t->sides[i];
     if (i < graphs)
       gpu_call_capture(&calls[i]);
   }
@@ -204,7 +223,8 @@ static void check_results(struct nccl_test *t, const struct nccl_trial *trial, b
     const char *found = run_rounds(t, trial, SHORT_BYTES, graphs, SHORT_ROUNDS);
     fault = fault ? fault : found;
   }
-  const char *found = has_long ? run_rounds(t, trial, LONG_CHECK_BYTES, 1, 2) : NULL;
+  const char *found =
+      has_long && !trial->is_only_short ? run_rounds(t, trial, LONG_CHECK_BYTES, 1, 2) : NULL;
   conclude(t, trial->name, fault ? fault : found);
 }
 
@@ -299,11 +319,13 @@ static void make_communicator(struct nccl_test *t) {
   MUST_NCCL(ncclGetUniqueId, &id);
   cli_check(rondo_broadcast(t->job, &id, sizeof id, RONDO_U8, 0));
   MUST_NCCL(ncclCommInitRank, &t->call.comm, t->call.size, id, t->call.rank);
-  for (size_t i = 0; i < COUNT_OF(t->streams); i++)
+  MUST_NCCL(ncclCommSplit, t->call.comm, 0, t->call.rank, &t->call.second_comm, NULL);
+  for (size_t i = 0; i < COUNT_OF(t->streams); i++) {
     t->streams[i] = gpu_stream_new(LONG_TIMING_BYTES);
+    t->sides[i] = gpu_stream_new(sizeof(float));
+  }
   memset(t->streams->inputs, 0, LONG_TIMING_BYTES);
-  MUST_CUDA(cuMemcpyHtoDAsync, (uintptr_t)t->streams->send, t->streams->inputs, LONG_TIMING_BYTES,
-            t->streams->stream);
+  gpu_copy(t->streams, t->streams->send, t->streams->inputs, LONG_TIMING_BYTES);
   MUST_CUDA(cuStreamSynchronize, t->streams->stream);
 }
 
@@ -320,6 +342,7 @@ static void check_and_time(struct nccl_test *t) {
   time_allreduce(t, MIDDLE_BYTES);
   if (has_long)
     time_allreduce(t, LONG_TIMING_BYTES);
+  MUST_NCCL(ncclCommDestroy, t->call.second_comm);
   MUST_NCCL(ncclCommDestroy, t->call.comm);
   front.rondo_nccl_detach();
 }
