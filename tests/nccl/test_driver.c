@@ -183,6 +183,33 @@ TEST(a_dependency_through_a_value_sometimes_deadlocks) {
   assert_true(passed && stuck);
 }
 
+/* Word 0 is 1, and the stream writes 2 and then waits for 1. Only an early test lets it pass. */
+static bool passes_a_stale_wait(bool waits_between) {
+  words[0] = 1;
+  words[1] = words[2] = 0;
+  hold(a, 2, 1);
+  put(a, 0, 2);
+  if (waits_between)
+    hold(a, 0, 2);
+  hold(a, 0, 1);
+  put(a, 1, 1);
+  words[2] = 1;
+  assert_true(becomes(0, 2, PATIENCE));
+  bool passed = becomes(1, 1, 3);
+  while (!becomes(1, 1, 1)) /* either wait may still need its value */
+    words[0] = 3 - words[0];
+  OK(cuStreamSynchronize(a));
+  return passed;
+}
+
+TEST(a_wait_may_be_tested_ahead_of_writes_but_not_of_waits) {
+  int tries = 0;
+  while (!passes_a_stale_wait(false))
+    assert_in_range(++tries, 0, PATIENCE);
+  for (int i = 0; i < 30; i++)
+    assert_false(passes_a_stale_wait(true));
+}
+
 static void *enqueue_plenty(void *unused) {
   cuCtxSetCurrent(context);
   for (uint32_t i = 0; i < 2000; i++)
@@ -557,6 +584,7 @@ int main(int argc, __attribute__((unused)) char **argv) {
       CASE(branches_are_reordered),
       CASE(a_copy_can_be_seen_half_done),
       CASE(a_dependency_through_a_value_sometimes_deadlocks),
+      CASE(a_wait_may_be_tested_ahead_of_writes_but_not_of_waits),
       CASE(a_full_queue_blocks_the_caller),
       CASE(streams_and_events_order_work),
       CASE(the_legacy_stream_and_blocking_ones_wait_for_each_other),

@@ -19,6 +19,8 @@ struct task {
   struct list followers;
   unsigned parts, parts_done, first_part;
   bool done, awaited;
+  bool is_gate;      /* no later value wait is tested before it ends */
+  struct task *gate; /* otherwise, the last such task before it in its stream */
   int64_t due_ns, end_ns;
 };
 
@@ -37,6 +39,7 @@ struct task *task_create(struct action action) {
   struct task *task = zeroed(sizeof *task);
   task->action = action;
   task->references = task->blockers = 1; /* both are the creator's */
+  task->is_gate = action.kind == MARK || action.kind == CALL;
   task->parts = hostile() && (action.kind == COPY || action.kind == FILL) ? PARTS : 1;
   task->first_part = chance_below(task->parts);
   return task;
@@ -58,11 +61,22 @@ bool task_done(const struct task *task) { return !task || task->done; }
 
 int64_t task_end_ns(const struct task *task) { return task->end_ns; }
 
-void task_follow(struct task *task, struct task *earlier) {
+static void block(struct task *task, struct task *earlier) {
   if (task_done(earlier))
     return;
   list_append(&earlier->followers, task);
   task->blockers++;
+}
+
+void task_follow(struct task *task, struct task *earlier) {
+  block(task, earlier);
+  task->is_gate |= !task_done(earlier);
+}
+
+void task_queue_behind(struct task *task, struct task *earlier) {
+  block(task, earlier);
+  if (!task_done(earlier))
+    task_keep(&task->gate, earlier->is_gate ? earlier : earlier->gate);
 }
 
 void task_await(struct task *task) {
@@ -88,15 +102,32 @@ void task_submit_aside(struct task *task) {
   pthread_cond_signal(&submitted);
 }
 
+/* cuStreamWaitValue32 promises only that later work is held up. Undocumented: when the value is
+ * read. Here that may be ahead of the stream's earlier copies, fills and writes, though never ahead
+ * of an earlier wait. The test is then a task of its own, and later work still follows both. */
+static void perhaps_test_early(struct task *wait) {
+  wait->is_gate |= !hostile() || one_in(4);
+  if (wait->is_gate)
+    return;
+  struct task *test = task_create(wait->action);
+  block(test, wait->gate);
+  block(wait, test);
+  task_keep(&wait->gate, test);
+  wait->action.kind = MARK;
+  task_submit_aside(test);
+}
+
 /* cuStreamWaitValue32 warns that the scheduler may serialize work that no event orders. So for
  * about a quarter of the time, all streams share one queue, in the order of submission. */
 void task_submit(struct task *task) {
   static bool sharing;
   static struct task *latest;
+  if (task->action.kind == WAIT_VALUE)
+    perhaps_test_early(task);
   if (one_in(sharing ? 40 : 120))
     sharing = !sharing;
   if (sharing)
-    task_follow(task, latest);
+    block(task, latest);
   task_keep(&latest, task);
   task_submit_aside(task);
 }
@@ -108,6 +139,7 @@ static void finish(struct task *task) {
     if (--follower->blockers == 0)
       make_ready(follower, 16);
   list_clear(&task->followers);
+  task_keep(&task->gate, NULL);
   free(task->action.staging);
   if (task->awaited)
     pthread_cond_broadcast(&ended);

@@ -94,7 +94,7 @@ static void launch_node(CUgraphNode node, struct task *start, struct task *end) 
   if (!node->earlier.count)
     task_follow(node->task, start);
   FOR_EACH (struct CUgraphNode_st, earlier, node->earlier)
-    task_follow(node->task, earlier->task);
+    (node->earlier.count == 1 ? task_queue_behind : task_follow)(node->task, earlier->task);
   if (node->awaited)
     task_follow(node->task, node->awaited->task);
   if (node->recorded)

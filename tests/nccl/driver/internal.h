@@ -114,11 +114,12 @@ struct task;
 
 void device_start(void);
 struct task *task_create(struct action action);
-void task_follow(struct task *task, struct task *earlier); /* which may be NULL */
-void task_submit(struct task *task);                       /* takes the creator's reference */
-void task_submit_aside(struct task *task);                 /* and never shares a hardware queue */
-void task_keep(struct task **holder, struct task *task);   /* and drops what was held */
-bool task_done(const struct task *task);                   /* as NULL is */
+void task_follow(struct task *task, struct task *earlier);       /* which may be NULL */
+void task_queue_behind(struct task *task, struct task *earlier); /* its stream's last */
+void task_submit(struct task *task);                             /* takes the creator's reference */
+void task_submit_aside(struct task *task);               /* and never shares a hardware queue */
+void task_keep(struct task **holder, struct task *task); /* and drops what was held */
+bool task_done(const struct task *task);                 /* as NULL is */
 int64_t task_end_ns(const struct task *task);
 void task_await(struct task *task);
 

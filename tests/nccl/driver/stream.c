@@ -46,7 +46,7 @@ struct task *stream_last(CUstream stream) {
  * the per-thread ones, wait for each other. */
 static bool follows(CUstream stream, CUstream other) {
   CUstream legacy = stream->context->legacy;
-  return stream == other || (stream == legacy && stream_is_blocking(other)) ||
+  return (stream == legacy && stream_is_blocking(other)) ||
          (other == legacy && stream_is_blocking(stream));
 }
 
@@ -56,8 +56,9 @@ struct task *stream_begin(CUstream stream, struct action action) {
   while (!task_done(stream->queue[stream->enqueued % QUEUE_DEPTH]))
     task_await(stream->queue[stream->enqueued % QUEUE_DEPTH]);
   struct task *task = task_create(action);
+  task_queue_behind(task, stream_last(stream));
   FOR_EACH (struct CUstream_st, other, stream->context->streams)
-    if (follows(stream, other))
+    if (other != stream && follows(stream, other))
       task_follow(task, stream_last(other));
   return task;
 }

@@ -78,19 +78,29 @@ static void expect_recovery(void) {
   team_end(&team);
 }
 
+/* If the job has failed, a rank must know that before it makes a new communicator. A collective
+ * tells it, on any communicator. */
+static void learn_the_news(struct team *team, enum outcome outcome) {
+  barrier();
+  if (!async_error(team))
+    run_for(outcome, plain_call(team, ALLREDUCE, 10, 0));
+  check_calls();
+}
+
 /* A rank that needed nothing from the odd one may have a true result. One that sees the mismatch
  * itself says so. */
 static void expect_mismatch(struct team *team) {
   bool is_spoiled = check_calls();
   ncclResult_t error = async_error(team);
   EXPECT(!is_spoiled || error == ncclInvalidUsage || error == ncclRemoteError, "error %d", error);
-  if (error)
-    expect_refusal(team, error);
   EXPECT(on_any_rank(error == ncclInvalidUsage), "no rank reported the mismatch");
+  learn_the_news(team, SPOILED);
+  EXPECT(async_error(team), "the failure has not reached this rank");
+  expect_refusal(team, async_error(team));
   if (draw_own(2))
     NCCL(ncclCommAbort(team->comm));
   else
-    ncclCommDestroy(team->comm); /* which may repeat the error */
+    EXPECT(ncclCommDestroy(team->comm), "the end hides the failure");
 }
 
 /* The first `cases` of these. */
@@ -143,18 +153,23 @@ void messages_differ(int cases) {
   expect_recovery();
 }
 
-/* Rank 1 claims another's rank, and then gives another size. Nobody is left waiting. */
+/* The first ranks give these sizes and ranks. None of them is left waiting. */
+static void expect_no_communicator(int members, const int *sizes, const int *ranks,
+                                   const char *cause) {
+  struct team witness = team_of_all();
+  ncclUniqueId id = id_from(0);
+  ncclComm_t comm;
+  if (job_rank < members)
+    REFUSED(ncclCommInitRank(&comm, sizes[job_rank], id, ranks[job_rank]),
+            job_rank == 0 ? ncclInvalidUsage : ncclRemoteError, cause);
+  learn_the_news(&witness, SPOILED);
+  NCCL(ncclCommAbort(witness.comm));
+}
+
 void inits_differ(NO_AMOUNT) {
-  for (int sizes_differ = 0; sizes_differ < 2; sizes_differ++) {
-    ncclUniqueId id = id_from(0);
-    int size = job_size - (job_rank == 1 && sizes_differ);
-    int rank = job_rank + (job_rank == 1 && !sizes_differ);
-    ncclComm_t comm;
-    EXPECT(ncclCommInitRank(&comm, size, id, rank) != ncclSuccess && !comm, "it was made");
-    EXPECT(job_rank != 0 || strstr(ncclGetLastError(NULL), sizes_differ ? "size" : "rank 2"), "%s",
-           ncclGetLastError(NULL));
-    expect_recovery();
-  }
+  expect_no_communicator(3, (int[]){3, 3, 3}, (int[]){0, 2, 2}, "rank 2");
+  expect_no_communicator(2, (int[]){2, 3}, (int[]){0, 1}, "size");
+  expect_recovery();
 }
 
 /* ---- Aborts ---- */
@@ -210,12 +225,21 @@ void abort_a_receive(NO_AMOUNT) {
   abort_the_rest(&team);
 }
 
-/* Of that many MiB, which are too many to buffer. */
-void abort_a_send(int mebibytes) {
-  struct team team = team_of_all();
+/* The second send no longer fits the buffer. The first has ended, and so must still arrive. */
+void abort_a_send(NO_AMOUNT) {
+  struct team team = team_of_all(), witness = team_of_all();
   barrier();
-  if (job_rank == 0)
-    abort_while_stuck(plain_call(&team, SEND, (size_t)mebibytes * MESSAGE_PIECE, 1));
+  if (job_rank == 0) {
+    run(plain_call(&team, SEND, (size_t)127 * MESSAGE_PIECE, 1));
+    check_calls();
+    abort_while_stuck(plain_call(&team, SEND, (size_t)2 * MESSAGE_PIECE, 1));
+  }
+  barrier();
+  if (job_rank == 1)
+    run(plain_call(&team, RECEIVE, (size_t)127 * MESSAGE_PIECE, 0));
+  check_calls();
+  learn_the_news(&witness, RESULT_OR_SPOILED);
+  NCCL(ncclCommAbort(witness.comm));
   abort_the_rest(&team);
 }
 
@@ -228,29 +252,56 @@ static void *abort_when_blocked(void *comm) {
   return NULL;
 }
 
-/* The abort comes while the caller is inside a call, waiting for room in the stream's queue. */
+/* Repeats a call that can't end. The abort comes while it waits for room in the stream's queue. */
+static void abort_while_enqueueing(struct call call) {
+  call_allocate(&call);
+  call_load(&call, call.stream);
+  NCCL(call_issue(&call));
+  pthread_t watchdog = start_thread(abort_when_blocked, call.team->comm);
+  while (call_issue(&call) == ncclSuccess)
+    calls_issued++;
+  pthread_join(watchdog, NULL);
+  call_collect(&call, call.stream, SPOILED);
+  call_free(&call);
+  check_calls();
+}
+
 void abort_a_full_stream(NO_AMOUNT) {
   struct team team = team_of_all();
   barrier();
+  if (job_rank == 0)
+    abort_while_enqueueing(plain_call(&team, RECEIVE, 10, 1));
+  abort_the_rest(&team);
+}
+
+/* One group of collectives is too long for the queue, so that the abort finds no end of a call on
+ * the stream to wait for. The other ranks stay away. */
+void abort_an_endless_group(NO_AMOUNT) {
+  struct team team = team_of_all(), witness = team_of_all();
+  barrier();
   if (job_rank == 0) {
-    struct call call = plain_call(&team, RECEIVE, 10, 1);
+    struct call call = plain_call(&team, ALLREDUCE, PIECE / 32, 0);
     call_allocate(&call);
     call_load(&call, call.stream);
-    NCCL(call_issue(&call));
-    pthread_t watchdog = start_thread(abort_when_blocked, team.comm);
-    while (call_issue(&call) == ncclSuccess)
-      calls_issued++;
+    NCCL(ncclGroupStart());
+    for (int i = 0; i < 300; i++)
+      NCCL(call_issue(&call));
+    pthread_t watchdog = start_thread(abort_soon, team.comm);
+    bool was_enqueued = ncclGroupEnd() == ncclSuccess; /* unless the abort was even quicker */
     pthread_join(watchdog, NULL);
-    call_collect(&call, call.stream, SPOILED);
+    if (was_enqueued)
+      call_collect(&call, call.stream, SPOILED);
     call_free(&call);
     check_calls();
   }
+  learn_the_news(&witness, RESULT_OR_SPOILED);
+  NCCL(ncclCommAbort(witness.comm));
   abort_the_rest(&team);
 }
 
 /* Rank 1 comes too late for a collective that rank 0 gives up on. The rest are waiting in it. */
 void abort_a_collective(NO_AMOUNT) {
-  struct team team = team_of_all();
+  struct team team = team_of_all(), witness = team_of_all();
   struct call call = plain_call(&team, ALLREDUCE, 1000, 0);
   barrier();
   if (job_rank == 0)
@@ -258,13 +309,9 @@ void abort_a_collective(NO_AMOUNT) {
   if (job_rank > 1)
     run_for(SPOILED, call);
   check_calls();
-  barrier();
-  if (job_rank == 1)
-    run_for(SPOILED, call);
-  check_calls();
-  if (job_rank != 0) {
-    REFUSED(async_error(&team), ncclRemoteError, "ncclCommAbort");
-    NCCL(ncclCommAbort(team.comm));
-  }
-  expect_recovery();
+  learn_the_news(job_rank == 1 ? &team : &witness, SPOILED);
+  if (job_rank != 0)
+    REFUSED(async_error(&team), ncclRemoteError, "rank 0");
+  NCCL(ncclCommAbort(witness.comm));
+  abort_the_rest(&team);
 }

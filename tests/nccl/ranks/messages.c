@@ -84,6 +84,7 @@ void sends_outlive_their_communicator(int mebibytes) {
       NCCL((aborts ? ncclCommAbort : ncclCommDestroy)(team.comm));
     barrier();
     if (job_rank == far) {
+      usleep(150000); /* so that the sender has looked after its sends meanwhile */
       run_pair(plain_call(&team, RECEIVE, 3, 0),
                plain_call(&team, RECEIVE, floats_in(mebibytes), 0), false);
       check_calls();
