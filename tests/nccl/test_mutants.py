@@ -67,9 +67,9 @@ class Mutants(short.FrontCase):
         """The driver's order depends on timing too, so a mutant may get through a seed or hang."""
         self.passes("ring:3", "shm", scenario)
         self.mutate(name, old, new)
-        for seed in range(10):
-            done = subprocess.run(map(str, self.words("ring:3", [scenario], seconds=5)), text=True,
-                                  capture_output=True, timeout=60,
+        for seed in range(30):
+            words = self.words("ring:3", [scenario], seconds=2 + seed)
+            done = subprocess.run(map(str, words), text=True, capture_output=True, timeout=60,
                                   env=environment(**self.settings, STAND_IN_SEED=seed))
             if done.returncode != 0 and re.search("wrong byte|out of order", done.stderr):
                 return

@@ -36,13 +36,13 @@ CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) 
   REQUIRE(flags <= CU_EVENT_RECORD_EXTERNAL, INVALID_VALUE);
   REQUIRE(!flags || stream->capture, ILLEGAL_STATE);
   if (flags) {
-    capture_add(stream, (struct action){MARK})->recorded = event;
+    capture_add(stream, (struct action){.kind = MARK})->recorded = event;
   } else if (stream->capture) {
     event_set(event, NULL);
     event->capture_id = stream->capture->id;
     list_merge(&event->frontier, &stream->frontier);
   } else {
-    stream_enqueue(stream, (struct action){MARK});
+    stream_enqueue(stream, (struct action){.kind = MARK});
     event_set(event, stream_last(stream));
   }
   return CUDA_SUCCESS;
@@ -82,13 +82,13 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   if (event->capture_id)
     return wait_for_captured(stream, event, flags);
   if (flags) {
-    capture_add(stream, (struct action){MARK})->awaited = event;
+    capture_add(stream, (struct action){.kind = MARK})->awaited = event;
   } else if (stream->capture) {
     return capture_invalidate(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
   } else {
     struct task *recorded = NULL; /* the event may change while this waits for room */
     task_keep(&recorded, event->task);
-    struct task *wait = stream_begin(stream, (struct action){MARK});
+    struct task *wait = stream_begin(stream, (struct action){.kind = MARK});
     task_follow(wait, recorded);
     stream_submit(stream, wait);
     task_keep(&recorded, NULL);

@@ -111,8 +111,8 @@ CUresult cuGraphLaunch(CUgraphExec runnable, CUstream stream) {
   REQUIRE(handle_is(RUNNABLE, runnable) && events_are_usable(runnable->graph), INVALID_VALUE);
   if (stream->capture)
     return capture_invalidate(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-  struct task *start = stream_begin(stream, (struct action){MARK});
-  struct task *end = task_create((struct action){MARK});
+  struct task *start = stream_begin(stream, (struct action){.kind = MARK});
+  struct task *end = task_create((struct action){.kind = MARK});
   task_follow(start, runnable->last_launch);
   task_follow(end, start);
   task_submit(start); /* no task runs until this call lets go of the lock */

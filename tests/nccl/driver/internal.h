@@ -62,8 +62,8 @@ enum { MOST_DEVICES = 16 };
 
 struct CUctx_st {
   CUdevice device;
-  unsigned long long id;
   unsigned references;
+  unsigned long long id;
   size_t allocated;
   CUstream legacy;
   struct list streams;

@@ -33,8 +33,8 @@ extern int job_rank, job_size;
 extern CUcontext context;
 extern CUstream streams[STREAMS]; /* which don't wait for the legacy stream */
 
-/* The ranks meet in the file `board`, which must be new. */
-void harness_start(const char *board);
+/* The ranks meet in this file, which must be new. */
+void harness_start(const char *path);
 
 /* All ranks of the job call these. */
 void barrier(void);

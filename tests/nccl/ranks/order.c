@@ -49,13 +49,14 @@ void groups_on_several_streams(int rounds) {
 }
 
 void default_streams(int rounds) {
-  CUstream choices[] = {NULL, CU_STREAM_LEGACY, CU_STREAM_PER_THREAD, streams[0]};
+  enum { CHOICES = 4 };
+  CUstream choices[CHOICES] = {NULL, CU_STREAM_LEGACY, CU_STREAM_PER_THREAD, streams[0]};
   struct team team = team_of_all();
   for (int i = 0; i < rounds; i++) {
     struct sequence s = {.is_group = i % 2};
     for (int k = 0; k < 2; k++) {
       struct call call = plain_call(&team, ALLREDUCE, 300 + k, 0);
-      call.stream = choices[draw_own(COUNT_OF(choices))];
+      call.stream = choices[draw_own(CHOICES)];
       sequence_add(&s, call);
     }
     sequence_run(&s);
