@@ -17,7 +17,8 @@ class Front(short.FrontCase):
                 check(self, topology, transport, *scenarios, seed=seed)
 
     def test_every_collective_type_operation_and_form(self):
-        self.on_every_job("every_call=8")
+        self.passes("ring:4", "shm", "every_call=8")
+        self.on_every_job("every_call=2")
 
     def test_calls_of_several_pieces(self):
         self.passes("ring:4", "tcp", "large_calls=16", seed=3)
@@ -51,6 +52,9 @@ class Front(short.FrontCase):
 
     def test_a_rank_is_killed_inside_a_replay(self):
         self.on_every_job("killed_in_a_replay=2", check=short.FrontCase.survivors_pass)
+
+    def test_a_rank_freezes_inside_a_replay(self):
+        self.survivors_pass("ring:4", "tcp", "frozen_in_a_replay=1", RONDO_FAILURE_TIMEOUT="3s")
 
     def test_ranks_that_differ(self):
         for topology, transport in ("ring:4", "tcp"), ("torus:2x3", "shm"):

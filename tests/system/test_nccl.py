@@ -39,9 +39,10 @@ class FrontCase(Case):
                          STAND_IN_SEED=seed, **settings)
         self.assertPassed(done, scenarios, RANKS[topology])
 
-    def survivors_pass(self, topology, transport, scenario, seed=1):
+    def survivors_pass(self, topology, transport, scenario, seed=1, **settings):
         done = self.call(*self.words(topology, [scenario], "--keep-going"),
-                         status=128 + signal.SIGKILL, RONDO_TRANSPORT=transport, STAND_IN_SEED=seed)
+                         status=128 + signal.SIGKILL, RONDO_TRANSPORT=transport, STAND_IN_SEED=seed,
+                         **settings)
         self.assertPassed(done, [scenario], RANKS[topology] - 1)
         self.assertEqual(len(re.findall(r"^rondo run: rank", done.stderr, re.M)), 1, done.stderr)
 

@@ -21,22 +21,37 @@ static void expect_refusal(struct team *team, ncclResult_t error) {
 
 /* ---- A lost rank ---- */
 
-/* The last rank dies in a replay, which can't have ended since rank 0 starts it only afterwards. */
-static void kill_the_last_rank(struct sequence *graph) {
+static bool is_running(pid_t process) {
+  char path[32], state = 'X';
+  snprintf(path, sizeof path, "/proc/%d/stat", (int)process);
+  FILE *file = fopen(path, "r");
+  bool is_listed = file && fscanf(file, "%*s %*s %c", &state) == 1;
+  if (file)
+    fclose(file);
+  return is_listed && !strchr("TXZ", state);
+}
+
+/* The last rank is lost in a replay's first call, which rank 0 starts only afterwards. If the
+ * victim has sent all that the others need, that call may still give them its result. */
+static void lose_the_last_rank(struct sequence *graph, int signal_number) {
   pid_t victim = getpid();
   share(&victim, sizeof victim, job_size - 1);
-  while (job_rank == 0 && kill(victim, 0) == 0)
+  while (job_rank == 0 && is_running(victim))
     usleep(1000);
-  graph->outcome = SPOILED;
+  graph->outcome = RESULT_OR_SPOILED;
   sequence_replay(graph, streams[0]);
   if (job_rank == job_size - 1) {
     usleep(30000);
-    raise(SIGKILL);
+    raise(signal_number);
   }
+  CUDA(cuCtxSynchronize());
+  if (job_rank == 0 && signal_number == SIGSTOP)
+    kill(victim, SIGKILL);
+  EXPECT(check_calls() > 0, "the whole replay has results");
+  graph->outcome = SPOILED;
 }
 
-/* The replay's allreduce has that many pieces. It comes last of a program's scenarios. */
-void killed_in_a_replay(int pieces) {
+static void survive_a_loss(int pieces, int signal_number) {
   struct team team = team_of_all(), idle = team_of((int[]){0, 1}, 2, 0);
   ncclUniqueId survivors_id = id_from(0);
   struct sequence graph = {0};
@@ -46,8 +61,7 @@ void killed_in_a_replay(int pieces) {
   sequence_replay(&graph, streams[0]);
   check_calls();
 
-  kill_the_last_rank(&graph);
-  check_calls();
+  lose_the_last_rank(&graph, signal_number);
   char victim[32];
   snprintf(victim, sizeof victim, "rank %d", job_size - 1);
   REFUSED(async_error(&team), ncclRemoteError, victim);
@@ -69,6 +83,11 @@ void killed_in_a_replay(int pieces) {
   exercise(&team);
   team_end(&team);
 }
+
+/* The replay's allreduce has that many pieces. These come last of a program's scenarios. */
+void killed_in_a_replay(int pieces) { survive_a_loss(pieces, SIGKILL); }
+
+void frozen_in_a_replay(int pieces) { survive_a_loss(pieces, SIGSTOP); }
 
 /* ---- Mismatches. After each, the ranks make a new communicator. ---- */
 
