@@ -19,19 +19,33 @@ static void forget(struct nccl_outbox *o, int index) {
   }
 }
 
+static void remember(struct nccl_outbox *o, rondo_request *request,
+                     struct outbox_message *message) {
+  assert(o->count <= OUTBOX_MESSAGES);
+  for (int i = o->count++; i > 0; i--) {
+    o->requests[i] = o->requests[i - 1];
+    o->messages[i] = o->messages[i - 1];
+  }
+  o->requests[0] = request;
+  o->messages[0] = message;
+  o->weight += message->weight;
+}
+
 ncclResult_t outbox_tidy(struct nccl_outbox *o) {
   ncclResult_t result = ncclSuccess;
   for (int done = 1; done && o->count > 0;) {
-    rondo_status status = rondo_poll(&o->requests[0], &done);
+    rondo_status status = rondo_poll(&o->requests[o->count - 1], &done);
     result = result == ncclSuccess ? from_rondo(status) : result;
     if (done)
-      forget(o, 0);
+      forget(o, o->count - 1);
   }
   return result;
 }
 
-static ncclResult_t make_room(struct nccl_outbox *o, size_t weight) {
-  while (o->weight + weight > OUTBOX_BYTES) {
+/* If this rank leaves the group meanwhile, the wait withdraws its first request. That is the
+ * newest, so no send is lost that the program has seen end. */
+static ncclResult_t await_room(struct nccl_outbox *o) {
+  while (o->weight > OUTBOX_BYTES) {
     int index;
     rondo_status status = rondo_wait_any(o->requests, o->count, &index);
     forget(o, index);
@@ -42,19 +56,18 @@ static ncclResult_t make_room(struct nccl_outbox *o, size_t weight) {
 
 ncclResult_t outbox_send(struct nccl_outbox *o, rondo_comm *group, const void *data, size_t bytes,
                          int to, int tag) {
-  CHECK(make_room(o, outbox_weight(bytes)));
-  assert(o->count < OUTBOX_MESSAGES);
   struct outbox_message *message = malloc(sizeof *message + bytes);
   if (!message)
     return OUT_OF_MEMORY();
   message->weight = outbox_weight(bytes);
   memcpy(message->bytes, data, bytes);
-  rondo_status status = rondo_isend(group, message->bytes, bytes, to, tag, &o->requests[o->count]);
+  rondo_request *request;
+  rondo_status status = rondo_isend(group, message->bytes, bytes, to, tag, &request);
   if (status != RONDO_OK) {
     free(message);
     return from_rondo(status);
   }
-  o->messages[o->count++] = message;
-  o->weight += message->weight;
-  return outbox_tidy(o);
+  remember(o, request, message);
+  CHECK(outbox_tidy(o));
+  return await_room(o);
 }

@@ -13,15 +13,15 @@ static inline size_t outbox_weight(size_t bytes) {
   return bytes > OUTBOX_BYTES / OUTBOX_MESSAGES ? bytes : OUTBOX_BYTES / OUTBOX_MESSAGES;
 }
 
-/* It starts zeroed. The messages are in the order of their sends. */
+/* It starts zeroed. The newest message comes first. */
 struct nccl_outbox {
   int count;
   size_t weight;
-  rondo_request *requests[OUTBOX_MESSAGES];
-  struct outbox_message *messages[OUTBOX_MESSAGES];
+  rondo_request *requests[OUTBOX_MESSAGES + 1];
+  struct outbox_message *messages[OUTBOX_MESSAGES + 1];
 };
 
-/* Waits only while the outbox is full. */
+/* Waits only while the outbox is over its bound. */
 ncclResult_t outbox_send(struct nccl_outbox *outbox, rondo_comm *group, const void *data,
                          size_t bytes, int to, int tag);
 

@@ -3,19 +3,30 @@
 #include "arithmetic.h"
 #include "base/util.h"
 
+#include <rondo/transport.h>
+
 #include <string.h>
 
 /* ---- Collectives ---- */
 
-/* rondo compares the ranks' counts, but sees only a piece's. No call of NCCL's can match this one.
- */
-static ncclResult_t compare_counts(const struct nccl_op *op, rondo_comm *group) {
+/* rondo compares the ranks' counts, but sees only a piece's. No call of NCCL's can match this. */
+static rondo_status compare_counts(const struct nccl_op *op, rondo_comm *group) {
   uint64_t ones_and_zeros[2] = {op->count, ~(uint64_t)op->count};
-  CHECK_RONDO(rondo_allreduce(group, ones_and_zeros, ones_and_zeros, 2, RONDO_U64, RONDO_BOR));
+  TRY(rondo_allreduce(group, ones_and_zeros, ones_and_zeros, 2, RONDO_U64, RONDO_BOR));
   if (ones_and_zeros[0] & ones_and_zeros[1])
-    return FAIL(ncclInvalidUsage, "the ranks differ in a collective's size; rank %d gave %zu bytes",
-                op->rank, op->count * type_size(op->type));
-  return ncclSuccess;
+    return rondo_set_error(RONDO_MISMATCH, "the sizes differ");
+  return RONDO_OK;
+}
+
+static ncclResult_t explain(const struct nccl_op *op, rondo_status status) {
+  if (status != RONDO_MISMATCH)
+    return from_rondo(status);
+  const char *cause = rondo_last_error();
+  return FAIL(
+      ncclInvalidUsage, "the ranks differ in a collective, in which rank %d has %zu bytes: %s%s",
+      op->rank, op->count * type_size(op->type), cause,
+      strstr(cause, "with bor") ? "; \"2 u64 with bor\" stands for any call of several pieces"
+                                : "");
 }
 
 static rondo_status call_rondo(const struct nccl_piece *piece, char *slot, rondo_comm *group) {
@@ -39,10 +50,10 @@ static ncclResult_t run_collective(const struct nccl_piece *piece, char *slot, r
   const struct nccl_op *op = piece->op;
   const void *factor = op->factor.address ? slot + piece->factor : (const void *)&op->factor.value;
   if (piece->first == 0 && piece->pieces_after > 0)
-    CHECK(compare_counts(op, group));
+    CHECK(explain(op, compare_counts(op, group)));
   values_to_cables(op->type, slot + piece->input.offset, piece->input.count * piece->count,
                    op->factor.is_set ? factor : NULL);
-  CHECK_RONDO(call_rondo(piece, slot, group));
+  CHECK(explain(op, call_rondo(piece, slot, group)));
   values_from_cables(op->type, slot + piece->output.offset, piece->output.count * piece->count);
   return ncclSuccess;
 }
