@@ -47,7 +47,8 @@ def main() -> None:
         times = medians(lambda: [runs.start_here([*DOCTOR, "-t", shape], DRIVER)])
         short_rows.append(short_row(f"{shape}, shared memory", times))
     for mbit in (250, 1000):
-        with Lab(cables_of(RONDO, "ring:4", mbit)) as lab:
+        burst_kib = mbit // 2  # 4 ms, or the limiter's own work would be the limit
+        with Lab(cables_of(RONDO, "ring:4", mbit, burst_kib)) as lab:
             settings = {"RONDO_CLUSTER": lab.cluster_file(), **DRIVER}
             limit = runs.rondo_in_lab(lab, ("allreduce", LONG), 1, settings)["limit_s"]
             times = medians(lambda: lab.start_ranks(DOCTOR, settings))

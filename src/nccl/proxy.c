@@ -193,10 +193,9 @@ static bool nap(struct nccl_proxy *p, double seconds) {
   return goes_on;
 }
 
-/* The sends move on rondo's relay thread, which would stand back for a caller that kept asking. */
-static void tidy_seldom(struct nccl_proxy *p, double now) {
-  if (now < p->tidy_at)
-    return;
+/* A poll also moves the sends, and rondo's relay thread stands back for it. So the proxy polls all
+ * the time while it spins, and seldom while it naps. */
+static void tidy(struct nccl_proxy *p, double now) {
   p->tidy_at = now + TIDY_EVERY;
   ncclResult_t result = outbox_tidy(&p->outbox);
   if (result != ncclSuccess)
@@ -211,12 +210,11 @@ static uint32_t await_doorbell(struct nccl_proxy *p, const struct nccl_slot *slo
     if (id != DOORBELL_IDLE && id != DOORBELL_ANSWERED)
       return id;
     double now = clock_now(), idle_time = now - p->idle_since;
-    if (idle_time < SPIN_TIME) {
+    if (idle_time < SPIN_TIME || now >= p->tidy_at)
+      tidy(p, now);
+    if (idle_time < SPIN_TIME)
       thread_yield();
-      continue;
-    }
-    tidy_seldom(p, now);
-    if (!nap(p, fmin(idle_time * NAP_PER_IDLE_TIME, LONGEST_NAP)))
+    else if (!nap(p, fmin(idle_time * NAP_PER_IDLE_TIME, LONGEST_NAP)))
       return 0;
   }
 }
