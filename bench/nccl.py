@@ -12,7 +12,7 @@ from lab import Lab, cables_of, output_of, require_root
 from runs import BUILD, MIB, RONDO
 
 DOCTOR = [RONDO, "doctor", "--nccl", "--json"]
-DRIVER = {"LD_LIBRARY_PATH": BUILD / "lib/stand-in", "STAND_IN_PROMPT": 1}
+DRIVER = {"LD_LIBRARY_PATH": str(BUILD / "lib/stand-in"), "STAND_IN_PROMPT": "1"}
 SHORT, LONG = 8 << 10, 32 * MIB
 WAYS = {"host_s": "rondo alone", "eager_s": "Eager", "replayed_s": "Replayed"}
 RUNS = 3
@@ -49,7 +49,7 @@ def main() -> None:
     for mbit in (250, 1000):
         burst_kib = mbit // 2  # 4 ms, or the limiter's own work would be the limit
         with Lab(cables_of(RONDO, "ring:4", mbit, burst_kib)) as lab:
-            settings = {"RONDO_CLUSTER": lab.cluster_file(), **DRIVER}
+            settings = {"RONDO_CLUSTER": str(lab.cluster_file()), **DRIVER}
             limit = runs.rondo_in_lab(lab, ("allreduce", LONG), 1, settings)["limit_s"]
             times = medians(lambda: lab.start_ranks(DOCTOR, settings))
         long_rows.append(long_row(mbit, limit, times))

@@ -37,7 +37,7 @@ void communicator_end(ncclComm_t comm);
 /* Fails unless the handle is a connected communicator's; `function` is named in the cause. Whoever
  * holds it is safe from a watchdog's ncclCommAbort. */
 ncclResult_t communicator_hold(ncclComm_t comm, const char *function);
-void communicator_release(const ncclComm_t *comm);
+void communicator_release(const ncclComm_t *held);
 
 /* Holds it to the end of the scope, or returns. */
 #define HOLD(comm, function)                \

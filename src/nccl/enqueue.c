@@ -240,7 +240,7 @@ static void add_stream(struct nccl_launch *l, CUstream stream) {
   for (size_t i = 0; i < l->streams.count; i++)
     if (l->streams.items[i] == stream)
       return;
-  VECTOR_PUSH(&l->pool, &l->streams, stream);
+  VECTOR_PUSH(&l->pool, &l->streams, stream); /* NOLINT(bugprone-sizeof-expression) */
 }
 
 /* By address, which is also the order of the locks. */
@@ -258,7 +258,7 @@ static ncclResult_t add_batch(struct nccl_launch *l, const struct nccl_op *ops, 
       ops->comm->staging->context != comm_of(l->batches.items[0])->staging->context)
     return FAIL(ncclInvalidUsage, "rondo needs all the calls of a group to be for one GPU");
   CHECK(batch_new(ops, count, &batch));
-  VECTOR_PUSH(&l->pool, &l->batches, batch);
+  VECTOR_PUSH(&l->pool, &l->batches, batch); /* NOLINT(bugprone-sizeof-expression) */
   if (l->pool.failed) {
     batch_free(batch);
     return OUT_OF_MEMORY();

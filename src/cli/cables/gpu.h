@@ -6,12 +6,13 @@
 #include "nccl/driver.h"
 #include "nccl/embedding.h"
 
-#define FRONT_FUNCTIONS(X)                                                                       \
-  X(rondo_nccl_attach)                                                                           \
-  X(rondo_nccl_detach)                                                                           \
-  X(ncclGetLastError) X(ncclGetUniqueId) X(ncclCommInitRank) X(ncclCommDestroy) X(ncclCommAbort) \
-      X(ncclCommSplit) X(ncclAllReduce) X(ncclReduceScatter) X(ncclAllGather) X(ncclBroadcast)   \
-          X(ncclAlltoAll) X(ncclSend) X(ncclRecv) X(ncclGroupStart) X(ncclGroupEnd)
+/* clang-format off */
+#define FRONT_FUNCTIONS(X)                                                                    \
+  X(rondo_nccl_attach) X(rondo_nccl_detach) X(ncclGetLastError) X(ncclGetUniqueId)            \
+  X(ncclCommInitRank) X(ncclCommSplit) X(ncclCommDestroy) X(ncclCommAbort) X(ncclAllReduce)   \
+  X(ncclReduceScatter) X(ncclAllGather) X(ncclBroadcast) X(ncclAlltoAll) X(ncclSend)          \
+  X(ncclRecv) X(ncclGroupStart) X(ncclGroupEnd)
+/* clang-format on */
 
 extern struct nccl_front {
 #define POINTER(name) typeof(name) *name; /* NOLINT(bugprone-macro-parentheses) */
