@@ -14,7 +14,8 @@ ncclResult_t proxy_start(rondo_comm *group, struct nccl_staging *staging,
  */
 ncclResult_t proxy_add(struct nccl_proxy *proxy, struct nccl_batch *batch);
 
-/* Drops a reference to a batch. It calls no CUDA and does not block, as a graph's destructor must not. */
+/* Drops a reference to a batch. It calls no CUDA and does not block, as a graph's destructor must
+ * not. */
 void proxy_release(void *data);
 
 bool proxy_has_batch_in(struct nccl_proxy *proxy, uint64_t capture);
