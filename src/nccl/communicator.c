@@ -8,8 +8,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* In seconds. A receive that nothing matches must not keep a process from ending. */
-#define TIME_TO_FLUSH 10.0
+/* In seconds: how long an exit waits for other ranks to join a collective, and for a message.
+ * Nobody needs the message any more, and a program may have left a receive that nothing matches. */
+#define TIME_TO_FLUSH 600.0
+#define TIME_TO_RECEIVE 10.0
 
 static struct lock lock = LOCK_INITIALIZER;
 static LIST_HEAD(, ncclComm) communicators;
@@ -17,16 +19,24 @@ static pid_t owner; /* of those, which a child of fork is not */
 
 /* ---- The end of the process ---- */
 
+static bool is_any_receiving(void) {
+  ncclComm_t comm = LIST_FIRST(&communicators);
+  while (comm && !(comm->proxy && proxy_is_receiving(comm->proxy)))
+    comm = LIST_NEXT(comm, entry);
+  return comm;
+}
+
 /* Other ranks may need the calls that a program has enqueued last, and not waited for. */
 void rondo_nccl_flush(void) {
   if (owner != getpid())
     return;
   double end = clock_now() + TIME_TO_FLUSH;
-  ncclComm_t comm;
   lock_take(&lock);
-  LIST_FOREACH(comm, &communicators, entry) {
-    if (comm->proxy && comm->membership.job)
-      staging_await(comm->staging, end - clock_now());
+  for (ncclComm_t comm = LIST_FIRST(&communicators); comm;) {
+    if (!comm->proxy || staging_await(comm->staging, TIME_TO_RECEIVE))
+      comm = LIST_NEXT(comm, entry);
+    else if (is_any_receiving() || clock_now() > end)
+      break;
   }
   lock_release(&lock);
 }

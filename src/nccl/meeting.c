@@ -50,11 +50,11 @@ static rondo_status announce(rondo_comm *everyone, int to, int tag) {
   return rondo_poll(&request, &(int){0});
 }
 
-static ncclResult_t take_answer(struct nccl_membership *m) {
+static ncclResult_t take_answer(struct nccl_membership *m, int from) {
   struct nccl_answer answer = {m->id.random, 0, m->size}; /* as another rank 0 leaves it */
   rondo_arrival arrival;
-  CHECK_RONDO(rondo_receive(m->job->everyone, &answer, sizeof answer, RONDO_ANY_RANK,
-                            tag_of(m->id.random), &arrival));
+  CHECK_RONDO(rondo_receive(m->job->everyone, &answer, sizeof answer, from, tag_of(m->id.random),
+                            &arrival));
   if (answer.random != m->id.random || answer.size != m->size)
     return FAIL(ncclInvalidUsage, "ranks 0 and %d of a new communicator differ in its %s",
                 answer.rank, answer.size != m->size ? "size" : "id");
@@ -73,8 +73,10 @@ static ncclResult_t gather_members(struct nccl_membership *m) {
   for (int to = 0; to < rondo_size(everyone); to++)
     if (to != m->members[0])
       CHECK_RONDO(announce(everyone, to, tag));
+  /* If all ranks are members, a wait for each in turn also notices one that has ended. */
+  bool has_all = m->size == rondo_size(everyone);
   for (int i = 1; i < m->size; i++)
-    CHECK(take_answer(m));
+    CHECK(take_answer(m, has_all ? (m->members[0] + i) % m->size : RONDO_ANY_RANK));
   for (int i = 1; i < m->size; i++)
     CHECK_RONDO(rondo_send(everyone, m->members, m->size * sizeof(int), m->members[i], tag));
   return ncclSuccess;

@@ -20,12 +20,14 @@
 #define LONGEST_NAP 1e-3
 #define TIDY_EVERY 0.1
 #define TIME_TO_END_CALLS 1.0
+#define LONGEST_GRACE 2.5
 
 struct nccl_proxy {
   rondo_comm *group;
   struct nccl_staging *staging;
   _Atomic ncclResult_t failure;
-  atomic_bool is_in_step;
+  _Atomic double grace_end; /* until when spoilt outputs are kept from the stream */
+  atomic_bool is_in_step, is_receiving;
 
   pthread_mutex_t mutex; /* for these */
   pthread_cond_t news;
@@ -118,14 +120,18 @@ bool proxy_has_batch_in(struct nccl_proxy *p, uint64_t capture) {
   return is_found;
 }
 
+bool proxy_is_receiving(const struct nccl_proxy *p) { return p->is_receiving; }
+
 /* ---- Failing ---- */
 
 /* Returns whether it is the first. */
-static bool set_failure(struct nccl_proxy *p, ncclResult_t result, const char *cause) {
+static bool set_failure(struct nccl_proxy *p, ncclResult_t result, const char *cause,
+                        double grace) {
   pthread_mutex_lock(&p->mutex);
   bool is_first = p->failure == ncclSuccess;
   if (is_first) {
     snprintf(p->cause, sizeof p->cause, "%s", cause);
+    p->grace_end = clock_now() + grace;
     p->failure = result;
   }
   pthread_mutex_unlock(&p->mutex);
@@ -137,8 +143,17 @@ ncclResult_t proxy_check(struct nccl_proxy *p) {
   return failure == ncclSuccess ? ncclSuccess : FAIL(failure, "%s", p->cause);
 }
 
+/* A program whose stream went on at once would outrun its watchdog and its launcher, and might save
+ * the NaNs over its last checkpoint. */
+static double grace_time(void) {
+  rondo_options options = {.size = sizeof options};
+  if (rondo_options_from_environment(&options) != RONDO_OK || options.failure_timeout == 0)
+    return LONGEST_GRACE;
+  return fmin(options.failure_timeout / 4, LONGEST_GRACE);
+}
+
 void proxy_fail(struct nccl_proxy *p, ncclResult_t result) {
-  if (!set_failure(p, result, error_cause()))
+  if (!set_failure(p, result, error_cause(), grace_time()))
     return;
   error_print();
   rondo_abort(p->group, error_cause());
@@ -154,7 +169,8 @@ static bool leaves_step_soon(const struct nccl_proxy *p) {
 /* It calls CUDA only once the stream is free: a thread that waits for that may hold CUDA's locks.
  */
 void proxy_abort(struct nccl_proxy *p) {
-  set_failure(p, ncclInvalidUsage, "the communicator has been destroyed or aborted");
+  set_failure(p, ncclInvalidUsage, "the communicator has been destroyed or aborted", 0);
+  p->grace_end = 0;
   rondo_leave(p->group, NULL);
   if (!leaves_step_soon(p))
     rondo_abort(p->group, "ncclCommAbort ended a collective that was waiting for other ranks");
@@ -225,6 +241,7 @@ static uint32_t await_doorbell(struct nccl_proxy *p, const struct nccl_slot *slo
  * it. */
 static void answer(struct nccl_proxy *p, struct nccl_step step, struct nccl_slot *slot) {
   p->is_in_step = true;
+  p->is_receiving = step.end[-1].op->kind == KIND_RECEIVE;
   ncclResult_t result = p->failure;
   if (result == ncclSuccess)
     result = step_run(step, slot->bytes, p->group, &p->outbox);
@@ -232,7 +249,9 @@ static void answer(struct nccl_proxy *p, struct nccl_step step, struct nccl_slot
     proxy_fail(p, result);
     step_spoil(step, slot->bytes);
   }
-  p->is_in_step = false;
+  p->is_in_step = p->is_receiving = false;
+  while (result != ncclSuccess && clock_now() < p->grace_end)
+    poll_for(NULL, 0, LONGEST_NAP);
   atomic_store_explicit(&slot->doorbell, DOORBELL_ANSWERED, memory_order_release);
 }
 

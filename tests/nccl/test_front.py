@@ -59,7 +59,7 @@ class Front(short.FrontCase):
     def test_ranks_that_differ(self):
         for topology, transport in ("ring:4", "tcp"), ("torus:2x3", "shm"):
             self.passes(topology, transport, "collectives_differ=8", "messages_differ=5",
-                        "inits_differ")
+                        "inits_differ", **short.SHORT_GRACE)
 
     def test_aborts(self):
         self.passes("torus:2x3", "tcp", *short.ABORTS, "abort_an_endless_group")

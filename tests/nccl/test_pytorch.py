@@ -35,6 +35,21 @@ class TorchLosesARank(OnEachShape, ClientCase):
         self.lose("ring:4", 4, "SIGSTOP", "4s")
 
 
+class TorchEndings(ClientCase):
+    def test_the_last_checkpoint_survives_another_ranks_exception(self):
+        """With --keep-going, so that the watchdog alone has to stop the loop."""
+        done = self.job("ring:3", "saving.py", "checkpoint", options=["--keep-going"], status=1)
+        last_two = ["9.0\n", "12.0\n"]  # since the failure may overtake the last good call
+        self.assertIn((self.folder / "checkpoint").read_text(), last_two, done.stderr)
+
+    def test_a_rank_stays_for_its_last_collective(self):
+        self.assertPasses(3, "ring:3", "leaving.py", "after_its_last_call")
+
+    def test_a_rank_that_ends_before_the_first_communicator_is_named(self):
+        done = self.job("ring:3", "leaving.py", "before_any_call", status=1)
+        self.assertIn("waits for rank 1, which has ended", done.stderr)
+
+
 class TorchLaunched(unittest.TestCase):
     def test_on_cables_with_no_routes(self):
         lab = self.enterContext(PythonLab(4))

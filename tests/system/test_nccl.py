@@ -19,6 +19,9 @@ COMMUNICATORS = ["alone", "without_a_context", "subsets", "splits", "inits_in_a_
                  "beside_a_capture"]
 ABORTS = ["abort_when_idle", "abort_a_receive", "abort_a_full_stream", "abort_a_collective"]
 
+# A failed call holds its stream back for a quarter of this.
+SHORT_GRACE = {"RONDO_FAILURE_TIMEOUT": "2s"}
+
 
 class FrontCase(Case):
     command = RONDO
@@ -89,13 +92,14 @@ class Communicators(FrontCase):
 class Failures(FrontCase):
     def test_a_rank_is_killed_inside_a_replay(self):
         self.survivors_pass("ring:4", "tcp", "killed_in_a_replay=1")
-        self.survivors_pass("ring:3", "shm", "killed_in_a_replay=3")
+        self.survivors_pass("ring:3", "shm", "killed_in_a_replay=3", **SHORT_GRACE)
 
     def test_ranks_that_differ(self):
-        self.passes("ring:3", "shm", "collectives_differ=5", "messages_differ=3", "inits_differ")
+        self.passes("ring:3", "shm", "collectives_differ=5", "messages_differ=3", "inits_differ",
+                    **SHORT_GRACE)
 
     def test_aborts(self):
-        self.passes("ring:4", "shm", *ABORTS)
+        self.passes("ring:4", "shm", *ABORTS, **SHORT_GRACE)
 
 
 class Driver(FrontCase):

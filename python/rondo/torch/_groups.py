@@ -3,6 +3,7 @@
 A group in which rondo stands in for Gloo keeps Gloo's name, since programs go by that name.
 """
 import functools
+import os
 import sys
 from datetime import timedelta
 from typing import Any, Iterable, Sequence
@@ -24,9 +25,8 @@ _TYPES = dist.ProcessGroup.BackendType
 
 
 @functools.cache
-def _announce(library: str) -> None:
-    print(f"rondo stands in for {library} in this job; RONDO_REPLACE=none turns that off",
-          file=sys.stderr, flush=True)
+def _announce(news: str) -> None:
+    print(news, file=sys.stderr, flush=True)
 
 
 def _attach(group: dist.ProcessGroup, backend: Backend, devices: Iterable[torch.device]) -> None:
@@ -104,7 +104,10 @@ def _prepare_nccl(arguments: dict[str, Any]) -> None:
         print("rondo: this PyTorch has NCCL built in, so its own NCCL groups bypass rondo; install "
               "a build that links libnccl.so.2, such as PyPI's", file=sys.stderr, flush=True)
     elif arguments["group_rank"] == 0:
-        _announce("NCCL")
+        _announce("rondo stands in for NCCL in this job")
+    # The watchdog waits five times this before it ends a failed process, whose stream is held back
+    # only for seconds.
+    os.environ.setdefault("TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC", "100")
     _methods.install_endings()
     start_job_for_nccl(PrefixStore("rondo-nccl/", arguments["store"]), arguments["group_rank"],
                        arguments["group_size"], arguments["timeout"])
@@ -126,7 +129,7 @@ def make_group(usual: Method, arguments: dict[str, Any]) -> Any:
     name = "gloo" if "gloo" in taken & set(wanted.values()) else "rondo"
     if name == "gloo" and (dist.get_rank() if dist.is_initialized() else
                            arguments["group_rank"]) == 0:
-        _announce("Gloo")
+        _announce("rondo stands in for Gloo in this job; RONDO_REPLACE=none turns that off")
     _install()
     known = set(internals.GROUP_BACKENDS.value)  # PyTorch hands out an old group for a known tag
     group, store = (_make_beside(usual, arguments, name, devices, others) if others else

@@ -61,11 +61,7 @@ static int rank_main(void *data) {
   bool shares_terminal = getenv("RONDO_RUN") && out->rank > 0;
   if (!cli_json && !shares_terminal)
     print_verdict(verdicts[verdict], out->advice);
-  json_t *nccl = NULL;
-  if (out->checks_nccl && verdict == RONDO_CLUSTER_HEALTHY)
-    nccl = nccl_check();
-  else if (out->checks_nccl && out->rank == 0)
-    fprintf(stderr, "rondo doctor: the stand-in for NCCL is tested only on a healthy cluster\n");
+  json_t *nccl = out->checks_nccl ? nccl_check() : NULL;
   bool has_passed = out->is_healthy && verdict != RONDO_CLUSTER_FAULTY &&
                     (!out->checks_nccl || json_is_true(json_object_get(nccl, "passed")));
   cli_print_json(json_pack("{s:b,s:o,s:s,s:o,s:o*}", "healthy", out->is_healthy, "cables",
@@ -97,8 +93,8 @@ static int run(int argc, const char **argv) {
   if (!rondo_is_launched() && local.ranks && !local.topology && !cabling)
     fprintf(stderr,
             "rondo doctor: these ranks are all on this machine. To check %s machines, run: rondo "
-            "launch -n %s -- rondo doctor\n",
-            local.ranks, local.ranks);
+            "launch -n %s -- rondo doctor%s\n",
+            local.ranks, local.ranks, out.checks_nccl ? " --nccl" : "");
   if (timeout)
     cli_check(rondo_parse_time(timeout, &(double){0}));
   setenv("RONDO_CONNECT_TIMEOUT", timeout ? timeout : "15s", timeout != NULL);

@@ -30,7 +30,7 @@ struct nccl_test {
   struct gpu_call call; /* with what all calls share */
   struct gpu_stream streams[2], sides[2];
   json_t *report;
-  bool has_passed;
+  const char *fault; /* the first that any rank has found */
 };
 
 __attribute__((format(printf, 2, 3))) static void say(const struct nccl_test *t, const char *format,
@@ -58,7 +58,8 @@ static struct gpu_finding *gather(struct nccl_test *t, bool is_good, const char 
   snprintf(own.text, sizeof own.text, "%s", text);
   cli_check(rondo_allgather(t->job, &own, all, sizeof own, RONDO_U8));
   for (int rank = 0; rank < t->call.size; rank++)
-    t->has_passed &= all[rank].is_good;
+    if (!t->fault && !all[rank].is_good)
+      t->fault = text_format("on rank %d, %s", rank, all[rank].text);
   return all;
 }
 
@@ -347,22 +348,33 @@ static void check_and_time(struct nccl_test *t) {
   front.rondo_nccl_detach();
 }
 
-json_t *nccl_check(void) {
-  struct nccl_test t = {.has_passed = true};
-  cli_check(rondo_init(NULL, &t.job));
-  t.call = (struct gpu_call){.rank = rondo_rank(t.job), .size = rondo_size(t.job)};
-  const char *link = rondo_link_description(t.job, 0);
-  t.report = json_pack("{s:s,s:s?,s:[],s:[],s:[]}", "version", rondo_version(), "first_link", link,
-                       "gpus", "checks", "allreduce");
-  say(&t, "nccl: rondo %s stands in for it on %d ranks; rank 0 has %s\n", rondo_version(),
-      t.call.size, link ? link : "no link");
+static void run_test(struct nccl_test *t) {
+  t->call = (struct gpu_call){.rank = rondo_rank(t->job), .size = rondo_size(t->job)};
+  const char *link = rondo_link_description(t->job, 0) ?: "no link";
+  json_object_set_new(t->report, "first_link", json_string(link));
+  say(t, "nccl: rondo %s stands in for it; rank 0 of %d has %s\n", rondo_version(), t->call.size,
+      link);
   gpu_begin_stage("opening the GPUs", SECONDS_A_STAGE);
-  open_gpus(&t);
-  if (t.has_passed)
-    check_and_time(&t);
+  open_gpus(t);
+  if (!t->fault)
+    check_and_time(t);
   alarm(0);
-  say(&t, "nccl: %s\n", t.has_passed ? "passed" : "failed");
-  json_object_set_new(t.report, "passed", json_boolean(t.has_passed));
-  cli_check(rondo_finalize(t.job));
+  cli_check(rondo_finalize(t->job));
+}
+
+/* Every rank names the fault, since a launcher quotes whichever ends first. */
+json_t *nccl_check(void) {
+  struct nccl_test t = {.report = json_pack("{s:s,s:[],s:[],s:[]}", "version", rondo_version(),
+                                            "gpus", "checks", "allreduce")};
+  if (rondo_init(NULL, &t.job) == RONDO_OK)
+    run_test(&t);
+  else
+    t.fault = text_format("the job cannot start: %s", rondo_last_error());
+  json_object_set_new(t.report, "passed", json_boolean(!t.fault));
+  if (!t.fault)
+    say(&t, "nccl: passed\n");
+  fflush(stdout);
+  if (t.fault)
+    fprintf(stderr, "rondo doctor: nccl: failed: %s\n", t.fault);
   return t.report;
 }
