@@ -86,11 +86,17 @@ class Groups(unittest.TestCase):
 
     def test_a_bad_setting_is_refused(self):
         def body(rank):
-            for setting, cause in (("glo", "gloo or none"), ("gloo,none", "gloo or none"),
-                                   ("gloo,nccl", "NCCL")):
+            for setting, cause in (("glo", "nccl or none"), ("gloo,none", "nccl or none"),
+                                   ("gloo,nccl", "not loaded; .*LD_PRELOAD=/.*/libnccl.so.2")):
                 os.environ["RONDO_REPLACE"] = setting
                 self.assertRaisesRegex(ValueError, cause, dist.init_process_group, "gloo")
         run_as_launched(body, 2)
+
+    def test_a_library_that_does_not_link_nccl_is_taken_to_have_its_own(self):
+        def body(rank):
+            from rondo.torch._replacing import has_nccl_built_in
+            return has_nccl_built_in("libtorch_cpu.so"), has_nccl_built_in("libtorch_absent.so")
+        self.assertEqual([tuple(found) for found in run_as_launched(body, 1)], [(True, False)])
 
     def test_rondo_takes_only_the_devices_that_are_its_own(self):
         def body(rank):
