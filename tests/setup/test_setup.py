@@ -22,6 +22,8 @@ STRICT_SSH = "ssh -o StrictHostKeyChecking=yes"
 SILENCE = "tc qdisc replace dev {} root tbf rate 8bit burst 1 limit 1"
 DROP_RANGE = ("nft 'add table ip t; add chain ip t c {{ type filter hook prerouting priority 0; }};"
               "add rule ip t c ip daddr {} drop'")
+REFUSE_SSH = ('nft "add table ip t; add chain ip t c { type filter hook input priority 0; };'
+              'add rule ip t c tcp dport 22 tcp flags == syn reject with tcp reset"')
 PLAIN = Kind("", "")
 
 
@@ -339,6 +341,23 @@ class Setup(SetupCase):
         until(lambda: all("a0" in self.lab.link_local(host) for host in self.hosts))
         self.assertIn("Done", self.setup("--apply", "--mtu", 1500).stdout)
         self.assertIn("set up already", self.setup().stdout)
+
+    def change_slowly(self, host, script):
+        """Gives the host a change to make, in which the script stands for a slow firewall."""
+        self.lab.root(host, f"""sed -i /rondo/d /etc/ufw/before.rules
+            echo '[ $1 != reload ] || {{ sleep 2; {script}; }}' >/usr/local/sbin/ufw
+            chmod +x /usr/local/sbin/ufw""")
+
+    def test_ssh_is_judged_only_after_every_machine_has_changed(self):
+        """The first machine has nothing to change, and its pings pass all the while."""
+        self.build([(0, 1)], [PLAIN] * 2)
+        self.setup("--apply")
+        self.lab.root(1, REFUSE_SSH)
+        self.change_slowly(1, "nft flush table ip t")
+        self.assertIn("Done", self.setup("--apply").stdout)
+        self.await_no_change_pending()
+        self.change_slowly(1, REFUSE_SSH)
+        self.assertIn("ssh no longer gets in", self.setup("--apply", status=1).stderr)
 
     def test_a_change_that_fails_or_is_not_kept_leaves_the_last_one(self):
         self.build([(0, 1)], [PLAIN, Kind("", "nftables")])

@@ -6,6 +6,8 @@
 #include "shell.h"
 
 #include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define PENDING SETUP_STATE "/pending"
@@ -145,6 +147,15 @@ bool change_order(const char *order) {
 const char *change_status(void) {
   const char *status = shell_read(RUN_FOLDER "/status");
   return status ? text_before(status, '\n') : "";
+}
+
+double change_status_age(void) {
+  struct stat file;
+  struct timespec now;
+  if (stat(RUN_FOLDER "/status", &file) || clock_gettime(CLOCK_REALTIME, &now))
+    return 0;
+  return difftime(now.tv_sec, file.st_mtim.tv_sec) +
+         1e-9 * (double)(now.tv_nsec - file.st_mtim.tv_nsec);
 }
 
 const char *change_notes(void) {

@@ -29,6 +29,7 @@ const char *change_staging_script(const struct change *change, int patience);
 /* These need no root. change.sh lists the orders and the statuses. */
 bool change_order(const char *order);
 const char *change_status(void);
+double change_status_age(void); /* in seconds */
 const char *change_log(void);
 const char *change_notes(void); /* what of the log may explain a failure, each after a newline */
 

@@ -140,6 +140,33 @@ static const char *log_in_again(struct cluster *c, bool *has_new_addresses) {
   return problems;
 }
 
+static const char *check_all(struct cluster *c) {
+  ask_to_check(c, "", c->patience / 4);
+  cluster_await(c, c->patience / 4. + GRACE);
+  return cluster_problems(c);
+}
+
+static bool has_another_changed_since(const struct cluster *c, double moment) {
+  for (const struct setup_machine *m = c->machines; m < c->end; m++)
+    if (m != c->here && m->changes &&
+        clock_now() - json_real_value(json_object_get(m->answer, "changed_ago")) > moment)
+      return true;
+  return false;
+}
+
+/* This machine may reach the others by their earlier routes, while they are still changing. A login
+ * made then shows nothing, whether or not it gets in, so it is made again once the checks have
+ * waited for every change. */
+static const char *log_in_and_check(struct cluster *c, bool *has_new_addresses) {
+  double began_at = clock_now();
+  bool got_in = !*log_in_again(c, has_new_addresses);
+  const char *problems = check_all(c);
+  if (has_failed_step(c) || (got_in && (*problems || !has_another_changed_since(c, began_at))))
+    return problems;
+  problems = log_in_again(c, has_new_addresses);
+  return *problems ? problems : check_all(c);
+}
+
 void commit_apply(struct cluster *c, int patience) {
   c->patience = patience;
   stage_all(c, false);
@@ -149,12 +176,7 @@ void commit_apply(struct cluster *c, int patience) {
   const char *problems = begin_and_check(c, patience / 2);
   cli_progress_end();
   bool has_new_addresses = false;
-  problems = *problems ? problems : log_in_again(c, &has_new_addresses);
-  if (!*problems) {
-    ask_to_check(c, "", patience / 4);
-    cluster_await(c, patience / 4. + GRACE);
-    problems = cluster_problems(c);
-  }
+  problems = *problems ? problems : log_in_and_check(c, &has_new_addresses);
   if (*problems)
     roll_back(c, text_format("the change does not work\n%s", problems));
   c->on_signal = NULL;

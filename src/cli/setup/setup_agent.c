@@ -145,6 +145,7 @@ static json_t *check(const json_t *request) {
           "it cannot reach %s; is a firewall in the way, or another line for it in /etc/hosts?%s",
           json_string_value(item), change_notes()));
   }
+  json_object_set_new(answer, "changed_ago", json_real(change_status_age()));
   return answer;
 }
 
