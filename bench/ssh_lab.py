@@ -157,11 +157,11 @@ class SshLab(BareLab):
                 "--root", "--wd", *map(str, command)]
 
     def as_user(self, host: int, command: Command, **settings: object) -> list[str]:
-        """In the user's home, with rondo in the PATH."""
+        """In the user's home, with rondo in the PATH, and not under our own nohup."""
         home = self.account(host).home
         variables: Mapping[str, object] = {
             "HOME": home, "PATH": f"{PREFIX}/bin:/usr/bin:/bin", "TMPDIR": "/var/tmp", **settings}
-        return self.inside(host, [*AS_USER, "env", "-i", f"--chdir={home}",
+        return self.inside(host, [*AS_USER, "env", "-i", "--default-signal=HUP", f"--chdir={home}",
                                   *(f"{k}={v}" for k, v in variables.items()), *command])
 
     def type_in(self, command: Command, settings: Optional[Mapping[str, object]] = None,
