@@ -190,6 +190,8 @@ static void join(struct llama_agent *a) {
     cli_exit(EXIT_USAGE, "llama.cpp takes at most %d servers", MOST_SERVERS);
   snprintf(a->report.host, sizeof a->report.host, "%s", host_name().text);
   share_reports(a);
+  if (rondo_barrier(a->comm)) /* so that rank 0 has the names before any server can fail */
+    fail(a, rondo_last_error());
 }
 
 static int run(int argc, const char **argv) {

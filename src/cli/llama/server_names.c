@@ -21,8 +21,9 @@ const char *name_servers_in(const struct server_report *servers, int count, cons
     return text;
   char *rest = (char *)word + strlen(RANK);
   long rank = isdigit((unsigned char)*rest) ? strtol(rest, &rest, 10) : count;
-  const char *name = rank < count ? server_name(servers, count, (int)rank) : "";
-  return text_format("%.*s%s%s", (int)((*name ? word : rest) - text), text, name,
+  bool is_named = rank < count && *servers[rank].host;
+  const char *name = is_named ? server_name(servers, count, (int)rank) : "";
+  return text_format("%.*s%s%s", (int)((is_named ? word : rest) - text), text, name,
                      name_servers_in(servers, count, rest));
 }
 
