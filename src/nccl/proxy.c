@@ -1,11 +1,13 @@
 /* A replay of a graph gives no notice, and a GPU cannot wake a thread. So the proxy polls for as
  * long as any batch exists: without a pause at first, and ever more seldom while nothing comes.
  *
- * Invariant: every doorbell is answered, whatever has failed, since a stream's wait has no timeout.
- * The proxy never calls CUDA, whose locks a thread that waits for such a stream may be holding. */
+ * Invariant: whatever has failed, every doorbell is answered or the process ends, since a stream's
+ * wait has no timeout. The proxy never calls CUDA, whose locks a thread that waits for such a
+ * stream may be holding. */
 #include "proxy.h"
 
 #include "base/util.h"
+#include "embedding.h"
 #include "os/system.h"
 #include "step.h"
 
@@ -13,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 /* In seconds. The spin outlasts a model's layer, so that decoding never meets a nap. */
 #define SPIN_TIME 5e-3
@@ -27,7 +30,7 @@ struct nccl_proxy {
   struct nccl_staging *staging;
   _Atomic ncclResult_t failure;
   _Atomic double grace_end; /* until when spoilt outputs are kept from the stream */
-  atomic_bool is_in_step, is_receiving;
+  atomic_bool is_in_step, is_receiving, is_aborted;
 
   pthread_mutex_t mutex; /* for these */
   pthread_cond_t news;
@@ -124,6 +127,10 @@ bool proxy_is_receiving(const struct nccl_proxy *p) { return p->is_receiving; }
 
 /* ---- Failing ---- */
 
+static atomic_bool exits_on_failure;
+
+void rondo_nccl_exit_on_failure(bool exits) { exits_on_failure = exits; }
+
 /* Returns whether it is the first. */
 static bool set_failure(struct nccl_proxy *p, ncclResult_t result, const char *cause,
                         double grace) {
@@ -159,6 +166,17 @@ void proxy_fail(struct nccl_proxy *p, ncclResult_t result) {
   rondo_abort(p->group, error_cause());
 }
 
+/* The exit runs no handlers, since CUDA's would wait for the stream that is being held. */
+static void await_end_of_grace(const struct nccl_proxy *p) {
+  while (!p->is_aborted && clock_now() < p->grace_end)
+    poll_for(NULL, 0, LONGEST_NAP);
+  if (p->is_aborted || !exits_on_failure)
+    return;
+  fputs("rondo, for NCCL: this process ends, so that it cannot use the failed call's output\n",
+        stderr);
+  _exit(EXIT_FAILURE);
+}
+
 static bool leaves_step_soon(const struct nccl_proxy *p) {
   for (double end = clock_now() + TIME_TO_END_CALLS; p->is_in_step; poll_for(NULL, 0, LONGEST_NAP))
     if (clock_now() >= end)
@@ -169,8 +187,8 @@ static bool leaves_step_soon(const struct nccl_proxy *p) {
 /* It calls CUDA only once the stream is free: a thread that waits for that may hold CUDA's locks.
  */
 void proxy_abort(struct nccl_proxy *p) {
+  p->is_aborted = true;
   set_failure(p, ncclInvalidUsage, "the communicator has been destroyed or aborted", 0);
-  p->grace_end = 0;
   rondo_leave(p->group, NULL);
   if (!leaves_step_soon(p))
     rondo_abort(p->group, "ncclCommAbort ended a collective that was waiting for other ranks");
@@ -250,8 +268,8 @@ static void answer(struct nccl_proxy *p, struct nccl_step step, struct nccl_slot
     step_spoil(step, slot->bytes);
   }
   p->is_in_step = p->is_receiving = false;
-  while (result != ncclSuccess && clock_now() < p->grace_end)
-    poll_for(NULL, 0, LONGEST_NAP);
+  if (result != ncclSuccess)
+    await_end_of_grace(p);
   atomic_store_explicit(&slot->doorbell, DOORBELL_ANSWERED, memory_order_release);
 }
 

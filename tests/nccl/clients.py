@@ -1,6 +1,7 @@
 """Starts NCCL's real clients from this virtual environment, on the stand-ins for CUDA."""
 import os
 import re
+import signal
 import sys
 import sysconfig
 from pathlib import Path
@@ -35,6 +36,17 @@ class ClientCase(Case):
         done = self.job(*job, **settings)
         self.assertEqual(passed(done.stdout), list(range(size)), done.stderr)
         self.assertNotIn("rondo run:", done.stderr)  # as its warning of a real NCCL would start
+
+    def assertServesNoFailedResult(self, shape, size, client):
+        """With --keep-going, since after a cut cable no launcher ends the ranks either."""
+        done = self.job(shape, "serving.py", client, options=["--keep-going"],
+                        status=128 + signal.SIGKILL, RONDO_FAILURE_TIMEOUT="1000s")
+        for rank in range(size):
+            served = map(float, re.findall(rf"rank {rank} serves (.*)", done.stdout))
+            self.assertEqual(list(served), [step * size for step in range(5)], done.stderr)
+        for line in r".*rank 1\b", "this process ends":
+            self.assertEqual(len(re.findall(f"rondo, for NCCL: {line}", done.stderr)), size - 1,
+                             done.stderr)
 
 
 class OnEachShape:

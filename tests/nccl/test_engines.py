@@ -11,6 +11,11 @@ class EngineWrappers(OnEachShape, ClientCase):
     def test_in_spawned_workers(self):
         self.assertPasses(6, "ring:3", "spawning.py")
 
+    def test_neither_serves_the_result_of_a_failed_replay(self):
+        for client in "vllm", "sglang":
+            with self.subTest(client):
+                self.assertServesNoFailedResult("ring:3", 3, client)
+
 
 class EngineNccl4py(OnEachShape, ClientCase):
     def check(self, shape, size, furthest):

@@ -18,9 +18,15 @@ class TorchCalls(OnEachShape, ClientCase):
 
 
 class TorchLosesARank(OnEachShape, ClientCase):
+    def check(self, shape, size, furthest):
+        self.assertServesNoFailedResult(shape, size, "pytorch")
+
+
+class TorchHandlesTheLoss(OnEachShape, ClientCase):
     def lose(self, shape, size, sign, timeout):
         done = self.job(shape, "losing.py", sign, options=["--keep-going"],
-                        status=128 + signal.SIGKILL, RONDO_FAILURE_TIMEOUT=timeout)
+                        status=128 + signal.SIGKILL, RONDO_FAILURE_TIMEOUT=timeout,
+                        TORCH_NCCL_ASYNC_ERROR_HANDLING=0)
         errors = dict(re.findall(r"rank (\d+) got (.*)", done.stdout))
         self.assertCountEqual(map(int, errors), set(range(size)) - {1}, done.stderr)
         for error in errors.values():
@@ -51,15 +57,23 @@ class TorchEndings(ClientCase):
 
 
 class TorchLaunched(unittest.TestCase):
-    def test_on_cables_with_no_routes(self):
+    def launch(self, *words):
+        """As docs/nccl.md does, but for the stand-ins for CUDA."""
         lab = self.enterContext(PythonLab(4))
         for host in range(lab.hosts):
             for folder in DRIVER, RUNTIME, PROGRAMS:
                 shutil.copytree(folder, lab.home(host), dirs_exist_ok=True)
             lab.give(lab.home(host))
-        output = lab.run(["rondo", "launch", "-n", 4, "--replace", "gloo,nccl",
-                          "-x", f"LD_LIBRARY_PATH=/run/python/lib:{HOME}",
-                          "-x", f"LD_PRELOAD={HOME}/libcudart.so.13", "--", "python", "summing.py"])
+        return lab.run(["rondo", "launch", "-n", 4, "-x", f"LD_LIBRARY_PATH=/run/python/lib:{HOME}",
+                        "-x", f"LD_PRELOAD={HOME}/libcudart.so.13", *words])
+
+    def test_the_doctor(self):
+        """Its status also judges the cables' speed, which here depends on the machine's load."""
+        output = self.launch("--", "sh", "-c", "rondo doctor --nccl || true")
+        self.assertIn("[0] nccl: passed", output)
+
+    def test_on_cables_with_no_routes(self):
+        output = self.launch("--replace", "gloo,nccl", "--", "python", "summing.py")
         self.assertEqual(passed(output), [0, 1, 2, 3], output)
         self.assertNotIn("real NCCL", output)
 

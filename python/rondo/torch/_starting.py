@@ -239,8 +239,10 @@ def end_default_group() -> None:
 def _close_jobs() -> None:
     """Ours go first, since the package's handler would find our threads still in their calls."""
     cause = uncaught_exception() or _exit_status.failing_exit()
-    if cause is None and _core.nccl_is_loaded():
-        _core.nccl_flush()
+    if _core.nccl_is_loaded():
+        _core.nccl_exit_on_failure(False)  # the program uses no more results, and has its status
+        if cause is None:
+            _core.nccl_flush()
     for job in _jobs:
         job.leave(cause)
     for job in reversed(list(_jobs)):
