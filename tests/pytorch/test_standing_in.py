@@ -278,11 +278,17 @@ class WholePrograms(Case):
         program = """if True:
             import sys, time, torch.distributed as dist
             dist.init_process_group("gloo")
-            try:
+            def fail():
                 sys.exit(3) if dist.get_rank() == 1 else time.sleep(1000)
-            finally:
-                print("cleaning up")"""
-        self.call(RONDO, "run", "-n", 2, "--", sys.executable, "-c", program, status=3)
+            def fail_and_clean_up():
+                try:
+                    fail()
+                finally:
+                    print("cleaning up")
+            globals()[sys.argv[1]]()"""
+        for way in "fail", "fail_and_clean_up":
+            with self.subTest(way):
+                self.call(RONDO, "run", "-n", 2, "--", sys.executable, "-c", program, way, status=3)
 
     def test_an_exit_that_is_caught_is_no_failure(self):
         program = """if True:

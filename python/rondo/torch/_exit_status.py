@@ -7,6 +7,7 @@ import dis
 import functools
 import sys
 import threading
+import traceback
 from typing import NoReturn
 
 from .._communicator import as_failure
@@ -31,9 +32,11 @@ def watch() -> None:
 
 
 def failing_exit() -> BaseException | None:
-    """The program may have caught it. If not, it has ended the outermost frame."""
+    """The program may have caught it. If not, none of the frames that it unwound has returned.
+    Python 3.11 starts the traceback at the last frame with a handler, so the callers count too."""
     if not _last or not _last.__traceback__:
         return None
-    frame = _last.__traceback__.tb_frame
-    has_returned = dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN")
-    return None if frame.f_back or has_returned else as_failure(_last)
+    for frame, _ in traceback.walk_stack(_last.__traceback__.tb_frame):
+        if dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN"):
+            return None
+    return as_failure(_last)
