@@ -32,13 +32,8 @@ static PyObject *nccl_detach(PyObject *module, PyObject *capsule) {
   return PyBool_FromLong(is_in_use);
 }
 
-static PyObject *nccl_exit_on_failure(PyObject *module, PyObject *exits) {
-  FIND(rondo_nccl_exit_on_failure)(exits == Py_True);
-  Py_RETURN_NONE;
-}
-
-static PyObject *nccl_flush(PyObject *module, PyObject *unused) {
-  WITHOUT_GIL(FIND(rondo_nccl_flush)());
+static PyObject *nccl_end_program(PyObject *module, PyObject *has_succeeded) {
+  WITHOUT_GIL(FIND(rondo_nccl_end_program)(has_succeeded == Py_True));
   Py_RETURN_NONE;
 }
 
@@ -46,7 +41,6 @@ PyMethodDef nccl_functions[] = {
     {"nccl_is_loaded", nccl_is_loaded, METH_NOARGS, NULL},
     {"nccl_attach", nccl_attach, METH_O, NULL},
     {"nccl_detach", nccl_detach, METH_O, NULL},
-    {"nccl_exit_on_failure", nccl_exit_on_failure, METH_O, NULL},
-    {"nccl_flush", nccl_flush, METH_NOARGS, NULL},
+    {"nccl_end_program", nccl_end_program, METH_O, NULL},
     {0},
 };

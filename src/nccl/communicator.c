@@ -3,6 +3,7 @@
 
 #include "driver.h"
 #include "embedding.h"
+#include "watchdog.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -27,9 +28,7 @@ static bool is_any_receiving(void) {
 }
 
 /* Other ranks may need the calls that a program has enqueued last, and not waited for. */
-void rondo_nccl_flush(void) {
-  if (owner != getpid())
-    return;
+static void flush_all(void) {
   double end = clock_now() + TIME_TO_FLUSH;
   lock_take(&lock);
   for (ncclComm_t comm = LIST_FIRST(&communicators); comm;) {
@@ -41,11 +40,16 @@ void rondo_nccl_flush(void) {
   lock_release(&lock);
 }
 
+void rondo_nccl_end_program(bool has_succeeded) {
+  watchdog_stop();
+  if (has_succeeded && owner == getpid())
+    flush_all();
+}
+
 static void end_process(int status, UNUSED void *data) {
   if (owner != getpid())
     return;
-  if (status == EXIT_SUCCESS)
-    rondo_nccl_flush();
+  rondo_nccl_end_program(status == EXIT_SUCCESS);
   job_end_own(status);
 }
 
@@ -97,6 +101,7 @@ ncclResult_t communicator_connect(ncclComm_t comm) {
   rondo_comm *group;
   struct nccl_proxy *proxy;
   CHECK(membership_connect(&comm->membership, &group));
+  watchdog_configure();
   ncclResult_t result = proxy_start(group, comm->staging, &proxy);
   if (result != ncclSuccess) {
     rondo_finalize(group);

@@ -16,11 +16,8 @@ EXPORTED rondo_status rondo_nccl_attach(rondo_comm *job);
 /* Takes that back. Returns whether communicators remain, which need the job to go on. */
 EXPORTED bool rondo_nccl_detach(void);
 
-/* Whether a failed call ends the process, unless the program soon aborts its communicator. If not,
- * as at first, the stream goes on with spoilt outputs, and the program must ask for the error. */
-EXPORTED void rondo_nccl_exit_on_failure(bool exits);
-
-/* For the end of a program: gives the calls that are still on their streams a while to end. */
-EXPORTED void rondo_nccl_flush(void);
+/* Calls that fail from now on leave the program's exit status alone. If it has succeeded, the calls
+ * that are still on their streams get a while to end. */
+EXPORTED void rondo_nccl_end_program(bool has_succeeded);
 
 #endif

@@ -7,15 +7,14 @@
 #include "proxy.h"
 
 #include "base/util.h"
-#include "embedding.h"
 #include "os/system.h"
 #include "step.h"
+#include "watchdog.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 /* In seconds. The spin outlasts a model's layer, so that decoding never meets a nap. */
 #define SPIN_TIME 5e-3
@@ -127,18 +126,22 @@ bool proxy_is_receiving(const struct nccl_proxy *p) { return p->is_receiving; }
 
 /* ---- Failing ---- */
 
-static atomic_bool exits_on_failure;
-
-void rondo_nccl_exit_on_failure(bool exits) { exits_on_failure = exits; }
+/* A program whose stream went on at once would outrun its watchdog and its launcher, and might save
+ * the NaNs over its last checkpoint. */
+static double grace_time(void) {
+  rondo_options options = {.size = sizeof options};
+  if (rondo_options_from_environment(&options) != RONDO_OK || options.failure_timeout == 0)
+    return LONGEST_GRACE;
+  return fmin(options.failure_timeout / 4, LONGEST_GRACE);
+}
 
 /* Returns whether it is the first. */
-static bool set_failure(struct nccl_proxy *p, ncclResult_t result, const char *cause,
-                        double grace) {
+static bool set_failure(struct nccl_proxy *p, ncclResult_t result, const char *cause) {
   pthread_mutex_lock(&p->mutex);
   bool is_first = p->failure == ncclSuccess;
   if (is_first) {
     snprintf(p->cause, sizeof p->cause, "%s", cause);
-    p->grace_end = clock_now() + grace;
+    p->grace_end = clock_now() + grace_time();
     p->failure = result;
   }
   pthread_mutex_unlock(&p->mutex);
@@ -150,31 +153,21 @@ ncclResult_t proxy_check(struct nccl_proxy *p) {
   return failure == ncclSuccess ? ncclSuccess : FAIL(failure, "%s", p->cause);
 }
 
-/* A program whose stream went on at once would outrun its watchdog and its launcher, and might save
- * the NaNs over its last checkpoint. */
-static double grace_time(void) {
-  rondo_options options = {.size = sizeof options};
-  if (rondo_options_from_environment(&options) != RONDO_OK || options.failure_timeout == 0)
-    return LONGEST_GRACE;
-  return fmin(options.failure_timeout / 4, LONGEST_GRACE);
-}
-
 void proxy_fail(struct nccl_proxy *p, ncclResult_t result) {
-  if (!set_failure(p, result, error_cause(), grace_time()))
+  if (!set_failure(p, result, error_cause()))
     return;
   error_print();
   rondo_abort(p->group, error_cause());
 }
 
-/* The exit runs no handlers, since CUDA's would wait for the stream that is being held. */
-static void await_end_of_grace(const struct nccl_proxy *p) {
-  while (!p->is_aborted && clock_now() < p->grace_end)
+/* Under the watchdog not even an abort frees the stream, since PyTorch and vLLM abort on behalf of
+ * a program that knows nothing of it. */
+static void hold_back_spoilt_outputs(const struct nccl_proxy *p) {
+  bool ends_process = watchdog_is_on();
+  while (clock_now() < p->grace_end && (ends_process || !p->is_aborted))
     poll_for(NULL, 0, LONGEST_NAP);
-  if (p->is_aborted || !exits_on_failure)
-    return;
-  fputs("rondo, for NCCL: this process ends, so that it cannot use the failed call's output\n",
-        stderr);
-  _exit(EXIT_FAILURE);
+  if (ends_process)
+    watchdog_end_process(p->cause);
 }
 
 static bool leaves_step_soon(const struct nccl_proxy *p) {
@@ -187,8 +180,8 @@ static bool leaves_step_soon(const struct nccl_proxy *p) {
 /* It calls CUDA only once the stream is free: a thread that waits for that may hold CUDA's locks.
  */
 void proxy_abort(struct nccl_proxy *p) {
+  set_failure(p, ncclInvalidUsage, "the communicator has been destroyed or aborted");
   p->is_aborted = true;
-  set_failure(p, ncclInvalidUsage, "the communicator has been destroyed or aborted", 0);
   rondo_leave(p->group, NULL);
   if (!leaves_step_soon(p))
     rondo_abort(p->group, "ncclCommAbort ended a collective that was waiting for other ranks");
@@ -269,7 +262,7 @@ static void answer(struct nccl_proxy *p, struct nccl_step step, struct nccl_slot
   }
   p->is_in_step = p->is_receiving = false;
   if (result != ncclSuccess)
-    await_end_of_grace(p);
+    hold_back_spoilt_outputs(p);
   atomic_store_explicit(&slot->doorbell, DOORBELL_ANSWERED, memory_order_release);
 }
 

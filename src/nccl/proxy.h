@@ -25,12 +25,13 @@ bool proxy_is_receiving(const struct nccl_proxy *proxy);
 /* The communicator's first failure, with its cause; or success. */
 ncclResult_t proxy_check(struct nccl_proxy *proxy);
 
-/* From now on every step gets spoilt outputs, after a grace in which the program can end or abort.
- * The other ranks would wait for those steps, so this fails the job too. */
+/* From now on every step gets spoilt outputs, or the watchdog ends the process, after a grace in
+ * which the program can end or abort. The other ranks would wait for those steps, so this fails the
+ * job too. */
 void proxy_fail(struct nccl_proxy *proxy, ncclResult_t result);
 
-/* Likewise, but with no grace, and it fails the job only if a collective is stuck. It gives the
- * streams a moment to get past their calls. */
+/* Likewise, but spoilt outputs come at once, and it fails the job only if a collective is stuck. It
+ * gives the streams a moment to get past their calls. */
 void proxy_abort(struct nccl_proxy *proxy);
 
 /* Gives it up, after that. The proxy stays until no stream or graph can ring it and its sends have

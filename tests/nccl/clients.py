@@ -44,9 +44,8 @@ class ClientCase(Case):
         for rank in range(size):
             served = map(float, re.findall(rf"rank {rank} serves (.*)", done.stdout))
             self.assertEqual(list(served), [step * size for step in range(5)], done.stderr)
-        for line in r".*rank 1\b", "this process ends":
-            self.assertEqual(len(re.findall(f"rondo, for NCCL: {line}", done.stderr)), size - 1,
-                             done.stderr)
+        self.assertEqual(len(re.findall(r"this process ends .*rank 1\b", done.stderr)), size - 1,
+                         done.stderr)
 
 
 class OnEachShape:

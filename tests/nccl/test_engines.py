@@ -11,8 +11,8 @@ class EngineWrappers(OnEachShape, ClientCase):
     def test_in_spawned_workers(self):
         self.assertPasses(6, "ring:3", "spawning.py")
 
-    def test_neither_serves_the_result_of_a_failed_replay(self):
-        for client in "vllm", "sglang":
+    def test_none_serves_the_result_of_a_failed_replay(self):
+        for client in "vllm", "sglang", "stateless_vllm":
             with self.subTest(client):
                 self.assertServesNoFailedResult("ring:3", 3, client)
 

@@ -48,6 +48,19 @@ class TorchEndings(ClientCase):
         last_two = ["9.0\n", "12.0\n"]  # since the failure may overtake the last good call
         self.assertIn((self.folder / "checkpoint").read_text(), last_two, done.stderr)
 
+    def test_an_abort_releases_no_failed_output(self):
+        """Under torchrun the watchdog aborts too, before it ends the process."""
+        done = self.job("ring:2", "cutting_short.py", "abort", status=1)
+        self.assertRegex(done.stderr, "this process ends .* has been destroyed or aborted")
+        self.assertNotIn("reads", done.stdout)
+
+    def test_a_failed_replay_does_not_hide_the_exception_before_it(self):
+        done = self.job("ring:2", "cutting_short.py", "exception", status=1)
+        self.assertRegex(done.stderr, "(?s)ValueError: the true cause.*this process ends")
+
+    def test_a_replay_that_the_exit_fails_leaves_the_status_alone(self):
+        self.job("ring:2", "cutting_short.py", "exit", status=3)
+
     def test_a_rank_stays_for_its_last_collective(self):
         self.assertPasses(3, "ring:3", "leaving.py", "after_its_last_call")
 

@@ -3,6 +3,7 @@
 A group in which rondo stands in for Gloo keeps Gloo's name, since programs go by that name.
 """
 import functools
+import os
 import sys
 from datetime import timedelta
 from typing import Any, Iterable, Sequence
@@ -16,7 +17,7 @@ from . import _handles, _kernels, _methods
 from ._backend import Backend
 from ._kernels import CPU, CUDA, device_backend
 from ._methods import Method, group_backend
-from ._replacing import extend_nccl_watchdog, has_nccl_built_in, replaced, require_nccl_front
+from ._replacing import has_nccl_built_in, replaced, require_nccl_front
 from ._starting import split_backend, start_backend, start_job_for_nccl
 from ._store import PrefixStore, Store
 
@@ -104,7 +105,9 @@ def _prepare_nccl(arguments: dict[str, Any]) -> None:
               "a build that links libnccl.so.2, such as PyPI's", file=sys.stderr, flush=True)
     elif arguments["group_rank"] == 0:
         _announce("rondo stands in for NCCL in this job")
-    extend_nccl_watchdog()
+    # The watchdog waits five times this before it ends a failed process, whose stream is held back
+    # only for seconds.
+    os.environ.setdefault("TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC", "100")
     _methods.install_endings()
     start_job_for_nccl(PrefixStore("rondo-nccl/", arguments["store"]), arguments["group_rank"],
                        arguments["group_size"], arguments["timeout"])

@@ -4,8 +4,12 @@ They would reach only the placeholder, so they are wrapped on the class. A subcl
 PyTorch treats one as a group without back ends, and then stops batching NCCL's messages.
 """
 import functools
+import sys
+import threading
+import traceback
+from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 import torch
 import torch.distributed as dist
@@ -13,6 +17,7 @@ import torch.distributed as dist
 import _rondo_torch_internals as internals
 import rondo
 
+from .. import _core
 from ._backend import PREMUL_SUM, Backend, Reduction
 from ._handles import FINISHED, handle_of
 from ._kernels import CPU, CUDA, device_backend, forget, reducing
@@ -65,10 +70,25 @@ def _with_fast_path(usual: Method) -> Method:
     return allreduce
 
 
+@contextmanager
+def _showing_a_delayed_exception() -> Iterator[None]:
+    """`finally: destroy_process_group()` waits for NCCL's calls. If one of those fails, the process
+    ends there, and Python never reports the exception that led to it."""
+    error = sys.exc_info()[1]
+    timer = threading.Timer(0.5, traceback.print_exception, sys.exc_info())
+    if isinstance(error, Exception) and _core.nccl_is_loaded():
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
 def _ending(own: Callable[[Backend], None]) -> Callable[[Method], Method]:
     def wrapper(usual: Method) -> Method:
         def end(group: dist.ProcessGroup) -> None:
-            usual(group)
+            with _showing_a_delayed_exception():
+                usual(group)
             if backend := group_backend(group):
                 own(backend)
                 forget(group)

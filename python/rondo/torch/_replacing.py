@@ -24,16 +24,6 @@ def require_nccl_front() -> None:
                          f"start the program with rondo launch, or with LD_PRELOAD={front}")
 
 
-def extend_nccl_watchdog() -> None:
-    """PyTorch's watchdog ends a process whose call has failed, unless its mode is 0 or 2. It sees
-    neither graphs nor communicators such as vLLM's, so rondo does the same for those."""
-    mode = os.environ.get("TORCH_NCCL_ASYNC_ERROR_HANDLING",
-                          os.environ.get("NCCL_ASYNC_ERROR_HANDLING"))
-    _core.nccl_exit_on_failure(mode not in ("0", "2"))
-    # The watchdog waits five times this before it acts, and a stream is held back only for seconds.
-    os.environ.setdefault("TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC", "100")
-
-
 def has_nccl_built_in(library: str = "libtorch_cuda.so") -> bool:
     """A library that links NCCL's finds rondo's functions among those that it depends on."""
     try:

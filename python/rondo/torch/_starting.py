@@ -240,9 +240,7 @@ def _close_jobs() -> None:
     """Ours go first, since the package's handler would find our threads still in their calls."""
     cause = uncaught_exception() or _exit_status.failing_exit()
     if _core.nccl_is_loaded():
-        _core.nccl_exit_on_failure(False)  # the program uses no more results, and has its status
-        if cause is None:
-            _core.nccl_flush()
+        _core.nccl_end_program(cause is None)
     for job in _jobs:
         job.leave(cause)
     for job in reversed(list(_jobs)):

@@ -1,31 +1,48 @@
 """Decodes as an engine does: it replays a graph, prints the result, and never asks for an error.
 
-Rank 1 is killed before its sixth step. The argument names whose communicator makes the call.
+Rank 1 is killed before its sixth step. The argument names the function that makes the allreduce.
 """
+import os
 import signal
 import sys
-from importlib import import_module
 
 import torch
 import torch.distributed as dist
 
-from ranks import GPU, RANK, blank, captured, meet, replayed, say
-
-WRAPPERS = {"vllm": "vllm.distributed.device_communicators.pynccl",
-            "sglang": "sglang.srt.distributed.device_communicators.pynccl"}
+from ranks import GPU, RANK, SIZE, blank, captured, meet, replayed, say
 
 
-def all_reduce_of(client):
-    if client == "pytorch":
-        return dist.all_reduce
-    comm = import_module(WRAPPERS[client]).PyNcclCommunicator(dist.new_group(backend="gloo"), GPU)
+def pytorch():
+    dist.init_process_group("nccl", device_id=GPU)
+    return dist.all_reduce
+
+
+def gloo_group():
+    dist.init_process_group("nccl")
+    return dist.new_group(backend="gloo")
+
+
+def sglang():
+    from sglang.srt.distributed.device_communicators.pynccl import PyNcclCommunicator
+    comm = PyNcclCommunicator(gloo_group(), GPU)
     comm.disabled = False
-    return comm.all_reduce if client == "sglang" else lambda tensor: comm.all_reduce(tensor, tensor)
+    return comm.all_reduce
+
+
+def vllm(group=None):
+    from vllm.distributed.device_communicators.pynccl import PyNcclCommunicator
+    comm = PyNcclCommunicator(group or gloo_group(), GPU)
+    return lambda tensor: comm.all_reduce(tensor, tensor)
+
+
+def stateless_vllm():
+    from vllm.distributed.utils import StatelessProcessGroup
+    return vllm(StatelessProcessGroup.create(os.environ["MASTER_ADDR"],
+                                             int(os.environ["MASTER_PORT"]), RANK, SIZE))
 
 
 torch.cuda.set_device(GPU)
-dist.init_process_group("nccl", device_id=GPU)
-all_reduce, logits = all_reduce_of(sys.argv[1]), blank(1)
+all_reduce, logits = globals()[sys.argv[1]](), blank(1)
 graph = captured(lambda: all_reduce(logits))
 for step in range(10):
     if step == 5:
