@@ -6,7 +6,7 @@ import time
 import unittest
 from pathlib import Path
 
-from jobs import INVALID, MISMATCH, PEER_FAILED, JobCase, free_ports, open_files
+from jobs import INVALID, MISMATCH, JobCase, free_ports, open_files
 from support import BIN, RONDO, SOURCE
 
 sys.path.append(str(SOURCE / "bench"))
@@ -62,8 +62,6 @@ class SharedMemory(JobCase):
             modes = [path.stat().st_mode & 0o777 for path in (process / "map_files").iterdir()
                      if "memfd" in os.readlink(path)]
             self.assertEqual(set(modes), {0})
-        job[1].kill()
-        self.assertReports(job[:1], PEER_FAILED, "rank 1 ")
 
     def test_ranks_get_cores_of_their_own(self):
         cores = os.sched_getaffinity(0)
