@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(rondo VERSION 0.1.0 LANGUAGES C
+project(rondo VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Group communication for machines cabled straight to each other")
 
 include(CMakeDependentOption)

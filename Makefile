@@ -10,7 +10,7 @@ JOBS ?= $(shell nproc)
 
 .PHONY: all demo test sanitize races wheel venv frameworks mlx test-pytorch test-frameworks \
   test-setup test-programs test-gpu test-llama test-nccl test-rdma test-neon test-mpi5 fuzz lint \
-  format install package portability bench clean
+  format install package portability bench figures clean
 
 all: build-release
 
@@ -143,10 +143,16 @@ mlx: packages-python
 	build/mlx/bin/pip install -q 'mlx[cpu]==0.32.5'
 	cd build/mlx && ln -sfn lib/python*/site-packages/mlx package
 
+# Prints the tables, and keeps them in build/bench.md. It needs root.
 bench: packages-bench build-release $(if $(filter cluster decoding,$(BENCHES)),mlx) \
   $(if $(filter pytorch,$(BENCHES)),frameworks)
 	$(if $(filter llama,$(BENCHES)),TORCH='$(TORCH)' scripts/llama.sh programs wide)
-	@for name in $(BENCHES); do python3 -B bench/$$name.py || exit; done
+	@bash -o pipefail -c 'for name in machine $(BENCHES); do \
+	  python3 -B bench/$$name.py || exit; done | tee build/bench.md'
+
+# Puts that run's tables and picture into the manual.
+figures:
+	python3 -B bench/figures.py build/bench.md
 
 clean:
 	rm -rf build

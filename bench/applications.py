@@ -108,7 +108,7 @@ def main() -> None:
             for name in options.run:
                 runs.progress(f"{topology}: {name}")
                 rows.append([name, topology, *compare(lab, name, options.verbose)])
-    runs.print_table(f"Seconds that rank 0 spends inside collectives, at {MBIT} Mbit/s.", rows)
+    runs.print_table(f"Seconds that rank 0 spends inside collectives, at {MBIT} Mbit/s", rows)
 
 
 if __name__ == "__main__":

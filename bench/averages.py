@@ -1,4 +1,4 @@
-"""What each type's sum and average cost beside f32's, and an average beside a sum."""
+"""What each type's sum and average cost beside f32's sum."""
 import argparse
 
 import runs
@@ -7,6 +7,15 @@ from runs import BUILD, MIB, RONDO
 MODES = {"shm": {"RONDO_TRANSPORT": "shm"},
          "reproducible": {"RONDO_TRANSPORT": "shm", "RONDO_REPRODUCIBLE": "1"},
          "tcp": {"RONDO_TRANSPORT": "tcp"}}
+TYPES = ["f16", "bf16", "f32", "f64", "i32", "i64"]
+
+
+def cells(shape: str, mode: str, size: int, turns: int) -> list[str]:
+    command = [RONDO, "run", "-t", shape, "--", BUILD / "bin/bench-averages", size, turns]
+    lines = map(str.split, runs.cost_of(command, MODES[mode]).output.splitlines())
+    seconds = {name: [float(time) for time in times] for name, *times in lines}
+    return [", ".join(f"{time / seconds['f32'][0]:.2f}" for time in seconds[name])
+            for name in TYPES]
 
 
 def main() -> None:
@@ -17,13 +26,10 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=31)
     options = parser.parse_args()
     runs.build("bench-averages")
-    for mode in options.modes:
-        for shape in options.shapes:
-            command = [RONDO, "run", "-t", shape, "--", BUILD / "bin/bench-averages",
-                       options.bytes, options.turns]
-            table = runs.cost_of(command, MODES[mode]).output
-            print(f"\nAn allreduce of {options.bytes} bytes on {shape}: {mode}\n\n{table}",
-                  end="", flush=True)
+    rows = [[shape, mode, *cells(shape, mode, options.bytes, options.turns)]
+            for mode in options.modes for shape in options.shapes]
+    runs.print_table("The times of a sum and of an average, over the time of f32's sum",
+                     [["Topology", "Mode", *TYPES], *rows])
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def worst_first_call(network: tuple[str, str], is_ordered: bool) -> list[str]:
 def first_calls() -> None:
     rows = [[label, *worst_first_call(network, False), *worst_first_call(network, True)]
             for label, network in NETWORKS.items()]
-    runs.print_table("A first call's planning, at worst, for 4 KiB to 16 TiB.",
+    runs.print_table("A first call's planning, at worst, for 4 KiB to 16 TiB",
                      [["Network", "ms", "MiB", "Reproducible: ms", "MiB"], *rows])
 
 
@@ -59,9 +59,9 @@ def running_jobs() -> None:
             add(label, f"{name}v", 64 << 10, *seconds)
     add("mesh:3x3", "allreduce, 80 sizes", 4 * MIB,
         *counts_here(["-t", "mesh:3x3"], "shapes", 1, 4 * MIB)["allreduce"])
-    runs.print_table("Milliseconds of a rank's CPU for a call.", rows)
     [first] = counts_here(jobs["torus:8x8"], "recovered", 1, MIB)["alltoall"]
-    print(f"\nThe first all-to-all after a recovery on torus:8x8: {first * 1e3:.0f} ms of CPU.")
+    rows.append(["torus:8x8", "alltoall, after a recovery", "1024", "", f"{first * 1e3:.2f}", ""])
+    runs.print_table("Milliseconds of a rank's CPU for a call", rows)
 
 
 def in_lab(shapes: list[str], uneven_shapes: list[str]) -> None:
@@ -77,8 +77,8 @@ def in_lab(shapes: list[str], uneven_shapes: list[str]) -> None:
                 output = output_of(lab.start_ranks([COUNTS, "experts", calls, size], settings))
                 uneven.append([shape, str(size >> 10), *(
                     f"{seconds * 1e3:.0f}" for seconds in figures_of(output)["alltoall"])])
-    runs.print_table(f"Milliseconds for an all-to-all of 4 MiB at {MBIT} Mbit/s.", even)
-    runs.print_table("Milliseconds for an alltoallv there.", uneven)
+    runs.print_table(f"Milliseconds for an all-to-all of 4 MiB at {MBIT} Mbit/s", even)
+    runs.print_table(f"Milliseconds for an all-to-all with uneven counts at {MBIT} Mbit/s", uneven)
 
 
 def main() -> None:

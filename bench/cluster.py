@@ -4,8 +4,7 @@ import argparse
 import runs
 from lab import Lab, cables_of, require_root
 from mlx_ring import mlx_in_lab
-from picture import bar_chart
-from runs import BUILD, MIB, RONDO
+from runs import MIB, RONDO
 
 MBIT = 25
 CALLS = [(name, 4 * MIB) for name in ("allreduce", "allgather", "broadcast")]
@@ -13,9 +12,9 @@ CALLS = [(name, 4 * MIB) for name in ("allreduce", "allgather", "broadcast")]
 FAST_CABLES = [("torus:3x3", 100, 18), ("ring:4", 1000, 32), ("ring:2", 10_000, 128)]
 BURST_MS = 4  # with less, the limiter's own work slows a fast cable
 
-LIMIT = "The wire's limit"
+LIMIT = "Limit"
 PEERS = ["MLX", "Open MPI", "Open MPI, tuned", "Gloo"]
-CONTEST_HEADINGS = ["Limit", "rondo", "Of limit", *PEERS, "Best peer / rondo"]
+CONTEST_HEADINGS = [LIMIT, "rondo", "Of limit", *PEERS, "Best peer / rondo"]
 
 
 def rondo_cells(lab: Lab, call: runs.Call, settings: dict[str, object]) -> list[str]:
@@ -57,11 +56,8 @@ def beside_peers(topologies: list[str]) -> None:
     results = {topology: contest(topology, MBIT, CALLS, 1) for topology in topologies}
     rows = [[topology, call[0], *contest_cells(times)]
             for topology, by_call in results.items() for call, times in by_call.items()]
-    runs.print_table(f"Milliseconds for 4 MiB at {MBIT} Mbit/s.",
+    runs.print_table(f"Milliseconds for 4 MiB at {MBIT} Mbit/s, beside the peers",
                      [["Topology", "Collective", *CONTEST_HEADINGS], *rows])
-    bars = {topology: by_call[CALLS[0]] for topology, by_call in results.items()}
-    (BUILD / "allreduce.svg").write_text(
-        bar_chart(f"Allreduce of 4 MiB on {MBIT} Mbit/s cables; shorter is better", bars))
 
 
 def on_fast_cables() -> None:
@@ -70,7 +66,7 @@ def on_fast_cables() -> None:
         call = ("allreduce", mib * MIB)
         times = contest(topology, mbit, [call], 7)[call]
         rows.append([topology, str(mbit), str(mib), *contest_cells(times)])
-    runs.print_table("Milliseconds for an allreduce on faster cables.", rows)
+    runs.print_table("Milliseconds for an allreduce on faster cables", rows)
 
 
 def alone(networks: list[str]) -> None:
@@ -88,7 +84,7 @@ def alone(networks: list[str]) -> None:
             settings = from_file if kind else runs.named(lab, topology, MBIT)
             rows += [[topology + notes[kind], call[0], *rondo_cells(lab, call, settings)]
                      for call in CALLS]
-    runs.print_table(f"Milliseconds for 4 MiB at {MBIT} Mbit/s, on other networks.", rows)
+    runs.print_table(f"Milliseconds for 4 MiB at {MBIT} Mbit/s, on other networks", rows)
 
 
 def main() -> None:

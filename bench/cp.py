@@ -130,7 +130,7 @@ def fresh(build: Path) -> None:
         with make_lab(build, network, mbit) as lab:
             rows.append([network, str(mbit), str(mib), storage,
                          *fresh_row(lab, mib, storage, repeats)])
-    runs.print_table("rondo cp: seconds for a first copy of one file.", rows)
+    runs.print_table("Seconds for a first copy of one file", rows)
 
 
 def figures(run: Run) -> list[str]:
@@ -156,7 +156,7 @@ def again(build: Path) -> None:
             change()
             rows.append([name, *figures(copy(lab, "model"))])
         check_copies(lab, "model")
-    runs.print_table(f"rondo cp: a folder of 1 GiB again, on {RING} at {MBIT} Mbit/s.", rows)
+    runs.print_table(f"A folder of 1 GiB, copied again on {RING} at {MBIT} Mbit/s", rows)
 
 
 def name_hosts_for_ssh(lab: SshLab) -> None:
@@ -203,7 +203,7 @@ def small(build: Path) -> None:
                 rows[-1] += figures(sorted(done, key=lambda run: run.seconds)[repeats // 2])
         copy(lab, "data/set")
         check_copies(lab, "data/set/0")
-    runs.print_table(f"{FILES:,} files of 1 GiB in all, on {RING} at {MBIT} Mbit/s.", rows)
+    runs.print_table(f"{FILES:,} files of 1 GiB in all, on {RING} at {MBIT} Mbit/s", rows)
 
 
 PARTS = {"fresh": fresh, "again": again, "small": small}

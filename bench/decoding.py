@@ -125,7 +125,7 @@ def print_figures(name: str, figure: Callable[[Sequence[float]], float],
                                if who == contender) for contender in contenders}
         rows.append([gaps, str(kib), *(f"{seconds * 1e6:.1f}" for seconds in best.values()),
                      f"{min(best[peer] for peer in PEERS) / best['rondo']:.2f}"])
-    runs.print_table(f"Microseconds for an allreduce in decoding's pattern: {name}.", rows)
+    runs.print_table(f"Microseconds for an allreduce in decoding's pattern, at {name}", rows)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Measures the figures of docs/elections.md.
+"""How fast elections are simulated, searched and run on real processes.
 
 Usage: python3 bench/elections.py [scale | known-size | epsilon | processes]...
 """
@@ -8,10 +8,9 @@ import statistics
 import subprocess
 import sys
 import time
-from pathlib import Path
 from typing import Any, NamedTuple
 
-RONDO = Path(__file__).resolve().parents[1] / "build/release/bin/rondo"
+from runs import RONDO, print_table
 
 
 class Run(NamedTuple):
@@ -32,30 +31,33 @@ def rondo(*words: object) -> Run:
 
 
 def scale() -> None:
-    print("Peterson, median of 3:  nodes   messages  seconds  ns/message    MiB")
+    rows = [["Nodes", "Messages", "Seconds", "MiB"]]
     for nodes in 10 ** 5, 10 ** 6, 10 ** 7:
         runs = [rondo("elect", "peterson", "-n", nodes) for _ in range(3)]
         run = sorted(runs, key=lambda each: each.seconds)[1]
-        messages = run.result["messages"]
-        print(f"{nodes:29} {messages:10} {run.seconds:8.2f} {run.seconds / messages * 1e9:11.1f}"
-              f" {run.mebibytes:6.0f}")
+        rows.append([f"{nodes:,}", f"{run.result['messages']:,}", f"{run.seconds:.2f}",
+                     f"{run.mebibytes:.0f}"])
+    print_table("Peterson's election in the simulator", rows)
 
 
 def known_size() -> None:
-    for nodes in range(2, 9):
-        run = rondo("bound", "known-size", nodes)
-        print(f"K({nodes}) = {run.result['messages']:2} in {run.seconds:.2f} s")
+    runs = {nodes: rondo("bound", "known-size", nodes) for nodes in range(2, 10)}
+    print_table("The search for K(n)", [
+        ["n", *map(str, runs)],
+        ["K(n)", *(str(run.result["messages"]) for run in runs.values())],
+        ["Seconds", *(f"{run.seconds:.2f}" for run in runs.values())]])
 
 
 def epsilon() -> None:
-    print("Attrition, epsilon 0.1:  nodes    runs  messages/node  error rate, 95%  predicted")
+    rows = [["Nodes", "Runs", "Messages a node", "Error rate, 95% interval", "Predicted"]]
     for power, runs in (8, 20000), (12, 4000), (16, 1000), (20, 200):
         nodes = 2 ** power
         seen = rondo("elect", "attrition", "-n", nodes, "--epsilon", 0.1, "--runs", runs).result
         low, high = seen["error_interval"]
-        print(f"{nodes:30} {runs:7} {seen['mean_messages'] / nodes:6.2f} +- "
-              f"{seen['standard_error'] / nodes:.2f}   {low:.3f} to {high:.3f}"
-              f" {seen['predicted_error_rate']:10.4f}")
+        rows.append([f"{nodes:,}", f"{runs:,}",
+                     f"{seen['mean_messages'] / nodes:.2f} ± {seen['standard_error'] / nodes:.2f}",
+                     f"{low:.3f} to {high:.3f}", f"{seen['predicted_error_rate']:.3f}"])
+    print_table("Attrition with an epsilon of 0.1", rows)
 
 
 def milliseconds_on_processes(algorithm: str, ring: str) -> float:
@@ -74,10 +76,10 @@ def processes() -> None:
     cases = [(algorithm, ring) for algorithm in algorithms for ring in rings]
     # They take turns, so that a noisy spell is not charged to one of them.
     turns = [{case: milliseconds_on_processes(*case) for case in cases} for _ in range(9)]
-    print(f"{'64 processes, ms, median of 9:':32}", *(f"{ring:>12}" for ring in rings))
-    for algorithm in algorithms:
-        times = [statistics.median(turn[algorithm, ring] for turn in turns) for ring in rings]
-        print(f"{algorithm:32}", *(f"{each:12.1f}" for each in times))
+    rows = [[f"`{algorithm}`",
+             *(f"{statistics.median(turn[algorithm, ring] for turn in turns):.1f}"
+               for ring in rings)] for algorithm in algorithms]
+    print_table("Milliseconds for an election among 64 processes", [["Algorithm", *rings], *rows])
 
 
 PARTS = {"scale": scale, "known-size": known_size, "epsilon": epsilon, "processes": processes}

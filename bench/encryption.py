@@ -36,7 +36,7 @@ def main() -> None:
         for mbit in (1000, 0))
     short = plain_and_encrypted(0, 8, 5000)
     alone = subprocess.check_output([BUILD / "bin/bench-encryption"], text=True).split()
-    runs.print_table("The cost of encryption.", [
+    runs.print_table("The cost of encryption", [
         ["What", "Plain", "Encrypted"],
         ["Allreduce of 128 MiB at 1 Gbit/s, share of that", *(f"{rate:.1%}" for rate in shaped)],
         ["The same with no limit, Gbit/s each way", *(f"{rate:.1f}" for rate in unshaped)],

@@ -21,6 +21,7 @@ MBIT = 25
 RATE = MBIT * 1e6 / 8
 TIMEOUT = 0.5
 SIXTEEN = ["ring:16", "torus:4x4", "hyperring:16"]
+LIMIT_HEADINGS = ["Topology", "Time", "Limit", "Of limit"]
 
 Ranks = Sequence["subprocess.Popen[str]"]
 Outage = tuple[float, float]  # seconds, and the largest share of a core that a waiting rank used
@@ -77,16 +78,19 @@ def time_in_lab(lab: Lab, *words: object, survivors: int) -> float:
     return float(output_of(ranks[:survivors]))
 
 
+def limit_row(topology: str, seconds: float, limit: float) -> list[str]:
+    return [topology, f"{seconds * 1e3:.0f} ms", f"{limit * 1e3:.0f} ms", f"{limit / seconds:.0%}"]
+
+
 def remnant() -> None:
-    rows = [["Topology", "Time", "Limit", "Share"]]
+    rows = [LIMIT_HEADINGS]
     for topology in ("ring:4", "ring:8", "torus:4x4"):
         with Lab(cables_of(RONDO, topology, MBIT)) as lab:
             left = lab.hosts - 1
             seconds = time_in_lab(lab, "remnant", 4 * MIB, survivors=left)
             cables = sum(left not in cable.ends for cable in lab.cables)
         limit = (left - 1) * 4 * MIB / (cables * RATE)
-        rows.append([topology, f"{seconds * 1e3:.0f} ms", f"{limit * 1e3:.0f} ms",
-                     f"{limit / seconds:.0%}"])
+        rows.append(limit_row(topology, seconds, limit))
     print_table(f"A 4 MiB allreduce at {MBIT} Mbit/s, after one rank is lost", rows)
 
 
@@ -138,8 +142,8 @@ def rolling() -> None:
         _, seconds = restart_in_turn(lambda rank, rejoins: lab.start(
             rank, [PROGRAM, "heal", 4 * MIB], {"RONDO_REJOIN": rejoins, **settings}), 9)
     limit = 8 * 4 * MIB / (18 * RATE)
-    print(f"\nAfter every machine of torus:3x3 has restarted, a 4 MiB allreduce at {MBIT} Mbit/s "
-          f"takes {seconds * 1e3:.0f} ms: {limit / seconds:.0%} of the limit.")
+    print_table(f"A 4 MiB allreduce at {MBIT} Mbit/s, after every machine has restarted",
+                [LIMIT_HEADINGS, limit_row("torus:3x3", seconds, limit)])
 
 
 def stripe() -> None:
@@ -153,8 +157,10 @@ def stripe() -> None:
 
 
 def paths() -> None:
-    print("\nOne query for disjoint paths on hyperring:10000\n", flush=True)
-    subprocess.run([BUILD / "bin/bench-paths"], check=True)
+    lines = subprocess.check_output([BUILD / "bin/bench-paths"], text=True).splitlines()
+    print_table("Microseconds for one query for disjoint paths on hyperring:10000",
+                [["Paths", "Median distance", "Slowest distance", "Mean hops"],
+                 *map(str.split, lines)])
 
 
 PARTS: dict[str, Callable[[], None]] = {

@@ -51,8 +51,10 @@ def on_cables() -> None:
     with Lab(cables_of(RONDO, "torus:3x3", MBIT)) as lab:
         rows.append(row("torus:3x3, allreduces of the three rows at once", ONE_CABLE * 2 / 3,
                         seconds_of(lab, "rows")))
-    runs.print_table(f"Milliseconds for 4 MiB at {MBIT} Mbit/s.", rows)
-    print(f"\nA send to a neighbour puts {on_the_wire:.3f} times its payload on the wire.")
+    runs.print_table(f"Milliseconds for 4 MiB at {MBIT} Mbit/s, in groups and messages", rows)
+    runs.print_table("What a message adds on the wire", [
+        ["Scene", "Bytes for each byte of payload"],
+        ["A send to a neighbour", f"{on_the_wire:.3f}"]])
 
 
 def costs() -> None:
@@ -74,11 +76,13 @@ def costs() -> None:
             for transport in transports]
     rows += [compared("An 8-byte message, beside 1,000 idle groups", "ring:2", transport, "idle",
                       1000) for transport in transports]
-    runs.print_table("Microseconds.", [["Call", "Transport", "Job", "Groups", "Ratio"], *rows])
+    runs.print_table("Microseconds for a call in the job, and in a group",
+                     [["Call", "Transport", "Job", "Groups", "Ratio"], *rows])
+    rows = [["Transport", "The longest round trip", "The reduction"]]
     for transport in transports:
         trip, call = max(figures("ring:4", transport, "relayed", 256 * MIB) for _ in range(3))
-        print(f"\nOver {transport}, a relayed round trip takes at most {trip * 1e3:.0f} ms, while "
-              f"the relay reduces 256 MiB in {call * 1e3:.0f} ms.")
+        rows.append([transport, f"{trip * 1e3:.0f}", f"{call * 1e3:.0f}"])
+    runs.print_table("Milliseconds for a relayed round trip, while the relays reduce 256 MiB", rows)
 
 
 def ping_pong() -> None:
@@ -97,7 +101,7 @@ def ping_pong() -> None:
         rondo = statistics.median(first for first, _ in rounds)
         mpi = statistics.median(second for _, second in rounds)
         rows.append([transport, f"{rondo * 1e6:.2f}", f"{mpi * 1e6:.2f}", f"{rondo / mpi:.2f}"])
-    runs.print_table("Microseconds for 8 bytes, one way.", rows)
+    runs.print_table("Microseconds for a message of 8 bytes, one way", rows)
 
 
 def matching() -> None:
@@ -111,7 +115,7 @@ def matching() -> None:
               "any-rank": "The same, from `RONDO_ANY_RANK`",
               "receives-first": "All the receives start first"}
     rows = [[text, seconds(order, "shm"), seconds(order, "tcp")] for order, text in orders.items()]
-    runs.print_table("Seconds for 65,000 messages, taken in reverse order of their tags.",
+    runs.print_table("Seconds for 65,000 messages, taken in reverse order of their tags",
                      [["Order", "shm", "tcp"], *rows])
 
 

@@ -79,7 +79,7 @@ def launches(build: Path, networks: list[str]) -> None:
     for network in networks:
         with make_lab(build, network, MBIT) as lab:
             rows.append([network, *launch_row(lab)])
-    runs.print_table(f"rondo launch: an allreduce of 4 MiB at {MBIT} Mbit/s.", rows)
+    runs.print_table(f"A launched allreduce of 4 MiB at {MBIT} Mbit/s", rows)
 
 
 def main() -> None:

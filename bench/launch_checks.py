@@ -48,7 +48,7 @@ def main() -> None:
         for host in range(lab.hosts):
             make_project(lab, host)
         rows = [[name, *job_row(lab, program, options.repeats)] for name, program in jobs.items()]
-    runs.print_table("rondo launch: median seconds for the whole command.",
+    runs.print_table("Seconds for a whole launch, with and without its checks",
                      [["Job", "With --no-check", "With the checks", "Added"], *rows])
 
 

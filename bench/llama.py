@@ -116,7 +116,7 @@ def tokens(models: list[str], counts: list[int], turns: int) -> None:
     for model in models:
         for servers in counts:
             rows += token_rows(model, servers, turns)
-    runs.print_table(f"Tokens a second on rings of {FAST} Mbit/s.", rows)
+    runs.print_table(f"Tokens a second for llama.cpp, on rings of {FAST / 1000:g} Gbit/s", rows)
 
 
 def touch_memory() -> None:
@@ -190,7 +190,8 @@ def load_row(model: str, turns: int, shape: str, mbit: int, split: str) -> list[
 def loading(model: str, turns: int) -> None:
     rows = [["Network", "Mbit/s", "Split", "MiB", "Limit, s", "rondo, s", "Of limit", "Upstream, s",
              "Of limit", "Second start, MiB"]]
-    runs.print_table(f"Loading {model}.", rows + [load_row(model, turns, *load) for load in LOADS])
+    rows += [load_row(model, turns, *load) for load in LOADS]
+    runs.print_table(f"Loading the model `{model}` into llama.cpp's servers", rows)
 
 
 def main() -> None:

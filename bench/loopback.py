@@ -23,7 +23,7 @@ def allreduce_table() -> None:
         rounds = [[run([call], iterations)[call] for run in contenders.values()]
                   for _ in range(ROUNDS)]
         rows.append([label, *(f"{statistics.median(times) * 1e6:.1f}" for times in zip(*rounds))])
-    runs.print_table("Microseconds for an allreduce between two ranks over loopback TCP.", rows)
+    runs.print_table("Microseconds for an allreduce between two ranks over loopback TCP", rows)
 
 
 def peak_mib(topology: str, size: int) -> float:
@@ -44,7 +44,7 @@ def main() -> None:
               f"{peak_mib(topology, 1024 * MIB) - 1024:.1f} MiB"]
              for topology in ("ring:2", "torus:2x3")]
     rows.append(["64 ranks start, pass a barrier and end", f"{start_up_seconds(64):.2f} s"])
-    runs.print_table("Memory and start-up.", rows)
+    runs.print_table("Memory and start-up", rows)
 
 
 if __name__ == "__main__":

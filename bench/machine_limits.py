@@ -66,7 +66,7 @@ def main() -> None:
         with network.build() as lab:
             rows += [[network.description, collective, *measure(lab, collective)]
                      for collective in options.collectives]
-    runs.print_table(f"Milliseconds for {CALL_MIB} MiB on cables of {MBIT} Mbit/s.", rows)
+    runs.print_table(f"Milliseconds for {CALL_MIB} MiB at {MBIT} Mbit/s, with machine limits", rows)
 
 
 if __name__ == "__main__":

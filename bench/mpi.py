@@ -44,7 +44,7 @@ def on_cables(topologies: list[str]) -> None:
                   *(cell for times in ours for cell in
                     (f"{times[call] * 1e3:.0f}", f"{tuned[call] / times[call]:.1f}"))]
                  for call in CALLS]
-    runs.print_table(f"Milliseconds for 4 MiB at {MBIT} Mbit/s.", rows)
+    runs.print_table(f"Milliseconds for 4 MiB at {MBIT} Mbit/s, with the MPI drop-in", rows)
 
 
 def gains_at(lab: Lab, topology: str, kib: int) -> list[str]:
@@ -62,7 +62,7 @@ def by_size(topology: str) -> None:
     with Lab(cables_of(RONDO, topology, MBIT)) as lab:
         lab.forward()
         rows = [[f"{kib} KiB", *gains_at(lab, topology, kib)] for kib in (16, 256)]
-    runs.print_table(f"Speed-up over the better of default and tuned Open MPI, on {topology}.",
+    runs.print_table(f"Speed-up over the better of default and tuned Open MPI, on {topology}",
                      [["Size", *COLLECTIVES], *rows])
 
 
@@ -78,7 +78,7 @@ def on_one_machine(mpis: list[str]) -> None:
             (name, _), (own, ours) = max(pairs.items(), key=lambda item: item[1][1] / item[1][0])
             rows.append([mpi, f"{size} B", name, f"{own * 1e6:.3f}", f"{ours * 1e6:.3f}",
                          f"{ours / own - 1:+.1%}"])
-    runs.print_table("Microseconds a call between two ranks on one machine.", rows)
+    runs.print_table("Microseconds for a call that the drop-in hands to MPI", rows)
 
 
 def main() -> None:

@@ -54,9 +54,9 @@ def main() -> None:
             times = medians(lambda: lab.start_ranks(DOCTOR, settings))
         long_rows.append(long_row(mbit, limit, times))
         short_rows.append(short_row(f"ring:4, {mbit} Mbit/s", times))
-    runs.print_table("Milliseconds for 32 MiB on ring:4, and the share of the wire's limit.",
+    runs.print_table("Milliseconds for 32 MiB on ring:4, through the stand-in for NCCL",
                      [["Cables", "Limit", *WAYS.values()], *long_rows])
-    runs.print_table("Microseconds for 8 KiB, and what the front adds.",
+    runs.print_table("Microseconds for 8 KiB, and what the stand-in for NCCL adds",
                      [["Ranks", *WAYS.values()], *short_rows])
 
 

@@ -73,7 +73,7 @@ def two_ranks(collective: str, sizes: list[int], rounds: int) -> None:
         "Open MPI": partial(runs.open_mpi_here, 2, []),
         "MPICH": partial(run_peer, ["mpiexec.hydra", "-bind-to", "core", "-n", 2], "mpich"),
         "Gloo": partial(gloo, 2)}
-    runs.print_table(f"Microseconds for {collective} between two ranks.",
+    runs.print_table(f"Microseconds for {collective} between two ranks of one machine",
                      race(contenders, [(collective, size) for size in sizes], rounds))
 
 
@@ -85,7 +85,7 @@ def crowd(rounds: int) -> None:
         "Open MPI, bound": partial(runs.open_mpi_here, 8, BOUND_OPEN_MPI),
         "Gloo": partial(gloo, 8)}
     runs.print_table(
-        f"Microseconds for allreduce among eight ranks on {len(os.sched_getaffinity(0))} cores.",
+        f"Microseconds for allreduce among eight ranks on {len(os.sched_getaffinity(0))} cores",
         race(contenders, [("allreduce", 8), ("allreduce", 16 * MIB)], rounds))
 
 
@@ -97,7 +97,7 @@ def hosts() -> None:
         for collective in COLLECTIVES:
             row = runs.rondo_in_lab(lab, (collective, 4 * MIB), 3, settings, slots=2)
             rows.append([collective, *runs.against_limit(row)])
-    runs.print_table("Milliseconds for 4 MiB on ring:4 at 25 Mbit/s, with two ranks a host.", rows)
+    runs.print_table("Milliseconds for 4 MiB on ring:4 at 25 Mbit/s, with two ranks a host", rows)
 
 
 def main() -> None:

@@ -3,7 +3,7 @@ from html import escape
 from typing import Mapping
 
 WIDTH, LEFT, RIGHT, BAR, GAP, TOP = 720, 210, 70, 17, 16, 48
-COLOURS = {"rondo": "#d55e00", "The wire's limit": "#222222"}
+COLOURS = {"rondo": "#d55e00", "Limit": "#222222"}
 
 
 def text(x: float, y: float, words: str, attributes: str = "") -> str:

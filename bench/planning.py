@@ -68,7 +68,7 @@ def scale() -> None:
     rows.append([f"Simulate a ring allgather of {messages:,} messages: "
                  f"{messages / seconds / 1e6:.1f} million a second", f"{seconds:.2f}",
                  f"{costs[0].peak_mib:.0f}"])
-    runs.print_table("The whole command's time and memory.", [*rows, advice(), *refusals()])
+    runs.print_table("The time and memory of planning on paper", [*rows, advice(), *refusals()])
 
 
 def rivals(topology: str, profile: Path, call: runs.Call, chosen: str) -> list[str]:
@@ -119,7 +119,7 @@ def main() -> None:
     rows = [row for topology in options.labs
             for row in predictions(topology, [kib << 10 for kib in options.kib], options.burst)]
     if rows:
-        runs.print_table("The prediction's error at 25 Mbit/s, after calibration.",
+        runs.print_table("The prediction's error at 25 Mbit/s, after calibration",
                          [["Topology", "Collective", *(f"{kib} KiB" for kib in options.kib),
                            "Choice behind the best"], *rows])
 

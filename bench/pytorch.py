@@ -92,7 +92,7 @@ def overhead() -> None:
     times = json.loads(output_of([runs.start_here(
         [RONDO, "run", "-n", 1, "--", *RANK, "rondo", "overhead"], {})]))
     rows = [[name, f"{time * 1e6:.2f}"] for name, time in times.items()]
-    runs.print_table("Microseconds for a whole call in a job of one rank.", [["Call", "µs"], *rows])
+    runs.print_table("Microseconds for a Python call in a job of one rank", [["Call", "µs"], *rows])
 
 
 def main() -> None:
@@ -106,7 +106,7 @@ def main() -> None:
     require_root()
     rows = [row for name in parts if name in chosen for row in parts[name]()]
     if rows:
-        runs.print_table("PyTorch. Only Gloo has forwarding.",
+        runs.print_table("PyTorch on rondo and on Gloo",
                          [["Measurement", "rondo", "Gloo", "Times as fast"], *rows])
     if "overhead" in chosen:
         overhead()

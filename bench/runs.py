@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
 from lab import Command, Lab, mca, output_of
+from tables import Rows, markdown
 
 BUILD = Path(__file__).resolve().parents[1] / "build/release"
 RONDO = BUILD / "bin/rondo"
@@ -32,12 +33,8 @@ def progress(text: str) -> None:
     print(f"... {text}", file=sys.stderr, flush=True)
 
 
-def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
-    """In Markdown, with the first row as its heading."""
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    lines = [" | ".join(cell.ljust(width) for cell, width in zip(row, widths)) for row in rows]
-    lines.insert(1, " | ".join("-" * width for width in widths))
-    print(f"\n{title}\n", *(f"| {line} |" for line in lines), sep="\n", flush=True)
+def print_table(title: str, rows: Rows) -> None:
+    print(f"\n{markdown(title, rows)}", end="", flush=True)
 
 
 def start_here(command: Command, settings: Mapping[str, object]) -> "subprocess.Popen[str]":

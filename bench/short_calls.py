@@ -93,7 +93,7 @@ def with_delay(topologies: list[str]) -> None:
                  min(peer)))
             rows.append([topology, str(size >> 10), bound, time, chosen["algorithm"], *others,
                          f"{min(peer) / chosen['time_s']:.1f}"])
-    runs.print_table(f"Milliseconds for an allreduce, at {DELAY_MS} ms and {MBIT} Mbit/s.", rows)
+    runs.print_table(f"Milliseconds for an allreduce, at {DELAY_MS} ms and {MBIT} Mbit/s", rows)
 
 
 def in_rank_order(topologies: list[str]) -> None:
@@ -107,7 +107,7 @@ def in_rank_order(topologies: list[str]) -> None:
                 for flag in (0, 1))
         rows.append([topology, *runs.against_limit(ordinary)[:2], f"{ordered['time_s'] * 1e3:.0f}",
                      f"{ordered['time_s'] / ordinary['limit_s']:.2f}"])
-    runs.print_table(f"Milliseconds for an allreduce of 4 MiB at {LONG_MBIT} Mbit/s.", rows)
+    runs.print_table(f"Milliseconds for a reproducible sum of 4 MiB at {LONG_MBIT} Mbit/s", rows)
 
 
 def main() -> None:

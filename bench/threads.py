@@ -82,7 +82,7 @@ def main() -> None:
         busiest, together, elapsed = zip(*results)
         rows.append([name, cell(busiest), cell(together),
                      f"{8 * GIB / statistics.median(elapsed) / 1e9:.1f}"])
-    runs.print_table("Processor seconds for a GiB each way, and their ratio to one thread's.", rows)
+    runs.print_table("Processor seconds for a GiB each way, and their ratio to one thread's", rows)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 /* Usage: rondo run -t SHAPE -- bench-averages [BYTES [TURNS]]
  *
  * Times an allreduce's sum and its average, for each float type and two integer ones. They all take
- * turns, so that whatever else the machine does slows them alike. A time is the median over the
- * turns, of the slowest rank's seconds and of all ranks' processor seconds. */
+ * turns, so that whatever else the machine does slows them alike. A line has a type, and for
+ * its sum and its average the median over the turns of the slowest rank's seconds. */
 #include "measure.h"
 
 #include "../../src/base/random.h"
@@ -11,13 +11,12 @@
 enum { MOST_TURNS = 10000 };
 enum { SUM, AVERAGE, OPS };
 
-/* The others are compared with the first. */
 static const rondo_type types[] = {RONDO_F32, RONDO_F16, RONDO_BF16,
                                    RONDO_F64, RONDO_I32, RONDO_I64};
 enum { TYPES = sizeof types / sizeof *types };
 
 static rondo_comm *comm;
-static double wall[TYPES][OPS][MOST_TURNS], processor[TYPES][OPS][MOST_TURNS];
+static double wall[TYPES][OPS][MOST_TURNS];
 
 static void fill(void *buffer, size_t count, rondo_type type) {
   struct random chance = {rondo_rank(comm)};
@@ -38,8 +37,8 @@ static int by_value(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static double median_of_all(double *seconds, int turns, rondo_op over_ranks) {
-  check(rondo_allreduce(comm, seconds, seconds, turns, RONDO_F64, over_ranks));
+static double median_of_slowest(double *seconds, int turns) {
+  check(rondo_allreduce(comm, seconds, seconds, turns, RONDO_F64, RONDO_MAX));
   qsort(seconds, turns, sizeof *seconds, by_value);
   return seconds[turns / 2];
 }
@@ -49,29 +48,20 @@ static void take_turn(char *inputs, void *recv, size_t bytes, int turn) {
     for (int op = SUM; op < OPS; op++) {
       size_t count = bytes / rondo_type_size(types[t]);
       check(rondo_barrier(comm));
-      double used = seconds_on(CLOCK_PROCESS_CPUTIME_ID), began = seconds_on(CLOCK_MONOTONIC);
+      double began = seconds_on(CLOCK_MONOTONIC);
       check(rondo_allreduce(comm, inputs + t * bytes, recv, count, types[t],
                             op == SUM ? RONDO_SUM : RONDO_AVERAGE));
       wall[t][op][turn] = seconds_on(CLOCK_MONOTONIC) - began;
-      processor[t][op][turn] = seconds_on(CLOCK_PROCESS_CPUTIME_ID) - used;
     }
 }
 
 static void report(int turns) {
-  double time[TYPES][OPS], work[TYPES][OPS];
-  for (int t = 0; t < TYPES; t++)
-    for (int op = SUM; op < OPS; op++) {
-      time[t][op] = median_of_all(wall[t][op], turns, RONDO_MAX);
-      work[t][op] = median_of_all(processor[t][op], turns, RONDO_SUM);
-    }
-  if (rondo_rank(comm) != 0)
-    return;
-  printf("type   sum (us)   of f32's   average (us)   of f32's   of the sum   in processor time\n");
-  for (int t = 0; t < TYPES; t++)
-    printf("%-4s %10.2f %10.2f %14.2f %10.2f %12.2f %19.2f\n", rondo_type_name(types[t]),
-           1e6 * time[t][SUM], time[t][SUM] / time[0][SUM], 1e6 * time[t][AVERAGE],
-           time[t][AVERAGE] / time[0][AVERAGE], time[t][AVERAGE] / time[t][SUM],
-           work[t][AVERAGE] / work[t][SUM]);
+  for (int t = 0; t < TYPES; t++) {
+    double sum = median_of_slowest(wall[t][SUM], turns);
+    double average = median_of_slowest(wall[t][AVERAGE], turns);
+    if (rondo_rank(comm) == 0)
+      printf("%s %g %g\n", rondo_type_name(types[t]), sum, average);
+  }
 }
 
 int main(int argc, char **argv) {

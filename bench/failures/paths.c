@@ -1,4 +1,5 @@
-/* Times rondo_hyperring_paths for every distance in a hyper-ring of 10,000 nodes. */
+/* Times rondo_hyperring_paths for every distance in a hyper-ring of 10,000 nodes. A line has
+ * the microseconds of the median distance and of the slowest, and a path's mean hops. */
 #include <rondo/paths.h>
 
 #include <stdlib.h>
@@ -38,8 +39,8 @@ static void measure(const char *label, int unshortened) {
     medians[distance - 1] = times[REPEATS / 2];
   }
   qsort(medians, DISTANCES, sizeof *medians, ascending);
-  printf("%-12s median %5.1f us, slowest distance %5.1f us, %.2f hops a path\n", label,
-         medians[DISTANCES / 2], medians[DISTANCES - 1], hops / count);
+  printf("%s %.1f %.1f %.2f\n", label, medians[DISTANCES / 2], medians[DISTANCES - 1],
+         hops / count);
 }
 
 int main(void) {
