@@ -36,7 +36,7 @@ static void *client_new(struct ggml_backend **backends, size_t count) {
     return c;
   }
   free(c);
-  warn_of_slow_sums("it has made no communicator; is every --device an RPC server?");
+  warn_of_slow_sums("it has made no communicator; check that every --device is an RPC server");
   return NULL;
 }
 

@@ -106,8 +106,8 @@ void show_tallies(const struct server_report *servers, int count) {
     return;
   }
   fprintf(stderr,
-          "rondo llama: allreduces for each token. Their time includes waiting for the slowest "
-          "server.\n%-*s  %18s  %10s  %10s  %10s\n",
+          "rondo llama: these are the allreduces for each token. Their time includes waiting for "
+          "the slowest server.\n%-*s  %18s  %10s  %10s  %10s\n",
           width, "Machine", "Tokens", "Allreduces", "Bytes", "Time");
   for (int pass = 0; pass < PASS_KINDS; pass++) {
     for (int rank = 0; rank < count; rank++) {
