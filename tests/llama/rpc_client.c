@@ -4,6 +4,7 @@
  *   arguments  prints all its arguments
  *   upload     sends seeded weights to every server
  *   reseed     makes later weights different ones
+ *   from=FILE  makes each server's first weight start with that file's bytes, from then on
  *   verify     reads the weights back
  *   sums       allreduces on all the servers, also with a partial sum that was never computed
  *   subsets    allreduces on some of the servers, and in another order
@@ -28,6 +29,7 @@ static struct server servers[GGML_RPC_MAX_SERVERS];
 static int server_count;
 static ggml_backend_reg_t rpc;
 static int weight_seed;
+static const char *weight_file;
 
 static void add_servers(char *list) {
   ggml_backend_reg_t (*add_server)(const char *) =
@@ -54,7 +56,14 @@ static float *seeded_array(int seed, int64_t count) {
 }
 
 static float *weight_values(int server, int weight) {
-  return seeded_array(weight_seed + server * WEIGHT_COUNT + weight, ROWS[weight] * COLUMNS);
+  size_t count = ROWS[weight] * COLUMNS;
+  float *values = seeded_array(weight_seed + server * WEIGHT_COUNT + weight, count);
+  if (weight_file && weight == 0) {
+    FILE *file = fopen(weight_file, "rb");
+    REQUIRE(file && fread(values, sizeof *values, count, file), "cannot read %s", weight_file);
+    fclose(file);
+  }
+  return values;
 }
 
 static void allocate_weights(struct server *server) {
@@ -184,6 +193,8 @@ static void take_step(const char *step, char **arguments) {
     upload();
   else if (!strcmp(step, "reseed"))
     weight_seed += GGML_RPC_MAX_SERVERS * WEIGHT_COUNT;
+  else if (!strncmp(step, "from=", 5))
+    weight_file = step + 5;
   else if (!strcmp(step, "verify"))
     verify();
   else if (!strcmp(step, "sums"))

@@ -8,6 +8,7 @@
 #include "server_names.h"
 #include "server_process.h"
 #include "tunnel.h"
+#include "weight_key.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -194,12 +195,25 @@ static void join(struct llama_agent *a) {
     fail(a, rondo_last_error());
 }
 
+/* All the agents hash under the first machine's key. */
+static void share_key(struct llama_agent *a, bool keeps_weights) {
+  if (sodium_init() < 0)
+    fail(a, text_format("libsodium could not start on rank %d", a->rank));
+  struct weight_key key = weight_key_random();
+  problem trouble = a->rank == 0 && keeps_weights ? weight_key_load(&key) : NULL;
+  if (trouble)
+    fprintf(stderr, "rondo llama: the next start will send all the weights again: %s\n", trouble);
+  if (rondo_broadcast(a->comm, &key, sizeof key, RONDO_U8, 0))
+    fail(a, rondo_last_error());
+  weight_hasher_init(&a->tunnel.hasher, &key);
+}
+
 static int run(int argc, const char **argv) {
   static struct llama_agent a = {.failed_server = -1, .deadline = INFINITY};
   const char *cache = NULL;
   const struct poptOption options[] = {
-      CLI_TEXT("command", 0, &a.command_socket, "NAME", "of the command's socket"),
-      CLI_TEXT("cache", 0, &cache, "SIZE", "the most to keep of the weights"),
+      CLI_TEXT("command", 0, &a.command_socket, "NAME", "the name of the command's socket"),
+      CLI_TEXT("cache", 0, &cache, "SIZE", "the most weights that this machine keeps on its disk"),
       CLI_FLAG("verbose", &a.server.is_verbose, "show the server's output"), POPT_TABLEEND};
   a.server.command = cli_parse(argc, argv, options, 1, argc).items;
   if (!a.command_socket)
@@ -210,6 +224,7 @@ static int run(int argc, const char **argv) {
 
   a.signals = open_signals((const int[]){SIGCHLD, 0});
   join(&a);
+  share_key(&a, cache_bytes > 0 && a.ranks > 1);
   const char *name = agent_socket_name(a.command_socket, a.rank);
   if ((a.listener = named_listen(name)) < 0)
     fail(&a, text_format("cannot make a socket on rank %d: %m", a.rank));

@@ -39,6 +39,7 @@ struct tunnel {
   struct record_exchange exchange;
   struct weight_batches batches;
   struct weight_cache cache;
+  struct weight_hasher hasher;
   struct server_listeners listeners;
   int completions;
   struct tunnel_stream streams[MOST_STREAMS];
@@ -48,7 +49,8 @@ struct tunnel {
   bool has_ended, client_has_failed;
 };
 
-/* `t` starts zeroed, but for its cache. A failure, here or later, is in `exchange.failure`. */
+/* `t` starts zeroed, but for its cache and hasher. A failure, here or later, is in
+ * `exchange.failure`. */
 void tunnel_open(struct tunnel *t, rondo_comm *comm);
 
 /* Takes over the descriptor. */

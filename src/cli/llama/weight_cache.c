@@ -82,10 +82,11 @@ static void close_and_forget(int fd) {
   descriptor_close(&fd);
 }
 
-bool weight_cache_read(struct weight_cache *c, struct hash hash, void *bytes, size_t length) {
+bool weight_cache_read(struct weight_cache *c, const struct weight_hasher *hasher, struct hash hash,
+                       void *bytes, size_t length) {
   int fd = c->folder < 0 ? -1 : open_block(c, hash, O_RDONLY);
-  bool is_whole =
-      fd >= 0 && file_read(fd, bytes, length, 0) && hash_equal(hash, hash_bytes(bytes, length));
+  bool is_whole = fd >= 0 && file_read(fd, bytes, length, 0) &&
+                  hash_equal(hash, weight_hash(hasher, bytes, length));
   if (is_whole)
     futimens(fd, NULL);
   close_and_forget(fd);

@@ -1,6 +1,6 @@
 /* The blocks of weights that this machine has been sent, in ~/.cache/rondo/llama. Each is a file
- * that is named by its hash, and checked against that when it is read. So nothing here can fail: a
- * block that is missing, torn or damaged is only sent again.
+ * that is named by its keyed hash, and checked against that when it is read. So nothing here can
+ * fail: a block that is missing, torn or damaged is only sent again.
  *
  * llama.cpp's own cache is not used. It leaves out most of a tensor split's weights, and it trusts
  * a file that a full disk or a crash has cut short. */
@@ -8,7 +8,7 @@
 #define RONDO_CLI_LLAMA_WEIGHT_CACHE_H
 
 #include "cli/storage/cache_folder.h"
-#include "cli/storage/hash.h"
+#include "weight_hash.h"
 
 struct weight_cache {
   int folder; /* or -1, to keep nothing */
@@ -25,7 +25,8 @@ uint64_t weight_cache_default_size(void);
 /* It also leaves 16 GiB or a tenth of the disk free. `sharers` agents write to the one folder. */
 void weight_cache_open(struct weight_cache *c, uint64_t most_bytes, int sharers);
 
-bool weight_cache_read(struct weight_cache *c, struct hash hash, void *bytes, size_t length);
+bool weight_cache_read(struct weight_cache *c, const struct weight_hasher *hasher, struct hash hash,
+                       void *bytes, size_t length);
 void weight_cache_write(struct weight_cache *c, struct hash hash, const void *bytes, size_t length);
 
 #endif
