@@ -16,7 +16,7 @@ typedef enum rondo_collective {
   RONDO_BARRIER = 8
 } rondo_collective;
 
-/* Such as "reduce-scatter", or NULL if there is no such collective. */
+/* Returns a name such as "reduce-scatter", or NULL if there is no such collective. */
 RONDO_API const char *rondo_collective_name(rondo_collective collective);
 
 /* Reads a name in any letter case, with or without its hyphens. */

@@ -15,25 +15,27 @@ typedef enum rondo_port_use {
   RONDO_PORT_NO_IPV6 = 6 /* it has no link-local address to use */
 } rondo_port_use;
 
-/* The library fills this in, and later releases may add to its end. The texts last until the
- * function below returns. */
+/* Describes one port. The library fills this in, and later releases may add fields at the end. The
+ * strings are valid until the callback returns. */
 typedef struct rondo_port {
   const char *host, *name;
   rondo_port_use use;
-  const char *finding; /* goes on from the name: "leads to node1's p0", or "has no carrier" */
+  const char *finding; /* a phrase to print after the name, such as "has no carrier" */
   int mtu;
   double bytes_per_second; /* as the port states it; or 0 */
 } rondo_port;
 
 typedef void rondo_port_function(const rondo_port *port, void *context);
 
-/* All ranks call this within the connect timeout of each other, and get the same topology, with
- * addresses, host names and the rates that ports state. The caller frees it. A rank that the
- * options give is kept; with -1 there, `*rank` follows the shape's order. The options' cluster,
- * topology and host file do not count.
+/* Discovers the cabling. All ranks call this within the connect timeout of each other. All get the
+ * same topology, with addresses, host names and the rates that the ports state. Free it with
+ * rondo_topology_free.
  *
- * `report`, unless it is NULL, is called for each port of each machine that was found, also if
- * that is not all of them and the call fails. */
+ * If the options give a rank, `*rank` is that rank. If they give -1, discovery numbers the ranks in
+ * the order of the shape that it finds. The options' cluster, topology and host file are ignored.
+ *
+ * Unless `report` is NULL, it is called for each port of each machine that was found, even if the
+ * call fails because some machines are missing. */
 RONDO_API rondo_status rondo_discover(const rondo_options *options, rondo_port_function *report,
                                       void *context, rondo_topology **topology, int *rank);
 

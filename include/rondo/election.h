@@ -1,6 +1,7 @@
-/* Running ring algorithms in the simulator, and the lower bounds on them. See docs/elections.md.
+/* Runs ring algorithms in the simulator, and gives lower bounds for them. See docs/elections.md.
  *
- * Nodes have positions 0 to n - 1, from left to right. A run is a function of its description. */
+ * Nodes have the positions 0 to n - 1, from left to right. In the simulator, the same description
+ * always gives the same run. The goals A to E are defined in <rondo/protocol.h>. */
 #ifndef RONDO_ELECTION_H
 #define RONDO_ELECTION_H
 
@@ -12,10 +13,10 @@ struct rondo_comm;
 
 enum { RONDO_MOST_RING_NODES = 1 << 24 };
 
-/* The built-in algorithms, counted from 0; NULL after the last. */
+/* Returns a built-in algorithm, counted from 0, or NULL after the last. */
 RONDO_API const rondo_protocol *rondo_protocol_at(size_t index);
 
-/* A built-in algorithm by its name, in any letter case. */
+/* Finds a built-in algorithm by its name, in any letter case. */
 RONDO_API rondo_status rondo_protocol_find(const char *name, const rondo_protocol **protocol);
 
 /* Describes a run. Zero fields mean a random ring, a simultaneous start and unit delays. */
@@ -38,19 +39,20 @@ typedef struct rondo_election {
   const char *order;
   const char *coins; /* each node's first coin, as in "0110" */
 
-  /* One of A to E. If the algorithm does not solve it, an announcement is added that does. */
+  /* One of A to E. If the algorithm does not reach this goal by itself, the run adds an
+   * announcement of the result that does. */
   rondo_goal goal;
   bool time_n; /* run the form that solves B or D in time n */
 
   /* Anonymous rings. */
   size_t contenders;      /* this many, at random positions */
-  double epsilon;         /* each node contends with a chance that fails at most this often */
+  double epsilon;         /* nodes contend at random; the run may fail with this probability */
   const uint64_t *inputs; /* by position */
 } rondo_election;
 
 typedef enum rondo_verdict {
   RONDO_SOLVED = 0,
-  RONDO_DEADLOCK = 1,  /* The ring fell silent short of the goal. */
+  RONDO_DEADLOCK = 1,  /* No message is left, and the goal has not been reached. */
   RONDO_WRONG = 2,     /* There are two leaders, or a node believes something false. */
   RONDO_ENDLESS = 3,   /* The ring was still busy after 64 n^2 + 1024 messages. */
   RONDO_OVER_BOUND = 4 /* The run broke a proved bound on messages or time. */
@@ -62,25 +64,26 @@ typedef struct rondo_outcome {
   char fault[128]; /* what went wrong, in words */
   size_t nodes;
 
-  /* `elected` is the id of the node that declared itself. `leader` is the id that an announcement
-   * would carry: the maximum if any node found it, or else the same. The nodes of an anonymous ring
-   * are labelled 1 to n. */
+  /* `elected` is the id of the node that declared itself leader. `leader` is the id that an
+   * announcement would carry: the maximum if any node found it, and otherwise `elected`. The nodes
+   * of an anonymous ring are labelled 1 to n. */
   bool has_leader, has_elected, has_answer;
   uint64_t leader, elected, answer;
   size_t contenders; /* how many there were */
 
   uint64_t messages;     /* without the announcement */
-  uint64_t bits;         /* the binary digits of their words, and enough to tell their kinds */
+  uint64_t bits;         /* the bits of the messages' words, and those that encode their kinds */
   uint64_t announcement; /* the messages that were added to reach `goal` */
   uint64_t time;         /* the longest chain of messages, each sent after the last arrived */
-  double seconds;        /* on real ranks, how long this one took part */
+  double seconds;        /* on real ranks, how long this rank took part */
 } rondo_outcome;
 
 /* Runs once. A run that misses its goal still returns RONDO_OK, with the verdict in `outcome`. */
 RONDO_API rondo_status rondo_elect(const rondo_election *election, rondo_outcome *outcome);
 
-/* Likewise, but each rank of a job (<rondo.h>) is one node. All ranks pass the same description,
- * without a schedule, and get the same outcome. */
+/* Works like rondo_elect, but each rank of a job (<rondo.h>) is one node. All ranks pass the same
+ * description, without a schedule or an order, and get the same outcome. A message counts once,
+ * however many cables it crosses. "pure-attrition" never ends, and so is refused. */
 RONDO_API rondo_status rondo_elect_on(struct rondo_comm *comm, const rondo_election *election,
                                       rondo_outcome *outcome);
 
@@ -89,7 +92,8 @@ RONDO_API rondo_status rondo_elect_on(struct rondo_comm *comm, const rondo_elect
 RONDO_API rondo_status rondo_elect_trace(const rondo_election *election, FILE *file);
 RONDO_API rondo_status rondo_elect_draw(const rondo_election *election, FILE *file);
 
-/* Means, `least` and `most` cover the runs that reached their goal. */
+/* Statistics of many runs. The means, `least_messages` and `most_messages` cover only the runs that
+ * reached their goal. */
 typedef struct rondo_summary {
   size_t size; /* sizeof(rondo_summary) */
   size_t nodes;
@@ -100,7 +104,7 @@ typedef struct rondo_summary {
   double failure_low, failure_high; /* Wilson's 95% interval for the share of runs that fail */
 } rondo_summary;
 
-/* Runs with the seeds `seed`, `seed` + 1, and so on. */
+/* Makes `runs` runs, with the seeds `seed`, `seed` + 1, and so on. */
 RONDO_API rondo_status rondo_elect_many(const rondo_election *election, uint64_t runs,
                                         rondo_summary *summary);
 
@@ -108,15 +112,18 @@ enum { RONDO_EVERY_RING = 1, RONDO_EVERY_ORDER = 2 };
 
 typedef struct rondo_search {
   size_t size;             /* sizeof(rondo_search) */
-  uint64_t cases;          /* rings, times the ways in which the nodes' first coins can fall */
-  uint64_t states;         /* visited in going through the orders */
-  uint64_t total_messages; /* the sum of each case's worst */
-  rondo_outcome *worst;    /* if not NULL, filled for the first fault or else the dearest run */
+  uint64_t cases;          /* the rings, times the outcomes of the nodes' first coins */
+  uint64_t states;         /* the states visited in searching the orders of delivery */
+  uint64_t total_messages; /* the sum over all cases of the most messages in each */
+  rondo_outcome *worst;    /* if not NULL, gets the first fault, or else the costliest run */
 } rondo_search;
 
-/* Goes through every ring of a small size, every order of delivery, or both, and stops at the
- * first fault. `witness`, if not NULL, receives the description of the run in `search->worst`, to
- * be replayed or drawn, and then freed. It borrows what `election` points to. */
+/* Searches every ring of a small size, every order of delivery, or both, and stops at the first
+ * fault. `every` is RONDO_EVERY_RING, RONDO_EVERY_ORDER or both, joined with |.
+ *
+ * Unless `witness` is NULL, it receives a description of the run in `search->worst`, which can be
+ * replayed or drawn. Free it with rondo_witness_free. The witness shares the data that `election`
+ * points to, so that data must outlast it. */
 RONDO_API rondo_status rondo_elect_search(const rondo_election *election, unsigned every,
                                           rondo_search *search, rondo_election **witness);
 
@@ -140,7 +147,7 @@ RONDO_API size_t rondo_ring_bound_count(void);
 RONDO_API rondo_status rondo_ring_bound_at(size_t index, size_t nodes, double epsilon,
                                            rondo_ring_bound *bound);
 
-/* The bound for an algorithm's model. */
+/* Gives the lower bound that applies to an algorithm's model. */
 RONDO_API rondo_status rondo_ring_bound_for(const rondo_protocol *protocol, size_t nodes,
                                             double epsilon, rondo_ring_bound *bound);
 

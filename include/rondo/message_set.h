@@ -15,8 +15,9 @@ enum { RONDO_LONGEST_SET_MESSAGE = 8 };
 
 typedef struct rondo_message_set rondo_message_set;
 
-/* The messages, up to `length` long, of a deterministic unidirectional algorithm. It is tried on
- * the ids 1 to `length` + 1, and gives patterns if it proves comparison-based there. */
+/* Builds the set of the messages, of up to `length` ids, that a deterministic unidirectional
+ * algorithm sends. The algorithm is run on the ids 1 to `length` + 1. If it is comparison-based on
+ * those ids, the set holds order patterns. Free the set with rondo_message_set_free. */
 RONDO_API rondo_status rondo_message_set_of(const rondo_protocol *protocol, size_t length,
                                             rondo_message_set **set);
 
@@ -30,7 +31,8 @@ typedef struct rondo_sat_solver {
   void (*release)(void *solver);
 } rondo_sat_solver;
 
-/* A set for rings of known size, from 2 to 9, whose worst case K(n) is the least possible. */
+/* Builds an optimal set for rings whose size, from 2 to 9 nodes, is known. Its worst case is K(n),
+ * the least number of messages that any such algorithm needs. */
 RONDO_API rondo_status rondo_message_set_optimal(size_t nodes, const rondo_sat_solver *solver,
                                                  rondo_message_set **set);
 
@@ -41,7 +43,8 @@ RONDO_API rondo_status rondo_message_set_write(const rondo_message_set *set, FIL
 /* Frees a message set. Accepts NULL. */
 RONDO_API void rondo_message_set_free(rondo_message_set *set);
 
-/* Copies a message, counted from 0, and returns its length, or 0 after the last. */
+/* Copies the message at `index`, counted from 0, into `ids`. Returns its length, or 0 after the
+ * last message. */
 RONDO_API size_t rondo_message_set_at(const rondo_message_set *set, size_t index,
                                       uint64_t ids[RONDO_LONGEST_SET_MESSAGE]);
 
@@ -60,16 +63,19 @@ typedef struct rondo_message_set_report {
 RONDO_API rondo_status rondo_message_set_check(const rondo_message_set *set,
                                                rondo_message_set_report *report);
 
-/* N(s, E): how many stretches of a ring are in the set. */
+/* Counts the messages that the set sends on the ring `ids`. This is the paper's N(s, E): the number
+ * of runs of consecutive ids in the ring s that are in the set E. */
 RONDO_API rondo_status rondo_message_set_count(const rondo_message_set *set, const uint64_t *ids,
                                                size_t nodes, uint64_t *messages);
 
-/* The algorithm that sends exactly these messages. It solves B, and lasts as long as the set. */
+/* Returns the algorithm that sends exactly the set's messages, and solves RONDO_GOAL_B. The set
+ * owns the algorithm. */
 RONDO_API const rondo_protocol *rondo_message_set_protocol(const rondo_message_set *set);
 
-/* On a bidirectional ring, a message is its sender's id and all that it has received, in order:
- * "3(l:1 r:2(r:4))" heard 1 from its left, and then 2 from its right, which had heard 4. The ids
- * are ranks. `for_any_ids` is false if only some ids in that order send the message. */
+/* On a bidirectional ring, a message consists of its sender's id and all that the sender has
+ * received, in order. In "3(l:1 r:2(r:4))", node 3 heard 1 from its left, and then 2 from its
+ * right; and node 2 had heard 4. The numbers give only the relative order of the ids. `for_any_ids`
+ * is false if only some choices of ids in that order send the message. */
 typedef void rondo_sided_message_function(rondo_side to, const char *pattern, bool for_any_ids,
                                           void *context);
 

@@ -8,14 +8,18 @@
 
 #include <mpi.h>
 
-/* Makes a communicator with the ranks of an intra-communicator, all of which call this. Its
- * messages never meet the program's, and `from` may be freed first. End it with rondo_finalize or
- * rondo_detach before MPI_Finalize. It does not survive the death of a rank.
+/* Makes a rondo communicator from the ranks of the intra-communicator `from`, all of which call
+ * this. rondo's messages never match the program's own, and `from` may be freed before the new
+ * communicator. Call rondo_finalize or rondo_detach before MPI_Finalize. The communicator has no
+ * groups or point-to-point messages, and does not survive the death of a rank.
  *
- * The cabling is `topology`; or if that is NULL, the options'; or else a switch. NULL options are
- * the defaults. Their `transport` is "mpi", the default, for MPI's point-to-point messages;
- * "tcp" for rondo's own TCP links; or "shm" for those between hosts and shared memory inside one.
- * Either way, calls on the communicator make MPI calls. */
+ * The cabling is `topology`. If that is NULL, the cabling comes from the options, and by default is
+ * a switch. NULL options mean the defaults. The options' `transport` is one of:
+ * - "mpi", the default, for MPI's point-to-point messages;
+ * - "tcp", for rondo's own TCP links;
+ * - "shm", for TCP links between hosts and shared memory within a host.
+ *
+ * With every transport, calls on the communicator make MPI calls. */
 RONDO_API rondo_status rondo_mpi_init(MPI_Comm from, const rondo_topology *topology,
                                       const rondo_options *options, rondo_comm **comm);
 

@@ -1,7 +1,8 @@
-/* What a collective costs on a network, how far that is from the best possible, and the proof that
- * it is right; all without the machines. See docs/planning.md.
+/* Plans collectives without running a job: predicts their time, compares it with a lower bound, and
+ * proves the plans correct. See docs/planning.md.
  *
- * A network and its plans belong to one thread at a time. Every struct starts with its size. */
+ * Only one thread at a time may use a network and its plans. Set the `size` field of each struct to
+ * the sizeof that struct before a call. */
 #ifndef RONDO_PLAN_H
 #define RONDO_PLAN_H
 
@@ -27,8 +28,8 @@ typedef struct rondo_network_options {
   const char *machine_limit; /* as RONDO_MACHINE_LIMIT, in place of all other limits; or NULL */
 } rondo_network_options;
 
-/* Makes a network, which the topology must outlast. NULL options mean the defaults above, and all
- * ports. */
+/* Makes a network, which the topology must outlast. NULL options mean the default latency and
+ * bandwidth above, with nodes that use all their ports at once. */
 RONDO_API rondo_status rondo_network_create(const rondo_topology *topology,
                                             const rondo_network_options *options,
                                             rondo_network **network);
@@ -36,11 +37,11 @@ RONDO_API rondo_status rondo_network_create(const rondo_topology *topology,
 /* Frees a network, whose plans must be freed first. Accepts NULL. */
 RONDO_API void rondo_network_free(rondo_network *network);
 
-/* Writes a profile, from a latency and a bandwidth for each cable. */
+/* Writes a profile for RONDO_PROFILE, from a latency and a bandwidth for each cable. */
 RONDO_API rondo_status rondo_profile_write(const rondo_topology *topology, const double *latencies,
                                            const double *bandwidths, FILE *file);
 
-/* Likewise, and with what rondo_calibrate_limits gives. */
+/* Works like rondo_profile_write, and adds the machines' limits from rondo_calibrate_limits. */
 RONDO_API rondo_status rondo_profile_write_limits(const rondo_topology *topology,
                                                   const double *latencies, const double *bandwidths,
                                                   const double *limits, FILE *file);
@@ -59,11 +60,12 @@ typedef struct rondo_plan_options {
   size_t reproducible;   /* nonzero if a reduction must add in rank order, as RONDO_REPRODUCIBLE */
 } rondo_plan_options;
 
-/* The algorithms of a collective, counted from 0; NULL after the last. Those named "kary" and
- * "knomial" take a suffix ":K", and without one get the best K. */
+/* Returns the name of one of a collective's algorithms, counted from 0, or NULL after the last. The
+ * names "kary" and "knomial" take a suffix ":K". Without a suffix, the best K is chosen. */
 RONDO_API const char *rondo_algorithm_name(rondo_collective collective, int index);
 
-/* Plans one call, with as many segments as the α-β model likes best, and times it. */
+/* Plans one call and predicts its time. The data is cut into the number of segments that is fastest
+ * in the α-β model. Free the plan with rondo_plan_free. */
 RONDO_API rondo_status rondo_plan_create(rondo_network *network, const rondo_plan_options *options,
                                          rondo_plan **plan);
 
@@ -80,20 +82,20 @@ typedef struct rondo_plan_summary {
   double bandwidth_bound; /* the part that comes from volume */
   const char *formula;    /* the textbook's for this algorithm, or NULL */
   double formula_time;
-  int routed;   /* it needs cables that are not there, and so goes hop by hop */
-  int lockstep; /* it was too large to time message by message, and was timed step by step */
+  int routed;           /* the algorithm needs missing cables, so data is relayed */
+  int lockstep;         /* the plan is large, so it was timed by steps and not by messages */
   double machine_bound; /* `bandwidth_bound`, if only the machines' own limits counted; or 0 */
 } rondo_plan_summary;
 
-/* Says what a plan costs, beside the least that any could. */
+/* Gives a plan's predicted time, and the lower bound for any algorithm. */
 RONDO_API rondo_status rondo_plan_summarize(const rondo_plan *plan, rondo_plan_summary *summary);
 
-/* Proves the plan, or returns RONDO_FAULTY. Unless `scope` is NULL, it gets a phrase that says
- * what was checked, since a very large plan is checked on one segment, by symmetry. */
+/* Proves the plan correct, or returns RONDO_FAULTY. Unless `scope` is NULL, it receives a phrase
+ * that says what was checked. A very large plan is checked on only one segment, by symmetry. */
 RONDO_API rondo_status rondo_plan_verify(const rondo_plan *plan, const char **scope);
 
-/* The first step of one segment that does not load all links alike. Loads are in blocks. Where all
- * nodes do the same, the figures are one node's. */
+/* Describes the first step of one segment in which the links carry unequal loads. Loads are in
+ * blocks. If all nodes do the same, the figures are those of one node. */
 typedef struct rondo_balance {
   size_t size;
   int balanced; /* there is no such step */
@@ -102,7 +104,7 @@ typedef struct rondo_balance {
   double total, least, most;
 } rondo_balance;
 
-/* Looks for that step. */
+/* Finds the first step of a plan in which the links carry unequal loads, if there is one. */
 RONDO_API rondo_status rondo_plan_balance(const rondo_plan *plan, rondo_balance *balance);
 
 /* Jung and Sakho's M(p,v)(n,k,t): the nodes of the torus with n sides of k that lie t hops from a
@@ -111,35 +113,40 @@ RONDO_API rondo_status rondo_torus_count(int p, int v, int n, int k, int t, uint
 
 /* ---- Advice on cabling ---- */
 
-/* The library fills this in, and later releases may add to its end. It lasts until the function
- * below returns. */
+/* Describes one way to cable the machines. The library fills this in, and later releases may add
+ * fields at the end. It is valid until the callback returns. */
 typedef struct rondo_candidate {
   const rondo_topology *topology; /* named "searched" if rondo_topology_parse has no name for it */
   const rondo_plan_summary *plan;
   int ports;                              /* the most that a machine uses */
-  int machines_survived, cables_survived; /* whichever fail, the rest stay connected */
+  int machines_survived, cables_survived; /* any so many may fail, and the rest stay connected */
 } rondo_candidate;
 
 typedef void rondo_candidate_function(const rondo_candidate *candidate, void *context);
 
-/* Reports ways to cable machines that have so many ports each, the fastest for `call` first. */
+/* Calls `report` for each way that it finds to cable `machines` machines with `ports` ports each.
+ * The cabling on which `call` is fastest comes first. */
 RONDO_API rondo_status rondo_advise(int machines, int ports, const rondo_network_options *figures,
                                     const rondo_plan_options *call,
                                     rondo_candidate_function *report, void *context);
 
-/* ---- Exports. A plan that is too large for one is refused before anything is written. ---- */
+/* ---- Exports ----
+ *
+ * If a plan is too large for a format, the call fails before it writes anything. */
 
-/* CSV, with the header step,from,to,offset,bytes,action. */
+/* Writes the plan's transfers as CSV, with the header step,from,to,offset,bytes,action. */
 RONDO_API rondo_status rondo_plan_write_transfers(const rondo_plan *plan, FILE *file);
 
-/* GOAL, for LogGOPSim. */
+/* Writes the plan in the GOAL format, for LogGOPSim. */
 RONDO_API rondo_status rondo_plan_write_goal(const rondo_plan *plan, FILE *file);
 
-/* SVG of the bytes on every link at a step, counted from 0; or in all steps, for -1. */
+/* Draws the bytes on every link as SVG, for one step, counted from 0, or for all steps if `step` is
+ * -1. */
 RONDO_API rondo_status rondo_plan_draw(const rondo_plan *plan, long step, FILE *file);
 
-/* SVG of time against size. `seconds` has a row of `sizes` times for each of the `lines` names,
- * with NaN for a gap. The last `bounds` lines are dashed. */
+/* Draws a chart of time against size as SVG. `bytes` has `sizes` entries, and `names` has `lines`.
+ * `seconds` has a row of `sizes` times for each line, with NaN for a gap. The last `bounds` lines
+ * are dashed. */
 RONDO_API rondo_status rondo_draw_times(const char *title, const double *bytes, size_t sizes,
                                         const char *const *names, const double *seconds,
                                         size_t lines, size_t bounds, FILE *file);
@@ -155,7 +162,8 @@ typedef struct rondo_transfers_report {
 } rondo_transfers_report;
 
 /* Checks a CSV file of transfers against the collective, root and bytes in `options`. If `bytes` is
- * 0, the buffer ends where the transfers do. RONDO_FAULTY names the first fault and its line. */
+ * 0, the buffer's size is inferred from the transfers. After RONDO_FAULTY, rondo_last_error() names
+ * the first fault and its line. */
 RONDO_API rondo_status rondo_verify_transfers(const rondo_network *network,
                                               const rondo_plan_options *options, const char *path,
                                               rondo_transfers_report *report);
@@ -180,7 +188,8 @@ typedef struct rondo_simulation {
   double busiest_time; /* in its busier direction */
 } rondo_simulation;
 
-/* Runs every message of the plan in virtual time. With NULL options it takes the plan's time. */
+/* Simulates every message of the plan in virtual time. With NULL options, the simulated time equals
+ * the plan's predicted time. */
 RONDO_API rondo_status rondo_simulate(const rondo_plan *plan,
                                       const rondo_simulation_options *options,
                                       rondo_simulation *result);

@@ -32,7 +32,8 @@ typedef struct rondo_message {
   const uint64_t *words;
 } rondo_message;
 
-/* What must hold when the ring falls silent. A to E are the problems of Bodlaender (1985). */
+/* What must hold once no message is left on the ring. A to E are the problems of Bodlaender
+ * (1985). */
 typedef enum rondo_goal {
   RONDO_GOAL_A = 1,          /* Every node knows the maximum id. */
   RONDO_GOAL_B = 2,          /* Some node knows the maximum. */
@@ -50,15 +51,17 @@ typedef struct rondo_protocol {
   const char *name;
   unsigned solves; /* rondo_goal values, joined with | */
 
-  /* `state` is `state_size` bytes, aligned to 8 and zero at first. It must hold no pointers to
-   * itself or to messages. A node that did not start by itself starts before its first message. */
+  /* `state` has `state_size` bytes, is aligned to 8, and is zero at first. It must hold no pointers
+   * to itself or to messages. If a node did not start by itself, `start` runs just before the node
+   * receives its first message. */
   void (*start)(rondo_node *node, void *state);
   void (*receive)(rondo_node *node, void *state, const rondo_message *message);
   size_t state_size;
   const char *const *kinds; /* names of message kinds 0, 1, ..., then NULL; NULL if there is one */
   const void *context;      /* for rondo_node_context */
 
-  /* The model. A node that steps outside it fails the run with RONDO_INVALID. */
+  /* The algorithm's model. A node that does something outside the model, such as asking for an id
+   * on an anonymous ring, fails the run with RONDO_INVALID. */
   bool bidirectional;
   bool anonymous; /* nodes have no ids */
   bool knows_size;
@@ -79,8 +82,9 @@ typedef struct rondo_protocol {
   uint64_t (*fold)(uint64_t a, uint64_t b); /* for RONDO_GOAL_VALUE */
 } rondo_protocol;
 
-/* What a node is given: its id, unless anonymous; the ring's size, if it knows it; its input to
- * the function that is being evaluated; and the protocol's `context`. */
+/* Return the node's id, which needs a ring that is not anonymous; the ring's size, which needs
+ * `knows_size`; the node's input to the function that is being evaluated; and the protocol's
+ * `context`. */
 RONDO_API uint64_t rondo_node_id(rondo_node *node);
 RONDO_API size_t rondo_node_ring_size(rondo_node *node);
 RONDO_API uint64_t rondo_node_input(rondo_node *node);
@@ -98,20 +102,23 @@ RONDO_API void rondo_node_send(rondo_node *node, rondo_side to, int kind, const 
 /* Sends a message on, unchanged, in the direction in which it was going. */
 RONDO_API void rondo_node_forward(rondo_node *node, const rondo_message *message);
 
-/* Puts off the message that is being received. Held messages are offered again, oldest first,
- * whenever the node has taken another. */
+/* Defers the message that is being received. Deferred messages are delivered again, oldest first,
+ * each time that the node has accepted another message. */
 RONDO_API void rondo_node_hold(rondo_node *node);
 
-/* A fair coin, and a uniform number in [0, bound). Both follow from the run's seed. */
+/* Return a fair coin toss, and a uniform number in [0, bound). Both follow from the run's seed, and
+ * need `randomized` in the protocol. */
 RONDO_API bool rondo_node_coin(rondo_node *node);
 RONDO_API uint64_t rondo_node_draw(rondo_node *node, uint64_t bound);
 
-/* Whether this node is one of the run's contenders: all nodes are, unless the run names a number
- * of them or an epsilon. Ask once, in `start`. A contender that gives up withdraws. */
+/* rondo_node_contends says whether this node is one of the run's contenders. Call it once, in
+ * `start`. All nodes contend unless the run gives a number of contenders or an epsilon. A contender
+ * that gives up calls rondo_node_withdraw. */
 RONDO_API bool rondo_node_contends(rondo_node *node);
 RONDO_API void rondo_node_withdraw(rondo_node *node);
 
-/* What a node has found out. The goals are judged by these calls, and repeating one is harmless. */
+/* Record what a node has found out. The goals are judged by these calls, and repeating a call is
+ * harmless. */
 RONDO_API void rondo_node_declare_leader(rondo_node *node);
 RONDO_API void rondo_node_know_maximum(rondo_node *node, uint64_t id);
 RONDO_API void rondo_node_know_leader(rondo_node *node, uint64_t id);

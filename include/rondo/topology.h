@@ -6,7 +6,8 @@
 
 #include <stdio.h>
 
-/* A connected graph. It never changes, so threads may share it. */
+/* A connected graph. It never changes, so threads may share it. Free a topology that one of the
+ * functions below has built with rondo_topology_free. */
 typedef struct rondo_topology rondo_topology;
 
 /* Builds a shape: ring:8, torus:3x4x5, hyperring:11, hypercube:4, line:5, mesh:3x4, full:4,
@@ -16,13 +17,13 @@ RONDO_API rondo_status rondo_topology_parse(const char *name, rondo_topology **t
 /* Reads a cluster file. */
 RONDO_API rondo_status rondo_topology_load(const char *path, rondo_topology **topology);
 
-/* Builds the topology of `count` of the nodes and the cables among them, which must connect them.
- * Its node i is nodes[i], or i if `nodes` is NULL. */
+/* Builds the topology that consists of `count` of the nodes and the cables among them. Those cables
+ * must connect the nodes. Node i of the subset is nodes[i], or i if `nodes` is NULL. */
 RONDO_API rondo_status rondo_topology_subset(const rondo_topology *topology, const int *nodes,
                                              int count, rondo_topology **subset);
 
-/* Builds a copy whose machines have the limits of a text such as "200Gbit", as in
- * RONDO_MACHINE_LIMIT. */
+/* Builds a copy in which each machine has a limit on what its cables carry together.
+ * `machine_limit` is a text such as "200Gbit", as in RONDO_MACHINE_LIMIT. */
 RONDO_API rondo_status rondo_topology_with_limit(const rondo_topology *topology,
                                                  const char *machine_limit,
                                                  rondo_topology **limited);
@@ -32,7 +33,7 @@ RONDO_API rondo_status rondo_topology_with_limit(const rondo_topology *topology,
 RONDO_API rondo_status rondo_topology_write(const rondo_topology *topology, double bytes_per_second,
                                             FILE *file);
 
-/* Draws it as SVG, with the names of the hosts and ports where it has them. */
+/* Draws the topology as SVG, with the names of the hosts and ports where they are known. */
 RONDO_API rondo_status rondo_topology_draw(const rondo_topology *topology, FILE *file);
 
 /* Frees a topology. Accepts NULL. */
@@ -45,8 +46,8 @@ RONDO_API const char *rondo_topology_name(const rondo_topology *topology);
  * cables count as one. */
 RONDO_API const char *rondo_topology_shape(const rondo_topology *topology);
 
-/* What the user should know about a topology that was discovered: that some of its cables are ways
- * across a shared network, and which; or that some state no rate. Or NULL. */
+/* Returns a warning about a discovered topology, or NULL. The warning says which links cross a
+ * shared network, or that some cables state no rate. */
 RONDO_API const char *rondo_topology_remark(const rondo_topology *topology);
 
 /* The name of a node's machine, from discovery or a cluster file; or NULL. */
@@ -56,7 +57,7 @@ RONDO_API const char *rondo_topology_host(const rondo_topology *topology, int no
 RONDO_API int rondo_topology_nodes(const rondo_topology *topology);
 RONDO_API int rondo_topology_cables(const rondo_topology *topology);
 
-/* The most hops between two nodes. */
+/* Returns the number of hops between the two nodes that are furthest apart. */
 RONDO_API int rondo_topology_diameter(const rondo_topology *topology);
 
 /* The number of cables at a node, or -1 if there is no such node. */
@@ -65,8 +66,8 @@ RONDO_API int rondo_topology_degree(const rondo_topology *topology, int node);
 /* The node that a node's cable leads to, or -1. A node's ports count from 0 up to its degree. */
 RONDO_API int rondo_topology_neighbour(const rondo_topology *topology, int node, int port);
 
-/* A shape is a grid, in which rings, lines, hyper-rings and full graphs have one dimension. Any
- * other graph has 0. */
+/* Returns the number of dimensions of a shape that is a grid. Rings, lines, hyper-rings and full
+ * graphs have one dimension. A graph that is not a grid has 0. */
 RONDO_API int rondo_topology_dimensions(const rondo_topology *topology);
 
 /* The nodes along a dimension, or -1 if there is no such dimension. Dimensions count from 0. */
@@ -84,11 +85,12 @@ RONDO_API const char *rondo_cable_address(const rondo_topology *topology, int ca
 /* A cable's bytes per second in each direction, or 0 if no rate is stated. */
 RONDO_API double rondo_cable_rate(const rondo_topology *topology, int cable);
 
-/* The number of the machine's limit that an end of a cable is under, or -1. The ends under one
- * limit together send no more bytes a second than its rate, and receive no more. */
+/* Returns the number of the machine limit that applies to one end of a cable, or -1 if none does.
+ * All the ends under one limit together send at most the limit's rate, and receive at most that
+ * rate. */
 RONDO_API int rondo_cable_limit(const rondo_topology *topology, int cable, int end);
 
-/* That rate, or 0 if there is no such limit. */
+/* Returns a machine limit's rate in bytes a second, or 0 if there is no such limit. */
 RONDO_API double rondo_limit_rate(const rondo_topology *topology, int limit);
 
 #endif

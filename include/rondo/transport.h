@@ -1,5 +1,5 @@
-/* Communicators inside another system, such as MPI, that has started the ranks and joins them
- * already. rondo/mpi.h is built on this. */
+/* Makes communicators inside another system, such as MPI, that has already started and connected
+ * the ranks. rondo/mpi.h is built on this. */
 #ifndef RONDO_TRANSPORT_H
 #define RONDO_TRANSPORT_H
 
@@ -9,7 +9,7 @@
 #include <sys/types.h>
 #include <sys/uio.h>
 
-/* What the other system lends to rondo. Each function runs inside a call on the communicator. */
+/* The callbacks that the other system provides. Each runs inside a call on the communicator. */
 typedef struct rondo_transport {
   size_t size;      /* sizeof(rondo_transport) */
   const char *name; /* for link descriptions */
@@ -24,35 +24,38 @@ typedef struct rondo_transport {
   /* If not NULL, called last of all, even if rondo_init_over fails. */
   void (*release)(void *context);
 
-  /* The links: all five functions, or none. With none, rondo opens its own links, and the ranks
-   * trade addresses and a key through `allgather`.
+  /* The link functions: give all five, or none. With none, rondo opens its own links, and the ranks
+   * exchange addresses and a key through `allgather`.
    *
-   * A link is a byte stream each way. `lane` counts the cables to one peer from 0, alike at both
-   * ends. `send` and `receive` never wait: they return the bytes moved, or a negated errno. Bytes
-   * that `send` leaves are offered again, and those that it counts must arrive with no further
-   * call. `ready` says which of the events POLLIN and POLLOUT are worth a try. After `close` with
-   * `failed` set, the peer's calls should give -EPIPE. */
+   * A link is a byte stream in each direction. `lane` numbers the cables to one peer from 0, in the
+   * same order at both ends. `send` and `receive` must not block. They return the number of bytes
+   * moved, or a negated errno. Bytes that `send` does not accept are offered again, and bytes that
+   * it accepts must arrive without any further call. `ready` returns those of the events POLLIN and
+   * POLLOUT for which a call may make progress. After `close` with `failed` set, the peer's calls
+   * should return -EPIPE. */
   rondo_status (*open)(void *context, int peer, int lane, void **link);
   ssize_t (*send)(void *link, const struct iovec *parts, int count);
   ssize_t (*receive)(void *link, const struct iovec *parts, int count);
   int (*ready)(void *link, int events);
   void (*close)(void *link, int failed);
 
-  /* If not 0, and the links are rondo's own, the communicator has groups and messages. It then has
-   * threads that relay for them and spread the news of a failure, and that call none of the above.
-   * End it with rondo_finalize. */
+  /* If this is nonzero and rondo opens its own links, the communicator supports groups and
+   * messages. It then has threads that relay data and report failures, and that call none of the
+   * functions above. Such a communicator must be ended with rondo_finalize. */
   size_t has_groups;
 } rondo_transport;
 
-/* As rondo_options_from_environment, but reads no rank or size: the other system knows those. */
+/* Works like rondo_options_from_environment, but reads no rank or size, which the other system
+ * provides. */
 RONDO_API rondo_status rondo_options_from_variables(rondo_options *options);
 
-/* Makes a communicator of `options->ranks` ranks, which all call this; it succeeds on all or on
- * none. The cabling is `topology`, which is copied, or if that is NULL the options'. Its nodes are
- * the ranks; or the hosts, if each host's ranks are consecutive. No host file or secret is read.
+/* Makes a communicator of `options->ranks` ranks, all of which call this. It succeeds on all ranks
+ * or on none. The cabling is a copy of `topology`, or comes from the options if `topology` is NULL.
+ * The topology's nodes are the ranks. They may instead be the hosts, if each host's ranks are
+ * consecutive. No host file or secret is read.
  *
- * Watching for dead ranks is left to the other system. A rank's failure reaches its neighbours
- * when it frees the communicator, and there is no recovery. */
+ * The other system must detect dead ranks. The neighbours of a rank that has failed learn of the
+ * failure when that rank frees its communicator. There is no recovery. */
 RONDO_API rondo_status rondo_init_over(const rondo_transport *transport,
                                        const rondo_topology *topology, const rondo_options *options,
                                        rondo_comm **comm);
@@ -61,8 +64,8 @@ RONDO_API rondo_status rondo_init_over(const rondo_transport *transport,
  * have ended, and either all ranks end it this way or none. Accepts NULL. */
 RONDO_API void rondo_detach(rondo_comm *comm);
 
-/* As rondo_detach, for a rank that cannot go on although none of its calls has failed. Its
- * neighbours' calls fail, where they would have waited for it. */
+/* Works like rondo_detach, for a rank that cannot go on although none of its calls has failed.
+ * Calls on its neighbours that would have waited for this rank fail instead. */
 RONDO_API void rondo_abandon(rondo_comm *comm);
 
 /* Sets the last error and returns `status`, for a transport's functions to fail with. */
