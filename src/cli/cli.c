@@ -84,6 +84,8 @@ struct words cli_parse(int argc, const char **argv, const struct poptOption *opt
   keep_values(options);
   if (help) {
     printf("%s\n\n", cli_command->summary);
+    if (cli_command->description)
+      printf("%s\n", cli_command->description);
     poptPrintHelp(parser, stdout, 0);
     printf("\nExample:\n  %srondo %s %s\n", cli_command->launcher ? cli_command->launcher : "",
            cli_command->name, cli_command->example);

@@ -18,11 +18,12 @@ enum { MOST_RANKS = 1024 };
 struct command {
   const char *name;
   const char *summary;
-  const char *usage;    /* what follows the name */
-  const char *example;  /* likewise */
-  const char *launcher; /* what comes before the example, or NULL */
-  bool runs_program;    /* options end at the first other word */
-  bool is_internal;     /* so --help leaves it out */
+  const char *description; /* whole lines for --help, or NULL */
+  const char *usage;       /* what follows the name */
+  const char *example;     /* likewise */
+  const char *launcher;    /* what comes before the example, or NULL */
+  bool runs_program;       /* options end at the first other word */
+  bool is_internal;        /* so --help leaves it out */
   int (*run)(int argc, const char **argv);
 };
 
@@ -47,10 +48,14 @@ enum { CLI_IS_OUTPUT = 1 };
   { name, 0, POPT_ARG_NONE, place, 0, help, NULL }
 #define CLI_OUTPUT(name, letter, place, help) \
   { name, letter, POPT_ARG_STRING, place, CLI_IS_OUTPUT, help, "FILE" }
-#define CLI_JSON CLI_FLAG("json", &cli_json, "print one JSON object")
-#define CLI_ALGORITHM(place) CLI_TEXT("algorithm", 'a', place, "NAME", "force an algorithm")
-#define CLI_MACHINE_LIMIT(place) \
-  CLI_TEXT("machine-limit", 0, place, "RATE,...", "what a machine's cables can carry together")
+#define CLI_JSON CLI_FLAG("json", &cli_json, "print the result as JSON")
+#define CLI_ALGORITHM(place)                \
+  CLI_TEXT("algorithm", 'a', place, "NAME", \
+           "use this algorithm (default: the fastest by prediction)")
+#define CLI_MACHINE_LIMIT(place)                                                                \
+  CLI_TEXT("machine-limit", 0, place, "RATE,...",                                               \
+           "the most that all of a machine's cables carry together: one rate, or one for each " \
+           "machine (default: from the profile or the cluster file, if any)")
 #define CLI_TOPOLOGY(place) \
   CLI_TEXT("topology", 't', place, "TOPOLOGY", "a shape such as torus:3x3, or a cluster file")
 

@@ -146,13 +146,17 @@ static int run(int argc, const char **argv) {
   int uses_ssh = 0;
   const struct poptOption options[] = {
       CLI_RANKS(&local.ranks),
-      CLI_FLAG("ssh", &uses_ssh, "start it on the other machines too, as rondo launch would"),
-      CLI_TEXT("hosts", 0, &hosts, "A,B", "with --ssh, machines that ssh reaches by name"),
-      CLI_OUTPUT("write", 'o', &r.cluster_file, "write a new cluster file"),
-      CLI_OUTPUT("svg", 0, &r.picture, "draw the cables, with host and port names"),
-      CLI_FLAG("routes", &r.routes, "print the commands that let other software reach everywhere"),
+      CLI_FLAG("ssh", &uses_ssh, "also start discovery on the other machines, through ssh"),
+      CLI_TEXT("hosts", 0, &hosts, "A,B",
+               "with --ssh, also use these machines, which ssh reaches by name"),
+      CLI_OUTPUT("write", 'o', &r.cluster_file, "write the cabling to a new cluster file"),
+      CLI_OUTPUT("svg", 0, &r.picture, "draw the cables as SVG, with host and port names"),
+      CLI_FLAG("routes", &r.routes,
+               "print the commands that give this machine IP routes to all the others, for other "
+               "software"),
       CLI_SUBNET(&subnet),
-      CLI_TEXT("timeout", 0, &timeout, "TIME", "how long to wait for the other machines (60s)"),
+      CLI_TEXT("timeout", 0, &timeout, "TIME",
+               "how long to wait for the other machines (default: 60s)"),
       CLI_JSON,
       POPT_TABLEEND};
   cli_parse(argc, argv, options, 0, 0);
@@ -174,7 +178,10 @@ static int run(int argc, const char **argv) {
 
 const struct command discover_command = {
     .name = "discover",
-    .summary = "Find out how the machines are cabled; start it on every one, or give --ssh",
+    .summary = "Find out how the machines are cabled",
+    .description = "Finds the other machines through this machine's network ports, and prints the\n"
+                   "cables and the shape that they make. Start it on all N machines with the same\n"
+                   "secret, or on one machine with --ssh.\n",
     .usage = "-n N [--ssh] [--write FILE] [--svg FILE] [--routes] [OPTION...]",
     .example = "-n 4 --write cluster.json",
     .launcher = "RONDO_SECRET_FILE=secret ",

@@ -77,8 +77,11 @@ static int run(int argc, const char **argv) {
   const struct poptOption options[] = {
       CLI_RANKS(&local.ranks),
       CLI_TOPOLOGY(&local.topology),
-      CLI_TEXT("timeout", 0, &timeout, "TIME", "how long to wait for the neighbours (15s)"),
-      CLI_FLAG("nccl", &out.checks_nccl, "also test and time the stand-in for NCCL, on the GPUs"),
+      CLI_TEXT("timeout", 0, &timeout, "TIME",
+               "how long to wait for the neighbours (default: 15s)"),
+      CLI_FLAG("nccl", &out.checks_nccl,
+               "also test and time rondo's replacement for NCCL on the GPUs (default: only if "
+               "RONDO_REPLACE has nccl)"),
       CLI_JSON,
       POPT_TABLEEND};
   cli_parse(argc, argv, options, 0, 0);
@@ -103,7 +106,10 @@ static int run(int argc, const char **argv) {
 
 const struct command doctor_command = {
     .name = "doctor",
-    .summary = "Check a cluster's cables and say how to fix them; start it on every machine",
+    .summary = "Check a cluster's cables, and say how to fix any faults",
+    .description = "Connects and tests each cable, reports those that are slow, miswired or down,\n"
+                   "and lists the fixes in order. Start it on every machine as you would a job,\n"
+                   "for instance with rondo launch.\n",
     .usage = "[-t TOPOLOGY | -t auto -n N] [--timeout TIME] [--nccl]",
     .example = "-t cluster.json",
     .run = run,

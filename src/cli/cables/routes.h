@@ -6,9 +6,10 @@
 #include "cli/setup/subnet.h"
 
 #define ROUTES_DEFAULT_SUBNET "10.199.0.0/16"
-#define CLI_SUBNET(place)                \
-  CLI_TEXT("subnet", 0, place, "SUBNET", \
-           "of the addresses for --routes (" ROUTES_DEFAULT_SUBNET ")")
+#define CLI_SUBNET(place)                                                  \
+  CLI_TEXT("subnet", 0, place, "SUBNET",                                   \
+           "the subnet from which --routes takes the machines' addresses " \
+           "(default: " ROUTES_DEFAULT_SUBNET ")")
 
 /* Reads one, or exits. Accepts NULL. */
 struct subnet routes_subnet(const char *text);

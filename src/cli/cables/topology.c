@@ -69,10 +69,11 @@ static int run(int argc, const char **argv) {
   const struct poptOption options[] = {
       CLI_TOPOLOGY(&name),
       CLI_OUTPUT("write", 'o', &path, "write a new cluster file; - is standard output"),
-      CLI_TEXT("bandwidth", 0, &bandwidth, "RATE", "the rate to write for each cable"),
+      CLI_TEXT("bandwidth", 0, &bandwidth, "RATE",
+               "the rate to write for each cable that states none"),
       CLI_MACHINE_LIMIT(&machine_limit),
       CLI_TEXT("routes", 0, &routes, "RANK",
-               "print the commands that let its machine reach all others"),
+               "print the commands that give this rank's machine IP routes to all the others"),
       CLI_SUBNET(&subnet),
       CLI_JSON,
       POPT_TABLEEND};
@@ -107,6 +108,10 @@ static int run(int argc, const char **argv) {
 const struct command topology_command = {
     .name = "topology",
     .summary = "Show a topology's cables, or write a cluster file for it",
+    .description = "Prints a topology's size and cables. It can also write a cluster file, or\n"
+                   "print the commands that set up IP routes. The shapes are written as ring:8,\n"
+                   "torus:3x4x5, hyperring:11, hypercube:4, line:5, mesh:3x4, full:4,\n"
+                   "circulant:12+2+3, bipartite:4x4 and parallel:2:ring:4.\n",
     .usage = "-t TOPOLOGY [OPTION...]",
     .example = "-t torus:3x3 --bandwidth 25Gbit --write cluster.json",
     .run = run,

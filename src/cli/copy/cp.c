@@ -179,12 +179,12 @@ static int run(int argc, const char **argv) {
   static struct cp cp;
   struct remote_options where = {0};
   const struct poptOption options[] = {
-      REMOTE_OPTIONS(&where, "how many machines to find by cable"),
+      REMOTE_OPTIONS(&where, "the number of machines, which are found by cable"),
       {"dereference", 'L', POPT_ARG_NONE, &cp.follows_links, 0,
-       "copy what every link leads to, in its place", NULL},
+       "follow symbolic links, and copy their targets", NULL},
       CLI_FLAG("gitignore", &cp.uses_gitignore, "leave out .git and what git ignores"),
       {"recursive", 'r', POPT_ARG_NONE, &cp.is_recursive, 0,
-       "changes nothing: a folder is always copied whole", NULL},
+       "has no effect, since a folder is always copied whole", NULL},
       CLI_JSON,
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 2, argc);
@@ -217,7 +217,11 @@ static int run(int argc, const char **argv) {
 
 const struct command cp_command = {
     .name = "cp",
-    .summary = "Copy what differs in a file or a folder, to or from the machines, on every cable",
+    .summary = "Copy files to or from the machines over the cables, sending only the changes",
+    .description = "Copies files or folders from this machine to all the machines, and sends only\n"
+                   "the parts that differ. As with scp, HOST:PATH is a path on one machine. A\n"
+                   "destination that ends with / is a folder to copy into. After an interruption,\n"
+                   "run the same command again to resume.\n",
     .usage = "[-n N | -t FILE] [OPTION...] [HOST:]SOURCE... [HOST:]DESTINATION",
     .example = "-n 4 models/llama models/llama",
     .run = run,

@@ -17,6 +17,8 @@ static int run(int argc, const char **argv) {
 const struct command install_command = {
     .name = "install",
     .summary = "Copy this build of rondo to the machines that lack it, through ssh",
+    .description = "Logs in to each machine, and copies this machine's build of rondo to any that\n"
+                   "has none or has another build. All ranks of a job need the same build.\n",
     .usage = "(-n N | -t FILE) [OPTION...]",
     .example = "-n 4",
     .run = run,

@@ -63,14 +63,22 @@ static int run(int argc, const char **argv) {
   const char *replace = NULL;
   int unbound = 0, unlabelled = 0, unchecked = 0, syncs = 0, stats = 0;
   const struct poptOption options[] = {
-      REMOTE_OPTIONS(&where, "the number of ranks, on machines found by cable"),
-      CLI_TEXT("per-host", 0, &where.per_host, "K", "with -n, the ranks on each machine (1)"),
-      {"export", 'x', POPT_ARG_ARGV, &exports, 0, "pass a variable on, or set one", "NAME[=VALUE]"},
-      CLI_FLAG("sync", &syncs, "first copy this folder's changes, but for what git ignores"),
-      CLI_FLAG("no-check", &unchecked, "start even if the program differs between the machines"),
+      REMOTE_OPTIONS(
+          &where,
+          "the total number of ranks; their machines are found by cable, starting from this one"),
+      CLI_TEXT("per-host", 0, &where.per_host, "K",
+               "with -n, the number of ranks on each machine (default: 1)"),
+      {"export", 'x', POPT_ARG_ARGV, &exports, 0,
+       "pass an environment variable to the ranks, or set one for them; may be repeated",
+       "NAME[=VALUE]"},
+      CLI_FLAG("sync", &syncs,
+               "first copy the working folder's changes to the other machines, except for files "
+               "that git ignores or that a job changed there"),
+      CLI_FLAG("no-check", &unchecked,
+               "do not check that the program's files are the same on all machines"),
       CLI_POLICY(&policy, &policy_options),
-      CLI_FLAG("no-label", &unlabelled, "print lines without their ranks"),
-      CLI_FLAG("no-bind", &unbound, "let every rank use every core"),
+      CLI_FLAG("no-label", &unlabelled, "do not label each line of output with its rank"),
+      CLI_FLAG("no-bind", &unbound, "do not bind each rank to its own share of the cores"),
       CLI_REPLACE(&replace),
       CLI_STATS(&stats),
       POPT_TABLEEND};
@@ -121,6 +129,9 @@ static int run(int argc, const char **argv) {
 const struct command launch_command = {
     .name = "launch",
     .summary = "Start a program on all the machines, through ssh and over the cables",
+    .description = "Finds the machines, logs in to each with ssh, checks that the program's files\n"
+                   "are the same on all, and starts the ranks. Their output comes to this\n"
+                   "terminal. When one rank fails, the others are stopped.\n",
     .usage = "(-n N | -t FILE) [OPTION...] -- PROGRAM...",
     .example = "-n 4 -- rondo bench allreduce",
     .runs_program = true,

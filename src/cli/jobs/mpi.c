@@ -126,12 +126,15 @@ static int run(int argc, const char **argv) {
   int stats = 0, watch = 0, print = 0;
   const struct poptOption options[] = {
       CLI_TOPOLOGY(&topology),
-      CLI_TEXT("bandwidth", 0, &bandwidth, "RATE", "a cable's rate, such as 10Gbit"),
-      CLI_FLAG("stats", &stats, "at the end, show MPI's traffic and what rondo took of it"),
-      CLI_FLAG("watch", &watch, "show the same, but leave every call to MPI"),
+      CLI_TEXT("bandwidth", 0, &bandwidth, "RATE",
+               "a cable's rate for planning, such as 10Gbit (default: RONDO_BANDWIDTH)"),
+      CLI_FLAG("stats", &stats,
+               "at the end, show the program's MPI traffic, and how much of it rondo carried"),
+      CLI_FLAG("watch", &watch, "show the same statistics, but pass every call to MPI"),
       CLI_TEXT("mpi", 0, &name, "NAME",
-               "abi, openmpi or mpich, where the program does not show it"),
-      CLI_FLAG("print", &print, "print the drop-in's path, and run nothing"),
+               "the program's MPI: openmpi, mpich, or abi for the standard ABI (default: detected "
+               "from the program)"),
+      CLI_FLAG("print", &print, "print the path of the drop-in library, and run nothing"),
       POPT_TABLEEND};
   struct words program = cli_parse(argc, argv, options, 0, argc);
   if (program.count == 0 && !print)
@@ -160,7 +163,10 @@ static int run(int argc, const char **argv) {
 
 const struct command mpi_command = {
     .name = "mpi",
-    .summary = "Run an MPI program with rondo's collectives; goes after mpirun or srun",
+    .summary = "Run an MPI program with rondo's collectives, under mpirun or srun",
+    .description = "Runs an unchanged MPI program with rondo's drop-in library preloaded. The\n"
+                   "drop-in takes over the collectives that it can speed up, and passes all other\n"
+                   "calls to MPI.\n",
     .usage = "[-t TOPOLOGY] [--bandwidth RATE] [--stats | --watch] -- PROGRAM...",
     .example = "--stats -- ./my-mpi-program",
     .launcher = "mpirun -n 9 ",

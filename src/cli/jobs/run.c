@@ -34,7 +34,7 @@ static int run(int argc, const char **argv) {
       CLI_RANKS(&local.ranks),
       CLI_TOPOLOGY(&local.topology),
       CLI_POLICY(&local.policy, &policy_options),
-      CLI_FLAG("no-bind", &local.unbound, "let every rank use every core"),
+      CLI_FLAG("no-bind", &local.unbound, "do not bind each rank to its own share of the cores"),
       CLI_REPLACE(&replace),
       CLI_STATS(&stats),
       POPT_TABLEEND};
@@ -50,6 +50,10 @@ static int run(int argc, const char **argv) {
 const struct command run_command = {
     .name = "run",
     .summary = "Start a program as several ranks on this machine",
+    .description =
+        "Starts the ranks as processes on this machine, connected as the topology says.\n"
+        "With a cluster file, the run is a rehearsal that uses none of the file's\n"
+        "addresses. When one rank fails, the others are stopped.\n" CLI_RANKS_DEFAULTS,
     .usage = "[-n N] [-t TOPOLOGY] [OPTION...] -- PROGRAM...",
     .example = "-t torus:3x3 -- ./my-program",
     .runs_program = true,

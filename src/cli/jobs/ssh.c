@@ -149,16 +149,19 @@ static int run(int argc, const char **argv) {
   const char *user = NULL;
   int wants_terminal = 0, only_forwards = 0;
   const struct poptOption options[] = {
-      CLI_TEXT("topology", 't', &where.file, "FILE", "look among the machines of a cluster file"),
-      CLI_TEXT("hosts", 0, &where.hosts, "A,B", "look from these too, which ssh reaches by name"),
+      CLI_TEXT("topology", 't', &where.file, "FILE",
+               "look for HOST among the machines of this cluster file (default: search by cable)"),
+      CLI_TEXT("hosts", 0, &where.hosts, "A,B",
+               "also search these machines, which ssh reaches by name, and those cabled to them"),
       CLI_FLAG("tty", &wants_terminal, "give the command a terminal"),
-      CLI_TEXT(NULL, 'l', &user, "USER", "the same as USER@HOST"),
+      CLI_TEXT(NULL, 'l', &user, "USER", "log in as this user, like USER@HOST"),
       {NULL, 'N', POPT_ARG_NONE, &only_forwards, 0, "only forward ports, until interrupted", NULL},
-      FOR_SSH('L', &local, "PORT:HOST:PORT", "forward a port from here, as ssh does"),
-      FOR_SSH('R', &remote, "PORT:HOST:PORT", "forward a port from there"),
-      FOR_SSH('D', &dynamic, "PORT", "be a SOCKS proxy"),
-      FOR_SSH('o', &settings, "OPTION", "one of ssh's options, for the session"),
-      CLI_FLAG("verbose", &where.verbose, "show the way to each machine"),
+      FOR_SSH('L', &local, "PORT:HOST:PORT", "forward a local port, as ssh -L does"),
+      FOR_SSH('R', &remote, "PORT:HOST:PORT", "forward a remote port, as ssh -R does"),
+      FOR_SSH('D', &dynamic, "PORT", "run a SOCKS proxy on this local port, as ssh -D does"),
+      FOR_SSH('o', &settings, "OPTION",
+              "pass an ssh option for the session; options for the login belong in RONDO_SSH"),
+      CLI_FLAG("verbose", &where.verbose, "show the route by which each machine is reached"),
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 1, argc);
   struct texts command = {0}, for_ssh = {0};
@@ -193,6 +196,9 @@ static int run(int argc, const char **argv) {
 const struct command ssh_command = {
     .name = "ssh",
     .summary = "Log in to a machine by its name, over the cables",
+    .description =
+        "Finds the machine called HOST, and opens a shell or runs COMMAND there. The\n"
+        "login goes through the machines in between, so HOST needs no route from here.\n",
     .usage = "[OPTION...] [USER@]HOST [-- COMMAND...]",
     .example = "node2 -- uptime",
     .runs_program = true,

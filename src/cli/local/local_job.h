@@ -16,7 +16,13 @@ struct local_job {
 
 #define CLI_RANKS(place) CLI_TEXT("ranks", 'n', place, "N", "the number of ranks")
 
-#define CLI_STATS(place) CLI_FLAG("stats", place, "at the end, say where the time went")
+/* Ends the description of a command that takes both -n and -t. */
+#define CLI_RANKS_DEFAULTS                                                         \
+  "\nWithout -n, there is a rank for each node of the topology. Without -t, the\n" \
+  "cabling comes from the RONDO_ variables, and by default is a switch.\n"
+
+#define CLI_STATS(place) \
+  CLI_FLAG("stats", place, "at the end, print the job's time by collective, cable and rank")
 
 /* Runs `rank_main` in a new process for each rank, with the job in its environment. Returns the
  * job's exit status. */

@@ -23,11 +23,14 @@ struct policy_options {
   const char *restarts, *grace;
 };
 
-#define CLI_POLICY(policy, o)                                                            \
-  CLI_FLAG("keep-going", &(policy)->keep_going, "spare the other ranks when one fails"), \
-      CLI_TEXT("restarts", 0, &(o)->restarts, "N",                                       \
-               "also start a failed rank again, N times in all"),                        \
-      CLI_TEXT("grace", 0, &(o)->grace, "TIME", "how long ranks get to end after a signal (30s)")
+#define CLI_POLICY(policy, o)                                                                    \
+  CLI_FLAG("keep-going", &(policy)->keep_going, "keep the other ranks running when one fails"),  \
+      CLI_TEXT("restarts", 0, &(o)->restarts, "N",                                               \
+               "keep going, and restart failed ranks so that they can rejoin, up to N times in " \
+               "the whole job (default: 0)"),                                                    \
+      CLI_TEXT(                                                                                  \
+          "grace", 0, &(o)->grace, "TIME",                                                       \
+          "how long ranks have to exit after a signal, before they are killed (default: 30s)")
 
 /* Completes the policy for a user's program, or exits. */
 void policy_read(struct policy *policy, const struct policy_options *options);

@@ -4,9 +4,10 @@
 
 #include "cli/cli.h"
 
-#define CLI_REPLACE(place)              \
-  CLI_TEXT("replace", 0, place, "LIST", \
-           "what rondo stands in for: gloo (the default), nccl, gloo,nccl or none")
+#define CLI_REPLACE(place)                                                               \
+  CLI_TEXT("replace", 0, place, "LIST",                                                  \
+           "the libraries that rondo replaces: gloo, nccl, gloo,nccl or none (default: " \
+           "RONDO_REPLACE, or else gloo)")
 
 /* The ranks' RONDO_REPLACE, from the values of --replace and of the user's variable, either of
  * which may be NULL. Exits if the one that counts is no such list. */

@@ -13,11 +13,13 @@ struct remote_options {
   const char *until_host;
 };
 
-#define REMOTE_OPTIONS(o, help_of_n)                                                            \
-  CLI_TEXT("ranks", 'n', &(o)->ranks, "N", help_of_n),                                          \
-      CLI_TEXT("topology", 't', &(o)->file, "FILE", "the machines of a cluster file, instead"), \
-      CLI_TEXT("hosts", 0, &(o)->hosts, "A,B", "with -n, machines that ssh reaches by name"),   \
-      CLI_FLAG("verbose", &(o)->verbose, "show the way to each machine")
+#define REMOTE_OPTIONS(o, help_of_n)                                                               \
+  CLI_TEXT("ranks", 'n', &(o)->ranks, "N", help_of_n),                                             \
+      CLI_TEXT("topology", 't', &(o)->file, "FILE",                                                \
+               "use the machines of this cluster file, instead of finding them with -n"),          \
+      CLI_TEXT("hosts", 0, &(o)->hosts, "A,B",                                                     \
+               "with -n, also use these machines, which ssh reaches by name, as behind a switch"), \
+      CLI_FLAG("verbose", &(o)->verbose, "show the route by which each machine is reached")
 
 /* The start of a line for a shell, with one of `program`'s commands on the same machines. */
 const char *remote_command_line(const char *program, const char *command,

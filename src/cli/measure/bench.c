@@ -228,21 +228,30 @@ static int run(int argc, const char **argv) {
       CLI_RANKS(&local.ranks),
       CLI_TOPOLOGY(&local.topology),
       CLI_TEXT("bytes", 0, &sizes, "SIZES",
-               "whole buffers: a list such as 8,4MiB or a sweep 8..4MiB"),
-      CLI_TEXT("minbytes", 'b', &first, "SIZE", "the start of a sweep (8)"),
-      CLI_TEXT("maxbytes", 'e', &last, "SIZE", "the end of a sweep (4MiB)"),
-      CLI_TEXT("stepfactor", 'f', &factor, "N", "the factor between its sizes (2)"),
-      CLI_TEXT("iterations", 'i', &iterations, "N", "timed calls a size (what fits in 0.2 s)"),
-      CLI_TEXT("type", 0, &type, "TYPE", "such as u8, i64 or bf16 (f32)"),
-      CLI_TEXT("op", 0, &op, "OP", "sum, min or max (sum)"),
-      CLI_TEXT("root", 0, &root, "RANK", "the root (0)"),
-      CLI_FLAG("in-place", &in_place, "use one buffer"),
+               "the sizes of the whole buffer: a list such as 8,4MiB, or a sweep such as 8..4MiB "
+               "(default: the sweep of -b and -e)"),
+      CLI_TEXT("minbytes", 'b', &first, "SIZE", "the first size of the sweep (default: 8)"),
+      CLI_TEXT("maxbytes", 'e', &last, "SIZE", "the last size of the sweep (default: 4MiB)"),
+      CLI_TEXT("stepfactor", 'f', &factor, "N",
+               "the factor between the sizes of a sweep (default: 2)"),
+      CLI_TEXT("iterations", 'i', &iterations, "N",
+               "the number of timed calls for each size (default: as many as fit in 0.2 s)"),
+      CLI_TEXT("type", 0, &type, "TYPE",
+               "the element type: u8 to u64, i8 to i64, f16, bf16, f32 or f64 (default: f32)"),
+      CLI_TEXT("op", 0, &op, "OP", "the reduction: sum, min or max (default: sum)"),
+      CLI_TEXT("root", 0, &root, "RANK", "the root, for a collective that has one (default: 0)"),
+      CLI_FLAG("in-place", &in_place, "use the same buffer for input and output"),
       CLI_ALGORITHM(&b.algorithm),
-      CLI_TEXT("latency", 0, &b.latency, "TIME", "a cable's latency, for planning"),
-      CLI_TEXT("bandwidth", 0, &b.bandwidth, "RATE", "a cable's rate, for planning and the limit"),
+      CLI_TEXT("latency", 0, &b.latency, "TIME",
+               "a cable's latency, for planning (default: RONDO_LATENCY, or else the transport's)"),
+      CLI_TEXT("bandwidth", 0, &b.bandwidth, "RATE",
+               "a cable's rate, for planning and for the limit that results are compared with "
+               "(default: RONDO_BANDWIDTH)"),
       CLI_MACHINE_LIMIT(&b.machine_limit),
-      CLI_TEXT("profile", 0, &b.profile, "FILE", "figures from rondo calibrate, likewise"),
-      CLI_OUTPUT("trace", 0, &b.trace, "write a Perfetto trace of a call of the last size"),
+      CLI_TEXT("profile", 0, &b.profile, "FILE",
+               "take the latencies and rates from this file, which rondo calibrate writes "
+               "(default: RONDO_PROFILE)"),
+      CLI_OUTPUT("trace", 0, &b.trace, "write a Perfetto trace of one call of the last size"),
       CLI_JSON,
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 1, 1);
@@ -274,6 +283,10 @@ static int run(int argc, const char **argv) {
 const struct command bench_command = {
     .name = "bench",
     .summary = "Time a collective on real ranks, and check its results",
+    .description = "Times a collective at each size, and checks every result. COLLECTIVE is\n"
+                   "allreduce, allgather, reduce-scatter, broadcast, reduce, alltoall, gather,\n"
+                   "scatter or barrier. Under a launcher, the command is one rank of that job.\n"
+                   "Otherwise it starts all the ranks on this machine.\n" CLI_RANKS_DEFAULTS,
     .usage = "COLLECTIVE [-n N] [-t TOPOLOGY] [--bytes SIZES] [OPTION...]",
     .example = "allreduce -t torus:3x3 --bytes 8..4MiB",
     .run = run,

@@ -127,8 +127,10 @@ static int run(int argc, const char **argv) {
   struct calibration c = {0};
   const struct poptOption options[] = {
       CLI_RANKS(&local.ranks), CLI_TOPOLOGY(&local.topology),
-      CLI_OUTPUT("output", 'o', &c.path, "the profile to write, on rank 0's machine"), CLI_JSON,
-      POPT_TABLEEND};
+      CLI_OUTPUT(
+          "output", 'o', &c.path,
+          "write the profile to this file, on rank 0's machine (default: only print the figures)"),
+      CLI_JSON, POPT_TABLEEND};
   cli_parse(argc, argv, options, 0, 0);
   if (!rondo_is_launched()) /* or else it may be for another machine */
     cli_check_output(c.path);
@@ -138,6 +140,11 @@ static int run(int argc, const char **argv) {
 const struct command calibrate_command = {
     .name = "calibrate",
     .summary = "Measure every cable and every machine's limit, and write a profile",
+    .description =
+        "Measures each cable's latency and rate, and how much each machine can carry on\n"
+        "all its cables at once. Jobs read the profile from RONDO_PROFILE. Under a\n"
+        "launcher, the command is one rank of that job. Otherwise it starts all the\n"
+        "ranks on this machine.\n" CLI_RANKS_DEFAULTS,
     .usage = "[-n N] [-t TOPOLOGY] [-o FILE]",
     .example = "-t ring:4 -o profile.json",
     .run = run,

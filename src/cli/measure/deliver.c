@@ -153,10 +153,13 @@ static int run(int argc, const char **argv) {
   const char *failed = NULL, *spare = NULL, *bytes = "1MiB";
   const struct poptOption options[] = {
       CLI_TOPOLOGY(&local.topology),
-      CLI_TEXT("failed", 0, &failed, "RANKS", "kill these first, such as 3,5"),
-      CLI_FLAG("freeze", &d.freezes, "stop them instead, so that nobody is told"),
-      CLI_TEXT("spare", 0, &spare, "S", "send shares, of which S may be lost, and not copies"),
-      CLI_TEXT("bytes", 0, &bytes, "SIZE", "the message (1MiB)"),
+      CLI_TEXT("failed", 0, &failed, "RANKS", "the ranks to kill before sending, such as 3,5"),
+      CLI_FLAG("freeze", &d.freezes,
+               "suspend those ranks instead of killing them, so that their connections stay open"),
+      CLI_TEXT("spare", 0, &spare, "S",
+               "stripe the message over the paths so that S of them may fail (default: send a "
+               "whole copy on each path)"),
+      CLI_TEXT("bytes", 0, &bytes, "SIZE", "the size of the message (default: 1MiB)"),
       CLI_JSON,
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 2, 2);
@@ -191,6 +194,10 @@ static int run(int argc, const char **argv) {
 const struct command deliver_command = {
     .name = "deliver",
     .summary = "Kill some local ranks, and send a message past them",
+    .description =
+        "Starts a process for each node on this machine, kills those that you name, and\n"
+        "sends a reliable message from FROM to TO, or broadcasts it to all. The exit\n"
+        "status is 1 unless every receiver got every byte.\n",
     .usage = "-t TOPOLOGY FROM (TO | all) [OPTION...]",
     .example = "-t hyperring:12 0 5 --failed 1,2,4,8,10",
     .run = run,

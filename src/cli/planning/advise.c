@@ -50,15 +50,17 @@ static int run(int argc, const char **argv) {
   const char *ports = NULL, *collective = NULL;
   struct candidate_table l = {.candidates = json_array()};
   const struct poptOption options[] = {
-      CLI_TEXT("machines", 'n', &flags.ranks, "N", "how many machines there are"),
-      CLI_TEXT("ports", 0, &ports, "P", "how many ports each has for cables"),
-      CLI_TEXT("collective", 0, &collective, "NAME", "the call that matters (allreduce)"),
-      CLI_TEXT("bytes", 0, &flags.bytes, "SIZE", "its whole buffer (4MiB)"),
-      CLI_TEXT("latency", 0, &flags.latency, "TIME", "of a cable (20us)"),
-      CLI_TEXT("bandwidth", 0, &flags.bandwidth, "RATE", "of a cable (1Gbit)"),
+      CLI_TEXT("machines", 'n', &flags.ranks, "N", "the number of machines"),
+      CLI_TEXT("ports", 0, &ports, "P", "the number of ports that each machine has for cables"),
+      CLI_TEXT("collective", 0, &collective, "NAME",
+               "the collective by which to compare cablings (default: allreduce)"),
+      CLI_TEXT("bytes", 0, &flags.bytes, "SIZE",
+               "the size of that collective's whole buffer (default: 4MiB)"),
+      CLI_TEXT("latency", 0, &flags.latency, "TIME", "a cable's latency (default: 20us)"),
+      CLI_TEXT("bandwidth", 0, &flags.bandwidth, "RATE", "a cable's rate (default: 1Gbit)"),
       CLI_MACHINE_LIMIT(&flags.machine_limit),
-      CLI_OUTPUT("write", 'o', &l.cluster_path, "write the best as a new cluster file"),
-      CLI_OUTPUT("svg", 0, &l.svg_path, "draw the best, to cable from"),
+      CLI_OUTPUT("write", 'o', &l.cluster_path, "write the best cabling to a new cluster file"),
+      CLI_OUTPUT("svg", 0, &l.svg_path, "draw the best cabling as an SVG wiring diagram"),
       CLI_JSON,
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 0, 1);
@@ -97,6 +99,9 @@ static int run(int argc, const char **argv) {
 const struct command advise_command = {
     .name = "advise",
     .summary = "Find the best way to cable N machines with P ports each",
+    .description = "Compares ways to cable the machines, and lists them with the fastest for one\n"
+                   "collective first. Each row also says how many failures the cabling survives.\n"
+                   "No cluster is needed.\n",
     .usage = "-n N --ports P [COLLECTIVE] [OPTION...]",
     .example = "-n 8 --ports 4 --bytes 16KiB --write cluster.json --svg wiring.svg",
     .run = run,

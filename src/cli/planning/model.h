@@ -48,8 +48,9 @@ void model_need_one(const struct model *model, const char *what);
 /* Applies --algorithm and --whole-blocks. */
 void model_choose(struct model *model, const char *algorithm, bool whole_blocks);
 
-#define CLI_WHOLE_BLOCKS(place) \
-  CLI_FLAG("whole-blocks", place, "shortest paths and no splitting, as Jung and Sakho ask")
+#define CLI_WHOLE_BLOCKS(place)   \
+  CLI_FLAG("whole-blocks", place, \
+           "send each block unsplit along shortest paths, as in Jung and Sakho's model")
 #define CLI_TRANSFERS(place) CLI_OUTPUT("transfers", 0, place, "write the schedule as CSV")
 
 /* Writes an export, if a path is given.  */

@@ -101,8 +101,11 @@ static int run(int argc, const char **argv) {
       CLI_TEXT("topology", 't', &name, "TOPOLOGY",
                "a shape, a cluster file, semihyperring:17, or semihyperring:17+5 with a jump of 5"),
       CLI_TEXT("failed", 0, &failed_list, "NODES", "nodes to avoid, such as 3,5"),
-      CLI_FLAG("unshortened", &query.unshortened, "keep the detours of Hop-a-log and CompressSHR"),
-      CLI_OUTPUT("svg", 0, &svg, "draw the paths; - is standard output"),
+      CLI_FLAG(
+          "unshortened", &query.unshortened,
+          "on hyper-rings, keep the detours that the Hop-a-log and CompressSHR algorithms leave"),
+      CLI_OUTPUT("svg", 0, &svg,
+                 "draw the paths as SVG, for up to 1,024 nodes; - is standard output"),
       CLI_JSON,
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 2, 2);
@@ -127,6 +130,8 @@ static int run(int argc, const char **argv) {
 const struct command paths_command = {
     .name = "paths",
     .summary = "Find paths between two nodes that share no other node",
+    .description = "Lists node-disjoint paths from node FROM to node TO, shortest first. With k\n"
+                   "such paths, a message survives the failure of any k - 1 other nodes.\n",
     .usage = "-t TOPOLOGY FROM TO [OPTION...]",
     .example = "-t hyperring:11 0 5 --failed 4 --svg paths.svg",
     .run = run,

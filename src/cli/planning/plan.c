@@ -304,12 +304,13 @@ static int run(int argc, const char **argv) {
   struct plan_flags flags = {0};
   const struct poptOption options[] = {
       CLI_ALGORITHM(&flags.algorithm),
-      CLI_FLAG("all", &flags.all, "rank all the algorithms that apply"),
+      CLI_FLAG("all", &flags.all, "list all the algorithms that apply, fastest first"),
       CLI_WHOLE_BLOCKS(&flags.whole_blocks),
       CLI_TRANSFERS(&flags.transfers),
-      CLI_OUTPUT("goal", 0, &flags.goal, "write the schedule for LogGOPSim"),
-      CLI_OUTPUT("svg", 0, &flags.svg, "draw the loads on the links"),
-      CLI_TEXT("step", 0, &flags.step, "N", "the step to draw, from 0 (all together)"),
+      CLI_OUTPUT("goal", 0, &flags.goal, "write the schedule in LogGOPSim's GOAL format"),
+      CLI_OUTPUT("svg", 0, &flags.svg, "draw the load on each link as SVG"),
+      CLI_TEXT("step", 0, &flags.step, "N",
+               "the step that --svg draws, from 0 (default: all steps together)"),
       CLI_OUTPUT("chart", 0, &flags.chart, "draw time against size, as SVG"),
       model_options(&shared),
       POPT_TABLEEND};
@@ -333,6 +334,9 @@ static int run(int argc, const char **argv) {
 const struct command plan_command = {
     .name = "plan",
     .summary = "Plan, time and prove a collective; compare algorithms, shapes and sizes",
+    .description = "Chooses an algorithm as a job would, predicts its time, compares that with a\n"
+                   "lower bound, and proves the schedule correct. Give lists of topologies or\n"
+                   "sizes to compare them. No cluster is needed.\n",
     .usage = "COLLECTIVE -t TOPOLOGY[,...] --bytes SIZE[,...|..SIZE] [OPTION...]",
     .example = "allreduce -t ring:16,torus:4x4 --bytes 4MiB --bandwidth 25Gbit --all",
     .run = run,

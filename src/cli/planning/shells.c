@@ -31,7 +31,8 @@ static json_t *shell_json(struct torus torus, int t, uint64_t nodes, const uint6
 static int run(int argc, const char **argv) {
   const char *value = NULL;
   const struct poptOption options[] = {
-      CLI_TEXT("value", 'v', &value, "V", "the v of M(p,v): hops along one dimension (0)"),
+      CLI_TEXT("value", 'v', &value, "V",
+               "the v of M(p,v), in hops along one dimension (default: 0)"),
       CLI_JSON, POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 2, 2);
   struct torus torus = {(int)cli_number("K", words.items[0], 3, 2 * MOST_HOPS),
@@ -70,7 +71,10 @@ static int run(int argc, const char **argv) {
 
 const struct command shells_command = {
     .name = "shells",
-    .summary = "Count the nodes at each distance in a torus with N sides of K",
+    .summary = "Count the nodes at each distance in a torus",
+    .description = "Counts the nodes at each distance from one node, in a torus of N dimensions\n"
+                   "with K nodes along each. It also gives Jung and Sakho's M(p,v): how many of\n"
+                   "those nodes are v hops away along exactly p dimensions.\n",
     .usage = "K N [--value V]",
     .example = "5 2 --value 1",
     .run = run,

@@ -79,10 +79,14 @@ static int run(int argc, const char **argv) {
   char **slow_links = NULL, **stragglers = NULL;
   int whole_blocks = 0;
   const struct poptOption options[] = {
-      {"slow-link", 0, POPT_ARG_ARGV, &slow_links, 0, "divide a cable's rate", "RANK-RANK:FACTOR"},
-      {"straggler", 0, POPT_ARG_ARGV, &stragglers, 0, "start a rank late", "RANK:TIME"},
-      CLI_TEXT("jitter", 0, &jitter, "FRACTION", "lengthen messages by up to this, as in 10%"),
-      CLI_TEXT("seed", 0, &seed, "S", "of the jitter (0)"),
+      {"slow-link", 0, POPT_ARG_ARGV, &slow_links, 0,
+       "divide the rate of the cable between two ranks by FACTOR; may be repeated",
+       "RANK-RANK:FACTOR"},
+      {"straggler", 0, POPT_ARG_ARGV, &stragglers, 0,
+       "start this rank late by TIME; may be repeated", "RANK:TIME"},
+      CLI_TEXT("jitter", 0, &jitter, "FRACTION",
+               "make each message take up to this much longer, such as 10% (default: 0)"),
+      CLI_TEXT("seed", 0, &seed, "S", "the random seed of the jitter (default: 0)"),
       CLI_OUTPUT("trace", 0, &trace, "write a Perfetto trace"),
       CLI_ALGORITHM(&algorithm),
       CLI_WHOLE_BLOCKS(&whole_blocks),
@@ -120,6 +124,9 @@ static int run(int argc, const char **argv) {
 const struct command simulate_command = {
     .name = "simulate",
     .summary = "Run a plan in virtual time, with slow links, stragglers and jitter",
+    .description = "Plans a collective, and simulates each of its messages. It prints the\n"
+                   "simulated time beside the planned time, with the last rank to finish and the\n"
+                   "busiest cable.\n",
     .usage = "COLLECTIVE -t TOPOLOGY --bytes SIZE [OPTION...]",
     .example = "allreduce -t torus:4x4 --bytes 4MiB --slow-link 0-1:4 --trace trace.json",
     .run = run,

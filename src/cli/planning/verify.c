@@ -36,6 +36,9 @@ static int run(int argc, const char **argv) {
 const struct command verify_command = {
     .name = "verify",
     .summary = "Check a CSV file of transfers, and name its first fault",
+    .description = "Checks that the transfers in FILE carry out the collective on the topology.\n"
+                   "FILE is CSV with the header step,from,to,offset,bytes,action, as rondo plan\n"
+                   "writes it with --transfers.\n",
     .usage = "COLLECTIVE FILE -t TOPOLOGY [--bytes SIZE] [OPTION...]",
     .example = "allreduce schedule.csv -t torus:4x4 --bytes 4MiB",
     .run = run,

@@ -82,9 +82,12 @@ static void all_bounds(size_t nodes, double epsilon) {
 static int run(int argc, const char **argv) {
   const char *nodes = NULL, *epsilon = NULL, *path = NULL;
   const struct poptOption options[] = {
-      CLI_TEXT("nodes", 'n', &nodes, "N", "the size of the ring, if it is not given as a word"),
-      CLI_TEXT("epsilon", 0, &epsilon, "E", "the chance of failure on anonymous rings (0)"),
-      CLI_OUTPUT("write", 'o', &path, "known-size: write the set, for 'rondo elect FILE'"),
+      CLI_TEXT("nodes", 'n', &nodes, "N", "the size of the ring; the same as the argument N"),
+      CLI_TEXT("epsilon", 0, &epsilon, "E",
+               "the probability of failure to allow on anonymous rings (default: 0)"),
+      CLI_OUTPUT(
+          "write", 'o', &path,
+          "with known-size, write the optimal message set, which 'rondo elect FILE' can run"),
       CLI_JSON, POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 0, 2);
   bool is_known_size = words.count > 0 && !strcasecmp(words.items[0], "known-size");
@@ -104,6 +107,10 @@ static int run(int argc, const char **argv) {
 const struct command bound_command = {
     .name = "bound",
     .summary = "Give the lower bounds for elections, or compute K(N) exactly",
+    .description = "Prints the published lower bounds on the messages of an election among N\n"
+                   "nodes. With known-size, a SAT solver computes K(N), the least worst-case\n"
+                   "number of messages on a unidirectional ring whose size is known, for N from 2\n"
+                   "to 9.\n",
     .usage = "[known-size] N [OPTION...]",
     .example = "known-size 6 --write best.json",
     .run = run,

@@ -53,13 +53,18 @@ static int run(int argc, const char **argv) {
   int list = 0, time_n = 0;
   const struct poptOption options[] = {
       CLI_FLAG("list", &list, "list the algorithms"),
-      CLI_TEXT("ids", 0, &id_list, "3,1,2", "the ring, in the direction of travel"),
+      CLI_TEXT("ids", 0, &id_list, "3,1,2",
+               "the nodes' ids, in the direction in which messages travel"),
       CLI_TEXT("ring", 0, &election.ring, "SHAPE",
-               "random, ascending, descending, bit-reversed, fibonacci, alternating, pieces:3x5 or "
-               "composed:3,1,2/2,1"),
-      CLI_TEXT("goal", 0, &goal, "A-E", "the problem to solve; an announcement is added if needed"),
+               "with -n, the order of the ids: random (the default), ascending, descending, "
+               "bit-reversed, fibonacci, alternating, pieces:3x5 or composed:3,1,2/2,1"),
+      CLI_TEXT("goal", 0, &goal, "A-E",
+               "the problem to solve, with an announcement added if needed. A: all know the "
+               "maximum id. B: some node knows it. C: its owner knows. D: one node is leader. E: "
+               "all know the leader. (default: the algorithm's own)"),
       CLI_FLAG("time-n", &time_n, "run the form that solves B or D in time n"),
-      CLI_FLAG("every-ring", &how.every_ring, "go through every ring of N nodes"),
+      CLI_FLAG("every-ring", &how.every_ring,
+               "search every ring of N nodes for a fault or the worst case"),
       run_options_table(&how),
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 0, 1);
@@ -94,6 +99,9 @@ static int run(int argc, const char **argv) {
 const struct command elect_command = {
     .name = "elect",
     .summary = "Run, sample, check or draw a leader election on a ring",
+    .description = "Runs an election algorithm in a simulator, checks the result, and counts the\n"
+                   "messages. It can also sample many runs, search all rings and orders of\n"
+                   "delivery for the worst case, or run on real processes.\n",
     .usage = "(ALGORITHM | SET.json) (--ids 3,1,2 | -n N) [OPTION...]",
     .example = "franklin -n 6 --every-ring --every-order --svg worst.svg",
     .run = run,

@@ -14,8 +14,9 @@ static int run(int argc, const char **argv) {
   struct run_options how = {0};
   const char *input_list = NULL, *ones = NULL;
   const struct poptOption options[] = {
-      CLI_TEXT("inputs", 0, &input_list, "1,0,1", "each node's bit, or for sum its number"),
-      CLI_TEXT("ones", 0, &ones, "K", "with -n: the first K inputs are 1, and the rest 0 (1)"),
+      CLI_TEXT("inputs", 0, &input_list, "1,0,1", "each node's input: a bit, or for sum a number"),
+      CLI_TEXT("ones", 0, &ones, "K",
+               "with -n, set the first K inputs to 1 and the rest to 0 (default: 1)"),
       run_options_table(&how), POPT_TABLEEND};
   const char *name = cli_parse(argc, argv, options, 1, 1).items[0];
   rondo_election election = {0};
@@ -34,6 +35,10 @@ static int run(int argc, const char **argv) {
 const struct command evaluate_command = {
     .name = "evaluate",
     .summary = "Compute AND, OR, PARITY or SUM on an anonymous ring",
+    .description =
+        "Simulates a ring whose nodes have no ids, and in which every node must learn a\n"
+        "function of all the nodes' inputs. It checks the answers, and counts the\n"
+        "messages.\n",
     .usage = "(and | or | parity | sum) (--inputs 1,0,1 | -n N) [OPTION...]",
     .example = "or -n 4096 --epsilon 0.01 --runs 1000",
     .run = run,

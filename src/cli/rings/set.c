@@ -90,10 +90,11 @@ static void show_sided_sets(const rondo_protocol *protocol, size_t length) {
 static int run(int argc, const char **argv) {
   const char *nodes = NULL, *id_list = NULL, *path = NULL;
   const struct poptOption options[] = {
-      CLI_TEXT("nodes", 'n', &nodes, "N", "the longest message and the largest ring (5)"),
+      CLI_TEXT("nodes", 'n', &nodes, "N",
+               "the most ids in a message, and the size of the largest ring (default: 5)"),
       CLI_TEXT("ids", 0, &id_list, "3,1,2", "count the messages on this ring"),
-      CLI_OUTPUT("write", 'o', &path, "write the set, for 'rondo elect FILE'"), CLI_JSON,
-      POPT_TABLEEND};
+      CLI_OUTPUT("write", 'o', &path, "write the message set, which 'rondo elect FILE' can run"),
+      CLI_JSON, POPT_TABLEEND};
   const char *name = cli_parse(argc, argv, options, 1, 1).items[0];
   const rondo_protocol *protocol = NULL;
   if (!rings_names_file(name))
@@ -130,6 +131,9 @@ static int run(int argc, const char **argv) {
 const struct command set_command = {
     .name = "set",
     .summary = "Find or check the full-information messages of an election",
+    .description = "In an algorithm's full-information form, each message is the list of the ids\n"
+                   "that it has passed. This command finds the set of such messages for an\n"
+                   "algorithm, or reads a set from a file, and checks it on every small ring.\n",
     .usage = "(ALGORITHM | SET.json) [OPTION...]",
     .example = "peterson -n 5 --ids 3,5,2,4,1 --write peterson.json",
     .run = run,

@@ -64,10 +64,11 @@ static void list_row(const rondo_survey_row *row, void *context) {
 static int run(int argc, const char **argv) {
   const char *nodes_text = "1024", *runs_text = "100", *seed = NULL, *path = NULL;
   const struct poptOption options[] = {
-      CLI_TEXT("nodes", 'n', &nodes_text, "N", "the largest ring (1024)"),
-      CLI_TEXT("runs", 0, &runs_text, "R", "random rings of each size (100)"),
-      CLI_TEXT("seed", 0, &seed, "S", "the first seed (1)"),
-      CLI_OUTPUT("svg", 0, &path, "plot every size from 8 nodes up"),
+      CLI_TEXT("nodes", 'n', &nodes_text, "N", "the size of the largest ring (default: 1024)"),
+      CLI_TEXT("runs", 0, &runs_text, "R",
+               "the number of random rings of each size (default: 100)"),
+      CLI_TEXT("seed", 0, &seed, "S", "the first random seed (default: 1)"),
+      CLI_OUTPUT("svg", 0, &path, "plot the results as SVG, for every size from 8 nodes up"),
       CLI_JSON,
       POPT_TABLEEND};
   cli_parse(argc, argv, options, 0, 0);
@@ -88,6 +89,8 @@ static int run(int argc, const char **argv) {
 const struct command survey_command = {
     .name = "survey",
     .summary = "Measure every election algorithm, beside the published figures",
+    .description = "Runs each election algorithm on random rings, and prints its mean and worst\n"
+                   "message counts beside those in Bodlaender (1985).\n",
     .usage = "[OPTION...]",
     .example = "-n 1024 --svg figures.svg",
     .run = run,
