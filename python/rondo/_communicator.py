@@ -103,17 +103,17 @@ class Communicator:
     # ---- Collectives ----
 
     def allreduce(self, send: Buffer, recv: Buffer = None, *, op: Op = "sum") -> None:
-        """Gives every rank the combination of all ranks' `send`; in place, without `recv`."""
+        """Gives every rank the reduction of all ranks' `send`. Without `recv`, it is in place."""
         _core.collective(self._handle, False, _ALLREDUCE, send, send if recv is None else recv, op)
 
     def reduce(self, send: Buffer, recv: Buffer = None, *, op: Op = "sum", root: int = 0) -> None:
-        """Gives the root the combination; in place, without `recv`."""
+        """Gives the root the reduction of all ranks' `send`. Without `recv`, it is in place."""
         _core.collective(self._handle, False, _REDUCE, send, send if recv is None else recv, op,
                          root)
 
     def reduce_scatter(self, send: Buffer, recv: Buffer, *, op: Op = "sum",
                        counts: Counts = None) -> None:
-        """Gives rank r block r of the combination."""
+        """Gives rank r block r of the reduction of all ranks' `send`."""
         _core.collective(self._handle, False, _REDUCE_SCATTER, send, recv, op, 0, counts)
 
     def allgather(self, send: Buffer, recv: Buffer, *, counts: Counts = None) -> None:
@@ -203,7 +203,7 @@ class Communicator:
 
     def send_receive(self, send: Buffer, to: int, recv: Buffer, source: int = ANY_RANK, *,
                      send_tag: int = 0, recv_tag: int = ANY_TAG) -> Arrival:
-        """Does both at once, so that ranks which send to each other cannot deadlock."""
+        """Sends and receives at once, so that ranks which send to each other cannot deadlock."""
         return Arrival(*_core.send_receive(self._handle, send, to, send_tag, recv, source,
                                            recv_tag))
 
@@ -216,7 +216,7 @@ class Communicator:
         return Request(_core.receive(self._handle, True, buffer, source, tag))
 
     def probe(self, source: int = ANY_RANK, tag: int = ANY_TAG) -> Arrival:
-        """Waits for a message that a receive would match, and leaves it there."""
+        """Waits for a message that a receive would match, and describes it without taking it."""
         return Arrival(*_core.probe(self._handle, True, source, tag))
 
     def iprobe(self, source: int = ANY_RANK, tag: int = ANY_TAG) -> Arrival | None:
@@ -234,9 +234,9 @@ class Communicator:
     # ---- Groups ----
 
     def split(self, color: int | None, key: int = 0) -> "Communicator | None":
-        """All ranks call it. Those of one colour get a group, in the order of their keys.
+        """Divides the ranks into groups, one for each colour. All ranks call it.
 
-        A colour that is None or negative gets None.
+        Members are ordered by their keys. A rank whose colour is None or negative gets None.
         """
         made = _core.split(self._handle, -1 if color is None else color, key)
         return None if made is None else Communicator(*made, self)
@@ -276,26 +276,35 @@ class Communicator:
         self._timeout = seconds or None
 
     def abort(self, reason: str) -> None:
-        """Fails the job, and tells the other ranks why. Any thread or signal handler may."""
+        """Fails the job, and tells the other ranks why.
+
+        Any thread or Python signal handler may call it.
+        """
         _core.abort(self._handle, reason)
 
     def recover(self) -> Recovery:
-        """Makes the job usable after a failure. Every survivor calls it; groups are made anew."""
+        """Makes the job usable after a failure.
+
+        Every survivor calls it. Groups must be made again afterwards.
+        """
         self._rank, self._size, report = _core.recover(self._handle)
         return Recovery(*report)
 
     def grow(self) -> Recovery:
-        """Takes in the ranks and cables that are waiting to come back, if any. All ranks call it.
+        """Adds any lost ranks and cables that are waiting to come back. All ranks call it.
 
-        A rank waits by `rondo.init(rejoin=True)`, and may change the others' numbers. Messages,
-        requests and groups go on.
+        A rank asks to come back with `rondo.init(rejoin=True)`, and its return may change the other
+        ranks' numbers. Messages, requests and groups are not interrupted.
         """
         self._rank, self._size, report = _core.grow(self._handle)
         return Recovery(*report)
 
     @property
     def last_recovery(self) -> Recovery:
-        """The latest report of those two; for a rank that has just rejoined, of what let it in."""
+        """The report of the latest `recover` or `grow`.
+
+        A rank that has just rejoined gets the report of the `grow` that admitted it.
+        """
         return Recovery(*_core.last_recovery(self._handle)[2])
 
     def reliable_send(self, buffer: Buffer, to: int) -> None:
@@ -303,11 +312,14 @@ class Communicator:
         _core.reliable(self._handle, _RELIABLE_SEND, buffer, to)
 
     def striped_send(self, buffer: Buffer, to: int, spare_paths: int = 0) -> None:
-        """Sends a share along each disjoint path, of which `spare_paths` may die at no cost."""
+        """Sends a share of the buffer along each disjoint path.
+
+        Up to `spare_paths` of the paths may fail without causing a delay.
+        """
         _core.reliable(self._handle, _STRIPED_SEND, buffer, to, spare_paths)
 
     def reliable_receive(self, buffer: Buffer, source: int) -> int:
-        """Takes a rank's next reliable or striped message, and returns its bytes."""
+        """Receives a rank's next reliable or striped message, and returns its length in bytes."""
         return _core.reliable(self._handle, _RELIABLE_RECEIVE, buffer, source)
 
     def reliable_broadcast(self, buffer: Buffer, *, root: int = 0) -> None:
@@ -320,7 +332,7 @@ class Communicator:
         return _core.leader(self._handle)
 
     def elect_leader(self, priority: int = 0) -> int:
-        """All ranks call it. The highest priority wins, or among equals the lowest rank."""
+        """Elects the rank with the highest priority, or among equals the lowest. All call it."""
         return _core.elect_leader(self._handle, priority)
 
     # ---- Looking inside ----
@@ -346,7 +358,10 @@ class Communicator:
 
     @contextmanager
     def trace(self, path: Path | None = None) -> Iterator[None]:
-        """Records the block's calls on all ranks. A rank with a path writes a Perfetto trace."""
+        """Records the calls inside a `with` block, on all ranks.
+
+        A rank that gives a path writes a Perfetto trace there.
+        """
         _core.trace_start(self._handle)
         yield
         if path is None:
@@ -357,9 +372,10 @@ class Communicator:
     # ---- Closing ----
 
     def close(self) -> None:
-        """Frees the communicator. For a job it waits for all ranks, and ends its groups too.
+        """Frees the communicator.
 
-        For a group it withdraws the sends that have not ended, so wait for those first.
+        Closing a job waits for all its ranks, and ends its groups too. Closing a group withdraws
+        the sends that have not ended, so wait for those first.
         """
         _core.finalize(self._handle)
         self._registry.forget_if_of(self._handle)

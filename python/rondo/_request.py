@@ -37,13 +37,17 @@ class Request:
         self._handle = handle
 
     def test(self) -> bool:
-        """Moves what can move, and says whether the call has ended. Raises if it has failed."""
+        """Makes progress without waiting, and says whether the call has ended.
+
+        Raises the call's error if the call has failed.
+        """
         return _core.test(self._handle)
 
     def poll(self) -> bool:
-        """As `test`, for a call that the program can do without.
+        """Works like `test`, for a send or a receive that may never be matched.
 
-        A send or a receive that no rank is left to match stays unfinished, and fails nothing.
+        If no rank is left that could match the call, `test` fails the job, whereas `poll` leaves
+        the call unfinished.
         """
         return _core.poll(self._handle)
 

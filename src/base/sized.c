@@ -22,8 +22,10 @@ rondo_status sized_read(void *ours, size_t our_size, const void *theirs, const c
   TRY(stated_size(theirs, type_name, &size));
   for (size_t i = our_size; i < size; i++)
     if (((const char *)theirs)[i])
-      return FAIL(RONDO_INVALID, "this %s sets a field that rondo %s does not have", type_name,
-                  rondo_version());
+      return FAIL(
+          RONDO_INVALID,
+          "this %s sets a field that rondo %s does not have; the program needs a newer rondo",
+          type_name, rondo_version());
   memcpy(ours, theirs, MIN(size, our_size));
   return RONDO_OK;
 }

@@ -41,7 +41,9 @@ const char *home_abbreviate(const char *path) {
 const char *home_expand(const char *path) {
   const char *rest = rest_after("~", path), *home = home_folder();
   if (rest && !home)
-    cli_exit(EXIT_FAILED, "%s is in your home, but HOME does not name one here", path);
+    cli_exit(EXIT_FAILED,
+             "%s is in your home folder, but HOME does not name a home folder on this machine",
+             path);
   return rest ? text_format("%s%s", home, rest) : path;
 }
 

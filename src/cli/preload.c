@@ -33,7 +33,10 @@ void search_libraries_beside(const char *path) {
 /* LD_PRELOAD takes a space for a separator, and LD_LIBRARY_PATH does not. */
 void preload(const char *path, enum preload_order order) {
   if (strchr(path, ':'))
-    cli_exit(EXIT_USAGE, "the loader cannot preload %s, for its colon", path);
+    cli_exit(
+        EXIT_USAGE,
+        "the loader cannot preload %s, because the path contains a colon; install rondo elsewhere",
+        path);
   bool has_space = strchr(path, ' ');
   if (has_space)
     search_libraries_beside(path);

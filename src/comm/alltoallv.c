@@ -44,7 +44,7 @@ static rondo_status check_counts(const rondo_request *request) {
     if (sent != expected)
       return FAIL(RONDO_MISMATCH,
                   "ranks differ in the counts: in an alltoallv, rank %d sends rank %d %zu "
-                  "elements, but that expects %zu",
+                  "elements, but the receiver expects %zu",
                   from, rank, sent, expected);
   }
   return RONDO_OK;

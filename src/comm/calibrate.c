@@ -335,7 +335,7 @@ rondo_status rondo_calibrate_limits(rondo_comm *comm, const double *bandwidths, 
   for (int rank = 0; rank < t->nodes; rank++)
     obstacles[rank] = is_one_host ? "all ranks are on one host"
                       : had_busy_core[rank]
-                          ? "a core set the pace; free some, or raise RONDO_THREADS"
+                          ? "a core set the pace; free some cores, or raise RONDO_THREADS"
                           : NULL;
   return share_largest(comm, limits, t->nodes, RONDO_F64);
 }

@@ -58,7 +58,9 @@ void comm_destroy(rondo_comm *comm) {
 
 rondo_status comm_require_relay(const rondo_comm *comm, const char *call) {
   if (!node_has_relay(comm->node))
-    return FAIL(RONDO_INVALID, "%s needs a job from rondo_init; under another system, use its own",
+    return FAIL(RONDO_INVALID,
+                "%s needs a job from rondo_init; under another system, such as MPI, use that "
+                "system's own calls",
                 call);
   return RONDO_OK;
 }

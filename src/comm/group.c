@@ -203,8 +203,8 @@ static rondo_status list_members(const rondo_comm *comm, const int *ranks, int c
                                  int *members) {
   bool is_listed[JOB_MAX_RANKS] = {0};
   if (count < 1 || count > rondo_size(comm))
-    return FAIL(RONDO_INVALID, "a group of these ranks has 1 to %d, not %d", rondo_size(comm),
-                count);
+    return FAIL(RONDO_INVALID, "a group of these ranks has 1 to %d members, not %d",
+                rondo_size(comm), count);
   for (int i = 0; i < count; i++) {
     if (ranks[i] < 0 || ranks[i] >= rondo_size(comm))
       return FAIL(RONDO_INVALID, "rondo_group: there is no rank %d among %d", ranks[i],
@@ -215,7 +215,8 @@ static rondo_status list_members(const rondo_comm *comm, const int *ranks, int c
     members[i] = first_rank(&comm->renumbering, ranks[i]);
   }
   if (!is_listed[comm->rank])
-    return FAIL(RONDO_INVALID, "only members call rondo_group, and rank %d is none", comm->rank);
+    return FAIL(RONDO_INVALID, "only members call rondo_group, and rank %d is not in the list",
+                comm->rank);
   return RONDO_OK;
 }
 

@@ -264,8 +264,9 @@ rondo_status rondo_init_over(const rondo_transport *transport, const rondo_topol
   struct joining j = {.transport = &external, .port_holder = -1};
   if (comm_new(&j.comm) == RONDO_OK)
     node_external_transport(j.comm->node)->transport = external;
-  rondo_status status = comm ? sized_read(&j.options, sizeof j.options, options, "rondo_options")
-                             : FAIL(RONDO_INVALID, "the place for the communicator is NULL");
+  rondo_status status =
+      comm ? sized_read(&j.options, sizeof j.options, options, "rondo_options")
+           : FAIL(RONDO_INVALID, "the pointer that receives the communicator is NULL");
   if (status == RONDO_OK)
     status = join(&j, topology);
   descriptor_close(&j.port_holder);

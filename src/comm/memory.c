@@ -6,7 +6,7 @@
 static rondo_status check_found(bool is_found, bool is_ours) {
   if (is_found)
     return RONDO_OK;
-  return FAIL(RONDO_INVALID, "that is not the start of memory from %s",
+  return FAIL(RONDO_INVALID, "the address is not the start of memory from %s",
               is_ours ? "rondo_allocate" : "rondo_register");
 }
 
@@ -16,7 +16,7 @@ static rondo_status drop(rondo_comm *comm, const void *start, bool is_ours) {
 
 static rondo_status check_length(size_t bytes) {
   if (bytes == 0 || bytes > CALL_MAX_BYTES)
-    return FAIL(RONDO_INVALID, "registered memory has from 1 to %zu bytes", CALL_MAX_BYTES);
+    return FAIL(RONDO_INVALID, "registered memory must have from 1 to %zu bytes", CALL_MAX_BYTES);
   return RONDO_OK;
 }
 

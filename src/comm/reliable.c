@@ -34,7 +34,7 @@ static rondo_status lost_peer(struct control *control, int first) {
   if (mesh_reaches(&control->mesh, first))
     return FAIL(RONDO_PEER_FAILED, "rank %d has gone on to rondo_recover or rondo_finalize", first);
   const struct mesh *mesh = &control->mesh;
-  char cause[ERROR_TEXT_SIZE] = "the others have gone on without it";
+  char cause[ERROR_TEXT_SIZE] = "the other ranks have gone on without it";
   if (mesh->cuts.count > 0)
     liveness_describe_cut(&control->liveness, mesh->cuts.items[mesh->cuts.count - 1], cause,
                           sizeof cause);
@@ -100,7 +100,8 @@ rondo_status rondo_reliable_send(rondo_comm *comm, const void *buffer, size_t by
 rondo_status rondo_striped_send(rondo_comm *comm, const void *buffer, size_t bytes, int to,
                                 int spare_paths) {
   if (spare_paths < 0)
-    return FAIL(RONDO_INVALID, "rondo_striped_send: %d spare paths are fewer than 0", spare_paths);
+    return FAIL(RONDO_INVALID, "rondo_striped_send: the number of spare paths, %d, is negative",
+                spare_paths);
   return send_over_paths(comm, "rondo_striped_send", buffer, bytes, to, spare_paths);
 }
 

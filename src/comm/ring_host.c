@@ -199,7 +199,7 @@ static rondo_status receive_frames(struct ring_host *h, int port) {
     if (box->received < head)
       continue;
     if (!is_sound(h, &box->frame))
-      return FAIL(RONDO_MISMATCH, "rank %d sent something that is no part of this election",
+      return FAIL(RONDO_MISMATCH, "rank %d sent a message that does not belong to this election",
                   h->engine->ports[port].peer);
     if (box->received == head + box->frame.length * sizeof(uint64_t)) {
       box->received = 0;

@@ -48,8 +48,9 @@ static const char *explain_one_thread(const struct shard_setup *s) {
   if (*s->obstacle)
     return s->obstacle;
   return s->ballot.threads > 1
-             ? "another rank, which says why, could not make more connections"
-             : "no rank has the cables and the cores for more, or RONDO_THREADS says so";
+             ? "another rank could not make more connections; its own output says why"
+             : "no rank has the cables and the cores for more threads, or RONDO_THREADS limits "
+               "them";
 }
 
 static void describe(const rondo_comm *comm, int shards) {

@@ -13,7 +13,8 @@ rondo_status rondo_op_create(rondo_comm *comm, rondo_op_function *function, void
       *op = (rondo_op)(RONDO_FIRST_USER_OP + i);
       return RONDO_OK;
     }
-  return FAIL(RONDO_TOO_LARGE, "a communicator has at most %d operations of yours", USER_OP_COUNT);
+  return FAIL(RONDO_TOO_LARGE, "a communicator has at most %d user-defined operations",
+              USER_OP_COUNT);
 }
 
 rondo_status rondo_op_free(rondo_comm *comm, rondo_op op) {

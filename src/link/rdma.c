@@ -9,7 +9,7 @@
 
 rondo_status rdma_open(struct rdma *rdma) {
   *rdma = (struct rdma){.absence.is_absence = true};
-  const char *cause = "it is of another build";
+  const char *cause = "it is from another build of rondo";
   const struct rdma_module *module = module_load(RDMA_MODULE_FILE, RDMA_MODULE_SYMBOL, &cause);
   if (!module || strcmp(module->build, SOURCE_DIGEST) != 0) {
     snprintf(rdma->absence.text, sizeof rdma->absence.text,

@@ -28,7 +28,8 @@ ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t *op, void *factor, ncclDataTyp
   else if (residence == ncclScalarDevice)
     made.address = (uintptr_t)factor;
   else
-    return FAIL(ncclInvalidArgument, "%s: there is no residence %d", __func__, (int)residence);
+    return FAIL(ncclInvalidArgument, "%s: %d is not a valid ncclScalarResidence_t", __func__,
+                (int)residence);
   int index = 0;
   lock_take(&comm->lock);
   while (index < MOST_FACTORS && comm->factors[index].is_set)

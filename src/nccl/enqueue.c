@@ -195,7 +195,7 @@ static ncclResult_t find_capture(CUstream stream, struct nccl_capture *c) {
   CUstreamCaptureStatus status;
   CHECK(CUDA(cuStreamGetCaptureInfo, stream, &status, &c->id, &c->graph, NULL, NULL));
   if (status == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
-    return FAIL(ncclInvalidUsage, "an earlier error has spoilt the stream's capture");
+    return FAIL(ncclInvalidUsage, "an earlier error has invalidated the stream's capture");
   c->id = status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? c->id + 1 : 0;
   return ncclSuccess;
 }

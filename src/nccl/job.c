@@ -118,8 +118,8 @@ static bool has_failed(rondo_comm *comm) {
 /* NCCL's programs go on from a failure by making new communicators. */
 static ncclResult_t prepare_own(void) {
   if (!own && !rondo_is_launched())
-    return FAIL(ncclInvalidUsage, "rondo stands in for NCCL, but this process is no rank of a job; "
-                                  "start it with rondo launch or rondo run");
+    return FAIL(ncclInvalidUsage, "rondo stands in for NCCL, but this process is not a rank of a "
+                                  "job; start it with rondo launch or rondo run");
   if (!own && join() != RONDO_OK)
     return FAIL(ncclSystemError, "all the launched ranks must make a first communicator: %s",
                 rondo_last_error());

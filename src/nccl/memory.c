@@ -77,7 +77,8 @@ ncclResult_t ncclCommMemStats(ncclComm_t comm, ncclCommMemStat_t which, uint64_t
   REQUIRE(value);
   HOLD(comm, __func__);
   if ((unsigned)which > ncclStatGpuMemTotal)
-    return FAIL(ncclInvalidArgument, "%s: there is no figure %d", __func__, (int)which);
+    return FAIL(ncclInvalidArgument, "%s: %d is not a known memory statistic", __func__,
+                (int)which);
   *value = which == ncclStatGpuMemSuspended && comm->is_suspended;
   return ncclSuccess;
 }

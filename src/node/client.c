@@ -110,9 +110,10 @@ static rondo_status blame_leaver(const struct client *group) {
   node_lock_relay(group->node);
   int leaver = group->endpoint.earliest_leaver;
   node_unlock_relay(group->node);
-  return FAIL(RONDO_PEER_FAILED,
-              "rank %d of a group has ended or finalized it, but its rank %d makes another call",
-              leaver, group->engine.rank);
+  return FAIL(
+      RONDO_PEER_FAILED,
+      "rank %d of a group has ended or finalized it, but the group's rank %d makes another call",
+      leaver, group->engine.rank);
 }
 
 __attribute__((cold)) static void fail_for_leaver(struct client *client) {

@@ -130,7 +130,7 @@ static rondo_status add(struct monitor *m, int port, const struct link_ticket *t
 
 static rondo_status locate(const struct monitor *m, int port) {
   if (!m->connector)
-    return FAIL(RONDO_INVALID, "this job's links are not its own");
+    return FAIL(RONDO_INVALID, "this job's links belong to another system, such as MPI");
   assert(port >= 0 && port < m->connector->plan.cable_count);
   return cable_end_locate(&m->connector->plan, m->connector->ends, port);
 }
@@ -162,7 +162,7 @@ rondo_status monitor_dial_link(struct monitor *monitor, int port, const struct l
   monitor_lock(monitor);
   rondo_status status = locate(monitor, port);
   if (status == RONDO_OK && clock_now() < monitor->rests_until[port])
-    status = FAIL(RONDO_TIMEOUT, "nothing answered the last dial on this cable");
+    status = FAIL(RONDO_TIMEOUT, "nothing answered the last attempt to connect on this cable");
   if (status == RONDO_OK)
     status = add(monitor, port, ticket, true, MIN(seconds, TIME_TO_DIAL), request);
   monitor_unlock(monitor);

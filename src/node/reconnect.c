@@ -126,7 +126,7 @@ static const char *cause_of(const struct attempt *a) {
   if (a->result == ATTEMPT_OLDER_JOB || a->result == ATTEMPT_NEWER_JOB)
     return "its job is still starting, or has another RONDO_JOB";
   if (a->result == ATTEMPT_SOCKET_ERROR && a->stage == LOOKS_UP)
-    return "no process here lacks that cable, in a job of this name";
+    return "no process here, in a job of this name, is waiting to reconnect that cable";
   return rondo_last_error();
 }
 

@@ -122,8 +122,9 @@ static bool has_name_service(int rank) {
 static bool take_part(int rank, int ranks, double start_timeout, bool is_promised) {
   if (!has_name_service(rank)) {
     if (!is_promised && rank == 0)
-      fprintf(stderr, "rondo: this launcher cannot tell whether every rank has the drop-in; MPI "
-                      "will run all collectives. If they all have, set RONDO_MPI_EVERY_RANK=1\n");
+      fprintf(stderr,
+              "rondo: this launcher cannot tell whether every rank has the drop-in; MPI will run "
+              "all collectives. If every rank has it, set RONDO_MPI_EVERY_RANK=1\n");
     return is_promised;
   }
   if (rank == 0)

@@ -56,8 +56,8 @@ static rondo_status circulant(const char *text, struct graph *g) {
   do {
     int jump = take_number(&text, '+');
     if (g->nodes < 2 || jump < 1 || 2 * jump > g->nodes)
-      return FAIL(RONDO_INVALID, "write the nodes, and jumps of up to half as many, as in "
-                                 "circulant:12+2+3");
+      return FAIL(RONDO_INVALID, "write the number of nodes, and then jumps of at most half that "
+                                 "number, as in circulant:12+2+3");
     for (int node = 0; node < (2 * jump == g->nodes ? jump : g->nodes); node++)
       TRY(add_cable(g, node, (node + jump) % g->nodes));
   } while (!is_end(text));

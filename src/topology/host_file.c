@@ -208,8 +208,10 @@ static rondo_status add_mention(struct reading *r, struct mention m) {
 static rondo_status read_item(struct reading *r, char *item, enum repeat repeat,
                               const struct host_settings *settings) {
   if (*item == '+')
-    return FAIL(RONDO_INVALID,
-                "'%s' counts in an allocation, which rondo cannot see; name the host", item);
+    return FAIL(
+        RONDO_INVALID,
+        "'%s' is relative to a scheduler's allocation, which rondo cannot see; name the host",
+        item);
   struct mention m = {.interface = settings->interface,
                       .slots = MAX(settings->ceiling, 1),
                       .repeat = repeat,

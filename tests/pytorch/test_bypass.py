@@ -50,6 +50,7 @@ class Bypass(Case):
         said = self.said(sys.executable, "--replace", "none")
         self.assertIn(GLOO, said)
         self.assertNotIn("bypasses rondo", said)
+        self.assertNotIn("cannot use rondo", said)
 
 
 if __name__ == "__main__":

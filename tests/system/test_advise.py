@@ -79,7 +79,8 @@ class Advice(Case):
         self.assertRefused(["advise", "-n", 3, "--ports", 1], "two ports each")
         self.assertRefused(["advise", "-n", 4, "--ports", 2, "-o", "a", "--svg", "a"], "both name")
         self.assertRefused(["advise", "-n", 257, "--ports", 4], "at most 256 machines")
-        for name, cause in (("circulant:8", "as in circulant"), ("circulant:8+5", "half as many"),
+        for name, cause in (("circulant:8", "as in circulant"),
+                            ("circulant:8+5", "half that number"),
                             ("circulant:8+2", "no chain of cables"), ("bipartite:4", "two sides"),
                             ("bipartite:9999x9999", "past the limit"), ("parallel:2", "as in"),
                             ("parallel:2:parallel:2:ring:3", "as in")):

@@ -185,7 +185,7 @@ class Links(CopyCase):
                           if isinstance(it, str)},
                          {**links, **{name: pair[1] for name, pair in moved.items()}})
         self.shell(0, "ln -s . data/self")
-        self.assertIn("data/self leads to a folder that it is in",
+        self.assertIn("data/self leads to a folder that contains it",
                       self.cp("-L", "data", "copy", status=2).stderr)
 
     def test_links_to_what_was_not_copied_are_named(self):

@@ -80,7 +80,8 @@ class Starting(RemoteCase):
                              (["-t", "ring:4", "true"], "-t takes a cluster file"),
                              (["-t", "none.json", "true"], "none.json"),
                              ([*self.file, "-n", 2, "true"], "-n asks for 2"),
-                             (["-n", 2, "--hosts", "-oProxyCommand=id", "true"], "no host's name"),
+                             (["-n", 2, "--hosts", "-oProxyCommand=id", "true"],
+                              "not a valid host name"),
                              (["-n", 2, "--replace", "nccl,none", "true"], "not 'nccl,none'"),
                              (["-n", 2, "-x", "RONDO_REPLACE=all", "true"], "nccl or none"),
                              (["-n", 2, "-x", "UNSET", "true"], "not set here")):

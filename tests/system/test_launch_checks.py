@@ -187,8 +187,8 @@ class Mending(ChecksCase):
         self.put([1], {"my project/train.py": "import data; print(1)", "my project/a.yaml": "",
                        "my project/data/other rows": ""})
         done = self.launch("python3 train.py model.bin ./model.bin --out out.json --config=a.yaml")
-        self.assertEqual(done.stderr, f"rondo launch: a.yaml differs on {self.names[1]}; it is no "
-                                      "code, so the job starts all the same\n")
+        self.assertEqual(done.stderr, f"rondo launch: a.yaml differs on {self.names[1]}; it is not "
+                                      "code, so the job starts anyway\n")
         self.put([1], {"my project/train.py": "print(1)"})
         self.assertAllSay(self.launch("--no-check python3 train.py"), "1")
 
@@ -223,7 +223,7 @@ class Mending(ChecksCase):
                          ["0", "1"])
         self.assertEqual((self.lab.home(1) / "project/env/own.log.txt").read_text(), "1")
         self.assertRegex(self.type("rondo launch -n 2 --sync sh -c '. ./.env'").stderr,
-                         r"\.env differs .* starts all the same")
+                         r"\.env differs .* starts anyway")
         self.assertIn("old.py is not on",
                       self.type("rondo launch -n 2 --sync python3 old.py", status=1).stderr)
         words = "rondo launch -n 3 --sync python3 -Bc 'from built.fast import x; print(x)'"

@@ -129,7 +129,7 @@ class Relogin(RemoteCase):
         job = self.launch(*self.file, "sh", "-c", f"trap 'touch saved; exit' TERM; {WAIT}", ranks=2)
         self.lab.set_cable(0, "down")
         errors = self.finish(job, 1).stderr
-        self.assertIn(f"{self.names[1]} is lost, since no way leads to it", errors)
+        self.assertIn(f"{self.names[1]} is lost, since no route leads to it", errors)
         self.assertIn(f"rank 1 on {self.names[1]} was lost", errors)
         self.until((self.lab.home(1) / "saved").exists)
 

@@ -15,7 +15,7 @@ class Options(Case):
                 ("-n 4 --subnet 10.0.0.0/7", "prefix"), ("-n 4 --subnet 10.1.0.0/30", "no room"),
                 ("-n 4 --subnet 127.1.0.0/24", "no machine can have"),
                 ("-n 4 --subnet 224.1.0.0/24", "no machine can have"),
-                ("-n 4 --hosts a;b", "no host's name")):
+                ("-n 4 --hosts a;b", "not a valid host name")):
             with self.subTest(words):
                 self.assertRefused(["setup", *words.split()], cause)
 

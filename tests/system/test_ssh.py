@@ -33,7 +33,7 @@ class Commands(RemoteCase):
             for name in ("no machine called nobody", *self.names):
                 self.assertIn(name, errors)
         self.assertIn("--tty", self.rondo("ssh", "-t", far, "top", status=2).stderr)
-        self.assertIn("no host's name", self.rondo("ssh", "a;b", status=2).stderr)
+        self.assertIn("not a valid host name", self.rondo("ssh", "a;b", status=2).stderr)
         self.assertNothingIsLeft()
 
     def test_a_user_for_the_whole_way(self):

@@ -157,9 +157,10 @@ TEST(other_faults_have_their_fixes) {
 
   s = cable_up("line:3");
   write_records(s);
-  assert_advice(s, 2, RONDO_CLUSTER_UNKNOWN,
-                "no word came from rank 2; start the doctor there with the same secret, and let "
-                "UDP in on its ports\n");
+  assert_advice(
+      s, 2, RONDO_CLUSTER_UNKNOWN,
+      "nothing was heard from rank 2; start the doctor there with the same secret, and let "
+      "UDP in on its ports\n");
 }
 
 static int count_broken(struct site *s) {

@@ -125,7 +125,7 @@ def make_group(usual: Method, arguments: dict[str, Any]) -> Any:
     if not devices:
         return usual(**arguments)
     if not set(devices) <= {CPU, CUDA}:
-        raise ValueError(f"rondo takes tensors from cpu and cuda, which {str(config)!r} exceeds")
+        raise ValueError(f"rondo takes tensors only from cpu and cuda, not {str(config)!r}")
     name = "gloo" if "gloo" in taken & set(wanted.values()) else "rondo"
     if name == "gloo" and (dist.get_rank() if dist.is_initialized() else
                            arguments["group_rank"]) == 0:

@@ -121,9 +121,10 @@ class Replicas:
         self._run(lambda count: self._step(backward, count))
 
     def grow(self) -> None:
-        """Lets in any rank that is waiting, without taking a step.
+        """Admits any rank that is waiting to rejoin, without taking a step.
 
-        That rank goes on from where it made its Replicas, as the others go on from here.
+        The new rank continues from where it made its Replicas, and the others continue from this
+        call.
         """
         self._enter()
         self._prepare_first_call()

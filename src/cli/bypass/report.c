@@ -9,7 +9,7 @@ enum {
   MOST_NAMED = 12,
 };
 
-#define ALL_BYPASSES "torch.distributed bypasses rondo"
+#define ALL_BYPASSES "torch.distributed cannot use rondo's back end"
 #define GROUP_BYPASSES "that group's traffic bypasses rondo"
 
 static const struct {

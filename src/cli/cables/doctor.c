@@ -92,7 +92,7 @@ static int run(int argc, const char **argv) {
     rondo_topology_free(cli_topology(cabling));
   if (!rondo_is_launched() && ((cabling && cli_is_file(cabling)) || getenv("RONDO_HOSTFILE")))
     cli_exit(EXIT_USAGE,
-             "start it on every machine, with RONDO_RANK or a launcher, as you would a job");
+             "start it on every machine, with RONDO_RANK or a launcher, as you would start a job");
   if (!rondo_is_launched() && local.ranks && !local.topology && !cabling)
     fprintf(stderr,
             "rondo doctor: these ranks are all on this machine. To check %s machines, run: rondo "

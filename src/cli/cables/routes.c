@@ -82,7 +82,10 @@ static void print_next_hop(const struct route_script *s, int cable, int end, boo
     cli_exit(EXIT_USAGE, "cable %d: a route needs the port's name, as in %s%%eth1", cable,
              rondo_cable_address(s->t, cable, end));
   if (port && !routing_takes_name(port))
-    cli_exit(EXIT_USAGE, "cable %d: the port '%s' needs a plainer name", cable, port);
+    cli_exit(
+        EXIT_USAGE,
+        "cable %d: the port '%s' needs a plainer name, which can go into a shell command unquoted",
+        cable, port);
   if (!is_dry_run)
     printf(" \\\n  nexthop via %s%s%s%s", address.any.sa_family == AF_INET6 ? "inet6 " : "",
            text_before(far, '%'), port ? " dev " : "", port ? port : "");
@@ -140,9 +143,9 @@ static void print_babeld(const struct routing *r) {
 }
 
 static void print_heading(const struct route_script *s) {
-  printf("# Run this as root, and its like on every other machine. It lasts until a restart.\n"
-         "# For addresses that last, and for names, use rondo setup instead.\n"
-         "# MPI then needs --mca btl_tcp_if_include " ROUTING_DEVICE
+  printf("# Run this as root, and each other machine's own script there. It lasts until a "
+         "restart.\n# For addresses that last, and for names, use rondo setup instead.\n# MPI then "
+         "needs --mca btl_tcp_if_include " ROUTING_DEVICE
          ", and PyTorch GLOO_SOCKET_IFNAME=" ROUTING_DEVICE ".\n#\n");
   for (int machine = 0; machine < s->machine_count; machine++) {
     const char *name = rondo_topology_host(s->t, s->first_rank[machine]);

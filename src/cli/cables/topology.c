@@ -81,7 +81,8 @@ static int run(int argc, const char **argv) {
   if (name && words.count)
     cli_exit(EXIT_USAGE, "name one topology, not both %s and %s", name, words.items[0]);
   if (routes && !cli_prints_table())
-    cli_exit(EXIT_USAGE, "--routes needs standard output to itself");
+    cli_exit(EXIT_USAGE,
+             "--routes needs standard output to itself, so no other option may print there");
   double rate = 0;
   if (bandwidth)
     cli_check(rondo_parse_rate(bandwidth, &rate));

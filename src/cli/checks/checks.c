@@ -78,7 +78,8 @@ void check_program(struct remote *r, const struct remote_options *options,
   for (size_t i = 0; i < differences.warnings.count; i++)
     fprintf(stderr, "rondo launch: %s\n", difference_text(&differences.warnings.items[i]));
   if (findings_are_full(&reference))
-    fputs("rondo launch: the program is too large to check whole, so some of it may differ\n",
+    fputs("rondo launch: the program is too large to check whole, so some of its files may differ "
+          "between the machines\n",
           stderr);
   if (differences.errors.count > 0)
     login_set_fail(&r->logins, advise_on_differences(&differences, here ? options : NULL));

@@ -122,7 +122,7 @@ static void compare(struct differences *d, const struct finding *ours,
   case FOUND_SYSTEMS: compare_files(d, ours, theirs); break;
   case FOUND_CONFIGURATION:
     report(&d->warnings, theirs, describe(ours->path, ours, theirs))->sequel =
-        "; it is no code, so the job starts all the same";
+        "; it is not code, so the job starts anyway";
     break;
   case FOUND_TOOL:
     if (is_absent(theirs)) {

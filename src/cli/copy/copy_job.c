@@ -85,10 +85,9 @@ static bool tell_outcome(const struct copy_job *job, enum decision decision) {
   const char *known = list_holders(job, decision, decision == KEEP_COPY ? HOLDS_NEW : HOLDS_OLD);
   if (unknown)
     fprintf(stderr,
-            "rondo %s: the copy failed as it was put in place: %s\n"
-            "  With the %s files: %s\n"
-            "  With the old files, the new, or some of each: %s\n"
-            "  The same command mends that, once it can reach and write to them.\n",
+            "rondo %s: the copy failed as it was put in place: %s\n  With the %s files: %s\n  With "
+            "the old files, the new, or some of each: %s\n  Run the same command again, once those "
+            "machines can be reached and written to.\n",
             cli_command->name, find_cause(job), decision == KEEP_COPY ? "new" : "old",
             known ? known : "none", unknown);
   else if (decision == UNDO_COPY)

@@ -43,7 +43,8 @@ static void check_local_source(const struct cp *cp) {
 
 static void check_operands(const struct cp *cp) {
   if (operand_names_all(cp->source) && goes_to_all(cp))
-    cli_exit(EXIT_USAGE, "a copy from all machines must go to one");
+    cli_exit(EXIT_USAGE,
+             "a copy from all machines must go to one machine; name a single destination");
   if (cp->source.machine)
     operands_resolve(cp->source, cp->destination);
   else

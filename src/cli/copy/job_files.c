@@ -94,10 +94,9 @@ problem job_files_spare(struct copy_destination *d) {
   struct job_files j;
   problem why = job_files_open(&j, true);
   if (why)
-    return text_format(
-        "--sync cannot tell which files a job wrote here: %s. `rondo cp --gitignore` "
-        "copies without sparing any",
-        why);
+    return text_format("--sync cannot tell which files a job wrote here: %s. `rondo cp "
+                       "--gitignore` copies every changed file, including those that jobs wrote",
+                       why);
   char path[PATH_MAX];
   for (size_t i = 0; i < manifest_count(d->manifest); i++) {
     struct copy_placement *at = &d->placements[i];

@@ -208,7 +208,8 @@ static problem visit(struct scan *s, const struct ancestor *folder);
 static problem visit_children(struct scan *s, const struct ancestor *folder) {
   for (const struct ancestor *above = folder->parent; above; above = above->parent)
     if (above->device == folder->device && above->inode == folder->inode)
-      return text_format("%s leads to a folder that it is in", s->path);
+      return text_format("%s leads to a folder that contains it, so the copy would never end",
+                         s->path);
   struct gitignore *gitignore = s->options->gitignore;
   const char *below = s->path + s->top_length;
   problem why = gitignore ? gitignore_enter(gitignore, s->path, below) : NULL;

@@ -23,7 +23,7 @@ struct operand operand_read(const char *what, const char *word) {
   if (strchr(machine, '@'))
     cli_exit(EXIT_USAGE, "%s: name only the machine, and give its user in ~/.ssh/config", word);
   if (!text_is_plain(machine))
-    cli_exit(EXIT_USAGE, "'%s' is no machine's name; for a file, write ./%s", machine, word);
+    cli_exit(EXIT_USAGE, "'%s' is not a valid machine name; for a file, write ./%s", machine, word);
   if (*path == '~' && !starts_at_home(path))
     cli_exit(EXIT_USAGE,
              "%s: ~ stands only for your own home; write the whole path, or start it with ./",
@@ -57,7 +57,7 @@ static const char *name_of(struct operand source) {
 
 static const char *inside(const char *folder, struct operand source) {
   if (!name_of(source))
-    cli_exit(EXIT_USAGE, "%s has no name to give the copy; end the destination with one",
+    cli_exit(EXIT_USAGE, "%s has no name to give the copy; end the destination with a name",
              source.path);
   return path_join(folder, name_of(source));
 }

@@ -180,7 +180,7 @@ static const char *describe_failures(const struct login_set *set, bool of_last_r
 
 static const char *describe_member(const struct login *member) {
   if (json_is_false(json_object_get(member->inventory, "can_ask")))
-    return text_format("  %s cannot ask who is on its ports: install ping there, or set "
+    return text_format("  %s cannot look for neighbours on its ports: install ping there, or set "
                        "net.ipv4.ping_group_range\n",
                        login_name(member));
   const char *text = text_format("  %s", login_name(member)), *separator = ":";

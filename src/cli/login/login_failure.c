@@ -15,8 +15,8 @@
 #define NOT_FORWARDED "forwarding request failed"
 #define NO_NAME "Could not resolve"
 
-#define SILENT_SERVER "ssh has not got in"
-#define SILENT_SHELL "ssh is in, but the login shell has not run its command"
+#define SILENT_SERVER "ssh has not logged in"
+#define SILENT_SHELL "ssh has logged in, but the login shell has not run its command"
 #define SILENT_AGENT "rondo has started there, but has not answered"
 
 static bool has_said(const struct login *l, const char *words) {

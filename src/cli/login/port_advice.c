@@ -54,10 +54,9 @@ const char *advise_on_dead_ends(const struct login_set *set, int machines) {
   }
   if (!*text)
     return text;
-  return text_format(
-      "%srondo setup -n %d --hosts A,B mends that for good, given the other machines' "
-      "names or addresses.\n",
-      text, machines);
+  return text_format("%srondo setup -n %d --hosts A,B fixes that permanently, given the other "
+                     "machines' names or addresses.\n",
+                     text, machines);
 }
 
 static bool will_lose_address(const json_t *port) {

@@ -198,7 +198,7 @@ static const char *explain_absence(const struct machine_contact *m) {
 }
 
 static void give_up(struct relogin *r, struct machine_contact *m) {
-  tell(r, m, text_format("is lost, since no way leads to it\n%s", explain_absence(m)));
+  tell(r, m, text_format("is lost, since no route leads to it\n%s", explain_absence(m)));
   lose_agent(m);
   end_attempts(m);
   login_cut(m->login);
@@ -221,7 +221,7 @@ static void adopt(struct relogin *r, struct machine_contact *m, struct way_in *w
 }
 
 static void begin_search(struct relogin *r, struct machine_contact *m) {
-  tell(r, m, "is out of reach; looking for another way to it\n");
+  tell(r, m, "is out of reach; looking for another route to it\n");
   if (!r->knows_ways)
     list_ways(r);
   m->reach = MACHINE_MISSING;

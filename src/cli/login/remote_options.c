@@ -26,7 +26,7 @@ struct texts remote_read_hosts(const char *list) {
   struct texts hosts = text_split(list ? list : "", ", \t\r\n");
   for (size_t i = 0; i < hosts.count; i++)
     if (!is_ssh_destination(hosts.items[i]))
-      cli_exit(EXIT_USAGE, "--hosts: '%s' is no host's name or address", hosts.items[i]);
+      cli_exit(EXIT_USAGE, "--hosts: '%s' is not a valid host name or address", hosts.items[i]);
   if (hosts.count >= MOST_RANKS)
     cli_exit(EXIT_USAGE, "--hosts names %zu machines; a job's limit is %d", hosts.count,
              MOST_RANKS);

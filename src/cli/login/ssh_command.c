@@ -45,12 +45,13 @@ const char *login_refuse_options(const struct login *l) {
   const struct texts *fixed = ssh_fixed_settings();
   for (const struct requirement *r = requirements; r < requirements_end; r++)
     if (r->flag && is_broken(r, fixed))
-      return text_format("RONDO_SSH sets %s (%s), and rondo cannot run its command so. Leave "
-                         "that out, or move it to ~/.ssh/config.\n",
+      return text_format("RONDO_SSH sets %s (%s), which keeps rondo from running its command. "
+                         "Leave that option out, or move it to ~/.ssh/config.\n",
                          r->keyword, r->flag);
   if (l->via && (*settings_value(fixed, "ProxyJump") || *settings_value(fixed, "ProxyCommand")))
-    return "RONDO_SSH sets a proxy for every login, so none can go on over a cable. Move the "
-           "ProxyJump (-J) or ProxyCommand to a Host block in ~/.ssh/config.\n";
+    return "RONDO_SSH sets a proxy for every login, so rondo cannot log in from one machine to the "
+           "next over a cable. Move the ProxyJump (-J) or ProxyCommand to a Host block in "
+           "~/.ssh/config.\n";
   return NULL;
 }
 

@@ -37,10 +37,10 @@ static struct bottleneck at_the_bound(const rondo_explanation *plan, double shar
 static struct bottleneck at_a_core(const struct processor_time *p) {
   double percent = 100 * MIN(p->working / p->elapsed, 1); /* the clocks differ a little */
   if (p->queued > OFTEN_QUEUED * p->elapsed)
-    return bottleneck(
-        "core", text_format("a core: a thread works or waits for one %.0f%% of the time; free "
-                            "some, and only then raise RONDO_THREADS",
-                            percent));
+    return bottleneck("core",
+                      text_format("a core: a thread works or waits for one %.0f%% of the time; "
+                                  "free some cores, and only then raise RONDO_THREADS",
+                                  percent));
   return bottleneck("core", text_format("a core: a thread works %.0f%% of the time; RONDO_THREADS "
                                         "shares a large call among more",
                                         percent));

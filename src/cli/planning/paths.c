@@ -83,7 +83,7 @@ static void print_json(const rondo_paths *paths) {
 
 static void print_table(const rondo_paths *paths) {
   if (rondo_paths_count(paths) == 0)
-    puts("no path: the failed nodes part the two ends");
+    puts("no path: the failed nodes disconnect the two ends");
   else
     puts("path  hops  nodes");
   for (int i = 0; i < rondo_paths_count(paths); i++) {

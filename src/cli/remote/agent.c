@@ -106,7 +106,7 @@ static void note_job(struct agent *a, int slot) {
 static void start(struct agent *a, const struct agent_frame *frame) {
   if (frame->slot > a->slots || frame->slot >= MOST_RANKS || a->processes[frame->slot].pid ||
       frame->length == 0 || frame->bytes[frame->length - 1])
-    cli_exit(EXIT_FAILED, "the launcher's request makes no sense");
+    cli_exit(EXIT_FAILED, "the launcher's request is malformed");
   struct process *p = &a->processes[frame->slot];
   if ((frame->number & START_IS_FOR_USER) && !a->has_noted_job)
     note_job(a, frame->slot);

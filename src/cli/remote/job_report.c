@@ -37,7 +37,7 @@ static const char *describe_followers(const struct outcome *o, const struct ende
   qsort((void *)numbers.items, numbers.count, sizeof *numbers.items, compare_numbers);
   return text_format("rondo %s: %s then failed %s; --verbose shows those errors\n",
                      cli_command->name, name_ranks(&numbers),
-                     o->culprit.peer_loss ? "likewise" : "for the loss of it");
+                     o->culprit.peer_loss ? "likewise" : "because that rank was lost");
 }
 
 /* If even the culprit has lost another rank, or has waited in vain for one to join, that may be one

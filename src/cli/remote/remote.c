@@ -43,7 +43,7 @@ static rondo_topology *read_cluster(const struct remote_options *o) {
 
 static struct login *reach_one(struct login_set *set, const struct remote_options *o) {
   if (!is_ssh_destination(o->until_host))
-    cli_exit(EXIT_USAGE, "'%s' is no host's name or address", o->until_host);
+    cli_exit(EXIT_USAGE, "'%s' is not a valid host name or address", o->until_host);
   struct texts named = remote_read_hosts(o->hosts);
   rondo_topology *cluster = o->file ? read_cluster(o) : NULL;
   login_set_open(set);

@@ -44,7 +44,8 @@ struct poptOption run_options_table(struct run_options *o) {
 
 static void check_together(const struct run_options *options) {
   if (options->runs && (options->every_ring || options->every_order))
-    cli_exit(EXIT_USAGE, "--runs samples and --every-... searches: choose one");
+    cli_exit(EXIT_USAGE,
+             "--runs cannot be combined with --every-ring or --every-order: choose one");
   if (options->runs && (options->trace || options->svg))
     cli_exit(EXIT_USAGE, "--trace and --svg show one run, so they do not go with --runs");
   if (options->processes && (options->runs || options->every_ring || options->every_order ||

@@ -50,7 +50,7 @@ static void warn(const struct connect_plan *plan, int arc, struct next_hop a, st
   warning_print("rank %d's data for %s and for %s all goes to one port of rank %d's machine, which "
                 "answers ARP for both, so two cables carry only what one can. On every machine, "
                 "set net.ipv4.conf.all.arp_ignore=1 and run ip neigh flush all; rondo setup -n %d "
-                "makes that last",
+                "makes that setting permanent",
                 plan->rank, address_text(&a.neighbour->address).text,
                 address_text(&b.neighbour->address).text, arc_head(t, arc), host_count(t));
 }

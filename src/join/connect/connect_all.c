@@ -279,7 +279,7 @@ static void on_failed_dial(struct start_up *s, struct cable_state *c, const stru
   c->result = a->result;
   c->error = a->result == ATTEMPT_SOCKET_ERROR ? a->error : 0;
   snprintf(c->cause, sizeof c->cause, "%s",
-           is_other_job ? "it is of another job" : rondo_last_error());
+           is_other_job ? "it belongs to another job" : rondo_last_error());
   if (a->dialled.any.sa_family != AF_UNSPEC)
     c->dialled = a->dialled;
   if (is_other_job)

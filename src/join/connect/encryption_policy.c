@@ -95,7 +95,7 @@ const char *encryption_doubt_about_port(const struct port_facts *port, int machi
   if (port->has_several_neighbours)
     return "its port has several neighbours";
   if (machines == 2 && port->line_speed > 0 && port->line_speed < LEAST_TRUSTED_SPEED)
-    return "two machines on so slow a port may share a switch";
+    return "its port is slow enough that the two machines may share a switch";
   return NULL;
 }
 

@@ -20,9 +20,9 @@ static rondo_status explain_holder(int port, enum attempt_result holder) {
   case ATTEMPT_UNANSWERED:
   case ATTEMPT_OBSTRUCTED: return in_use(RONDO_SYSTEM_ERROR, port, "");
   default:
-    return in_use(
-        RONDO_SYSTEM_ERROR, port,
-        ", by a rank that no RONDO_JOB tells from this job's; stop it if it is left over");
+    return in_use(RONDO_SYSTEM_ERROR, port,
+                  ", by a rank that no RONDO_JOB distinguishes from this job's ranks; stop that "
+                  "process if it is left over");
   }
 }
 
@@ -37,6 +37,6 @@ rondo_status listen_error_explain(const struct connector *c, int port, enum atte
                 "%s shares its subnet with another port, and before Linux 5.7 only root can keep "
                 "a connection to it; give each cable a subnet of its own",
                 place->device.name);
-  return FAIL(RONDO_SYSTEM_ERROR, "cannot listen on port %d: %m; RONDO_PORT chooses others",
+  return FAIL(RONDO_SYSTEM_ERROR, "cannot listen on port %d: %m; set RONDO_PORT to use other ports",
               c->info.port);
 }

@@ -18,7 +18,9 @@ static rondo_status check_options(const rondo_options *o) {
     return FAIL(RONDO_INVALID, "RONDO_CLUSTER=auto needs to know how many ranks to wait for; set "
                                "RONDO_SIZE, or give -n");
   if (o->local)
-    return FAIL(RONDO_INVALID, "RONDO_LOCAL rehearses a cluster file, and RONDO_CLUSTER is auto");
+    return FAIL(
+        RONDO_INVALID,
+        "RONDO_LOCAL rehearses a cluster file, so it cannot be used with RONDO_CLUSTER=auto");
   if (o->rank < NO_RANK || o->rank >= o->ranks)
     return FAIL(RONDO_INVALID, "there is no rank %d among %d", o->rank, o->ranks);
   if (o->local_ranks > RECORD_MOST_RANKS)

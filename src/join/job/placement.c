@@ -75,7 +75,10 @@ rondo_status placement_read(struct placement *p) {
   if (o->hostfile)
     TRY(place_ranks(p, &file, ranks));
   if (!ranks && !o->cluster && !o->topology && o->rank > 0)
-    return FAIL(RONDO_INVALID, "rank %d of how many? Set RONDO_SIZE or RONDO_TOPOLOGY", o->rank);
+    return FAIL(RONDO_INVALID,
+                "this process is rank %d, but the number of ranks is unknown. Set RONDO_SIZE or "
+                "RONDO_TOPOLOGY",
+                o->rank);
 
   if (!job->topology)
     TRY(job_load_topology(o, p->host_count > 1 ? p->host_count : ranks, &job->topology));

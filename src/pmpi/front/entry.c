@@ -95,8 +95,8 @@ __attribute__((destructor)) static void report_if_bypassed(void) {
   fprintf(
       stderr,
       "rondo: the drop-in never saw MPI_Init in %s, so it handled and counted nothing. A program "
-      "passes it by if it links MPI statically, calls PMPI_Init, uses sessions, or takes MPI's "
-      "functions from dlsym, as MLX does if a script overwrites MLX_MPI_LIBNAME.\n",
+      "bypasses the drop-in if it links MPI statically, calls PMPI_Init, uses sessions, or takes "
+      "MPI's functions from dlsym, as MLX does if a script overwrites MLX_MPI_LIBNAME.\n",
       program_invocation_short_name);
 }
 

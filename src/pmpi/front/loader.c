@@ -103,7 +103,8 @@ any_function *original(void *mpi, const char *name) {
   if (!function && mpi)
     function = dlsym(mpi, name);
   if (!function) {
-    fprintf(stderr, "rondo: the drop-in cannot tell where the program's %s is; run without it\n",
+    fprintf(stderr,
+            "rondo: the drop-in cannot tell where the program's %s is; run without the drop-in\n",
             name);
     _exit(EXIT_UNDEFINED_SYMBOL);
   }
@@ -128,7 +129,7 @@ static const char *soname_of(void *mpi) {
 /* Each soname has a core that asks for it. The loader meets that with the library that it has
  * loaded already, and RTLD_NOW checks that this has all that the core needs. */
 const struct core *core_for(void *mpi) {
-  const char *mpi_path = "an MPI that is no library of its own";
+  const char *mpi_path = "an MPI that is not a separate shared library";
   if (mpi)
     mpi_path = map_of(mpi)->l_name;
   const char *soname = soname_of(mpi);

@@ -291,11 +291,10 @@ static void review_hidden_limits(struct review *r) {
     rondo_format_rate(rate, text, sizeof text);
     if (rate > 0)
       advise(r, false,
-             pool_printf(
-                 r->pool,
-                 "%s's cables all fall short of their stated rates alike, so a machine most likely "
-                 "carries no more than their %s in all",
-                 m->host, text),
+             pool_printf(r->pool,
+                         "%s's cables all fall short of their stated rates alike, so a machine "
+                         "most likely carries no more than their %s in total",
+                         m->host, text),
              "so that plans know it, set RONDO_PROFILE to what rondo calibrate writes");
   }
 }
@@ -311,9 +310,10 @@ static bool review_missing_ranks(struct review *r) {
              host ? host : "");
   }
   if (count > 0)
-    advise(r, false,
-           pool_printf(r->pool, "no word came from rank%s %s", count > 1 ? "s" : "", ranks.text),
-           "start the doctor there with the same secret, and let UDP in on its ports");
+    advise(
+        r, false,
+        pool_printf(r->pool, "nothing was heard from rank%s %s", count > 1 ? "s" : "", ranks.text),
+        "start the doctor there with the same secret, and let UDP in on its ports");
   return count > 0;
 }
 

@@ -59,7 +59,8 @@ static rondo_status collect(rondo_comm *comm, const struct trace *trace, FILE *f
 rondo_status rondo_trace_stop(rondo_comm *comm, FILE *file) {
   struct trace *trace = comm ? comm->client.engine.trace : NULL;
   if (!trace || trace->epoch != node_epoch(comm->node))
-    return FAIL(RONDO_INVALID, "no trace has been started since these ranks came together");
+    return FAIL(RONDO_INVALID, "no trace has been started since the job's start or its last change "
+                               "of ranks; call rondo_trace_start first");
   swap_trace(comm, NULL);
   rondo_status status = collect(comm, trace, file);
   trace_free(trace);

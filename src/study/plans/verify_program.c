@@ -97,7 +97,7 @@ static rondo_status keep_term(struct check *c, int index, struct lanes lanes) {
   const struct op *op = &c->program->ops[index];
   size_t offset = op->origin % call_extent(&c->schedule->call), own = logical_atom(c, 0, offset);
   if (c->logical.items[own] != offset || atom_bytes(&c->logical, own) != op->bytes)
-    return FAULT(c, index, "its term is cut otherwise than the value that it is folded with");
+    return FAULT(c, index, "its term is split differently from the value that it is folded with");
   c->is_term[logical_atom(c, lanes.to, offset)] = true;
   if (++c->terms_held[own] < lanes.terms - 1)
     return RONDO_OK;

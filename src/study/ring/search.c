@@ -107,7 +107,9 @@ static bool next_case(struct searcher *s) {
 static rondo_status check_scope(const struct searcher *s) {
   const rondo_election *election = &s->setup.election;
   if (s->rings && (election->ids || election->ring))
-    return FAIL(RONDO_INVALID, "to go through every ring, give only the number of nodes");
+    return FAIL(
+        RONDO_INVALID,
+        "to go through every ring, give only the number of nodes, without ids or a named ring");
   if (s->orders && election->schedule)
     return FAIL(RONDO_INVALID, "give a schedule or go through every order, not both");
   if (election->order)
