@@ -362,7 +362,7 @@ class Setup(SetupCase):
     def test_a_change_that_fails_or_is_not_kept_leaves_the_last_one(self):
         self.build([(0, 1)], [PLAIN, Kind("", "nftables")])
         self.lab.root(1, "mv /usr/sbin/babeld /usr/sbin/aside")
-        self.assertIn(f"{self.names[1]}: it lacks packages. There, run: "
+        self.assertIn(f"{self.names[1]}: the machine lacks packages. There, run: "
                       "sudo apt-get install babeld", self.setup("--apply", status=1).stderr)
         self.lab.root(1, "mv /usr/sbin/aside /usr/sbin/babeld; mkdir /etc/rondo; "
                          "echo mine >/etc/rondo/babeld.conf")

@@ -47,8 +47,8 @@ static struct subnet find_free_range(struct cluster *c) {
       if (!find_clash(c, subnet_around(base, prefix)))
         return subnet_around(base, prefix);
   }
-  cluster_fail(c,
-               "the machines' routes cover every range that rondo tries; give one with --subnet\n");
+  cluster_fail(
+      c, "the machines' routes cover every range that rondo tries; give a range with --subnet\n");
 }
 
 static struct subnet choose_range(struct cluster *c, const char *option) {

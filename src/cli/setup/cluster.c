@@ -87,7 +87,7 @@ static json_t *parse_answer(const struct byte_queue *output) {
   if (answer)
     return answer;
   const char *words = text_format("%.*s", (int)queue_length(output), queue_front(output));
-  return json_pack("{s:s}", "problem", text_format("its agent failed: %s", words));
+  return json_pack("{s:s}", "problem", text_format("rondo's agent failed: %s", words));
 }
 
 static void take_frames(struct setup_machine *m) {
@@ -100,7 +100,7 @@ static void take_frames(struct setup_machine *m) {
       take_answer(m, parse_answer(&m->output));
   }
   if (m->is_asked && login_is_over(m->login))
-    take_silence(m, "its login has ended");
+    take_silence(m, "the login to the machine has ended");
 }
 
 bool cluster_listen(struct cluster *c) {
@@ -120,7 +120,7 @@ void cluster_await(struct cluster *c, double seconds) {
     continue;
   for (struct setup_machine *m = c->machines; m < c->end; m++)
     if (m->is_asked)
-      take_silence(m, "it does not answer");
+      take_silence(m, "the machine does not answer");
 }
 
 const char *cluster_problem(const struct setup_machine *m) {

@@ -37,9 +37,10 @@ __attribute__((noreturn)) static void roll_back(struct cluster *c, const char *w
   const char *problems = cluster_problems(c);
   c->aftermath = *problems ? text_format("Not every machine is as it was:\n%s", problems) : "";
   if (silent.count > 0)
-    c->aftermath = text_format("%sEach of these goes back by itself within %d s, and logs that in "
-                               "/run/rondo-setup/log: %s.\n",
-                               c->aftermath, c->patience, texts_join(&silent, ", "));
+    c->aftermath =
+        text_format("%sEach of these machines goes back by itself within %d s, and logs that in "
+                    "/run/rondo-setup/log: %s.\n",
+                    c->aftermath, c->patience, texts_join(&silent, ", "));
   if (!*c->aftermath)
     c->aftermath = "Every machine is as it was.\n";
   cluster_fail(c, why);

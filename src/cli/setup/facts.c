@@ -26,19 +26,20 @@ static const char *find_missing_packages(void) {
       texts_add(&missing, is_fedora ? needs[i].fedora : needs[i].debian);
   if (missing.count == 0)
     return NULL;
-  return text_format("it lacks packages. There, run: sudo %s install %s",
+  return text_format("the machine lacks packages. There, run: sudo %s install %s",
                      is_fedora ? "dnf" : "apt-get", texts_join(&missing, " "));
 }
 
 const char *facts_find_lack(void) {
   if (access("/run/systemd/system", F_OK) != 0)
-    return "it does not run systemd. `rondo discover --routes` gives addresses without that";
+    return "the machine does not run systemd. `rondo discover --routes` gives addresses without "
+           "systemd";
   const char *packages = find_missing_packages();
   if (packages)
     return packages;
   const char *babeld = shell_run("babeld -V").output;
   if (strverscmp(babeld, "babeld-" LEAST_BABELD) < 0)
-    return text_format("it has %s, and needs " LEAST_BABELD " or later", babeld);
+    return text_format("the machine has %s, and rondo needs " LEAST_BABELD " or later", babeld);
   if (shell_succeeds("pgrep -ax babeld | grep -v rondo"))
     return "another babeld runs there, and there can be only one. If nothing needs it, run there: "
            "sudo systemctl disable --now babeld";
@@ -139,7 +140,8 @@ json_t *facts_gather(void) {
   json_t *stored = json_load_file(ASSIGNMENT_FILE, 0, NULL);
   json_int_t version = json_integer_value(json_object_get(stored, "version"));
   if (version > ASSIGNMENT_VERSION)
-    return json_pack("{s:s}", "problem", "a later release of rondo has set it up; use that one");
+    return json_pack("{s:s}", "problem",
+                     "a later release of rondo has set the machine up; use that release");
   if (version < 1 && access(ASSIGNMENT_FILE, F_OK) == 0)
     return json_pack("{s:s}", "problem",
                      ASSIGNMENT_FILE " is damaged. Run --undo, and then set the machines up again");

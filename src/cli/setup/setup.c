@@ -114,8 +114,8 @@ static void print_machine(const struct setup_machine *m, bool has_doubts) {
   if (others.count > 0)
     printf("  Left alone: %s.\n", texts_join(&others, "; "));
   if (has_doubts && m->doubtful_ports.count > 0)
-    printf("  Only root can see whether a cable is behind %s. --apply looks, with each switched on "
-           "for that time, and sets up those that have one.\n",
+    printf("  Only root can see whether a cable is behind %s. --apply looks, with each port "
+           "switched on for that time, and sets up the ports that have a cable.\n",
            texts_join(&m->doubtful_ports, " or "));
   putchar('\n');
 }
@@ -179,9 +179,10 @@ static int run(int argc, const char **argv) {
       CLI_TEXT("hosts", 0, &hosts, "A,B", "machines that ssh reaches by name"),
       CLI_FLAG("apply", &o.applies, "make the changes, through sudo"),
       CLI_FLAG("undo", &o.undoes, "take back all that --apply has made"),
-      CLI_TEXT("subnet", 0, &o.subnet, "SUBNET", "of the machines' addresses (one that is free)"),
-      CLI_TEXT("mtu", 0, &mtu, "BYTES", "of the cables (9000, if their ports take that)"),
-      CLI_TEXT("timeout", 0, &timeout, "TIME", "until a machine that is cut off goes back (120s)"),
+      CLI_TEXT("subnet", 0, &o.subnet, "SUBNET",
+               "the range of the machines' addresses (a free one)"),
+      CLI_TEXT("mtu", 0, &mtu, "BYTES", "the cables' MTU (9000, if their ports take that)"),
+      CLI_TEXT("timeout", 0, &timeout, "TIME", "the time until a cut-off machine goes back (120s)"),
       CLI_FLAG("verbose", &o.verbose, "show all that root would run and write"),
       POPT_TABLEEND};
   cli_parse(argc, argv, options, 0, 0);
@@ -198,9 +199,9 @@ static int run(int argc, const char **argv) {
     cli_exit(EXIT_FAILED, "cannot get random bytes");
 
   if (getenv("SUDO_USER") && geteuid() == 0)
-    fputs(
-        "rondo setup: under sudo, ssh has root's keys and not yours. It needs no sudo in front.\n",
-        stderr);
+    fputs("rondo setup: under sudo, ssh has root's keys and not yours. Run this command without "
+          "sudo.\n",
+          stderr);
 
   static struct cluster cluster;
   cluster_open(&cluster, machines, hosts);

@@ -39,7 +39,8 @@ static json_t *describe(const json_t *request) {
 
 static json_t *try_sudo(const json_t *request) {
   if (geteuid() != 0 && !shell_has("sudo"))
-    return refuse("it has no sudo. Install that, or log in as root: RONDO_SSH='ssh -l root'");
+    return refuse(
+        "the machine has no sudo. Install sudo, or log in as root: RONDO_SSH='ssh -l root'");
   struct shell_result result = as_root(request, "true");
   json_t *answer = result.is_ok ? json_object() : refuse(result.output);
   json_object_set_new(
@@ -87,14 +88,14 @@ static json_t *stage(const json_t *request) {
 static json_t *order(const json_t *request) {
   const char *word = inventory_text(request, "order"), *wanted = inventory_text(request, "until");
   if (*word && !change_order(word))
-    return refuse("its change is no longer there; has it restarted?");
+    return refuse("the staged change is gone. Has the machine restarted?");
   const char *status;
   while (status = change_status(), *wanted && strcmp(status, wanted) != 0) {
     if (!strcmp(status, "incomplete"))
       return refuse(
-          text_format("its earlier settings could not all be made again\n%s", change_log()));
+          text_format("the earlier settings could not all be made again\n%s", change_log()));
     if (!*status || !strcmp(status, "kept") || !strcmp(status, "taken-back"))
-      return refuse(text_format("its change has ended there\n%s", change_log()));
+      return refuse(text_format("the change has ended on the machine\n%s", change_log()));
     poll(NULL, 0, MS_BETWEEN_LOOKS);
   }
   return json_pack("{s:s}", "log", as_ascii(change_log()));
