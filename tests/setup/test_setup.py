@@ -302,9 +302,79 @@ class Setup(SetupCase):
                           for host in (0, 1)], [(each["name"], each["address"]) for each in first])
         self.await_all_reached(["fedora.rondo", "fedora-2.rondo", "fedora-3.rondo"])
         self.assertIn("set up already", self.type_in("rondo", "setup", "-n", 2, "--apply").stdout)
+        self.check_who_the_cables_trust()
 
         self.lab.root(2, "sed -i 's/\"version\": 1/\"version\": 2/' /var/lib/rondo/assignment.json")
         self.assertIn("a later release", self.setup(status=1).stderr)
+
+        self.type_in("rondo", "setup", "-n", 1, "--undo")
+        until(lambda: self.succeeds(0, "[ ! -e /etc/rondo ]"))
+
+    def swap_cables(self, host, one, other):
+        """A cable moves, while each port keeps its name and its hardware address."""
+        self.lab.root(host, f"""cd /sys/class/net; a=$(cat {one}/address) b=$(cat {other}/address)
+            ip link set {one} down name swap address $b
+            ip link set {other} down name {one} address $a
+            ip link set swap name {other} up; ip link set {one} up
+            sysctl -qp /etc/sysctl.d/99-rondo-forwarding.conf
+            systemctl try-restart 'rondo-port-*'""")
+        for each in self.hosts:  # as after a loss of carrier, which this was too quick to cause
+            self.lab.root(each, "ip neigh flush all")
+
+    def stranger_connects(self, address, port):
+        return self.from_lan(sys.executable, "-c", "import socket; "
+                             f"socket.create_connection(('{address}', {port}), 1)")
+
+    def assertStrangerIsShutOut(self, port):
+        """The switch's namespace is behind this port of the middle machine."""
+        far, own = f"{self.lab.spares[1][0]}-1", self.stored(1)["address"]
+        for setting in (f"sysctl -w net.ipv6.conf.{far}.accept_dad=0 "
+                        f"net.ipv6.conf.{far}.disable_ipv6=0", f"ip link set {far} up",
+                        f"ip address add 10.199.0.99/24 dev {far}"):
+            self.assertTrue(self.from_lan(*setting.split()))
+        self.lab.root(1, f"ip route add 10.199.0.99 dev {port}")
+        until(lambda: port in self.lab.link_local(1))
+        link_local = f"{self.lab.link_local(1)[port]}%{far}"
+        until(lambda: self.stranger_connects(link_local, 22))
+        self.assertTrue(self.from_lan("ping", "-c1", "-W5", link_local))
+        self.assertFalse(self.stranger_connects(link_local, 8000))
+        self.assertFalse(self.stranger_connects(own, 8000))
+
+        beyond = self.stored(0)["address"]
+        until(lambda: self.succeeds(1, f"ping -c 1 -W 1 {beyond}"))
+        pings_seen = "awk '/^Icmp: [0-9]/ { print $10 }' /proc/net/snmp"
+        before = self.lab.root(0, pings_seen)
+        self.assertTrue(self.from_lan("ip", "route", "add", beyond, "via", own))
+        self.from_lan("ping", "-c1", "-W0.3", beyond)
+        self.assertEqual(self.lab.root(0, pings_seen), before)
+        self.from_lan("ip", "link", "set", far, "down")
+
+    def check_who_the_cables_trust(self):
+        """On a line of three machines that is set up."""
+        left, right, spare = self.lab.port[0, 1], self.lab.port[1, 0], self.lab.spares[1][0]
+        addresses = [self.stored(host)["address"] for host in self.hosts]
+        self.lab.root(1, "systemd-run -q python3 -m http.server --bind ::")
+        until(lambda: self.connects(0, addresses[0], addresses[1]))
+        self.swap_cables(1, right, spare)
+        self.assertStrangerIsShutOut(right)
+        self.swap_cables(1, right, spare)
+
+        self.swap_cables(1, left, right)
+        for host, own, far in ((0, self.lab.spares[0][0], right), (2, self.lab.port[1, 1], left)):
+            until(lambda: far in self.lab.link_local(1))
+            until(lambda: self.connects(host, "::", f"{self.lab.link_local(1)[far]}%{own}"))
+        self.swap_cables(1, left, right)
+
+        # The last machine's adapter is replaced, and the set-up is mended from there.
+        port = self.lab.port[1, 1]
+        self.lab.root(2, f"ip link set {port} down; ip link set {port} address 02:00:00:00:00:07 up"
+                         f"; systemctl restart rondo-port-{port}")
+        until(lambda: self.succeeds(2, f"ping -c 1 -W 1 -L ff02::1%{port}"))
+        daemon = self.lab.root(0, "pgrep babeld")
+        self.assertRegex(self.setup("--apply", host=2).stdout,
+                         f"hardware address of {port} has changed from .* to 02:00:00:00:00:07")
+        self.assertTrue(self.connects(2, addresses[2], addresses[1]))
+        self.assertEqual(self.lab.root(0, "pgrep babeld"), daemon)
 
     def join_through_bridge(self, ports, mtu):
         """Gives both machines these ports, which all hear each other."""

@@ -6,6 +6,7 @@
 #include "subnet.h"
 
 #include <ctype.h>
+#include <netinet/ether.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -169,6 +170,33 @@ static json_t *assign_addresses(struct cluster *c, struct subnet range) {
   return sorted_by_address(claimed);
 }
 
+/* ---- Hardware addresses ---- */
+
+/* The text goes into a file that root loads. */
+static void add_hardware(struct texts *list, const char *address) {
+  if (address && !address[strspn(address, "0123456789abcdef:")] && ether_aton(address))
+    texts_add_once(list, address);
+}
+
+/* A machine that is switched off keeps those that the others have stored for it. */
+static struct texts hardware_of(const struct cluster *c, const char *name) {
+  struct texts present = {0}, remembered = {0};
+  for (const struct setup_machine *m = c->machines; m < c->end; m++) {
+    size_t i;
+    const json_t *item, *entry = entry_find(json_object_get(stored(m), "machines"), "name", name);
+    json_array_foreach(json_object_get(entry, "hardware"), i, item) {
+      add_hardware(&remembered, json_string_value(item));
+    }
+    if (strcmp(inventory_text(m->assignment, "name"), name) != 0)
+      continue;
+    json_array_foreach(json_object_get(m->assignment, "ports"), i, item) {
+      add_hardware(&present, inventory_text(item, "hardware"));
+    }
+    return present;
+  }
+  return remembered;
+}
+
 /* ---- The MTU ---- */
 
 /* All cables get the same, so that any of them can move. It is never lower than all have now. */
@@ -198,6 +226,12 @@ static int choose_mtu(struct cluster *c, int option) {
 void assignments_complete(struct cluster *c, const char *subnet, int mtu) {
   struct subnet range = choose_range(c, subnet);
   json_auto_t *machines = assign_addresses(c, range);
+  size_t i;
+  json_t *entry;
+  json_array_foreach(machines, i, entry) {
+    struct texts hardware = hardware_of(c, inventory_text(entry, "name"));
+    json_object_set_new(entry, "hardware", texts_json(&hardware));
+  }
   mtu = choose_mtu(c, mtu);
   for (struct setup_machine *m = c->machines; m < c->end; m++)
     json_object_update_new(m->assignment,

@@ -2,13 +2,16 @@
  *
  *   {"version": 1, "subnet": "10.199.0.0/24", "mtu": 9000,
  *    "host": "node2", "name": "node2.rondo", "address": "10.199.0.3",
- *    "machines": [{"name": "node0.rondo", "address": "10.199.0.1"}, ...],
- *    "ports": [{"name": "p0", "is_twin": false, "gives_way_out": false,
+ *    "machines": [{"name": "node0.rondo", "address": "10.199.0.1",
+ *                  "hardware": ["02:00:5e:10:00:01"]}, ...],
+ *    "ports": [{"name": "p0", "hardware": "02:00:5e:10:00:03",
+ *               "is_twin": false, "gives_way_out": false,
  *               "manager": "netplan", "base": "", "keeps_ipv4": true,
  *               "subnets": ["192.168.100.0/24"]}]}
  *
  * A port of NetworkManager's has more keys, which port_recipes.c reads. The ports are those of the
- * machine's cables. `machines` has all, also any that are down now. */
+ * machine's cables. `machines` has all, also any that are down now, each with the Ethernet
+ * addresses of its cables' ports. The "hardware" of a port that is not Ethernet is "". */
 #ifndef RONDO_CLI_SETUP_ASSIGNMENT_H
 #define RONDO_CLI_SETUP_ASSIGNMENT_H
 

@@ -6,6 +6,7 @@
 #include "recipes.h"
 #include "shell.h"
 
+#include <net/if_arp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -86,6 +87,31 @@ static bool is_owners(const struct own_address *own, const own_address_list *all
   return !address_is_link_local(&own->address);
 }
 
+/* Or "", if the port is not Ethernet or has gone. */
+static const char *ethernet_address(const char *port) {
+  const char *type = shell_read(text_format("/sys/class/net/%s/type", port));
+  const char *address = shell_read(text_format("/sys/class/net/%s/address", port));
+  return type && address && strtol(type, NULL, 10) == ARPHRD_ETHER ? text_before(address, '\n')
+                                                                   : "";
+}
+
+const char *facts_find_new_hardware(void) {
+  json_auto_t *stored = json_load_file(ASSIGNMENT_FILE, 0, NULL);
+  const char *lines = "";
+  size_t i;
+  const json_t *port;
+  json_array_foreach(json_object_get(stored, "ports"), i, port) {
+    const char *name = inventory_text(port, "name"), *known = inventory_text(port, "hardware");
+    const char *now = ethernet_address(name);
+    if (*now && *known && strcmp(now, known) != 0)
+      lines = text_format("%s\nThe hardware address of %s has changed from %s to %s, and the other "
+                          "machines shut out an address that is not set up. If it keeps changing, "
+                          "give the port a fixed one.",
+                          lines, name, known, now);
+  }
+  return lines;
+}
+
 /* Once a port is set up, its manager shows rondo's file in place of the owner's, so what was stored
  * stands. Its subnets only grow, since an address may be away for a moment. */
 static json_t *describe_settings(const struct port_facts *port, const own_address_list *addresses,
@@ -93,6 +119,7 @@ static json_t *describe_settings(const struct port_facts *port, const own_addres
   const json_t *earlier = entry_port(stored, port->device.name);
   json_t *settings = earlier ? json_deep_copy(earlier)
                              : json_pack("{s:s,s:[]}", "name", port->device.name, "subnets");
+  json_object_set_new(settings, "hardware", json_string(ethernet_address(port->device.name)));
   struct texts ipv4 = {0};
   for (const struct own_address *a = addresses->items; a < addresses->items + addresses->count;
        a++) {

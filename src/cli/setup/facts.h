@@ -16,6 +16,9 @@
 /* Or a "problem", if the stored assignment cannot be read. */
 json_t *facts_gather(void);
 
+/* A newline and a note for each port whose hardware address has changed since its set-up; or "". */
+const char *facts_find_new_hardware(void);
+
 /* What this machine lacks for a set-up, and the command that mends it; or NULL. */
 const char *facts_find_lack(void);
 

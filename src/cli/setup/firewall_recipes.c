@@ -1,6 +1,7 @@
 /* Each firewall lets in, on the cables alone, whatever comes from a link-local address, from the
  * machines' range, or from a subnet that the owner gave a cable. That covers babeld, and rondo on
- * any RONDO_PORT. Between cables it lets the range pass. */
+ * any RONDO_PORT. Between cables it lets the range pass. Not all firewalls can match a list of
+ * hardware addresses, so rondo's own filter, in routing.c, keeps strangers out. */
 #include "cli/inventory/inventory.h"
 #include "os/port_state.h"
 #include "recipes.h"

@@ -121,7 +121,8 @@ static const char *profile_uuid(const char *port) {
   return text_format("726f6e64-6f00-4000-8000-%012llx", (unsigned long long)(hash >> 16));
 }
 
-/* From version 1.54 on, a profile also decides whether its port forwards. */
+/* From version 1.54 on, a profile also decides whether its port forwards. The other machines know
+ * the port by its hardware address, which NetworkManager's defaults might make up anew. */
 static const char *profile_text(const struct port_recipe *p, const struct texts *by_hand) {
   enum { FIRST_ADDRESS = 100 }; /* past those of the base */
   const char *ipv4 = inventory_is_set(p->settings, "keeps_ipv4_method") ? "" : "method=manual\n";
@@ -129,12 +130,13 @@ static const char *profile_text(const struct port_recipe *p, const struct texts 
     ipv4 = text_format("%saddress%zu=%s\n", ipv4, FIRST_ADDRESS + i, by_hand->items[i]);
   return text_format("[connection]\nid=rondo-%s\nuuid=%s\n%sinterface-name=%s\npermissions=\n"
                      "autoconnect=true\nautoconnect-priority=999\nautoconnect-retries=0\n%s"
-                     "[ethernet]\nmtu=%d\n"
+                     "[ethernet]\nmtu=%d\n%s"
                      "[ipv4]\n%s%sforwarding=1\n"
                      "[ipv6]\nmethod=%s\naddr-gen-mode=eui64\n",
                      p->port, profile_uuid(p->port), *p->base ? "" : "type=ethernet\n", p->port,
                      inventory_is_set(p->settings, "keeps_zone") ? "" : "zone=rondo\n", p->mtu,
-                     ipv4, with_address(p, "address1=", "\n"),
+                     *p->base ? "" : "cloned-mac-address=preserve\n", ipv4,
+                     with_address(p, "address1=", "\n"),
                      inventory_is_set(p->settings, "keeps_ipv6") ? "manual" : "link-local");
 }
 

@@ -10,9 +10,32 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+/* Where only root may read sshd's settings, this is the usual port. */
+static struct texts find_ssh_ports(void) {
+  const char *listed = shell_run("cat /etc/ssh/sshd_config /etc/ssh/sshd_config.d/*.conf "
+                                 "2>/dev/null | sed -nE 's/^\\s*port[ \\t=]+([0-9]+).*/\\1/Ip'")
+                           .output;
+  return text_split(*listed ? listed : "22", "\n");
+}
+
+/* Those of all the machines, so that a cable may move to any port that is set up. */
+static struct texts list_hardware(const json_t *assignment) {
+  struct texts all = {0};
+  size_t m, i;
+  const json_t *machine, *address;
+  json_array_foreach(json_object_get(assignment, "machines"), m, machine) {
+    json_array_foreach(json_object_get(machine, "hardware"), i, address) {
+      texts_add_once(&all, json_string_value(address));
+    }
+  }
+  return all;
+}
+
 static struct routing routing_of(const json_t *assignment) {
   struct routing r = {.address = inventory_text(assignment, "address"),
-                      .publishes_ports = shell_has("dockerd") || shell_has("podman")};
+                      .publishes_ports = shell_has("dockerd") || shell_has("podman"),
+                      .hardware = list_hardware(assignment),
+                      .ssh_ports = find_ssh_ports()};
   subnet_parse(inventory_text(assignment, "subnet"), &r.subnet);
   size_t p;
   const json_t *port;
@@ -71,9 +94,18 @@ static const char *allow_past_docker(struct change_step *s, const struct routing
   return text_format("iptables -w -C %s 2>/dev/null || iptables -w -I %s\n", rule, rule);
 }
 
-/* Firewalls and their owners flush all tables now and then, which would open the range to the LAN.
- */
-static void keep_filter(struct change_step *s) {
+/* The filter comes before the firewalls' steps, and at boot before the ports. It is a step of its
+ * own so that a new machine or adapter leaves the others' routes alone. Firewalls and their owners
+ * flush all tables now and then, so a service loads it again. */
+static void add_filter(step_list *steps, const struct routing *r) {
+  struct change_step *s = step_add(
+      steps, "2-filter",
+      text_format("A filter keeps %s to the cables. On Ethernet cables, any sender but the "
+                  "machines' %zu ports gets only ping and ssh",
+                  subnet_text(r->subnet), r->hardware.count));
+  step_on_undo(s, "rmdir " ROUTING_FOLDER " 2>/dev/null");
+  step_on_undo(s, "nft 'table inet rondo; delete table inet rondo'");
+  step_write_file(s, ROUTING_FOLDER "/filter.nft", 0644, routing_filter(r));
   step_write_file(s, ROUTING_FOLDER "/keep-filter.sh", 0644,
                   "{ echo; nft monitor destroy tables; } | while read -r _; do\n"
                   "  nft list table inet rondo >/dev/null 2>&1 || nft -f " ROUTING_FOLDER
@@ -81,9 +113,13 @@ static void keep_filter(struct change_step *s) {
                   "done\n");
   step_start_service(s, "rondo-filter",
                      "[Unit]\n"
-                     "Description=The filter that keeps the cables' range to the cables\n"
-                     "After=network.target\n\n"
+                     "Description=The filter that keeps other networks apart from the cables\n"
+                     "DefaultDependencies=no\n"
+                     "After=local-fs.target nftables.service\n"
+                     "Wants=network-pre.target\n"
+                     "Before=network-pre.target\n\n"
                      "[Service]\n"
+                     "ExecStartPre=nft -f " ROUTING_FOLDER "/filter.nft\n"
                      "ExecStart=sh " ROUTING_FOLDER "/keep-filter.sh\n"
                      "Restart=always\n"
                      "RestartSec=1\n");
@@ -95,15 +131,12 @@ static void add_routes(step_list *steps, const struct routing *r) {
       steps, "4-routes",
       text_format(ROUTING_DEVICE " gets %s, and babeld routes %s over the cables, and only there",
                   r->address, subnet_text(r->subnet)));
-  step_on_undo(s, "nft 'table inet rondo; delete table inet rondo'");
   step_on_undo(s, "ip link del " ROUTING_DEVICE " 2>/dev/null");
-  step_write_file(s, ROUTING_FOLDER "/filter.nft", 0644, routing_filter(r));
   step_write_file(s, ROUTING_FOLDER "/babeld.conf", 0644, routing_babeld_settings(r));
   step_write_file(s, ROUTING_FOLDER "/address.sh", 0644,
                   text_format("nft -f " ROUTING_FOLDER "/filter.nft\n%s%s", allow_past_docker(s, r),
                               routing_device_commands(r)));
   s->is_damaged |= !shell_succeeds("ip link show " ROUTING_DEVICE);
-  keep_filter(s);
   if (shell_unit_is_active("systemd-networkd")) /* which would remove babeld's */
     step_write_file(s, "/etc/systemd/networkd.conf.d/rondo.conf", 0644,
                     "[Network]\nManageForeignRoutes=no\n");
@@ -159,6 +192,7 @@ static void add_record(step_list *steps, const json_t *assignment) {
 step_list recipes_for(const json_t *assignment) {
   step_list steps = {0};
   struct routing r = routing_of(assignment);
+  add_filter(&steps, &r);
   add_port_settings(&steps, assignment);
   recipes_add_firewalls(&steps, assignment, &r);
   add_routes(&steps, &r);

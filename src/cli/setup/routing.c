@@ -35,6 +35,42 @@ static const char *forwarding_rules(const struct routing *r, const char *cables)
                      texts_join(&r->closed_ports, "\", \""), cables);
 }
 
+/* The firewall trusts a cable's port, whatever is plugged into it later. So a sender that is none
+ * of the machines gets only what `rondo setup` needs to find a new machine or adapter and log in.
+ * TCP's answers are told by their flags, since tracking connections would slow every packet on a
+ * cable.
+ *
+ * This machine's own multicasts come back with no Ethernet header, and older kernels read the IP
+ * header in its place. Hence the test of the frame's type, at bit 96. */
+static const char *stranger_chains(const struct routing *r, const char *cables) {
+  if (r->hardware.count == 0)
+    return "";
+  const char *is_stranger = text_format("iifname { \"%s\" } meta iiftype ether "
+                                        "ether saddr != @machines @ll,96,16 { 0x0800, 0x86dd }",
+                                        cables);
+  return text_format("  set machines {\n"
+                     "    type ether_addr\n"
+                     "    elements = { %s }\n"
+                     "  }\n"
+                     "  chain stranger {\n"
+                     "    icmpv6 type { nd-neighbor-solicit, nd-neighbor-advert, "
+                     "mld-listener-query, echo-request, echo-reply } accept\n"
+                     "    tcp dport { %s } accept\n"
+                     "    tcp flags & (ack | rst) != 0 accept\n"
+                     "    counter drop\n"
+                     "  }\n"
+                     "  chain strangers_input {\n"
+                     "    type filter hook input priority filter - 1\n"
+                     "    %s jump stranger\n"
+                     "  }\n"
+                     "  chain strangers_forward {\n"
+                     "    type filter hook forward priority filter - 1\n"
+                     "    %s counter drop\n"
+                     "  }\n",
+                     texts_join(&r->hardware, ", "), texts_join(&r->ssh_ports, ", "), is_stranger,
+                     is_stranger);
+}
+
 /* Linux takes a packet for any of its addresses on any port, hence the first rule. A machine on the
  * way may see only one direction of a connection, which a firewall would drop as invalid unless it
  * is untracked. So it would the answers to a ping of all neighbours. */
@@ -54,9 +90,10 @@ const char *routing_filter(const struct routing *r) {
                      "    type filter hook forward priority filter\n"
                      "%s"
                      "  }\n"
+                     "%s"
                      "}\n",
                      range, cables, range, cables, range, r->address, cables,
-                     forwarding_rules(r, cables));
+                     forwarding_rules(r, cables), stranger_chains(r, cables));
 }
 
 /* Left to itself, babeld would switch forwarding on for every port, and announce every address.

@@ -23,6 +23,8 @@ struct routing {
   struct texts ports;        /* of the cables, with plain names */
   struct texts closed_ports; /* those of them by which no neighbour gets its way out */
   bool publishes_ports;      /* of containers, which takes forwarding too */
+  struct texts hardware;     /* the Ethernet addresses that the cables trust; none to trust all */
+  struct texts ssh_ports;    /* which stay open to the other addresses */
 };
 
 /* Whether a port's name can stand in all these texts as it is. */
@@ -34,7 +36,8 @@ const char *routing_device_commands(const struct routing *r);
 /* Adds those that a cable's port needs, each as PATH=VALUE under /proc/sys. */
 void routing_add_sysctls(struct texts *settings, const char *port);
 
-/* For nft. It keeps the range and the forwarding to the cables, and can be loaded again. */
+/* For nft. It keeps the range and the forwarding to the cables, and strangers off them. It can be
+ * loaded again. */
 const char *routing_filter(const struct routing *r);
 
 const char *routing_babeld_settings(const struct routing *r);

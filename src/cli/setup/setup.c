@@ -106,7 +106,8 @@ static void print_machine(const struct setup_machine *m, bool has_doubts) {
   if (m->assignment)
     printf(" is %s, at %s", inventory_text(m->assignment, "name"),
            inventory_text(m->assignment, "address"));
-  printf("%s%s", *steps ? "\n" : ": nothing to change\n", steps);
+  printf("%s%s\n%s", *steps ? "" : ": nothing needs to change",
+         text_replace(inventory_text(m->answer, "notes"), '\n', "\n  "), steps);
   struct texts others = {0};
   for (const char **phrase = m->other_ports.items; phrase && *phrase; phrase++)
     if (!has_doubts || !texts_has(&m->doubtful_ports, text_before(*phrase, ' ')))

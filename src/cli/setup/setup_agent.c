@@ -68,6 +68,7 @@ static json_t *plan(const json_t *request) {
   const char *obstacle = change_find_obstacle();
   obstacle = obstacle || !assignment ? obstacle : facts_find_lack();
   json_t *answer = obstacle ? refuse(obstacle) : json_object();
+  json_object_set_new(answer, "notes", json_string(assignment ? facts_find_new_hardware() : ""));
   bool shows_scripts = inventory_is_set(request, "shows_scripts");
   json_object_set_new(answer, "steps",
                       json_string(as_ascii(change_describe(&change, shows_scripts))));
@@ -142,9 +143,10 @@ static json_t *check(const json_t *request) {
   }
   json_array_foreach(json_object_get(request, "names"), i, item) {
     if (!answers(json_string_value(item), mtu - IPV4_PING_BYTES, deadline))
-      return refuse(text_format(
-          "it cannot reach %s; is a firewall in the way, or another line for it in /etc/hosts?%s",
-          json_string_value(item), change_notes()));
+      return refuse(text_format("the machine cannot reach %s. Is a firewall in the way, or does "
+                                "/etc/hosts have another line for that name?%s%s",
+                                json_string_value(item), change_notes(),
+                                facts_find_new_hardware()));
   }
   json_object_set_new(answer, "changed_ago", json_real(change_status_age()));
   return answer;
