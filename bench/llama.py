@@ -1,4 +1,4 @@
-"""rondo llama beside llama.cpp's own RPC, on rings of namespaces. See docs/llama.md.
+"""rondo llama beside llama.cpp's own RPC, on rings of namespaces. See docs/reference/figures.md.
 
 rondo's hosts have no addresses, and are reached through sshd. Upstream's have addresses and routes.
 """

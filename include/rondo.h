@@ -1,4 +1,4 @@
-/* rondo: group communication for machines cabled straight to each other. See docs/api.md.
+/* rondo: group communication for machines cabled straight to each other. See docs/guides/c.md.
  *
  * A job is a set of processes, called ranks. rondo_init joins the job and gives a communicator, the
  * handle that the other functions take. All ranks of a communicator must make the same collective
@@ -91,7 +91,7 @@ RONDO_API size_t rondo_type_size(rondo_type type);
 /* ---- Starting and ending ---- */
 
 /* Zero or NULL means the default. Each field has the meaning of the variable named beside it,
- * which docs/cluster.md describes. */
+ * which docs/reference/settings.md describes. */
 typedef struct rondo_options {
   size_t size;               /* sizeof(rondo_options) */
   int rank;                  /* RONDO_RANK; -1 to have it found */
@@ -278,7 +278,7 @@ RONDO_API rondo_status rondo_alltoallv(rondo_comm *comm, const void *send,
                                        const size_t *send_counts, void *recv,
                                        const size_t *recv_counts, rondo_type type);
 
-/* ---- Groups; see docs/groups.md ----
+/* ---- Groups ----
  *
  * A group is a communicator that holds some of the ranks of a parent, which is the job or another
  * group. The members need not share a cable. Every collective and every message works on a group,
@@ -299,7 +299,7 @@ RONDO_API rondo_status rondo_split(rondo_comm *comm, int color, int key, rondo_c
 RONDO_API rondo_status rondo_group(rondo_comm *comm, const int *ranks, int count, int tag,
                                    rondo_comm **group);
 
-/* ---- Messages; see docs/groups.md ----
+/* ---- Messages ----
  *
  * Any rank can send to any other, and each communicator has its own messages. Tags are 0 or more. A
  * receive takes the first message that matches its source and tag, which may be RONDO_ANY_RANK and
@@ -426,7 +426,7 @@ RONDO_API rondo_status rondo_wait_any(rondo_request **requests, int count, int *
  * event loop only with RONDO_PROGRESS=thread. */
 RONDO_API rondo_status rondo_completion_descriptor(rondo_comm *comm, int *descriptor);
 
-/* ---- Memory that RDMA sends without a copy; see docs/rdma.md ----
+/* ---- Memory that RDMA sends without a copy ----
  *
  * A registration belongs to the job, whichever of the job's communicators is passed. Transports
  * other than RDMA ignore registrations. */
@@ -484,7 +484,7 @@ RONDO_API rondo_status rondo_op_create(rondo_comm *comm, rondo_op_function *func
 /* Frees an operation, whose number may then be reused. Requests that use it are not affected. */
 RONDO_API rondo_status rondo_op_free(rondo_comm *comm, rondo_op op);
 
-/* ---- Surviving failures; see docs/failures.md ----
+/* ---- Surviving failures; see docs/how-it-works/recovery.md ----
  *
  * Recovery, growth and the reliable calls need a job from rondo_init. They do not work over MPI or
  * over another transport that the program supplies. */

@@ -38,7 +38,13 @@ foreach(mpi ${RONDO_MPIS})
           DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endforeach()
 
-install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE TYPE DOC)
+# The manual links to the pages beside the code.
+file(GLOB_RECURSE notes RELATIVE ${PROJECT_SOURCE_DIR} bench/*.md python/*.md src/*.md tests/*.md)
+foreach(note ${notes})
+  get_filename_component(folder ${note} DIRECTORY)
+  install(FILES ${note} DESTINATION ${CMAKE_INSTALL_DOCDIR}/${folder})
+endforeach()
 install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS PATTERN CMakeLists.txt EXCLUDE)
 
 if(RONDO_COMMAND)

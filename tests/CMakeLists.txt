@@ -20,7 +20,6 @@ endforeach()
 # Some of them test parts of the command that need no processes.
 target_sources(test_channel PRIVATE ../src/cli/queue.c ../src/cli/channel/channel.c)
 target_sources(test_rpc_requests PRIVATE ../src/cli/llama/rpc_requests.c)
-target_sources(test_weight_hash PRIVATE ../src/cli/llama/weight_hash.c)
 target_sources(test_console PRIVATE ../src/cli/queue.c ../src/cli/console/console.c
   ../src/cli/console/rank_output.c)
 

@@ -1,4 +1,5 @@
-/* Finds out how machines are cabled, as RONDO_CLUSTER=auto does. See docs/discovery.md. */
+/* Finds out how machines are cabled, as RONDO_CLUSTER=auto does. See
+ * docs/how-it-works/discovery.md. */
 #ifndef RONDO_DISCOVERY_H
 #define RONDO_DISCOVERY_H
 

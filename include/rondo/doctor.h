@@ -1,4 +1,5 @@
-/* Checks a rank's cables one by one, also where a job could not start. See docs/cluster.md. */
+/* Checks a rank's cables one by one, also where a job could not start. See docs/guides/cables.md.
+ */
 #ifndef RONDO_DOCTOR_H
 #define RONDO_DOCTOR_H
 

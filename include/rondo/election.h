@@ -1,4 +1,5 @@
-/* Runs ring algorithms in the simulator, and gives lower bounds for them. See docs/elections.md.
+/* Runs ring algorithms in the simulator, and gives lower bounds for them. See
+ * docs/guides/ring-algorithms.md.
  *
  * Nodes have the positions 0 to n - 1, from left to right. In the simulator, the same description
  * always gives the same run. The goals A to E are defined in <rondo/protocol.h>. */

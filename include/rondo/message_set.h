@@ -1,4 +1,4 @@
-/* Algorithms as sets (Bodlaender 1985, sections 2 and 5). See docs/elections.md.
+/* Algorithms as sets (Bodlaender 1985, sections 2 and 5). See docs/reference/files.md.
  *
  * In a unidirectional algorithm's full-information form, a message is the list of the ids that it
  * has passed. The algorithm is then just the set of the lists that get sent. A set here holds

@@ -1,4 +1,4 @@
-/* A rondo communicator made from an MPI one. See docs/mpi.md.
+/* A rondo communicator made from an MPI one. See docs/guides/mpi.md.
  *
  * This is a library of its own for each MPI: rondo-mpi-openmpi or rondo-mpi-mpich. */
 #ifndef RONDO_MPI_H

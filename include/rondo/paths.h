@@ -1,4 +1,4 @@
-/* Hyper-rings, and paths that share no node but their ends. See docs/paths.md. */
+/* Hyper-rings, and paths that share no node but their ends. See docs/guides/ring-algorithms.md. */
 #ifndef RONDO_PATHS_H
 #define RONDO_PATHS_H
 

@@ -1,5 +1,5 @@
 /* Plans collectives without running a job: predicts their time, compares it with a lower bound, and
- * proves the plans correct. See docs/planning.md.
+ * proves the plans correct. See docs/guides/planning.md.
  *
  * Only one thread at a time may use a network and its plans. Set the `size` field of each struct to
  * the sizeof that struct before a call. */

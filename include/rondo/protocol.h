@@ -1,4 +1,5 @@
-/* Writing an algorithm for a ring. See docs/elections.md and examples/ring_algorithm.c.
+/* Writing an algorithm for a ring. See docs/guides/ring-algorithms.md and
+ * examples/ring_algorithm.c.
  *
  * An algorithm is a state machine: every node runs `start` once, and then `receive` for each
  * message. Links are reliable and keep their order, but may take any time. The two functions may

@@ -1,4 +1,4 @@
-/* Topologies: nodes and the cables between them. See docs/cluster.md. */
+/* Topologies: nodes and the cables between them. See docs/reference/files.md. */
 #ifndef RONDO_TOPOLOGY_H
 #define RONDO_TOPOLOGY_H
 

@@ -12,7 +12,8 @@
 
 #define GBIT (1e9 / 8)
 
-/* What one thread moves and adds each way, with some room to spare. See docs/threads.md. */
+/* What one thread moves and adds each way, with some room to spare. See docs/reference/settings.md.
+ */
 static const double thread_rates[] = {
     [USED_BY_TCP] = 12.5 * GBIT, [USED_BY_ENCRYPTED_TCP] = 3 * GBIT, [USED_BY_RDMA] = 50 * GBIT};
 

@@ -1,4 +1,4 @@
-/* Link profiles: the measured figures of each cable. The format is in docs/planning.md. */
+/* Link profiles: the measured figures of each cable. The format is in docs/reference/files.md. */
 #include "schedule/network.h"
 
 #include "base/json_file.h"

@@ -1,4 +1,4 @@
-/* Cluster files: any connected graph, cable by cable. The format is in docs/cluster.md. */
+/* Cluster files: any connected graph, cable by cable. The format is in docs/reference/files.md. */
 #include "base/json_file.h"
 #include "base/text_file.h"
 #include "base/util.h"

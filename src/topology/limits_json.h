@@ -1,4 +1,4 @@
-/* The list of "limits" in cluster files and profiles. The format is in docs/cluster.md. */
+/* The list of "limits" in cluster files and profiles. The format is in docs/reference/files.md. */
 #ifndef RONDO_TOPOLOGY_LIMITS_JSON_H
 #define RONDO_TOPOLOGY_LIMITS_JSON_H
 

@@ -1,5 +1,5 @@
-/* Judges a run against the promises in docs/failures.md, from what the simulator knows and the
- * ranks do not. */
+/* Judges a run against the promises in docs/how-it-works/recovery.md, from what the simulator knows
+ * and the ranks do not. */
 #include "faults/simulator.h"
 
 #include <math.h>

@@ -76,7 +76,7 @@ class Guide(Cluster):
 
     def test_its_commands(self):
         self.build(ring(4))
-        (copy, _), (serve, (line,)), (ask, _) = steps((SOURCE / "docs/llama.md").read_text())
+        (copy, _), (serve, (line,)), (ask, _) = steps((SOURCE / "docs/reference/figures.md").read_text())
         self.finish(self.lab.type_in(["sh", "-c", copy]))
         job = self.lab.type_in(["sh", "-c", f"exec {serve}"])
         self.assertIn(line.partition(" on ")[0], await_line(job, job.stderr, "listening on"))

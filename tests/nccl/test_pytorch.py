@@ -71,7 +71,7 @@ class TorchEndings(ClientCase):
 
 class TorchLaunched(unittest.TestCase):
     def launch(self, *words):
-        """As docs/nccl.md does, but for the stand-ins for CUDA."""
+        """As docs/guides/nccl.md does, but for the stand-ins for CUDA."""
         lab = self.enterContext(PythonLab(4))
         for host in range(lab.hosts):
             for folder in DRIVER, RUNTIME, PROGRAMS:

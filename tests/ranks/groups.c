@@ -1,4 +1,4 @@
-/* groups SCENE: checks what docs/groups.md says, on four ranks in a ring, and prints nothing if it
+/* groups SCENE: checks what rondo.h says, on four ranks in a ring, and prints nothing if it
  * holds. Ranks that must wait for each other outside rondo do so by files. */
 #include "support/conformance.h"
 #include "support/events.h"

@@ -1,5 +1,5 @@
 /* leaving SCENE: checks what becomes of the others when a rank leaves, and of its own threads. It
- * prints nothing if all is as docs/failures.md says. */
+ * prints nothing if all is as rondo.h says. */
 #include "support/events.h"
 #include "support/scenes.h"
 

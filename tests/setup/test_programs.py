@@ -1,4 +1,4 @@
-"""The real Ray and vLLM run over the cables after `rondo setup`, as docs/ray.md says.
+"""The real Ray and vLLM run over the cables after `rondo setup`, as docs/guides/ray.md says.
 
 The machines have a LAN with the default route, which both programs would take by themselves. It
 leads nowhere. This Python must have the packages of requirements.txt, and rondo.
@@ -13,7 +13,7 @@ from machines import RING, ROUTER, SOURCE, Kind, MachinesCase
 sys.path.append(str(SOURCE / "tests/system"))
 from test_first_job import steps  # noqa: E402
 
-GUIDE = (SOURCE / "docs/ray.md").read_text()
+GUIDE = (SOURCE / "docs/guides/ray.md").read_text()
 WORKER = Path(__file__).resolve().parent / "programs/vllm_allreduce.py"
 TENSOR_BYTES = 16 << 20
 

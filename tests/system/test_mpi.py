@@ -29,7 +29,7 @@ FUNCTIONS = ["Bcast", "Allgather", "Allgatherv", "Alltoall", "Allreduce", "Reduc
              "Scatterv"]
 HASTY = {"RONDO_CONNECT_TIMEOUT": "1s"}
 DEBIAN_PYTHON = "/usr/bin/python3"
-MANUAL = SOURCE / "docs/mpi.md"
+MANUAL = SOURCE / "docs/guides/mpi.md"
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 
 unsanitized = unittest.skipIf(SANITIZED, "a sanitized library cannot be preloaded")

@@ -54,7 +54,7 @@ class Python(Case):
             self.assertRegex(done.stderr, r"Ran \d\d tests")
 
     def test_the_manuals_programs(self):
-        blocks = re.findall(r"```python\n(.*?)```", (SOURCE / "docs/python.md").read_text(), re.S)
+        blocks = re.findall(r"```python\n(.*?)```", (SOURCE / "docs/guides/python.md").read_text(), re.S)
         self.assertGreater(len(blocks), 3)
         self.assertIn("[6. 6. 6. 6.]", self.job(4, "\n".join(blocks)).stdout)
 

@@ -205,7 +205,7 @@ static void share_key(struct llama_agent *a, bool keeps_weights) {
     fprintf(stderr, "rondo llama: the next start will send all the weights again: %s\n", trouble);
   if (rondo_broadcast(a->comm, &key, sizeof key, RONDO_U8, 0))
     fail(a, rondo_last_error());
-  weight_hasher_init(&a->tunnel.hasher, &key);
+  a->tunnel.key = key;
 }
 
 static int run(int argc, const char **argv) {

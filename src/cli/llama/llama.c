@@ -101,11 +101,17 @@ static int run(int argc, const char **argv) {
       CLI_TEXT("topology", 't', &where.file, "TOPOLOGY",
                "a shape to rehearse here, or a cluster file"),
       CLI_TEXT("hosts", 0, &where.hosts, "A,B", "with -n, machines that ssh reaches by name"),
-      CLI_TEXT("per-host", 0, &where.per_host, "K", "with -n, the servers on each machine (1)"),
-      CLI_TEXT("device", 0, &devices, "NAME,...", "the devices of each machine's servers, in turn"),
-      CLI_TEXT("cache", 0, &cache, "SIZE", "the most weights that a machine keeps on its disk"),
+      CLI_TEXT("per-host", 0, &where.per_host, "K",
+               "with -n, the servers on each machine (default: 1)"),
+      CLI_TEXT("device", 0, &devices, "NAME,...",
+               "the devices of each machine's servers, such as Vulkan0 (default: the first GPU, or "
+               "else the CPU)"),
+      CLI_TEXT("cache", 0, &cache, "SIZE",
+               "the most weights that a machine keeps on its disk; 0 keeps none (default: twice "
+               "its memory)"),
       CLI_FLAG("stats", &plan.shows_tallies, "at the end, show each token's time in allreduces"),
-      CLI_FLAG("verbose", &where.verbose, "show the way to each machine, and the servers' output"),
+      CLI_FLAG("verbose", &where.verbose,
+               "show the route to each machine, and the servers' output"),
       POPT_TABLEEND};
   struct words words = cli_parse(argc, argv, options, 1, argc);
   fill_standard_streams();
@@ -137,6 +143,10 @@ static int run(int argc, const char **argv) {
 const struct command llama_command = {
     .name = "llama",
     .summary = "Run one of llama.cpp's programs, with its model split over all the machines",
+    .description =
+        "Starts llama.cpp's RPC server on each machine, and then runs the program here,\n"
+        "with the options that lead it to those servers. The model need only be on this\n"
+        "machine. The program's exit status becomes this command's.\n",
     .usage = "(-n N | -t TOPOLOGY) [OPTION...] -- PROGRAM...",
     .example = "-n 4 -- llama-server -m model.gguf",
     .runs_program = true,

@@ -72,7 +72,7 @@ static ssize_t read_block(struct tunnel *t, struct tunnel_stream *s) {
   struct tunnel_piece *block = s->reading;
   ssize_t length = recv(s->fd, block->bytes + block->moved, block->length - block->moved, 0);
   if (length > 0 && (block->moved += length) == block->length) {
-    struct hash hash = weight_hash(&t->hasher, block->bytes, block->length);
+    struct hash hash = weight_hash(&t->key, block->bytes, block->length);
     records_send(&t->exchange, s->peer,
                  (struct tunnel_record){TUNNEL_BLOCK, s->id, block->length, hash}, NULL, 0);
     QUEUE_PUSH(&s->offered, block);
@@ -138,8 +138,7 @@ static void take_data(struct tunnel_stream *s, const struct arrived_record *a) {
 static void take_offer(struct tunnel *t, struct tunnel_stream *s, const struct tunnel_record *r) {
   struct tunnel_piece *block = new_piece(s, r->number);
   block->hash = r->hash;
-  block->is_missing =
-      !weight_cache_read(&t->cache, &t->hasher, r->hash, block->bytes, block->length);
+  block->is_missing = !weight_cache_read(&t->cache, &t->key, r->hash, block->bytes, block->length);
   tell(t, s, block->is_missing ? TUNNEL_WANTED : TUNNEL_KEPT, 0);
   QUEUE_PUSH(&s->unwritten, block);
 }
@@ -150,7 +149,7 @@ static void take_block(struct tunnel *t, struct tunnel_stream *s, const char *by
   while (block && !block->is_missing)
     block = block->next;
   if (!block || block->length != length ||
-      !hash_equal(block->hash, weight_hash(&t->hasher, bytes, length))) {
+      !hash_equal(block->hash, weight_hash(&t->key, bytes, length))) {
     t->exchange.failure = "some weights were damaged on their way; the memory or a port is faulty";
     return;
   }

@@ -39,7 +39,7 @@ struct tunnel {
   struct record_exchange exchange;
   struct weight_batches batches;
   struct weight_cache cache;
-  struct weight_hasher hasher;
+  struct weight_key key;
   struct server_listeners listeners;
   int completions;
   struct tunnel_stream streams[MOST_STREAMS];
@@ -49,7 +49,7 @@ struct tunnel {
   bool has_ended, client_has_failed;
 };
 
-/* `t` starts zeroed, but for its cache and hasher. A failure, here or later, is in
+/* `t` starts zeroed, but for its cache and key. A failure, here or later, is in
  * `exchange.failure`. */
 void tunnel_open(struct tunnel *t, rondo_comm *comm);
 

@@ -82,11 +82,11 @@ static void close_and_forget(int fd) {
   descriptor_close(&fd);
 }
 
-bool weight_cache_read(struct weight_cache *c, const struct weight_hasher *hasher, struct hash hash,
+bool weight_cache_read(struct weight_cache *c, const struct weight_key *key, struct hash hash,
                        void *bytes, size_t length) {
   int fd = c->folder < 0 ? -1 : open_block(c, hash, O_RDONLY);
   bool is_whole = fd >= 0 && file_read(fd, bytes, length, 0) &&
-                  hash_equal(hash, weight_hash(hasher, bytes, length));
+                  hash_equal(hash, weight_hash(key, bytes, length));
   if (is_whole)
     futimens(fd, NULL);
   close_and_forget(fd);

@@ -8,7 +8,7 @@
 #define RONDO_CLI_LLAMA_WEIGHT_CACHE_H
 
 #include "cli/storage/cache_folder.h"
-#include "weight_hash.h"
+#include "weight_key.h"
 
 struct weight_cache {
   int folder; /* or -1, to keep nothing */
@@ -25,7 +25,7 @@ uint64_t weight_cache_default_size(void);
 /* It also leaves 16 GiB or a tenth of the disk free. `sharers` agents write to the one folder. */
 void weight_cache_open(struct weight_cache *c, uint64_t most_bytes, int sharers);
 
-bool weight_cache_read(struct weight_cache *c, const struct weight_hasher *hasher, struct hash hash,
+bool weight_cache_read(struct weight_cache *c, const struct weight_key *key, struct hash hash,
                        void *bytes, size_t length);
 void weight_cache_write(struct weight_cache *c, struct hash hash, const void *bytes, size_t length);
 

@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 #include "cli/storage/cache_folder.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -59,4 +60,11 @@ problem weight_key_load(struct weight_key *key) {
     trouble = write_key(fd, path, key);
   descriptor_close(&fd);
   return trouble;
+}
+
+struct hash weight_hash(const struct weight_key *key, const void *bytes, size_t length) {
+  struct hash hash;
+  static_assert(sizeof hash == crypto_onetimeauth_poly1305_BYTES, "a hash is one tag");
+  crypto_onetimeauth_poly1305((unsigned char *)&hash, bytes, length, key->bytes);
+  return hash;
 }

@@ -20,7 +20,7 @@ static const char *const variables_of_a_job[] = {
     /* its name and its secret */
     "RONDO_SECRET", "RONDO_SECRET_FILE", "RONDO_INSECURE", "RONDO_JOB", "RONDO_RUN", NULL};
 
-/* These would be untrue on another machine, so they stay here. docs/launch.md has both lists. */
+/* These would be untrue on another machine, so they stay here. */
 static const char *const variables_of_a_login[] = {
     /* the account and the shell */
     "HOME", "USER", "USERNAME", "LOGNAME", "MAIL", "SHELL", "SHLVL", "PWD", "OLDPWD", "_", "SUDO_*",

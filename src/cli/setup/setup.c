@@ -181,9 +181,11 @@ static int run(int argc, const char **argv) {
       CLI_FLAG("apply", &o.applies, "make the changes, through sudo"),
       CLI_FLAG("undo", &o.undoes, "take back all that --apply has made"),
       CLI_TEXT("subnet", 0, &o.subnet, "SUBNET",
-               "the range of the machines' addresses (a free one)"),
-      CLI_TEXT("mtu", 0, &mtu, "BYTES", "the cables' MTU (9000, if their ports take that)"),
-      CLI_TEXT("timeout", 0, &timeout, "TIME", "the time until a cut-off machine goes back (120s)"),
+               "the range of the machines' addresses (default: a free one)"),
+      CLI_TEXT("mtu", 0, &mtu, "BYTES",
+               "the cables' MTU (default: 9000, if their ports take that)"),
+      CLI_TEXT("timeout", 0, &timeout, "TIME",
+               "the time until a cut-off machine goes back (default: 120s)"),
       CLI_FLAG("verbose", &o.verbose, "show all that root would run and write"),
       POPT_TABLEEND};
   cli_parse(argc, argv, options, 0, 0);
@@ -214,6 +216,10 @@ static int run(int argc, const char **argv) {
 const struct command setup_command = {
     .name = "setup",
     .summary = "Show, make or take back the machines' lasting settings for their cables",
+    .description =
+        "Prepares the cables' ports and the firewall, and gives each machine an address\n"
+        "and a name. Without --apply, it only shows what it would change: + marks a new\n"
+        "step, ~ a step that is made again, and - a step that is taken back.\n",
     .usage = "-n N [--apply | --undo] [OPTION...]",
     .example = "-n 4 --apply",
     .run = run,

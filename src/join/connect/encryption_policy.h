@@ -1,4 +1,4 @@
-/* Which connections a rank wants encrypted. docs/encryption.md gives the rule and its limits. */
+/* Which connections a rank wants encrypted. join/README.md gives the rule and its limits. */
 #ifndef RONDO_JOIN_CONNECT_ENCRYPTION_POLICY_H
 #define RONDO_JOIN_CONNECT_ENCRYPTION_POLICY_H
 

@@ -1,4 +1,4 @@
-/* Message sets as JSON files. See docs/elections.md. */
+/* Message sets as JSON files. See docs/reference/files.md. */
 #include "base/json_file.h"
 #include "protocol/ring/message_set.h"
 

@@ -1,4 +1,4 @@
-/* Lower bounds in the α-β model. docs/planning.md gives the argument for each. */
+/* Lower bounds in the α-β model. src/study/README.md gives the argument for each. */
 #include "study/plans/bound.h"
 #include "base/util.h"
 

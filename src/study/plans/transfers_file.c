@@ -1,4 +1,4 @@
-/* Schedules as CSV. The format is in docs/planning.md. */
+/* Schedules as CSV. The format is in docs/reference/files.md. */
 #include "study/plans/transfers_file.h"
 
 #include "base/ascii.h"

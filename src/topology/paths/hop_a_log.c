@@ -1,6 +1,6 @@
 /* CompressSHR and Hop-a-log, from Altman, Igarashi and Motegi, "Fast and dependable communication
  * in hyper-rings". The paper sketches the moves, so their details are reconstructed;
- * docs/paths.md lists the departures.
+ * README.md lists the departures.
  *
  * In a segment whose anchors stand 1, 2, 4, ... nodes from its origin, the farthest anchor is
  * captured and all other pebbles hop past it, which halves the segment. Hop-a-log cuts the ring
