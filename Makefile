@@ -9,8 +9,8 @@ TORCH ?= torch==2.13.0
 JOBS ?= $(shell nproc)
 
 .PHONY: all demo test sanitize races wheel venv frameworks mlx test-pytorch test-frameworks \
-  test-setup test-programs test-gpu test-llama test-nccl test-rdma test-neon test-mpi5 fuzz lint \
-  format install package portability bench figures clean
+  test-setup test-programs test-install test-gpu test-llama test-nccl test-rdma test-neon \
+  test-mpi5 fuzz lint format install package portability bench figures clean
 
 all: build-release
 
@@ -114,6 +114,10 @@ test-programs: packages-machines wheel
 	build/programs/bin/pip install -q --no-deps -r tests/setup/requirements.txt
 	build/programs/bin/pip install -q --no-deps --force-reinstall build/wheel/*.whl
 	build/programs/bin/python -B tests/setup/test_programs.py -v
+
+# The manual's ways to install, and `make test`, in a fresh Debian system. It needs root.
+test-install: packages-machines
+	TORCH='$(TORCH)' python3 -B tests/install/test_fresh_system.py
 
 fuzz: packages-fuzz
 	@cmake --preset fuzz --log-level=WARNING $(CMAKE_FLAGS) >/dev/null

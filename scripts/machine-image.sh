@@ -11,9 +11,5 @@ packages="systemd-sysv dbus sudo openssh-server iproute2 iputils-ping procps bab
 [ "$(cat "$folder.packages" 2>/dev/null)" != "$packages" ] || exit 0
 rm -rf "$folder" "$folder.packages"
 mkdir -p "$folder"
-release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
-# shellcheck disable=SC2016 # apt fills those in
-mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Codename: $release" | head -1)
-mmdebstrap --quiet --variant=apt --include="$packages" --dpkgopt=force-unsafe-io \
-  "$release" "$folder" "$mirror"
+"$(dirname "$0")/debian.sh" "$folder" "$packages"
 echo "$packages" >"$folder.packages"

@@ -1,7 +1,4 @@
-"""The guide fine-tunes the real model by its very commands, on freshly cabled hosts.
-
-Its four ranks need about 14 GB of memory between them.
-"""
+"""The guides' PyTorch programs run by their very commands, on freshly cabled hosts."""
 import os
 import shutil
 import subprocess
@@ -11,35 +8,41 @@ from pathlib import Path
 
 from python_lab import PythonLab
 from support import SOURCE
-from test_first_job import GUIDE, README, is_for_fine_tuning, steps
+
+import manual  # python_lab has extended the path
 
 
-def fine_tuning(page):
-    return {command: lines for command, lines in steps(page) if is_for_fine_tuning(command)}
+class Guides(unittest.TestCase):
+    def setUp(self):
+        self.lab = self.enterContext(PythonLab(4))
+        self.examples = self.lab.home(0) / "pytorch"
+        shutil.copytree(SOURCE / "examples/pytorch", self.examples)
 
+    def follow(self, steps):
+        self.lab.give(self.examples)
+        for step in steps:
+            output = self.lab.run(["sh", "-c", f"cd pytorch; {step.command}"], seconds=1200)
+            self.assertEqual(step.missing_from(output), [], output)
 
-class Guide(unittest.TestCase):
-    def test_the_readme_shows_nothing_else(self):
-        guide, readme = fine_tuning(GUIDE), fine_tuning(README)
-        self.assertTrue(readme)
-        for command, lines in readme.items():
-            self.assertLessEqual(set(lines), set(guide[command]))
+    def test_small_programs(self):
+        (self.examples / "sum.py").write_text(manual.programs("docs/guides/python.md", "python")[0])
+        self.follow(step for steps in manual.steps("pytorch").values() for step in steps)
 
     def test_fine_tuning(self):
-        (download, _), *others = fine_tuning(GUIDE).items()
-        lab = self.enterContext(PythonLab(4))
-        shutil.copy(SOURCE / "examples/pytorch/finetune.py", lab.home(0))
+        """Its four ranks need about 14 GB of memory between them."""
+        pages = manual.steps("trainer")
+        download, train = guide = pages.pop("first-job")
+        for shown, step in zip(pages.pop("README"), guide, strict=True):
+            self.assertEqual(shown.command, step.command)
+            self.assertLessEqual(set(shown.prints), set(step.prints))
+        self.assertEqual(pages, {})
         # The lab has no way out.
         path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-        subprocess.run(download, shell=True, check=True, cwd=lab.home(0), stdout=subprocess.DEVNULL,
-                       env={**os.environ, "PATH": path})
-        lab.give(lab.home(0))
-        for command, expected in others:
-            output = lab.run(["sh", "-c", command], seconds=1200)
-            for start in expected:
-                self.assertIn(f"\n{start}", f"\n{output}", command)
-        trained = {(lab.home(host) / "bakery/model.safetensors").read_bytes() for host in range(4)}
-        self.assertEqual(len(trained), 1)
+        subprocess.run(download.command, shell=True, check=True, cwd=self.examples,
+                       stdout=subprocess.DEVNULL, env={**os.environ, "PATH": path})
+        self.follow([train])
+        models = [self.lab.home(host) / "pytorch/bakery/model.safetensors" for host in range(4)]
+        self.assertEqual(len({model.read_bytes() for model in models}), 1)
 
 
 if __name__ == "__main__":

@@ -9,9 +9,10 @@ import shutil
 import signal
 import termios
 
-from llamas import FIRST_HOSTS_MODELS, MODELS, SOURCE, STOCK, Cluster, ring
+from llamas import FIRST_HOSTS_MODELS, MODELS, STOCK, Cluster, ring
 from remote import await_line
-from test_first_job import steps
+
+import manual  # llamas has extended the path
 
 MODEL = "-m", FIRST_HOSTS_MODELS / "smollm2.gguf"
 QUESTION = "What is the capital of France?"
@@ -76,7 +77,9 @@ class Guide(Cluster):
 
     def test_its_commands(self):
         self.build(ring(4))
-        (copy, _), (serve, (line,)), (ask, _) = steps((SOURCE / "docs/reference/figures.md").read_text())
+        pages = manual.steps("llama")
+        (copy, _), (serve, (line,)), (ask, _) = pages.pop("llama")
+        self.assertEqual(pages, {"README": [(serve, [])]})
         self.finish(self.lab.type_in(["sh", "-c", copy]))
         job = self.lab.type_in(["sh", "-c", f"exec {serve}"])
         self.assertIn(line.partition(" on ")[0], await_line(job, job.stderr, "listening on"))

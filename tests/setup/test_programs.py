@@ -11,9 +11,8 @@ from pathlib import Path
 from machines import RING, ROUTER, SOURCE, Kind, MachinesCase
 
 sys.path.append(str(SOURCE / "tests/system"))
-from test_first_job import steps  # noqa: E402
+import manual  # noqa: E402
 
-GUIDE = (SOURCE / "docs/guides/ray.md").read_text()
 WORKER = Path(__file__).resolve().parent / "programs/vllm_allreduce.py"
 TENSOR_BYTES = 16 << 20
 
@@ -40,7 +39,7 @@ END"""
 
 def files(lab, host):
     return {"etc/environment": "".join(f"{name}={value}\n" for name, value in SETTINGS.items()),
-            "home/user/hosts.py": re.search(r"```python\n(.*?)```", GUIDE, re.S)[1]}
+            "home/user/hosts.py": manual.programs("docs/guides/ray.md", "python")[0]}
 
 
 class Programs(MachinesCase):
@@ -84,11 +83,9 @@ class Programs(MachinesCase):
         self.build(RING, [Kind()] * 4, files=files)
         for host in self.hosts:
             self.lab.root(host, COUNT_LAN)
-        self.assertGreaterEqual(len(steps(GUIDE)), 3)
-        for command, expected in steps(GUIDE):
-            output = self.shell(command)
-            for start in expected:
-                self.assertIn(f"\n{start}", f"\n{output}", command)
+        for step in manual.steps("ray")["ray"]:
+            output = self.shell(step.command)
+            self.assertEqual(step.missing_from(output), [], output)
         tasks = dict(re.findall(r"a task ran on (\S+) at (\S+)", output))
         self.assertEqual(tasks, {
             f"node{host}": self.lab.root(0, f"getent hosts {name}.rondo").split()[0]
@@ -103,7 +100,7 @@ class Programs(MachinesCase):
             # Against the order of the launch; and then two machines with no cable between them.
             worlds = [",".join(tasks[f"node{host}"] for host in hosts)
                       for hosts in ((3, 1, 0, 2), (0, 2))]
-            on_ray = command.replace("hosts.py", f"{WORKER} {' '.join(worlds)}")
+            on_ray = step.command.replace("hosts.py", f"{WORKER} {' '.join(worlds)}")
             self.assertSums(on_ray.replace("--no-label", "--stats -x RAY_DEDUP_LOGS=0"), 4, 2)
 
 

@@ -14,6 +14,7 @@ import unittest
 from machines import PASSWORD, RING, ROUTER, SOURCE, Kind, MachinesCase, batch, until
 
 sys.path.append(str(SOURCE / "tests/system"))
+import manual  # noqa: E402
 from side_by_side import SideBySide, load_tests  # noqa: E402, F401
 
 SideBySide.most_at_once = 3
@@ -143,11 +144,12 @@ class Setup(SetupCase):
         before = self.all_files()
         refusal = self.type_in("rondo", "launch", "-n", 4, "true", status=1).stderr
         self.assertRegex(refusal, r"(?s)waiting for DHCP.*firewall.*24600.*rondo setup -n 4")
-        shown = self.setup().stdout
+        show, apply, undo = (step.command.split() for step in manual.steps("setup")["setup"])
+        shown = self.type_in(*show).stdout
         self.assertSameFiles(before)
 
         lan_changes = self.watch_lan(0)
-        self.assertIn("Done", self.setup("--apply", RONDO_SSH=STRICT_SSH).stdout)
+        self.assertIn("Done", self.type_in(*apply, RONDO_SSH=STRICT_SSH).stdout)
         self.assertEqual(lan_changes(), "")
         after = self.all_files()
         for host in self.hosts:
@@ -176,7 +178,7 @@ class Setup(SetupCase):
         print(f"all reached {self.await_all_reached():.0f} s after a cut")
         self.assertIn("set up already", self.setup("--apply").stdout)
 
-        self.assertIn("Done", self.setup("--undo").stdout)
+        self.assertIn("Done", self.type_in(*undo).stdout)
         self.await_as_it_was(before)
 
     @staticmethod

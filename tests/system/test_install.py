@@ -1,8 +1,9 @@
-"""The installed tree serves the README's program, through pkg-config and through CMake."""
+"""The installed tree serves the manual's program, through pkg-config and through CMake."""
 import re
 import unittest
 
-from support import BUILD, SANITIZED, SOURCE, Case
+import manual
+from support import BUILD, SANITIZED, Case
 
 PROJECT = """cmake_minimum_required(VERSION 3.16)
 project(user C)
@@ -18,8 +19,7 @@ class Install(Case):
         super().setUp()
         self.prefix = self.folder / "prefix"
         self.call("cmake", "--install", BUILD, "--prefix", self.prefix)
-        readme = (SOURCE / "README.md").read_text()
-        self.write("sum.c", re.search(r"```c\n(.*?)```", readme, re.S)[1])
+        self.write("sum.c", *manual.programs("docs/guides/c.md", "c"))
 
     def assertRuns(self, program):
         done = self.call(self.prefix / "bin/rondo", "run", "-t", "ring:4", "--", program)

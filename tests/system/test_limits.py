@@ -1,4 +1,4 @@
-"""Input past each limit of docs/reference/limits.md is refused, with little time and memory to do it in."""
+"""Input past each limit of docs/reference/limits.md is refused, in little time and memory."""
 import json
 import unittest
 

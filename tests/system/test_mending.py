@@ -5,10 +5,11 @@ import subprocess
 import time
 import unittest
 
+import manual
 from mending import MendingCase, make_another_build, pasted_command
 from remote import LINE, RING
 from side_by_side import load_tests  # noqa: F401
-from support import BUILD, SANITIZED, SOURCE
+from support import BUILD, SANITIZED
 
 FOLDER = "it's $(my) rondo"
 PREFIX = f"/run/home/{FOLDER}"
@@ -47,8 +48,7 @@ class MakeInstall(MendingCase):
         self.assertEqual(set(contents(self.prefix(2))) - set(contents(self.prefix(0))),
                          {"lib/rondo-libraries/libisal.so.2"})
 
-        source = re.search(r"```c\n(.*?)```", (SOURCE / "README.md").read_text(), re.S)[1]
-        (self.lab.home(0) / "sum.c").write_text(source)
+        (self.lab.home(0) / "sum.c").write_text(*manual.programs("docs/guides/c.md", "c"))
         self.type("cc", "sum.c", "-o", "sum", f"-I{PREFIX}/include", f"-L{PREFIX}/lib", "-lrondo",
                   f"-Wl,-rpath,{PREFIX}/lib")
         self.type(RONDO, "cp", "-n", 3, "sum", "sum")

@@ -1,4 +1,5 @@
 """The MPI transport and the drop-in, under each MPI that the build found."""
+import os
 import re
 import shutil
 import subprocess
@@ -7,6 +8,7 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
+import manual
 from support import BIN, BUILD, RONDO, SANITIZED, SOURCE, Case
 
 sys.path.append(str(SOURCE / "bench"))
@@ -29,7 +31,6 @@ FUNCTIONS = ["Bcast", "Allgather", "Allgatherv", "Alltoall", "Allreduce", "Reduc
              "Scatterv"]
 HASTY = {"RONDO_CONNECT_TIMEOUT": "1s"}
 DEBIAN_PYTHON = "/usr/bin/python3"
-MANUAL = SOURCE / "docs/guides/mpi.md"
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 
 unsanitized = unittest.skipIf(SANITIZED, "a sanitized library cannot be preloaded")
@@ -164,7 +165,7 @@ class OnOneMachine:
     def test_the_installed_tree(self):
         prefix = self.folder / "prefix"
         self.call("cmake", "--install", BUILD, "--prefix", prefix)
-        self.write("sum.c", re.search(r"```c\n(.*?)```", MANUAL.read_text(), re.S)[1])
+        self.write("sum.c", *manual.programs("src/pmpi/README.md", "c"))
         flags = self.call("pkg-config", "--cflags", "--libs", f"rondo-mpi-{self.mpi}",
                           PKG_CONFIG_PATH=prefix / "lib/pkgconfig").stdout.split()
         self.call(f"mpicc.{self.mpi}", "-Wall", "-Werror", "sum.c", *flags)
@@ -191,6 +192,15 @@ class Mpich(OnOneMachine, MpiCase):
 
 @needs("openmpi")
 class OpenMpi(OnOneMachine, MpiCase):
+    @unsanitized
+    def test_the_guides_command(self):
+        [step] = manual.steps("mpi")["mpi"]
+        self.write("hosts", "localhost slots=2\n")
+        (self.folder / "program").symlink_to(self.program("meaning"))
+        command = step.command.replace("mpirun", " ".join(LAUNCHERS[self.mpi]), 1)
+        done = self.call("sh", "-c", f"{command} bulk", PATH=f"{BIN}:{os.environ['PATH']}", **QUIET)
+        self.assertEqual(step.missing_from(done.stderr), [], done.stderr)
+
     def test_wrong_settings_are_named_once(self):
         cases = [({"RONDO_TOPOLOGY": "ring:5"}, "ring:5 has 5 nodes, but the job has 4 ranks"),
                  ({"RONDO_CLUSTER": "absent.json"}, "absent.json"),

@@ -8,6 +8,7 @@ import sys
 import textwrap
 import unittest
 
+import manual
 from side_by_side import load_tests  # noqa: F401
 from support import BUILD, SOURCE, Case, environment, python_sanitizer_settings
 
@@ -54,9 +55,13 @@ class Python(Case):
             self.assertRegex(done.stderr, r"Ran \d\d tests")
 
     def test_the_manuals_programs(self):
-        blocks = re.findall(r"```python\n(.*?)```", (SOURCE / "docs/guides/python.md").read_text(), re.S)
-        self.assertGreater(len(blocks), 3)
+        blocks = manual.programs("docs/guides/python.md", "python")
+        self.assertGreater(len(blocks), 2)
         self.assertIn("[6. 6. 6. 6.]", self.job(4, "\n".join(blocks)).stdout)
+
+    def test_the_programs_of_an_earlier_manual(self):
+        script = (SOURCE / "tests/released/8282b1b/programs/manual.py").read_text()
+        self.assertIn("[6. 6. 6. 6.]", self.job(4, script).stdout)
 
     def test_the_command(self):
         done = self.call(python(), "-m", "rondo", "topology", "-t", "ring:5", "--json")
@@ -65,7 +70,7 @@ class Python(Case):
     def test_the_version_and_the_statuses_are_the_librarys(self):
         header = (SOURCE / "include/rondo/status.h").read_text()
         statuses = [int(number) for number in re.findall(r"RONDO_\w+ = (\d+)", header)]
-        version = re.search(r'^version = "(.*)"', (SOURCE / "pyproject.toml").read_text(), re.M)[1]
+        version = self.rondo("--version").stdout.split()[1]
         done = self.call(*self.command(
             "print(rondo.__version__, [each.status for each in rondo.Error.__subclasses__()])"))
         self.assertEqual(done.stdout, f"{version} {statuses[1:]}\n")

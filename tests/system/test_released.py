@@ -1,4 +1,4 @@
-"""Whatever worked with release 0.1.0 still does. See tests/released/README.md."""
+"""Whatever worked with an earlier release still does. See tests/released/README.md."""
 import json
 import re
 import shutil
@@ -10,8 +10,6 @@ from support import BIN, BUILD, SANITIZED, SOURCE, Case
 from test_structure import all_declarations, declarations
 
 RELEASED = SOURCE / "tests/released"
-FILES = RELEASED / "files"
-RECORD = RELEASED / "command.json"
 
 WRITERS = {"cluster.json": "topology -t ring:4 --bandwidth 1Gbit --write",
            "profile.json": "calibrate -t line:2 -o",
@@ -76,33 +74,6 @@ def is_kept(old, new):
     return new_members.startswith(members.rstrip()) if may_grow else members == new_members
 
 
-class ReleasedCase(Case):
-    def flags(self):
-        commands = re.findall(r"^  (\w+) ", self.rondo("--help").stdout, re.M)
-        helps = {command: self.rondo(command, "--help").stdout for command in commands}
-        return {f"{command} {flag}" for command, text in helps.items()
-                for flags in re.findall(r"^ +(?:(-\w), )?(--[\w-]+)", text, re.M)
-                for flag in flags if flag}
-
-    def first_report(self, command):
-        """The doctor prints one for each rank."""
-        return json.JSONDecoder().raw_decode(self.rondo(*command.split(), "--json").stdout)[0]
-
-    def keys(self):
-        shutil.copytree(FILES, self.folder, dirs_exist_ok=True)
-        return {f"{command} {path}" for command in REPORTS
-                for path in key_paths(self.first_report(command))}
-
-    def record(self):
-        self.setUp()
-        for name, command in WRITERS.items():
-            self.rondo(*command.split(), name)
-            shutil.copy(self.folder / name, FILES)
-        parts = {"flags": self.flags(), "keys": self.keys()}
-        RECORD.write_text(json.dumps({k: sorted(v) for k, v in parts.items()}, indent=0) + "\n")
-        self.doCleanups()
-
-
 class Programs(Case):
     def run_job(self, topology, name, *arguments, **options):
         return self.rondo("run", "-t", topology, "--keep-going", "--", BIN / f"released-{name}",
@@ -125,12 +96,53 @@ class Programs(Case):
                          ["16", "32", "56"])
         self.assertIn("correct, at worst 21", self.call(BIN / "released-ring_algorithm").stdout)
 
+    def test_requests_and_rejoining(self):
+        self.assertEqual(self.run_job("ring:4", "overlap"), "the last sum is 32\n")
+        done = self.rondo("run", "-t", "ring:5", "--restarts", 1, "--", BIN / "released-heal")
+        self.assertIn("5 ranks agree", done.stdout)
 
-@unittest.skipIf(SANITIZED, "other tests run these commands under the sanitizers")
-class Interface(ReleasedCase):
+
+class Interface:
+    """A subclass names a release, and the numbers of its functions and its variables."""
+    writers, reports = WRITERS, REPORTS
+
+    def setUp(self):
+        super().setUp()
+        self.files, self.record_file = self.release / "files", self.release / "command.json"
+        self.headers = {header.name: header.read_text()
+                        for header in self.release.glob("include/**/*.h")}
+
+    def flags(self):
+        commands = re.findall(r"^  (\w+) ", self.rondo("--help").stdout, re.M)
+        helps = {command: self.rondo(command, "--help").stdout for command in commands}
+        return {f"{command} {flag}" for command, text in helps.items()
+                for flags in re.findall(r"^ +(?:(-\w), )?(--[\w-]+)", text, re.M)
+                for flag in flags if flag}
+
+    def first_report(self, command):
+        """The doctor prints one for each rank."""
+        return json.JSONDecoder().raw_decode(self.rondo(*command.split(), "--json").stdout)[0]
+
+    def keys(self):
+        shutil.copytree(self.files, self.folder, dirs_exist_ok=True)
+        return {f"{command} {path}" for command in self.reports
+                for path in key_paths(self.first_report(command))}
+
+    def recorded(self, part):
+        return set(json.loads(self.record_file.read_text())[part])
+
+    def record(self):
+        self.setUp()
+        for name, command in self.writers.items():
+            self.rondo(*command.split(), name)
+            shutil.copy(self.folder / name, self.files)
+        parts = {"flags": self.flags(), "keys": self.keys()}
+        text = json.dumps({key: sorted(values) for key, values in parts.items()}, indent=0)
+        self.record_file.write_text(f"{text}\n")
+        self.doCleanups()
+
     def test_declarations(self):
-        old = [line for header in RELEASED.glob("include/**/*.h")
-               for line in declarations(header.read_text())]
+        old = [line for text in self.headers.values() for line in declarations(text)]
         self.assertGreater(len(old), 150)
         new = all_declarations()
         self.assertEqual([line for line in old if not any(is_kept(line, n) for n in new)], [])
@@ -146,36 +158,68 @@ class Interface(ReleasedCase):
             self.assertFalse(is_kept(old, new), new)
 
     def test_symbols(self):
-        text = "".join(header.read_text() for header in RELEASED.glob("include/**/*.h")
-                       if header.name != "mpi.h")
+        text = "".join(text for name, text in self.headers.items() if name != "mpi.h")
         names = set(re.findall(r"^RONDO_API [^(]*?(\w+)\(", text, re.M))
-        self.assertEqual(len(names), 138)
+        self.assertEqual(len(names), self.functions)
         listed = self.call("nm", "-D", "--defined-only", BUILD / "lib/librondo.so.0").stdout
         self.assertEqual(names - set(listed.split()), set())
 
     def test_flags(self):
-        self.assertEqual(set(json.loads(RECORD.read_text())["flags"]) - self.flags(), set())
+        self.assertEqual(self.recorded("flags") - self.flags(), set())
 
     def test_variables(self):
-        header = (RELEASED / "include/rondo.h").read_text()
-        names = re.findall(r"; +/\* (RONDO_[A-Z_]+)", header)
-        self.assertEqual(len(names), 19)
+        names = re.findall(r"; +/\* (RONDO_[A-Z_]+)", self.headers["rondo.h"])
+        self.assertEqual(len(names), self.variables)
         library = (BUILD / "lib/librondo.so").read_bytes()
         self.assertEqual([name for name in names if f"{name}\0".encode() not in library], [])
 
     def test_json_keys_and_the_reading_of_files(self):
         # That bound holds for powers of 5 alone, so its figure for 8 was a wrong result.
         corrected = {"bound -n 8 .bounds.known-size-asymptotic.messages: number"}
-        self.assertEqual(set(json.loads(RECORD.read_text())["keys"]) - self.keys(), corrected)
+        self.assertEqual(self.recorded("keys") - self.keys() - corrected, set())
 
     def test_the_writing_of_files(self):
-        for name, command in WRITERS.items():
+        for name, command in self.writers.items():
             self.rondo(*command.split(), name)
-            self.assertEqual(layout(FILES / name) - layout(self.folder / name), set(), name)
+            self.assertEqual(layout(self.files / name) - layout(self.folder / name), set(), name)
+
+    def test_a_cluster_file_opens_whole(self):
+        for name in self.cluster_files:
+            self.rondo("topology", self.files / name, "--write", name)
+            stored, written = (json.loads((folder / name).read_text())
+                               for folder in (self.files, self.folder))
+            self.assertEqual(written.get("hosts"), stored.get("hosts"), name)
+            for old, new in zip(stored["cables"], written["cables"], strict=True):
+                self.assertEqual({key: new[key] for key in old}, old, name)
+
+
+unsanitized = unittest.skipIf(SANITIZED, "other tests run these commands under the sanitizers")
+
+
+@unsanitized
+class First(Interface, Case):
+    release, functions, variables = RELEASED / "a439fec", 138, 19
+    cluster_files = ["cluster.json"]
+
+
+@unsanitized
+class Second(Interface, Case):
+    release, functions, variables = RELEASED / "8282b1b", 178, 26
+    cluster_files = ["cluster.json", "discovered.json", "design.json"]
+    reports = [*REPORTS, "advise -n 5 --ports 3", "deliver -t hyperring:6 0 3 --failed 1",
+               "topology -t discovered.json", "plan allreduce -t design.json"]
+
+    def test_statistics(self):
+        self.rondo(*"bench allreduce -t ring:3 --bytes 8 -i 2".split(), RONDO_STATS="stats.json")
+        stored, written = self.files / "stats.json", self.folder / "stats.json"
+        self.assertLessEqual(set(json.loads(stored.read_text())),
+                             set(json.loads(written.read_text())))
+        # That is null unless a rank happens to be late.
+        self.assertLessEqual(layout(stored) - layout(written), {".waited_for: number"})
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["--record"]:
-        ReleasedCase().record()
+    if sys.argv[1:2] == ["--record"]:
+        globals()[sys.argv[2]]().record()
     else:
         unittest.main()
