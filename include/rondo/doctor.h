@@ -32,11 +32,11 @@ typedef void rondo_checkup_function(const rondo_checkup *checkup, void *context)
 RONDO_API rondo_status rondo_check_cables(const rondo_options *options,
                                           rondo_checkup_function *report, void *context);
 
-typedef enum rondo_verdict {
+typedef enum rondo_diagnosis {
   RONDO_CLUSTER_HEALTHY = 0,
   RONDO_CLUSTER_FAULTY = 1,
   RONDO_CLUSTER_UNKNOWN = 2 /* no fault was found, but some ranks were not heard from */
-} rondo_verdict;
+} rondo_diagnosis;
 
 /* Describes a problem and its cure. The library fills this in, and later releases may add fields at
  * the end. The strings are valid until the callback returns. */
@@ -54,7 +54,7 @@ typedef void rondo_advice_function(const rondo_advice *advice, void *context);
 RONDO_API rondo_status rondo_check_cluster(const rondo_options *options,
                                            rondo_checkup_function *report,
                                            rondo_advice_function *advise, void *context,
-                                           rondo_verdict *verdict);
+                                           rondo_diagnosis *verdict);
 
 /* Works like rondo_calibrate, and also fills in `had_busy_core`, which has an entry for each cable.
  * The entry is 1 if a processor core limited the measurement, so that the cable may carry more than

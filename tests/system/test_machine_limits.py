@@ -14,7 +14,7 @@ from bare_lab import BareLab  # noqa: E402
 
 GBIT = 1e9 / 8
 RING = [{"ranks": [rank, (rank + 1) % 3], "rate": "200Gbit"} for rank in range(3)]
-RELEASED = SOURCE / "tests/released/files"
+RELEASED = SOURCE / "tests/released/a439fec/files"
 
 
 def summary(limits):

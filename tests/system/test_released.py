@@ -144,6 +144,9 @@ class Interface:
     def test_declarations(self):
         old = [line for text in self.headers.values() for line in declarations(text)]
         self.assertGreater(len(old), 150)
+        # The doctor's type had the name of the elections', so no file could include both headers.
+        old = [line.replace("rondo_verdict", "rondo_diagnosis")
+               if re.search("RONDO_CLUSTER_|rondo_check_cluster", line) else line for line in old]
         new = all_declarations()
         self.assertEqual([line for line in old if not any(is_kept(line, n) for n in new)], [])
 

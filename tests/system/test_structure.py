@@ -167,8 +167,9 @@ class Structure(Case):
             self.assertEqual(getattr(library, name)(*[None] * 9), INVALID, name)
 
     @unittest.skipIf(SANITIZED, "it does not depend on the build")
-    def test_each_public_header_stands_alone_in_c_and_cpp(self):
+    def test_the_public_headers_compile_alone_and_together_in_c_and_cpp(self):
         headers = [h for h in HEADERS if "<mpi.h>" not in h.read_text()]
+        headers.append(self.write("all.h", "".join(f'#include "{h}"\n' for h in headers)))
         for language, standard in (("c", "c99"), ("c++", "c++11")):
             self.call("cc", "-x", language, f"-std={standard}", "-Wall", "-Wextra", "-pedantic",
                       "-Werror", "-fsyntax-only", "-I", SOURCE / "include", *headers)

@@ -96,10 +96,10 @@ static struct machine_map machine_map_of(struct site *s, int hosts) {
   return map;
 }
 
-static void assert_advice(struct site *s, int hosts, rondo_verdict expected, const char *text) {
+static void assert_advice(struct site *s, int hosts, rondo_diagnosis expected, const char *text) {
   struct machine_map map = machine_map_of(s, hosts);
   advice_list list;
-  rondo_verdict verdict;
+  rondo_diagnosis verdict;
   assert_ok(repairs_list(&s->pool, &map, s->wanted, false, &list, &verdict));
   const char *all = "";
   for (const rondo_advice *a = list.items; a < list.items + list.count; a++)

@@ -54,7 +54,7 @@ static int rank_main(void *data) {
   struct doctor_output *out = data;
   out->cables = json_array();
   out->advice = json_array();
-  rondo_verdict verdict;
+  rondo_diagnosis verdict;
   cli_progress("checking this rank's cables");
   cli_check(rondo_check_cluster(NULL, report, advise, out, &verdict));
   cli_progress_end();

@@ -380,7 +380,7 @@ static rondo_status examine(const struct job *job, rondo_checkup_function *repor
  * are in the wrong ports. This rank began on its cables at `began_at`. */
 static rondo_status check_cluster(const struct job *job, struct rank_entry info, double began_at,
                                   rondo_advice_function *advise, void *context,
-                                  rondo_verdict *verdict) {
+                                  rondo_diagnosis *verdict) {
   SCOPED_POOL(pool);
   const struct connect_plan *c = &job->connect_plan;
   info.rank = job->rank;
@@ -416,7 +416,7 @@ static rondo_status check_cluster(const struct job *job, struct rank_entry info,
 }
 
 static rondo_status check(const rondo_options *options, rondo_checkup_function *report,
-                          rondo_advice_function *advise, void *context, rondo_verdict *verdict) {
+                          rondo_advice_function *advise, void *context, rondo_diagnosis *verdict) {
   rondo_options own;
   TRY(job_take_options(options, &own));
   struct job job = {0};
@@ -440,7 +440,7 @@ rondo_status rondo_check_cables(const rondo_options *options, rondo_checkup_func
 
 rondo_status rondo_check_cluster(const rondo_options *options, rondo_checkup_function *report,
                                  rondo_advice_function *advise, void *context,
-                                 rondo_verdict *verdict) {
+                                 rondo_diagnosis *verdict) {
   DEFAULT_FLOAT_MODE();
   NEED(report, advise, verdict);
   return check(options, report, advise, context, verdict);

@@ -45,7 +45,7 @@ static void bad_factors(ncclComm_t comm, void *data) {
   ncclResult_t bad = ncclInvalidArgument;
   float factor = 2;
   REFUSED(ncclRedOpCreatePreMulSum(&op, NULL, ncclFloat32, ncclScalarDevice, comm), bad, "NULL");
-  REFUSED(ncclRedOpCreatePreMulSum(&op, &factor, ncclFloat32, 2, comm), bad, "residence");
+  REFUSED(ncclRedOpCreatePreMulSum(&op, &factor, ncclFloat32, 2, comm), bad, "Residence");
   NCCL(ncclRedOpCreatePreMulSum(&op, &factor, ncclFloat32, ncclScalarHostImmediate, comm));
   REFUSED(ncclAllReduce(data, data, 1, ncclInt32, op, comm, streams[0]), bad, "another type");
   NCCL(ncclRedOpDestroy(op, comm));
