@@ -62,7 +62,6 @@ class Guides(RemoteCase):
         self.put(2, "out/result/weights")
         for host in range(4):
             self.put(host, "run/logs/first")
-            self.put(host, "project/run/logs/first")
         rows = re.findall(r"^\| `(rondo cp .*?)` \| (.*?`(.*?)`.*) \|$", page, re.M)
         self.assertEqual(len(rows), page.count("| `rondo cp"))
         for command, cell, place in rows:
