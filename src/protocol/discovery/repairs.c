@@ -346,7 +346,7 @@ static rondo_status review_all(struct review *r) {
 
 rondo_status repairs_list(struct pool *pool, const struct machine_map *map,
                           const rondo_topology *wanted, bool is_discovered, advice_list *list,
-                          rondo_verdict *verdict) {
+                          rondo_diagnosis *verdict) {
   *list = (advice_list){0};
   struct review r = {pool,
                      map,

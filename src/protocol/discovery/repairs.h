@@ -13,6 +13,6 @@ typedef VECTOR(rondo_advice) advice_list;
  * Fixes are meant to be made in their order. */
 rondo_status repairs_list(struct pool *pool, const struct machine_map *map,
                           const rondo_topology *wanted, bool is_discovered, advice_list *list,
-                          rondo_verdict *verdict);
+                          rondo_diagnosis *verdict);
 
 #endif
