@@ -1,4 +1,4 @@
-"""The manual's ways to install, in a Debian system that has only apt, make and git.
+"""The manual's ways to install, in a Debian system that has only apt, make, git and mount.
 
 Each installation runs a job from outside the checkout. The system gets this checkout's last commit,
 and shares this machine's network for its downloads. TORCH picks PyTorch's build.
@@ -30,7 +30,7 @@ TRAIN = "rondo run -t ring:4 -- python /src/examples/pytorch/train.py"
 class FreshSystem(unittest.TestCase):
     def setUp(self):
         self.root = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="rondo-fresh-")))
-        subprocess.run([SOURCE / "scripts/debian.sh", self.root, "make git"], check=True)
+        subprocess.run([SOURCE / "scripts/debian.sh", self.root, "make git mount"], check=True)
         subprocess.run(["git", "clone", "-q", SOURCE, self.root / "src"], check=True)
         subprocess.run([sys.executable, "-m", "pip", "download", "-q", "--no-deps", TORCH,
                         "-d", self.root / "opt"], check=True)
