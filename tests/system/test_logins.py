@@ -50,6 +50,19 @@ class Discovering(RemoteCase):
                    "cables": [cable(ranks) for ranks in ([0, 2], [3, 4], [0, 1], [2, 3], [4, 5])]}
         self.assertEqual(scatter_limit(limited, 1, slots=2), 0.004)
 
+    def test_a_profile_in_the_working_folder(self):
+        self.build([(0, 1)], lan=False)
+        folder = self.lab.home(0) / "project"
+        folder.mkdir()
+        (folder / "profile.json").write_text(json.dumps(
+            {"cables": [{"ranks": [0, 1], "latency_s": 0, "bytes_per_s": 1e6}]}))
+        self.lab.give(folder)
+        job = "--no-label rondo bench broadcast --bytes 6000 -i 1 --json"
+        for launch in ("RONDO_PROFILE=profile.json rondo launch -n 2 --sync",
+                       "rondo launch -n 2 -x RONDO_PROFILE=profile.json"):
+            output = self.finish(self.lab.type_in(["sh", "-c", f"cd project; {launch} {job}"]))
+            self.assertAlmostEqual(json.loads(output.stdout)["results"][0]["limit_s"], 0.006)
+
     def test_fewer_machines_than_there_are_with_several_ranks_each(self):
         self.build(LINE, lan=False)
         done = self.rondo("launch", "-n", 4, "--per-host", 2, "sh", "-c",

@@ -248,6 +248,7 @@ static int copy(struct copier *c) {
   rondo_options options = {.size = sizeof options};
   cli_check(rondo_options_from_environment(&options));
   options.progress = "thread";
+  options.profile = NULL; /* this copy may be what brings that file to the other machines */
   c->sends = getenv(COPIER_SENDS);
   c->receives = getenv(COPIER_RECEIVES);
   cli_check(rondo_init(&options, &c->exchange.comm));

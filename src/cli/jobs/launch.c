@@ -5,6 +5,7 @@
 #include "cli/local/local_job.h"
 #include "cli/local/replace.h"
 #include "cli/remote/address_variables.h"
+#include "cli/remote/job_variables.h"
 #include "cli/remote/remote.h"
 
 #include <sodium.h>
@@ -19,9 +20,9 @@ static struct texts read_exports(const char **exports) {
     if (!*name)
       cli_exit(EXIT_USAGE, "-x takes NAME or NAME=VALUE, not '%s'", *exports);
     if (strchr(*exports, '='))
-      texts_add(&settings, *exports);
+      texts_add(&settings, with_full_path(*exports));
     else if (getenv(name))
-      texts_add(&settings, text_format("%s=%s", name, getenv(name)));
+      texts_add(&settings, with_full_path(text_format("%s=%s", name, getenv(name))));
     else
       cli_exit(EXIT_USAGE, "-x %s: that variable is not set here", name);
   }

@@ -1,6 +1,7 @@
 #include "job_variables.h"
 
 #include "cli/cli.h"
+#include "cli/home.h"
 
 #include <fnmatch.h>
 #include <sodium.h>
@@ -59,6 +60,12 @@ static bool matches(const char *name, const char *const *patterns) {
   return false;
 }
 
+const char *with_full_path(const char *setting) {
+  const char *start = "RONDO_PROFILE=";
+  const char *path = text_starts_with(setting, start) ? setting + strlen(start) : "";
+  return *path && *path != '/' ? text_format("%s%s/%s", start, working_folder(), path) : setting;
+}
+
 static void pass_on(struct texts *list, const char *setting) {
   const char *name = text_before(setting, '='), *rest = setting + strlen(name);
   if (!*name || !*rest || matches(name, variables_of_a_login))
@@ -73,7 +80,7 @@ struct texts job_variables(int ranks, bool names_hosts) {
   struct texts list = {0}, *v = &list;
   texts_add(v, "PYTHONUNBUFFERED=1"); /* or a pipe would hold its output back */
   for (char **setting = environ; *setting; setting++)
-    pass_on(v, *setting);
+    pass_on(v, with_full_path(*setting));
   texts_add_all(v, variables_of_a_job);
   const char *job = text_format("launch-%s", random_text(JOB_NAME_BYTES));
   texts_add(v, "RONDO_CLUSTER=auto"); /* an agent that has a cluster file names that */

@@ -12,6 +12,10 @@
  * set, or NAME to remove one. */
 struct texts job_variables(int ranks, bool names_hosts);
 
+/* A setting of RONDO_PROFILE gets its file's full path, since the steps before a job start in each
+ * machine's home, and read it too. Any other setting stays as it is. */
+const char *with_full_path(const char *setting);
+
 /* A setting of RONDO_SECRET, for another job on the same machines. */
 const char *fresh_secret(void);
 
