@@ -1,7 +1,8 @@
 """The manual's blocks of commands, for the tests that run them.
 
 The word after a block's language names its runner, which is the test that runs it. A `console`
-block has commands after `$ `, each followed by the starts of some lines that it prints.
+block has commands after `$ `, each followed by the starts of some lines that it prints. In those
+lines, "…" stands for any text.
 """
 import re
 from typing import NamedTuple
@@ -37,7 +38,8 @@ class Step(NamedTuple):
     prints: list[str]
 
     def missing_from(self, output):
-        return [start for start in self.prints if f"\n{start}" not in f"\n{output}"]
+        patterns = {line: ".*".join(map(re.escape, line.split("…"))) for line in self.prints}
+        return [line for line, start in patterns.items() if not re.search(f"(?m)^{start}", output)]
 
 
 def blocks(page):

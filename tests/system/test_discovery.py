@@ -269,7 +269,7 @@ class Doctor(BareCase):
         cluster, names, port = self.describe(), self.lab.names, self.lab.port[0, 0]
         self.swap(2, "p0", "p1")
         self.lab.ip(0, "link", "set", port, "mtu", "1500")
-        mtu = (False, f"on {names[0]}, run: ip link set {port} mtu 9000")
+        mtu = (False, f"on {names[0]}, run: sudo ip link set {port} mtu 9000")
         verdict, advice = self.verdict(cluster, 1)
         self.assertEqual(verdict, "faulty")
         self.assertCountEqual(advice, [(True, f"on {names[2]}, swap the cables in p0 and p1"), mtu])
@@ -281,8 +281,8 @@ class Doctor(BareCase):
         cluster, names = self.describe(), self.lab.names
         self.lab.ip(0, "link", "set", "p0", "down")
         self.call(*self.lab.on(2, ["sysctl", "-w", "net/ipv6/conf/p0/disable_ipv6=1"]))
-        fixes = [f"on {names[0]}, run: ip link set p0 up",
-                 f"on {names[2]}, run: sysctl -w net/ipv6/conf/p0/disable_ipv6=0"]
+        fixes = [f"on {names[0]}, run: sudo ip link set p0 up",
+                 f"on {names[2]}, run: sudo sysctl -w net/ipv6/conf/p0/disable_ipv6=0"]
         self.assertCountEqual(self.verdict(cluster, 1)[1], [(True, fix) for fix in fixes])
         advice = self.verdict("auto", 1, RONDO_BANDWIDTH="100kbit")[1]
         self.assertLessEqual({(False, fixes[0]), (True, fixes[1])}, set(advice))

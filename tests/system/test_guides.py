@@ -1,4 +1,5 @@
 """The guides work as they are written, on freshly cabled hosts."""
+import json
 import re
 import shutil
 import unittest
@@ -45,11 +46,20 @@ class Guides(RemoteCase):
             self.follow(manual.Step("./sum", ["rank 0: 6"]))
 
     def test_mending_a_cable(self):
-        record, find, check = manual.steps("cables")["cables"]
+        """It is this machine's own port that loses its address."""
+        look, record, find, check = manual.steps("cables")["cables"]
         self.follow(record)
-        self.lab.set_cable(1, "down")
-        self.assertIn(f"{self.names[1]}'s {self.lab.port[1, 0]}", self.follow(find, status=1))
-        self.lab.set_cable(1, "up")
+        self.lab.set_cable(0, "down")
+        self.follow(look)
+        port = f"{self.names[0]}'s {self.lab.port[0, 0]}"
+        self.assertRegex(self.follow(find, status=1), f"(?s)rank 0 .* failed first.*fault: {port}")
+        renumbered = manual.Step("rondo launch -n 4 --sync -- rondo doctor -t cluster.json", [])
+        self.assertIn(find.command, self.follow(renumbered, status=2))
+        nameless = json.loads((self.project / "cluster.json").read_text())
+        self.put(0, "project/nameless.json", json.dumps({"cables": nameless["cables"]}))
+        self.follow(manual.Step("rondo launch -t nameless.json true", []))
+        self.lab.set_cable(0, "up")
+        self.until(lambda: self.lab.port[0, 0] in self.lab.link_local(0))
         self.follow(check)
 
     def test_the_table_of_copies(self):

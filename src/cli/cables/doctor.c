@@ -7,6 +7,7 @@
 #include <rondo/doctor.h>
 
 #include <stdlib.h>
+#include <string.h>
 
 struct doctor_output {
   json_t *cables, *advice;
@@ -62,8 +63,9 @@ static int rank_main(void *data) {
   if (!cli_json && !shares_terminal)
     print_verdict(verdicts[verdict], out->advice);
   json_t *nccl = out->checks_nccl ? nccl_check() : NULL;
-  bool has_passed = out->is_healthy && verdict != RONDO_CLUSTER_FAULTY &&
-                    (!out->checks_nccl || json_is_true(json_object_get(nccl, "passed")));
+  /* Only the rank that prints a fault fails for it, so that a launcher quotes the verdict. */
+  bool is_well = verdict == RONDO_CLUSTER_FAULTY ? shares_terminal : out->is_healthy;
+  bool has_passed = is_well && (!out->checks_nccl || json_is_true(json_object_get(nccl, "passed")));
   cli_print_json(json_pack("{s:b,s:o,s:s,s:o,s:o*}", "healthy", out->is_healthy, "cables",
                            out->cables, "verdict", verdicts[verdict], "advice", out->advice, "nccl",
                            nccl));
@@ -86,6 +88,12 @@ static int run(int argc, const char **argv) {
       POPT_TABLEEND};
   cli_parse(argc, argv, options, 0, 0);
   out.checks_nccl |= replace_has_nccl();
+  const char *launched_on = getenv("RONDO_LAUNCH_STAGE") ? getenv("RONDO_CLUSTER") : NULL;
+  if (local.topology && cli_is_file(local.topology) && launched_on && !strcmp(launched_on, "auto"))
+    cli_exit(EXIT_USAGE,
+             "-n may number the machines otherwise than the file does. Give the file to the "
+             "launcher: rondo launch -t %s -- rondo doctor",
+             local.topology);
   cli_export_topology(local.topology);
   const char *cabling = getenv("RONDO_CLUSTER");
   if (cabling && cli_is_file(cabling)) /* a file that cannot be read is the first thing to say */
@@ -109,7 +117,7 @@ const struct command doctor_command = {
     .summary = "Check a cluster's cables, and say how to fix any faults",
     .description = "Connects and tests each cable, reports those that are slow, miswired or down,\n"
                    "and lists the fixes in order. Start it on every machine as you would a job,\n"
-                   "for instance with rondo launch.\n",
+                   "as with: rondo launch -t cluster.json -- rondo doctor\n",
     .usage = "[-t TOPOLOGY | -t auto -n N] [--timeout TIME] [--nccl]",
     .example = "-t cluster.json",
     .run = run,

@@ -88,11 +88,33 @@ static bool holds(const struct search *s, const struct login *l, const struct st
   return port_at(l, end);
 }
 
+/* A broken cable's port may have lost its address. The file's name for the machine then shows that
+ * this is the end's machine, or else the end's port does, by having no address at all. */
+static bool has_lost(const struct search *s, const struct login *l, const struct stated_end *end) {
+  if (s->names[end->rank])
+    return !strcmp(s->names[end->rank], inventory_text(l->inventory, "name"));
+  size_t p;
+  const json_t *port;
+  json_array_foreach(json_object_get(l->inventory, "ports"), p, port) {
+    if (end->port && !strcmp(end->port, inventory_text(port, "name")))
+      return json_array_size(json_object_get(port, "addresses")) == 0;
+  }
+  return false;
+}
+
 static bool hosts_rank(const struct search *s, const struct login *l, int rank) {
-  for (int i = 0; i < s->end_count; i++)
-    if (s->ends[i].rank == rank && !holds(s, l, &s->ends[i]))
+  bool has_an_address = false, lacks_one = false;
+  for (const struct stated_end *end = s->ends; end < s->ends + s->end_count; end++) {
+    if (end->rank != rank)
+      continue;
+    if (holds(s, l, end))
+      has_an_address |= !address_is_loopback(end->number);
+    else if (has_lost(s, l, end))
+      lacks_one = true;
+    else
       return false;
-  return true;
+  }
+  return has_an_address || !lacks_one;
 }
 
 static void claim_ranks(struct search *s, struct login *l) {

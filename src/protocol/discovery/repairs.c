@@ -161,12 +161,12 @@ static rondo_status review_plugs(struct review *r) {
 static const char *describe_port_fix(const struct review *r, struct port_ref ref) {
   const char *host = host_of(r, ref), *name = name_of(r, ref);
   switch (machine_map_port(r->map, ref)->state) {
-  case PORT_OFF: return pool_printf(r->pool, "on %s, run: ip link set %s up", host, name);
+  case PORT_OFF: return pool_printf(r->pool, "on %s, run: sudo ip link set %s up", host, name);
   case PORT_NO_IPV6:
-    return pool_printf(r->pool, "on %s, run: sysctl -w net/ipv6/conf/%s/disable_ipv6=0", host,
+    return pool_printf(r->pool, "on %s, run: sudo sysctl -w net/ipv6/conf/%s/disable_ipv6=0", host,
                        name);
   case PORT_NO_ADDRESS:
-    return pool_printf(r->pool, "on %s, run: sysctl -w net/ipv6/conf/%s/addr_gen_mode=0", host,
+    return pool_printf(r->pool, "on %s, run: sudo sysctl -w net/ipv6/conf/%s/addr_gen_mode=0", host,
                        name);
   case PORT_DUPLICATE:
     return pool_printf(r->pool, "on %s, give %s another hardware address, with ip link set", host,
@@ -277,7 +277,7 @@ static void review_mtus(struct review *r, int cable) {
     advise(r, false,
            pool_printf(r->pool, "the MTU of cable %d is %u on %s, but %u on %s", cable, least,
                        describe_port(r->map, small).text, most, describe_port(r->map, large).text),
-           pool_printf(r->pool, "on %s, run: ip link set %s mtu %u", host_of(r, small),
+           pool_printf(r->pool, "on %s, run: sudo ip link set %s mtu %u", host_of(r, small),
                        name_of(r, small), most));
 }
 
