@@ -40,7 +40,9 @@ function(ask_for module soname)
     add_library(${stub} SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
     set_target_properties(${stub} PROPERTIES NO_SONAME ON
                           LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-    target_link_options(${stub} PRIVATE LINKER:-soname,${soname})
+    # In a file, since older CMakes garble the $ of $ORIGIN in an option.
+    file(CONFIGURE OUTPUT ${stub}.options CONTENT "-soname ${soname}\n" @ONLY)
+    target_link_options(${stub} PRIVATE LINKER:@${CMAKE_CURRENT_BINARY_DIR}/${stub}.options)
   endif()
   add_dependencies(${module} ${stub})
   target_link_options(${module} PRIVATE
