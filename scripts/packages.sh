@@ -34,8 +34,9 @@ ssh="openssh-client::ssh iputils-ping::ping libwrap0::f=/usr/share/doc/libwrap0"
 # Some tests run the system's Python, whichever is first in the PATH.
 test="python3-dev::f=/usr/bin/python3-config python3-venv::f=/usr/share/doc/python3-venv
   python3-numpy::f=/usr/lib/python3/dist-packages/numpy iproute2::ip nftables::nft $ssh
-  git::git locales::f=/usr/share/i18n/locales/tr_TR $mpi gfortran::gfortran hpcc::hpcc
-  python3-mpi4py::f=/usr/lib/python3/dist-packages/mpi4py fish::fish tcsh::tcsh zsh::zsh"
+  netbase::f=/etc/protocols git::git locales::f=/usr/share/i18n/locales/tr_TR $mpi
+  gfortran::gfortran hpcc::hpcc python3-mpi4py::f=/usr/lib/python3/dist-packages/mpi4py
+  fish::fish tcsh::tcsh zsh::zsh"
 machines="mmdebstrap::mmdebstrap systemd-container::systemd-nspawn"
 rdma="qemu-system-x86::qemu-system-x86_64 busybox-static::f=/usr/share/doc/busybox-static cpio::cpio
   kmod::depmod iproute2::rdma ibverbs-providers::f=/etc/libibverbs.d/rxe.driver strace::strace"
