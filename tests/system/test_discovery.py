@@ -287,7 +287,7 @@ class Doctor(BareCase):
         advice = self.verdict("auto", 1, RONDO_BANDWIDTH="100kbit")[1]
         self.assertLessEqual({(False, fixes[0]), (True, fixes[1])}, set(advice))
         for host, fix in zip((0, 2), fixes):
-            self.call(*self.lab.on(host, fix.partition("run: ")[2].split()))
+            self.call(*self.lab.on(host, fix.partition("run: sudo ")[2].split()))
         self.lab.await_addresses()
         self.assertIsTheLab(self.discover())
 
