@@ -21,7 +21,9 @@ class Guides(unittest.TestCase):
     def follow(self, steps):
         self.lab.give(self.examples)
         for step in steps:
-            output = self.lab.run(["sh", "-c", f"cd pytorch; {step.command}"], seconds=1200)
+            # The hosts have the packages, but not their scripts.
+            command = step.command.replace("torchrun", "python -m torch.distributed.run")
+            output = self.lab.run(["sh", "-c", f"cd pytorch; {command}"], seconds=1200)
             self.assertEqual(step.missing_from(output), [], output)
 
     def test_small_programs(self):
