@@ -21,8 +21,9 @@ class Guides(unittest.TestCase):
     def follow(self, steps):
         self.lab.give(self.examples)
         for step in steps:
-            # The hosts have the packages, but not their scripts.
-            command = step.command.replace("torchrun", "python -m torch.distributed.run")
+            # The hosts lack the packages' scripts, and cannot look up their own names.
+            command = step.command.replace(
+                "torchrun", "python -m torch.distributed.run --local-addr 127.0.0.1")
             output = self.lab.run(["sh", "-c", f"cd pytorch; {command}"], seconds=1200)
             self.assertEqual(step.missing_from(output), [], output)
 
